@@ -1,0 +1,3 @@
+module github.com/tenantzone/tenantzone/coredns-plugin
+
+go 1.26.0

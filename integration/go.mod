@@ -1,0 +1,3 @@
+module github.com/tenantzone/tenantzone/integration
+
+go 1.26.0
