@@ -1,0 +1,10 @@
+# The operator of the engine mounted at tenant-pki: settings, pools, tenants, their keys and certificates, and the CA.
+# Mounting the engine and managing identities need OpenBao's own sys/ and identity/ paths, which are not granted here.
+path "tenant-pki/*" {
+  capabilities = ["create", "read", "update", "delete", "list"]
+}
+
+# The feed carries every tenant's secrets at once, and is for the DNS server alone.
+path "tenant-pki/dns/*" {
+  capabilities = ["deny"]
+}

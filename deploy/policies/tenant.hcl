@@ -1,0 +1,23 @@
+# One policy for every tenant of the engine mounted at tenant-pki. It names no tenant: the engine finds the caller's
+# tenant from the entity_ids and group_ids that the operator gave it, and refuses a caller that has none.
+path "tenant-pki/self" {
+  capabilities = ["read"]
+}
+
+path "tenant-pki/self/*" {
+  capabilities = ["create", "read", "update", "delete", "list"]
+}
+
+path "tenant-pki/sign" {
+  capabilities = ["update"]
+}
+
+# The same as sign, for clients that always add a role's name to the path.
+path "tenant-pki/sign/self" {
+  capabilities = ["update"]
+}
+
+# For a caller that belongs to several tenants. The engine refuses a tenant that is not the caller's own.
+path "tenant-pki/as/*" {
+  capabilities = ["create", "read", "update", "delete", "list"]
+}
