@@ -1,0 +1,89 @@
+# What ships: the directory of each main package, which also names its binary.
+PROGRAMS := bao-plugin/cmd/openbao-plugin-secrets-tenant-pki
+PROGRAMS += coredns-plugin/cmd/coredns
+
+VERSION   := v0.1.0
+PLATFORMS := linux/amd64 linux/arm64
+TESTFLAGS :=
+FUZZTIME  := 10s
+STRIP     :=
+BIN       := bin
+DIST      := dist
+
+# Every module must work alone, as it does for someone who installs it by URL.
+export GOWORK := off
+export CGO_ENABLED := 0
+
+module   = $(firstword $(subst /, ,$1))
+SHIPPED := $(sort $(foreach p,$(PROGRAMS),$(call module,$p)))
+MODULES := $(SHIPPED) integration
+BUILDS  := $(addprefix build-,$(notdir $(PROGRAMS)))
+TESTS   := $(addprefix test-,$(MODULES))
+LINTS   := $(addprefix lint-,$(MODULES))
+
+.DEFAULT_GOAL := help
+.PHONY: help build dev demo test lint fuzz dist host clean need-go need-linter need-semver
+.PHONY: $(BUILDS) $(TESTS) $(LINTS) bin/dev bin/findhost
+
+help: ## Show this list
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-6s %s\n", $$1, $$2 }' Makefile
+	@echo
+	@echo 'For one module: make test-MODULE, make lint-MODULE ($(MODULES))'
+	@echo 'Settings: BAO=/path/to/bao VERSION=$(VERSION) TESTFLAGS="-v -run Name" FUZZTIME=$(FUZZTIME)'
+
+build: $(BUILDS) ## Build the programs into bin/
+
+$(BUILDS): program = $(filter $* %/$*,$(PROGRAMS))
+$(BUILDS): build-%: need-go need-semver
+	go build -C $(program) -ldflags '$(strip $(STRIP) -X main.version=$(VERSION))' -o '$(abspath $(BIN))/$*' .
+
+bin/dev bin/findhost: bin/%: need-go
+	go build -C integration -o ../$@ ./cmd/$*
+
+# exec leaves no shell between make and the program, so signals reach it.
+dev: build bin/dev ## Start the whole stack on loopback, show it at work, and stay up
+	@exec bin/dev
+
+demo: build bin/dev ## The same, but stop at the end
+	@exec bin/dev -exit
+
+host: bin/findhost ## Find or fetch OpenBao (or Vault) and print its path
+	@bin/findhost
+
+test: $(TESTS) ## Run the unit and integration tests of every module
+
+$(addprefix test-,$(SHIPPED)): test-%: build
+	go test -C $* -timeout 20m $(TESTFLAGS) ./...
+
+# Go's test cache does not see the programs that these tests start.
+test-integration: build bin/findhost
+	BAO="$$(bin/findhost)" && export BAO && go test -C integration -count=1 -timeout 30m $(TESTFLAGS) ./...
+
+lint: $(LINTS) ## Run go vet and golangci-lint on every module
+
+$(LINTS): lint-%: need-go need-linter
+	go vet -C $* ./...
+	cd $* && golangci-lint run --config ../.golangci.yml ./...
+
+fuzz: need-go ## Run each fuzz target for FUZZTIME
+	@scripts/fuzz.sh $(FUZZTIME) $(MODULES)
+
+dist: need-go need-semver ## Build release archives and their checksums into dist/
+	@MAKE='$(MAKE_COMMAND)' scripts/dist.sh '$(DIST)' $(VERSION) $(PLATFORMS)
+
+clean: ## Remove bin/, dist/ and the state of make dev (a fetched host stays in .tools/)
+	rm -rf bin dist .dev
+
+need-go:
+	@command -v go >/dev/null || { echo 'Go is not on PATH. Install Go 1.26 or later: https://go.dev/dl/' >&2; exit 1; }
+
+need-linter:
+	@command -v golangci-lint >/dev/null || { \
+		echo 'golangci-lint is not on PATH. Install it, and put $$(go env GOPATH)/bin on PATH:'; \
+		echo '  go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2'; exit 1; } >&2
+
+# OpenBao's plugin catalog takes nothing else.
+number := (0|[1-9][0-9]*)
+need-semver:
+	@echo '$(VERSION)' | grep -Eqx 'v$(number)\.$(number)\.$(number)(-[0-9A-Za-z-]+(\.[0-9A-Za-z-]+)*)?' || { \
+		echo 'VERSION="$(VERSION)" is not a semantic version. Write it like v1.2.3 or v1.2.3-rc.1' >&2; exit 1; }
