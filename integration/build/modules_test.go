@@ -1,0 +1,122 @@
+// Package build_test checks the modules, the Makefile and what they produce.
+package build_test
+
+import (
+	"encoding/json"
+	"go/version"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+const (
+	repo         = "../.."
+	modulePrefix = "github.com/tenantzone/tenantzone/"
+)
+
+// command prepares a program that inherits nothing from a make that runs the tests.
+func command(t *testing.T, dir, name string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(t.Context(), name, args...)
+	cmd.Dir = dir
+	cmd.Env = append(cmd.Environ(), "MAKEFLAGS=", "MAKELEVEL=", "GOWORK=off", "CGO_ENABLED=0")
+	// A git hook sets variables that would turn git towards the real repository.
+	cmd.Env = slices.DeleteFunc(cmd.Env, func(v string) bool { return strings.HasPrefix(v, "GIT_") })
+	return cmd
+}
+
+// run returns the standard output of a program that must succeed.
+func run(t *testing.T, dir, name string, args ...string) string {
+	t.Helper()
+	var stderr strings.Builder
+	cmd := command(t, dir, name, args...)
+	cmd.Stderr = &stderr
+	out, err := cmd.Output()
+	require.NoError(t, err, "%s\n%s%s", cmd, out, &stderr)
+	return string(out)
+}
+
+func read(t *testing.T, path ...string) string {
+	t.Helper()
+	content, err := os.ReadFile(filepath.Join(path...))
+	require.NoError(t, err)
+	return string(content)
+}
+
+// modules lists the directories that have a go.mod, so a new one is checked without being named here.
+func modules(t *testing.T) []string {
+	files, err := filepath.Glob(filepath.Join(repo, "*", "go.mod"))
+	require.NoError(t, err)
+	var names []string
+	for _, file := range files {
+		names = append(names, filepath.Base(filepath.Dir(file)))
+	}
+	require.Contains(t, names, "coredns-plugin")
+	return names
+}
+
+func shippedModules(t *testing.T) []string {
+	return slices.DeleteFunc(modules(t), func(name string) bool { return name == "integration" })
+}
+
+type goMod struct {
+	Module           struct{ Path string }
+	Go               string
+	Require          []struct{ Path string }
+	Replace, Exclude []json.RawMessage
+}
+
+func readGoMod(t *testing.T, module string) (mod goMod) {
+	out := run(t, filepath.Join(repo, module), "go", "mod", "edit", "-json")
+	require.NoError(t, json.Unmarshal([]byte(out), &mod))
+	return mod
+}
+
+func TestEachShippedModuleInstallsAloneFromItsURL(t *testing.T) {
+	for _, module := range shippedModules(t) {
+		t.Run(module, func(t *testing.T) {
+			mod := readGoMod(t, module)
+			require.Equal(t, modulePrefix+module, mod.Module.Path)
+			require.Empty(t, mod.Replace, "go install refuses a module with a replace")
+			require.Empty(t, mod.Exclude, "go install refuses a module with an exclude")
+			for _, required := range mod.Require {
+				require.NotContains(t, required.Path, modulePrefix)
+			}
+			// Fails on any import, of a test too, that go.mod and go.sum do not provide.
+			run(t, filepath.Join(repo, module), "go", "list", "-mod=readonly", "-deps", "-test", "./...")
+		})
+	}
+}
+
+func TestEveryModuleIsInTheWorkspaceAndIsTestedAndLinted(t *testing.T) {
+	var work struct{ Use []struct{ DiskPath string } }
+	require.NoError(t, json.Unmarshal([]byte(run(t, repo, "go", "work", "edit", "-json", "go.work")), &work))
+	var used []string
+	for _, use := range work.Use {
+		used = append(used, filepath.Clean(use.DiskPath))
+	}
+	require.ElementsMatch(t, modules(t), used, "go.work")
+
+	plan := run(t, repo, makeTool(t), "--dry-run", "test", "lint")
+	for _, module := range modules(t) {
+		require.Contains(t, plan, "go test -C "+module+" ", "add its program to PROGRAMS in the Makefile")
+		require.Contains(t, plan, "cd "+module+" && golangci-lint run")
+	}
+}
+
+func TestImageDefaultsFollowTheModuleAndTheMakefile(t *testing.T) {
+	find := func(pattern, file string) string {
+		m := regexp.MustCompile("(?m)^" + pattern).FindStringSubmatch(read(t, repo, file))
+		require.NotNil(t, m, "%s has no line like %s", file, pattern)
+		return m[1]
+	}
+	require.Equal(t, find(`VERSION +:= (\S+)`, "Makefile"), find(`ARG VERSION=(\S+)`, "Dockerfile.coredns"))
+
+	image, needed := "go"+find(`ARG BUILD_IMAGE=golang:([\d.]+)`, "Dockerfile.coredns"), "go"+readGoMod(t, "coredns-plugin").Go
+	require.GreaterOrEqual(t, version.Compare(image, version.Lang(needed)), 0, "the image has %s, the module needs %s", image, needed)
+}
