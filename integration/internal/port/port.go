@@ -25,7 +25,7 @@ type Port struct {
 // Reserve finds a port that no other caller, in any process, gets until Release.
 func Reserve() (*Port, error) {
 	for range 1000 {
-		number := uint16(first + rand.IntN(span)) //nolint:gosec // Any port will do, and the sum fits.
+		number := uint16(first + rand.IntN(span))
 		twin, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(netip.AddrPortFrom(loopback4, number+span)))
 		if err != nil {
 			continue

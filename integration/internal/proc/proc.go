@@ -22,21 +22,26 @@ const grace = 20 * time.Second
 type Process struct {
 	cmd     *exec.Cmd
 	logPath string
+	logFrom int64 // the log's size at the start
 	done    chan struct{}
 	exit    error // set before done is closed
 }
 
 // Start runs cmd with both of its outputs appended to the file logPath.
 func Start(cmd *exec.Cmd, logPath string) (*Process, error) {
-	log, err := os.OpenFile(filepath.Clean(logPath), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
+	log, err := os.OpenFile(logPath, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = log.Close() }()
+	defer log.Close()
+	info, err := log.Stat()
+	if err != nil {
+		return nil, err
+	}
 	cmd.Stdout, cmd.Stderr = log, log
 	cmd.SysProcAttr = attributes()
 
-	p := &Process{cmd: cmd, logPath: logPath, done: make(chan struct{})}
+	p := &Process{cmd: cmd, logPath: logPath, logFrom: info.Size(), done: make(chan struct{})}
 	started := make(chan error)
 	go func() {
 		// The kernel sends the parent-death signal when the thread that forked ends, so that thread is kept.
@@ -97,6 +102,12 @@ func (p *Process) Log() string {
 	return string(text)
 }
 
+// OwnLog is the part of Log that this process wrote.
+func (p *Process) OwnLog() string {
+	log := p.Log()
+	return log[min(int(p.logFrom), len(log)):]
+}
+
 // WaitFor polls check, and gives up at once if the process ends. The error holds the end of the log.
 func (p *Process) WaitFor(ctx context.Context, what string, check func(context.Context) error) error {
 	err := wait.For(ctx, what, func(ctx context.Context) error {
@@ -108,7 +119,7 @@ func (p *Process) WaitFor(ctx context.Context, what string, check func(context.C
 		}
 	})
 	if err != nil {
-		return fmt.Errorf("%w\n%s", err, Tail(p.Log()))
+		return fmt.Errorf("%w\n%s", err, Tail(p.OwnLog()))
 	}
 	return nil
 }

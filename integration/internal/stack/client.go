@@ -85,7 +85,7 @@ func (c *Client) do(ctx context.Context, method, p string, body Fields, query []
 	}
 	raw, err := c.API.RawRequestWithContext(ctx, req) //nolint:staticcheck // Logical hides a 404 and its message.
 	if raw != nil {
-		defer func() { _ = raw.Body.Close() }()
+		defer raw.Body.Close()
 	}
 	if err != nil {
 		return nil, err

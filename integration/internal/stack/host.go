@@ -85,11 +85,11 @@ func (h *Host) RegisterPlugin(ctx context.Context) error {
 	if h.PluginVersion = string(semver.Find(printed)); h.PluginVersion == "" {
 		return fmt.Errorf("%s --version printed no version: %q", built, printed)
 	}
-	program, err := os.ReadFile(filepath.Clean(built))
+	program, err := os.ReadFile(built)
 	if err != nil {
 		return err
 	}
-	if err := os.WriteFile(filepath.Join(h.PluginDir, PluginBinary), program, 0o700); err != nil { //nolint:gosec // It is a program.
+	if err := os.WriteFile(filepath.Join(h.PluginDir, PluginBinary), program, 0o700); err != nil {
 		return err
 	}
 	_, err = h.Root.Write(ctx, "sys/plugins/catalog/secret/"+PluginName, Fields{
@@ -126,7 +126,7 @@ func (h *Host) LoadPolicy(ctx context.Context, mount, role string) (string, erro
 	if err != nil {
 		return "", err
 	}
-	text, err := os.ReadFile(filepath.Clean(filepath.Join(repo, "deploy", "policies", role+".hcl")))
+	text, err := os.ReadFile(filepath.Join(repo, "deploy", "policies", role+".hcl"))
 	if err != nil {
 		return "", err
 	}

@@ -86,7 +86,7 @@ func (n *Node) configure(dir string) (err error) {
 
 // Start runs the server, again after Process.Stop or Process.Kill, and waits until it answers. It is then sealed.
 func (n *Node) Start(ctx context.Context) error {
-	cmd := exec.CommandContext(context.WithoutCancel(ctx), n.binary, "server", "-config=server.hcl")
+	cmd := exec.Command(n.binary, "server", "-config=server.hcl")
 	cmd.Dir = n.dir
 	cmd.Env = Environ("HOME=" + n.dir)
 	process, err := proc.Start(cmd, filepath.Join(n.dir, "server.log"))

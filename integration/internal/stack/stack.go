@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -68,14 +69,15 @@ func Environ(extra ...string) []string {
 			env = append(env, entry)
 		}
 	}
-	env = append(env,
-		"CHECKPOINT_DISABLE=1",
-		"AWS_EC2_METADATA_DISABLED=true",
-		// Two of Vault's libraries act as they load: one probes cloud metadata addresses, one starts a D-Bus daemon.
-		"SNOWFLAKE_DISABLE_PLATFORM_DETECTION=true",
-		"DBUS_SESSION_BUS_ADDRESS=disabled:",
-	)
-	return append(env, extra...)
+	return slices.Concat(env, loopbackOnly, extra)
+}
+
+var loopbackOnly = []string{
+	"CHECKPOINT_DISABLE=1",
+	"AWS_EC2_METADATA_DISABLED=true",
+	// Two of Vault's libraries act as they load: one probes cloud metadata addresses, one starts a D-Bus daemon.
+	"SNOWFLAKE_DISABLE_PLATFORM_DETECTION=true",
+	"DBUS_SESSION_BUS_ADDRESS=disabled:",
 }
 
 // WriteFile replaces a private file in one step, so that a server which watches it never reads half.
