@@ -103,6 +103,12 @@ func installed(ctx context.Context, log io.Writer) (Host, error) {
 	return Host{}, ErrNotFound
 }
 
+// QuietEnv is for the environment of every run of a host. Without it, libraries
+// in Vault probe cloud metadata addresses and start a D-Bus daemon as it loads.
+func QuietEnv() []string {
+	return []string{"SNOWFLAKE_DISABLE_PLATFORM_DETECTION=true", "DBUS_SESSION_BUS_ADDRESS=disabled:"}
+}
+
 var versionLine = regexp.MustCompile(`(?m)^(OpenBao|Vault) v(\d+\.\d+\.\d+[-+.\w]*)`)
 
 // identify asks the program what it is: a file's name proves nothing.
@@ -117,6 +123,7 @@ func identify(ctx context.Context, name string) (Host, error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, path, "version")
+	cmd.Env = append(os.Environ(), QuietEnv()...)
 	cmd.WaitDelay = time.Second
 	out, err := cmd.CombinedOutput()
 	said := strings.TrimSpace(string(out))

@@ -79,6 +79,15 @@ func TestUnrelatedProgramNamedBaoIsPassedOver(t *testing.T) {
 	require.Contains(t, m.log.String(), "Passing over "+other)
 }
 
+func TestVaultIsAskedItsVersionWithCloudProbesOff(t *testing.T) {
+	m := newMachine(t)
+	t.Setenv("SNOWFLAKE_DISABLE_PLATFORM_DETECTION", "false")
+	m.put("vault", "#!/bin/sh\necho Vault v2.0.1+$SNOWFLAKE_DISABLE_PLATFORM_DETECTION\n")
+	h, err := m.find()
+	require.NoError(t, err)
+	require.Equal(t, "2.0.1+true", h.Version)
+}
+
 func TestInstalledNeverFetches(t *testing.T) {
 	m := newMachine(t)
 	m.publish(tarball(t, "bao", saying(baoSays)))

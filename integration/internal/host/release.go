@@ -81,7 +81,8 @@ func fetchRelease(ctx context.Context, dir string, log io.Writer) error {
 
 // checksumOf finds a file's digest in the output of sha256sum.
 func checksumOf(name, list string) ([]byte, error) {
-	for line := range strings.Lines(strings.TrimPrefix(list, "\ufeff")) {
+	endsLine := func(r rune) bool { return r == '\n' || r == '\r' }
+	for line := range strings.FieldsFuncSeq(strings.TrimPrefix(list, "\ufeff"), endsLine) {
 		fields := strings.Fields(line)
 		if len(fields) != 2 || strings.TrimPrefix(fields[1], "*") != name || fields[0] == "#" {
 			continue

@@ -35,6 +35,7 @@ func TestChecksumFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 		"clean":            "%x  a.tar.gz\n",
 		"no last newline":  "%x  a.tar.gz",
 		"BOM and CRLF":     "\ufeff%x  a.tar.gz\r\n",
+		"CR alone":         "00  other\r%x  a.tar.gz\r",
 		"upper case":       "%X  a.tar.gz\n",
 		"binary mode":      "%x *a.tar.gz\n",
 		"among other text": "# a.tar.gz\n\n00  a.tar.gz.sig\n\t%x\ta.tar.gz \n",
