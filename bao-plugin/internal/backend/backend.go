@@ -1,0 +1,115 @@
+// Package backend is the engine's API. It is the only package that knows OpenBao: its handlers read fields, call the
+// other packages, and shape the answer.
+package backend
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/openbao/openbao/sdk/v2/framework"
+	"github.com/openbao/openbao/sdk/v2/helper/consts"
+	"github.com/openbao/openbao/sdk/v2/logical"
+
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/authority"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/inventory"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/registry"
+)
+
+const help = `
+Gives each tenant one DNS zone, a TSIG key to publish names in it, and server
+certificates for those names and no others.
+
+Write config, then pools/default, then tenants/<tenant>. For certificates, have
+the CSR from intermediate/generate/internal signed, and write the chain to
+intermediate/set-signed.
+`
+
+type backend struct {
+	*framework.Backend
+
+	registry  *registry.Registry
+	authority *authority.Authority
+	inventory *inventory.Inventory
+
+	// lifetime ends when the mount is unloaded.
+	lifetime context.Context
+}
+
+// Factory returns the function that the host calls for each mount. version must be the one that was registered.
+func Factory(version string) logical.Factory {
+	return func(ctx context.Context, conf *logical.BackendConfig) (logical.Backend, error) {
+		storage := hostStorage{conf.StorageView}
+		lifetime, end := context.WithCancel(context.WithoutCancel(ctx))
+		b := &backend{
+			registry:  registry.New(storage, time.Now),
+			authority: authority.New(storage),
+			inventory: inventory.New(storage, time.Now),
+			lifetime:  lifetime,
+		}
+		b.Backend = &framework.Backend{
+			Help:           strings.TrimSpace(help),
+			BackendType:    logical.TypeLogical,
+			RunningVersion: version,
+			InitializeFunc: b.initialize,
+			Invalidate:     b.invalidate,
+			Clean:          func(context.Context) { end() },
+			PathsSpecial:   &logical.Paths{SealWrapStorage: []string{authority.Prefix, registry.KeysPrefix}},
+		}
+		for _, r := range slices.Concat(
+			b.signRoutes(), b.feedRoutes(), b.configRoutes(), b.poolRoutes(), b.tenantRoutes(), b.keyRoutes(),
+			b.intermediateRoutes(), b.caRoutes(), b.delegationRoutes(),
+		) {
+			b.Paths = append(b.Paths, r.path())
+			if r.public {
+				b.PathsSpecial.Unauthenticated = append(b.PathsSpecial.Unauthenticated, r.pattern)
+			}
+		}
+		if err := b.Setup(ctx, conf); err != nil {
+			return nil, fmt.Errorf("setting up the mount: %w", err)
+		}
+		return b, nil
+	}
+}
+
+// initialize loads the registry in the background, so that neither unsealing nor the first request waits for all of it.
+// A standby forwards every request that needs the registry, and does not load it.
+func (b *backend) initialize(context.Context, *logical.InitializationRequest) error {
+	if b.System().ReplicationState().HasState(consts.ReplicationPerformanceStandby) {
+		return nil
+	}
+	go func() {
+		if err := b.registry.Load(b.lifetime); err != nil && b.lifetime.Err() == nil {
+			b.Logger().Warn("could not load the tenants; the next request will try again", "error", err)
+		}
+	}()
+	return nil
+}
+
+func (b *backend) invalidate(_ context.Context, key string) {
+	switch {
+	case strings.HasPrefix(key, registry.Prefix):
+		b.registry.Invalidate(key)
+	case strings.HasPrefix(key, authority.Prefix):
+		b.authority.Invalidate()
+	case strings.HasPrefix(key, inventory.Prefix):
+		b.inventory.Invalidate(key)
+	}
+}
+
+// hostStorage is the mount's storage as a store.Storage.
+type hostStorage struct{ logical.Storage }
+
+func (s hostStorage) Get(ctx context.Context, key string) ([]byte, error) {
+	entry, err := s.Storage.Get(ctx, key)
+	if entry == nil {
+		return nil, err
+	}
+	return entry.Value, err
+}
+
+func (s hostStorage) Put(ctx context.Context, key string, value []byte) error {
+	return s.Storage.Put(ctx, &logical.StorageEntry{Key: key, Value: value})
+}

@@ -1,0 +1,82 @@
+package backend
+
+import (
+	"context"
+	"net/netip"
+
+	"github.com/openbao/openbao/sdk/v2/framework"
+	"github.com/openbao/openbao/sdk/v2/logical"
+
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/dnsname"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/network"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
+)
+
+func (b *backend) configRoutes() []route {
+	settings := fields{
+		"domain":               field(framework.TypeString, "The name that tenants' zones go under: tenant t owns t.<domain>. Required. It cannot change while tenants exist."),
+		"organization":         field(framework.TypeString, "The O of every certificate, at most 64 characters. Needed before the CA ceremony."),
+		"site":                 field(framework.TypeString, "The site's name in the OU of every certificate, at most 46 characters. Needed before the CA ceremony."),
+		"tenant_network":       field(framework.TypeString, "The IPv4 prefix whose subnets a tenant's index counts. Once set, it cannot change while tenants exist."),
+		"tenant_prefix_length": field(framework.TypeInt, "The length of each subnet of tenant_network, from 8 to 24. The default is 24."),
+		"reserved_names":       field(framework.TypeCommaStringSlice, "Labels that no tenant may have, such as those that the site uses under the domain."),
+		"cert_ttl":             field(framework.TypeDurationSecond, "The lifetime of a certificate. The default is 8760h."),
+		"renew_before":         field(framework.TypeDurationSecond, "How long before its end a certificate is due for renewal, but at most a third of its lifetime. The default is 1440h."),
+	}
+	return []route{{
+		pattern:  "config",
+		name:     "config",
+		synopsis: "The settings of the site.",
+		help:     "Write this first. A write changes only the fields that it names.",
+		operations: map[logical.Operation]operation{
+			logical.ReadOperation:   {summary: "Read the settings.", returns: settings, handle: b.readConfig},
+			logical.UpdateOperation: {summary: "Change the settings.", takes: settings, returns: settings, handle: b.writeConfig},
+		},
+	}}
+}
+
+func (b *backend) readConfig(ctx context.Context, _ *call) (*logical.Response, error) {
+	config, err := b.registry.Config(ctx)
+	if config == nil {
+		return nil, err
+	}
+	return configResponse(*config), nil
+}
+
+func (b *backend) writeConfig(ctx context.Context, c *call) (*logical.Response, error) {
+	config, err := b.registry.WriteConfig(ctx, func(config *site.Config) error {
+		set(c, "domain", &config.Domain, dnsname.Parse)
+		set(c, "organization", &config.Organization, verbatim)
+		set(c, "site", &config.Site, verbatim)
+		set(c, "tenant_network", &config.TenantNetwork, network.ParseDelegable)
+		setNumber(c, "tenant_prefix_length", &config.TenantPrefixLength)
+		setList(c, "reserved_names", &config.ReservedNames, dnsname.ParseLabel)
+		setDuration(c, "cert_ttl", &config.CertTTL)
+		setDuration(c, "renew_before", &config.RenewBefore)
+		return c.err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return configResponse(config), nil
+}
+
+func configResponse(config site.Config) *logical.Response {
+	return &logical.Response{Data: map[string]any{
+		"domain":               config.Domain.String(),
+		"organization":         config.Organization,
+		"site":                 config.Site,
+		"tenant_network":       prefixText(config.TenantNetwork),
+		"tenant_prefix_length": config.TenantPrefixLength,
+		"reserved_names":       orEmpty(config.ReservedNames),
+		"cert_ttl":             seconds(config.CertTTL),
+		"renew_before":         seconds(config.RenewBefore),
+	}}
+}
+
+func prefixText(prefix netip.Prefix) string {
+	if !prefix.IsValid() {
+		return ""
+	}
+	return prefix.String()
+}

@@ -1,0 +1,96 @@
+package backend
+
+import (
+	"context"
+
+	"github.com/openbao/openbao/sdk/v2/framework"
+	"github.com/openbao/openbao/sdk/v2/logical"
+
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/dnsname"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/network"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
+)
+
+var poolSegment = fields{"pool": field(framework.TypeString, "The pool's name: one DNS label in lower case.")}
+
+func (b *backend) poolRoutes() []route {
+	settings := fields{
+		"nameservers":   field(framework.TypeCommaStringSlice, "The host names in the NS set of every zone. Required. None may lie in a tenant's zone."),
+		"addresses":     field(framework.TypeCommaStringSlice, "Where resolvers send queries, each as ip or ip:port. Required."),
+		"update_server": field(framework.TypeString, "Where tenants send updates: an address or a host name, with or without a port. The default is the first address."),
+		"primary":       field(framework.TypeString, "The primary server in the SOA. The default is the first name server."),
+		"hostmaster":    field(framework.TypeString, "The contact in the SOA, as an e-mail address or in SOA form. The default is hostmaster@<domain>."),
+		"ttl":           field(framework.TypeDurationSecond, "The TTL of the SOA and NS records. The default is 1h."),
+		"negative_ttl":  field(framework.TypeDurationSecond, "How long resolvers remember that a name is missing. The default is 10s, so that a new name soon shows."),
+		"refresh":       field(framework.TypeDurationSecond, "The SOA's refresh time. The default is 1h."),
+		"retry":         field(framework.TypeDurationSecond, "The SOA's retry time. The default is 10m."),
+		"expire":        field(framework.TypeDurationSecond, "The SOA's expire time, at least refresh plus retry. The default is 336h."),
+	}
+	pool := settings.with(fields{"name": poolSegment["pool"]})
+	return []route{{
+		pattern:    "pools/?",
+		name:       "pools",
+		synopsis:   "The pools.",
+		help:       "Lists the names of the pools, in pages.",
+		operations: listing("List the pools.", func(ctx context.Context, _ *call) ([]string, error) { return b.registry.Pools(ctx) }),
+	}, {
+		pattern:  "pools/" + segment("pool"),
+		name:     "pool",
+		segments: poolSegment,
+		synopsis: "A set of DNS servers, and the SOA and NS records of its zones.",
+		help:     "Tenants go to the pool named default unless they name others. A write changes only the fields that it names.",
+		operations: map[logical.Operation]operation{
+			logical.ReadOperation:   {summary: "Read a pool.", returns: pool, handle: b.readPool},
+			logical.UpdateOperation: {summary: "Make or change a pool.", takes: settings, returns: pool, handle: b.writePool},
+			logical.DeleteOperation: {summary: "Delete a pool that no tenant is in.", handle: b.deletePool},
+		},
+	}}
+}
+
+func (b *backend) readPool(ctx context.Context, c *call) (*logical.Response, error) {
+	pool, err := b.registry.Pool(ctx, get[string](c, "pool"))
+	if pool == nil {
+		return nil, err
+	}
+	return poolResponse(*pool), nil
+}
+
+func (b *backend) writePool(ctx context.Context, c *call) (*logical.Response, error) {
+	pool, err := b.registry.WritePool(ctx, get[string](c, "pool"), func(pool *site.Pool) error {
+		setList(c, "nameservers", &pool.Nameservers, dnsname.Parse)
+		setList(c, "addresses", &pool.Addresses, network.ParseAddress)
+		set(c, "update_server", &pool.UpdateServer, network.ParseEndpoint)
+		set(c, "primary", &pool.Primary, dnsname.Parse)
+		set(c, "hostmaster", &pool.Hostmaster, site.ParseMailbox)
+		setDuration(c, "ttl", &pool.TTL)
+		setDuration(c, "negative_ttl", &pool.NegativeTTL)
+		setDuration(c, "refresh", &pool.Refresh)
+		setDuration(c, "retry", &pool.Retry)
+		setDuration(c, "expire", &pool.Expire)
+		return c.err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return poolResponse(pool), nil
+}
+
+func (b *backend) deletePool(ctx context.Context, c *call) (*logical.Response, error) {
+	return nil, b.registry.DeletePool(ctx, get[string](c, "pool"))
+}
+
+func poolResponse(pool site.Pool) *logical.Response {
+	return &logical.Response{Data: map[string]any{
+		"name":          pool.Name,
+		"nameservers":   texts(pool.Nameservers),
+		"addresses":     texts(pool.Addresses),
+		"update_server": pool.UpdateServer.String(),
+		"primary":       pool.Primary.String(),
+		"hostmaster":    pool.Hostmaster.String(),
+		"ttl":           seconds(pool.TTL),
+		"negative_ttl":  seconds(pool.NegativeTTL),
+		"refresh":       seconds(pool.Refresh),
+		"retry":         seconds(pool.Retry),
+		"expire":        seconds(pool.Expire),
+	}}
+}

@@ -1,0 +1,112 @@
+package backend
+
+import (
+	"context"
+
+	"github.com/openbao/openbao/sdk/v2/framework"
+	"github.com/openbao/openbao/sdk/v2/logical"
+
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/pemfile"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/profile"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/registry"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
+)
+
+func (b *backend) signRoutes() []route {
+	takes := fields{
+		"csr":         field(framework.TypeString, "The request, in PEM. Only its key is used: P-256, or RSA of 2048 to 8192 bits. Required."),
+		"labels":      field(framework.TypeCommaStringSlice, "Up to 100 labels, each of which becomes <label>.<tenant>.<domain>. The first is the CN."),
+		"common_name": field(framework.TypeString, "In place of labels, for clients of the built-in PKI: a full name, one label below the tenant's zone. Such a request always gets a new certificate."),
+		"alt_names":   field(framework.TypeCommaStringSlice, "Further full names, like common_name."),
+		"ttl":         field(framework.TypeDurationSecond, "A lifetime shorter than cert_ttl."),
+		"force":       field(framework.TypeBool, "Sign a new certificate even if an earlier one could be returned."),
+
+		"ip_sans":                 field(framework.TypeCommaStringSlice, "For clients of the built-in PKI. It must be empty."),
+		"uri_sans":                field(framework.TypeCommaStringSlice, "For clients of the built-in PKI. It must be empty."),
+		"other_sans":              field(framework.TypeCommaStringSlice, "For clients of the built-in PKI. It must be empty."),
+		"format":                  field(framework.TypeString, "For clients of the built-in PKI. It must be pem."),
+		"exclude_cn_from_sans":    field(framework.TypeBool, "For clients of the built-in PKI. With either value the CN is among the names, since TLS clients read only those."),
+		"remove_roots_from_chain": field(framework.TypeBool, "For clients of the built-in PKI. With either value the chain has no root."),
+	}
+	returns := fields{
+		"certificate":   field(framework.TypeString, "The certificate, in PEM."),
+		"issuing_ca":    field(framework.TypeString, "The CA that signed it, in PEM."),
+		"ca_chain":      chainField,
+		"serial_number": field(framework.TypeString, "The serial number, in hex with colons."),
+		"not_before":    field(framework.TypeInt64, "When the certificate starts, in Unix seconds."),
+		"expiration":    field(framework.TypeInt64, "When the certificate ends, in Unix seconds."),
+		"renew_at":      field(framework.TypeInt64, "From when the same request gets a new certificate, in Unix seconds."),
+		"names":         field(framework.TypeStringSlice, "The DNS names in the certificate."),
+		"reused":        field(framework.TypeBool, "Whether this is an earlier certificate, returned again."),
+	}
+	signAt := func(pattern, name string, d door, synopsis string) route {
+		return route{
+			pattern:  pattern,
+			name:     name,
+			segments: d.segments,
+			synopsis: synopsis,
+			help:     "The names come from labels, never from the CSR. The same key, names and ttl get the same certificate until it is due for renewal, so it is safe to ask on every run.",
+			operations: map[logical.Operation]operation{
+				logical.UpdateOperation: {summary: synopsis, takes: takes, returns: returns, handle: b.within(d, b.sign)},
+			},
+		}
+	}
+	const own = "Sign a server certificate for the caller's own tenant."
+	return []route{
+		signAt("sign", "certificate", selfDoor, own),
+		signAt("sign/"+site.Self, "self-certificate", selfDoor, own), // Before sign/<tenant>, which would match it.
+		signAt(asDoor.pattern+"/sign", "as-tenant-certificate", asDoor, own),
+		signAt("sign/"+segment("tenant"), "tenant-certificate", operatorDoor, "Sign a server certificate for any tenant, as the operator."),
+	}
+}
+
+func (b *backend) sign(ctx context.Context, c *call, scope *registry.Scope) (*logical.Response, error) {
+	input, err := signInput(c)
+	if err != nil {
+		return nil, err
+	}
+	issuer, err := b.authority.Active(ctx)
+	if err != nil {
+		return nil, err
+	}
+	request, err := profile.Validate(input, scope.Config, scope.Tenant, issuer)
+	if err != nil {
+		return nil, err
+	}
+	cert, reused, err := b.inventory.Obtain(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	return &logical.Response{Warnings: cert.Warnings, Data: map[string]any{
+		"certificate":   pemfile.EncodeCertificate(cert.X509.Raw),
+		"issuing_ca":    issuer.PEM[0],
+		"ca_chain":      issuer.PEM,
+		"serial_number": profile.Serial(cert.X509.SerialNumber),
+		"not_before":    cert.X509.NotBefore.Unix(),
+		"expiration":    cert.X509.NotAfter.Unix(),
+		"renew_at":      cert.RenewAt.Unix(),
+		"names":         cert.X509.DNSNames,
+		"reused":        reused,
+	}}, nil
+}
+
+func signInput(c *call) (profile.Input, error) {
+	for _, name := range []string{"ip_sans", "uri_sans", "other_sans"} {
+		if len(get[[]string](c, name)) > 0 {
+			c.fail(name, refusal.Invalid("certificates hold DNS names only: leave this empty"))
+		}
+	}
+	if format := get[string](c, "format"); format != "" && format != "pem" {
+		c.fail("format", refusal.Invalid("%s is not offered: use pem", refusal.Quote(format)))
+	}
+	input := profile.Input{
+		CSR:        get[string](c, "csr"),
+		Labels:     get[[]string](c, "labels"),
+		CommonName: get[string](c, "common_name"),
+		AltNames:   get[[]string](c, "alt_names"),
+		Force:      get[bool](c, "force"),
+	}
+	setDuration(c, "ttl", &input.TTL)
+	return input, c.err
+}

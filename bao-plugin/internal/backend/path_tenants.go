@@ -1,0 +1,121 @@
+package backend
+
+import (
+	"context"
+	"fmt"
+	"maps"
+
+	"github.com/openbao/openbao/sdk/v2/framework"
+	"github.com/openbao/openbao/sdk/v2/logical"
+
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/network"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/registry"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
+)
+
+func (b *backend) tenantRoutes() []route {
+	settings := fields{
+		"index":             field(framework.TypeInt, "Which subnet of tenant_network the tenant owns, counted from 0. Empty or null means none."),
+		"networks":          field(framework.TypeCommaStringSlice, "Further prefixes whose reverse zones the tenant owns: IPv4 from /8 to /24, IPv6 from /8 to /124."),
+		"pools":             field(framework.TypeCommaStringSlice, "The pools that serve the tenant's zones. The default is the pool named default."),
+		"entity_ids":        field(framework.TypeCommaStringSlice, "The IDs of the identity entities that administer the tenant."),
+		"group_ids":         field(framework.TypeCommaStringSlice, "The IDs of the identity groups whose members administer the tenant."),
+		"allow_update_from": field(framework.TypeCommaStringSlice, "The prefixes or addresses that DNS updates may come from. Empty means anywhere."),
+		"metadata":          field(framework.TypeKVPairs, "The operator's notes, as key=value pairs. The tenant can read them. A write replaces them all."),
+	}
+	tenant := settings.with(fields{
+		"name":          tenantSegment["tenant"],
+		"zone":          field(framework.TypeString, "The tenant's own zone, <tenant>.<domain>."),
+		"subnet":        field(framework.TypeString, "The subnet that index stands for, or empty."),
+		"reverse_zones": field(framework.TypeStringSlice, "The reverse zones of subnet and networks."),
+	})
+	read := func(d door) operation {
+		return operation{summary: "Read a tenant. The answer holds no secret.", returns: tenant, handle: b.within(d, readTenant)}
+	}
+	routes := []route{{
+		pattern:    "tenants/?",
+		name:       "tenants",
+		synopsis:   "The tenants.",
+		help:       "Lists the names of the tenants, in pages.",
+		operations: listing("List the tenants.", func(ctx context.Context, _ *call) ([]string, error) { return b.registry.Tenants(ctx) }),
+	}, {
+		pattern:  operatorDoor.pattern,
+		name:     operatorDoor.name,
+		segments: operatorDoor.segments,
+		synopsis: "A tenant: its zones, and who may act for it.",
+		help:     "The first write makes the tenant's zones and its default key. A later write changes only the fields that it names.",
+		operations: map[logical.Operation]operation{
+			logical.ReadOperation: read(operatorDoor),
+			logical.UpdateOperation: {
+				summary: "Onboard or change a tenant.",
+				takes:   settings.with(fields{"force": field(framework.TypeBool, "Allow a change that takes a zone away, or the tenant out of a pool. The records there are deleted.")}),
+				returns: tenant,
+				handle:  b.writeTenant,
+			},
+			logical.DeleteOperation: {summary: "Delete a tenant, its zones and its keys, even if only the DNS servers still know it.", handle: b.deleteTenant},
+		},
+	}}
+	for _, d := range []door{selfDoor, asDoor} {
+		routes = append(routes, route{
+			pattern:    d.pattern,
+			name:       d.name,
+			segments:   d.segments,
+			synopsis:   "The caller's own tenant.",
+			help:       "The caller's entity, or one of its groups, must be listed by the tenant. A caller in several tenants uses as/<tenant> in place of self.",
+			operations: map[logical.Operation]operation{logical.ReadOperation: read(d)},
+		})
+	}
+	return routes
+}
+
+func readTenant(_ context.Context, _ *call, scope *registry.Scope) (*logical.Response, error) {
+	return tenantResponse(scope.Tenant), nil
+}
+
+func (b *backend) writeTenant(ctx context.Context, c *call) (*logical.Response, error) {
+	tenant, err := b.registry.WriteTenant(ctx, get[string](c, "tenant"), get[bool](c, "force"), func(tenant *site.Tenant) error {
+		setOptionalNumber(c, "index", &tenant.Index)
+		setList(c, "networks", &tenant.Networks, network.ParseDelegable)
+		setList(c, "pools", &tenant.Pools, verbatim)
+		setList(c, "entity_ids", &tenant.EntityIDs, verbatim)
+		setList(c, "group_ids", &tenant.GroupIDs, verbatim)
+		setList(c, "allow_update_from", &tenant.AllowUpdateFrom, network.ParsePrefix)
+		if metadata, sent := lookup[map[string]string](c, "metadata"); sent {
+			tenant.Metadata = metadata
+		}
+		return c.err
+	})
+	if err != nil {
+		return nil, err
+	}
+	response := tenantResponse(tenant)
+	for _, id := range get[[]string](c, "entity_ids") {
+		if entity, err := b.System().EntityInfo(id); err == nil && entity == nil {
+			response.AddWarning(fmt.Sprintf("entity_ids: there is no entity with the ID %s: read identity/entity/name/<name> for an entity's ID", refusal.Quote(id)))
+		}
+	}
+	return response, nil
+}
+
+func (b *backend) deleteTenant(ctx context.Context, c *call) (*logical.Response, error) {
+	return nil, b.registry.DeleteTenant(ctx, get[string](c, "tenant"))
+}
+
+func tenantResponse(tenant site.Tenant) *logical.Response {
+	metadata := map[string]string{}
+	maps.Copy(metadata, tenant.Metadata)
+	return &logical.Response{Data: map[string]any{
+		"name":              tenant.Name,
+		"zone":              tenant.Zone.String(),
+		"index":             tenant.Index,
+		"subnet":            prefixText(tenant.Subnet),
+		"networks":          texts(tenant.Networks),
+		"reverse_zones":     texts(tenant.ReverseZones),
+		"pools":             tenant.Pools,
+		"entity_ids":        orEmpty(tenant.EntityIDs),
+		"group_ids":         orEmpty(tenant.GroupIDs),
+		"allow_update_from": texts(tenant.AllowUpdateFrom),
+		"metadata":          metadata,
+	}}
+}

@@ -1,0 +1,151 @@
+package backend
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/openbao/openbao/sdk/v2/framework"
+	"github.com/openbao/openbao/sdk/v2/logical"
+
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
+)
+
+// fields describes the fields of a request or a response.
+type fields map[string]*framework.FieldSchema
+
+func field(kind framework.FieldType, description string) *framework.FieldSchema {
+	return &framework.FieldSchema{Type: kind, Description: description}
+}
+
+func (f fields) with(more fields) fields {
+	all := fields{}
+	maps.Copy(all, f)
+	maps.Copy(all, more)
+	return all
+}
+
+// segment matches one part of a path. It matches bad names too, so that they get a reason and not a bare 404.
+func segment(name string) string { return "(?P<" + name + ">[^/]+)" }
+
+type handler func(context.Context, *call) (*logical.Response, error)
+
+// route is one path of the API.
+type route struct {
+	pattern string
+	// name makes the route's operation IDs in OpenAPI.
+	name string
+	// segments describes the parts of the path that pattern captures.
+	segments fields
+	synopsis string
+	help     string
+	// public routes need no token, and a standby answers them. Every other request goes to the active node, so that
+	// a caller always reads what was last written.
+	public     bool
+	operations map[logical.Operation]operation
+}
+
+type operation struct {
+	summary string
+	takes   fields
+	// returns is nil for an answer with no body.
+	returns fields
+	handle  handler
+}
+
+// path gives every route the same manners: unknown fields are errors, and refusals get their status.
+func (r route) path() *framework.Path {
+	path := &framework.Path{
+		Pattern:         r.pattern,
+		Fields:          r.segments.with(nil),
+		Operations:      map[logical.Operation]framework.OperationHandler{},
+		HelpSynopsis:    r.synopsis,
+		HelpDescription: r.help,
+		DisplayAttrs:    &framework.DisplayAttributes{OperationPrefix: "tenant-pki", OperationSuffix: r.name},
+	}
+	for kind, op := range r.operations {
+		for name, schema := range op.takes {
+			described := *schema
+			described.Query = kind != logical.UpdateOperation
+			path.Fields[name] = &described
+		}
+		responses := map[int][]framework.Response{http.StatusOK: {{Description: "OK", Fields: op.returns}}}
+		if op.returns == nil {
+			responses = map[int][]framework.Response{http.StatusNoContent: {{Description: "Done"}}}
+		}
+		path.Operations[kind] = &framework.PathOperation{
+			Summary:                     op.summary,
+			Responses:                   responses,
+			Callback:                    op.serve,
+			ForwardPerformanceStandby:   !r.public,
+			ForwardPerformanceSecondary: !r.public,
+		}
+	}
+	return path
+}
+
+func (op operation) serve(ctx context.Context, req *logical.Request, data *framework.FieldData) (*logical.Response, error) {
+	var response *logical.Response
+	err := op.checkFields(req)
+	if err == nil {
+		response, err = op.handle(ctx, &call{request: req, data: data})
+	}
+	refused, isRefusal := errors.AsType[*refusal.Error](err)
+	switch {
+	case !isRefusal:
+		return response, err
+	case refused.Kind == refusal.KindForbidden:
+		// The host knows its sentinel errors only when they are not wrapped.
+		return logical.ErrorResponse("%s", err), logical.ErrPermissionDenied
+	case refused.Kind == refusal.KindNotFound && req.Operation != logical.UpdateOperation:
+		// Clients take a 404 for "absent" only when it has no errors in it, so the reason goes in a warning.
+		return logical.RespondWithStatusCode(&logical.Response{Warnings: []string{err.Error()}}, req, http.StatusNotFound)
+	}
+	return logical.ErrorResponse("%s", err), nil
+}
+
+func (op operation) checkFields(req *logical.Request) error {
+	for _, name := range slices.Sorted(maps.Keys(req.Data)) {
+		if op.takes[name] != nil || name == "list" && req.Operation == logical.ListOperation {
+			continue
+		}
+		if len(op.takes) == 0 {
+			return refusal.Invalid("unknown field %s: this request takes no fields", refusal.Quote(name))
+		}
+		return refusal.Invalid("unknown field %s: this request takes %s", refusal.Quote(name), strings.Join(slices.Sorted(maps.Keys(op.takes)), ", "))
+	}
+	return nil
+}
+
+// listing is the operation that lists names in pages. names returns them all, in order.
+func listing(summary string, names func(context.Context, *call) ([]string, error)) map[logical.Operation]operation {
+	return map[logical.Operation]operation{logical.ListOperation: {
+		summary: summary,
+		takes: fields{
+			"after": field(framework.TypeString, "List only the names that sort after this one: the last name of the page before."),
+			"limit": field(framework.TypeInt, "The most names to return. The default, 0, returns all."),
+		},
+		returns: fields{"keys": field(framework.TypeStringSlice, "The names, in order.")},
+		handle: func(ctx context.Context, c *call) (*logical.Response, error) {
+			var limit int
+			if setNumber(c, "limit", &limit); c.err != nil {
+				return nil, c.err
+			}
+			all, err := names(ctx, c)
+			if err != nil {
+				return nil, err
+			}
+			start, found := slices.BinarySearch(all, get[string](c, "after"))
+			if found {
+				start++
+			}
+			if all = all[start:]; limit > 0 {
+				all = all[:min(limit, len(all))]
+			}
+			return logical.ListResponse(all), nil
+		},
+	}}
+}

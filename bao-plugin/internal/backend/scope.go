@@ -1,0 +1,84 @@
+package backend
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/openbao/openbao/sdk/v2/framework"
+	"github.com/openbao/openbao/sdk/v2/logical"
+
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/registry"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
+)
+
+// door is one of the ways that a path reaches a tenant.
+type door struct {
+	pattern  string
+	name     string
+	segments fields
+	// named doors have the tenant in the path. Otherwise it is the caller's only tenant.
+	named bool
+	// bound doors admit only the tenant's own callers. Otherwise the host's ACL decides alone.
+	bound bool
+}
+
+var (
+	tenantSegment = fields{"tenant": field(framework.TypeString, "The tenant's name: one DNS label in lower case.")}
+
+	operatorDoor = door{pattern: "tenants/" + segment("tenant"), name: "tenant", segments: tenantSegment, named: true}
+	selfDoor     = door{pattern: site.Self, name: "self", bound: true}
+	asDoor       = door{pattern: "as/" + segment("tenant"), name: "as-tenant", segments: tenantSegment, named: true, bound: true}
+
+	doors = []door{operatorDoor, selfDoor, asDoor}
+)
+
+type scopedHandler func(context.Context, *call, *registry.Scope) (*logical.Response, error)
+
+// within runs a handler in the scope of the tenant that a door leads to.
+func (b *backend) within(d door, handle scopedHandler) handler {
+	return func(ctx context.Context, c *call) (*logical.Response, error) {
+		scope, err := b.enter(ctx, c, d)
+		if err != nil {
+			return nil, err
+		}
+		defer scope.Release()
+		return handle(ctx, c, scope)
+	}
+}
+
+func (b *backend) enter(ctx context.Context, c *call, d door) (*registry.Scope, error) {
+	name := get[string](c, "tenant")
+	if !d.bound {
+		return b.registry.Hold(ctx, name, nil)
+	}
+	caller, err := b.caller(ctx, c.request)
+	if err != nil {
+		return nil, err
+	}
+	if !d.named {
+		if name, err = b.registry.TenantOf(ctx, caller); err != nil {
+			return nil, err
+		}
+	}
+	return b.registry.Hold(ctx, name, &caller)
+}
+
+// caller uses the entity and its groups alone. Display names and alias metadata can be chosen by whoever logs in.
+func (b *backend) caller(ctx context.Context, req *logical.Request) (site.Caller, error) {
+	caller := site.Caller{EntityID: req.EntityID}
+	if req.EntityID == "" {
+		return caller, refusal.Forbidden("this token has no entity, so it belongs to no tenant: log in through an auth method, or as the operator use tenants/<tenant> and sign/<tenant>")
+	}
+	if needed, err := b.registry.BindsGroups(ctx); !needed {
+		return caller, err
+	}
+	groups, err := b.System().GroupsForEntity(req.EntityID)
+	if err != nil {
+		return caller, fmt.Errorf("looking up the groups of entity %s: %w", req.EntityID, err)
+	}
+	for _, group := range groups {
+		caller.GroupIDs = append(caller.GroupIDs, group.ID)
+	}
+	return caller, nil
+}

@@ -1,0 +1,45 @@
+// Package delegation writes the parent's side of the tenants' zones: what a site's resolver needs to reach them.
+package delegation
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/dnsname"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/network"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
+)
+
+// Zone is a zone and the pool that serves it.
+type Zone struct {
+	Name dnsname.Name
+	Pool site.Pool
+}
+
+// Unbound returns a file for Unbound to include. It ends inside a server clause, so that it can be included from
+// within one as well as at the top level.
+func Unbound(zones []Zone) string {
+	var out strings.Builder
+	out.WriteString("# Tenant zones, from the engine's delegations path. Read it again when tenants or pools change.\n")
+	loopback := false
+	for _, zone := range zones {
+		fmt.Fprintf(&out, "stub-zone:\n\tname: %q\n", zone.Name.Absolute())
+		for _, address := range zone.Pool.Addresses {
+			fmt.Fprintf(&out, "\tstub-addr: %s@%d\n", address.Host, address.PortOrDefault())
+		}
+		loopback = loopback || slices.ContainsFunc(zone.Pool.Addresses, network.Endpoint.IsLoopback)
+	}
+	out.WriteString("server:\n")
+	if loopback {
+		out.WriteString("\t# A pool is on a loopback address, which Unbound would not ask.\n\tdo-not-query-localhost: no\n")
+	}
+	if len(zones) > 0 {
+		out.WriteString("\t# Each zone gets past the built-in empty zones, may hold private addresses, and is not signed.\n")
+	}
+	for _, zone := range zones {
+		// transparent, because nodefault lifts a built-in zone only by its exact name, and not a zone below it.
+		fmt.Fprintf(&out, "\tlocal-zone: %[1]q transparent\n\tprivate-domain: %[1]q\n\tdomain-insecure: %[1]q\n", zone.Name.Absolute())
+	}
+	return out.String()
+}

@@ -1,0 +1,129 @@
+package feed
+
+import (
+	"slices"
+	"time"
+
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/dnsname"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
+)
+
+// everyPool stands for all pools, present and future, in a departure.
+const everyPool = "*"
+
+// Event is the time that something happened to a zone in a pool.
+type Event struct {
+	Pool string       `json:"pool"`
+	Zone dnsname.Name `json:"zone"`
+	At   time.Time    `json:"at"`
+}
+
+type place struct {
+	pool string
+	zone dnsname.Name
+}
+
+func (e Event) place() place { return place{e.Pool, e.Zone} }
+
+// Ledger is the times that the feed reports for one tenant name. It outlives the tenant. Its methods leave the
+// receiver as it is.
+type Ledger struct {
+	// Held is when the tenant was given each zone that it has.
+	Held []Event `json:"held,omitempty"`
+	// Lost is when each zone was last taken from the tenant, in the pools that it is still in.
+	Lost []Event `json:"lost,omitempty"`
+	// Departures is when a tenant of this name last left each pool. Zone is that tenant's own zone, which differs
+	// between namesakes if the domain has changed.
+	Departures []Event `json:"departures,omitempty"`
+}
+
+// Place returns the ledger after the tenant has been given exactly its zones in exactly its pools.
+func (l Ledger) Place(tenant site.Tenant, now time.Time) Ledger {
+	since := make(map[place]time.Time, len(l.Held))
+	for _, held := range l.Held {
+		since[held.place()] = held.At
+	}
+	next := Ledger{Departures: l.Departures}
+	for _, pool := range tenant.Pools {
+		for _, zone := range tenant.Zones() {
+			at, had := since[place{pool, zone}]
+			if !had {
+				at = now
+			}
+			delete(since, place{pool, zone})
+			next.Held = append(next.Held, Event{pool, zone, at})
+		}
+	}
+	for _, lost := range l.Lost {
+		if _, again := since[lost.place()]; !again && slices.Contains(tenant.Pools, lost.Pool) {
+			next.Lost = append(next.Lost, lost)
+		}
+	}
+	for _, held := range l.Held {
+		_, gone := since[held.place()]
+		switch {
+		case !gone:
+		case slices.Contains(tenant.Pools, held.Pool):
+			next.Lost = append(next.Lost, Event{held.Pool, held.Zone, now})
+		case held.Zone == tenant.Zone:
+			next.Departures = depart(next.Departures, Event{held.Pool, held.Zone, now})
+		}
+	}
+	return next
+}
+
+// Delete returns the ledger after the tenant that owns zone has been deleted. If the ledger holds no zones, nobody
+// knows where the tenant may be served, so the notice goes to every pool.
+func (l Ledger) Delete(zone dnsname.Name, now time.Time) Ledger {
+	if len(l.Held) == 0 {
+		return Ledger{Departures: depart(l.Departures, Event{everyPool, zone, now})}
+	}
+	return l.Place(site.Tenant{Zone: zone}, now)
+}
+
+// depart adds a departure, and drops the earlier ones that it covers.
+func depart(departures []Event, event Event) []Event {
+	return append(slices.DeleteFunc(slices.Clone(departures), func(old Event) bool {
+		return old.Zone == event.Zone && (old.Pool == event.Pool || event.Pool == everyPool)
+	}), event)
+}
+
+// Entries returns what a pool's feed says of a tenant name: nothing if it was never there, and otherwise one entry
+// for each own zone that the name has had. tenant is nil if there is none now.
+func (l Ledger) Entries(pool, name string, tenant *site.Tenant, keys []site.Key, updatedAt time.Time) []Tenant {
+	var entries []Tenant
+	entryFor := func(zone dnsname.Name) *Tenant {
+		i := slices.IndexFunc(entries, func(entry Tenant) bool { return entry.Zone == zone.Absolute() })
+		if i < 0 {
+			i = len(entries)
+			entries = append(entries, Tenant{Name: name, Zone: zone.Absolute(), UpdatedAt: updatedAt})
+		}
+		return &entries[i]
+	}
+	for _, departure := range l.Departures { // They are in order of time.
+		if departure.Pool == pool || departure.Pool == everyPool {
+			entryFor(departure.Zone).DeletedAt = departure.At
+		}
+	}
+	if tenant == nil || !slices.Contains(tenant.Pools, pool) {
+		return entries
+	}
+	entry := entryFor(tenant.Zone)
+	entry.AllowUpdateFrom = tenant.AllowUpdateFrom
+	for _, held := range l.Held {
+		if held.Pool == pool {
+			entry.Zones = append(entry.Zones, Zone{held.Zone.Absolute(), held.At})
+		}
+	}
+	for _, lost := range l.Lost {
+		if lost.Pool == pool {
+			entry.DeletedZones = append(entry.DeletedZones, DeletedZone{lost.Zone.Absolute(), lost.At})
+		}
+	}
+	for _, key := range keys {
+		if key.Pool == pool {
+			entry.Keys = append(entry.Keys, NewKey(key))
+		}
+	}
+	return entries
+}

@@ -1,0 +1,97 @@
+// Package feed is the contract with the DNS server (docs/feed.md): its pages, the history that its versions name, and
+// the ledger of when each tenant gained and lost zones.
+package feed
+
+import (
+	"net/netip"
+	"time"
+
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
+)
+
+// Format is the version of the page's layout.
+const Format = 1
+
+// Reset says why a page starts a full listing. No change is ever dropped from the history, so the contract's third
+// reason, expired, does not occur.
+type Reset string
+
+// The reasons for a full listing.
+const (
+	ResetStart   Reset = "start"
+	ResetUnknown Reset = "unknown"
+)
+
+// Page is one answer to a poll.
+type Page struct {
+	Version string
+	Reset   Reset
+	More    bool
+	Time    time.Time
+	Pool    *Pool
+	Tenants []Tenant
+}
+
+// Pool is the apex of every zone in a pool.
+type Pool struct {
+	Name        string    `json:"name"`
+	UpdatedAt   time.Time `json:"updated_at"`
+	Nameservers []string  `json:"nameservers"`
+	Primary     string    `json:"primary"`
+	Hostmaster  string    `json:"hostmaster"`
+	TTL         int64     `json:"ttl"`
+	NegativeTTL int64     `json:"negative_ttl"`
+	Refresh     int64     `json:"refresh"`
+	Retry       int64     `json:"retry"`
+	Expire      int64     `json:"expire"`
+}
+
+// Tenant is the whole state of one tenant in one pool.
+type Tenant struct {
+	Name            string         `json:"name"`
+	Zone            string         `json:"zone"`
+	UpdatedAt       time.Time      `json:"updated_at"`
+	DeletedAt       time.Time      `json:"deleted_at,omitzero"`
+	Zones           []Zone         `json:"zones,omitempty"`
+	DeletedZones    []DeletedZone  `json:"deleted_zones,omitempty"`
+	AllowUpdateFrom []netip.Prefix `json:"allow_update_from,omitempty"`
+	Keys            []Key          `json:"keys,omitempty"`
+}
+
+// Zone is a zone that a tenant has.
+type Zone struct {
+	Name      string    `json:"name"`
+	CreatedAt time.Time `json:"created_at"`
+}
+
+// DeletedZone is the last time that a zone was taken from a tenant.
+type DeletedZone struct {
+	Name      string    `json:"name"`
+	DeletedAt time.Time `json:"deleted_at"`
+}
+
+// Key is a TSIG key.
+type Key struct {
+	Name      string `json:"name"`
+	Algorithm string `json:"algorithm"`
+	Secret    []byte `json:"secret"`
+	Transfer  bool   `json:"transfer"`
+}
+
+// NewPool returns the wire form of a pool whose defaults are filled in.
+func NewPool(pool site.Pool, updatedAt time.Time) *Pool {
+	wire := &Pool{
+		Name: pool.Name, UpdatedAt: updatedAt, Primary: pool.Primary.Absolute(), Hostmaster: pool.Hostmaster.Absolute(),
+		TTL: int64(pool.TTL.Seconds()), NegativeTTL: int64(pool.NegativeTTL.Seconds()),
+		Refresh: int64(pool.Refresh.Seconds()), Retry: int64(pool.Retry.Seconds()), Expire: int64(pool.Expire.Seconds()),
+	}
+	for _, name := range pool.Nameservers {
+		wire.Nameservers = append(wire.Nameservers, name.Absolute())
+	}
+	return wire
+}
+
+// NewKey returns the wire form of a key.
+func NewKey(key site.Key) Key {
+	return Key{Name: key.KeyName, Algorithm: key.Algorithm, Secret: key.Secret, Transfer: key.Transfer}
+}

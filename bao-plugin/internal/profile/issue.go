@@ -1,0 +1,132 @@
+package profile
+
+import (
+	"crypto/rand"
+	"crypto/rsa"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"errors"
+	"fmt"
+	"math/big"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/dnsname"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
+)
+
+// backdate lets a client whose clock is a little behind accept a new certificate.
+const backdate = 30 * time.Second
+
+// Certificate is a certificate that has passed the last check.
+type Certificate struct {
+	X509     *x509.Certificate
+	IssuedAt time.Time
+	// RenewAt is when the same request starts to get a new certificate.
+	RenewAt  time.Time
+	Warnings []string
+}
+
+// Issue signs a new certificate.
+func (r *Request) Issue(now time.Time) (*Certificate, error) {
+	if !now.Before(r.issuer.NotAfter) {
+		return nil, refusal.Invalid("the CA expired at %s: the operator must have a new one signed, starting at intermediate/generate/internal", r.issuer.NotAfter.Format(time.RFC3339))
+	}
+	usage := x509.KeyUsageDigitalSignature
+	if _, isRSA := r.key.(*rsa.PublicKey); isRSA {
+		usage |= x509.KeyUsageKeyEncipherment // RFC 8813 forbids it for EC.
+	}
+	der, err := r.issuer.Sign(x509.Certificate{
+		SerialNumber: r.newSerial(),
+		Subject: pkix.Name{
+			Organization:       []string{r.config.Organization},
+			OrganizationalUnit: []string{r.config.Site + " Tenant Services"},
+			CommonName:         r.commonName(),
+		},
+		DNSNames:              r.dnsNames(),
+		NotBefore:             slices.MaxFunc([]time.Time{now.Add(-backdate), r.issuer.Chain[0].NotBefore}, time.Time.Compare),
+		NotAfter:              slices.MinFunc([]time.Time{now.Add(r.ttl), r.issuer.NotAfter}, time.Time.Compare),
+		KeyUsage:              usage,
+		ExtKeyUsage:           []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+		BasicConstraintsValid: true,
+		SubjectKeyId:          r.keyID,
+	}, r.key)
+	if err != nil {
+		return nil, fmt.Errorf("signing: %w", err)
+	}
+	return r.release(der, now)
+}
+
+// newSerial returns 20 bytes (RFC 5280 section 4.1.2.2): the tenant's ID and 96 random bits. A serial number thus says
+// where its certificate is stored, which saves writing an index with every signature.
+func (r *Request) newSerial() *big.Int {
+	var serial [20]byte
+	n := copy(serial[:], r.tenant.ID[:])
+	_, _ = rand.Read(serial[n:]) // It never fails.
+	return new(big.Int).SetBytes(serial[:])
+}
+
+// Reusable reports whether an earlier certificate with the same fingerprint may answer the request.
+func (r *Request) Reusable() bool { return r.reusable }
+
+// Reuse returns an earlier certificate with the request's fingerprint, or nil if it is due for renewal.
+func (r *Request) Reuse(der []byte, issuedAt, now time.Time) (*Certificate, error) {
+	cert, err := r.release(der, issuedAt)
+	if err != nil || !now.Before(cert.RenewAt) {
+		return nil, err
+	}
+	return cert, nil
+}
+
+// release is the only way to make a Certificate. It reads the signed bytes back, and trusts nothing that built them.
+func (r *Request) release(der []byte, issuedAt time.Time) (*Certificate, error) {
+	leaf, err := x509.ParseCertificate(der)
+	if err == nil {
+		err = r.lastCheck(leaf)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the certificate failed the last check and was withheld; tell the operator: %w", err)
+	}
+	lifetime := leaf.NotAfter.Sub(issuedAt.Truncate(time.Second))
+	cert := &Certificate{X509: leaf, IssuedAt: issuedAt, RenewAt: leaf.NotAfter.Add(-min(r.config.RenewBefore, lifetime/3)).Truncate(time.Second)}
+	if r.askedTTL > r.ttl {
+		cert.Warnings = append(cert.Warnings, fmt.Sprintf("ttl can only shorten the lifetime: %s was capped to cert_ttl, %s", r.askedTTL, r.ttl))
+	}
+	if lifetime < r.ttl {
+		cert.Warnings = append(cert.Warnings, fmt.Sprintf("the lifetime was capped to the CA's own end, %s: the operator should have a new CA signed", leaf.NotAfter.Format(time.RFC3339)))
+	}
+	return cert, nil
+}
+
+func (r *Request) lastCheck(leaf *x509.Certificate) error {
+	switch {
+	case leaf.IsCA || leaf.KeyUsage&(x509.KeyUsageCertSign|x509.KeyUsageCRLSign) != 0:
+		return errors.New("it could act as a CA")
+	case !slices.Equal(leaf.ExtKeyUsage, []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}) || len(leaf.UnknownExtKeyUsage) > 0:
+		return errors.New("its usage is not serverAuth alone")
+	case len(leaf.DNSNames) == 0 || len(leaf.IPAddresses)+len(leaf.URIs)+len(leaf.EmailAddresses) > 0:
+		return errors.New("its names are not DNS names alone")
+	case leaf.Subject.CommonName != "" && !slices.Contains(leaf.DNSNames, leaf.Subject.CommonName):
+		return errors.New("its CN is not one of its names")
+	}
+	for _, text := range leaf.DNSNames {
+		name, err := dnsname.Parse(text)
+		switch {
+		case err != nil || name.String() != text:
+			return fmt.Errorf("%q is not a host name in lower case", text)
+		case name.Below(r.tenant.Zone) < 1:
+			return fmt.Errorf("%s is not below the tenant's zone", name)
+		case name.Below(r.config.Domain) < 2:
+			return fmt.Errorf("%s is not two labels below the domain", name)
+		case r.issuer.Forbids(name) != nil:
+			return fmt.Errorf("%s is outside the chain's name constraints", name)
+		}
+	}
+	return nil
+}
+
+// Serial returns a serial number in the colon form of the built-in PKI.
+func Serial(number *big.Int) string {
+	return strings.ReplaceAll(fmt.Sprintf("% x", number.Bytes()), " ", ":")
+}

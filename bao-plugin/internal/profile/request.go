@@ -1,0 +1,158 @@
+// Package profile is the signing profile: what a tenant may ask for, and the certificate that it then gets.
+//
+// Only Validate makes a Request, and only a Request can be issued, so there is no way to sign unchecked input.
+package profile
+
+import (
+	"crypto"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rsa"
+	"crypto/sha256"
+	"crypto/x509"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/ca"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/dnsname"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/pemfile"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
+)
+
+const (
+	minRSABits = 2048
+	maxRSABits = 8192
+
+	// revision is part of every fingerprint. Raise it when the same request would give another certificate.
+	revision = 1
+)
+
+// Input is what a caller sent.
+type Input struct {
+	CSR string
+	// Labels, or else CommonName and AltNames, say which names are wanted.
+	Labels     []string
+	CommonName string
+	AltNames   []string
+	// TTL is 0 for the longest lifetime.
+	TTL   time.Duration
+	Force bool
+}
+
+// Request is input that meets the profile, bound to a tenant and an issuer.
+type Request struct {
+	config   site.Config
+	tenant   site.Tenant
+	issuer   *ca.Issuer
+	key      crypto.PublicKey
+	keyID    []byte
+	names    []dnsname.Name
+	askedTTL time.Duration
+	ttl      time.Duration
+	reusable bool
+}
+
+// Validate checks input against the profile.
+func Validate(in Input, config site.Config, tenant site.Tenant, issuer *ca.Issuer) (*Request, error) {
+	if err := config.CheckSubject(); err != nil {
+		return nil, err
+	}
+	names, err := wantedNames(in, tenant.Zone)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range names {
+		if cert := issuer.Forbids(name); cert != nil {
+			return nil, refusal.Invalid("the name constraints of CA %s rule out %s: choose another name, or ask the operator for a CA that covers it", ca.Describe(cert), name)
+		}
+	}
+	key, err := publicKey(in.CSR)
+	if err != nil {
+		return nil, fmt.Errorf("csr: %w", err)
+	}
+	keyID, err := ca.KeyID(key)
+	if err != nil {
+		return nil, err
+	}
+	ttl := config.CertTTL
+	if in.TTL > 0 {
+		ttl = min(ttl, in.TTL)
+	}
+	return &Request{
+		config: config, tenant: tenant, issuer: issuer, key: key, keyID: keyID, names: names, askedTTL: in.TTL, ttl: ttl,
+		// A client that sends full names runs its own renewal clock, and would loop if it got the same certificate.
+		reusable: len(in.Labels) > 0 && !in.Force,
+	}, nil
+}
+
+// publicKey takes the key from a CSR. Nothing else of the CSR leaves this function.
+func publicKey(text string) (crypto.PublicKey, error) {
+	csr, err := pemfile.Request(text)
+	if err != nil {
+		return nil, err
+	}
+	const mend = "use P-256, or RSA of 2048 to 8192 bits"
+	// The size is checked first, because it bounds the cost of checking the signature.
+	switch key := csr.PublicKey.(type) {
+	case *rsa.PublicKey:
+		if bits := key.N.BitLen(); bits < minRSABits || bits > maxRSABits {
+			return nil, refusal.Invalid("the key is RSA of %d bits: %s", bits, mend)
+		}
+	case *ecdsa.PublicKey:
+		if key.Curve != elliptic.P256() {
+			return nil, refusal.Invalid("the key is on curve %s: %s", key.Params().Name, mend)
+		}
+	default:
+		kind := "of an unknown type"
+		if csr.PublicKeyAlgorithm != x509.UnknownPublicKeyAlgorithm {
+			kind = csr.PublicKeyAlgorithm.String()
+		}
+		return nil, refusal.Invalid("the key is %s: %s", kind, mend)
+	}
+	if err := csr.CheckSignature(); err != nil {
+		return nil, refusal.Invalid("the request's signature does not verify (%v): make it again with openssl req -new -sha256", err)
+	}
+	return csr.PublicKey, nil
+}
+
+// Tenant returns the ID of the tenant that asks.
+func (r *Request) Tenant() site.TenantID { return r.tenant.ID }
+
+// Issuer returns the CA that signs.
+func (r *Request) Issuer() *ca.Issuer { return r.issuer }
+
+// Fingerprint identifies a request. Two requests with one fingerprint would get certificates that differ only in
+// serial number and dates.
+type Fingerprint struct {
+	// Names covers the set of names alone. A later certificate with the same value succeeds an earlier one.
+	Names [8]byte
+	// Request covers the key, the CN, the set of names, the lifetime, the issuer and the profile.
+	Request [16]byte
+}
+
+// Fingerprint returns the request's fingerprint.
+func (r *Request) Fingerprint() Fingerprint {
+	sorted := r.dnsNames()
+	slices.Sort(sorted)
+	names := sha256.Sum256(fmt.Appendf(nil, "%q", sorted))
+	request := sha256.Sum256(fmt.Appendf(nil, "%d %x %q %x %d %x %q %q",
+		revision, r.keyID, r.commonName(), names, r.ttl, r.issuer.Digest, r.config.Organization, r.config.Site))
+	return Fingerprint{Names: [8]byte(names[:]), Request: [16]byte(request[:])}
+}
+
+func (r *Request) dnsNames() []string {
+	texts := make([]string, len(r.names))
+	for i, name := range r.names {
+		texts[i] = name.String()
+	}
+	return texts
+}
+
+func (r *Request) commonName() string {
+	if name := r.names[0].String(); len(name) <= ca.MaxCommonName {
+		return name
+	}
+	return ""
+}

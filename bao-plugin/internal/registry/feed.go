@@ -1,0 +1,67 @@
+package registry
+
+import (
+	"context"
+
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/feed"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
+)
+
+// pageItems ends a page once it holds this many tenants, zones and keys: about 500 ordinary tenants.
+const pageItems = 2000
+
+// Feed returns the page that follows a version. Only the active node may answer, because a standby's history is behind.
+func (r *Registry) Feed(ctx context.Context, pool, version string) (feed.Page, error) {
+	if err := site.CheckName("pool", pool); err != nil {
+		return feed.Page{}, err
+	}
+	begun, err := view(ctx, r, func(s *state) (bool, error) { return s.history.Begun(), nil })
+	if err == nil && !begun {
+		err = r.begin(ctx)
+	}
+	if err != nil {
+		return feed.Page{}, err
+	}
+	return view(ctx, r, func(s *state) (feed.Page, error) {
+		page := s.page(pool, version)
+		page.Time = s.history.After(r.now())
+		return page, nil
+	})
+}
+
+// begin gives an empty engine an epoch, so that even its versions differ from those of every other engine.
+func (r *Registry) begin(ctx context.Context) error {
+	r.changing.Lock()
+	defer r.changing.Unlock()
+	return r.commit(ctx, r.state.history.After(r.now()), nil)
+}
+
+func (s *state) page(pool, version string) feed.Page {
+	var page feed.Page
+	var position feed.Position
+	position, page.Reset = s.history.Locate(pool, version)
+	if stored, found := s.pools[pool]; found {
+		page.Pool = feed.NewPool(s.pool(pool), stored.At)
+		if position.Head <= stored.CreatedSeq {
+			position.Cursor = 0 // The reader may have passed over notices while there was no pool.
+		}
+	}
+	items := 0
+	for change := range s.history.Since(position.Cursor) {
+		if items >= pageItems {
+			page.More = true
+			break
+		}
+		stored := s.tenants[change.Tenant]
+		for _, entry := range stored.Ledger.Entries(pool, change.Tenant, stored.Tenant, s.keysOf(stored.Tenant), change.At) {
+			page.Tenants = append(page.Tenants, entry)
+			items += 1 + len(entry.Zones) + len(entry.DeletedZones) + len(entry.Keys)
+		}
+		position.Cursor = change.Seq
+	}
+	if !page.More {
+		position.Cursor = s.history.Head()
+	}
+	page.Version = s.history.Version(pool, position.Cursor)
+	return page
+}

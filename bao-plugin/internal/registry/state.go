@@ -1,0 +1,183 @@
+package registry
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/dnsname"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/feed"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
+)
+
+// Where the registry's records are.
+const (
+	Prefix       = "site/"
+	KeysPrefix   = Prefix + "keys/" // <tenant>.<key>; one folder, so that loading takes one listing
+	configKey    = Prefix + "config"
+	epochsPrefix = Prefix + "epochs/"  // <ID>
+	poolsPrefix  = Prefix + "pools/"   // <pool>
+	tenantPrefix = Prefix + "tenants/" // <tenant>
+)
+
+// record is anything that the registry stores. Its key says which fields are in use. A deleted pool or tenant keeps
+// its record, with Pool or Tenant nil, so that the highest sequence number never falls.
+type record struct {
+	Seq uint64    `json:"seq"`
+	At  time.Time `json:"at"`
+
+	Config *site.Config `json:"config,omitempty"`
+
+	Pool *site.Pool `json:"pool,omitempty"`
+	// CreatedSeq is the head of the history just before the pool was made.
+	CreatedSeq uint64 `json:"created_seq,omitempty"`
+
+	Tenant *site.Tenant `json:"tenant,omitempty"`
+	Ledger feed.Ledger  `json:"ledger,omitzero"`
+
+	Key *site.Key `json:"key,omitempty"`
+}
+
+// write is a record and its key. A nil record is one that is not, or no longer, in storage.
+type write struct {
+	key    string
+	record *record
+}
+
+// state is the stored records and the indexes over them. Records do not change once they are in it.
+type state struct {
+	history feed.History
+	config  *site.Config
+	pools   map[string]record
+	tenants map[string]record
+	keys    map[string]map[string]site.Key // By tenant name, then key name. A key of an earlier namesake is inert.
+
+	owners   relation[dnsname.Name] // The tenant that has each zone.
+	beneath  relation[dnsname.Name] // The tenants that have a zone at or below each name.
+	inPool   relation[string]
+	byEntity relation[string]
+	byGroup  relation[string]
+}
+
+func newState() *state {
+	return &state{
+		pools: map[string]record{}, tenants: map[string]record{}, keys: map[string]map[string]site.Key{},
+		owners: relation[dnsname.Name]{}, beneath: relation[dnsname.Name]{},
+		inPool: relation[string]{}, byEntity: relation[string]{}, byGroup: relation[string]{},
+	}
+}
+
+// apply brings the state in line with one stored record. Applying it again changes nothing.
+func (s *state) apply(w write) {
+	var r record
+	if w.record != nil {
+		r = *w.record
+	}
+	s.history.Advance(r.Seq, r.At)
+	slash := strings.LastIndex(w.key, "/") + 1
+	switch folder, name := w.key[:slash], w.key[slash:]; {
+	case w.key == configKey:
+		s.config = r.Config
+	case folder == epochsPrefix && w.record != nil:
+		s.history.AddEpoch(name, r.Seq)
+	case folder == poolsPrefix && r.Pool == nil:
+		delete(s.pools, name)
+	case folder == poolsPrefix:
+		s.pools[name] = r
+	case folder == tenantPrefix:
+		s.index(s.tenants[name].Tenant, false)
+		s.tenants[name] = r
+		s.index(r.Tenant, true)
+		s.history.AddChange(feed.Change{Tenant: name, Seq: r.Seq, At: r.At})
+	case folder == KeysPrefix:
+		tenant, key, _ := strings.Cut(name, ".")
+		if r.Key == nil {
+			delete(s.keys[tenant], key)
+			return
+		}
+		if s.keys[tenant] == nil {
+			s.keys[tenant] = map[string]site.Key{}
+		}
+		s.keys[tenant][key] = *r.Key
+		s.history.AddChange(feed.Change{Tenant: tenant, Seq: r.Seq, At: r.At})
+	}
+}
+
+func (s *state) index(tenant *site.Tenant, present bool) {
+	if tenant == nil {
+		return
+	}
+	for _, zone := range tenant.Zones() {
+		s.owners.set(tenant.Name, present, zone)
+		s.beneath.set(tenant.Name, present, slices.Collect(zone.Lineage())...)
+	}
+	s.inPool.set(tenant.Name, present, tenant.Pools...)
+	s.byEntity.set(tenant.Name, present, tenant.EntityIDs...)
+	s.byGroup.set(tenant.Name, present, tenant.GroupIDs...)
+}
+
+func (s *state) requireConfig() (site.Config, error) {
+	if s.config == nil {
+		return site.Config{}, refusal.Invalid("the engine has no settings yet: the operator must write domain to config first")
+	}
+	return *s.config, nil
+}
+
+// pool returns a pool that exists, with its defaults filled in.
+func (s *state) pool(name string) site.Pool {
+	return s.pools[name].Pool.WithDefaults(s.config.Domain)
+}
+
+// keysOf returns the keys of a tenant, by name. tenant may be nil.
+func (s *state) keysOf(tenant *site.Tenant) []site.Key {
+	if tenant == nil {
+		return nil
+	}
+	var keys []site.Key
+	for _, name := range slices.Sorted(maps.Keys(s.keys[tenant.Name])) {
+		if key := s.keys[tenant.Name][name]; key.TenantID == tenant.ID {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+// holder returns a tenant, other than except, with a zone that holds name.
+func (s *state) holder(name dnsname.Name, except string) (string, bool) {
+	for zone := range name.Lineage() {
+		if tenant, found := s.owners.other(zone, except); found {
+			return tenant, true
+		}
+	}
+	return "", false
+}
+
+// relation maps a value to the names of the tenants that have it. A value that none has is absent.
+type relation[K comparable] map[K]map[string]struct{}
+
+func (r relation[K]) set(tenant string, present bool, values ...K) {
+	for _, value := range values {
+		switch {
+		case !present:
+			if delete(r[value], tenant); len(r[value]) == 0 {
+				delete(r, value)
+			}
+		case r[value] == nil:
+			r[value] = map[string]struct{}{tenant: {}}
+		default:
+			r[value][tenant] = struct{}{}
+		}
+	}
+}
+
+// other returns any tenant but except that has the value.
+func (r relation[K]) other(value K, except string) (string, bool) {
+	for tenant := range r[value] {
+		if tenant != except {
+			return tenant, true
+		}
+	}
+	return "", false
+}

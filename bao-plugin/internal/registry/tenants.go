@@ -1,0 +1,148 @@
+package registry
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/dnsname"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
+)
+
+// Tenants returns the names of the tenants, in order.
+func (r *Registry) Tenants(ctx context.Context) ([]string, error) {
+	return view(ctx, r, func(s *state) ([]string, error) { return s.tenantNames(), nil })
+}
+
+func (s *state) tenantNames() []string {
+	names := make([]string, 0, len(s.tenants))
+	for name, r := range s.tenants {
+		if r.Tenant != nil {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// WriteTenant lets edit change a tenant, or a new one, and stores it if it meets the rules. Taking a zone away needs
+// force.
+func (r *Registry) WriteTenant(ctx context.Context, name string, force bool, edit func(*site.Tenant) error) (site.Tenant, error) {
+	gate := r.gate(name)
+	gate.Lock()
+	defer gate.Unlock()
+
+	tenant := site.NewTenant(name)
+	err := r.change(ctx, func(s *state, now time.Time) ([]write, error) {
+		old := s.tenants[name]
+		if old.Tenant != nil {
+			tenant = *old.Tenant
+		}
+		if err := edit(&tenant); err != nil {
+			return nil, err
+		}
+		if err := s.admit(&tenant); err != nil {
+			return nil, err
+		}
+		if old.Tenant == nil {
+			// The key goes first: it is inert until a tenant with its ID is stored, and a retry overwrites it.
+			return []write{keyWrite(site.NewDefaultKey(tenant)), tenantWrite(old, tenant, now)}, nil
+		}
+		if !force {
+			if err := tenant.CheckKeepsZones(*old.Tenant); err != nil {
+				return nil, err
+			}
+		}
+		var writes []write
+		if !same(old.Tenant, &tenant) {
+			writes = append(writes, tenantWrite(old, tenant, now))
+		}
+		// The default key follows a tenant that leaves its pool. If this write is lost, a retry makes it.
+		if key, found := s.keys[name][site.DefaultKey]; found && !slices.Contains(tenant.Pools, key.Pool) {
+			key.Pool = tenant.Pools[0]
+			writes = append(writes, keyWrite(key))
+		}
+		return writes, nil
+	})
+	return tenant, err
+}
+
+func tenantWrite(old record, tenant site.Tenant, now time.Time) write {
+	return write{tenantPrefix + tenant.Name, &record{Tenant: &tenant, Ledger: old.Ledger.Place(tenant, now)}}
+}
+
+func keyWrite(key site.Key) write {
+	return write{keyPath(key.Tenant, key.Name), &record{Key: &key}}
+}
+
+func keyPath(tenant, key string) string { return KeysPrefix + tenant + "." + key }
+
+// admit derives a tenant's zones, and checks it against the settings, the pools and the other tenants. Networks
+// overlap exactly when their reverse zones do, so the one check of zones also keeps indexes and networks apart.
+func (s *state) admit(tenant *site.Tenant) error {
+	config, err := s.requireConfig()
+	if err != nil {
+		return err
+	}
+	if err := tenant.Resolve(config); err != nil {
+		return err
+	}
+	for _, pool := range tenant.Pools {
+		if err := s.requirePool(pool); err != nil {
+			return fmt.Errorf("pools: %w", err)
+		}
+	}
+	zones := tenant.Zones()
+	for name, pool := range s.pools {
+		for _, host := range pool.Pool.Hosts() {
+			if i := slices.IndexFunc(zones, host.Within); i >= 0 {
+				return refusal.Invalid("zone %s holds %s, a name server of pool %s: choose another name for the tenant, or rename the server", zones[i], host, name)
+			}
+		}
+	}
+	for _, zone := range zones {
+		other, taken := s.holder(zone, tenant.Name)
+		if !taken {
+			other, taken = s.beneath.other(zone, tenant.Name)
+		}
+		if taken {
+			return overlap(*tenant, *s.tenants[other].Tenant, zone)
+		}
+	}
+	return nil
+}
+
+func overlap(tenant, other site.Tenant, zone dnsname.Name) error {
+	if tenant.Index != nil && other.Index != nil && *tenant.Index == *other.Index {
+		return refusal.Invalid("index: %d belongs to tenant %s: choose a free index", *tenant.Index, other.Name)
+	}
+	return refusal.Invalid("zone %s overlaps a zone of tenant %s: choose an index and networks that no other tenant has", zone, other.Name)
+}
+
+// DeleteTenant deletes a tenant and its keys. It leaves a notice for the DNS servers even if it knows no such tenant,
+// because they may hold one from before a rebuild or a restore.
+func (r *Registry) DeleteTenant(ctx context.Context, name string) error {
+	gate := r.gate(name)
+	gate.Lock()
+	defer gate.Unlock()
+
+	return r.change(ctx, func(s *state, now time.Time) ([]write, error) {
+		config, err := s.requireConfig()
+		if err != nil {
+			return nil, err
+		}
+		zone, err := config.ZoneOf(name)
+		if err != nil {
+			return nil, err
+		}
+		// The notice goes first and ends the tenant. Keys that outlast it are inert, and a retry removes them.
+		writes := []write{{tenantPrefix + name, &record{Ledger: s.tenants[name].Ledger.Delete(zone, now)}}}
+		for _, key := range slices.Sorted(maps.Keys(s.keys[name])) {
+			writes = append(writes, write{key: keyPath(name, key)})
+		}
+		return writes, nil
+	})
+}

@@ -1,0 +1,202 @@
+package site
+
+import (
+	"cmp"
+	"crypto/rand"
+	"encoding/hex"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/dnsname"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/network"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
+)
+
+// Self stands for the caller's own tenant in a path, so no tenant can have this name.
+const Self = "self"
+
+// DefaultPool is where a tenant goes unless the operator says otherwise.
+const DefaultPool = "default"
+
+const (
+	maxPools         = 16
+	maxNetworks      = 64
+	maxReverseZones  = 512
+	maxSources       = 256
+	maxIdentities    = 1000
+	maxIdentity      = 128
+	maxMetadata      = 64
+	maxMetadataKey   = 128
+	maxMetadataValue = 512
+)
+
+// TenantID tells a tenant from an earlier one of the same name. Keys and certificates belong to the ID.
+type TenantID [8]byte
+
+// NewTenantID returns a random ID. Serial numbers start with it, so its first bits are 01: positive, and of one length.
+func NewTenantID() TenantID {
+	var id TenantID
+	_, _ = rand.Read(id[:]) // It never fails.
+	id[0] = id[0]&0x3f | 0x40
+	return id
+}
+
+func (id TenantID) String() string { return hex.EncodeToString(id[:]) }
+
+// MarshalText returns the stored form.
+func (id TenantID) MarshalText() ([]byte, error) { return []byte(id.String()), nil }
+
+// UnmarshalText reads the stored form.
+func (id *TenantID) UnmarshalText(text []byte) error {
+	if len(text) != hex.EncodedLen(len(id)) {
+		return fmt.Errorf("tenant ID %q has the wrong length", text)
+	}
+	_, err := hex.Decode(id[:], text)
+	return err
+}
+
+// Tenant is one tenant. Its slices and map are shared between copies: replace them, never change them in place.
+type Tenant struct {
+	ID              TenantID          `json:"id"`
+	Name            string            `json:"name"`
+	Index           *int              `json:"index,omitempty"`
+	Networks        []netip.Prefix    `json:"networks,omitempty"`
+	Pools           []string          `json:"pools"`
+	EntityIDs       []string          `json:"entity_ids,omitempty"`
+	GroupIDs        []string          `json:"group_ids,omitempty"`
+	AllowUpdateFrom []netip.Prefix    `json:"allow_update_from,omitempty"`
+	Metadata        map[string]string `json:"metadata,omitempty"`
+
+	// Derived by Resolve.
+	Zone         dnsname.Name   `json:"zone"`
+	Subnet       netip.Prefix   `json:"subnet,omitzero"`
+	ReverseZones []dnsname.Name `json:"reverse_zones,omitempty"`
+}
+
+// NewTenant returns a tenant with a new ID, in the default pool.
+func NewTenant(name string) Tenant {
+	return Tenant{ID: NewTenantID(), Name: name, Pools: []string{DefaultPool}}
+}
+
+// ZoneOf returns the zone that a tenant of this name owns.
+func (c Config) ZoneOf(tenant string) (dnsname.Name, error) {
+	if err := CheckName("tenant", tenant); err != nil {
+		return dnsname.Name{}, err
+	}
+	if tenant == Self {
+		return dnsname.Name{}, refusal.Invalid("in a path, %s stands for the caller's own tenant: choose another name", Self)
+	}
+	return c.Domain.Child(tenant)
+}
+
+// Resolve checks the tenant's fields and derives its zones.
+func (t *Tenant) Resolve(config Config) error {
+	var err error
+	if t.Zone, err = config.ZoneOf(t.Name); err != nil {
+		return err
+	}
+	if slices.Contains(config.ReservedNames, t.Name) {
+		return refusal.Invalid("the name %s is reserved: choose another, or take it out of reserved_names in config", t.Name)
+	}
+	if err := cmp.Or(
+		checkCount("pools", len(t.Pools), 1, maxPools),
+		checkCount("networks", len(t.Networks), 0, maxNetworks),
+		checkCount("allow_update_from", len(t.AllowUpdateFrom), 0, maxSources),
+		checkIdentities("entity_ids", t.EntityIDs),
+		checkIdentities("group_ids", t.GroupIDs),
+		checkMetadata(t.Metadata),
+	); err != nil {
+		return err
+	}
+	return t.resolveNetworks(config)
+}
+
+func (t *Tenant) resolveNetworks(config Config) error {
+	t.Subnet, t.ReverseZones = netip.Prefix{}, nil
+	prefixes := t.Networks
+	if t.Index != nil {
+		if !config.TenantNetwork.IsValid() {
+			return refusal.Invalid("index: there is no network to number: write tenant_network to config, or give the tenant networks")
+		}
+		var err error
+		if t.Subnet, err = network.Subnet(config.TenantNetwork, config.TenantPrefixLength, *t.Index); err != nil {
+			return fmt.Errorf("index: %w", err)
+		}
+		prefixes = append([]netip.Prefix{t.Subnet}, prefixes...)
+	}
+	for i, prefix := range prefixes {
+		if j := slices.IndexFunc(prefixes[:i], prefix.Overlaps); j >= 0 {
+			return refusal.Invalid("networks: %s overlaps %s, which the tenant has by its index or networks: give only one of them", prefix, prefixes[j])
+		}
+		t.ReverseZones = append(t.ReverseZones, network.ReverseZones(prefix)...)
+		if len(t.ReverseZones) > maxReverseZones {
+			return refusal.Invalid("networks: these need more than %d reverse zones: use fewer, or prefixes that end on an octet", maxReverseZones)
+		}
+	}
+	return nil
+}
+
+func checkIdentities(field string, ids []string) error {
+	if err := checkCount(field, len(ids), 0, maxIdentities); err != nil {
+		return err
+	}
+	for _, id := range ids {
+		if id == "" || strings.ContainsAny(id, " ,") {
+			return refusal.Invalid("%s: %s is not an ID: give IDs from OpenBao's identity store, with commas between them", field, refusal.Quote(id))
+		}
+		if err := checkText(field, id, maxIdentity); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func checkMetadata(metadata map[string]string) error {
+	if err := checkCount("metadata", len(metadata), 0, maxMetadata); err != nil {
+		return err
+	}
+	for key, value := range metadata {
+		if key == "" {
+			return refusal.Invalid("metadata: a key is empty: write each entry as key=value")
+		}
+		if err := cmp.Or(checkText("metadata", key, maxMetadataKey), checkText("metadata", value, maxMetadataValue)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Zones returns the tenant's own zone, then its reverse zones.
+func (t Tenant) Zones() []dnsname.Name {
+	return append([]dnsname.Name{t.Zone}, t.ReverseZones...)
+}
+
+// CheckKeepsZones refuses a change from old that takes a zone away, in any pool.
+func (t Tenant) CheckKeepsZones(old Tenant) error {
+	const mend = "add force=true if that is meant"
+	for _, pool := range old.Pools {
+		if !slices.Contains(t.Pools, pool) {
+			return refusal.Invalid("this takes tenant %s out of pool %s, and deletes its records there: %s", t.Name, pool, mend)
+		}
+	}
+	for _, zone := range old.ReverseZones {
+		if !slices.Contains(t.ReverseZones, zone) {
+			return refusal.Invalid("this takes zone %s from tenant %s, and deletes its records: %s", zone, t.Name, mend)
+		}
+	}
+	return nil
+}
+
+// Caller is who OpenBao's identity store says is asking. Nothing in it can be set by the caller.
+type Caller struct {
+	EntityID string
+	GroupIDs []string
+}
+
+// Admits reports whether the caller is one of the tenant's administrators.
+func (t Tenant) Admits(caller Caller) bool {
+	return slices.Contains(t.EntityIDs, caller.EntityID) ||
+		slices.ContainsFunc(caller.GroupIDs, func(id string) bool { return slices.Contains(t.GroupIDs, id) })
+}
