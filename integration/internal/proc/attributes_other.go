@@ -5,6 +5,4 @@ package proc
 import "syscall"
 
 // Only Linux has a parent-death signal: here a child outlives a parent that is killed before it can call Stop.
-func attributes() *syscall.SysProcAttr {
-	return &syscall.SysProcAttr{Setpgid: true}
-}
+func endWithParent(*syscall.SysProcAttr) {}

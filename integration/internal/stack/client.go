@@ -83,7 +83,7 @@ func (c *Client) do(ctx context.Context, method, p string, body Fields, query []
 			return nil, err
 		}
 	}
-	raw, err := c.API.RawRequestWithContext(ctx, req) //nolint:staticcheck // Logical hides a 404 and its message.
+	raw, err := c.API.RawRequestWithContext(ctx, req) // not Logical, which hides a 404 and its message
 	if raw != nil {
 		defer raw.Body.Close()
 	}

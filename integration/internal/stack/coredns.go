@@ -22,6 +22,10 @@ import (
 type CoreDNSConfig struct {
 	// Port defaults to the site's DNSPort.
 	Port *port.Port
+	// Wildcard leaves out the bind line, so that the server takes every address. It is for a private network namespace.
+	Wildcard bool
+	// OpenBao is the URL that the server calls. It defaults to the host's own.
+	OpenBao string
 	// Login defaults to the site's DNS login.
 	Login *Login
 	// AppRole has the server log in by itself, and not read a token file.
@@ -80,7 +84,7 @@ func Bind() string {
 
 // WriteCorefile writes Config to the Corefile. Its paths are relative to the server's working directory.
 func (c *CoreDNS) WriteCorefile() error {
-	plugin := []string{"openbao " + c.site.Host.Addr, "mount " + c.site.Mount, "data_dir data"}
+	plugin := []string{"openbao " + cmp.Or(c.Config.OpenBao, c.site.Host.Addr), "mount " + c.site.Mount, "data_dir data"}
 	if c.Config.AppRole {
 		plugin = append(plugin, "approle role-id secret-id")
 	} else {
@@ -89,7 +93,10 @@ func (c *CoreDNS) WriteCorefile() error {
 	if c.Config.Refresh != 0 {
 		plugin = append(plugin, "refresh "+c.Config.Refresh.String())
 	}
-	block := append([]string{Bind(), "errors", "prometheus " + c.metrics.V4().String()}, c.Config.Block...)
+	block := append([]string{"errors", "prometheus " + c.metrics.V4().String()}, c.Config.Block...)
+	if !c.Config.Wildcard {
+		block = append(block, Bind())
+	}
 	block = append(block, braces("tenantzone", append(plugin, c.Config.Plugin...))...)
 	lines := append(braces(fmt.Sprintf(".:%d", c.Config.Port.Number()), block), c.Config.After...)
 	return WriteFile(filepath.Join(c.dir, "Corefile"), strings.Join(lines, "\n")+"\n")

@@ -100,6 +100,12 @@ func (h *Host) RegisterPlugin(ctx context.Context) error {
 	return err
 }
 
+// Mount mounts the registered version of the engine.
+func (h *Host) Mount(ctx context.Context, path string) error {
+	_, err := h.Root.Write(ctx, "sys/mounts/"+path, Fields{"type": PluginName, "config": Fields{"plugin_version": h.PluginVersion}})
+	return err
+}
+
 // Seal seals the host, which keeps running.
 func (h *Host) Seal(ctx context.Context) error { return h.Root.API.Sys().SealWithContext(ctx) }
 

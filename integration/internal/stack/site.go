@@ -41,7 +41,7 @@ type Site struct {
 // NewSite mounts the engine at mount. Nothing is written to the engine yet.
 func (h *Host) NewSite(ctx context.Context, mount string) (*Site, error) {
 	s := &Site{Host: h, Mount: mount}
-	_, err := h.Root.Write(ctx, "sys/mounts/"+mount, Fields{"type": PluginName, "config": Fields{"plugin_version": h.PluginVersion}})
+	err := h.Mount(ctx, mount)
 	if err != nil {
 		return nil, err
 	}

@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/tenantzone/tenantzone/integration/internal/host"
 )
 
 // The programs that `make build` makes.
@@ -72,13 +74,7 @@ func Environ(extra ...string) []string {
 	return slices.Concat(env, loopbackOnly, extra)
 }
 
-var loopbackOnly = []string{
-	"CHECKPOINT_DISABLE=1",
-	"AWS_EC2_METADATA_DISABLED=true",
-	// Two of Vault's libraries act as they load: one probes cloud metadata addresses, one starts a D-Bus daemon.
-	"SNOWFLAKE_DISABLE_PLATFORM_DETECTION=true",
-	"DBUS_SESSION_BUS_ADDRESS=disabled:",
-}
+var loopbackOnly = append(host.QuietEnv(), "CHECKPOINT_DISABLE=1", "AWS_EC2_METADATA_DISABLED=true")
 
 // WriteFile replaces a private file in one step, so that a server which watches it never reads half.
 func WriteFile(path, text string) error {

@@ -29,7 +29,6 @@ server:
     use-syslog: no
     do-ip6: no
     outgoing-interface: 127.0.0.1
-    do-not-query-localhost: no
     do-not-query-address: 0.0.0.0/2
     do-not-query-address: 64.0.0.0/3
     do-not-query-address: 96.0.0.0/4
