@@ -1,0 +1,119 @@
+package tenantzone
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/authority"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feed"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feedcache"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/openbao"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store/pebblestore"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/tsig"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
+)
+
+// dataDir is an open data_dir. It passes from one backend to the next, so that a reload closes and loses nothing.
+type dataDir struct {
+	*authority.Authority
+	store       *pebblestore.Store
+	cache       *feedcache.Cache
+	persistKeys bool
+
+	users  int
+	client *openbao.Client // of the active backend
+}
+
+// openDirs is guarded by the listener, which calls Open, Activate and Close one at a time.
+var openDirs = map[string]*dataDir{}
+
+func openDataDir(path string, persistKeys bool) (*dataDir, error) {
+	if err := os.MkdirAll(path, 0o700); err != nil {
+		return nil, fmt.Errorf("data_dir: %w", err)
+	}
+	cache, err := feedcache.Open(path, persistKeys)
+	if err != nil {
+		return nil, err
+	}
+	records, err := pebblestore.Open(vfs.Default, filepath.Join(path, "records"), log.Errorf)
+	if err != nil {
+		return nil, errors.Join(err, cache.Close())
+	}
+	a, err := authority.Open(authority.Config{Store: records, Cache: cache, Log: log, Now: time.Now})
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("loading %s: %w", path, err), records.Close(), cache.Close())
+	}
+	return &dataDir{Authority: a, store: records, cache: cache, persistKeys: persistKeys}, nil
+}
+
+// backend is the plugin as one reading of the Corefile sets it up. It implements listener.Backend.
+type backend struct {
+	settings settings
+	dir      *dataDir
+	client   *openbao.Client
+	opened   atomic.Pointer[authority.Authority] // for Ready, which may be asked before Open
+}
+
+func (b *backend) Open() (err error) {
+	s := b.settings
+	if b.client, err = openbao.New(s.openbao); err != nil {
+		return err
+	}
+	if b.dir = openDirs[s.dataDir]; b.dir == nil {
+		if b.dir, err = openDataDir(s.dataDir, s.persistKeys); err != nil {
+			return err
+		}
+		openDirs[s.dataDir] = b.dir
+	} else if b.dir.persistKeys != s.persistKeys {
+		return errors.New("persist_keys cannot change in a reload: restart the server")
+	}
+	b.dir.users++
+	b.opened.Store(b.dir.Authority)
+	return nil
+}
+
+func (b *backend) Activate() {
+	if old := b.dir.client; old != nil {
+		b.dir.Close()
+		b.client.Inherit(old)
+	}
+	b.dir.client = b.client
+	b.dir.Follow(strings.Fields(b.settings.pools), func(pool string) feed.Source {
+		return feed.FromOpenBao(b.client, b.settings.mount, pool)
+	}, b.settings.refresh)
+}
+
+func (b *backend) Close() {
+	defer b.client.Close()
+	if b.dir.users--; b.dir.users > 0 {
+		return
+	}
+	delete(openDirs, b.settings.dataDir)
+	b.dir.Close()
+	if err := errors.Join(b.dir.store.Close(), b.dir.cache.Close()); err != nil {
+		log.Errorf("closing %s: %v", b.settings.dataDir, err)
+	}
+}
+
+// admitted is what the listener learned of a request, which plugins before this one cannot alter.
+type admitted struct {
+	message *wire.Message
+	key     *authority.Key // nil if unsigned
+	source  netip.Addr
+}
+
+type admittedKey struct{}
+
+func (b *backend) Admit(ctx context.Context, m *wire.Message, sig *tsig.Signature, source netip.Addr) (context.Context, *tsig.Signer) {
+	key, signer := b.dir.Admit(m, sig, source)
+	return context.WithValue(ctx, admittedKey{}, admitted{m, key, source}), signer
+}

@@ -1,0 +1,222 @@
+// Package authority joins the feed and the store: it knows which zones are served, whose they are, and what each key
+// may do, and it takes every change to disk before anyone sees it.
+//
+// Readers load an immutable view and take no lock. Writers take Authority.mu, then tenant.write; only the holder of
+// Authority.mu may hold the locks of several tenants.
+package authority
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tidwall/btree"
+
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feedcache"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
+)
+
+// Logger is the part of CoreDNS's logger that this package uses.
+type Logger interface {
+	Infof(format string, args ...any)
+	Warningf(format string, args ...any)
+	Errorf(format string, args ...any)
+}
+
+// Cache keeps the feed across restarts.
+type Cache interface {
+	Load() (map[string]*feedcache.Pool, error)
+	Save(pool string, changed feedcache.Pool) error
+}
+
+// Config is what an Authority rests on. The caller closes Store and Cache, after Close.
+type Config struct {
+	Store store.Store
+	Cache Cache
+	Log   Logger
+	Now   func() time.Time
+}
+
+// Authority is safe for concurrent use.
+type Authority struct {
+	Config
+	view    atomic.Pointer[view]
+	polling atomic.Pointer[polling]
+	waiting atomic.Int32 // requests that wait for an early poll
+
+	storeFailing atomic.Bool
+
+	mu     sync.Mutex
+	pools  map[string]*pool // all that were ever served, so that leaving one out of the Corefile loses nothing
+	served []string
+}
+
+// pool is guarded by Authority.mu.
+type pool struct {
+	name    string
+	state   feedcache.State
+	tenants map[dnsname.Name]*tenant
+	zones   *btree.Map[dnsname.Name, *held]
+	keys    *btree.Map[dnsname.Name, []*Key] // namesakes are rare: an orphan's key, and a newer tenant's
+
+	orphans     int
+	lastSerials map[dnsname.Name]uint32 // of deleted zones
+	retired     []store.Info            // deleted zones whose records are still kept
+}
+
+// tenant is one tenant in one pool.
+type tenant struct {
+	id dnsname.Name // its own zone
+
+	// Guarded by Authority.mu.
+	record  *feedcache.Tenant // nil if the feed never spoke of it
+	zones   map[dnsname.Name]*held
+	keys    []*Key
+	orphans int
+
+	// write is held from reading a zone to publishing its next version.
+	write sync.Mutex
+	queue queue
+}
+
+// held is a zone that is served.
+type held struct {
+	id    store.ID
+	owner *tenant
+	data  atomic.Pointer[zone.Zone]
+
+	info    store.Info // guarded by Authority.mu
+	retired bool       // guarded by owner.write
+}
+
+// view is what readers see: the served pools, in the Corefile's order.
+type view []poolView
+
+type poolView struct {
+	name  string
+	zones *btree.Map[dnsname.Name, *held]
+	keys  *btree.Map[dnsname.Name, []*Key]
+}
+
+// Open loads the zones and the saved feed. Nothing is served until Follow names the pools.
+func Open(config Config) (*Authority, error) {
+	a := &Authority{Config: config, pools: map[string]*pool{}}
+	a.view.Store(&view{})
+	saved, err := a.Cache.Load()
+	if err != nil {
+		return nil, err
+	}
+	for name, s := range saved {
+		p := a.pool(name)
+		p.state = s.State
+		for id, record := range s.Tenants {
+			p.tenant(id).record = record
+		}
+	}
+	err = a.Store.Load(func(info store.Info, z *zone.Zone) {
+		if p := a.pool(info.Pool); info.DeletedAt.IsZero() {
+			p.hold(info, z)
+		} else {
+			p.remember(info, z.Head().Serial())
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, p := range a.pools {
+		for _, t := range p.tenants {
+			p.regrant(t)
+			if t.lacksZones(p) { // the records were lost, and the saved feed was not
+				p.state.Relist = true
+			}
+		}
+	}
+	return a, nil
+}
+
+func (a *Authority) pool(name string) *pool {
+	if a.pools[name] == nil {
+		a.pools[name] = &pool{
+			name:        name,
+			tenants:     map[dnsname.Name]*tenant{},
+			zones:       btree.NewMap[dnsname.Name, *held](0),
+			keys:        btree.NewMap[dnsname.Name, []*Key](0),
+			lastSerials: map[dnsname.Name]uint32{},
+		}
+	}
+	return a.pools[name]
+}
+
+func (p *pool) tenant(id dnsname.Name) *tenant {
+	if p.tenants[id] == nil {
+		p.tenants[id] = &tenant{id: id, zones: map[dnsname.Name]*held{}}
+	}
+	return p.tenants[id]
+}
+
+func (t *tenant) lacksZones(p *pool) bool {
+	if t.record == nil || !t.record.Listed {
+		return false
+	}
+	for _, z := range t.record.Zones {
+		if _, ok := p.zones.Get(z.Name); !ok {
+			return true
+		}
+	}
+	return false
+}
+
+func (p *pool) hold(info store.Info, z *zone.Zone) {
+	h := &held{id: info.ID, owner: p.tenant(info.Tenant), info: info}
+	h.data.Store(z)
+	h.owner.zones[info.Name] = h
+	p.zones.Set(info.Name, h)
+}
+
+// remember notes a deleted zone.
+func (p *pool) remember(info store.Info, serial uint32) {
+	if last, ok := p.lastSerials[info.Name]; !ok || zone.SerialAfter(serial, last) {
+		p.lastSerials[info.Name] = serial
+	}
+	if !info.Purged {
+		p.retired = append(p.retired, info)
+	}
+}
+
+// publish shows readers the pools as they are now. It needs a.mu, and copies only the roots of the trees.
+func (a *Authority) publish() {
+	v := make(view, len(a.served))
+	for i, name := range a.served {
+		p := a.pool(name)
+		v[i] = poolView{name: name, zones: p.zones.Copy(), keys: p.keys.Copy()}
+	}
+	a.view.Store(&v)
+}
+
+// Find returns the closest zone that holds name, or nil. A request with a key sees only that key's pool.
+func (a *Authority) Find(name dnsname.Name, key *Key) *zone.Zone {
+	pools := *a.view.Load()
+	for ; name != dnsname.Root; name = name.Parent() {
+		for _, p := range pools {
+			if key != nil && key.grant.pool != p.name {
+				continue
+			}
+			if h, ok := p.zones.Get(name); ok {
+				return h.data.Load()
+			}
+		}
+	}
+	return nil
+}
+
+// Ready reports whether there is a zone to serve.
+func (a *Authority) Ready() bool {
+	for _, p := range *a.view.Load() {
+		if p.zones.Len() > 0 {
+			return true
+		}
+	}
+	return false
+}

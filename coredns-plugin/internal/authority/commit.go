@@ -1,0 +1,160 @@
+package authority
+
+import (
+	"runtime/debug"
+	"sync"
+
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/journal"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
+)
+
+// maxQueue bounds the updates of one tenant that wait for the disk.
+const maxQueue = 512
+
+// job is one change to a tenant's zones, which applies whole or not at all.
+type job struct {
+	origin journal.Origin
+	// run reads the zones through the batch, and returns what it makes of them.
+	run func(*batch) ([]step, *refusal.Refusal)
+
+	refused *refusal.Refusal
+	done    chan struct{}
+}
+
+// step is a job's change to one zone.
+type step struct {
+	zone *held
+	zone.Result
+}
+
+// queue holds a tenant's jobs while the batch before them is on its way to disk.
+type queue struct {
+	mu       sync.Mutex
+	jobs     []*job
+	draining bool
+}
+
+// submit returns once the job is durable and visible, or has been refused.
+func (a *Authority) submit(t *tenant, j *job) *refusal.Refusal {
+	j.done = make(chan struct{})
+	q := &t.queue
+	q.mu.Lock()
+	if len(q.jobs) >= maxQueue {
+		q.mu.Unlock()
+		return refusal.Busy.Because("%d updates of this tenant are waiting: send fewer at once, and try again", maxQueue)
+	}
+	q.jobs = append(q.jobs, j)
+	if !q.draining {
+		q.draining = true
+		go a.drain(t)
+	}
+	q.mu.Unlock()
+	<-j.done
+	return j.refused
+}
+
+func (a *Authority) drain(t *tenant) {
+	for q := &t.queue; ; {
+		q.mu.Lock()
+		jobs := q.jobs
+		q.jobs, q.draining = nil, len(jobs) > 0
+		q.mu.Unlock()
+		if len(jobs) == 0 {
+			return
+		}
+		a.commit(t, jobs)
+		for _, j := range jobs {
+			close(j.done)
+		}
+	}
+}
+
+// commit runs the jobs in order, each on the result of the last, and stores them with one sync. A crash before the sync
+// loses only what nobody saw or was promised. One after it keeps changes whose authors will ask again, which is harmless.
+func (a *Authority) commit(t *tenant, jobs []*job) {
+	t.write.Lock()
+	defer t.write.Unlock()
+
+	var b batch
+	now := a.Now()
+	for _, j := range jobs {
+		j.origin.Time = now
+		a.run(j, &b)
+	}
+	if err := a.store(b.changes); err != nil {
+		// A refusal too may rest on a change that is now lost.
+		for _, j := range jobs {
+			j.refused = refusal.Store.Because("the server cannot write to its store: try again, and tell the operator")
+		}
+		return
+	}
+	b.publish()
+}
+
+func (a *Authority) run(j *job, b *batch) {
+	defer func() {
+		if r := recover(); r != nil { // a fault that one tenant finds must not stop the others
+			a.Log.Errorf("panic in an update: %v\n%s", r, debug.Stack())
+			j.refused = refusal.Store.Because("the server failed on this update: tell the operator")
+		}
+	}()
+	var steps []step
+	steps, j.refused = j.run(b)
+	for _, s := range steps {
+		b.add(s, j.origin)
+	}
+}
+
+// store commits, and logs the first of a run of failures.
+func (a *Authority) store(changes []store.Change) error {
+	if len(changes) == 0 {
+		return nil
+	}
+	err := a.Store.Commit(changes)
+	if failed := err != nil; a.storeFailing.Swap(failed) != failed && failed {
+		a.Log.Errorf("updates get SERVFAIL, and queries go on: %v", err)
+	}
+	return err
+}
+
+// batch is the changes of one commit. The owners' write locks must be held from first use until publish.
+type batch struct {
+	zones   []*held
+	changes []store.Change // one for each of zones
+	index   map[*held]int
+}
+
+// current is a zone as the batch leaves it so far.
+func (b *batch) current(h *held) *zone.Zone {
+	if i, ok := b.index[h]; ok {
+		return b.changes[i].Zone
+	}
+	return h.data.Load()
+}
+
+func (b *batch) add(s step, origin journal.Origin) {
+	if !s.Changed() {
+		return
+	}
+	i, ok := b.index[s.zone]
+	if !ok {
+		if b.index == nil {
+			b.index = map[*held]int{}
+		}
+		i, b.index[s.zone] = len(b.zones), len(b.zones)
+		b.zones, b.changes = append(b.zones, s.zone), append(b.changes, store.Change{ID: s.zone.id})
+	}
+	c := &b.changes[i]
+	c.Zone, c.Writes = s.After, append(c.Writes, s.Writes...)
+	if s.Visible() {
+		c.Journal = append(c.Journal, journal.NewEntry(origin, s.Result))
+	}
+}
+
+func (b *batch) publish() {
+	for i, h := range b.zones {
+		h.data.Store(b.changes[i].Zone)
+	}
+}

@@ -1,0 +1,170 @@
+package authority
+
+import (
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/miekg/dns"
+
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feed"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/tsig"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
+)
+
+// Key is a key that signed a request. It never changes.
+type Key struct {
+	spec  feed.Key
+	grant *grant
+}
+
+// grant is what a tenant had when its keys were published. It points at the zones themselves, so a request that
+// outlives its tenant cannot reach a successor's zone of the same name.
+type grant struct {
+	pool   string
+	tenant *tenant
+	policy *feed.Tenant
+	zones  map[dnsname.Name]*held
+}
+
+// regrant makes a tenant's keys anew from its record and zones, and forgets a tenant that has neither.
+func (p *pool) regrant(t *tenant) {
+	for _, k := range t.keys {
+		namesakes, _ := p.keys.Get(k.spec.Name)
+		if rest := slices.DeleteFunc(slices.Clone(namesakes), func(o *Key) bool { return o == k }); len(rest) > 0 {
+			p.keys.Set(k.spec.Name, rest)
+		} else {
+			p.keys.Delete(k.spec.Name)
+		}
+	}
+	t.keys = nil
+
+	orphans := len(t.zones)
+	if t.record != nil {
+		g := &grant{pool: p.name, tenant: t, policy: &t.record.Tenant, zones: map[dnsname.Name]*held{}}
+		for name, h := range t.zones {
+			i := slices.IndexFunc(t.record.Zones, func(z feed.Zone) bool { return z.Name == name })
+			if i >= 0 && t.record.Listed {
+				orphans--
+			}
+			// After a crash or a failed write, the store and the feed can speak of two lives of one zone.
+			if i < 0 || t.record.Zones[i].CreatedAt.Equal(h.info.GrantedAt) {
+				g.zones[name] = h
+			}
+		}
+		for _, spec := range t.record.Keys {
+			k := &Key{spec: spec, grant: g}
+			namesakes, _ := p.keys.Get(spec.Name)
+			p.keys.Set(spec.Name, append([]*Key{k}, namesakes...))
+			t.keys = append(t.keys, k)
+		}
+	} else if len(t.zones) == 0 {
+		delete(p.tenants, t.id)
+	}
+	p.orphans += orphans - t.orphans
+	t.orphans = orphans
+}
+
+// Admit checks a request's signature, which may be nil. It returns the key if the request may go on as that key's, and
+// the signer for the reply. Where newer news might change the answer it first waits for an early poll, so that a secret
+// or a zone works the moment it is issued.
+func (a *Authority) Admit(m *wire.Message, sig *tsig.Signature, source netip.Addr) (*Key, *tsig.Signer) {
+	if sig == nil {
+		// Clients find their zone by asking for its SOA. Other unsigned questions are not worth a poll.
+		if m.Type == dns.TypeSOA && wire.Opcode(m.Raw) == dns.OpcodeQuery && a.Find(m.Name, nil) == nil {
+			a.pollEarly()
+		}
+		return nil, nil
+	}
+	v := a.authenticate(sig)
+	if v.worthAPoll(a, m) && a.pollEarly() {
+		v = a.authenticate(sig)
+	}
+	if v.refused != nil {
+		a.Log.Warningf("request from %s: %s", source, v.refused)
+		return nil, v.signer
+	}
+	return v.key, v.signer
+}
+
+// verdict is the outcome of checking a signature. key is the one of that name, if there is one.
+type verdict struct {
+	key     *Key
+	signer  *tsig.Signer
+	refused *refusal.Refusal
+}
+
+// authenticate follows RFC 8945 §5.2: the key, then the MAC, then the time.
+func (a *Authority) authenticate(sig *tsig.Signature) verdict {
+	var named, usable *Key
+	for _, p := range *a.view.Load() {
+		namesakes, _ := p.keys.Get(sig.Key)
+		for _, k := range namesakes {
+			if named = k; k.spec.Algorithm != sig.Algorithm || !tsig.Supported(sig.Algorithm) {
+				continue
+			}
+			if usable = k; !sig.MadeWith(k.spec.Secret) {
+				continue
+			}
+			if skew, ok := sig.Skew(a.Now()); !ok {
+				return verdict{k, sig.BadTime(k.spec.Secret),
+					refusal.BadTime.Because("key %s: the client's clock is %+d s from the server's: set both by NTP", sig.Key, skew)}
+			}
+			return verdict{k, sig.Accept(k.spec.Secret), nil}
+		}
+	}
+	switch {
+	case usable != nil:
+		return verdict{usable, sig.BadSignature(),
+			refusal.BadSignature.Because("key %s: wrong secret: read the key from OpenBao again", sig.Key)}
+	case named != nil:
+		return verdict{named, sig.BadKey(), refusal.BadAlgorithm.Because("key %s: wrong algorithm %s: set the client to %s",
+			sig.Key, algorithmName(sig.Algorithm), algorithmName(named.spec.Algorithm))}
+	default:
+		return verdict{nil, sig.BadKey(), refusal.BadKey.Because("key %s is unknown or revoked: check key_name", sig.Key)}
+	}
+}
+
+func algorithmName(n dnsname.Name) string { return strings.TrimSuffix(n.String(), ".") }
+
+func (v verdict) worthAPoll(a *Authority, m *wire.Message) bool {
+	switch {
+	case v.refused != nil:
+		return v.refused.Rule != refusal.BadTime
+	case wire.Opcode(m.Raw) == dns.OpcodeUpdate || m.Type == dns.TypeAXFR || m.Type == dns.TypeIXFR:
+		return v.key.grant.zones[m.Name] == nil
+	default:
+		return a.Find(m.Name, v.key) == nil
+	}
+}
+
+// own returns the tenant's zone of that name. The refusal is the same whether or not the zone is served.
+func (k *Key) own(name dnsname.Name) (*held, *refusal.Refusal) {
+	if h := k.grant.zones[name]; h != nil {
+		return h, nil
+	}
+	return nil, foreign(name, k)
+}
+
+func foreign(name dnsname.Name, k *Key) *refusal.Refusal {
+	return refusal.ForeignZone.Because("%s is not a zone of key %s: use one of the key's zones, such as %s",
+		name, k.spec.Name, k.grant.tenant.id)
+}
+
+// Transfer returns the zone for a full transfer, if key may have it. key may be nil.
+func (a *Authority) Transfer(name dnsname.Name, key *Key) (*zone.Zone, *refusal.Refusal) {
+	if key == nil {
+		return nil, refusal.Unsigned.Because("sign the transfer with a key of the zone's tenant")
+	}
+	h, no := key.own(name)
+	if no != nil {
+		return nil, no
+	}
+	if !key.spec.Transfer {
+		return nil, refusal.Transfer.Because("key %s may not transfer zones: use one with transfer=true", key.spec.Name)
+	}
+	return h.data.Load(), nil
+}

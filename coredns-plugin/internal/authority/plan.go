@@ -1,0 +1,133 @@
+package authority
+
+import (
+	"time"
+
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feed"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feedcache"
+)
+
+// plan is what a page of the feed means for a pool. Making it changes nothing.
+type plan struct {
+	pool *pool
+	feedcache.Pool
+	// claims has each zone whose fate the page decides. A nil claim is a deletion.
+	claims map[dnsname.Name]*claim
+}
+
+// claim says whose a zone is to be.
+type claim struct {
+	tenant    dnsname.Name
+	grantedAt time.Time
+	// empty means that it does not get the records that the zone has now.
+	empty bool
+}
+
+func (p *pool) plan(page *feed.Page) *plan {
+	pl := &plan{pool: p, claims: map[dnsname.Name]*claim{}}
+	pl.State, pl.Tenants = p.state, map[dnsname.Name]*feedcache.Tenant{}
+	if page.Reset != "" {
+		pl.unlistAll(page.Reset == feed.UnknownHistory)
+	}
+	for _, t := range page.Tenants {
+		pl.take(t)
+	}
+
+	s := &pl.State
+	s.Version, s.Heard = page.Version, page.Time
+	s.Listing = (s.Listing || page.Reset != "") && page.More
+	if page.Pool != nil {
+		s.Pool = page.Pool
+	}
+	// The saved version is asked with first, since only that shows whether the history is still the same.
+	if s.Relist && page.Reset == "" {
+		s.Version = ""
+	}
+	s.Relist = false
+	return pl
+}
+
+func (pl *plan) unlistAll(newHistory bool) {
+	for id, t := range pl.pool.tenants {
+		if t.record != nil && t.record.Listed {
+			record := *t.record
+			record.Listed = false
+			if newHistory {
+				record.Floor = pl.pool.state.Heard
+			}
+			pl.Tenants[id] = &record
+		}
+	}
+}
+
+func (pl *plan) take(t feed.Tenant) {
+	var floor time.Time
+	if record := pl.record(t.Zone); record != nil {
+		floor = record.Floor
+	}
+	remove := func(name dnsname.Name, at time.Time) {
+		if c := pl.claim(name); c != nil && c.tenant == t.Zone && at.After(c.grantedAt) && at.After(floor) {
+			pl.claims[name] = nil
+		}
+	}
+	had := pl.zonesOf(t.Zone)
+	for _, name := range had {
+		remove(name, t.DeletedAt)
+	}
+	for _, z := range t.DeletedZones {
+		remove(z.Name, z.DeletedAt)
+	}
+
+	for _, z := range t.Zones {
+		c := pl.claim(z.Name)
+		pl.claims[z.Name] = &claim{tenant: t.Zone, grantedAt: z.CreatedAt, empty: c == nil || c.tenant != t.Zone || c.empty}
+	}
+	if len(t.Zones) > 0 {
+		pl.Tenants[t.Zone] = &feedcache.Tenant{Tenant: t, Listed: true, Floor: floor}
+	} else if len(pl.zonesOf(t.Zone)) == 0 && (len(had) > 0 || pl.record(t.Zone) != nil) {
+		pl.Tenants[t.Zone] = nil
+	}
+}
+
+// record is a tenant's record as the plan leaves it so far.
+func (pl *plan) record(id dnsname.Name) *feedcache.Tenant {
+	if record, ok := pl.Tenants[id]; ok {
+		return record
+	}
+	if t := pl.pool.tenants[id]; t != nil {
+		return t.record
+	}
+	return nil
+}
+
+// claim is a zone's owner as the plan leaves it so far.
+func (pl *plan) claim(name dnsname.Name) *claim {
+	if c, ok := pl.claims[name]; ok {
+		return c
+	}
+	if h, ok := pl.pool.zones.Get(name); ok {
+		return &claim{tenant: h.info.Tenant, grantedAt: h.info.GrantedAt}
+	}
+	return nil
+}
+
+// zonesOf lists a tenant's zones as the plan leaves them so far, perhaps with repeats.
+func (pl *plan) zonesOf(id dnsname.Name) (names []dnsname.Name) {
+	keep := func(name dnsname.Name) {
+		if c := pl.claim(name); c != nil && c.tenant == id {
+			names = append(names, name)
+		}
+	}
+	if t := pl.pool.tenants[id]; t != nil {
+		for name := range t.zones {
+			keep(name)
+		}
+	}
+	if record := pl.Tenants[id]; record != nil {
+		for _, z := range record.Zones {
+			keep(z.Name)
+		}
+	}
+	return names
+}

@@ -1,0 +1,103 @@
+// Package feed follows the engine's account of who owns which zones and keys. docs/feed.md is the contract.
+package feed
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"time"
+
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
+)
+
+const format = 1
+
+// Reset says why a page starts a full listing.
+type Reset string
+
+// UnknownHistory is the Reset of an OpenBao that was rebuilt or restored, or is another one.
+const UnknownHistory Reset = "unknown"
+
+// Page is one answer of the feed.
+type Page struct {
+	Format  int       `json:"format"`
+	Version string    `json:"version"`
+	Reset   Reset     `json:"reset"`
+	More    bool      `json:"more"`
+	Time    time.Time `json:"time"`
+	Pool    *Pool     `json:"pool"`
+	Tenants []Tenant  `json:"tenants"`
+}
+
+// Pool is what all zones of a pool share.
+type Pool struct {
+	UpdatedAt   time.Time      `json:"updated_at"`
+	Nameservers []dnsname.Name `json:"nameservers"`
+	Primary     dnsname.Name   `json:"primary"`
+	Hostmaster  dnsname.Name   `json:"hostmaster"`
+	TTL         uint32         `json:"ttl"`
+	NegativeTTL uint32         `json:"negative_ttl"`
+	Refresh     uint32         `json:"refresh"`
+	Retry       uint32         `json:"retry"`
+	Expire      uint32         `json:"expire"`
+}
+
+// Tenant is the whole state of one tenant in one pool. With no Zones it is only the notice of a deletion.
+type Tenant struct {
+	Name            string         `json:"name"`
+	Zone            dnsname.Name   `json:"zone"`
+	UpdatedAt       time.Time      `json:"updated_at"`
+	DeletedAt       time.Time      `json:"deleted_at,omitzero"`
+	Zones           []Zone         `json:"zones,omitempty"`
+	DeletedZones    []DeletedZone  `json:"deleted_zones,omitempty"`
+	AllowUpdateFrom []netip.Prefix `json:"allow_update_from,omitempty"`
+	Keys            []Key          `json:"keys,omitempty"`
+}
+
+// Zone is the grant of a zone.
+type Zone struct {
+	Name      dnsname.Name `json:"name"`
+	CreatedAt time.Time    `json:"created_at"`
+}
+
+// DeletedZone is the end of a grant.
+type DeletedZone struct {
+	Name      dnsname.Name `json:"name"`
+	DeletedAt time.Time    `json:"deleted_at"`
+}
+
+// Key is a TSIG key.
+type Key struct {
+	Name      dnsname.Name `json:"name"`
+	Algorithm dnsname.Name `json:"algorithm"`
+	Secret    []byte       `json:"secret"`
+	Transfer  bool         `json:"transfer,omitempty"`
+}
+
+// Check refuses a page that this release must not act on.
+func (p *Page) Check() error {
+	switch {
+	case p.Format > format:
+		return fmt.Errorf("the feed has format %d, and this release reads up to %d: upgrade the DNS server", p.Format, format)
+	case p.Format < 1 || p.Version == "":
+		return errors.New("the answer is not a feed: check mount in the Corefile")
+	case p.Pool != nil && len(p.Pool.Nameservers) == 0:
+		return errors.New("the feed's pool has no name servers")
+	}
+	for _, t := range p.Tenants {
+		if t.Zone == dnsname.Root {
+			return fmt.Errorf("the feed's tenant %q has no zone of its own", t.Name)
+		}
+		for _, z := range t.Zones {
+			if z.Name == dnsname.Root || z.CreatedAt.IsZero() {
+				return fmt.Errorf("a zone of the feed's tenant %q has no name or no time", t.Name)
+			}
+		}
+		for _, k := range t.Keys {
+			if len(k.Secret) == 0 {
+				return fmt.Errorf("the feed's key %s has no secret", k.Name)
+			}
+		}
+	}
+	return nil
+}

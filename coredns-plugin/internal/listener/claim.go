@@ -1,0 +1,232 @@
+// Package listener owns the sockets of the server blocks that use the plugin. CoreDNS's own listener checks TSIG against
+// keys that are fixed at start, hides the bytes that a signature covers, and cuts UDP requests at 512 bytes. This one
+// checks the signature, and then hands the request to the same server and plugin chain that CoreDNS would have used.
+package listener
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"sync"
+
+	"github.com/coredns/caddy"
+	"github.com/coredns/coredns/core/dnsserver"
+	"github.com/coredns/coredns/plugin/pkg/transport"
+	"github.com/coredns/coredns/request"
+	"github.com/miekg/dns"
+)
+
+// generation is what one reading of the Corefile asks for.
+type generation struct {
+	controller *caddy.Controller
+	backend    Backend
+	blocks     []int // the server blocks that use the plugin
+	routes     map[endpoint]*route
+}
+
+// endpoint names a socket.
+type endpoint struct{ network, address string }
+
+// route is where a socket's requests go.
+type route struct {
+	server  *dnsserver.Server
+	tls     *tls.Config
+	backend Backend
+}
+
+type generationKey struct{}
+
+// afterParsing runs claimAddresses when every directive has had its say: tls, for one, comes after this plugin.
+var afterParsing = sync.OnceFunc(func() {
+	caddy.RegisterParsingCallback("dns", dnsserver.Directives[len(dnsserver.Directives)-1], func(ctx caddy.Context) error {
+		g := process.parsing.Swap(nil)
+		if g == nil || g.controller.Context() != ctx {
+			return nil
+		}
+		if err := g.claimAddresses(); err != nil {
+			return fmt.Errorf("plugin/tenantzone: %w", err)
+		}
+		return nil
+	})
+})
+
+// Claim takes over the addresses of c's server block. All blocks of one Corefile must pass the same backend.
+func Claim(c *caddy.Controller, backend Backend) {
+	dnsserver.GetConfig(c).AllowOpcode(dns.OpcodeUpdate)
+	g, ok := c.Get(generationKey{}).(*generation)
+	if !ok {
+		g = &generation{controller: c, backend: backend, routes: map[endpoint]*route{}}
+		c.Set(generationKey{}, g)
+		afterParsing()
+		process.parsing.Store(g)
+		g.hook(c)
+	}
+	g.blocks = append(g.blocks, c.ServerBlockIndex)
+}
+
+// block is the configs of one server block, one for each of its keys.
+type block []*dnsserver.Config
+
+// claimAddresses lets CoreDNS build its servers, keeps those of the claimed addresses, and leaves their blocks with no
+// address, so that CoreDNS opens no socket for them. A block that shares an address with a claimed one is claimed too.
+func (g *generation) claimAddresses() error {
+	servers, err := g.controller.Context().MakeServers()
+	if err != nil {
+		return err
+	}
+	blocks, spares := g.configs()
+
+	var claimed []block
+	addresses := map[string]*dnsserver.Config{}
+	for grown := true; grown; {
+		grown = false
+		for i, b := range blocks {
+			own := b.addresses()
+			wanted := slices.Contains(g.blocks, i) && slices.ContainsFunc(b, canServe)
+			for address := range own {
+				wanted = wanted || addresses[address] != nil
+			}
+			if !wanted || len(own) == 0 {
+				continue
+			}
+			if err := b.check(); err != nil {
+				return err
+			}
+			for address, config := range own {
+				if addresses[address] == nil || addresses[address].TLSConfig == nil {
+					addresses[address] = config
+				}
+			}
+			b[0].ListenHosts, claimed, grown = nil, append(claimed, b), true
+		}
+	}
+	if err := g.route(servers, addresses); err != nil {
+		return err
+	}
+
+	for _, config := range slices.Concat(blocks...) {
+		config.ViewName = "" // CoreDNS sets it again, and takes one that is there for a second view
+	}
+	if len(claimed) == 0 {
+		return errors.New("no dns:// or tls:// server block uses tenantzone, so nothing could take an update: add one")
+	}
+	if !process.held.Load() {
+		claimed[0].keepProcessAlive()
+	}
+	for _, spare := range spares {
+		*spare = *claimed[0][0]
+	}
+	return nil
+}
+
+// configs returns every server block. CoreDNS does not list them, and makes a blank config when it is asked for one
+// past the end; those are returned as spares, to be filled in so that they serve nothing.
+func (g *generation) configs() (blocks []block, spares []*dnsserver.Config) {
+	probe := *g.controller
+	for probe.ServerBlockIndex = 0; ; probe.ServerBlockIndex++ {
+		var b block
+		for probe.ServerBlockKeyIndex = 0; ; probe.ServerBlockKeyIndex++ {
+			config := dnsserver.GetConfig(&probe)
+			if config.Zone == "" {
+				spares = append(spares, config)
+				break
+			}
+			b = append(b, config)
+		}
+		if b == nil {
+			return blocks, spares
+		}
+		blocks = append(blocks, b)
+	}
+}
+
+func canServe(c *dnsserver.Config) bool {
+	return c.Transport == transport.DNS || c.Transport == transport.TLS
+}
+
+// addresses spells each address as CoreDNS's servers do. They have been resolved once already.
+func (b block) addresses() map[string]*dnsserver.Config {
+	all := map[string]*dnsserver.Config{}
+	for _, config := range b {
+		for _, host := range b[0].ListenHosts {
+			if addr, err := net.ResolveTCPAddr("tcp", net.JoinHostPort(host, config.Port)); err == nil {
+				all[config.Transport+"://"+addr.String()] = config
+			}
+		}
+	}
+	return all
+}
+
+// check refuses what only CoreDNS's own listener can do.
+func (b block) check() error {
+	for _, c := range b {
+		where := fmt.Sprintf("the server block of %s://%s:%s uses tenantzone or shares an address with it", c.Transport, c.Zone, c.Port)
+		switch {
+		case !canServe(c):
+			return fmt.Errorf("%s, and so can only be dns:// or tls://: give %s:// a block of its own", where, c.Transport)
+		case c.Transport == transport.TLS && c.TLSConfig == nil:
+			return fmt.Errorf("%s, and has no certificate: add the tls directive", where)
+		case len(c.TsigSecret) > 0:
+			return fmt.Errorf("%s, where all keys come from OpenBao: move the tsig plugin to another address", where)
+		case c.ProxyProtoConnPolicy != nil:
+			return fmt.Errorf("%s, which does not read the PROXY protocol: move proxyproto to another address", where)
+		}
+	}
+	return nil
+}
+
+func (g *generation) route(servers []caddy.Server, claimed map[string]*dnsserver.Config) error {
+	var all []string
+	for _, s := range servers {
+		var address string
+		if named, ok := s.(caddy.GracefulServer); ok {
+			address = named.Address()
+		}
+		all = append(all, address)
+		config := claimed[address]
+		if config == nil {
+			continue
+		}
+		hostPort := address[len(config.Transport+"://"):]
+		switch s := s.(type) {
+		case *dnsserver.Server:
+			r := &route{server: s, backend: g.backend}
+			g.routes[endpoint{"udp", hostPort}], g.routes[endpoint{"tcp", hostPort}] = r, r
+		case *dnsserver.ServerTLS:
+			g.routes[endpoint{"tcp", hostPort}] = &route{server: s.Server, tls: config.TLSConfig, backend: g.backend}
+		}
+	}
+	for ours := range claimed {
+		for _, other := range all {
+			if other != ours && overlap(ours, other) {
+				return fmt.Errorf("%s and %s overlap, and would split the traffic: give their server blocks the same "+
+					"protocol and bind addresses, or different ports", ours, other)
+			}
+		}
+	}
+	return nil
+}
+
+// overlap reports whether two server addresses could take each other's packets. QUIC uses only UDP, and TLS only TCP.
+func overlap(a, b string) bool {
+	kindA, hostA, portA, errA := dnsserver.SplitProtocolHostPort(a)
+	kindB, hostB, portB, errB := dnsserver.SplitProtocolHostPort(b)
+	wildcard := func(host string) bool { return host == "" || net.ParseIP(host).IsUnspecified() }
+	apart := kindA == transport.TLS && (kindB == transport.QUIC || kindB == transport.HTTPS3)
+	return errA == nil && errB == nil && !apart && portA == portB && (hostA == hostB || wildcard(hostA) || wildcard(hostB))
+}
+
+// keepProcessAlive is for a main function that ends with CoreDNS's last listener. It leaves CoreDNS one, on a free
+// loopback port, that refuses every request.
+func (b block) keepProcessAlive() {
+	b[0].ListenHosts = []string{"127.0.0.1"}
+	for _, config := range b {
+		config.Transport, config.Port = transport.DNS, "0"
+		config.FilterFuncs = append(config.FilterFuncs, onlyOurs)
+	}
+}
+
+func onlyOurs(ctx context.Context, _ *request.Request) bool { return ctx.Value(oursKey{}) != nil }

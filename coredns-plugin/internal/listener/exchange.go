@@ -1,0 +1,175 @@
+package listener
+
+import (
+	"context"
+	"crypto/tls"
+	"encoding/binary"
+	"net"
+	"net/netip"
+	"runtime/debug"
+	"slices"
+	"time"
+
+	"github.com/coredns/coredns/core/dnsserver"
+	clog "github.com/coredns/coredns/plugin/pkg/log"
+	"github.com/miekg/dns"
+
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/tsig"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
+)
+
+var log = clog.NewWithPlugin("tenantzone")
+
+// maxUDPReply fits the smallest IPv6 MTU, so that no reply is fragmented (RFC 9715).
+const maxUDPReply = 1232
+
+type oursKey struct{}
+
+// peer is the other end of an exchange.
+type peer interface {
+	LocalAddr() net.Addr
+	RemoteAddr() net.Addr
+	Close() error
+	send(msg []byte) error
+}
+
+// exchange is one request and its replies. It implements dns.ResponseWriter.
+type exchange struct {
+	peer
+	limit  int // the largest message that may be sent
+	signer *tsig.Signer
+}
+
+// serve answers one request. limit is the size of a reply that the transport carries without EDNS.
+func (r *route) serve(raw []byte, p peer, source netip.Addr, limit int) {
+	defer func() {
+		if fault := recover(); fault != nil {
+			log.Errorf("panic on a request from %s: %v\n%s", source, fault, debug.Stack())
+		}
+	}()
+	if !wire.IsRequest(raw) {
+		return
+	}
+	x := &exchange{peer: p, limit: limit}
+	m, err := wire.Parse(raw)
+	if err != nil {
+		rcode := dns.RcodeFormatError
+		if op := wire.Opcode(raw); op != dns.OpcodeQuery && op != dns.OpcodeNotify && op != dns.OpcodeUpdate {
+			rcode = dns.RcodeNotImplemented
+		}
+		x.reject(&wire.Message{Raw: raw, QuestionEnd: wire.HeaderLen}, rcode)
+		return
+	}
+	sig, err := tsig.Find(m)
+	if err != nil {
+		x.reject(m, dns.RcodeFormatError)
+		return
+	}
+
+	ctx := context.WithValue(context.Background(), dnsserver.Key{}, r.server)
+	ctx = context.WithValue(context.WithValue(ctx, dnsserver.LoopKey{}, 0), oursKey{}, true)
+	ctx, x.signer = r.backend.Admit(ctx, m, sig, source.Unmap().WithZone(""))
+	if sig != nil && !x.signer.Accepted() {
+		x.reject(m, dns.RcodeNotAuth)
+		return
+	}
+
+	msg := new(dns.Msg)
+	if !validEDNS(m) || msg.Unpack(raw) != nil {
+		x.reject(m, dns.RcodeFormatError)
+		return
+	}
+	// The signature ends here: no plugin forwards it, and the reply is signed on its way out.
+	msg.Extra = slices.DeleteFunc(msg.Extra, isType(dns.TypeTSIG))
+	if opt := msg.IsEdns0(); opt != nil {
+		x.limit = max(x.limit, min(int(opt.UDPSize()), maxUDPReply))
+	}
+	r.server.ServeDNS(ctx, x, msg)
+}
+
+func isType(rrtype uint16) func(dns.RR) bool {
+	return func(rr dns.RR) bool { return rr.Header().Rrtype == rrtype }
+}
+
+func isOPT(r wire.Record) bool { return r.Type == dns.TypeOPT }
+
+// validEDNS checks RFC 6891 §6.1.1: at most one OPT, in the additional section and owned by the root.
+func validEDNS(m *wire.Message) bool {
+	i := slices.IndexFunc(m.Additional, isOPT)
+	return !slices.ContainsFunc(m.Answer, isOPT) && !slices.ContainsFunc(m.Authority, isOPT) &&
+		(i < 0 || m.Additional[i].Owner == dnsname.Root && !slices.ContainsFunc(m.Additional[i+1:], isOPT))
+}
+
+// reject answers with an rcode alone, and the question if one could be read.
+func (x *exchange) reject(m *wire.Message, rcode int) {
+	reply := slices.Clone(m.Raw[:m.QuestionEnd])
+	const response, opcodeAndRD = 0x80, 0x79
+	reply[2], reply[3] = response|reply[2]&opcodeAndRD, byte(rcode)
+	clear(reply[4:wire.HeaderLen])
+	if m.QuestionEnd > wire.HeaderLen {
+		reply[5] = 1
+	}
+	if slices.ContainsFunc(m.Additional, isOPT) {
+		reply[11] = 1
+		reply = binary.BigEndian.AppendUint16(append(reply, 0, 0, byte(dns.TypeOPT)), maxUDPReply)
+		reply = append(reply, 0, 0, 0, 0, 0, 0)
+	}
+	_, _ = x.Write(reply) // the client may be gone
+}
+
+// WriteMsg sends m, or a truncated reply if m and its signature do not fit (RFC 8945 §5.3).
+func (x *exchange) WriteMsg(m *dns.Msg) error {
+	out := *m
+	out.Compress = true
+	if out.Opcode == dns.OpcodeUpdate && out.Rcode == dns.RcodeNotImplemented {
+		out.Rcode = dns.RcodeRefused // the zone is another server block's, and gets the same answer as any foreign one
+	}
+	out.Extra = slices.DeleteFunc(slices.Clone(m.Extra), isType(dns.TypeTSIG))
+	var bare []dns.RR
+	if i := slices.IndexFunc(out.Extra, isType(dns.TypeOPT)); i >= 0 {
+		if opt, ok := out.Extra[i].(*dns.OPT); ok {
+			ours := *opt
+			ours.SetUDPSize(maxUDPReply)
+			out.Extra[i], bare = &ours, []dns.RR{&dns.OPT{Hdr: ours.Hdr}}
+		}
+	}
+	packed, err := out.Pack()
+	if err == nil && len(packed)+x.signer.Size() > x.limit {
+		out.Answer, out.Ns, out.Extra, out.Truncated = nil, nil, bare, true
+		packed, err = out.Pack()
+	}
+	if err != nil {
+		return err
+	}
+	_, err = x.Write(packed)
+	return err
+}
+
+// Write signs and sends a packed message.
+func (x *exchange) Write(packed []byte) (int, error) {
+	if len(packed) < wire.HeaderLen {
+		return 0, dns.ErrShortRead
+	}
+	return len(packed), x.send(x.signer.Sign(packed, time.Now()))
+}
+
+// ConnectionState implements dns.ConnectionStater.
+func (x *exchange) ConnectionState() *tls.ConnectionState {
+	if c, ok := x.peer.(*connection); ok {
+		if secure, ok := c.Conn.(*tls.Conn); ok {
+			state := secure.ConnectionState()
+			return &state
+		}
+	}
+	return nil
+}
+
+// TsigStatus is nil: a request with a bad signature never reaches a plugin, and a good one comes without it.
+func (*exchange) TsigStatus() error { return nil }
+
+// TsigTimersOnly does nothing: the signer knows which message is the first.
+func (*exchange) TsigTimersOnly(bool) {}
+
+// Hijack does nothing: the connection stays with the listener, which reads on only when the plugin returns.
+func (*exchange) Hijack() {}

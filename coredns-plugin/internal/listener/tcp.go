@@ -1,0 +1,119 @@
+package listener
+
+import (
+	"bufio"
+	"crypto/tls"
+	"encoding/binary"
+	"errors"
+	"io"
+	"net"
+	"net/netip"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/miekg/dns"
+)
+
+const (
+	maxConnections = 2048 // on one socket
+	acceptPause    = 50 * time.Millisecond
+)
+
+type tcpSocket struct {
+	listener net.Listener
+	route    atomic.Pointer[route]
+	start    sync.Once
+	open     connections
+}
+
+func listenTCP(address string) (*tcpSocket, error) {
+	l, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	return &tcpSocket{listener: l, open: connections{limit: maxConnections}}, nil
+}
+
+func (s *tcpSocket) serve(r *route) {
+	s.route.Store(r)
+	s.start.Do(func() { go s.accept() })
+}
+
+func (s *tcpSocket) close() {
+	_ = s.listener.Close()
+	s.open.closeAll()
+}
+
+func (s *tcpSocket) accept() {
+	for {
+		conn, err := s.listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
+		if err != nil { // out of file descriptors, most likely
+			time.Sleep(acceptPause)
+			continue
+		}
+		c := &connection{Conn: conn, socket: conn, writeTimeout: s.route.Load().server.WriteTimeout}
+		if from, ok := conn.RemoteAddr().(*net.TCPAddr); ok {
+			c.source = from.AddrPort().Addr()
+		}
+		if config := s.route.Load().tls; config != nil {
+			c.Conn = tls.Server(conn, config)
+		}
+		c.touch()
+		s.open.add(c)
+		go func() {
+			s.converse(c)
+			s.open.remove(c)
+			_ = c.Close()
+		}()
+	}
+}
+
+// converse answers requests in the order in which they came, so that a client may send a query right behind its update.
+func (s *tcpSocket) converse(c *connection) {
+	in := bufio.NewReader(c)
+	server := s.route.Load().server
+	wait := server.ReadTimeout
+	for served := 0; server.MaxTCPQueries < 0 || served < server.MaxTCPQueries; served++ {
+		// One deadline covers the whole message, and the handshake, so a client cannot hold on by sending slowly.
+		_ = c.SetDeadline(time.Now().Add(wait))
+		var length [2]byte
+		if _, err := io.ReadFull(in, length[:]); err != nil {
+			return
+		}
+		raw := make([]byte, binary.BigEndian.Uint16(length[:]))
+		if _, err := io.ReadFull(in, raw); err != nil {
+			return
+		}
+		c.touch()
+		s.route.Load().serve(raw, c, c.source, dns.MaxMsgSize)
+		wait = server.IdleTimeout
+	}
+}
+
+// connection is one TCP or TLS client.
+type connection struct {
+	net.Conn
+	socket       net.Conn // below any TLS: closing it never blocks
+	source       netip.Addr
+	writeTimeout time.Duration
+	lastUsed     atomic.Int64
+}
+
+func (c *connection) touch() { c.lastUsed.Store(time.Now().UnixNano()) }
+
+func (c *connection) send(msg []byte) error {
+	if len(msg) > dns.MaxMsgSize {
+		return dns.ErrBuf
+	}
+	_ = c.SetWriteDeadline(time.Now().Add(c.writeTimeout))
+	_, err := c.Write(append(binary.BigEndian.AppendUint16(make([]byte, 0, 2+len(msg)), uint16(len(msg))), msg...))
+	if err != nil {
+		_ = c.socket.Close() // part of a message may be out, so nothing can follow it
+	}
+	c.touch()
+	return err
+}

@@ -1,0 +1,148 @@
+// Package openbao reads from OpenBao's HTTP API with a token that it keeps alive. Unlike the general client library it
+// takes no address or token from the environment: the Corefile alone says where secrets come from.
+package openbao
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+	"time"
+)
+
+const (
+	requestTimeout = 30 * time.Second
+	maxBody        = 64 << 20
+)
+
+// Config says where OpenBao is and how to log in: with TokenFile, or with RoleIDFile and SecretIDFile.
+type Config struct {
+	Address   string
+	Namespace string
+	CACert    string
+
+	TokenFile                              string
+	AppRoleMount, RoleIDFile, SecretIDFile string
+}
+
+// Client is safe for concurrent use.
+type Client struct {
+	config  Config
+	http    *http.Client
+	session *session
+}
+
+// New checks the CA file. It does not yet contact OpenBao or read the credentials, which may come later.
+func New(config Config) (*Client, error) {
+	transport := &http.Transport{
+		Proxy:             http.ProxyFromEnvironment,
+		ForceAttemptHTTP2: true,
+		IdleConnTimeout:   time.Minute,
+		TLSClientConfig:   &tls.Config{MinVersion: tls.VersionTLS12},
+	}
+	if config.CACert != "" {
+		pem, err := os.ReadFile(config.CACert)
+		if err != nil {
+			return nil, fmt.Errorf("ca_cert: %w", err)
+		}
+		transport.TLSClientConfig.RootCAs = x509.NewCertPool()
+		if !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM([]byte(strings.Join(lines(pem), "\n"))) {
+			return nil, fmt.Errorf("ca_cert: %s holds no certificate: it must be PEM, in ASCII or UTF-8", config.CACert)
+		}
+	}
+	client := &http.Client{Transport: transport, Timeout: requestTimeout, CheckRedirect: checkRedirect}
+	return &Client{config: config, http: client, session: &session{}}, nil
+}
+
+// checkRedirect lets a standby point at the active node, but never from TLS to plain text.
+func checkRedirect(req *http.Request, via []*http.Request) error {
+	if via[0].URL.Scheme == "https" && req.URL.Scheme != "https" {
+		return errors.New("OpenBao redirects from https to http: set api_addr to an https address on every node")
+	}
+	if len(via) > 5 {
+		return errors.New("OpenBao redirects in a loop: check api_addr on every node")
+	}
+	return nil
+}
+
+// Close drops idle connections.
+func (c *Client) Close() { c.http.CloseIdleConnections() }
+
+// StatusError is an answer other than 200.
+type StatusError struct {
+	Path   string
+	Status int
+	Errors []string
+}
+
+func (e *StatusError) Error() string {
+	mend := map[int]string{
+		http.StatusForbidden:          "; the token has expired or lacks the DNS server's policy, or mount or namespace is wrong",
+		http.StatusNotFound:           "; check mount and namespace in the Corefile",
+		http.StatusServiceUnavailable: "; OpenBao is sealed or has no active node",
+	}[e.Status]
+	return fmt.Sprintf("%s: HTTP %d %.300q%s", e.Path, e.Status, strings.Join(e.Errors, "; "), mend)
+}
+
+// Status is the HTTP status behind err, or 0.
+func Status(err error) int {
+	if e, ok := errors.AsType[*StatusError](err); ok {
+		return e.Status
+	}
+	return 0
+}
+
+// Read returns the data at path.
+func Read[T any](ctx context.Context, c *Client, path string, query url.Values) (T, error) {
+	type response struct {
+		Data T `json:"data"`
+	}
+	var r response
+	err := c.withToken(ctx, func(token string) (err error) {
+		r, err = call[response](ctx, c, http.MethodGet, path, query, token, nil)
+		return err
+	})
+	return r.Data, err
+}
+
+func call[T any](ctx context.Context, c *Client, method, path string, query url.Values, token string, body []byte) (out T, err error) {
+	target := c.config.Address + "/v1/" + (&url.URL{Path: path, RawQuery: query.Encode()}).String()
+	req, err := http.NewRequestWithContext(ctx, method, target, bytes.NewReader(body))
+	if err != nil {
+		return out, err
+	}
+	req.Header.Set("X-Vault-Request", "true")
+	if token != "" {
+		req.Header.Set("X-Vault-Token", token)
+	}
+	if c.config.Namespace != "" {
+		req.Header.Set("X-Vault-Namespace", c.config.Namespace)
+	}
+	resp, err := c.http.Do(req)
+	if err != nil {
+		return out, err
+	}
+	raw, err := io.ReadAll(io.LimitReader(resp.Body, maxBody))
+	if err := errors.Join(err, resp.Body.Close()); err != nil {
+		return out, fmt.Errorf("%s: %w", path, err)
+	}
+	if resp.StatusCode != http.StatusOK {
+		var failure struct {
+			Errors []string `json:"errors"`
+		}
+		_ = json.Unmarshal(raw, &failure) // a proxy's error page has no such list
+		return out, &StatusError{Path: path, Status: resp.StatusCode, Errors: failure.Errors}
+	}
+	if err := json.Unmarshal(raw, &out); err != nil {
+		return out, fmt.Errorf("%s: the answer is not what this server expects; check openbao and mount: %w", path, err)
+	}
+	return out, nil
+}

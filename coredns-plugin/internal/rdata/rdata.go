@@ -1,0 +1,94 @@
+// Package rdata knows the data of a record: how to check it, compare it and hand it to the DNS library. Data is kept as
+// the uncompressed bytes that the client sent, so that every type is served exactly as it came (RFC 3597).
+package rdata
+
+import (
+	"bytes"
+	"encoding/hex"
+	"errors"
+	"strings"
+
+	"github.com/miekg/dns"
+
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
+)
+
+// ErrMalformed means that data does not have the form of its type.
+var ErrMalformed = errors.New("the data does not have the form of its type")
+
+// Read returns the checked, uncompressed data of r, a record of the message raw.
+func Read(raw []byte, r wire.Record) (string, error) {
+	fields, ok := layouts[r.Type]
+	data := raw[r.Data:r.End]
+	if ok {
+		var err error
+		if data, err = fields.expand(raw[:r.End], r.Data); err != nil {
+			return "", ErrMalformed
+		}
+	} else if _, known := dns.TypeToRR[r.Type]; known && !survivesLibrary(r.Type, data) {
+		return "", ErrMalformed
+	}
+	if check, ok := checks[r.Type]; ok && !check(data) {
+		return "", ErrMalformed
+	}
+	return string(data), nil
+}
+
+// survivesLibrary checks a type that has no layout here. The library reads short data as zero values, so it is the way
+// back that shows a fault.
+func survivesLibrary(rrtype uint16, data []byte) bool {
+	if len(data) == 0 {
+		return rrtype == dns.TypeAPL || rrtype == dns.TypeNULL
+	}
+	rr, err := unpack(dns.RR_Header{Name: ".", Rrtype: rrtype}, data)
+	if err != nil {
+		return false
+	}
+	const header = 11
+	buf := make([]byte, header+len(data)+1)
+	n, err := dns.PackRR(rr, buf, 0, nil, false)
+	return err == nil && bytes.Equal(buf[header:n], data)
+}
+
+func unpack(h dns.RR_Header, data []byte) (dns.RR, error) {
+	h.Rdlength = uint16(len(data))
+	rr, _, err := dns.UnpackRRWithHeader(h, data, 0)
+	return rr, err
+}
+
+// Compare orders checked data of one type. Names inside it compare without regard to case, and all else exactly.
+func Compare(rrtype uint16, a, b string) int {
+	fields := layouts[rrtype]
+	return strings.Compare(fields.fold(a), fields.fold(b))
+}
+
+// RR makes the library's record. The common types get their own structs, which other plugins can read and the library
+// can compress. All others stay opaque, since not every struct gives back the bytes that it was made from.
+func RR(owner string, rrtype uint16, ttl uint32, data string) dns.RR {
+	h := dns.RR_Header{Name: owner, Rrtype: rrtype, Class: dns.ClassINET, Ttl: ttl}
+	switch rrtype {
+	case dns.TypeA, dns.TypeAAAA, dns.TypeNS, dns.TypeCNAME, dns.TypeSOA, dns.TypePTR, dns.TypeMX, dns.TypeTXT,
+		dns.TypeSRV, dns.TypeDNAME:
+		if rr, err := unpack(h, []byte(data)); err == nil {
+			return rr
+		}
+	}
+	return &dns.RFC3597{Hdr: h, Rdata: hex.EncodeToString([]byte(data))}
+}
+
+// Text is checked data in zone-file syntax, on one line of printable ASCII.
+func Text(rrtype uint16, data string) string {
+	if rr, err := unpack(dns.RR_Header{Name: ".", Rrtype: rrtype, Class: dns.ClassINET}, []byte(data)); err == nil {
+		text, ok := strings.CutPrefix(rr.String(), rr.Header().String())
+		if ok && text != "" && !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) {
+			return text
+		}
+	}
+	opaque := dns.RFC3597{Rdata: hex.EncodeToString([]byte(data))}
+	text := opaque.String()
+	return strings.TrimSpace(text[strings.Index(text, `\#`):])
+}
+
+// FromName is the data of a type that holds one name, such as NS or PTR.
+func FromName(n dnsname.Name) string { return string(n.AppendWire(nil)) }

@@ -1,0 +1,82 @@
+package tsig
+
+import (
+	"crypto/hmac"
+	"encoding/binary"
+	"time"
+
+	"github.com/miekg/dns"
+)
+
+const replyFudge = 300 // seconds, as §10 recommends
+
+// Signer adds the TSIG to each message of one reply, in order. It is not for concurrent use.
+type Signer struct {
+	request *Signature
+	secret  []byte // nil where the request proved nothing, so that the reply has no MAC
+	code    uint16
+	prior   []byte // the MAC that the next one chains to
+	begun   bool
+}
+
+// Accept signs the replies to a request that secret made.
+func (s *Signature) Accept(secret []byte) *Signer {
+	return &Signer{request: s, secret: secret, prior: s.mac}
+}
+
+// BadKey marks the reply to a request whose key or algorithm is unknown (§5.2.1).
+func (s *Signature) BadKey() *Signer { return &Signer{request: s, code: dns.RcodeBadKey} }
+
+// BadSignature marks the reply to a request with a wrong MAC (§5.2.2).
+func (s *Signature) BadSignature() *Signer { return &Signer{request: s, code: dns.RcodeBadSig} }
+
+// BadTime signs the reply to a request that secret made at another time (§5.2.3).
+func (s *Signature) BadTime(secret []byte) *Signer {
+	return &Signer{request: s, secret: secret, prior: s.mac, code: dns.RcodeBadTime}
+}
+
+// Accepted reports whether the request may go on.
+func (s *Signer) Accepted() bool { return s.code == 0 }
+
+// Size is the most that Sign adds to a message. A nil Signer adds nothing.
+func (s *Signer) Size() int {
+	if s == nil {
+		return 0
+	}
+	const fixed = 10 + 16 + 6 // the record's header, its fixed fields, and the server's time in BADTIME
+	return len(s.request.keyWire) + len(s.request.algorithmWire) + fixed + algorithms[s.request.Algorithm].size
+}
+
+// Sign appends the TSIG to a packed message. A nil Signer leaves it alone.
+func (s *Signer) Sign(msg []byte, now time.Time) []byte {
+	if s == nil {
+		return msg
+	}
+	v := variables{signedAt: now.Unix(), fudge: replyFudge, code: s.code}
+	if s.code == dns.RcodeBadTime {
+		v.other = v.appendTimers(nil)[:6]
+		v.signedAt, v.fudge = s.request.signedAt, s.request.fudge
+	}
+	var mac []byte
+	if s.secret != nil {
+		h := hmac.New(algorithms[s.request.Algorithm].hash, s.secret)
+		// The MAC is of the message under its original ID, which a forwarder may have changed (§4.3.2).
+		h.Write(binary.BigEndian.AppendUint16(appendCounted(nil, s.prior), s.request.originalID))
+		h.Write(msg[2:])
+		if s.begun { // §5.3.1
+			h.Write(v.appendTimers(nil))
+		} else {
+			h.Write(s.request.covered(v))
+		}
+		mac = h.Sum(nil)
+		s.prior, s.begun = mac, true
+	}
+
+	data := v.appendTimers(append(make([]byte, 0, s.Size()), s.request.algorithmWire...))
+	data = v.appendOutcome(binary.BigEndian.AppendUint16(appendCounted(data, mac), s.request.originalID))
+
+	binary.BigEndian.PutUint16(msg[10:], binary.BigEndian.Uint16(msg[10:])+1)
+	msg = append(msg, s.request.keyWire...)
+	msg = append(msg, 0, byte(dns.TypeTSIG), 0, dns.ClassANY, 0, 0, 0, 0)
+	return appendCounted(msg, data)
+}

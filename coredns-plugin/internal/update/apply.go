@@ -1,0 +1,111 @@
+package update
+
+import (
+	"slices"
+
+	"github.com/miekg/dns"
+
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/rdata"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
+)
+
+// MaxNameBytes bounds the records of one name, each counted as its data and 12 bytes. So every answer and every record
+// of a transfer fits in one signed message, and the cost of an update has a bound.
+const MaxNameBytes = 64000
+
+// Apply returns what the request makes of z, the zone that it names. z stays as it is.
+func (r *Request) Apply(z *zone.Zone) (zone.Result, *refusal.Refusal) {
+	for _, c := range r.changes {
+		if c.altersHead(z) {
+			return zone.Result{}, refusal.Apex.Because(
+				"%s %s: the SOA and the apex NS set come from the pool, so leave them out or ask the operator",
+				c.Owner, dns.Type(c.Type))
+		}
+	}
+	if no := r.checkPrerequisites(z); no != nil {
+		return zone.Result{}, no
+	}
+
+	edit := z.Edit()
+	for _, c := range r.changes {
+		if z.InHead(c.Owner, c.Type) {
+			continue // it asks for what is already so
+		}
+		if c.form == add && c.Type == dns.TypeCNAME && c.Owner == z.Apex() {
+			continue // the head is other data
+		}
+		d := edit.At(c.Owner)
+		switch c.form {
+		case add:
+			c.addTo(d)
+		case deleteSet:
+			d.DeleteSet(c.Type)
+		case deleteName:
+			d.Clear()
+		case deleteRecord:
+			d.Delete(c.Type, c.Data)
+		}
+	}
+	for _, c := range r.changes {
+		if d := edit.At(c.Owner); !d.Has(dns.TypeNS) {
+			d.DeleteSet(dns.TypeDS) // a DS belongs to a delegation (RFC 4035 §2.4)
+		}
+	}
+
+	result := edit.Finish()
+	for _, w := range result.Writes {
+		if size := answerSize(w.After); size > MaxNameBytes {
+			return zone.Result{}, refusal.NameSize.Because(
+				"%s would hold %d bytes, and a name holds at most %d: spread the records over more names",
+				w.Name, size, MaxNameBytes)
+		}
+	}
+	return result, nil
+}
+
+// altersHead reports whether c would change the SOA or the apex NS set, or make another SOA. Tools that manage a whole
+// zone add the NS records that are already there, which is no change.
+func (c change) altersHead(z *zone.Zone) bool {
+	if !z.InHead(c.Owner, c.Type) {
+		return c.Type == dns.TypeSOA && c.form == add
+	}
+	set := z.Set(c.Owner, c.Type)
+	present := false
+	for r := range set.Records() {
+		present = present || c.form != deleteSet && rdata.Compare(c.Type, r.Data, c.Data) == 0
+	}
+	if c.form == add {
+		return !present || c.TTL != set.TTL
+	}
+	return present || c.form == deleteSet
+}
+
+// addTo follows §3.4.2.2: a record that cannot be there is skipped, and the rest of the message applies.
+func (c change) addTo(d *zone.Draft) {
+	excludesCNAME := func(rrtype uint16) bool { return rrtype != dns.TypeCNAME && rrtype != dns.TypeKEY } // RFC 2181 §10.1
+	switch {
+	case c.Type == dns.TypeMD || c.Type == dns.TypeMF: // RFC 1035 §3.3.4
+		return
+	case (c.Type == dns.TypeNS || c.Type == dns.TypeDNAME) && c.Owner.IsWildcard(): // RFC 4592 §4.2, §4.4
+		return
+	case c.Type == dns.TypeCNAME && slices.ContainsFunc(d.Types(), excludesCNAME):
+		return
+	case excludesCNAME(c.Type) && d.Has(dns.TypeCNAME):
+		return
+	case c.Type == dns.TypeCNAME || c.Type == dns.TypeDNAME: // a name has only one
+		if _, same := d.Find(c.Type, c.Data); !same {
+			d.DeleteSet(c.Type)
+		}
+	}
+	d.Put(c.Type, c.TTL, zone.Record{Data: c.Data})
+}
+
+func answerSize(n zone.Node) (size int) {
+	for set := range n.Sets() {
+		for r := range set.Records() {
+			size += 12 + len(r.Data)
+		}
+	}
+	return size
+}

@@ -1,0 +1,154 @@
+// Package wire finds the records in a DNS message without interpreting their data, so that signatures and updates work
+// on the bytes that the client sent.
+package wire
+
+import (
+	"encoding/binary"
+	"errors"
+
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
+)
+
+// HeaderLen is the size of the fixed header (RFC 1035 §4.1.1).
+const HeaderLen = 12
+
+// The ways in which a message can be malformed.
+var (
+	ErrShort     = errors.New("the message ends in the middle of a field")
+	ErrName      = errors.New("a name is too long, or has a bad label or compression pointer")
+	ErrQuestions = errors.New("a request must have exactly one question or zone")
+	ErrTrailing  = errors.New("bytes follow the last record")
+)
+
+// Message is a request with one question. In an update the question is the zone, Answer holds the prerequisites and
+// Authority the changes (RFC 2136 §2).
+type Message struct {
+	Raw   []byte
+	Name  dnsname.Name
+	Type  uint16
+	Class uint16
+	// QuestionEnd is the offset that follows the question.
+	QuestionEnd int
+
+	Answer, Authority, Additional []Record
+}
+
+// Record is one record: Raw[Start:End], with its data at Raw[Data:End].
+type Record struct {
+	Owner            dnsname.Name
+	Type, Class      uint16
+	TTL              uint32
+	Start, Data, End int
+}
+
+// Opcode reads the opcode of a message that has a whole header.
+func Opcode(raw []byte) int { return int(raw[2]>>3) & 0xf }
+
+// IsRequest reports whether raw has a whole header and is not a response.
+func IsRequest(raw []byte) bool { return len(raw) >= HeaderLen && raw[2]&0x80 == 0 }
+
+// Parse indexes raw, which the Message keeps.
+func Parse(raw []byte) (*Message, error) {
+	if len(raw) < HeaderLen {
+		return nil, ErrShort
+	}
+	if binary.BigEndian.Uint16(raw[4:]) != 1 {
+		return nil, ErrQuestions
+	}
+	m := &Message{Raw: raw}
+	name, off, err := canonicalName(raw, HeaderLen, 4)
+	if err != nil {
+		return nil, err
+	}
+	m.Name, m.Type, m.Class = name, binary.BigEndian.Uint16(raw[off:]), binary.BigEndian.Uint16(raw[off+2:])
+	off += 4
+	m.QuestionEnd = off
+
+	for i, section := range []*[]Record{&m.Answer, &m.Authority, &m.Additional} {
+		for range binary.BigEndian.Uint16(raw[6+2*i:]) {
+			r, err := record(raw, off)
+			if err != nil {
+				return nil, err
+			}
+			*section = append(*section, r)
+			off = r.End
+		}
+	}
+	if off != len(raw) {
+		return nil, ErrTrailing
+	}
+	return m, nil
+}
+
+func record(raw []byte, start int) (Record, error) {
+	owner, off, err := canonicalName(raw, start, 10)
+	if err != nil {
+		return Record{}, err
+	}
+	r := Record{
+		Owner: owner,
+		Type:  binary.BigEndian.Uint16(raw[off:]),
+		Class: binary.BigEndian.Uint16(raw[off+2:]),
+		TTL:   binary.BigEndian.Uint32(raw[off+4:]),
+		Start: start,
+		Data:  off + 10,
+		End:   off + 10 + int(binary.BigEndian.Uint16(raw[off+8:])),
+	}
+	if r.End > len(raw) {
+		return Record{}, ErrShort
+	}
+	return r, nil
+}
+
+// canonicalName reads a name that at least `following` bytes must follow.
+func canonicalName(raw []byte, off, following int) (dnsname.Name, int, error) {
+	var buf [dnsname.MaxWire]byte
+	name, next, err := AppendName(buf[:0], raw, off)
+	if err != nil {
+		return dnsname.Root, 0, err
+	}
+	if next+following > len(raw) {
+		return dnsname.Root, 0, ErrShort
+	}
+	return dnsname.FromWire(name), next, nil
+}
+
+// AppendName appends the name at raw[off], uncompressed and spelled as it came, and returns the offset after it.
+func AppendName(dst, raw []byte, off int) (out []byte, next int, err error) {
+	// Each pointer must lead further back than the last, so none loops. A name has at most 127 labels, so more
+	// pointers than that only waste time.
+	const maxPointers = 128
+	floor, size, pointers := off, 0, 0
+	for off < len(raw) {
+		length := int(raw[off])
+		switch {
+		case length >= 0xc0:
+			if off+2 > len(raw) {
+				return nil, 0, ErrShort
+			}
+			if next == 0 {
+				next = off + 2
+			}
+			off = int(binary.BigEndian.Uint16(raw[off:]) & 0x3fff)
+			if pointers++; off >= floor || off < HeaderLen || pointers > maxPointers {
+				return nil, 0, ErrName
+			}
+			floor = off
+		case length > 63 || size+length+1 > dnsname.MaxWire:
+			return nil, 0, ErrName
+		case off+length+1 > len(raw):
+			return nil, 0, ErrShort
+		default:
+			dst = append(dst, raw[off:off+length+1]...)
+			size += length + 1
+			off += length + 1
+			if length == 0 {
+				if next == 0 {
+					next = off
+				}
+				return dst, next, nil
+			}
+		}
+	}
+	return nil, 0, ErrShort
+}

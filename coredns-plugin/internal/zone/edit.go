@@ -1,0 +1,227 @@
+package zone
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/rdata"
+)
+
+// Edit collects changes to a zone, which stays as it is. Only one goroutine at a time may edit the versions of a zone.
+type Edit struct {
+	base   *Zone
+	head   Head
+	drafts map[dnsname.Name]*Draft
+}
+
+// Edit starts a change.
+func (z *Zone) Edit() *Edit {
+	return &Edit{base: z, head: z.head, drafts: map[dnsname.Name]*Draft{}}
+}
+
+// SetHead replaces the SOA and the apex NS set, all but the serial.
+func (e *Edit) SetHead(spec HeadSpec) { e.head = spec.Head(e.base.head.Serial()) }
+
+// At returns the tenant's records at a name within the zone, to read and change.
+func (e *Edit) At(name dnsname.Name) *Draft {
+	d := e.drafts[name]
+	if d == nil {
+		d = unpackDraft(e.base.node(name))
+		e.drafts[name] = d
+	}
+	return d
+}
+
+// RR is a whole record.
+type RR struct {
+	Owner dnsname.Name
+	Type  uint16
+	TTL   uint32
+	Data  string
+}
+
+// Write is one name's records before and after an edit. An empty Node is a name with none.
+type Write struct {
+	Name          dnsname.Name
+	Before, After Node
+}
+
+// Result is the net effect of an edit.
+type Result struct {
+	Before, After *Zone
+	// Writes is what the store must keep. It can be there without Removed or Added, as when a lease is renewed.
+	Writes []Write
+	// Removed and Added are what a client can see. The serial moves only if there is one, or a change to the head.
+	Removed, Added []RR
+}
+
+// Changed reports whether there is anything to store.
+func (r Result) Changed() bool { return r.After != r.Before }
+
+// Visible reports whether the serial moved.
+func (r Result) Visible() bool { return r.After.head != r.Before.head }
+
+// Finish makes the next version of the zone.
+func (e *Edit) Finish() Result {
+	r := Result{Before: e.base, After: e.base}
+	for _, name := range slices.Sorted(maps.Keys(e.drafts)) {
+		if w := (Write{name, e.base.node(name), e.drafts[name].pack()}); w.Before != w.After {
+			r.Writes = append(r.Writes, w)
+			r.diff(w)
+		}
+	}
+	r.diff(Write{e.base.apex, Node(e.base.head).withoutLast(), Node(e.head).withoutLast()})
+	if len(r.Writes) == 0 && e.head == e.base.head {
+		return r
+	}
+
+	next := &Zone{apex: e.base.apex, head: e.head, nodes: e.base.nodes.Copy(), usage: e.base.usage}
+	if len(r.Removed) > 0 || len(r.Added) > 0 || e.head != e.base.head {
+		next.head = e.head.WithSerial(NextSerial(e.head.Serial()))
+	}
+	for _, w := range r.Writes {
+		next.usage = next.usage.Plus(w.After.usage(len(w.Name) + 1)).Minus(w.Before.usage(len(w.Name) + 1))
+		if below := w.Name[len(next.apex):]; w.After == "" {
+			next.nodes.Delete(below)
+		} else {
+			next.nodes.Set(below, w.After)
+		}
+	}
+	r.After = next
+	return r
+}
+
+// withoutLast cuts the SOA off a head, which leaves the NS set.
+func (n Node) withoutLast() Node { return n[:setHeader+be32(string(n[6:]))] }
+
+func (r *Result) diff(w Write) {
+	if w.Before == w.After {
+		return
+	}
+	r.Removed = appendMissing(r.Removed, w.Name, w.Before, w.After)
+	r.Added = appendMissing(r.Added, w.Name, w.After, w.Before)
+}
+
+// appendMissing appends the records of from that other does not have with the same TTL and spelling.
+func appendMissing(list []RR, name dnsname.Name, from, other Node) []RR {
+	for set := range from.Sets() {
+		peer := other.Set(set.Type)
+		if peer == set {
+			continue
+		}
+		kept := map[string]bool{}
+		for r := range peer.Records() {
+			kept[r.Data] = peer.TTL == set.TTL
+		}
+		for r := range set.Records() {
+			if !kept[r.Data] {
+				list = append(list, RR{name, set.Type, set.TTL, r.Data})
+			}
+		}
+	}
+	return list
+}
+
+// Draft is the records of one name while they are edited.
+type Draft struct {
+	sets []draftSet // in order of type, none empty
+}
+
+type draftSet struct {
+	rrtype  uint16
+	ttl     uint32
+	records []Record // in canonical order
+}
+
+func unpackDraft(n Node) *Draft {
+	d := &Draft{}
+	for s := range n.Sets() {
+		d.sets = append(d.sets, draftSet{s.Type, s.TTL, slices.Collect(s.Records())})
+	}
+	return d
+}
+
+func (d *Draft) pack() Node {
+	var b []byte
+	for _, s := range d.sets {
+		b = appendSet(b, s.rrtype, s.ttl, s.records...)
+	}
+	return Node(b)
+}
+
+func (d *Draft) index(rrtype uint16) (int, bool) {
+	return slices.BinarySearchFunc(d.sets, rrtype, func(s draftSet, t uint16) int { return cmp.Compare(s.rrtype, t) })
+}
+
+func (s *draftSet) index(data string) (int, bool) {
+	return slices.BinarySearchFunc(s.records, data, func(r Record, data string) int {
+		return rdata.Compare(s.rrtype, r.Data, data)
+	})
+}
+
+// Types lists the types that are there.
+func (d *Draft) Types() []uint16 {
+	types := make([]uint16, len(d.sets))
+	for i, s := range d.sets {
+		types[i] = s.rrtype
+	}
+	return types
+}
+
+// Has reports whether there is a record of the type.
+func (d *Draft) Has(rrtype uint16) bool {
+	_, ok := d.index(rrtype)
+	return ok
+}
+
+// Find returns the record that equals data.
+func (d *Draft) Find(rrtype uint16, data string) (Record, bool) {
+	if i, ok := d.index(rrtype); ok {
+		if j, ok := d.sets[i].index(data); ok {
+			return d.sets[i].records[j], true
+		}
+	}
+	return Record{}, false
+}
+
+// Put adds a record, and gives its whole set the TTL (RFC 2181 §5.2). An equal record keeps its spelling and takes the
+// rest of r.
+func (d *Draft) Put(rrtype uint16, ttl uint32, r Record) {
+	i, ok := d.index(rrtype)
+	if !ok {
+		d.sets = slices.Insert(d.sets, i, draftSet{rrtype: rrtype})
+	}
+	s := &d.sets[i]
+	s.ttl = ttl
+	if j, ok := s.index(r.Data); ok {
+		r.Data = s.records[j].Data
+		s.records[j] = r
+	} else {
+		s.records = slices.Insert(s.records, j, r)
+	}
+}
+
+// Delete removes the record that equals data, if there is one.
+func (d *Draft) Delete(rrtype uint16, data string) {
+	if i, ok := d.index(rrtype); ok {
+		s := &d.sets[i]
+		if j, ok := s.index(data); ok {
+			s.records = slices.Delete(s.records, j, j+1)
+		}
+		if len(s.records) == 0 {
+			d.DeleteSet(rrtype)
+		}
+	}
+}
+
+// DeleteSet removes every record of the type.
+func (d *Draft) DeleteSet(rrtype uint16) {
+	if i, ok := d.index(rrtype); ok {
+		d.sets = slices.Delete(d.sets, i, i+1)
+	}
+}
+
+// Clear removes every record.
+func (d *Draft) Clear() { d.sets = nil }

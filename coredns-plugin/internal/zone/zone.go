@@ -1,0 +1,90 @@
+// Package zone holds the records of one zone, and answers questions from them. A Zone never changes: an Edit makes the
+// next one, which shares all that it did not touch. So readers need no lock, and a change costs what it changes.
+package zone
+
+import (
+	"iter"
+
+	"github.com/miekg/dns"
+	"github.com/tidwall/btree"
+
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
+)
+
+// A small degree keeps down what each edit copies.
+const treeDegree = 16
+
+// Zone is one version of a zone.
+type Zone struct {
+	apex  dnsname.Name
+	head  Head
+	nodes *btree.Map[dnsname.Name, Node] // the tenant's records, by the part of the name below the apex
+	usage Usage
+}
+
+// New returns a zone that has only its head.
+func New(apex dnsname.Name, head Head) *Zone {
+	return &Zone{apex: apex, head: head, nodes: btree.NewMap[dnsname.Name, Node](treeDegree)}
+}
+
+// Load adds a stored node to a zone that nobody reads yet. below is its name with the apex cut off.
+func (z *Zone) Load(below dnsname.Name, n Node) {
+	z.nodes.Load(below, n)
+	z.usage = z.usage.Plus(n.usage(len(z.apex) + len(below) + 1))
+}
+
+// Apex is the zone's name.
+func (z *Zone) Apex() dnsname.Name { return z.apex }
+
+// Head is the SOA and the apex NS set.
+func (z *Zone) Head() Head { return z.head }
+
+// Usage counts the tenant's records, so not the head.
+func (z *Zone) Usage() Usage { return z.usage }
+
+// node returns the tenant's records at a name within the zone.
+func (z *Zone) node(name dnsname.Name) Node {
+	n, _ := z.nodes.Get(name[len(z.apex):])
+	return n
+}
+
+// Set returns the records of one type at exactly this name, which must be within the zone.
+func (z *Zone) Set(name dnsname.Name, rrtype uint16) Set {
+	if z.InHead(name, rrtype) {
+		return Node(z.head).Set(rrtype)
+	}
+	return z.node(name).Set(rrtype)
+}
+
+// InHead reports whether a set belongs to the head.
+func (z *Zone) InHead(name dnsname.Name, rrtype uint16) bool {
+	return name == z.apex && (rrtype == dns.TypeSOA || rrtype == dns.TypeNS)
+}
+
+// InUse reports whether a name within the zone has a record of its own (RFC 2136 §2.4.4).
+func (z *Zone) InUse(name dnsname.Name) bool { return name == z.apex || z.node(name) != "" }
+
+// Nodes yields the tenant's records, name by name, parents first.
+func (z *Zone) Nodes() iter.Seq2[dnsname.Name, Node] {
+	return func(yield func(dnsname.Name, Node) bool) {
+		z.nodes.Scan(func(below dnsname.Name, n Node) bool { return yield(z.apex+below, n) })
+	}
+}
+
+// Transfer yields the sets in the order of a full transfer: the SOA, all others, and the SOA again (RFC 5936 §2.2).
+func (z *Zone) Transfer() iter.Seq[Entry] {
+	return func(yield func(Entry) bool) {
+		soa := Entry{z.apex, z.Set(z.apex, dns.TypeSOA)}
+		if !yield(soa) || !yield(Entry{z.apex, z.Set(z.apex, dns.TypeNS)}) {
+			return
+		}
+		for name, n := range z.Nodes() {
+			for s := range n.Sets() {
+				if !yield(Entry{name, s}) {
+					return
+				}
+			}
+		}
+		yield(soa)
+	}
+}
