@@ -119,8 +119,8 @@ func (n Name) Parent() Name {
 // Labels yields the labels from the root down.
 func (n Name) Labels() iter.Seq[string] {
 	return func(yield func(string) bool) {
-		for len(n) > 0 && yield(string(n[1:n[0]+1])) {
-			n = n[n[0]+1:]
+		for rest := n; rest != Root && yield(string(rest[1:rest[0]+1])); {
+			rest = rest[rest[0]+1:]
 		}
 	}
 }

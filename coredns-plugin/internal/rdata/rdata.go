@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/miekg/dns"
@@ -85,9 +86,7 @@ func Text(rrtype uint16, data string) string {
 			return text
 		}
 	}
-	opaque := dns.RFC3597{Rdata: hex.EncodeToString([]byte(data))}
-	text := opaque.String()
-	return strings.TrimSpace(text[strings.Index(text, `\#`):])
+	return strings.TrimSpace(fmt.Sprintf(`\# %d %x`, len(data), data))
 }
 
 // FromName is the data of a type that holds one name, such as NS or PTR.

@@ -1,0 +1,227 @@
+package authority
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"net/netip"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/miekg/dns"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnstest"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feed"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feedcache"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store/pebblestore"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/tsig"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
+)
+
+const (
+	origin  = dnstest.Origin
+	reverse = "2.0.192.in-addr.arpa."
+)
+
+var (
+	errInjected = errors.New("injected")
+	client      = netip.MustParseAddr("192.0.2.200")
+)
+
+// server is an Authority on the real store and cache, with a clock, a feed and faults that the test controls.
+type server struct {
+	*Authority
+	t           *testing.T
+	dir         string
+	fs          *vfs.MemFS
+	persistKeys bool
+	stop        func()
+
+	clock                atomic.Int64 // Unix nanoseconds
+	failStore, failCache atomic.Bool
+	pages                int
+
+	logMu sync.Mutex
+	lines []string
+}
+
+type faultyStore struct {
+	store.Store
+	fail *atomic.Bool
+}
+
+func (s faultyStore) Commit(changes []store.Change) error {
+	if s.fail.Load() {
+		return errInjected
+	}
+	return s.Store.Commit(changes)
+}
+
+type faultyCache struct {
+	Cache
+	fail *atomic.Bool
+}
+
+func (c faultyCache) Save(pool string, changed feedcache.Pool) error {
+	if c.fail.Load() {
+		return errInjected
+	}
+	return c.Cache.Save(pool, changed)
+}
+
+func newServer(t *testing.T) *server {
+	s := &server{t: t, dir: t.TempDir(), fs: vfs.NewCrashableMem(), persistKeys: true, stop: func() {}}
+	s.clock.Store(time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC).UnixNano())
+	s.restart()
+	t.Cleanup(func() { s.stop() })
+	return s
+}
+
+// restart cuts the power, and starts again with OpenBao away.
+func (s *server) restart() {
+	s.fs = s.fs.CrashClone(vfs.CrashCloneCfg{})
+	s.stop()
+	records, err := pebblestore.Open(s.fs, "/records", s.t.Logf)
+	require.NoError(s.t, err)
+	cache, err := feedcache.Open(s.dir, s.persistKeys)
+	require.NoError(s.t, err)
+	a, err := Open(Config{Store: faultyStore{records, &s.failStore}, Cache: faultyCache{cache, &s.failCache}, Log: s, Now: s.now})
+	require.NoError(s.t, err)
+	s.Authority = a
+	s.stop = func() {
+		a.Close()
+		require.NoError(s.t, errors.Join(records.Close(), cache.Close()))
+	}
+	a.served = []string{"default"}
+	a.publish()
+}
+
+// follow polls source, at start and then only early.
+func (s *server) follow(source func(version string) (*feed.Page, error)) {
+	s.Follow([]string{"default"}, func(string) feed.Source {
+		return func(_ context.Context, version string) (*feed.Page, error) { return source(version) }
+	}, time.Hour)
+}
+
+func (s *server) now() time.Time { return time.Unix(0, s.clock.Load()).UTC() }
+
+func (s *server) advance(d time.Duration) time.Time {
+	s.clock.Add(int64(d))
+	return s.now()
+}
+
+func (s *server) Infof(format string, args ...any) {
+	s.logMu.Lock()
+	defer s.logMu.Unlock()
+	s.lines = append(s.lines, fmt.Sprintf(format, args...))
+}
+func (s *server) Warningf(format string, args ...any) { s.Infof(format, args...) }
+func (s *server) Errorf(format string, args ...any)   { s.Infof(format, args...) }
+
+func (s *server) logged(text string) int {
+	s.logMu.Lock()
+	defer s.logMu.Unlock()
+	return strings.Count(strings.Join(s.lines, "\n"), text)
+}
+
+// tenant is a new life of the tenant that owns the first zone, with a key of that name.
+func (s *server) tenant(zones ...string) feed.Tenant {
+	at := s.advance(time.Millisecond)
+	t := feed.Tenant{Zone: dnsname.MustParse(zones[0]), UpdatedAt: at}
+	for _, z := range zones {
+		t.Zones = append(t.Zones, feed.Zone{Name: dnsname.MustParse(z), CreatedAt: at})
+	}
+	t.Keys = []feed.Key{s.key(zones[0])}
+	return t
+}
+
+func (s *server) key(name string) feed.Key {
+	return feed.Key{
+		Name: dnsname.MustParse(name), Algorithm: dnsname.MustParse(dns.HmacSHA256),
+		Secret: []byte(s.advance(time.Nanosecond).String()), Transfer: true,
+	}
+}
+
+func (s *server) deletion() feed.Tenant {
+	return feed.Tenant{Zone: dnsname.MustParse(origin), DeletedAt: s.advance(time.Millisecond)}
+}
+
+func (s *server) page(reset feed.Reset, tenants ...feed.Tenant) *feed.Page {
+	s.pages++
+	spec := dnstest.Spec
+	return &feed.Page{
+		Format: 1, Version: fmt.Sprint("v", s.pages), Reset: reset, Time: s.advance(time.Millisecond), Tenants: tenants,
+		Pool: &feed.Pool{Nameservers: spec.Nameservers, Primary: spec.Primary, Hostmaster: spec.Hostmaster, TTL: spec.TTL},
+	}
+}
+
+func (s *server) sink() *sink { return &sink{Authority: s.Authority, pool: s.pool("default")} }
+
+func (s *server) take(page *feed.Page) error {
+	_, err := s.sink().Apply(page)
+	return err
+}
+
+func (s *server) tell(reset feed.Reset, tenants ...feed.Tenant) {
+	require.NoError(s.t, s.take(s.page(reset, tenants...)))
+}
+
+// admit signs m with k, and returns what the server makes of the signature.
+func (s *server) admit(k feed.Key, m *dns.Msg) (*wire.Message, *Key) {
+	m.SetTsig(k.Name.String(), k.Algorithm.String(), 300, s.now().Unix())
+	raw, _, err := dns.TsigGenerate(m, base64.StdEncoding.EncodeToString(k.Secret), "", false)
+	require.NoError(s.t, err)
+	parsed := dnstest.Parse(s.t, raw)
+	sig, err := tsig.Find(parsed)
+	require.NoError(s.t, err)
+	key, _ := s.Admit(parsed, sig, client)
+	return parsed, key
+}
+
+// send returns "ok", "notauth", or the name of the rule that refused the update.
+func (s *server) send(k feed.Key, zone string, lines ...string) string {
+	return s.sendMessage(k, dnstest.Update(s.t, zone, lines...))
+}
+
+func (s *server) sendMessage(k feed.Key, update *dns.Msg) string {
+	m, key := s.admit(k, update)
+	if key == nil {
+		return "notauth"
+	}
+	if no := s.Update(m, key, client); no != nil {
+		return no.Rule.Name
+	}
+	return "ok"
+}
+
+// records is a zone's content, or "gone".
+func (s *server) records(zone string) string {
+	z := s.Find(dnsname.MustParse(zone), nil)
+	if z == nil {
+		return "gone"
+	}
+	return strings.Join(dnstest.Dump(z), "; ")
+}
+
+func (s *server) serial() uint32 {
+	return s.Find(dnsname.MustParse(origin), nil).Head().Serial()
+}
+
+const www = "www 60 A 192.0.2.1"
+
+// populated is a server with one tenant, who has published www.
+func populated(t *testing.T) (*server, feed.Tenant) {
+	s := newServer(t)
+	tenant := s.tenant(origin, reverse)
+	s.tell("start", tenant)
+	require.Equal(t, "ok", s.send(tenant.Keys[0], origin, "add "+www))
+	return s, tenant
+}

@@ -1,0 +1,78 @@
+package feed
+
+import (
+	"context"
+	"encoding/json"
+	"os"
+	"regexp"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// documented is the example page of the contract.
+func documented(t testing.TB) []byte {
+	doc, err := os.ReadFile("../../../docs/feed.md")
+	if os.IsNotExist(err) {
+		t.Skip("the docs are not beside this module")
+	}
+	require.NoError(t, err)
+	return regexp.MustCompile("(?s)```json\n(.*?)```").FindSubmatch(doc)[1]
+}
+
+func TestANewerFormatIsRefused(t *testing.T) {
+	assert.ErrorContains(t, (&Page{Format: format + 1, Version: "v"}).Check(), "upgrade the DNS server")
+	assert.ErrorContains(t, (&Page{}).Check(), "check mount")
+}
+
+func TestTheDocumentedPageIsAccepted(t *testing.T) {
+	var page Page
+	require.NoError(t, json.Unmarshal(documented(t), &page))
+	require.NoError(t, page.Check())
+	assert.Len(t, page.Tenants[0].Zones, 2)
+}
+
+func FuzzACheckedPageCanBeSaved(f *testing.F) {
+	f.Add(documented(f))
+	f.Fuzz(func(t *testing.T, raw []byte) {
+		var page, again Page
+		if json.Unmarshal(raw, &page) != nil || page.Check() != nil {
+			return
+		}
+		if saved, err := json.Marshal(page); err == nil {
+			require.NoError(t, json.Unmarshal(saved, &again))
+			require.NoError(t, again.Check())
+		}
+	})
+}
+
+type idleSink struct{}
+
+func (idleSink) Version() string           { return "v" }
+func (idleSink) Apply(*Page) (bool, error) { return false, nil }
+func (idleSink) Polled(error)              {}
+
+func TestAllWhoHurryShareOnePollThatBeginsAfterThem(t *testing.T) {
+	began, finish := make(chan struct{}), make(chan struct{})
+	f := NewFollower(func(context.Context, string) (*Page, error) {
+		began <- struct{}{}
+		<-finish
+		return &Page{Format: format, Version: "v"}, nil
+	}, idleSink{}, time.Hour)
+	go f.Run(t.Context())
+
+	<-began
+	first, second := f.Hurry(), f.Hurry()
+	assert.Equal(t, first, second)
+	finish <- struct{}{}
+	<-began
+	select {
+	case <-first:
+		t.Fatal("the poll that was already under way may have missed the news")
+	default:
+	}
+	finish <- struct{}{}
+	<-first
+}

@@ -1,0 +1,39 @@
+package feedcache
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.etcd.io/bbolt"
+)
+
+func TestANewerFormatIsRefusedUntouched(t *testing.T) {
+	dir := t.TempDir()
+	c, err := Open(dir, true)
+	require.NoError(t, err)
+	require.NoError(t, c.feed.Update(func(tx *bbolt.Tx) error { return tx.Bucket([]byte("meta")).Put([]byte("format"), []byte("2")) }))
+	require.NoError(t, c.Close())
+	content := func() []byte {
+		b, err := os.ReadFile(filepath.Join(dir, "feed.db"))
+		require.NoError(t, err)
+		return b
+	}
+	before := content()
+
+	_, err = Open(dir, false)
+	require.ErrorContains(t, err, "run the release that wrote it")
+	assert.Equal(t, before, content())
+	assert.FileExists(t, filepath.Join(dir, "keys.db"))
+}
+
+func TestASecondServerIsToldThatTheDirectoryIsInUse(t *testing.T) {
+	dir := t.TempDir()
+	c, err := Open(dir, true)
+	require.NoError(t, err)
+	_, err = Open(dir, true)
+	assert.ErrorContains(t, err, "give each server its own data_dir")
+	require.NoError(t, c.Close())
+}

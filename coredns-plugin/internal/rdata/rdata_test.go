@@ -1,0 +1,88 @@
+package rdata_test
+
+import (
+	"testing"
+
+	"github.com/miekg/dns"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnstest"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/rdata"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
+)
+
+func read(rrtype uint16, data []byte) (string, error) {
+	return rdata.Read(append(make([]byte, wire.HeaderLen), data...),
+		wire.Record{Type: rrtype, Data: wire.HeaderLen, End: wire.HeaderLen + len(data)})
+}
+
+func fromText(t testing.TB, text string) (uint16, string) {
+	m := dnstest.Parse(t, dnstest.Pack(t, dnstest.Update(t, dnstest.Origin, "add x "+text)))
+	data, err := rdata.Read(m.Raw, m.Authority[0])
+	require.NoError(t, err, text)
+	return m.Authority[0].Type, data
+}
+
+var samples = []string{
+	"A 192.0.2.1", "AAAA 2001:db8::1", "MX 10 Mail.z.test.", `TXT "a b" "" "\010"`, "SRV 1 2 3 a.z.test.",
+	`NAPTR 1 2 "U" "sip" "!a!b!" a.z.test.`, `CAA 0 issue "ca.test"`, `HTTPS 1 . alpn="h2"`, `URI 1 2 "https://a"`,
+	"DHCID AAIBY2/AuCccgoJbsaxcQc9TUapptP69lOjxfNuVAA2kjEA=", "TLSA 3 1 1 abcd", `HINFO "a" "b"`,
+	"LOC 52 22 23.000 N 04 53 32.000 E -2m 1m 10000m 10m", `TYPE65280 \# 2 abcd`,
+}
+
+func TestDataComesBackAsItWasWritten(t *testing.T) {
+	for _, text := range samples {
+		rrtype, data := fromText(t, text)
+		assert.Equal(t, text, dns.Type(rrtype).String()+" "+rdata.Text(rrtype, data))
+	}
+}
+
+func TestDataThatIsNotOfItsTypeIsRefused(t *testing.T) {
+	for _, c := range []struct {
+		rrtype uint16
+		data   string
+	}{
+		{dns.TypeA, ""}, {dns.TypeA, "12345"}, {dns.TypeMX, "\x00\x01"}, {dns.TypeTXT, ""}, {dns.TypeTXT, "\x05ab"},
+		{dns.TypeCNAME, "\x01a"}, {dns.TypeCNAME, "\x00\x00"}, {dns.TypeSRV, "123456"}, {dns.TypeLOC, "\x00\x12"},
+		{dns.TypeCAA, "\x00\x00"}, {dns.TypeCAA, "\x00\x03a-b"}, {dns.TypeDS, "\x00\x01\x08\x02short"}, {dns.TypeDHCID, ""},
+	} {
+		_, err := read(c.rrtype, []byte(c.data))
+		assert.ErrorIs(t, err, rdata.ErrMalformed, "%s %q", dns.Type(c.rrtype), c.data)
+	}
+}
+
+func TestOnlyNamesCompareWithoutCase(t *testing.T) {
+	for _, c := range []struct {
+		a, b  string
+		equal bool
+	}{
+		{"MX 1 A", "MX 1 a", true}, {"MX 65 a", "MX 97 a", false}, {"A 65.0.0.1", "A 97.0.0.1", false},
+		{"TXT A", "TXT a", false}, {`TXT "ab"`, `TXT "a" "b"`, false},
+		{`NAPTR 1 1 "u" "" "" A`, `NAPTR 1 1 "u" "" "" a`, true}, {`NAPTR 1 1 "U" "" "" a`, `NAPTR 1 1 "u" "" "" a`, false},
+	} {
+		rrtype, a := fromText(t, c.a)
+		_, b := fromText(t, c.b)
+		assert.Equal(t, c.equal, rdata.Compare(rrtype, a, b) == 0, "%s, %s", c.a, c.b)
+	}
+}
+
+func FuzzAcceptedDataIsServedByteForByte(f *testing.F) {
+	for _, text := range samples {
+		rrtype, data := fromText(f, text)
+		f.Add(rrtype, []byte(data))
+	}
+	f.Add(dns.TypeCAA, []byte("\x00\x05issuea\\065"))
+	f.Fuzz(func(t *testing.T, rrtype uint16, in []byte) {
+		data, err := read(rrtype, in)
+		if err != nil || len(in) > 60000 {
+			return
+		}
+		buf := make([]byte, len(data)+12)
+		n, err := dns.PackRR(rdata.RR(".", rrtype, 1, data), buf, 0, nil, false)
+		require.NoError(t, err)
+		require.Equal(t, data, string(buf[11:n]))
+		require.Zero(t, rdata.Compare(rrtype, data, data))
+		require.NotRegexp(t, `[^ -~]`, rdata.Text(rrtype, data))
+	})
+}

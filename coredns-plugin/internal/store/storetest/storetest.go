@@ -1,0 +1,126 @@
+// Package storetest is the test of the contract that every store.Store keeps.
+package storetest
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnstest"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/journal"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
+)
+
+// Site makes a new, empty place for a store. Each call of the function that it returns cuts the power to the store
+// before, if there was one, and opens what is left.
+type Site func(t *testing.T) func() store.Store
+
+// Fixture is a store with one zone.
+type Fixture struct {
+	T     *testing.T
+	Store store.Store
+	Info  store.Info
+	Zone  *zone.Zone
+}
+
+// NewFixture makes the zone in s.
+func NewFixture(t *testing.T, s store.Store) *Fixture {
+	f := &Fixture{T: t, Store: s, Zone: dnstest.Zone(t)}
+	f.Info = store.Info{ID: 7, Pool: "p", Name: f.Zone.Apex(), Tenant: f.Zone.Apex(), GrantedAt: time.Unix(1, 2).UTC()}
+	require.NoError(t, s.Commit([]store.Change{{ID: f.Info.ID, Info: &f.Info, Zone: f.Zone}}))
+	return f
+}
+
+// Commit stores one edit of the zone.
+func (f *Fixture) Commit(r zone.Result) error {
+	f.Zone = r.After
+	entry := journal.NewEntry(journal.Origin{Time: time.Unix(3, 0), Cause: journal.Update}, r)
+	return f.Store.Commit([]store.Change{{ID: f.Info.ID, Zone: r.After, Writes: r.Writes, Journal: []journal.Entry{entry}}})
+}
+
+func (f *Fixture) put(lines ...string) {
+	require.NoError(f.T, f.Commit(dnstest.Put(f.T, f.Zone, lines...)))
+}
+
+// load reads s, checks the zone's info and head, and returns its records.
+func (f *Fixture) load(s store.Store) *zone.Zone {
+	f.Store = s
+	var zones []*zone.Zone
+	require.NoError(f.T, s.Load(func(info store.Info, z *zone.Zone) {
+		assert.Equal(f.T, f.Info, info)
+		assert.Equal(f.T, f.Zone.Head(), z.Head())
+		zones = append(zones, z)
+	}))
+	require.Len(f.T, zones, 1)
+	return zones[0]
+}
+
+// journal checks that the entries lead without a gap to the present serial, and returns their count and size.
+func (f *Fixture) journal() (count, size int) {
+	serial := f.Zone.Head().Serial()
+	for e, err := range f.Store.Journal(f.Info.ID, f.Info.Name) {
+		require.NoError(f.T, err)
+		require.Equal(f.T, serial, e.To)
+		serial, count, size = e.From, count+1, size+len(e.Encode(f.Info.Name))
+	}
+	return count, size
+}
+
+// Run tests one implementation.
+func Run(t *testing.T, site Site) {
+	t.Run("WhatWasCommittedOutlastsALossOfPower", func(t *testing.T) {
+		restart := site(t)
+		f := NewFixture(t, restart())
+		f.put("@ TXT a", "a A 192.0.2.1", `\255.b A 192.0.2.2`)
+		f.load(restart())
+		edit := f.Zone.Edit()
+		edit.At(dnstest.Name("a")).Clear()
+		require.NoError(t, f.Commit(edit.Finish()))
+
+		z := f.load(restart())
+		assert.Equal(t, []string{`@ 60 TXT "a"`, `\255.b 60 A 192.0.2.2`}, dnstest.Dump(z))
+		assert.Equal(t, f.Zone.Usage(), z.Usage())
+		count, _ := f.journal()
+		assert.Equal(t, 2, count)
+	})
+
+	t.Run("TheJournalIsBounded", func(t *testing.T) {
+		f := NewFixture(t, site(t)())
+		const entry = 50 << 10
+		for i := range 4 * store.JournalBytes / entry {
+			f.put(fmt.Sprintf(`h%d TYPE65280 \# %d %s`, i, entry, strings.Repeat("ab", entry)))
+		}
+		_, size := f.journal()
+		assert.Greater(t, size, store.JournalBytes-2*entry)
+		assert.Less(t, size, 2*store.JournalBytes+2*entry)
+	})
+
+	t.Run("APurgedZoneKeepsOnlyItsSerial", func(t *testing.T) {
+		restart := site(t)
+		f := NewFixture(t, restart())
+		f.put("a A 192.0.2.1")
+		setInfo := func(deletedAt time.Time, purged bool) *zone.Zone {
+			f.Info.DeletedAt, f.Info.Purged = deletedAt, purged
+			require.NoError(t, f.Store.Commit([]store.Change{{ID: f.Info.ID, Info: &f.Info}}))
+			return f.load(restart())
+		}
+		deleted := time.Unix(9, 0).UTC()
+		assert.Empty(t, dnstest.Dump(setInfo(deleted, false)))
+		assert.Len(t, dnstest.Dump(setInfo(time.Time{}, false)), 1, "a deleted zone's records are kept")
+		setInfo(deleted, true)
+		assert.Empty(t, dnstest.Dump(setInfo(time.Time{}, false)))
+		count, _ := f.journal()
+		assert.Zero(t, count)
+	})
+
+	t.Run("AClosedStoreTakesNothing", func(t *testing.T) {
+		f := NewFixture(t, site(t)())
+		require.NoError(t, f.Store.Close())
+		assert.Error(t, f.Commit(dnstest.Put(t, f.Zone, "a A 192.0.2.1")))
+	})
+}

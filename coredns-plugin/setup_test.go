@@ -1,0 +1,92 @@
+package tenantzone
+
+import (
+	"os"
+	"os/exec"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/coredns/caddy"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/openbao"
+)
+
+func parseText(text string) (settings, error) {
+	s, _, err := parse(caddy.NewTestController("dns", text))
+	if err != nil {
+		return s, err
+	}
+	return s, s.check()
+}
+
+const minimal = "openbao http://bao:8200\ntoken_file /token\ndata_dir /data\n"
+
+func TestEveryPropertyIsRead(t *testing.T) {
+	s, err := parseText("tenantzone {\r\n OpenBao https://bao:8200/v1/ # the cluster\r\n\r\n approle /role /secret edge\r\n" +
+		`data_dir "/my data"` + "\r\n mount /a/pki/\n namespace site\n ca_cert /ca\n pools in out\n refresh 5s\n persist_keys OFF\n}")
+	require.NoError(t, err)
+	assert.Equal(t, settings{
+		openbao: openbao.Config{
+			Address: "https://bao:8200", Namespace: "site", CACert: "/ca", AppRoleMount: "edge", RoleIDFile: "/role", SecretIDFile: "/secret",
+		},
+		mount: "a/pki", pools: "in out", refresh: 5 * time.Second, dataDir: "/my data",
+	}, s)
+}
+
+func TestABadCorefileNamesTheCauseAndTheMend(t *testing.T) {
+	for body, want := range map[string]string{
+		"token_file /t\ndata_dir /d":      "openbao is missing",
+		"openbao http://b\ntoken_file /t": "data_dir is missing",
+		"openbao http://b\ndata_dir /d":   "token_file or approle",
+		"openbao bao:8200":                "such as https://",
+		"openbao https://me:hunter2@b":    "no user",
+		minimal + "approle /r /s":         "exactly one",
+		minimal + "approle /r":            "write it as: approle ROLE_ID_FILE SECRET_ID_FILE",
+		minimal + "data_dir /again":       "given twice",
+		minimal + "zones a":               `unknown property "zones": use approle, ca_cert`,
+		minimal + "refresh 1":             "such as 1s",
+		minimal + "refresh 0s":            "10ms or more",
+		minimal + "pools a,b":             "with spaces between",
+		minimal + "pools a a":             "repeated",
+		minimal + "mount ../sys":          "not a path",
+		minimal + "persist_keys no":       "neither on nor off",
+		minimal + "}\ntenantzone {\nx y":  "once",
+	} {
+		_, err := parseText("tenantzone {\n" + body + "\n}")
+		require.ErrorContains(t, err, want, body)
+		assert.NotContains(t, err.Error(), "hunter2")
+	}
+}
+
+func TestTheReadmesExamplesParse(t *testing.T) {
+	readme, err := os.ReadFile("README.md")
+	require.NoError(t, err)
+	_, examples, _ := strings.Cut(string(readme), "## Examples")
+	directives := regexp.MustCompile(`(?s)tenantzone \{.*?\}`).FindAllString(examples, -1)
+	require.NotEmpty(t, directives)
+	for _, directive := range directives {
+		_, err := parseText(directive)
+		assert.NoError(t, err, directive)
+	}
+}
+
+func TestTheRulesKnowNothingOfCoreDNSOrOpenBao(t *testing.T) {
+	deps, err := exec.CommandContext(t.Context(), "go", "list", "-deps", "./internal/update", "./internal/tsig", "./internal/journal").Output()
+	require.NoError(t, err)
+	require.Contains(t, string(deps), "internal/zone")
+	assert.NotRegexp(t, `github.com/coredns|openbao|pebble`, string(deps))
+}
+
+func FuzzAcceptedSettingsAreUsable(f *testing.F) {
+	f.Add("tenantzone {\n" + minimal + "mount a/b\npools a b\nfallthrough example.\n}")
+	f.Fuzz(func(t *testing.T, text string) {
+		if s, err := parseText(text); err == nil {
+			require.GreaterOrEqual(t, s.refresh, minRefresh)
+			require.NotRegexp(t, `(^|/)\.\.(/|$)|[?#\n]`, s.mount+"/"+s.pools+"/"+s.openbao.Namespace)
+		}
+	})
+}
