@@ -62,14 +62,17 @@ func (b *backend) keyNames(d door) func(context.Context, *call) ([]string, error
 }
 
 func (b *backend) readKey(ctx context.Context, c *call, scope *registry.Scope) (*logical.Response, error) {
+	name := get[string](c, "key")
+	if err := site.CheckName("key", name); err != nil {
+		return nil, err
+	}
 	keys, err := scope.Keys(ctx)
 	if err != nil {
 		return nil, err
 	}
-	name := get[string](c, "key")
 	i := slices.IndexFunc(keys, func(key site.Key) bool { return key.Name == name })
 	if i < 0 {
-		return nil, refusal.NotFound("tenant %s has no key %s: list keys/ to see those that it has", scope.Tenant.Name, refusal.Quote(name))
+		return nil, refusal.NotFound("tenant %s has no key %s: list keys/ to see those that it has", scope.Tenant.Name, name)
 	}
 	key := keys[i]
 	pool, err := b.registry.Pool(ctx, key.Pool)

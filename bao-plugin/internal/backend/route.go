@@ -101,8 +101,7 @@ func (op operation) serve(ctx context.Context, req *logical.Request, data *frame
 		// The host knows its sentinel errors only when they are not wrapped.
 		return logical.ErrorResponse("%s", err), logical.ErrPermissionDenied
 	case refused.Kind == refusal.KindNotFound && req.Operation != logical.UpdateOperation:
-		// Clients take a 404 for "absent" only when it has no errors in it, so the reason goes in a warning.
-		return logical.RespondWithStatusCode(&logical.Response{Warnings: []string{err.Error()}}, req, http.StatusNotFound)
+		return nil, logical.CodedError(http.StatusNotFound, "%s", err)
 	}
 	return logical.ErrorResponse("%s", err), nil
 }

@@ -33,6 +33,9 @@ func (r *Registry) Feed(ctx context.Context, pool, version string) (feed.Page, e
 func (r *Registry) begin(ctx context.Context) error {
 	r.changing.Lock()
 	defer r.changing.Unlock()
+	if err := r.settle(ctx); err != nil {
+		return err
+	}
 	return r.commit(ctx, r.state.history.After(r.now()), nil)
 }
 

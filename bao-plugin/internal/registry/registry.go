@@ -10,6 +10,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"hash/maphash"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -38,8 +39,7 @@ type Registry struct {
 	// changing is held from the checks of a change to its last write, and while reading storage into the state. Its
 	// holder may read the state without mu.
 	changing sync.Mutex
-	inEpoch  bool   // Whether this run has stored its epoch.
-	lastSeq  uint64 // The last number handed out, also to a write that failed.
+	inEpoch  bool // Whether this run has stored its epoch.
 
 	// mu is never held across a call to storage.
 	mu    sync.RWMutex
@@ -108,9 +108,14 @@ func (r *Registry) commit(ctx context.Context, now time.Time, writes []write) er
 	if !r.inEpoch {
 		writes = append([]write{{epochsPrefix + rand.Text(), &record{}}}, writes...)
 	}
-	r.lastSeq = max(r.lastSeq, r.state.history.Head())
+	// Numbers follow the head with no gap. A gap before an epoch would count as part of the epoch before it.
+	seq := r.state.history.Head()
 	for i, w := range writes {
-		if err := r.store(ctx, now, w); err != nil {
+		if w.record != nil {
+			seq++
+			w.record.Seq, w.record.At = seq, now
+		}
+		if err := r.store(ctx, w); err != nil {
 			r.mu.Lock()
 			defer r.mu.Unlock()
 			for _, tried := range writes[:i+1] {
@@ -124,12 +129,10 @@ func (r *Registry) commit(ctx context.Context, now time.Time, writes []write) er
 	return nil
 }
 
-func (r *Registry) store(ctx context.Context, now time.Time, w write) error {
+func (r *Registry) store(ctx context.Context, w write) error {
 	if w.record == nil {
 		return store.Delete(ctx, r.storage, w.key)
 	}
-	r.lastSeq++
-	w.record.Seq, w.record.At = r.lastSeq, now
 	return store.Put(ctx, r.storage, w.key, w.record)
 }
 
@@ -160,9 +163,7 @@ func (r *Registry) settle(ctx context.Context) error {
 		s = newState()
 		keys, err = r.allKeys(ctx)
 	} else {
-		for key := range stale {
-			keys = append(keys, key)
-		}
+		keys = slices.Collect(maps.Keys(stale))
 	}
 	var writes []write
 	if err == nil {

@@ -1,0 +1,113 @@
+package backend
+
+import (
+	"encoding/json"
+	"maps"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/openbao/openbao/sdk/v2/framework"
+	"github.com/openbao/openbao/sdk/v2/helper/consts"
+	"github.com/openbao/openbao/sdk/v2/logical"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/catest"
+)
+
+func mount(t *testing.T, storage logical.Storage, state consts.ReplicationState) *backend {
+	t.Helper()
+	system := &logical.StaticSystemView{ReplicationStateVal: state, PluginEnvironment: &logical.PluginEnvironment{}}
+	b, err := Factory("v0.0.0")(t.Context(), &logical.BackendConfig{StorageView: storage, System: system})
+	require.NoError(t, err)
+	return b.(*backend)
+}
+
+func TestOnlyThisPackageKnowsOpenBao(t *testing.T) {
+	out, err := exec.CommandContext(t.Context(), "go", "list", "-f", `{{.Name}} {{join .Deps " "}}`, "../...").Output()
+	require.NoError(t, err)
+	var knowing []string
+	for line := range strings.Lines(string(out)) {
+		if strings.Contains(line, "github.com/openbao/") || strings.Contains(line, "github.com/hashicorp/") {
+			knowing = append(knowing, strings.Fields(line)[0])
+		}
+	}
+	require.Equal(t, []string{"backend"}, knowing)
+}
+
+func TestAStandbyForwardsAllButThePublicPaths(t *testing.T) {
+	b := mount(t, &logical.InmemStorage{}, consts.ReplicationPerformanceStandby)
+	for path, operation := range map[string]logical.Operation{
+		"dns/feed/default": logical.ReadOperation, "self/keys/default": logical.ReadOperation, "tenants/": logical.ListOperation,
+		"sign": logical.UpdateOperation, "tenants/a": logical.DeleteOperation, "intermediate/set-signed": logical.UpdateOperation,
+	} {
+		_, err := b.HandleRequest(t.Context(), &logical.Request{Operation: operation, Path: path})
+		require.Same(t, logical.ErrReadOnly, err, path)
+	}
+	require.Equal(t, []string{"ca/pem", "ca_chain"}, b.SpecialPaths().Unauthenticated)
+	_, err := b.HandleRequest(t.Context(), &logical.Request{Operation: logical.ReadOperation, Path: "ca/pem"})
+	require.ErrorContains(t, err, "no CA yet")
+}
+
+func TestTheReferenceAndTheHelpCoverEveryField(t *testing.T) {
+	reference, err := os.ReadFile("../../../docs/api.md")
+	if os.IsNotExist(err) {
+		t.Skip("the module is not in its repository")
+	}
+	require.NoError(t, err)
+	for _, path := range mount(t, &logical.InmemStorage{}, 0).Paths {
+		require.NotEmpty(t, path.HelpSynopsis, path.Pattern)
+		all := fields(path.Fields)
+		for _, operation := range path.Operations {
+			for _, responses := range operation.Properties().Responses {
+				all = all.with(responses[0].Fields)
+			}
+		}
+		for name, schema := range all {
+			require.NotEmpty(t, schema.Description, "%s of %s", name, path.Pattern)
+			if !strings.Contains(path.Pattern, "feed") && !strings.Contains(path.Pattern, "<"+name+">") {
+				require.True(t, strings.Contains(string(reference), "`"+name+"`"), "docs/api.md lacks %s of %s", name, path.Pattern)
+			}
+		}
+	}
+}
+
+func TestOpenAPIHasEveryPath(t *testing.T) {
+	b := mount(t, &logical.InmemStorage{}, 0)
+	response, err := b.HandleRequest(t.Context(), &logical.Request{Operation: logical.HelpOperation, Data: map[string]any{"requestResponsePrefix": "tenant-pki"}})
+	require.NoError(t, err)
+	paths := response.Data["openapi"].(*framework.OASDocument).Paths
+	require.Len(t, paths, len(b.Paths))
+	require.Contains(t, paths, "/tenants/{tenant}/keys/{key}")
+}
+
+// testdata/format1.json is a mount's storage as v0.1.0 wrote it, with throwaway keys. It never changes.
+func TestStorageOfTheFirstReleaseOpensAndAnswersAsDescribed(t *testing.T) {
+	text, err := os.ReadFile("testdata/format1.json")
+	require.NoError(t, err)
+	var stored map[string]json.RawMessage
+	require.NoError(t, json.Unmarshal(text, &stored))
+	storage := &logical.InmemStorage{}
+	for key, value := range stored {
+		require.NoError(t, storage.Put(t.Context(), &logical.StorageEntry{Key: key, Value: value}))
+	}
+	b := mount(t, storage, 0)
+	call := func(operation logical.Operation, path string, data map[string]any) map[string]any {
+		response, err := b.HandleRequest(t.Context(), &logical.Request{Operation: operation, Path: path, Data: data, EntityID: "alice"})
+		require.NoError(t, err)
+		require.NoError(t, response.Error())
+		described := b.Route(path).Operations[operation].Properties().Responses[200][0].Fields
+		require.Equal(t, slices.Sorted(maps.Keys(described)), slices.Sorted(maps.Keys(response.Data)), path)
+		return response.Data
+	}
+	require.Equal(t, "10.20.128.0/17", call(logical.ReadOperation, "config", nil)["tenant_network"])
+	require.Equal(t, "dns.admin@example.net", call(logical.ReadOperation, "pools/default", nil)["hostmaster"])
+	require.Equal(t, []string{"tdemo"}, call(logical.ListOperation, "tenants/", nil)["keys"])
+	require.Equal(t, []string{"129.20.10.in-addr.arpa", "8.b.d.0.1.0.0.2.ip6.arpa"}, call(logical.ReadOperation, "self", nil)["reverse_zones"])
+	require.Contains(t, string(text), call(logical.ReadOperation, "self/keys/default", nil)["secret"])
+	require.Len(t, call(logical.ReadOperation, "dns/feed/default", nil)["tenants"], 2)
+	require.Equal(t, []string{"api.tdemo.example.net"}, call(logical.UpdateOperation, "sign", map[string]any{"csr": catest.CSR(t), "labels": "api"})["names"])
+	require.Contains(t, call(logical.UpdateOperation, "intermediate/generate/internal", nil)["csr"], "CERTIFICATE REQUEST")
+}
