@@ -106,7 +106,7 @@ func TestATenantMadeAgainInheritsOnlyAHigherSerial(t *testing.T) {
 	assert.NotNil(t, s.Update(inFlight, key, client))
 
 	require.Equal(t, "ok", s.send(again.Keys[0], origin, "add "+www))
-	s.tell("expired", again)
+	s.tell("start", again)
 	assert.Equal(t, www, s.records(origin), "the same notice deletes only once")
 }
 
