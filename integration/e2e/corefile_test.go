@@ -92,24 +92,16 @@ func fileDirective(t *testing.T, zone string) string {
 	return fmt.Sprintf("file %q %s", path, zone)
 }
 
-func TestAnotherBlockOnTheSameAddressWorksOrStopsTheStart(t *testing.T) {
+func TestAnotherBlockOnTheSameAddressSharesItWithoutSplittingTheTraffic(t *testing.T) {
 	t.Parallel()
 	for name, bind := range map[string]string{"the same addresses": stack.Bind(), "one of them": "bind 127.0.0.1"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			w := newSite(t, stacktest.SharedHost(t))
 			number := strconv.Itoa(int(w.site.DNSPort.Number()))
-			w.server = stacktest.StoppedCoreDNS(t, w.site, stack.CoreDNSConfig{
+			w.server = stacktest.CoreDNS(t, w.site, stack.CoreDNSConfig{
 				After: []string{"example.org:" + number + " {", bind, fileDirective(t, "example.org"), "}"},
 			})
-			if err := w.server.Start(t.Context()); err != nil {
-				require.ErrorContains(t, err, "exit status 1")
-				for _, word := range []string{"tenantzone", "example.org", number} {
-					require.Contains(t, w.server.Process.Log(), word)
-				}
-				return
-			}
-			require.NoError(t, w.server.WaitFirstPoll(t.Context()))
 			w.publishes(t, w.demo, "api")
 
 			// Two sockets on one address would each get about half of the clients.

@@ -138,10 +138,8 @@ func TestAcknowledgedUpdatesSurviveSIGKILLWithOpenBaoSealed(t *testing.T) {
 	// Provisioning comes back by itself, after an unseal and after a crash of the host.
 	before := w.contents(t)
 	require.NoError(t, host.Unseal(ctx))
-	require.NoError(t, w.server.WaitPolls(ctx, stack.PollOK, 2))
 	w.followsFeed(t, "tunsealed")
 	require.NoError(t, host.Restart(ctx))
-	require.NoError(t, w.server.WaitPolls(ctx, stack.PollOK, 2))
 	w.followsFeed(t, "trestarted")
 	require.ElementsMatch(t, before, w.contents(t))
 }

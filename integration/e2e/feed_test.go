@@ -79,6 +79,7 @@ func TestARebuiltOpenBaoDeletesNothingUntilItIsTold(t *testing.T) {
 	w.publishes(t, w.demo, "as-orphan")
 
 	adopted := stacktest.Onboard(t, w.site, "tdemo", stack.Fields{"index": 1})
+	w.awaitKey(t, adopted)
 	w.publishes(t, adopted, "adopted")
 	w.answers(t, adopted, "api")
 

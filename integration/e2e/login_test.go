@@ -34,7 +34,6 @@ func TestTheTokenFileIsReadAgainWhenItChanges(t *testing.T) {
 		current, err = w.site.NewLogin(t.Context(), fmt.Sprintf("dns%d", i), w.site.DNSPolicy, nil)
 		require.NoError(t, err)
 		require.NoError(t, stack.WriteFile(w.server.TokenFile, fmt.Sprintf(saved, current.Token())))
-		require.NoError(t, w.server.WaitPolls(t.Context(), stack.PollOK, 1))
 		w.followsFeed(t, fmt.Sprintf("tnew%d", i))
 	}
 }
@@ -102,7 +101,6 @@ func TestTheServerLogsInAgainWhenItsTokenIsRevoked(t *testing.T) {
 
 	_, err := w.site.Host.Root.Write(t.Context(), "auth/token/revoke-accessor", stack.Fields{"accessor": first[0].Accessor})
 	require.NoError(t, err)
-	require.NoError(t, w.server.WaitPolls(t.Context(), stack.PollOK, 2))
 
 	w.followsFeed(t, "tnew")
 	second := w.serverTokens(t)
@@ -128,7 +126,6 @@ func TestTheServerLogsInAgainWhenItsTokenReachesItsMaximumAge(t *testing.T) {
 		}
 		return nil
 	})
-	require.NoError(t, w.server.WaitPolls(t.Context(), stack.PollOK, 2))
 	w.followsFeed(t, "tnew")
 }
 

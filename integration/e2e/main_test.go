@@ -81,10 +81,24 @@ func (w *world) answers(t *testing.T, tenant *stack.Tenant, label string) {
 	require.Equal(t, []string{"10.20.129.1"}, w.dig(t, label+"."+tenant.Zone, "A").Values())
 }
 
-// followsFeed requires that a tenant onboarded now can publish.
+// followsFeed requires that the server polls by itself, and that a tenant onboarded now can then publish.
 func (w *world) followsFeed(t *testing.T, newTenant string) {
 	t.Helper()
-	w.publishes(t, stacktest.Onboard(t, w.site, newTenant, nil), "first")
+	tenant := stacktest.Onboard(t, w.site, newTenant, nil)
+	require.NoError(t, w.server.WaitPolls(t.Context(), stack.PollOK, 2))
+	w.publishes(t, tenant, "first")
+}
+
+// awaitKey uses a new tenant's key until the server knows it. An early poll has little time, which a busy machine can
+// miss, so only the test of the first try rests on it.
+func (w *world) awaitKey(t *testing.T, tenant *stack.Tenant) {
+	t.Helper()
+	stacktest.Eventually(t, "the server to learn the key", func() error {
+		if reply := tool.Transfer(t, w.server.Addr(), tenant.Key, tenant.Zone); reply.Status != "NOERROR" {
+			return fmt.Errorf("a transfer got %s", reply.Status)
+		}
+		return nil
+	})
 }
 
 // contents is every record, serials included, in the zones of both tenants.

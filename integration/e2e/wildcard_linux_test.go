@@ -37,3 +37,22 @@ func TestABlockWithoutBindRepliesFromEachAddressItIsAskedAt(t *testing.T) {
 		}
 	})
 }
+
+func TestBlocksWhoseAddressesOverlapStopTheStartWithAClearMessage(t *testing.T) {
+	t.Parallel()
+	stacktest.InOwnNetwork(t, func(t *testing.T) {
+		site := stacktest.SiteWithoutCA(t, stacktest.SharedHost(t))
+		other := fmt.Sprintf("example.org:%d {", site.DNSPort.Number())
+		for name, config := range map[string]stack.CoreDNSConfig{
+			"ours takes every address":      {Wildcard: true, After: []string{other, "bind 127.0.0.1", "}"}},
+			"the other takes every address": {After: []string{other, "}"}},
+		} {
+			t.Run(name, func(t *testing.T) {
+				err := stacktest.StoppedCoreDNS(t, site, config).Start(t.Context())
+				for _, want := range []string{"exit status 1", "tenantzone", "overlap", fmt.Sprintf(":%d", site.DNSPort.Number()), "bind"} {
+					require.ErrorContains(t, err, want)
+				}
+			})
+		}
+	})
+}

@@ -145,7 +145,7 @@ func (d *demo) writeFiles() error {
 
 func (d *demo) explainHowToGoOn() {
 	heading("Everything stays up until Ctrl-C")
-	fmt.Printf(`In another terminal you can repeat any command above, or go on as tdemo (docs/tenant.md):
+	fmt.Printf(`In another terminal you can try the commands above, or go on as tdemo (docs/tenant.md):
 
     cd %s && . ./env
     bao read tenant-pki/self
