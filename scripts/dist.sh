@@ -17,7 +17,7 @@ trap 'rm -rf "$stage"' EXIT
 trap 'exit 130' INT TERM
 
 # In a checkout only tracked files ship: trying out deploy/ leaves state and secrets there.
-extras='LICENSE README.md docs deploy'
+extras='LICENSE README.md coredns-plugin/README.md docs deploy'
 if [ -e .git ]; then
 	git ls-files -z --error-unmatch $extras >"$stage/extras"
 	epoch=${SOURCE_DATE_EPOCH:-$(git log -1 --format=%ct)}
@@ -31,7 +31,7 @@ for platform; do
 	os=${platform%/*} arch=${platform#*/}
 	name=tenantzone_${version#v}_${os}_$arch
 	GOOS=$os GOARCH=$arch GOFLAGS="$(go env GOFLAGS) -trimpath" \
-		"${MAKE:-make}" --no-print-directory build BIN="$stage/$name" VERSION="$version" STRIP='-s -w'
+		"${MAKE:-make}" --no-print-directory build BIN="$stage/$name/bin" VERSION="$version" STRIP='-s -w'
 	"$tar" -xf "$stage/extras.tar" -C "$stage/$name"
 	"$tar" -cf "$stage/$name.tar" -C "$stage" --sort=name --mtime="@$epoch" \
 		--owner=0 --group=0 --numeric-owner --mode=u+w,go-w,a+rX "$name"

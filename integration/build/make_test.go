@@ -30,15 +30,16 @@ func smallRepo(t *testing.T) string {
 	require.NoError(t, os.CopyFS(filepath.Join(dir, "scripts"), os.DirFS(filepath.Join(repo, "scripts"))))
 	const program = "package main\n\nvar version string\n\nfunc main() { println(version) }\n"
 	for name, content := range map[string]string{
-		"Makefile":              read(t, repo, "Makefile"),
-		"one/go.mod":            "module one\n\ngo 1.26\n",
-		"one/cmd/first/main.go": program,
-		"second/go.mod":         "module second\n\ngo 1.26\n",
-		"second/main.go":        program,
-		"LICENSE":               "",
-		"README.md":             "",
-		"docs/a guide.md":       "",
-		"deploy/policy.hcl":     "",
+		"Makefile":                 read(t, repo, "Makefile"),
+		"one/go.mod":               "module one\n\ngo 1.26\n",
+		"one/cmd/first/main.go":    program,
+		"second/go.mod":            "module second\n\ngo 1.26\n",
+		"second/main.go":           program,
+		"LICENSE":                  "",
+		"README.md":                "",
+		"coredns-plugin/README.md": "",
+		"docs/a guide.md":          "",
+		"deploy/policy.hcl":        "",
 	} {
 		write(t, dir, name, content)
 	}
@@ -64,10 +65,12 @@ func TestDistPacksEachPlatformReproduciblyAndOnlyTrackedFiles(t *testing.T) {
 		require.Contains(t, verified, name+".tar.gz: ")
 		unpacked := t.TempDir()
 		listing := run(t, dist, "tar", "-xvzf", name+".tar.gz", "-C", unpacked)
-		require.Equal(t, "/\n/LICENSE\n/README.md\n/deploy/\n/deploy/policy.hcl\n/docs/\n/docs/a guide.md\n/first\n/second\n",
-			strings.ReplaceAll(listing, name, ""))
+		require.Equal(t, []string{
+			"", "LICENSE", "README.md", "bin/", "bin/first", "bin/second", "coredns-plugin/", "coredns-plugin/README.md",
+			"deploy/", "deploy/policy.hcl", "docs/", "docs/a guide.md",
+		}, strings.Split(strings.ReplaceAll(strings.TrimSpace(listing), name+"/", ""), "\n"))
 		for _, program := range []string{"first", "second"} {
-			path := filepath.Join(unpacked, name, program)
+			path := filepath.Join(unpacked, name, "bin", program)
 			require.Equal(t, machine, requireStatic(t, path))
 			if arch == runtime.GOARCH {
 				out, err := command(t, dir, path).CombinedOutput()
