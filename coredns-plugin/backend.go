@@ -16,6 +16,7 @@ import (
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/authority"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feed"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feedcache"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/metrics"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/openbao"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store/pebblestore"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/tsig"
@@ -87,6 +88,7 @@ func (b *backend) Activate() {
 		b.client.Inherit(old)
 	}
 	b.dir.client = b.client
+	metrics.ReportPools(b.dir.Pools)
 	b.dir.Follow(strings.Fields(b.settings.pools), func(pool string) feed.Source {
 		return feed.FromOpenBao(b.client, b.settings.mount, pool)
 	}, b.settings.refresh)

@@ -11,6 +11,7 @@ import (
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/rdata"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/update"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
 )
 
@@ -36,29 +37,62 @@ func (h *handler) ServeDNS(ctx context.Context, w dns.ResponseWriter, r *dns.Msg
 	// A request from another listener, such as https://, has none of this, and counts as unsigned.
 	in, _ := ctx.Value(admittedKey{}).(admitted)
 	if r.Opcode == dns.OpcodeUpdate {
-		if no := a.Update(in.message, in.key, in.source); no != nil {
-			return refuse(w, r, no)
-		}
-		return send(w, reply(r))
+		return serveUpdate(a, w, r, in)
 	}
 
 	name, err := dnsname.Parse(q.Name)
 	if err != nil {
 		return refuse(w, r, refusal.Malformed.Because("%v", err))
 	}
+	if asksForHistory(r, name) {
+		return sendHistory(a, w, r, name, in.key)
+	}
 	var z *zone.Zone
-	if r.Opcode == dns.OpcodeQuery && q.Qclass == dns.ClassINET {
+	ours := r.Opcode == dns.OpcodeQuery && q.Qclass == dns.ClassINET
+	if ours {
 		z = find(a, name, q.Qtype, in.key)
 	}
 	switch {
 	case z == nil && h.fall.Through(q.Name):
 		return plugin.NextOrFailure(pluginName, h.next, ctx, w, r)
-	case q.Qtype == dns.TypeAXFR || q.Qtype == dns.TypeIXFR:
+	case ours && (q.Qtype == dns.TypeAXFR || q.Qtype == dns.TypeIXFR):
 		return transfer(a, w, r, name, in.key)
 	case z == nil:
 		return refuse(w, r, refusal.NotServed.Because("no zone here holds this name, and this server does not recurse"))
 	}
 	return send(w, render(r, name, z.Lookup(name, q.Qtype)))
+}
+
+func serveUpdate(a *authority.Authority, w dns.ResponseWriter, r *dns.Msg, in admitted) (int, error) {
+	if in.message == nil {
+		return refuse(w, r, refusal.Unsigned.Because("send updates over UDP, TCP or TLS, where signatures are checked"))
+	}
+	option := leaseOption(r)
+	var asked update.Lease
+	if option != nil {
+		asked = update.Asked(option)
+	}
+	if no := a.Update(in.message, in.key, in.source, asked); no != nil {
+		return refuse(w, r, no)
+	}
+	m := reply(r)
+	if option != nil { // the granted lease, in the form in which it was asked for (RFC 9664 §4.3)
+		granted := in.key.Grant(asked)
+		opt := m.IsEdns0()
+		opt.Option = append(opt.Option, &dns.EDNS0_UL{Lease: granted.Records, KeyLease: min(granted.Keys, option.KeyLease)})
+	}
+	return send(w, m)
+}
+
+func leaseOption(r *dns.Msg) *dns.EDNS0_UL {
+	if opt := r.IsEdns0(); opt != nil {
+		for _, o := range opt.Option {
+			if lease, ok := o.(*dns.EDNS0_UL); ok {
+				return lease
+			}
+		}
+	}
+	return nil
 }
 
 // find picks the zone that answers. A zone's DS set is its parent's, where that is served too (RFC 4035 §3.1.4.1).

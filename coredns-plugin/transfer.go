@@ -19,10 +19,11 @@ func transfer(a *authority.Authority, w dns.ResponseWriter, r *dns.Msg, name dns
 	if udp && r.Question[0].Qtype == dns.TypeAXFR {
 		return refuse(w, r, refusal.Malformed.Because("AXFR needs TCP"))
 	}
-	z, no := a.Transfer(name, key)
+	z, release, no := a.Transfer(name, key)
 	if no != nil {
 		return refuse(w, r, no)
 	}
+	defer release()
 
 	var records []dns.RR
 	size := 0

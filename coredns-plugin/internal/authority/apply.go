@@ -9,7 +9,6 @@ import (
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feed"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/journal"
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/metrics"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
 )
@@ -34,6 +33,9 @@ func (a *Authority) apply(p *pool, page *feed.Page) error {
 	touched := map[*tenant]bool{}
 	err := a.commitZones(pl, newHead, touched)
 	if err == nil {
+		err = a.commitPointers(pl)
+	}
+	if err == nil {
 		err = a.Cache.Save(p.name, pl.Pool)
 	}
 	if err == nil {
@@ -48,10 +50,6 @@ func (a *Authority) apply(p *pool, page *feed.Page) error {
 		p.regrant(t)
 	}
 	a.publish()
-
-	if !p.state.Listing {
-		metrics.OrphanZones.WithLabelValues(p.name).Set(float64(p.orphans))
-	}
 	return err
 }
 
@@ -65,18 +63,8 @@ func headSpec(p *feed.Pool) zone.HeadSpec {
 // commitZones makes, adopts and deletes zones and rewrites their heads, in one commit. It adds their owners to touched.
 func (a *Authority) commitZones(pl *plan, newHead bool, touched map[*tenant]bool) error {
 	p, now := pl.pool, a.Now()
-	locked := map[*tenant]bool{}
-	lock := func(t *tenant) {
-		if !locked[t] {
-			t.write.Lock()
-			locked[t] = true
-		}
-	}
-	defer func() {
-		for t := range locked {
-			t.write.Unlock()
-		}
-	}()
+	var locks writeLocks
+	defer locks.release()
 
 	var ended, kept, made []store.Change
 	for name, c := range pl.claims {
@@ -85,7 +73,7 @@ func (a *Authority) commitZones(pl *plan, newHead bool, touched map[*tenant]bool
 		if isHeld {
 			info := h.info
 			if c == nil || c.empty {
-				lock(h.owner)
+				locks.take(h.owner)
 				last, hadLife = h.data.Load().Head().Serial(), true
 				info.DeletedAt = now
 				ended = append(ended, store.Change{ID: h.id, Info: &info})
@@ -107,7 +95,7 @@ func (a *Authority) commitZones(pl *plan, newHead bool, touched map[*tenant]bool
 	if newHead {
 		p.zones.Scan(func(name dnsname.Name, h *held) bool {
 			if c, decided := pl.claims[name]; !decided || c != nil && !c.empty {
-				lock(h.owner)
+				locks.take(h.owner)
 				edit := h.data.Load().Edit()
 				edit.SetHead(headSpec(pl.State.Pool))
 				heads.add(step{h, edit.Finish()}, journal.Origin{Time: now, Cause: journal.Pool})
@@ -119,11 +107,15 @@ func (a *Authority) commitZones(pl *plan, newHead bool, touched map[*tenant]bool
 		return err
 	}
 
-	heads.publish()
+	a.show(&heads)
 	for _, c := range ended {
 		h, _ := p.zones.Delete(c.Info.Name)
 		h.retired, touched[h.owner] = true, true
 		delete(h.owner.zones, c.Info.Name)
+		if c.Info.Name == h.owner.id {
+			h.owner.account.Store(newAccount())
+			h.owner.autoPTR = false
+		}
 		p.remember(*c.Info, h.data.Load().Head().Serial())
 		a.Log.Infof("pool %s: zone %s is deleted; its records are kept for 7 days", p.name, c.Info.Name)
 	}
@@ -132,9 +124,29 @@ func (a *Authority) commitZones(pl *plan, newHead bool, touched map[*tenant]bool
 		h.info = *c.Info
 	}
 	for _, c := range made {
+		locks.take(p.tenant(c.Info.Tenant))
 		p.hold(*c.Info, c.Zone)
 	}
 	return nil
+}
+
+// writeLocks is the write locks of several tenants, which only the holder of Authority.mu may take.
+type writeLocks struct{ taken map[*tenant]bool }
+
+func (l *writeLocks) take(t *tenant) {
+	if l.taken == nil {
+		l.taken = map[*tenant]bool{}
+	}
+	if !l.taken[t] {
+		t.write.Lock()
+		l.taken[t] = true
+	}
+}
+
+func (l *writeLocks) release() {
+	for t := range l.taken {
+		t.write.Unlock()
+	}
 }
 
 // firstSerial starts a zone at the clock, which also keeps it ahead after the loss of the store, or after the last

@@ -11,9 +11,11 @@ import (
 	"time"
 
 	"github.com/tidwall/btree"
+	"golang.org/x/time/rate"
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feedcache"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/metrics"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
 )
@@ -47,6 +49,8 @@ type Authority struct {
 	waiting atomic.Int32 // requests that wait for an early poll
 
 	storeFailing atomic.Bool
+	transfers    atomic.Int32
+	unprovenLog  throttle
 
 	mu     sync.Mutex
 	pools  map[string]*pool // all that were ever served, so that leaving one out of the Corefile loses nothing
@@ -62,23 +66,28 @@ type pool struct {
 	keys    *btree.Map[dnsname.Name, []*Key] // namesakes are rare: an orphan's key, and a newer tenant's
 
 	orphans     int
+	polledAt    time.Time               // the end of the last good poll
 	lastSerials map[dnsname.Name]uint32 // of deleted zones
 	retired     []store.Info            // deleted zones whose records are still kept
 }
 
 // tenant is one tenant in one pool.
 type tenant struct {
-	id dnsname.Name // its own zone
+	id      dnsname.Name // its own zone
+	account atomic.Pointer[account]
 
 	// Guarded by Authority.mu.
 	record  *feedcache.Tenant // nil if the feed never spoke of it
-	zones   map[dnsname.Name]*held
 	keys    []*Key
 	orphans int
 
 	// write is held from reading a zone to publishing its next version.
 	write sync.Mutex
 	queue queue
+
+	// Changed under both locks, and so read under either.
+	zones   map[dnsname.Name]*held
+	autoPTR bool
 }
 
 // held is a zone that is served.
@@ -104,13 +113,16 @@ type poolView struct {
 func Open(config Config) (*Authority, error) {
 	a := &Authority{Config: config, pools: map[string]*pool{}}
 	a.view.Store(&view{})
+	a.unprovenLog.limiter = rate.NewLimiter(unprovenLogRate, unprovenLogBurst)
 	saved, err := a.Cache.Load()
 	if err != nil {
 		return nil, err
 	}
 	for name, s := range saved {
 		p := a.pool(name)
-		p.state = s.State
+		if p.state = s.State; !s.State.Heard.IsZero() {
+			p.polledAt = s.State.Heard
+		}
 		for id, record := range s.Tenants {
 			p.tenant(id).record = record
 		}
@@ -140,6 +152,7 @@ func (a *Authority) pool(name string) *pool {
 	if a.pools[name] == nil {
 		a.pools[name] = &pool{
 			name:        name,
+			polledAt:    a.Now(),
 			tenants:     map[dnsname.Name]*tenant{},
 			zones:       btree.NewMap[dnsname.Name, *held](0),
 			keys:        btree.NewMap[dnsname.Name, []*Key](0),
@@ -152,6 +165,7 @@ func (a *Authority) pool(name string) *pool {
 func (p *pool) tenant(id dnsname.Name) *tenant {
 	if p.tenants[id] == nil {
 		p.tenants[id] = &tenant{id: id, zones: map[dnsname.Name]*held{}}
+		p.tenants[id].account.Store(newAccount())
 	}
 	return p.tenants[id]
 }
@@ -172,6 +186,7 @@ func (p *pool) hold(info store.Info, z *zone.Zone) {
 	h := &held{id: info.ID, owner: p.tenant(info.Tenant), info: info}
 	h.data.Store(z)
 	h.owner.zones[info.Name] = h
+	h.owner.autoPTR = h.owner.autoPTR || info.AutoPTR
 	p.zones.Set(info.Name, h)
 }
 
@@ -197,6 +212,13 @@ func (a *Authority) publish() {
 
 // Find returns the closest zone that holds name, or nil. A request with a key sees only that key's pool.
 func (a *Authority) Find(name dnsname.Name, key *Key) *zone.Zone {
+	if h := a.find(name, key); h != nil {
+		return h.data.Load()
+	}
+	return nil
+}
+
+func (a *Authority) find(name dnsname.Name, key *Key) *held {
 	pools := *a.view.Load()
 	for ; name != dnsname.Root; name = name.Parent() {
 		for _, p := range pools {
@@ -204,11 +226,33 @@ func (a *Authority) Find(name dnsname.Name, key *Key) *zone.Zone {
 				continue
 			}
 			if h, ok := p.zones.Get(name); ok {
-				return h.data.Load()
+				return h
 			}
 		}
 	}
 	return nil
+}
+
+// Pools measures the served pools.
+func (a *Authority) Pools() []metrics.Pool {
+	a.mu.Lock()
+	pools := *a.view.Load()
+	all := make([]metrics.Pool, len(pools))
+	for i, v := range pools {
+		p := a.pool(v.name)
+		all[i] = metrics.Pool{Name: p.name, Zones: v.zones.Len(), FeedAge: max(0, a.Now().Sub(p.polledAt))}
+		if !p.state.Listing {
+			all[i].Orphans = p.orphans
+		}
+	}
+	a.mu.Unlock()
+	for i, v := range pools {
+		v.zones.Scan(func(_ dnsname.Name, h *held) bool {
+			all[i].Records += h.data.Load().Usage().Records
+			return true
+		})
+	}
+	return all
 }
 
 // Ready reports whether there is a zone to serve.

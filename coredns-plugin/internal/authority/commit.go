@@ -3,8 +3,11 @@ package authority
 import (
 	"runtime/debug"
 	"sync"
+	"time"
 
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/history"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/journal"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/metrics"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
@@ -17,7 +20,7 @@ const maxQueue = 512
 type job struct {
 	origin journal.Origin
 	// run reads the zones through the batch, and returns what it makes of them.
-	run func(*batch) ([]step, *refusal.Refusal)
+	run func(b *batch, now time.Time) ([]step, *refusal.Refusal)
 
 	refused *refusal.Refusal
 	done    chan struct{}
@@ -41,7 +44,7 @@ func (a *Authority) submit(t *tenant, j *job) *refusal.Refusal {
 	j.done = make(chan struct{})
 	q := &t.queue
 	q.mu.Lock()
-	if len(q.jobs) >= maxQueue {
+	if len(q.jobs) >= maxQueue && j.origin.Cause == journal.Update {
 		q.mu.Unlock()
 		return refusal.Busy.Because("%d updates of this tenant are waiting: send fewer at once, and try again", maxQueue)
 	}
@@ -90,7 +93,7 @@ func (a *Authority) commit(t *tenant, jobs []*job) {
 		}
 		return
 	}
-	b.publish()
+	a.show(&b)
 }
 
 func (a *Authority) run(j *job, b *batch) {
@@ -101,7 +104,7 @@ func (a *Authority) run(j *job, b *batch) {
 		}
 	}()
 	var steps []step
-	steps, j.refused = j.run(b)
+	steps, j.refused = j.run(b, j.origin.Time)
 	for _, s := range steps {
 		b.add(s, j.origin)
 	}
@@ -112,14 +115,16 @@ func (a *Authority) store(changes []store.Change) error {
 	if len(changes) == 0 {
 		return nil
 	}
+	start := time.Now()
 	err := a.Store.Commit(changes)
+	metrics.CommitDuration.Observe(time.Since(start).Seconds())
 	if failed := err != nil; a.storeFailing.Swap(failed) != failed && failed {
 		a.Log.Errorf("updates get SERVFAIL, and queries go on: %v", err)
 	}
 	return err
 }
 
-// batch is the changes of one commit. The owners' write locks must be held from first use until publish.
+// batch is the changes of one commit. The owners' write locks must be held from first use until show.
 type batch struct {
 	zones   []*held
 	changes []store.Change // one for each of zones
@@ -153,8 +158,14 @@ func (b *batch) add(s step, origin journal.Origin) {
 	}
 }
 
-func (b *batch) publish() {
+// show publishes a batch that is stored, and logs its changes.
+func (a *Authority) show(b *batch) {
 	for i, h := range b.zones {
 		h.data.Store(b.changes[i].Zone)
+	}
+	for _, c := range b.changes {
+		for _, e := range c.Journal {
+			a.Log.Infof("%s", history.Changed(c.Zone.Apex(), e).Text())
+		}
 	}
 }

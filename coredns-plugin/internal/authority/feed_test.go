@@ -16,6 +16,7 @@ import (
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feed"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/update"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
 )
 
@@ -103,7 +104,7 @@ func TestATenantMadeAgainInheritsOnlyAHigherSerial(t *testing.T) {
 	assert.Empty(t, s.records(origin))
 	assert.Equal(t, "gone", s.records(reverse))
 	assert.True(t, zone.SerialAfter(s.serial(), serial))
-	assert.NotNil(t, s.Update(inFlight, key, client))
+	assert.NotNil(t, s.Update(inFlight, key, client, update.Lease{}))
 
 	require.Equal(t, "ok", s.send(again.Keys[0], origin, "add "+www))
 	s.tell("start", again)

@@ -39,11 +39,10 @@ func (a *Authority) Follow(pools []string, source func(pool string) feed.Source,
 	defer a.mu.Unlock()
 	a.served = pools
 	a.publish()
-	metrics.OrphanZones.Reset()
+	a.expire() // what ended while the server was down is never served
+	work.running.Go(func() { a.keepExpiring(ctx) })
 	for _, name := range pools {
-		p := a.pool(name)
-		metrics.OrphanZones.WithLabelValues(name).Set(float64(p.orphans))
-		f := feed.NewFollower(source(name), &sink{Authority: a, pool: p}, every)
+		f := feed.NewFollower(source(name), &sink{Authority: a, pool: a.pool(name)}, every)
 		work.followers = append(work.followers, f)
 		work.running.Go(func() { f.Run(ctx) })
 	}
@@ -127,6 +126,7 @@ func (s *sink) Polled(err error) {
 	}
 	s.failing = err != nil
 	if err == nil {
+		s.pool.polledAt = s.Now()
 		s.warnOfOrphans()
 	}
 	if now := s.Now(); now.Sub(s.purgedAt) >= purgeEvery {

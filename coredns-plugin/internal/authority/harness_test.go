@@ -23,6 +23,7 @@ import (
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store/pebblestore"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/tsig"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/update"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
 )
 
@@ -188,15 +189,15 @@ func (s *server) admit(k feed.Key, m *dns.Msg) (*wire.Message, *Key) {
 
 // send returns "ok", "notauth", or the name of the rule that refused the update.
 func (s *server) send(k feed.Key, zone string, lines ...string) string {
-	return s.sendMessage(k, dnstest.Update(s.t, zone, lines...))
+	return s.sendLeased(k, update.Lease{}, zone, lines...)
 }
 
-func (s *server) sendMessage(k feed.Key, update *dns.Msg) string {
-	m, key := s.admit(k, update)
+func (s *server) sendLeased(k feed.Key, lease update.Lease, zone string, lines ...string) string {
+	m, key := s.admit(k, dnstest.Update(s.t, zone, lines...))
 	if key == nil {
 		return "notauth"
 	}
-	if no := s.Update(m, key, client); no != nil {
+	if no := s.Update(m, key, client, lease); no != nil {
 		return no.Rule.Name
 	}
 	return "ok"

@@ -4,11 +4,13 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/miekg/dns"
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feed"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/journal"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/tsig"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
@@ -24,10 +26,11 @@ type Key struct {
 // grant is what a tenant had when its keys were published. It points at the zones themselves, so a request that
 // outlives its tenant cannot reach a successor's zone of the same name.
 type grant struct {
-	pool   string
-	tenant *tenant
-	policy *feed.Tenant
-	zones  map[dnsname.Name]*held
+	pool    string
+	tenant  *tenant
+	account *account
+	policy  *feed.Tenant
+	zones   map[dnsname.Name]*held
 }
 
 // regrant makes a tenant's keys anew from its record and zones, and forgets a tenant that has neither.
@@ -44,7 +47,8 @@ func (p *pool) regrant(t *tenant) {
 
 	orphans := len(t.zones)
 	if t.record != nil {
-		g := &grant{pool: p.name, tenant: t, policy: &t.record.Tenant, zones: map[dnsname.Name]*held{}}
+		g := &grant{pool: p.name, tenant: t, account: t.account.Load(), policy: &t.record.Tenant, zones: map[dnsname.Name]*held{}}
+		g.account.setUpdateRate(t.record.MaxUpdateRate)
 		for name, h := range t.zones {
 			i := slices.IndexFunc(t.record.Zones, func(z feed.Zone) bool { return z.Name == name })
 			if i >= 0 && t.record.Listed {
@@ -84,7 +88,7 @@ func (a *Authority) Admit(m *wire.Message, sig *tsig.Signature, source netip.Add
 		v = a.authenticate(sig)
 	}
 	if v.refused != nil {
-		a.Log.Warningf("request from %s: %s", source, v.refused)
+		a.noteUnproven(m, v.key, journal.Origin{Time: a.Now(), Cause: journal.Update, Source: source}, v.refused)
 		return nil, v.signer
 	}
 	return v.key, v.signer
@@ -97,35 +101,50 @@ type verdict struct {
 	refused *refusal.Refusal
 }
 
-// authenticate follows RFC 8945 §5.2: the key, then the MAC, then the time.
-func (a *Authority) authenticate(sig *tsig.Signature) verdict {
-	var named, usable *Key
+// authenticate tries every key of the signature's name. If none verifies, the one that came closest gives the reason.
+func (a *Authority) authenticate(sig *tsig.Signature) (closest verdict) {
+	now := a.Now()
 	for _, p := range *a.view.Load() {
 		namesakes, _ := p.keys.Get(sig.Key)
 		for _, k := range namesakes {
-			if named = k; k.spec.Algorithm != sig.Algorithm || !tsig.Supported(sig.Algorithm) {
-				continue
+			v := k.verify(sig, now)
+			if v.refused == nil || v.refused.Rule == refusal.BadTime {
+				return v
 			}
-			if usable = k; !sig.MadeWith(k.spec.Secret) {
-				continue
+			if closest.key == nil || v.refused.Rule == refusal.BadSignature {
+				closest = v
 			}
-			if skew, ok := sig.Skew(a.Now()); !ok {
-				return verdict{k, sig.BadTime(k.spec.Secret),
-					refusal.BadTime.Because("key %s: the client's clock is %+d s from the server's: set both by NTP", sig.Key, skew)}
-			}
-			return verdict{k, sig.Accept(k.spec.Secret), nil}
 		}
 	}
-	switch {
-	case usable != nil:
-		return verdict{usable, sig.BadSignature(),
-			refusal.BadSignature.Because("key %s: wrong secret: read the key from OpenBao again", sig.Key)}
-	case named != nil:
-		return verdict{named, sig.BadKey(), refusal.BadAlgorithm.Because("key %s: wrong algorithm %s: set the client to %s",
-			sig.Key, algorithmName(sig.Algorithm), algorithmName(named.spec.Algorithm))}
-	default:
-		return verdict{nil, sig.BadKey(), refusal.BadKey.Because("key %s is unknown or revoked: check key_name", sig.Key)}
+	if closest.key != nil {
+		return closest
 	}
+	return verdict{nil, sig.BadKey(), refusal.BadKey.Because("key %s is unknown, revoked or expired: check key_name", sig.Key)}
+}
+
+// verify follows RFC 8945 §5.2: the key, then the MAC, then the time. Keys and old secrets end by this server's clock,
+// with no word from OpenBao.
+func (k *Key) verify(sig *tsig.Signature, now time.Time) verdict {
+	spec, secret := &k.spec, k.spec.Secret
+	switch {
+	case !spec.ExpiresAt.IsZero() && !now.Before(spec.ExpiresAt):
+		return verdict{k, sig.BadKey(), refusal.BadKey.Because("the key expired at %s: get a new one, and renew its lease in time",
+			spec.ExpiresAt.Format(time.RFC3339))}
+	case spec.Algorithm != sig.Algorithm || !tsig.Supported(sig.Algorithm):
+		return verdict{k, sig.BadKey(), refusal.BadAlgorithm.Because("wrong algorithm %s: set the client to %s",
+			algorithmName(sig.Algorithm), algorithmName(spec.Algorithm))}
+	case sig.MadeWith(secret):
+	case len(spec.PreviousSecret) > 0 && now.Before(spec.PreviousExpiresAt) && sig.MadeWith(spec.PreviousSecret):
+		secret = spec.PreviousSecret
+	default:
+		return verdict{k, sig.BadSignature(),
+			refusal.BadSignature.Because("wrong secret, or one that was rotated out: read the key from OpenBao again")}
+	}
+	if skew, ok := sig.Skew(now); !ok {
+		return verdict{k, sig.BadTime(secret),
+			refusal.BadTime.Because("the client's clock is %+d s from the server's: set both by NTP", skew)}
+	}
+	return verdict{k, sig.Accept(secret), nil}
 }
 
 func algorithmName(n dnsname.Name) string { return strings.TrimSuffix(n.String(), ".") }
@@ -155,16 +174,18 @@ func foreign(name dnsname.Name, k *Key) *refusal.Refusal {
 }
 
 // Transfer returns the zone for a full transfer, if key may have it. key may be nil.
-func (a *Authority) Transfer(name dnsname.Name, key *Key) (*zone.Zone, *refusal.Refusal) {
+// The caller must call release when it has sent the zone.
+func (a *Authority) Transfer(name dnsname.Name, key *Key) (z *zone.Zone, release func(), no *refusal.Refusal) {
 	if key == nil {
-		return nil, refusal.Unsigned.Because("sign the transfer with a key of the zone's tenant")
+		return nil, nil, refusal.Unsigned.Because("sign the transfer with a key of the zone's tenant")
 	}
 	h, no := key.own(name)
 	if no != nil {
-		return nil, no
+		return nil, nil, no
 	}
 	if !key.spec.Transfer {
-		return nil, refusal.Transfer.Because("key %s may not transfer zones: use one with transfer=true", key.spec.Name)
+		return nil, nil, refusal.Transfer.Because("key %s may not transfer zones: use one with transfer=true", key.spec.Name)
 	}
-	return h.data.Load(), nil
+	release, no = a.beginTransfer(key)
+	return h.data.Load(), release, no
 }

@@ -3,56 +3,93 @@ package authority
 import (
 	"net/netip"
 	"slices"
+	"time"
 
 	"github.com/miekg/dns"
 
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/history"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/journal"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/metrics"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/update"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
 )
 
+// Grant is the lease that records get when this key adds them.
+func (k *Key) Grant(asked update.Lease) update.Lease { return asked.AtMost(k.spec.ExpireRecordsAfter) }
+
 // Update carries out an RFC 2136 message that key signed, or that is unsigned if key is nil. A nil result means that
 // the change is on disk and that the next query sees it.
-func (a *Authority) Update(m *wire.Message, key *Key, source netip.Addr) *refusal.Refusal {
-	no := a.update(m, key, source)
-	if no != nil && key != nil {
-		a.Log.Infof("update of %s from %s with key %s: %s", m.Name, source, key.spec.Name, no)
+func (a *Authority) Update(m *wire.Message, key *Key, source netip.Addr, asked update.Lease) *refusal.Refusal {
+	origin := journal.Origin{Time: a.Now(), Cause: journal.Update, Source: source}
+	if key == nil {
+		no := refusal.Unsigned.Because("sign the update with a key of the zone's tenant")
+		a.noteUnproven(m, nil, origin, no)
+		return no
+	}
+	origin.Key = key.spec.Name
+	changed, no := a.update(m, key, origin, asked)
+	countUpdate(no)
+	switch account := key.grant.account; {
+	case no != nil:
+		e := history.Refused(m.Name, origin, no)
+		account.recent.Add(e)
+		a.logThrottled(&account.refusalLog, e)
+	case !changed: // a change is told with its commit
+		e := history.Unchanged(m.Name, origin)
+		account.recent.Add(e)
+		a.Log.Infof("%s", e.Text())
 	}
 	return no
 }
 
-// update authorizes before it reads a record, so that a tenant learns nothing of another's zone.
-func (a *Authority) update(m *wire.Message, key *Key, source netip.Addr) *refusal.Refusal {
-	if key == nil {
-		return refusal.Unsigned.Because("sign the update with a key of the zone's tenant")
+func countUpdate(no *refusal.Refusal) {
+	rule := refusal.Rule{Name: "ok"}
+	if no != nil {
+		rule = no.Rule
 	}
+	metrics.CountUpdate(rule)
+}
+
+// update authorizes before it reads a record, so that a tenant learns nothing of another's zone.
+func (a *Authority) update(m *wire.Message, key *Key, origin journal.Origin, asked update.Lease) (changed bool, no *refusal.Refusal) {
 	if m.Type != dns.TypeSOA { // RFC 2136 §3.1.1
-		return refusal.Malformed.Because("the zone section must have type SOA")
+		return false, refusal.Malformed.Because("the zone section must have type SOA")
 	}
 	h, no := key.own(m.Name)
 	if no != nil {
-		return no
+		return false, no
+	}
+	if m.Class != dns.ClassINET {
+		return false, refusal.ForeignZone.Because("the zone section must have class IN")
 	}
 	allowed := key.grant.policy.AllowUpdateFrom
-	if len(allowed) > 0 && !slices.ContainsFunc(allowed, func(p netip.Prefix) bool { return p.Contains(source) }) {
-		return refusal.Source.Because("%s is outside the tenant's allow_update_from: send from there, or ask the operator", source)
+	if len(allowed) > 0 && !slices.ContainsFunc(allowed, func(p netip.Prefix) bool { return p.Contains(origin.Source) }) {
+		return false, refusal.Source.Because("%s is outside the tenant's allow_update_from: send from there, or ask the operator",
+			origin.Source)
+	}
+	// After the source, so that a stolen key that is used from elsewhere takes nothing from the tenant's rate.
+	if no := a.checkRate(key.grant); no != nil {
+		return false, no
 	}
 	request, no := update.Parse(m)
 	if no != nil {
-		return no
+		return false, no
 	}
-	return a.submit(h.owner, &job{
-		origin: journal.Origin{Cause: journal.Update, Key: key.spec.Name, Source: source},
-		run: func(b *batch) ([]step, *refusal.Refusal) {
-			if h.retired {
-				return nil, foreign(m.Name, key)
-			}
-			result, no := request.Apply(b.current(h))
-			if no != nil {
-				return nil, no
-			}
-			return []step{{h, result}}, nil
-		},
-	})
+	no = a.submit(h.owner, &job{origin: origin, run: func(b *batch, now time.Time) ([]step, *refusal.Refusal) {
+		if h.retired {
+			return nil, foreign(m.Name, key)
+		}
+		result, no := request.Apply(b.current(h), update.Terms{Scope: key.spec.Scope, Lease: key.Grant(asked), Now: now})
+		if no != nil {
+			return nil, no
+		}
+		steps := withPointers(b, step{h, result})
+		if no := checkGrowth(key.grant, b, steps); no != nil {
+			return nil, no
+		}
+		changed = result.Visible()
+		return steps, nil
+	}})
+	return changed, no
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/scope"
 )
 
 const format = 1
@@ -51,6 +52,9 @@ type Tenant struct {
 	Zones           []Zone         `json:"zones,omitempty"`
 	DeletedZones    []DeletedZone  `json:"deleted_zones,omitempty"`
 	AllowUpdateFrom []netip.Prefix `json:"allow_update_from,omitempty"`
+	AutoPTR         bool           `json:"auto_ptr,omitempty"`
+	MaxRecords      int            `json:"max_records,omitempty"`
+	MaxUpdateRate   int            `json:"max_update_rate,omitempty"`
 	Keys            []Key          `json:"keys,omitempty"`
 }
 
@@ -72,6 +76,14 @@ type Key struct {
 	Algorithm dnsname.Name `json:"algorithm"`
 	Secret    []byte       `json:"secret"`
 	Transfer  bool         `json:"transfer,omitempty"`
+	scope.Scope
+	// ExpireRecordsAfter is the longest lease, in seconds, of the records that the key adds. 0 is none.
+	ExpireRecordsAfter uint32 `json:"expire_records_after,omitempty"`
+	// ExpiresAt ends the key, unless it is zero.
+	ExpiresAt time.Time `json:"expires_at,omitzero"`
+	// PreviousSecret verifies too, until PreviousExpiresAt.
+	PreviousSecret    []byte    `json:"previous_secret,omitempty"`
+	PreviousExpiresAt time.Time `json:"previous_expires_at,omitzero"`
 }
 
 // Check refuses a page that this release must not act on.

@@ -17,9 +17,15 @@ type Cause byte
 
 // The causes.
 const (
-	Update Cause = 1 // a tenant's message
-	Pool   Cause = 2 // a change to the pool's name servers or SOA fields
+	Update  Cause = 1 // a tenant's message
+	Pool    Cause = 2 // a change to the pool's name servers or SOA fields
+	Expiry  Cause = 3 // the end of a lease
+	AutoPTR Cause = 4 // auto_ptr was turned on or off, or has a new reverse zone
 )
+
+func (c Cause) String() string {
+	return map[Cause]string{Update: "update", Pool: "pool", Expiry: "expiry", AutoPTR: "auto_ptr"}[c]
+}
 
 // Origin is who made a change, and when. Key and Source are set where a tenant did.
 type Origin struct {

@@ -196,7 +196,9 @@ func (g *generation) route(servers []caddy.Server, claimed map[string]*dnsserver
 			r := &route{server: s, backend: g.backend}
 			g.routes[endpoint{"udp", hostPort}], g.routes[endpoint{"tcp", hostPort}] = r, r
 		case *dnsserver.ServerTLS:
-			g.routes[endpoint{"tcp", hostPort}] = &route{server: s.Server, tls: config.TLSConfig, backend: g.backend}
+			secure := config.TLSConfig.Clone()
+			secure.NextProtos = append(slices.Clip(secure.NextProtos), "dot") // transfers need it (RFC 9103 §7.1)
+			g.routes[endpoint{"tcp", hostPort}] = &route{server: s.Server, tls: secure, backend: g.backend}
 		}
 	}
 	for ours := range claimed {

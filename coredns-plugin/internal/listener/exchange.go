@@ -15,6 +15,8 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/metrics"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/tsig"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
 )
@@ -75,8 +77,8 @@ func (r *route) serve(raw []byte, p peer, source netip.Addr, limit int) {
 		return
 	}
 
-	msg := new(dns.Msg)
-	if !validEDNS(m) || msg.Unpack(raw) != nil {
+	msg := unpack(m)
+	if msg == nil {
 		x.reject(m, dns.RcodeFormatError)
 		return
 	}
@@ -86,6 +88,30 @@ func (r *route) serve(raw []byte, p peer, source netip.Addr, limit int) {
 		x.limit = max(x.limit, min(int(opt.UDPSize()), maxUDPReply))
 	}
 	r.server.ServeDNS(ctx, x, msg)
+}
+
+// unpack makes the message that plugins see, or nil. An update is carried out from its bytes, so one whose records the
+// library cannot read goes on without them, and its author is told which is at fault.
+func unpack(m *wire.Message) *dns.Msg {
+	msg := new(dns.Msg)
+	switch {
+	case !validEDNS(m):
+		return nil
+	case msg.Unpack(m.Raw) == nil:
+		return msg
+	case wire.Opcode(m.Raw) != dns.OpcodeUpdate:
+		return nil
+	}
+	bare := slices.Clone(m.Raw[:m.QuestionEnd])
+	clear(bare[6:wire.HeaderLen])
+	if i := slices.IndexFunc(m.Additional, isOPT); i >= 0 {
+		bare[11] = 1
+		bare = append(bare, m.Raw[m.Additional[i].Start:m.Additional[i].End]...)
+	}
+	if msg.Unpack(bare) != nil {
+		return nil
+	}
+	return msg
 }
 
 func isType(rrtype uint16) func(dns.RR) bool {
@@ -103,6 +129,9 @@ func validEDNS(m *wire.Message) bool {
 
 // reject answers with an rcode alone, and the question if one could be read.
 func (x *exchange) reject(m *wire.Message, rcode int) {
+	if rcode == dns.RcodeFormatError && wire.Opcode(m.Raw) == dns.OpcodeUpdate {
+		metrics.CountUpdate(refusal.Malformed)
+	}
 	reply := slices.Clone(m.Raw[:m.QuestionEnd])
 	const response, opcodeAndRD = 0x80, 0x79
 	reply[2], reply[3] = response|reply[2]&opcodeAndRD, byte(rcode)

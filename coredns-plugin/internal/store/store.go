@@ -25,6 +25,8 @@ type Info struct {
 	Tenant dnsname.Name `json:"tenant"`
 	// GrantedAt is when the engine gave the zone to the tenant, by the engine's clock.
 	GrantedAt time.Time `json:"granted_at"`
+	// AutoPTR means that this reverse zone has been filled with derived PTRs, and is kept in step.
+	AutoPTR bool `json:"auto_ptr,omitempty"`
 	// DeletedAt is when the zone stopped answering, by this server's clock.
 	DeletedAt time.Time `json:"deleted_at,omitzero"`
 	// Purged means that the records and the journal are gone. The head stays, for its serial.

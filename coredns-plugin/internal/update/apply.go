@@ -2,11 +2,13 @@ package update
 
 import (
 	"slices"
+	"time"
 
 	"github.com/miekg/dns"
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/rdata"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/scope"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
 )
 
@@ -14,9 +16,19 @@ import (
 // of a transfer fits in one signed message, and the cost of an update has a bound.
 const MaxNameBytes = 64000
 
+// Terms are what a request's key allows and imposes.
+type Terms struct {
+	Scope scope.Scope
+	Lease Lease
+	Now   time.Time
+}
+
 // Apply returns what the request makes of z, the zone that it names. z stays as it is.
-func (r *Request) Apply(z *zone.Zone) (zone.Result, *refusal.Refusal) {
+func (r *Request) Apply(z *zone.Zone, terms Terms) (zone.Result, *refusal.Refusal) {
 	for _, c := range r.changes {
+		if no := c.checkScope(z, terms.Scope); no != nil {
+			return zone.Result{}, no
+		}
 		if c.altersHead(z) {
 			return zone.Result{}, refusal.Apex.Because(
 				"%s %s: the SOA and the apex NS set come from the pool, so leave them out or ask the operator",
@@ -38,7 +50,7 @@ func (r *Request) Apply(z *zone.Zone) (zone.Result, *refusal.Refusal) {
 		d := edit.At(c.Owner)
 		switch c.form {
 		case add:
-			c.addTo(d)
+			c.addTo(d, terms.Lease.end(c.Type, terms.Now))
 		case deleteSet:
 			d.DeleteSet(c.Type)
 		case deleteName:
@@ -48,20 +60,45 @@ func (r *Request) Apply(z *zone.Zone) (zone.Result, *refusal.Refusal) {
 		}
 	}
 	for _, c := range r.changes {
-		if d := edit.At(c.Owner); !d.Has(dns.TypeNS) {
-			d.DeleteSet(dns.TypeDS) // a DS belongs to a delegation (RFC 4035 §2.4)
-		}
+		dropLoneDS(edit.At(c.Owner))
 	}
+	return edit.Finish(), nil
+}
 
-	result := edit.Finish()
+// dropLoneDS removes a DS set that has no delegation to belong to (RFC 4035 §2.4).
+func dropLoneDS(d *zone.Draft) {
+	if !d.Has(dns.TypeNS) {
+		d.DeleteSet(dns.TypeDS)
+	}
+}
+
+// CheckNameSizes refuses a result in which a name grows past MaxNameBytes.
+func CheckNameSizes(result zone.Result) *refusal.Refusal {
 	for _, w := range result.Writes {
-		if size := answerSize(w.After); size > MaxNameBytes {
-			return zone.Result{}, refusal.NameSize.Because(
+		if size := answerSize(w.After); size > MaxNameBytes && size > answerSize(w.Before) {
+			return refusal.NameSize.Because(
 				"%s would hold %d bytes, and a name holds at most %d: spread the records over more names",
 				w.Name, size, MaxNameBytes)
 		}
 	}
-	return result, nil
+	return nil
+}
+
+// checkScope lets a key delete a whole name when it may change every type that is there.
+func (c change) checkScope(z *zone.Zone, s scope.Scope) *refusal.Refusal {
+	types := []uint16{c.Type}
+	if c.form == deleteName && s.HasName(c.Owner) {
+		types = nil
+		for set := range z.Node(c.Owner).Sets() {
+			types = append(types, set.Type)
+		}
+	}
+	for _, rrtype := range types {
+		if why := s.Denies(c.Owner, rrtype); why != "" {
+			return refusal.Scope.Because("%s %s: %s: use another key, or widen this one", c.Owner, dns.Type(rrtype), why)
+		}
+	}
+	return nil
 }
 
 // altersHead reports whether c would change the SOA or the apex NS set, or make another SOA. Tools that manage a whole
@@ -82,7 +119,7 @@ func (c change) altersHead(z *zone.Zone) bool {
 }
 
 // addTo follows §3.4.2.2: a record that cannot be there is skipped, and the rest of the message applies.
-func (c change) addTo(d *zone.Draft) {
+func (c change) addTo(d *zone.Draft, expires int64) {
 	excludesCNAME := func(rrtype uint16) bool { return rrtype != dns.TypeCNAME && rrtype != dns.TypeKEY } // RFC 2181 §10.1
 	switch {
 	case c.Type == dns.TypeMD || c.Type == dns.TypeMF: // RFC 1035 §3.3.4
@@ -98,7 +135,7 @@ func (c change) addTo(d *zone.Draft) {
 			d.DeleteSet(c.Type)
 		}
 	}
-	d.Put(c.Type, c.TTL, zone.Record{Data: c.Data})
+	d.Put(c.Type, c.TTL, zone.Record{Data: c.Data, Expires: expires})
 }
 
 func answerSize(n zone.Node) (size int) {

@@ -27,7 +27,11 @@ func apply(m *wire.Message, z *zone.Zone) (zone.Result, *refusal.Refusal) {
 	if no != nil {
 		return zone.Result{}, no
 	}
-	return request.Apply(z)
+	result, no := request.Apply(z, update.Terms{})
+	if no != nil {
+		return result, no
+	}
+	return result, update.CheckNameSizes(result)
 }
 
 func send(t *testing.T, z *zone.Zone, m *dns.Msg) (zone.Result, *refusal.Refusal) {

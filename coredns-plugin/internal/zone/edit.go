@@ -28,7 +28,7 @@ func (e *Edit) SetHead(spec HeadSpec) { e.head = spec.Head(e.base.head.Serial())
 func (e *Edit) At(name dnsname.Name) *Draft {
 	d := e.drafts[name]
 	if d == nil {
-		d = unpackDraft(e.base.node(name))
+		d = unpackDraft(e.base.Node(name))
 		e.drafts[name] = d
 	}
 	return d
@@ -67,7 +67,7 @@ func (r Result) Visible() bool { return r.After.head != r.Before.head }
 func (e *Edit) Finish() Result {
 	r := Result{Before: e.base, After: e.base}
 	for _, name := range slices.Sorted(maps.Keys(e.drafts)) {
-		if w := (Write{name, e.base.node(name), e.drafts[name].pack()}); w.Before != w.After {
+		if w := (Write{name, e.base.Node(name), e.drafts[name].pack()}); w.Before != w.After {
 			r.Writes = append(r.Writes, w)
 			r.diff(w)
 		}
@@ -81,9 +81,14 @@ func (e *Edit) Finish() Result {
 	if len(r.Removed) > 0 || len(r.Added) > 0 || e.head != e.base.head {
 		next.head = e.head.WithSerial(NextSerial(e.head.Serial()))
 	}
+	if e.base.expiries != nil {
+		next.expiries = e.base.expiries.Copy()
+	}
 	for _, w := range r.Writes {
+		below := w.Name[len(next.apex):]
+		next.reindex(below, w.Before, w.After)
 		next.usage = next.usage.Plus(w.After.usage(len(w.Name) + 1)).Minus(w.Before.usage(len(w.Name) + 1))
-		if below := w.Name[len(next.apex):]; w.After == "" {
+		if w.After == "" {
 			next.nodes.Delete(below)
 		} else {
 			next.nodes.Set(below, w.After)
@@ -174,6 +179,14 @@ func (d *Draft) Types() []uint16 {
 func (d *Draft) Has(rrtype uint16) bool {
 	_, ok := d.index(rrtype)
 	return ok
+}
+
+// TTL returns the TTL of a set, and whether the set is there.
+func (d *Draft) TTL(rrtype uint16) (uint32, bool) {
+	if i, ok := d.index(rrtype); ok {
+		return d.sets[i].ttl, true
+	}
+	return 0, false
 }
 
 // Find returns the record that equals data.

@@ -42,7 +42,7 @@ func (z *Zone) Lookup(name dnsname.Name, qtype uint16) Answer {
 
 // step walks from the apex down to name and adds what it finds. It returns the target if that is an alias to follow.
 func (z *Zone) step(a *Answer, name dnsname.Name, qtype uint16) (target dnsname.Name, follow bool) {
-	at, node := z.apex, z.node(z.apex)
+	at, node := z.apex, z.Node(z.apex)
 	for at != name {
 		if dname := node.Set(dns.TypeDNAME); dname.Exists() {
 			return redirect(a, Entry{at, dname}, name, qtype)
@@ -127,7 +127,7 @@ func (z *Zone) refer(a *Answer, ns Entry) {
 		if !server.Within(z.apex) {
 			continue
 		}
-		for set := range z.node(server).Sets() {
+		for set := range z.Node(server).Sets() {
 			if set.Type == dns.TypeA || set.Type == dns.TypeAAAA {
 				a.Additional = append(a.Additional, Entry{server, set})
 			}

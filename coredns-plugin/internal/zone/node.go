@@ -38,6 +38,7 @@ const (
 
 func be16(s string) uint16 { return uint16(s[0])<<8 | uint16(s[1]) }
 func be32(s string) uint32 { return uint32(be16(s))<<16 | uint32(be16(s[2:])) }
+func be64(s string) uint64 { return uint64(be32(s))<<32 | uint64(be32(s[4:])) }
 
 // Sets yields the sets in order of type.
 func (n Node) Sets() iter.Seq[Set] {
@@ -73,7 +74,7 @@ func (s Set) Records() iter.Seq[Record] {
 			p = p[recordHeader:]
 			r := Record{Derived: flags&flagDerived != 0}
 			if flags&flagExpires != 0 {
-				r.Expires = int64(be32(p))<<32 | int64(be32(p[4:]))
+				r.Expires = int64(be64(p))
 				p = p[8:]
 			}
 			r.Data, p = p[:length], p[length:]

@@ -20,6 +20,8 @@ type Zone struct {
 	head  Head
 	nodes *btree.Map[dnsname.Name, Node] // the tenant's records, by the part of the name below the apex
 	usage Usage
+
+	expiries *expiries // nil until a record has a lease
 }
 
 // New returns a zone that has only its head.
@@ -30,6 +32,7 @@ func New(apex dnsname.Name, head Head) *Zone {
 // Load adds a stored node to a zone that nobody reads yet. below is its name with the apex cut off.
 func (z *Zone) Load(below dnsname.Name, n Node) {
 	z.nodes.Load(below, n)
+	z.reindex(below, "", n)
 	z.usage = z.usage.Plus(n.usage(len(z.apex) + len(below) + 1))
 }
 
@@ -42,8 +45,8 @@ func (z *Zone) Head() Head { return z.head }
 // Usage counts the tenant's records, so not the head.
 func (z *Zone) Usage() Usage { return z.usage }
 
-// node returns the tenant's records at a name within the zone.
-func (z *Zone) node(name dnsname.Name) Node {
+// Node returns the tenant's records at a name within the zone.
+func (z *Zone) Node(name dnsname.Name) Node {
 	n, _ := z.nodes.Get(name[len(z.apex):])
 	return n
 }
@@ -53,7 +56,7 @@ func (z *Zone) Set(name dnsname.Name, rrtype uint16) Set {
 	if z.InHead(name, rrtype) {
 		return Node(z.head).Set(rrtype)
 	}
-	return z.node(name).Set(rrtype)
+	return z.Node(name).Set(rrtype)
 }
 
 // InHead reports whether a set belongs to the head.
@@ -62,7 +65,7 @@ func (z *Zone) InHead(name dnsname.Name, rrtype uint16) bool {
 }
 
 // InUse reports whether a name within the zone has a record of its own (RFC 2136 §2.4.4).
-func (z *Zone) InUse(name dnsname.Name) bool { return name == z.apex || z.node(name) != "" }
+func (z *Zone) InUse(name dnsname.Name) bool { return name == z.apex || z.Node(name) != "" }
 
 // Nodes yields the tenant's records, name by name, parents first.
 func (z *Zone) Nodes() iter.Seq2[dnsname.Name, Node] {

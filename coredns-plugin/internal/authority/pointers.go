@@ -1,0 +1,85 @@
+package authority
+
+import (
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/autoptr"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/journal"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
+)
+
+// holder returns the tenant's closest zone that holds name, or nil. It needs t.write or Authority.mu.
+func (t *tenant) holder(name dnsname.Name) *held {
+	for ; name != dnsname.Root; name = name.Parent() {
+		if h := t.zones[name]; h != nil {
+			return h
+		}
+	}
+	return nil
+}
+
+// withPointers returns a step and the changes to reverse zones that go with it. It needs the owner's write lock.
+func withPointers(b *batch, s step) []step {
+	steps := []step{s}
+	if !s.zone.owner.autoPTR || autoptr.IsReverse(s.After.Apex()) {
+		return steps
+	}
+	edits := map[*held]*zone.Edit{}
+	autoptr.Follow(s.Result, func(name dnsname.Name) *zone.Edit {
+		h := s.zone.owner.holder(name)
+		if h != nil && edits[h] == nil {
+			edits[h] = b.current(h).Edit()
+		}
+		return edits[h]
+	})
+	for h, edit := range edits {
+		steps = append(steps, step{h, edit.Finish()})
+	}
+	return steps
+}
+
+// commitPointers fills or strips the reverse zones that are out of step with their tenant's auto_ptr: those of a tenant
+// who turned it on or off, and new ones. A zone's info says which it is, and is stored in the same commit. It needs a.mu.
+func (a *Authority) commitPointers(pl *plan) error {
+	var locks writeLocks
+	defer locks.release()
+
+	var b batch
+	infos := map[*held]*store.Info{}
+	origin := journal.Origin{Time: a.Now(), Cause: journal.AutoPTR}
+	for id, record := range pl.Tenants {
+		t := pl.pool.tenants[id]
+		if t == nil || record == nil {
+			continue
+		}
+		edits := map[*held]*zone.Edit{}
+		for name, h := range t.zones {
+			if autoptr.IsReverse(name) && h.info.AutoPTR != record.AutoPTR {
+				locks.take(t)
+				info := h.info
+				info.AutoPTR = record.AutoPTR
+				edits[h], infos[h] = autoptr.Strip(h.data.Load()), &info
+			}
+		}
+		for name, h := range t.zones {
+			if len(edits) > 0 && record.AutoPTR && !autoptr.IsReverse(name) {
+				autoptr.Derive(h.data.Load(), func(name dnsname.Name) *zone.Edit { return edits[t.holder(name)] })
+			}
+		}
+		for h, edit := range edits {
+			b.add(step{h, edit.Finish()}, origin)
+		}
+	}
+	changes := b.changes
+	for h, info := range infos {
+		changes = append(changes, store.Change{ID: h.id, Info: info})
+	}
+	if err := a.store(changes); err != nil {
+		return err
+	}
+	a.show(&b)
+	for h, info := range infos {
+		h.info, h.owner.autoPTR = *info, info.AutoPTR
+	}
+	return nil
+}

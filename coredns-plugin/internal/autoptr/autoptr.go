@@ -1,0 +1,91 @@
+// Package autoptr keeps one derived PTR for each of a tenant's address records that falls in one of its reverse zones.
+// A PTR that the tenant wrote itself is never removed, and keeps its TTL.
+package autoptr
+
+import (
+	"net/netip"
+
+	"github.com/miekg/dns"
+
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/rdata"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
+)
+
+var (
+	reverse4 = dnsname.MustParse("in-addr.arpa")
+	reverse6 = dnsname.MustParse("ip6.arpa")
+)
+
+// IsReverse reports whether a zone can hold derived PTRs.
+func IsReverse(apex dnsname.Name) bool { return apex.Within(reverse4) || apex.Within(reverse6) }
+
+// Zones returns the edit of the tenant's reverse zone that holds name, or nil if there is none.
+type Zones func(name dnsname.Name) *zone.Edit
+
+// Follow makes the changes that go with a change to a forward zone.
+func Follow(forward zone.Result, zones Zones) {
+	for _, rr := range forward.Removed {
+		if d := zones.at(rr); d != nil {
+			if old, ok := d.Find(dns.TypePTR, rdata.FromName(rr.Owner)); ok && old.Derived {
+				d.Delete(dns.TypePTR, old.Data)
+			}
+		}
+	}
+	for _, rr := range forward.Added {
+		zones.add(rr)
+	}
+}
+
+// Derive adds the PTRs of a whole forward zone.
+func Derive(forward *zone.Zone, zones Zones) {
+	for name, node := range forward.Nodes() {
+		for set := range node.Sets() {
+			for r := range set.Records() {
+				zones.add(zone.RR{Owner: name, Type: set.Type, TTL: set.TTL, Data: r.Data})
+			}
+		}
+	}
+}
+
+// Strip starts an edit that removes every derived PTR of a reverse zone.
+func Strip(reverse *zone.Zone) *zone.Edit {
+	edit := reverse.Edit()
+	for name := range reverse.Nodes() {
+		edit.At(name).DeleteFunc(func(r zone.Record) bool { return r.Derived })
+	}
+	return edit
+}
+
+func (zones Zones) add(rr zone.RR) {
+	d := zones.at(rr)
+	if d == nil || d.Has(dns.TypeCNAME) { // the PTR is elsewhere (RFC 2317)
+		return
+	}
+	ptr := zone.Record{Data: rdata.FromName(rr.Owner), Derived: true}
+	if _, there := d.Find(dns.TypePTR, ptr.Data); there {
+		return
+	}
+	ttl, shared := d.TTL(dns.TypePTR)
+	if !shared {
+		ttl = rr.TTL
+	}
+	d.Put(dns.TypePTR, ttl, ptr)
+}
+
+// at returns the records at the reverse name of an address record, or nil if it gets no PTR.
+func (zones Zones) at(rr zone.RR) *zone.Draft {
+	if rr.Type != dns.TypeA && rr.Type != dns.TypeAAAA || rr.Owner.IsWildcard() {
+		return nil
+	}
+	address, _ := netip.AddrFromSlice([]byte(rr.Data))
+	text, err := dns.ReverseAddr(address.String())
+	if err != nil || address.Is4In6() {
+		return nil
+	}
+	name := dnsname.MustParse(text)
+	if edit := zones(name); edit != nil {
+		return edit.At(name)
+	}
+	return nil
+}

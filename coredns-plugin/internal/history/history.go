@@ -1,0 +1,145 @@
+// Package history tells a tenant what became of its updates. What changed a zone is read from the journal; this package
+// keeps the rest in memory, and writes both as lines of text.
+package history
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/miekg/dns"
+
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/journal"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/rdata"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
+)
+
+// Each kind of event has room of its own, so that none pushes out another. Together they fit in one DNS message.
+const (
+	MaxChanges   = 50
+	maxRefused   = 25
+	maxUnchanged = 10
+	maxUnproven  = 10
+
+	maxLine = 600
+)
+
+// Event is one outcome, or the last of several alike.
+type Event struct {
+	journal.Origin
+	Zone dnsname.Name
+	// Outcome is printable ASCII.
+	Outcome string
+	repeats int
+	rule    refusal.Rule
+}
+
+// Changed describes a journal entry of a zone.
+func Changed(apex dnsname.Name, e journal.Entry) Event {
+	var b strings.Builder
+	fmt.Fprintf(&b, "NOERROR serial %d (+%d -%d)", e.To, len(e.Added), len(e.Removed))
+	separator := ": "
+	list := func(verb string, records []zone.RR) {
+		for _, rr := range records {
+			if b.Len() > maxLine {
+				return
+			}
+			fmt.Fprintf(&b, "%s%s %s %d %s %s", separator, verb, rr.Owner, rr.TTL, dns.Type(rr.Type), rdata.Text(rr.Type, rr.Data))
+			separator = ", "
+		}
+	}
+	list("delete", e.Removed)
+	list("add", e.Added)
+	return Event{Origin: e.Origin, Zone: apex, Outcome: b.String()}
+}
+
+// Unchanged describes an update that asked for what was already so.
+func Unchanged(apex dnsname.Name, o journal.Origin) Event {
+	return Event{Origin: o, Zone: apex, Outcome: "NOERROR no change"}
+}
+
+// Refused describes a request that was not carried out.
+func Refused(name dnsname.Name, o journal.Origin, no *refusal.Refusal) Event {
+	return Event{Origin: o, Zone: name, Outcome: no.String(), rule: no.Rule}
+}
+
+// Text is the event on one line of bounded length, without its time.
+func (e Event) Text() string {
+	line := "zone=" + e.Zone.String()
+	if e.Key != dnsname.Root {
+		line += " key=" + e.Key.String()
+	}
+	if e.Source != (netip.Addr{}) {
+		line += " from=" + e.Source.String()
+	}
+	if e.Cause != journal.Update {
+		line += " by=" + e.Cause.String()
+	}
+	if e.repeats > 0 {
+		line += fmt.Sprintf(" times=%d", e.repeats+1)
+	}
+	if line += " " + e.Outcome; len(line) > maxLine {
+		return line[:maxLine-3] + "..."
+	}
+	return line
+}
+
+// String is the event as its tenant reads it.
+func (e Event) String() string {
+	return e.Time.UTC().Format("2006-01-02T15:04:05.000Z") + " " + e.Text()
+}
+
+// Recent is one tenant's events that are in no journal. The zero value is empty. It is safe for concurrent use.
+type Recent struct {
+	mu                           sync.Mutex
+	refused, unchanged, unproven []Event
+}
+
+// Add notes the outcome of an update that the tenant signed.
+func (r *Recent) Add(e Event) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	alike := func(o Event) bool {
+		return o.Key == e.Key && o.Source == e.Source && o.Zone == e.Zone && o.Outcome == e.Outcome
+	}
+	if e.rule == (refusal.Rule{}) {
+		r.unchanged = push(r.unchanged, e, maxUnchanged, alike)
+	} else {
+		r.refused = push(r.refused, e, maxRefused, alike)
+	}
+}
+
+// AddUnproven notes a request that anyone could have sent. All with one key and one fault share a place, so a flood
+// hides little even among these. Key must be empty unless it is the tenant's.
+func (r *Recent) AddUnproven(e Event) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.unproven = push(r.unproven, e, maxUnproven, func(o Event) bool { return o.Key == e.Key && o.rule == e.rule })
+}
+
+func push(events []Event, e Event, limit int, alike func(Event) bool) []Event {
+	if i := slices.IndexFunc(events, alike); i >= 0 {
+		e.repeats = events[i].repeats + 1
+		events = slices.Delete(events, i, i+1)
+	} else if len(events) == limit {
+		events = slices.Delete(events, 0, 1)
+	}
+	return append(events, e)
+}
+
+// Events returns a copy of all that is kept.
+func (r *Recent) Events() []Event {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Concat(r.refused, r.unchanged, r.unproven)
+}
+
+// Sort puts the oldest first.
+func Sort(events []Event) {
+	slices.SortStableFunc(events, func(a, b Event) int { return time.Time.Compare(a.Time, b.Time) })
+}
