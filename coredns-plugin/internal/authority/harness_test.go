@@ -212,8 +212,10 @@ func (s *server) records(zone string) string {
 	return strings.Join(dnstest.Dump(z), "; ")
 }
 
-func (s *server) serial() uint32 {
-	return s.Find(dnsname.MustParse(origin), nil).Head().Serial()
+func (s *server) serial() uint32 { return s.serialOf(origin) }
+
+func (s *server) serialOf(zone string) uint32 {
+	return s.Find(dnsname.MustParse(zone), nil).Head().Serial()
 }
 
 const www = "www 60 A 192.0.2.1"

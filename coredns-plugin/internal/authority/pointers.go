@@ -18,15 +18,25 @@ func (t *tenant) holder(name dnsname.Name) *held {
 	return nil
 }
 
-// withPointers returns a step and the changes to reverse zones that go with it. It needs the owner's write lock.
+// withPointers returns the steps that make a change and keep the PTRs in step, the change itself first.
+// It needs the owner's write lock.
 func withPointers(b *batch, s step) []step {
-	steps := []step{s}
-	if !s.zone.owner.autoPTR || autoptr.IsReverse(s.After.Apex()) {
+	t, steps := s.zone.owner, []step{s}
+	if !t.autoPTR {
+		return steps
+	}
+	if autoptr.IsReverse(s.After.Apex()) {
+		steps[0].Result = autoptr.Keep(s.Result, func(name dnsname.Name) zone.Node {
+			if h := t.holder(name); h != nil && !autoptr.IsReverse(name) {
+				return b.current(h).Node(name)
+			}
+			return ""
+		})
 		return steps
 	}
 	edits := map[*held]*zone.Edit{}
 	autoptr.Follow(s.Result, func(name dnsname.Name) *zone.Edit {
-		h := s.zone.owner.holder(name)
+		h := t.holder(name)
 		if h != nil && edits[h] == nil {
 			edits[h] = b.current(h).Edit()
 		}

@@ -88,7 +88,7 @@ func (a *Authority) update(m *wire.Message, key *Key, origin journal.Origin, ask
 		if no := checkGrowth(key.grant, b, steps); no != nil {
 			return nil, no
 		}
-		changed = result.Visible()
+		changed = steps[0].Visible()
 		return steps, nil
 	}})
 	return changed, no

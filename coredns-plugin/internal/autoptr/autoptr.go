@@ -3,6 +3,7 @@
 package autoptr
 
 import (
+	"iter"
 	"net/netip"
 
 	"github.com/miekg/dns"
@@ -37,12 +38,51 @@ func Follow(forward zone.Result, zones Zones) {
 	}
 }
 
+// Keep amends a change to a reverse zone, so that it removes no PTR that an address record still calls for. forward
+// returns the tenant's records at a name.
+func Keep(reverse zone.Result, forward func(dnsname.Name) zone.Node) zone.Result {
+	var edit *zone.Edit
+	for _, ptr := range reverse.Removed {
+		if ptr.Type != dns.TypePTR {
+			continue
+		}
+		only := Zones(func(name dnsname.Name) *zone.Edit {
+			if name != ptr.Owner {
+				return nil
+			}
+			if edit == nil {
+				edit = reverse.Reopen()
+			}
+			return edit
+		})
+		target := dnsname.FromWire(ptr.Data)
+		for rr := range records(target, forward(target)) {
+			rr.TTL = ptr.TTL
+			only.add(rr)
+		}
+	}
+	if edit == nil {
+		return reverse
+	}
+	return edit.Finish()
+}
+
 // Derive adds the PTRs of a whole forward zone.
 func Derive(forward *zone.Zone, zones Zones) {
 	for name, node := range forward.Nodes() {
+		for rr := range records(name, node) {
+			zones.add(rr)
+		}
+	}
+}
+
+func records(name dnsname.Name, node zone.Node) iter.Seq[zone.RR] {
+	return func(yield func(zone.RR) bool) {
 		for set := range node.Sets() {
 			for r := range set.Records() {
-				zones.add(zone.RR{Owner: name, Type: set.Type, TTL: set.TTL, Data: r.Data})
+				if !yield(zone.RR{Owner: name, Type: set.Type, TTL: set.TTL, Data: r.Data}) {
+					return
+				}
 			}
 		}
 	}

@@ -98,6 +98,15 @@ func (e *Edit) Finish() Result {
 	return r
 }
 
+// Reopen returns an edit that has made the result's writes, and can make more as part of the same change.
+func (r Result) Reopen() *Edit {
+	e := r.Before.Edit()
+	for _, w := range r.Writes {
+		e.drafts[w.Name] = unpackDraft(w.After)
+	}
+	return e
+}
+
 // withoutLast cuts the SOA off a head, which leaves the NS set.
 func (n Node) withoutLast() Node { return n[:setHeader+be32(string(n[6:]))] }
 
