@@ -8,3 +8,12 @@ path "tenant-pki/*" {
 path "tenant-pki/dns/*" {
   capabilities = ["deny"]
 }
+
+# To end a key from creds early.
+path "sys/leases/revoke" {
+  capabilities = ["update"]
+  allowed_parameters = {
+    "lease_id" = ["tenant-pki/*"]
+    "sync"     = []
+  }
+}

@@ -21,3 +21,12 @@ path "tenant-pki/sign/self" {
 path "tenant-pki/as/*" {
   capabilities = ["create", "read", "update", "delete", "list"]
 }
+
+# To end a key from creds early. It takes the lease's ID, which only its holder has. The default policy allows renewal.
+path "sys/leases/revoke" {
+  capabilities = ["update"]
+  allowed_parameters = {
+    "lease_id" = ["tenant-pki/self/creds/*", "tenant-pki/as/*"]
+    "sync"     = []
+  }
+}

@@ -78,7 +78,7 @@ func TestAPageHasTheDocumentedForm(t *testing.T) {
 			{"name": "tdemo", "zone": "tdemo.mobile.example.net.", "updated_at": "T",
 				"zones": [{"name": "tdemo.mobile.example.net.", "created_at": "T"}, {"name": "129.20.10.in-addr.arpa.", "created_at": "T"}],
 				"deleted_zones": [{"name": "130.20.10.in-addr.arpa.", "deleted_at": "T"}],
-				"allow_update_from": ["10.20.99.0/24"],
+				"allow_update_from": ["10.20.99.0/24"], "max_records": 10000, "max_update_rate": 1000,
 				"keys": [{"name": "tdemo.", "algorithm": "hmac-sha256", "secret": %q, "transfer": true}]},
 			{"name": "gone", "zone": "gone.mobile.example.net.", "updated_at": "T", "deleted_at": "T"}]}`,
 		response.Text("version"), tenant.Key.Secret), string(got))

@@ -44,7 +44,8 @@ func TestAWriteChangesOnlyTheFieldsItNames(t *testing.T) {
 		"networks": ["192.168.4.0/23", "2001:db8:10::/47"], "pools": ["default"], "entity_ids": [%q], "group_ids": [],
 		"reverse_zones": ["129.20.10.in-addr.arpa", "4.168.192.in-addr.arpa", "5.168.192.in-addr.arpa",
 			"0.1.0.0.8.b.d.0.1.0.0.2.ip6.arpa", "1.1.0.0.8.b.d.0.1.0.0.2.ip6.arpa"],
-		"allow_update_from": ["10.20.99.0/24", "2001:db8::7/128"], "metadata": {"owner": "Team A"}}`, tenant.EntityID)
+		"allow_update_from": ["10.20.99.0/24", "2001:db8::7/128"], "metadata": {"owner": "Team A"},
+		"auto_ptr": false, "max_records": 10000, "max_update_rate": 1000, "max_keys": 1000}`, tenant.EntityID)
 	requireData(t, want, read(t, s.Operator, "tenants/tdemo"))
 	requireData(t, want, read(t, tenant.Login, "self"))
 

@@ -54,13 +54,15 @@ func Factory(version string) logical.Factory {
 			BackendType:    logical.TypeLogical,
 			RunningVersion: version,
 			InitializeFunc: b.initialize,
+			PeriodicFunc:   b.tidy,
+			Secrets:        []*framework.Secret{b.leasedKey()},
 			Invalidate:     b.invalidate,
 			Clean:          func(context.Context) { end() },
 			PathsSpecial:   &logical.Paths{SealWrapStorage: []string{authority.Prefix, registry.KeysPrefix}},
 		}
 		for _, r := range slices.Concat(
 			b.signRoutes(), b.feedRoutes(), b.configRoutes(), b.poolRoutes(), b.tenantRoutes(), b.keyRoutes(),
-			b.intermediateRoutes(), b.caRoutes(), b.delegationRoutes(),
+			b.credsRoutes(), b.intermediateRoutes(), b.caRoutes(), b.delegationRoutes(),
 		) {
 			b.Paths = append(b.Paths, r.path())
 			if r.public {
@@ -77,7 +79,7 @@ func Factory(version string) logical.Factory {
 // initialize loads the registry in the background, so that neither unsealing nor the first request waits for all of it.
 // A standby forwards every request that needs the registry, and does not load it.
 func (b *backend) initialize(context.Context, *logical.InitializationRequest) error {
-	if b.System().ReplicationState().HasState(consts.ReplicationPerformanceStandby) {
+	if b.onStandby() {
 		return nil
 	}
 	go func() {
@@ -86,6 +88,18 @@ func (b *backend) initialize(context.Context, *logical.InitializationRequest) er
 		}
 	}()
 	return nil
+}
+
+func (b *backend) onStandby() bool {
+	return b.System().ReplicationState().HasState(consts.ReplicationPerformanceStandby)
+}
+
+// tidy is called by the host about once a minute, on every node.
+func (b *backend) tidy(ctx context.Context, _ *logical.Request) error {
+	if b.onStandby() {
+		return nil
+	}
+	return b.registry.Tidy(ctx)
 }
 
 func (b *backend) invalidate(_ context.Context, key string) {

@@ -2,47 +2,102 @@ package backend
 
 import (
 	"context"
+	"fmt"
 	"slices"
+	"time"
 
 	"github.com/openbao/openbao/sdk/v2/framework"
 	"github.com/openbao/openbao/sdk/v2/logical"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/keyscope"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/registry"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 )
 
-func (b *backend) keyRoutes() []route {
-	key := fields{
-		"key_name":  field(framework.TypeString, "The key's name in TSIG."),
-		"algorithm": field(framework.TypeString, "The TSIG algorithm. Always tell it to the client: many default to another."),
-		"secret":    field(framework.TypeString, "The secret, in base64."),
-		"key_file":  field(framework.TypeString, "The key in BIND's format, for nsupdate -k and dig -k."),
-		"zones":     field(framework.TypeStringSlice, "The zones that the key can update and transfer."),
-		"pool":      field(framework.TypeString, "The pool whose servers accept the key."),
-		"server":    field(framework.TypeString, "Where to send updates, as host:port."),
+const (
+	defaultOverlap = 24 * time.Hour
+	// shortSecret is the length in bytes below which an imported secret gets a warning.
+	shortSecret = 16
+)
+
+var (
+	reachFields = fields{
+		"names": field(framework.TypeCommaStringSlice, `The names that the key may change, relative to the tenant's zone: www, @, * for one label, a leading ** for one or more, \* for the wildcard label. One that ends in a dot is absolute. Empty means all.`),
+		"types": field(framework.TypeCommaStringSlice, "The record types that the key may change, such as TXT or TYPE65280. Empty means all."),
+		"pool":  field(framework.TypeString, "The one pool whose servers accept the key. The default is the tenant's first."),
 	}
+	keySettings = reachFields.with(fields{
+		"algorithm":            field(framework.TypeString, "hmac-sha256 (the default), hmac-sha384 or hmac-sha512. Always tell it to the client: many default to another."),
+		"transfer":             field(framework.TypeBool, "Whether the key may transfer the tenant's zones. Until it is written, it is true for a key with no names and no types."),
+		"expire_records_after": field(framework.TypeDurationSecond, "How long a record that the key adds lasts unless it is added again. The default, 0, is for good."),
+	})
+	importFields = fields{
+		"key_name": field(framework.TypeString, "The key's name in TSIG, unique in the site. Only the operator can write it, to import a key."),
+		"secret":   field(framework.TypeString, "The secret, in base64. Only the operator can write it, to import a key."),
+	}
+	keyFields = keySettings.with(importFields).with(fields{
+		"key_file":            field(framework.TypeString, "The key in BIND's format, for nsupdate -k and dig -k."),
+		"zones":               field(framework.TypeStringSlice, "The tenant's zones, which the key can update as far as names and types allow."),
+		"server":              field(framework.TypeString, "Where to send updates, as host:port."),
+		"expires_at":          field(framework.TypeString, "When a key under a lease stops, in RFC 3339. Empty for any other."),
+		"previous_expires_at": field(framework.TypeString, "When the secret before the last rotation stops, in RFC 3339. Empty if there is none that works."),
+	})
+)
+
+func (b *backend) keyRoutes() []route {
 	var routes []route
 	for _, d := range doors {
+		segments := d.segments.with(fields{"key": field(framework.TypeString, "The key's name: one DNS label in lower case. Onboarding makes the key named default.")})
+		write := operation{summary: "Make or change a key.", takes: keySettings.with(importFields), returns: keyFields, handle: b.withKey(d, b.writeKey)}
+		if d.bound {
+			write.takes, write.withheld = keySettings, importFields
+		}
 		routes = append(routes, route{
 			pattern:    d.pattern + "/keys/?",
 			name:       d.name + "-keys",
 			segments:   d.segments,
 			synopsis:   "A tenant's TSIG keys.",
-			help:       "Lists the names of the keys, in pages.",
+			help:       "Lists the names of the keys, in pages. Keys from creds are not among them.",
 			operations: listing("List a tenant's keys.", b.keyNames(d)),
 		}, route{
 			pattern:  d.pattern + "/keys/" + segment("key"),
 			name:     d.name + "-key",
-			segments: d.segments.with(fields{"key": field(framework.TypeString, "The key's name. Onboarding makes the key named default.")}),
+			segments: segments,
 			synopsis: "A TSIG key, for DNS updates (RFC 2136) in the tenant's zones.",
-			help:     "Returns the secret, with all that a DNS client needs to use it.",
+			help:     "Returns the secret, with all that a DNS client needs to use it. The first write makes the key. A later one changes only the fields that it names, and keeps the secret.",
 			operations: map[logical.Operation]operation{
-				logical.ReadOperation: {summary: "Read a key and its secret.", returns: key, handle: b.within(d, b.readKey)},
+				logical.ReadOperation:   {summary: "Read a key and its secret.", returns: keyFields, handle: b.withKey(d, b.readKey)},
+				logical.UpdateOperation: write,
+				logical.DeleteOperation: {summary: "Delete a key. The records that it added stay.", handle: b.withKey(d, b.deleteKey)},
 			},
+		}, route{
+			pattern:  d.pattern + "/keys/" + segment("key") + "/rotate",
+			name:     d.name + "-key-rotation",
+			segments: segments,
+			synopsis: "A new secret for a key, with no outage.",
+			help:     "The key keeps its name and its scope. Both secrets work during the overlap, so that clients can change one by one.",
+			operations: map[logical.Operation]operation{logical.UpdateOperation: {
+				summary: "Rotate a key.",
+				takes: fields{
+					"overlap": field(framework.TypeDurationSecond, "How long the present secret still works. The default is 24h, and 0 ends every earlier secret at once."),
+					"force":   field(framework.TypeBool, "Rotate although the last overlap has not ended. The secret before that rotation stops at once."),
+				},
+				returns: keyFields,
+				handle:  b.withKey(d, b.rotateKey),
+			}},
 		})
 	}
 	return routes
+}
+
+// withKey is within for a path that names a key.
+func (b *backend) withKey(d door, handle scopedHandler) handler {
+	return b.within(d, func(ctx context.Context, c *call, scope *registry.Scope) (*logical.Response, error) {
+		if err := site.CheckName("key", get[string](c, "key")); err != nil {
+			return nil, err
+		}
+		return handle(ctx, c, scope)
+	})
 }
 
 func (b *backend) keyNames(d door) func(context.Context, *call) ([]string, error) {
@@ -53,42 +108,104 @@ func (b *backend) keyNames(d door) func(context.Context, *call) ([]string, error
 		}
 		defer scope.Release()
 		keys, err := scope.Keys(ctx)
-		names := make([]string, len(keys))
-		for i, key := range keys {
-			names[i] = key.Name
+		var names []string
+		for _, key := range slices.DeleteFunc(keys, site.Key.Leased) {
+			names = append(names, key.Name)
 		}
 		return names, err
 	}
 }
 
 func (b *backend) readKey(ctx context.Context, c *call, scope *registry.Scope) (*logical.Response, error) {
-	name := get[string](c, "key")
-	if err := site.CheckName("key", name); err != nil {
-		return nil, err
-	}
-	keys, err := scope.Keys(ctx)
+	key, err := scope.Key(ctx, get[string](c, "key"))
 	if err != nil {
 		return nil, err
 	}
-	i := slices.IndexFunc(keys, func(key site.Key) bool { return key.Name == name })
-	if i < 0 {
-		return nil, refusal.NotFound("tenant %s has no key %s: list keys/ to see those that it has", scope.Tenant.Name, name)
-	}
-	key := keys[i]
-	pool, err := b.registry.Pool(ctx, key.Pool)
+	return b.keyResponse(ctx, scope.Tenant, key)
+}
+
+func (b *backend) writeKey(ctx context.Context, c *call, scope *registry.Scope) (*logical.Response, error) {
+	key, err := scope.WriteKey(ctx, get[string](c, "key"), func(key *site.Key, _ time.Time) error {
+		setReach(c, scope.Tenant, key)
+		set(c, "algorithm", &key.Algorithm, site.ParseAlgorithm)
+		set(c, "key_name", &key.KeyName, site.ParseKeyName)
+		setDuration(c, "expire_records_after", &key.ExpireRecordsAfter)
+		if transfer, sent := lookup[bool](c, "transfer"); sent {
+			key.Transfer, key.TransferGiven = transfer, true
+		}
+		if text, sent := lookup[string](c, "secret"); sent {
+			secret, err := site.ParseSecret(text)
+			if err != nil {
+				c.fail("secret", err)
+			}
+			key.Import(secret)
+		}
+		return c.err
+	})
 	if err != nil {
 		return nil, err
 	}
-	if pool == nil || !slices.Contains(scope.Tenant.Pools, key.Pool) {
-		return nil, refusal.Invalid("the key is for pool %s, which the tenant has left: the operator must repeat the write to tenants/%s", key.Pool, scope.Tenant.Name)
+	return b.keyResponse(ctx, scope.Tenant, key)
+}
+
+func setReach(c *call, tenant site.Tenant, key *site.Key) {
+	zones := tenant.Zones()
+	setList(c, "names", &key.Names, func(text string) (keyscope.Pattern, error) { return keyscope.ParsePattern(text, zones) })
+	setList(c, "types", &key.Types, keyscope.ParseType)
+	set(c, "pool", &key.Pool, verbatim)
+}
+
+func (b *backend) deleteKey(ctx context.Context, c *call, scope *registry.Scope) (*logical.Response, error) {
+	return nil, b.registry.DeleteKey(ctx, scope.Tenant.Name, get[string](c, "key"))
+}
+
+func (b *backend) rotateKey(ctx context.Context, c *call, scope *registry.Scope) (*logical.Response, error) {
+	overlap := defaultOverlap
+	if setDuration(c, "overlap", &overlap); c.err != nil {
+		return nil, c.err
 	}
-	return &logical.Response{Data: map[string]any{
-		"key_name":  key.KeyName,
-		"algorithm": key.Algorithm,
-		"secret":    key.EncodedSecret(),
-		"key_file":  key.File(),
-		"zones":     texts(scope.Tenant.Zones()),
-		"pool":      key.Pool,
-		"server":    pool.UpdateServer.HostPort(),
-	}}, nil
+	key, err := scope.ChangeKey(ctx, get[string](c, "key"), func(key *site.Key, now time.Time) error {
+		return key.Rotate(now, overlap, get[bool](c, "force"))
+	})
+	if err != nil {
+		return nil, err
+	}
+	return b.keyResponse(ctx, scope.Tenant, key)
+}
+
+func (b *backend) keyResponse(ctx context.Context, tenant site.Tenant, key site.Key) (*logical.Response, error) {
+	response := &logical.Response{Data: map[string]any{
+		"key_name":             key.KeyName,
+		"algorithm":            string(key.Algorithm),
+		"secret":               key.EncodedSecret(),
+		"key_file":             key.File(),
+		"names":                texts(key.Names),
+		"types":                texts(key.Types),
+		"transfer":             key.Transfer,
+		"expire_records_after": seconds(key.ExpireRecordsAfter),
+		"pool":                 key.Pool,
+		"zones":                []string{},
+		"server":               "",
+		"expires_at":           "",
+		"previous_expires_at":  "",
+	}}
+	if key.Leased() {
+		response.Data["expires_at"] = key.ExpiresAt.Format(time.RFC3339Nano)
+	}
+	if key.Overlaps(time.Now()) {
+		response.Data["previous_expires_at"] = key.PreviousExpiresAt.Format(time.RFC3339Nano)
+	}
+	if len(key.Secret) < shortSecret {
+		response.AddWarning("the secret is short enough to be guessed: rotate the key once its clients can take a new one")
+	}
+	if !slices.Contains(tenant.Pools, key.Pool) {
+		response.AddWarning(fmt.Sprintf("the key works nowhere, because the tenant has left pool %s: write another pool to the key, or delete it", key.Pool))
+		return response, nil
+	}
+	pool, err := b.registry.Pool(ctx, key.Pool) // The tenant is held, so its pools stay.
+	if err != nil {
+		return nil, err
+	}
+	response.Data["zones"], response.Data["server"] = texts(tenant.Zones()), pool.UpdateServer.HostPort()
+	return response, nil
 }

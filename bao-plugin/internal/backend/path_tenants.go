@@ -22,6 +22,10 @@ func (b *backend) tenantRoutes() []route {
 		"entity_ids":        field(framework.TypeCommaStringSlice, "The IDs of the identity entities that administer the tenant."),
 		"group_ids":         field(framework.TypeCommaStringSlice, "The IDs of the identity groups whose members administer the tenant."),
 		"allow_update_from": field(framework.TypeCommaStringSlice, "The prefixes or addresses that DNS updates may come from. Empty means anywhere."),
+		"auto_ptr":          field(framework.TypeBool, "Whether PTRs in the tenant's reverse zones follow its A and AAAA records."),
+		"max_records":       field(framework.TypeInt, "The most records that the tenant may have in a pool. The default is 10000, and 0 is unlimited."),
+		"max_update_rate":   field(framework.TypeInt, "The most DNS updates in a second. The default is 1000, and 0 is unlimited."),
+		"max_keys":          field(framework.TypeInt, "The most keys, counting creds that have not expired. The default is 1000, and 0 is unlimited."),
 		"metadata":          field(framework.TypeKVPairs, "The operator's notes, as key=value pairs. The tenant can read them. A write replaces them all."),
 	}
 	tenant := settings.with(fields{
@@ -81,6 +85,12 @@ func (b *backend) writeTenant(ctx context.Context, c *call) (*logical.Response, 
 		setList(c, "entity_ids", &tenant.EntityIDs, verbatim)
 		setList(c, "group_ids", &tenant.GroupIDs, verbatim)
 		setList(c, "allow_update_from", &tenant.AllowUpdateFrom, network.ParsePrefix)
+		setNumber(c, "max_records", &tenant.MaxRecords)
+		setNumber(c, "max_update_rate", &tenant.MaxUpdateRate)
+		setNumber(c, "max_keys", &tenant.MaxKeys)
+		if autoPTR, sent := lookup[bool](c, "auto_ptr"); sent {
+			tenant.AutoPTR = autoPTR
+		}
 		if metadata, sent := lookup[map[string]string](c, "metadata"); sent {
 			tenant.Metadata = metadata
 		}
@@ -116,6 +126,10 @@ func tenantResponse(tenant site.Tenant) *logical.Response {
 		"entity_ids":        orEmpty(tenant.EntityIDs),
 		"group_ids":         orEmpty(tenant.GroupIDs),
 		"allow_update_from": texts(tenant.AllowUpdateFrom),
+		"auto_ptr":          tenant.AutoPTR,
+		"max_records":       tenant.MaxRecords,
+		"max_update_rate":   tenant.MaxUpdateRate,
+		"max_keys":          tenant.MaxKeys,
 		"metadata":          metadata,
 	}}
 }

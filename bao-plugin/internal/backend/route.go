@@ -51,6 +51,8 @@ type route struct {
 type operation struct {
 	summary string
 	takes   fields
+	// withheld is the fields that only the operator's path takes.
+	withheld fields
 	// returns is nil for an answer with no body.
 	returns fields
 	handle  handler
@@ -69,7 +71,7 @@ func (r route) path() *framework.Path {
 	for kind, op := range r.operations {
 		for name, schema := range op.takes {
 			described := *schema
-			described.Query = kind != logical.UpdateOperation
+			described.Query = r.operations[logical.UpdateOperation].takes[name] == nil
 			path.Fields[name] = &described
 		}
 		responses := map[int][]framework.Response{http.StatusOK: {{Description: "OK", Fields: op.returns}}}
@@ -110,6 +112,9 @@ func (op operation) checkFields(req *logical.Request) error {
 	for _, name := range slices.Sorted(maps.Keys(req.Data)) {
 		if op.takes[name] != nil || name == "list" && req.Operation == logical.ListOperation {
 			continue
+		}
+		if op.withheld[name] != nil {
+			return refusal.Invalid("only the operator can write %s, under tenants/<tenant>: leave it out", name)
 		}
 		if len(op.takes) == 0 {
 			return refusal.Invalid("unknown field %s: this request takes no fields", refusal.Quote(name))

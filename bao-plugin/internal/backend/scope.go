@@ -52,7 +52,7 @@ func (b *backend) enter(ctx context.Context, c *call, d door) (*registry.Scope, 
 	if !d.bound {
 		return b.registry.Hold(ctx, name, nil)
 	}
-	caller, err := b.caller(ctx, c.request)
+	caller, err := b.caller(ctx, c.request.EntityID)
 	if err != nil {
 		return nil, err
 	}
@@ -65,17 +65,17 @@ func (b *backend) enter(ctx context.Context, c *call, d door) (*registry.Scope, 
 }
 
 // caller uses the entity and its groups alone. Display names and alias metadata can be chosen by whoever logs in.
-func (b *backend) caller(ctx context.Context, req *logical.Request) (site.Caller, error) {
-	caller := site.Caller{EntityID: req.EntityID}
-	if req.EntityID == "" {
+func (b *backend) caller(ctx context.Context, entityID string) (site.Caller, error) {
+	caller := site.Caller{EntityID: entityID}
+	if entityID == "" {
 		return caller, refusal.Forbidden("this token has no entity, so it belongs to no tenant: log in through an auth method, or as the operator use tenants/<tenant> and sign/<tenant>")
 	}
 	if needed, err := b.registry.BindsGroups(ctx); !needed {
 		return caller, err
 	}
-	groups, err := b.System().GroupsForEntity(req.EntityID)
+	groups, err := b.System().GroupsForEntity(entityID)
 	if err != nil {
-		return caller, fmt.Errorf("looking up the groups of entity %s: %w", req.EntityID, err)
+		return caller, fmt.Errorf("looking up the groups of entity %s: %w", entityID, err)
 	}
 	for _, group := range groups {
 		caller.GroupIDs = append(caller.GroupIDs, group.ID)

@@ -109,7 +109,8 @@ func (l Ledger) Entries(pool, name string, tenant *site.Tenant, keys []site.Key,
 		return entries
 	}
 	entry := entryFor(tenant.Zone)
-	entry.AllowUpdateFrom = tenant.AllowUpdateFrom
+	entry.AllowUpdateFrom, entry.AutoPTR = tenant.AllowUpdateFrom, tenant.AutoPTR
+	entry.MaxRecords, entry.MaxUpdateRate = tenant.MaxRecords, tenant.MaxUpdateRate
 	for _, held := range l.Held {
 		if held.Pool == pool {
 			entry.Zones = append(entry.Zones, Zone{held.Zone.Absolute(), held.At})

@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/keyscope"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 )
 
@@ -55,6 +56,9 @@ type Tenant struct {
 	Zones           []Zone         `json:"zones,omitempty"`
 	DeletedZones    []DeletedZone  `json:"deleted_zones,omitempty"`
 	AllowUpdateFrom []netip.Prefix `json:"allow_update_from,omitempty"`
+	AutoPTR         bool           `json:"auto_ptr,omitempty"`
+	MaxRecords      int            `json:"max_records,omitempty"`
+	MaxUpdateRate   int            `json:"max_update_rate,omitempty"`
 	Keys            []Key          `json:"keys,omitempty"`
 }
 
@@ -72,10 +76,17 @@ type DeletedZone struct {
 
 // Key is a TSIG key.
 type Key struct {
-	Name      string `json:"name"`
-	Algorithm string `json:"algorithm"`
-	Secret    []byte `json:"secret"`
-	Transfer  bool   `json:"transfer"`
+	Name      string         `json:"name"`
+	Algorithm site.Algorithm `json:"algorithm"`
+	Secret    []byte         `json:"secret"`
+	Transfer  bool           `json:"transfer"`
+
+	Names              []string        `json:"names,omitempty"`
+	Types              []keyscope.Type `json:"types,omitempty"`
+	ExpireRecordsAfter int64           `json:"expire_records_after,omitempty"`
+	ExpiresAt          time.Time       `json:"expires_at,omitzero"`
+	PreviousSecret     []byte          `json:"previous_secret,omitempty"`
+	PreviousExpiresAt  time.Time       `json:"previous_expires_at,omitzero"`
 }
 
 // NewPool returns the wire form of a pool whose defaults are filled in.
@@ -93,5 +104,13 @@ func NewPool(pool site.Pool, updatedAt time.Time) *Pool {
 
 // NewKey returns the wire form of a key.
 func NewKey(key site.Key) Key {
-	return Key{Name: key.KeyName, Algorithm: key.Algorithm, Secret: key.Secret, Transfer: key.Transfer}
+	wire := Key{
+		Name: key.KeyName, Algorithm: key.Algorithm, Secret: key.Secret, Transfer: key.Transfer, Types: key.Types,
+		ExpireRecordsAfter: int64(key.ExpireRecordsAfter.Seconds()), ExpiresAt: key.ExpiresAt,
+		PreviousSecret: key.PreviousSecret, PreviousExpiresAt: key.PreviousExpiresAt,
+	}
+	for _, pattern := range key.Names {
+		wire.Names = append(wire.Names, pattern.Absolute)
+	}
+	return wire
 }

@@ -16,6 +16,7 @@ type Scope struct {
 	Tenant site.Tenant
 
 	registry *Registry
+	bound    bool // Whether the caller is the tenant's own.
 }
 
 // Hold returns the scope of a tenant, which the caller must release. With a caller, the tenant must be the caller's
@@ -34,7 +35,7 @@ func (r *Registry) Hold(ctx context.Context, name string, caller *site.Caller) (
 		case tenant == nil:
 			return nil, refusal.NotFound("there is no tenant %s: check the name, or write tenants/%s first", name, name)
 		}
-		return &Scope{Config: *s.config, Tenant: *tenant, registry: r}, nil
+		return &Scope{Config: *s.config, Tenant: *tenant, registry: r, bound: caller != nil}, nil
 	})
 	if err != nil {
 		r.gate(name).RUnlock()
@@ -44,11 +45,6 @@ func (r *Registry) Hold(ctx context.Context, name string, caller *site.Caller) (
 
 // Release lets the tenant change again.
 func (s *Scope) Release() { s.registry.gate(s.Tenant.Name).RUnlock() }
-
-// Keys returns the tenant's keys, by name.
-func (s *Scope) Keys(ctx context.Context) ([]site.Key, error) {
-	return view(ctx, s.registry, func(state *state) ([]site.Key, error) { return state.keysOf(&s.Tenant), nil })
-}
 
 // BindsGroups reports whether any tenant lists a group. If none does, a caller's groups need not be looked up.
 func (r *Registry) BindsGroups(ctx context.Context) (bool, error) {

@@ -7,7 +7,7 @@ import (
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 )
 
-// pageItems ends a page once it holds this many tenants, zones and keys: about 500 ordinary tenants.
+// pageItems ends a page once it holds this many tenants, zones, keys and patterns: about 500 ordinary tenants.
 const pageItems = 2000
 
 // Feed returns the page that follows a version. Only the active node may answer, because a standby's history is behind.
@@ -59,6 +59,9 @@ func (s *state) page(pool, version string) feed.Page {
 		for _, entry := range stored.Ledger.Entries(pool, change.Tenant, stored.Tenant, s.keysOf(stored.Tenant), change.At) {
 			page.Tenants = append(page.Tenants, entry)
 			items += 1 + len(entry.Zones) + len(entry.DeletedZones) + len(entry.Keys)
+			for _, key := range entry.Keys {
+				items += len(key.Names)
+			}
 		}
 		position.Cursor = change.Seq
 	}

@@ -22,8 +22,8 @@ const (
 	tenantPrefix = Prefix + "tenants/" // <tenant>
 )
 
-// record is anything that the registry stores. Its key says which fields are in use. A deleted pool or tenant keeps
-// its record, with Pool or Tenant nil, so that the highest sequence number never falls.
+// record is anything that the registry stores. Its key says which fields are in use. A deleted pool, tenant or key
+// keeps its record, with Pool, Tenant or Key nil, so that the highest sequence number never falls.
 type record struct {
 	Seq uint64    `json:"seq"`
 	At  time.Time `json:"at"`
@@ -59,6 +59,9 @@ type state struct {
 	inPool   relation[string]
 	byEntity relation[string]
 	byGroup  relation[string]
+
+	byKeyName  relation[string] // The keys, as <tenant>.<key>, that have each TSIG name. All but one are inert.
+	tombstones relation[string] // For each tenant name, the deleted keys that still have a record.
 }
 
 func newState() *state {
@@ -66,6 +69,7 @@ func newState() *state {
 		pools: map[string]record{}, tenants: map[string]record{}, keys: map[string]map[string]site.Key{},
 		owners: relation[dnsname.Name]{}, beneath: relation[dnsname.Name]{},
 		inPool: relation[string]{}, byEntity: relation[string]{}, byGroup: relation[string]{},
+		byKeyName: relation[string]{}, tombstones: relation[string]{},
 	}
 }
 
@@ -93,6 +97,9 @@ func (s *state) apply(w write) {
 		s.history.AddChange(feed.Change{Tenant: name, Seq: r.Seq, At: r.At})
 	case folder == KeysPrefix:
 		tenant, key, _ := strings.Cut(name, ".")
+		s.byKeyName.set(name, false, s.keys[tenant][key].KeyName)
+		s.tombstones.set(key, w.record != nil && r.Key == nil, tenant)
+		s.history.AddChange(feed.Change{Tenant: tenant, Seq: r.Seq, At: r.At})
 		if r.Key == nil {
 			delete(s.keys[tenant], key)
 			return
@@ -101,7 +108,7 @@ func (s *state) apply(w write) {
 			s.keys[tenant] = map[string]site.Key{}
 		}
 		s.keys[tenant][key] = *r.Key
-		s.history.AddChange(feed.Change{Tenant: tenant, Seq: r.Seq, At: r.At})
+		s.byKeyName.set(name, true, r.Key.KeyName)
 	}
 }
 
@@ -154,20 +161,20 @@ func (s *state) holder(name dnsname.Name, except string) (string, bool) {
 	return "", false
 }
 
-// relation maps a value to the names of the tenants that have it. A value that none has is absent.
+// relation maps a value to the names of the tenants, or keys, that have it. A value that none has is absent.
 type relation[K comparable] map[K]map[string]struct{}
 
-func (r relation[K]) set(tenant string, present bool, values ...K) {
+func (r relation[K]) set(name string, present bool, values ...K) {
 	for _, value := range values {
 		switch {
 		case !present:
-			if delete(r[value], tenant); len(r[value]) == 0 {
+			if delete(r[value], name); len(r[value]) == 0 {
 				delete(r, value)
 			}
 		case r[value] == nil:
-			r[value] = map[string]struct{}{tenant: {}}
+			r[value] = map[string]struct{}{name: {}}
 		default:
-			r[value][tenant] = struct{}{}
+			r[value][name] = struct{}{}
 		}
 	}
 }

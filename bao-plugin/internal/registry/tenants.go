@@ -48,8 +48,7 @@ func (r *Registry) WriteTenant(ctx context.Context, name string, force bool, edi
 			return nil, err
 		}
 		if old.Tenant == nil {
-			// The key goes first: it is inert until a tenant with its ID is stored, and a retry overwrites it.
-			return []write{keyWrite(site.NewDefaultKey(tenant)), tenantWrite(old, tenant, now)}, nil
+			return s.onboard(old, tenant, now)
 		}
 		if !force {
 			if err := tenant.CheckKeepsZones(*old.Tenant); err != nil {
@@ -60,7 +59,8 @@ func (r *Registry) WriteTenant(ctx context.Context, name string, force bool, edi
 		if !same(old.Tenant, &tenant) {
 			writes = append(writes, tenantWrite(old, tenant, now))
 		}
-		// The default key follows a tenant that leaves its pool. If this write is lost, a retry makes it.
+		// The default key follows a tenant that leaves its pool. If this write is lost, a retry makes it. Other keys
+		// stay behind and work nowhere, because in another pool they would reach records that they were not made for.
 		if key, found := s.keys[name][site.DefaultKey]; found && !slices.Contains(tenant.Pools, key.Pool) {
 			key.Pool = tenant.Pools[0]
 			writes = append(writes, keyWrite(key))
@@ -70,15 +70,22 @@ func (r *Registry) WriteTenant(ctx context.Context, name string, force bool, edi
 	return tenant, err
 }
 
+func (s *state) onboard(old record, tenant site.Tenant, now time.Time) ([]write, error) {
+	key := site.NewKey(tenant, site.DefaultKey)
+	if err := key.Complete(tenant); err != nil {
+		return nil, err
+	}
+	if holder, taken := s.namesake(key); taken {
+		return nil, refusal.Invalid("the TSIG name %s, which this tenant's default key needs, belongs to key %s of tenant %s: choose another name for the tenant, or delete that key or give it another key_name",
+			key.KeyName, holder.Name, holder.Tenant)
+	}
+	// The key goes first: it is inert until a tenant with its ID is stored, and a retry overwrites it.
+	return []write{keyWrite(key), tenantWrite(old, tenant, now)}, nil
+}
+
 func tenantWrite(old record, tenant site.Tenant, now time.Time) write {
 	return write{tenantPrefix + tenant.Name, &record{Tenant: &tenant, Ledger: old.Ledger.Place(tenant, now)}}
 }
-
-func keyWrite(key site.Key) write {
-	return write{keyPath(key.Tenant, key.Name), &record{Key: &key}}
-}
-
-func keyPath(tenant, key string) string { return KeysPrefix + tenant + "." + key }
 
 // admit derives a tenant's zones, and checks it against the settings, the pools and the other tenants. Networks
 // overlap exactly when their reverse zones do, so the one check of zones also keeps indexes and networks apart.
@@ -140,9 +147,6 @@ func (r *Registry) DeleteTenant(ctx context.Context, name string) error {
 		}
 		// The notice goes first and ends the tenant. Keys that outlast it are inert, and a retry removes them.
 		writes := []write{{tenantPrefix + name, &record{Ledger: s.tenants[name].Ledger.Delete(zone, now)}}}
-		for _, key := range slices.Sorted(maps.Keys(s.keys[name])) {
-			writes = append(writes, write{key: keyPath(name, key)})
-		}
-		return writes, nil
+		return append(writes, s.erase(name, slices.Sorted(maps.Keys(s.keys[name])))...), nil
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/rand"
 	"encoding/hex"
+	"encoding/json"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -68,6 +69,8 @@ type Tenant struct {
 	GroupIDs        []string          `json:"group_ids,omitempty"`
 	AllowUpdateFrom []netip.Prefix    `json:"allow_update_from,omitempty"`
 	Metadata        map[string]string `json:"metadata,omitempty"`
+	AutoPTR         bool              `json:"auto_ptr,omitempty"`
+	Limits
 
 	// Derived by Resolve.
 	Zone         dnsname.Name   `json:"zone"`
@@ -75,9 +78,25 @@ type Tenant struct {
 	ReverseZones []dnsname.Name `json:"reverse_zones,omitempty"`
 }
 
+// Limits is how much a tenant may use. 0 is unlimited.
+type Limits struct {
+	MaxRecords    int `json:"max_records"`
+	MaxUpdateRate int `json:"max_update_rate"`
+	MaxKeys       int `json:"max_keys"`
+}
+
+var defaultLimits = Limits{MaxRecords: 10_000, MaxUpdateRate: 1000, MaxKeys: 1000}
+
+// UnmarshalJSON reads the stored form. A limit that it lacks has its default, and is not unlimited.
+func (t *Tenant) UnmarshalJSON(stored []byte) error {
+	type plain Tenant
+	*t = Tenant{Limits: defaultLimits}
+	return json.Unmarshal(stored, (*plain)(t))
+}
+
 // NewTenant returns a tenant with a new ID, in the default pool.
 func NewTenant(name string) Tenant {
-	return Tenant{ID: NewTenantID(), Name: name, Pools: []string{DefaultPool}}
+	return Tenant{ID: NewTenantID(), Name: name, Pools: []string{DefaultPool}, Limits: defaultLimits}
 }
 
 // ZoneOf returns the zone that a tenant of this name owns.

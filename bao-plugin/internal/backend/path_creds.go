@@ -1,0 +1,140 @@
+package backend
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/openbao/openbao/sdk/v2/framework"
+	"github.com/openbao/openbao/sdk/v2/logical"
+
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/registry"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
+)
+
+const (
+	// leaseType is stored in the host's leases, so it never changes.
+	leaseType       = "tsig_key"
+	defaultLeaseTTL = time.Hour
+)
+
+// lease is what the host keeps for the engine with a lease.
+type lease struct {
+	tenant, key string
+	// entity is the caller that the tenant admitted, or empty if the host's ACL decided alone.
+	entity string
+}
+
+func (l lease) stored() map[string]any {
+	return map[string]any{"tenant": l.tenant, "key": l.key, "entity_id": l.entity}
+}
+
+func leaseOf(req *logical.Request) lease {
+	text := func(name string) string {
+		value, _ := req.Secret.InternalData[name].(string)
+		return value
+	}
+	return lease{tenant: text("tenant"), key: text("key"), entity: text("entity_id")}
+}
+
+func (b *backend) credsRoutes() []route {
+	var routes []route
+	for _, d := range doors {
+		issue := operation{
+			summary: "Get a new key under a lease.",
+			takes:   reachFields.with(fields{"ttl": field(framework.TypeDurationSecond, "How long the key lasts unless its lease is renewed. The default is 1h, and the mount's max_lease_ttl is the most.")}),
+			returns: keyFields,
+			handle: b.within(d, func(ctx context.Context, c *call, scope *registry.Scope) (*logical.Response, error) {
+				return b.issueCreds(ctx, c, scope, d)
+			}),
+		}
+		routes = append(routes, route{
+			pattern:    d.pattern + "/creds",
+			name:       d.name + "-creds",
+			segments:   d.segments,
+			synopsis:   "A short-lived TSIG key.",
+			help:       "Each read or write makes a new key. It ends when its lease is revoked, or runs out: the DNS servers see to that even while OpenBao is sealed.",
+			operations: map[logical.Operation]operation{logical.ReadOperation: issue, logical.UpdateOperation: issue},
+		})
+	}
+	return routes
+}
+
+func (b *backend) leasedKey() *framework.Secret {
+	return &framework.Secret{Type: leaseType, Renew: b.renewCreds, Revoke: b.revokeCreds}
+}
+
+func (b *backend) issueCreds(ctx context.Context, c *call, scope *registry.Scope, d door) (*logical.Response, error) {
+	var asked time.Duration
+	setDuration(c, "ttl", &asked)
+	ttl, warnings, err := framework.CalculateTTL(b.System(), 0, cmp.Or(asked, defaultLeaseTTL), 0, 0, 0, time.Time{})
+	if err != nil {
+		return nil, fmt.Errorf("working out the lease's time: %w", err)
+	}
+	key, err := scope.WriteKey(ctx, site.NewLeasedName(), func(key *site.Key, now time.Time) error {
+		setReach(c, scope.Tenant, key)
+		key.ExpiresAt = now.Add(ttl)
+		return c.err
+	})
+	if err != nil {
+		return nil, err
+	}
+	described, err := b.keyResponse(ctx, scope.Tenant, key)
+	if err != nil {
+		return nil, err
+	}
+	l := lease{tenant: key.Tenant, key: key.Name}
+	if d.bound {
+		l.entity = c.request.EntityID
+	}
+	response := b.Secret(leaseType).Response(described.Data, l.stored())
+	response.Secret.TTL, response.Warnings = ttl, warnings
+	return response, nil
+}
+
+func (b *backend) renewCreds(ctx context.Context, req *logical.Request, _ *framework.FieldData) (*logical.Response, error) {
+	// The host works the time out in the same way, once this has returned.
+	ttl, _, err := framework.CalculateTTL(b.System(), req.Secret.Increment, req.Secret.TTL, 0, 0, 0, req.Secret.IssueTime)
+	if err != nil {
+		return logical.ErrorResponse("%s: get a new key from creds", err), nil
+	}
+	key, err := b.extend(ctx, leaseOf(req), ttl)
+	if _, refused := errors.AsType[*refusal.Error](err); refused {
+		return logical.ErrorResponse("the lease's key has expired, or its tenant is gone or no longer lists its holder: get a new key from creds"), nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &logical.Response{Secret: req.Secret, Data: map[string]any{"expires_at": key.ExpiresAt.Format(time.RFC3339Nano)}}, nil
+}
+
+func (b *backend) extend(ctx context.Context, l lease, ttl time.Duration) (site.Key, error) {
+	var holder *site.Caller
+	if l.entity != "" {
+		caller, err := b.caller(ctx, l.entity)
+		if err != nil {
+			return site.Key{}, err
+		}
+		holder = &caller
+	}
+	scope, err := b.registry.Hold(ctx, l.tenant, holder)
+	if err != nil {
+		return site.Key{}, err
+	}
+	defer scope.Release()
+	return scope.ChangeKey(ctx, l.key, func(key *site.Key, now time.Time) error {
+		if key.Expired(now) { // It has given up its place under max_keys.
+			return refusal.Invalid("the key has expired")
+		}
+		key.ExpiresAt = now.Add(ttl)
+		return nil
+	})
+}
+
+func (b *backend) revokeCreds(ctx context.Context, req *logical.Request, _ *framework.FieldData) (*logical.Response, error) {
+	l := leaseOf(req)
+	return nil, b.registry.DeleteKey(ctx, l.tenant, l.key)
+}

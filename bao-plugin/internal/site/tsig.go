@@ -1,0 +1,77 @@
+package site
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/sha512"
+	"encoding/base64"
+	"regexp"
+	"strings"
+	"unicode"
+
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
+)
+
+// Algorithm is the name of a TSIG algorithm, in lower case and with no final dot.
+type Algorithm string
+
+const (
+	defaultAlgorithm Algorithm = "hmac-sha256"
+
+	maxSecret     = 1024
+	maxKeyName    = 253
+	byteOrderMark = '\ufeff'
+)
+
+var (
+	hashSizes = map[Algorithm]int{defaultAlgorithm: sha256.Size, "hmac-sha384": sha512.Size384, "hmac-sha512": sha512.Size}
+
+	weakAlgorithm = regexp.MustCompile(`^(hmac-?)?(md5|sha-?1|sha-?224)\b`)
+	// keyNameText needs no escapes, in a zone file or between the quotes of a key file.
+	keyNameText = regexp.MustCompile(`^([A-Za-z0-9_+=:/-]{1,63}\.)+$`)
+)
+
+// ParseAlgorithm reads an algorithm's name, in any case and with or without the final dot.
+func ParseAlgorithm(text string) (Algorithm, error) {
+	name := strings.ToLower(strings.TrimSuffix(text, "."))
+	switch {
+	case hashSizes[Algorithm(name)] > 0:
+		return Algorithm(name), nil
+	case weakAlgorithm.MatchString(name):
+		return "", refusal.Invalid("%s is too weak, and the DNS server does not accept it: set hmac-sha256 here and in the client, which can keep the key's name and secret", refusal.Quote(text))
+	}
+	return "", refusal.Invalid("%s is not supported: use hmac-sha256, hmac-sha384 or hmac-sha512", refusal.Quote(text))
+}
+
+// newSecret is as long as the hash (RFC 8945 section 8).
+func (a Algorithm) newSecret() []byte {
+	secret := make([]byte, hashSizes[a])
+	_, _ = rand.Read(secret) // It never fails.
+	return secret
+}
+
+// ParseKeyName reads the TSIG name of a key that is imported, and returns it in lower case with a final dot.
+func ParseKeyName(text string) (string, error) {
+	name := strings.TrimSuffix(strings.TrimFunc(text, isBlank), ".")
+	if len(name) > maxKeyName || !keyNameText.MatchString(name+".") {
+		// The text is not repeated: it may be a whole key file.
+		return "", refusal.Invalid("this is not a key's name: give the name alone, without quotes, in at most %d bytes and labels of up to 63 ASCII letters, digits and - _ + = : /", maxKeyName)
+	}
+	return strings.ToLower(name) + ".", nil
+}
+
+// ParseSecret reads base64, with or without white space and padding. Its errors never repeat the text.
+func ParseSecret(text string) ([]byte, error) {
+	secret, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(strings.Join(strings.FieldsFunc(text, isBlank), ""), "="))
+	switch {
+	case err != nil:
+		return nil, refusal.Invalid("this is not base64: give the secret alone, as it stands between the quotes of a key file")
+	case len(secret) == 0:
+		return nil, refusal.Invalid("this is empty: give the secret in base64, or leave the field out to have one made")
+	case len(secret) > maxSecret:
+		return nil, refusal.Invalid("this has %d bytes: use at most %d", len(secret), maxSecret)
+	}
+	return secret, nil
+}
+
+func isBlank(r rune) bool { return unicode.IsSpace(r) || r == byteOrderMark }
