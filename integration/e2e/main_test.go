@@ -138,14 +138,18 @@ func forge(name, algorithm, secret string) stack.Key {
 
 var wrongSecret = base64.StdEncoding.EncodeToString([]byte("thirty-two bytes, all of them no"))
 
-// goUpdate adds an A record to tdemo's zone with a Go client, for what nsupdate cannot do: run fast, or sign with a wrong clock.
-func (w *world) goUpdate(network string, key stack.Key, name string, signedAt time.Time) (*dns.Msg, error) {
+// goUpdate adds an A record to tdemo's zone with a Go client, for what nsupdate cannot do: run fast, sign with a wrong
+// clock, or send EDNS options.
+func (w *world) goUpdate(network string, key stack.Key, name string, signedAt time.Time, options ...dns.EDNS0) (*dns.Msg, error) {
 	record, err := dns.NewRR(name + " 60 A 10.20.129.1")
 	if err != nil {
 		return nil, err
 	}
 	update := new(dns.Msg).SetUpdate(demoZone)
 	update.Insert([]dns.RR{record})
+	if len(options) > 0 {
+		update.SetEdns0(1232, false).IsEdns0().Option = options
+	}
 	update.SetTsig(dns.Fqdn(key.Name), dns.Fqdn(key.Algorithm), 300, signedAt.Unix())
 	client := dns.Client{Net: network, Timeout: 10 * time.Second, TsigSecret: map[string]string{dns.Fqdn(key.Name): key.Secret}}
 	reply, _, err := client.Exchange(update, w.site.DNSPort.V4().String())
