@@ -54,18 +54,17 @@ func (r *route) serve(raw []byte, p peer, source netip.Addr, limit int) {
 		return
 	}
 	x := &exchange{peer: p, limit: limit}
-	m, err := wire.Parse(raw)
+	m, err := wire.Index(raw)
 	if err != nil {
-		rcode := dns.RcodeFormatError
-		if op := wire.Opcode(raw); op != dns.OpcodeQuery && op != dns.OpcodeNotify && op != dns.OpcodeUpdate {
-			rcode = dns.RcodeNotImplemented
-		}
-		x.reject(&wire.Message{Raw: raw, QuestionEnd: wire.HeaderLen}, rcode)
+		x.rejectMalformed(&wire.Message{Raw: raw, QuestionEnd: wire.HeaderLen})
 		return
+	}
+	if i := slices.IndexFunc(m.Additional, isOPT); i >= 0 {
+		x.limit = max(x.limit, min(int(m.Additional[i].Class), maxUDPReply))
 	}
 	sig, err := tsig.Find(m)
 	if err != nil {
-		x.reject(m, dns.RcodeFormatError)
+		x.rejectMalformed(m)
 		return
 	}
 
@@ -73,20 +72,17 @@ func (r *route) serve(raw []byte, p peer, source netip.Addr, limit int) {
 	ctx = context.WithValue(context.WithValue(ctx, dnsserver.LoopKey{}, 0), oursKey{}, true)
 	ctx, x.signer = r.backend.Admit(ctx, m, sig, source.Unmap().WithZone(""))
 	if sig != nil && !x.signer.Accepted() {
-		x.reject(m, dns.RcodeNotAuth)
+		x.reject(m, x.signer.Rcode()) // the backend has counted it
 		return
 	}
 
 	msg := unpack(m)
 	if msg == nil {
-		x.reject(m, dns.RcodeFormatError)
+		x.rejectMalformed(m)
 		return
 	}
 	// The signature ends here: no plugin forwards it, and the reply is signed on its way out.
 	msg.Extra = slices.DeleteFunc(msg.Extra, isType(dns.TypeTSIG))
-	if opt := msg.IsEdns0(); opt != nil {
-		x.limit = max(x.limit, min(int(opt.UDPSize()), maxUDPReply))
-	}
 	r.server.ServeDNS(ctx, x, msg)
 }
 
@@ -95,7 +91,7 @@ func (r *route) serve(raw []byte, p peer, source netip.Addr, limit int) {
 func unpack(m *wire.Message) *dns.Msg {
 	msg := new(dns.Msg)
 	switch {
-	case !validEDNS(m):
+	case !m.HasQuestion() || !validEDNS(m):
 		return nil
 	case msg.Unpack(m.Raw) == nil:
 		return msg
@@ -127,16 +123,25 @@ func validEDNS(m *wire.Message) bool {
 		(i < 0 || m.Additional[i].Owner == dnsname.Root && !slices.ContainsFunc(m.Additional[i+1:], isOPT))
 }
 
+func (x *exchange) rejectMalformed(m *wire.Message) {
+	switch wire.Opcode(m.Raw) {
+	case dns.OpcodeUpdate:
+		metrics.CountUpdate(refusal.Malformed)
+		fallthrough
+	case dns.OpcodeQuery, dns.OpcodeNotify:
+		x.reject(m, dns.RcodeFormatError)
+	default: // another opcode may have another layout
+		x.reject(m, dns.RcodeNotImplemented)
+	}
+}
+
 // reject answers with an rcode alone, and the question if one could be read.
 func (x *exchange) reject(m *wire.Message, rcode int) {
-	if rcode == dns.RcodeFormatError && wire.Opcode(m.Raw) == dns.OpcodeUpdate {
-		metrics.CountUpdate(refusal.Malformed)
-	}
 	reply := slices.Clone(m.Raw[:m.QuestionEnd])
 	const response, opcodeAndRD = 0x80, 0x79
 	reply[2], reply[3] = response|reply[2]&opcodeAndRD, byte(rcode)
 	clear(reply[4:wire.HeaderLen])
-	if m.QuestionEnd > wire.HeaderLen {
+	if m.HasQuestion() {
 		reply[5] = 1
 	}
 	if slices.ContainsFunc(m.Additional, isOPT) {
@@ -164,8 +169,12 @@ func (x *exchange) WriteMsg(m *dns.Msg) error {
 		}
 	}
 	packed, err := out.Pack()
-	if err == nil && len(packed)+x.signer.Size() > x.limit {
+	if err == nil && (!x.fits(packed) || out.Truncated && x.signer != nil) {
 		out.Answer, out.Ns, out.Extra, out.Truncated = nil, nil, bare, true
+		// The RFC asks for NOERROR. An update keeps its rcode, lest a client that ignores TC takes a refusal for success.
+		if x.signer != nil && out.Opcode != dns.OpcodeUpdate {
+			out.Rcode = dns.RcodeSuccess
+		}
 		packed, err = out.Pack()
 	}
 	if err != nil {
@@ -175,12 +184,25 @@ func (x *exchange) WriteMsg(m *dns.Msg) error {
 	return err
 }
 
-// Write signs and sends a packed message.
+func (x *exchange) fits(packed []byte) bool { return len(packed)+x.signer.Size() <= x.limit }
+
+// Write signs and sends a packed message. Where long names leave no room even for the question, the header alone sends
+// the client to TCP.
 func (x *exchange) Write(packed []byte) (int, error) {
 	if len(packed) < wire.HeaderLen {
 		return 0, dns.ErrShortRead
 	}
-	return len(packed), x.send(x.signer.Sign(packed, time.Now()))
+	out := packed
+	if !x.fits(out) {
+		const truncated = 0x02
+		out = make([]byte, wire.HeaderLen)
+		copy(out, packed[:4])
+		out[2] |= truncated
+	}
+	if x.fits(out) { // only the names of an unknown key and algorithm can be too long for this
+		out = x.signer.Sign(out, time.Now())
+	}
+	return len(packed), x.send(out)
 }
 
 // ConnectionState implements dns.ConnectionStater.

@@ -10,7 +10,6 @@ import (
 	"github.com/miekg/dns"
 	"golang.org/x/net/ipv4"
 	"golang.org/x/net/ipv6"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
 )
@@ -28,7 +27,7 @@ type udpSocket struct {
 	conn             *net.UDPConn
 	route            atomic.Pointer[route]
 	start            sync.Once
-	queries, updates *semaphore.Weighted
+	queries, updates *budget
 }
 
 func listenUDP(address string) (*udpSocket, error) {
@@ -46,7 +45,7 @@ func listenUDP(address string) (*udpSocket, error) {
 		_ = ipv4.NewPacketConn(conn).SetControlMessage(ipv4.FlagDst|ipv4.FlagInterface, true)
 		_ = ipv6.NewPacketConn(conn).SetControlMessage(ipv6.FlagDst|ipv6.FlagInterface, true)
 	}
-	return &udpSocket{conn: conn, queries: semaphore.NewWeighted(udpBudget), updates: semaphore.NewWeighted(udpBudget)}, nil
+	return &udpSocket{conn: conn, queries: newBudget(udpBudget), updates: newBudget(udpBudget)}, nil
 }
 
 func (s *udpSocket) serve(r *route) {
@@ -66,18 +65,19 @@ func (s *udpSocket) read() {
 		if err != nil || !wire.IsRequest(buf[:n]) {
 			continue
 		}
-		budget, cost := s.queries, int64(n+requestCost)
+		inHand, cost := s.queries, n+requestCost
 		if wire.Opcode(buf) == dns.OpcodeUpdate {
-			budget = s.updates
+			inHand = s.updates
 		}
 		from, ok := session.RemoteAddr().(*net.UDPAddr)
-		if !ok || !budget.TryAcquire(cost) {
+		source := from.AddrPort().Addr()
+		if !ok || !inHand.take(source, cost) {
 			continue
 		}
 		raw := slices.Clone(buf[:n])
 		go func() {
-			defer budget.Release(cost)
-			s.route.Load().serve(raw, datagram{s.conn, session}, from.AddrPort().Addr(), dns.MinMsgSize)
+			defer inHand.release(source, cost)
+			s.route.Load().serve(raw, datagram{s.conn, session}, source, dns.MinMsgSize)
 		}()
 	}
 }

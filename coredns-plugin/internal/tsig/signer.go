@@ -8,7 +8,10 @@ import (
 	"github.com/miekg/dns"
 )
 
-const replyFudge = 300 // seconds, as §10 recommends
+const (
+	replyFudge = 300 // seconds, as §10 recommends
+	timeSize   = 6
+)
 
 // Signer adds the TSIG to each message of one reply, in order. It is not for concurrent use.
 type Signer struct {
@@ -38,13 +41,29 @@ func (s *Signature) BadTime(secret []byte) *Signer {
 // Accepted reports whether the request may go on.
 func (s *Signer) Accepted() bool { return s.code == 0 }
 
-// Size is the most that Sign adds to a message. A nil Signer adds nothing.
+// Rcode is the answer to a request that may not go on. A MAC of a size that is not allowed is a fault of form, but one
+// that counts only once the key is known (§5.2).
+func (s *Signer) Rcode() int {
+	if s.code == dns.RcodeBadSig && !s.request.wellSized() {
+		return dns.RcodeFormatError
+	}
+	return dns.RcodeNotAuth
+}
+
+// Size is what Sign adds to a message. A nil Signer adds nothing.
 func (s *Signer) Size() int {
 	if s == nil {
 		return 0
 	}
-	const fixed = 10 + 16 + 6 // the record's header, its fixed fields, and the server's time in BADTIME
-	return len(s.request.keyWire) + len(s.request.algorithmWire) + fixed + algorithms[s.request.Algorithm].size
+	const fixed = 10 + 16 // the record's header, and its fixed fields
+	size := len(s.request.keyWire) + len(s.request.algorithmWire) + fixed
+	if s.secret != nil {
+		size += algorithms[s.request.Algorithm].size
+	}
+	if s.code == dns.RcodeBadTime {
+		size += timeSize
+	}
+	return size
 }
 
 // Sign appends the TSIG to a packed message. A nil Signer leaves it alone.
@@ -54,7 +73,7 @@ func (s *Signer) Sign(msg []byte, now time.Time) []byte {
 	}
 	v := variables{signedAt: now.Unix(), fudge: replyFudge, code: s.code}
 	if s.code == dns.RcodeBadTime {
-		v.other = v.appendTimers(nil)[:6]
+		v.other = v.appendTimers(nil)[:timeSize]
 		v.signedAt, v.fudge = s.request.signedAt, s.request.fudge
 	}
 	var mac []byte

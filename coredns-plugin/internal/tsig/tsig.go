@@ -20,9 +20,8 @@ import (
 
 // These make a request FORMERR.
 var (
-	ErrPlace   = errors.New("a TSIG must be the last record of the message, and the only one")
-	ErrRecord  = errors.New("the TSIG record is malformed")
-	ErrMACSize = errors.New("the MAC is longer than its hash, or cut to less than half")
+	ErrPlace  = errors.New("a TSIG must be the last record of the message, and the only one")
+	ErrRecord = errors.New("the TSIG record is malformed")
 )
 
 type algorithm struct {
@@ -77,7 +76,8 @@ func Find(m *wire.Message) (*Signature, error) {
 	r := m.Additional[at]
 	keyWire, _, keyErr := wire.AppendName(nil, m.Raw, r.Start)
 	algorithmWire, off, err := wire.AppendName(nil, m.Raw, r.Data)
-	if keyErr != nil || err != nil || r.Class != dns.ClassANY || r.TTL != 0 || r.End-off < 16 {
+	compressed := off != r.Data+len(algorithmWire) // not allowed inside the data (RFC 3597 §4)
+	if keyErr != nil || err != nil || compressed || r.Class != dns.ClassANY || r.TTL != 0 || r.End-off < 16 {
 		return nil, ErrRecord
 	}
 	data := m.Raw[off:r.End]
@@ -97,16 +97,18 @@ func Find(m *wire.Message) (*Signature, error) {
 		mac:        data[10:macEnd],
 		originalID: binary.BigEndian.Uint16(data[macEnd:]),
 	}
-	if a, ok := algorithms[s.Algorithm]; ok && (len(s.mac) > a.size || len(s.mac) < a.size/2) { // §5.2.2.1
-		return nil, ErrMACSize
-	}
 	return s, nil
+}
+
+// wellSized reports whether the MAC is a whole hash of a supported algorithm, or at least its first half (§5.2.2.1).
+func (s *Signature) wellSized() bool {
+	a, ok := algorithms[s.Algorithm]
+	return ok && a.size/2 <= len(s.mac) && len(s.mac) <= a.size
 }
 
 // MadeWith reports whether secret made the signature.
 func (s *Signature) MadeWith(secret []byte) bool {
-	a, ok := algorithms[s.Algorithm]
-	if !ok {
+	if !s.wellSized() {
 		return false
 	}
 	var header [wire.HeaderLen]byte
@@ -114,14 +116,16 @@ func (s *Signature) MadeWith(secret []byte) bool {
 	binary.BigEndian.PutUint16(header[0:], s.originalID)
 	binary.BigEndian.PutUint16(header[10:], binary.BigEndian.Uint16(header[10:])-1)
 
-	h := hmac.New(a.hash, secret)
+	h := hmac.New(algorithms[s.Algorithm].hash, secret)
 	h.Write(header[:])
 	h.Write(s.message[wire.HeaderLen:])
 	h.Write(s.covered(s.variables))
 	return hmac.Equal(h.Sum(nil)[:len(s.mac)], s.mac)
 }
 
-// Skew is how far the client's clock is ahead of now, and whether that is inside the fudge (§5.2.3).
+// Skew is how far the client's clock is ahead of now, and whether that is inside the fudge (§5.2.3). It does
+// not refuse a time before the key's latest, as that section suggests: hosts with different clocks share a key, and a
+// client resends the same bytes after a loss.
 func (s *Signature) Skew(now time.Time) (seconds int64, ok bool) {
 	seconds = s.signedAt - now.Unix()
 	return seconds, max(seconds, -seconds) <= int64(s.fudge)

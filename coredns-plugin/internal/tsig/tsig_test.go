@@ -53,7 +53,7 @@ func TestEachMessageOfAReplyVerifiesInTheLibrary(t *testing.T) {
 			bare := dnstest.Pack(t, new(dns.Msg).SetReply(unpack(t, raw)))
 			reply := signer.Sign(slices.Clone(bare), time.Now())
 			record := unpack(t, reply).IsTsig()
-			assert.LessOrEqual(t, len(reply), len(bare)+signer.Size())
+			assert.Len(t, reply, len(bare)+signer.Size())
 			assert.Equal(t, "My.Key.", record.Hdr.Name)
 			require.NoError(t, dns.TsigVerify(reply, encoded, mac, i > 0))
 			mac = record.MAC
@@ -74,7 +74,9 @@ func TestErrorRepliesCarryTheServersTime(t *testing.T) {
 	sig := find(t, raw)
 	reply := func(s *tsig.Signer) *dns.TSIG {
 		assert.False(t, s.Accepted())
-		return unpack(t, s.Sign(dnstest.Pack(t, new(dns.Msg)), now)).IsTsig()
+		packed := s.Sign(dnstest.Pack(t, new(dns.Msg)), now)
+		assert.Len(t, packed, wire.HeaderLen+s.Size())
+		return unpack(t, packed).IsTsig()
 	}
 	for code, signer := range map[uint16]*tsig.Signer{dns.RcodeBadKey: sig.BadKey(), dns.RcodeBadSig: sig.BadSignature()} {
 		record := reply(signer)

@@ -27,7 +27,7 @@ type Message struct {
 	Name  dnsname.Name
 	Type  uint16
 	Class uint16
-	// QuestionEnd is the offset that follows the question.
+	// QuestionEnd is the offset that follows the question. It is HeaderLen if Index found none, or several.
 	QuestionEnd int
 
 	Answer, Authority, Additional []Record
@@ -47,22 +47,36 @@ func Opcode(raw []byte) int { return int(raw[2]>>3) & 0xf }
 // IsRequest reports whether raw has a whole header and is not a response.
 func IsRequest(raw []byte) bool { return len(raw) >= HeaderLen && raw[2]&0x80 == 0 }
 
+// HasQuestion reports whether the message has exactly one question.
+func (m *Message) HasQuestion() bool { return m.QuestionEnd > HeaderLen }
+
 // Parse indexes raw, which the Message keeps.
 func Parse(raw []byte) (*Message, error) {
+	m, err := Index(raw)
+	if err == nil && !m.HasQuestion() {
+		return nil, ErrQuestions
+	}
+	return m, err
+}
+
+// Index is Parse for any number of questions. A request with none or several cannot be served, but its signature can
+// be checked, and so the refusal can be signed.
+func Index(raw []byte) (*Message, error) {
 	if len(raw) < HeaderLen {
 		return nil, ErrShort
 	}
-	if binary.BigEndian.Uint16(raw[4:]) != 1 {
-		return nil, ErrQuestions
+	m := &Message{Raw: raw, QuestionEnd: HeaderLen}
+	off, questions := HeaderLen, binary.BigEndian.Uint16(raw[4:])
+	for range questions {
+		name, next, err := canonicalName(raw, off, 4)
+		if err != nil {
+			return nil, err
+		}
+		if off = next + 4; questions == 1 {
+			m.Name, m.Type, m.Class = name, binary.BigEndian.Uint16(raw[next:]), binary.BigEndian.Uint16(raw[next+2:])
+			m.QuestionEnd = off
+		}
 	}
-	m := &Message{Raw: raw}
-	name, off, err := canonicalName(raw, HeaderLen, 4)
-	if err != nil {
-		return nil, err
-	}
-	m.Name, m.Type, m.Class = name, binary.BigEndian.Uint16(raw[off:]), binary.BigEndian.Uint16(raw[off+2:])
-	off += 4
-	m.QuestionEnd = off
 
 	for i, section := range []*[]Record{&m.Answer, &m.Authority, &m.Additional} {
 		for range binary.BigEndian.Uint16(raw[6+2*i:]) {

@@ -1,0 +1,68 @@
+package listener
+
+import (
+	"context"
+	"net"
+	"net/netip"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/coredns/coredns/core/dnsserver"
+	"github.com/miekg/dns"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/tsig"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
+)
+
+// stalling holds the updates of one address, as a slow disk would, until resume is closed.
+type stalling struct {
+	counting
+	source  netip.Addr
+	stalled atomic.Int32
+	resume  chan struct{}
+}
+
+func (s *stalling) Admit(ctx context.Context, m *wire.Message, _ *tsig.Signature, source netip.Addr) (context.Context, *tsig.Signer) {
+	if source == s.source && wire.Opcode(m.Raw) == dns.OpcodeUpdate {
+		s.stalled.Add(1)
+		<-s.resume
+	}
+	return ctx, nil
+}
+
+func TestAFloodOfSlowUpdatesLeavesRoomForOtherAddressesAndForQueries(t *testing.T) {
+	const room = 9
+	flooder := netip.MustParseAddr("127.0.0.2")
+	backend := &stalling{source: flooder, resume: make(chan struct{})}
+	server, err := dnsserver.NewServer("dns://127.0.0.1:0", nil)
+	require.NoError(t, err)
+	s, err := listenUDP("127.0.0.1:0")
+	require.NoError(t, err)
+	defer s.close()
+	s.updates = newBudget(room * requestCost)
+	s.serve(&route{server: server, backend: backend})
+
+	client := dns.Client{Timeout: time.Minute}
+	socket, err := net.DialUDP("udp", &net.UDPAddr{IP: flooder.AsSlice()}, s.conn.LocalAddr().(*net.UDPAddr))
+	require.NoError(t, err)
+	flood := &dns.Conn{Conn: socket}
+	defer func() { _ = flood.Close() }()
+	for range 3 * room {
+		require.NoError(t, flood.WriteMsg(new(dns.Msg).SetUpdate("slow.test.")))
+	}
+	_, _, err = client.ExchangeWithConn(new(dns.Msg).SetQuestion("slow.test.", dns.TypeA), flood)
+	require.NoError(t, err, "a query from the same address")
+	_, _, err = client.Exchange(new(dns.Msg).SetUpdate("other.test."), s.conn.LocalAddr().String())
+	require.NoError(t, err, "an update from another address")
+
+	close(backend.resume)
+	require.Eventually(t, func() bool {
+		s.updates.mu.Lock()
+		defer s.updates.mu.Unlock()
+		return len(s.updates.held) == 0 && s.updates.free == room*requestCost
+	}, time.Minute, time.Millisecond, "the budget comes back whole")
+	assert.EqualValues(t, room/2, backend.stalled.Load())
+}
