@@ -10,6 +10,7 @@ path "tenant-pki/dns/*" {
 }
 
 # To end a key from creds early.
+# A token that must revoke other leases too needs a rule for this exact path that allows them: a glob loses to this one.
 path "sys/leases/revoke" {
   capabilities = ["update"]
   allowed_parameters = {

@@ -23,6 +23,7 @@ path "tenant-pki/as/*" {
 }
 
 # To end a key from creds early. It takes the lease's ID, which only its holder has. The default policy allows renewal.
+# A token that must revoke other leases too needs a rule for this exact path that allows them: a glob loses to this one.
 path "sys/leases/revoke" {
   capabilities = ["update"]
   allowed_parameters = {

@@ -28,7 +28,16 @@ type feedTenant struct {
 	DeletedAt    time.Time `json:"deleted_at"`
 	Zones        []feedZone
 	DeletedZones []feedZone `json:"deleted_zones"`
-	Keys         []struct{ Name, Secret string }
+	Keys         []feedKey
+}
+
+type feedKey struct {
+	Name, Secret      string
+	Names             []string
+	Types             []uint16
+	ExpiresAt         time.Time `json:"expires_at"`
+	PreviousSecret    string    `json:"previous_secret"`
+	PreviousExpiresAt string    `json:"previous_expires_at"`
 }
 
 type feedZone struct {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/openbao/openbao/sdk/v2/framework"
 	"github.com/openbao/openbao/sdk/v2/helper/consts"
@@ -19,10 +20,23 @@ import (
 
 func mount(t *testing.T, storage logical.Storage, state consts.ReplicationState) *backend {
 	t.Helper()
-	system := &logical.StaticSystemView{ReplicationStateVal: state, PluginEnvironment: &logical.PluginEnvironment{}}
+	system := &logical.StaticSystemView{ReplicationStateVal: state, MaxLeaseTTLVal: 24 * time.Hour, PluginEnvironment: &logical.PluginEnvironment{}}
 	b, err := Factory("v0.0.0")(t.Context(), &logical.BackendConfig{StorageView: storage, System: system})
 	require.NoError(t, err)
 	return b.(*backend)
+}
+
+// load puts the records of a fixture into a storage, and returns its text.
+func load(t *testing.T, storage logical.Storage, fixture string) string {
+	t.Helper()
+	text, err := os.ReadFile("testdata/" + fixture)
+	require.NoError(t, err)
+	var stored map[string]json.RawMessage
+	require.NoError(t, json.Unmarshal(text, &stored))
+	for key, value := range stored {
+		require.NoError(t, storage.Put(t.Context(), &logical.StorageEntry{Key: key, Value: value}))
+	}
+	return string(text)
 }
 
 func TestOnlyThisPackageKnowsOpenBao(t *testing.T) {
@@ -85,14 +99,8 @@ func TestOpenAPIHasEveryPath(t *testing.T) {
 
 // testdata/format1.json is a mount's storage as v0.1.0 wrote it, with throwaway keys. It never changes.
 func TestStorageOfTheFirstReleaseOpensAndAnswersAsDescribed(t *testing.T) {
-	text, err := os.ReadFile("testdata/format1.json")
-	require.NoError(t, err)
-	var stored map[string]json.RawMessage
-	require.NoError(t, json.Unmarshal(text, &stored))
 	storage := &logical.InmemStorage{}
-	for key, value := range stored {
-		require.NoError(t, storage.Put(t.Context(), &logical.StorageEntry{Key: key, Value: value}))
-	}
+	text := load(t, storage, "format1.json")
 	b := mount(t, storage, 0)
 	call := func(operation logical.Operation, path string, data map[string]any) map[string]any {
 		response, err := b.HandleRequest(t.Context(), &logical.Request{Operation: operation, Path: path, Data: data, EntityID: "alice"})
@@ -106,7 +114,10 @@ func TestStorageOfTheFirstReleaseOpensAndAnswersAsDescribed(t *testing.T) {
 	require.Equal(t, "dns.admin@example.net", call(logical.ReadOperation, "pools/default", nil)["hostmaster"])
 	require.Equal(t, []string{"tdemo"}, call(logical.ListOperation, "tenants/", nil)["keys"])
 	require.Equal(t, []string{"129.20.10.in-addr.arpa", "8.b.d.0.1.0.0.2.ip6.arpa"}, call(logical.ReadOperation, "self", nil)["reverse_zones"])
-	require.Contains(t, string(text), call(logical.ReadOperation, "self/keys/default", nil)["secret"])
+	require.Contains(t, text, call(logical.ReadOperation, "self/keys/default", nil)["secret"])
+	require.Subset(t, call(logical.ReadOperation, "self", nil), map[string]any{"max_records": 10_000, "max_update_rate": 1000, "max_keys": 1000})
+	require.Equal(t, true, call(logical.UpdateOperation, "self/keys/default/rotate", nil)["transfer"])
+	require.Equal(t, []string{"TXT"}, call(logical.ReadOperation, "self/creds", map[string]any{"types": "txt"})["types"])
 	require.Len(t, call(logical.ReadOperation, "dns/feed/default", nil)["tenants"], 2)
 	require.Equal(t, []string{"api.tdemo.example.net"}, call(logical.UpdateOperation, "sign", map[string]any{"csr": catest.CSR(t), "labels": "api"})["names"])
 	require.Contains(t, call(logical.UpdateOperation, "intermediate/generate/internal", nil)["csr"], "CERTIFICATE REQUEST")

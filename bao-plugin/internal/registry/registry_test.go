@@ -120,6 +120,7 @@ func TestTheFeedNeverLosesAChange(t *testing.T) {
 		snapshot, restored := storage.Snapshot(), false
 		readers := []*reader{{pool: pools[0]}, {pool: pools[1]}}
 		names := rapid.SampledFrom([]string{"a", "b", "c"})
+		keyNames := rapid.SampledFrom([]string{"x", "y"})
 
 		// attempt runs a change, perhaps with a fault, and reports whether it was acknowledged.
 		attempt := func(t *rapid.T, change func() error) bool {
@@ -143,9 +144,18 @@ func TestTheFeedNeverLosesAChange(t *testing.T) {
 				keys, err := scope.Keys(ctx)
 				require.NoError(t, err)
 				require.Equal(t, index, *scope.Tenant.Index)
-				require.Len(t, keys, 1)
+				require.Equal(t, site.DefaultKey, keys[0].Name)
 				require.Contains(t, in, keys[0].Pool)
 			},
+			"write a key": func(t *rapid.T) {
+				name, key := names.Draw(t, "name"), keyNames.Draw(t, "key")
+				edit := rapid.SampledFrom([]KeyEdit{named(""), named("c."), named("x.b."), leased, rotated}).Draw(t, "edit")
+				attempt(t, func() error { return writeKey(ctx, r, name, key, edit) })
+			},
+			"delete a key": func(t *rapid.T) {
+				attempt(t, func() error { return r.DeleteKey(ctx, names.Draw(t, "name"), keyNames.Draw(t, "key")) })
+			},
+			"tidy": func(t *rapid.T) { attempt(t, func() error { return r.Tidy(ctx) }) },
 			"delete": func(t *rapid.T) {
 				name := names.Draw(t, "name")
 				if attempt(t, func() error { return r.DeleteTenant(ctx, name) }) {
@@ -160,7 +170,7 @@ func TestTheFeedNeverLosesAChange(t *testing.T) {
 				r = New(storage, now)
 			},
 			"poll": func(t *rapid.T) {
-				owners := map[string]string{}
+				owners, keys := map[string]string{}, map[string]bool{}
 				for _, f := range readers {
 					before := maps.Clone(f.tenants)
 					if f.catchUp(ctx, t, r) == feed.ResetUnknown {
@@ -172,6 +182,10 @@ func TestTheFeedNeverLosesAChange(t *testing.T) {
 					fresh.catchUp(ctx, t, New(storetest.From(storage.Snapshot()), now))
 					require.Equal(t, fresh.tenants, f.tenants)
 					for _, tenant := range f.tenants {
+						for _, key := range tenant.Keys {
+							require.False(t, keys[key.Name], "two keys are named %s", key.Name)
+							keys[key.Name] = true
+						}
 						for _, zone := range tenant.Zones {
 							require.Contains(t, []string{"", tenant.Name}, owners[zone.Name], "two tenants have %s", zone.Name)
 							owners[zone.Name] = tenant.Name
