@@ -1,8 +1,6 @@
 package rdata
 
 import (
-	"bytes"
-
 	"github.com/miekg/dns"
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
@@ -31,26 +29,8 @@ var layouts = map[uint16]layout{
 	dns.TypeMINFO: {name, name}, dns.TypeRP: {name, name}, dns.TypePX: {2, name, name},
 	dns.TypeSOA: {name, name, 20}, dns.TypeSRV: {6, name}, dns.TypeNAPTR: {4, text, text, text, name},
 	dns.TypeSVCB: {2, name, rest}, dns.TypeHTTPS: {2, name, rest},
-	dns.TypeCAA: {1, text, rest}, dns.TypeURI: {4, rest}, dns.TypeDS: {5, rest}, dns.TypeSSHFP: {3, rest},
+	dns.TypeCAA: {1, text, rest}, dns.TypeURI: {4, rest}, dns.TypeDS: {5, rest}, dns.TypeSSHFP: {2, rest},
 	dns.TypeTLSA: {4, rest}, dns.TypeSMIMEA: {4, rest}, dns.TypeCERT: {6, rest},
-}
-
-// checks has the rules beyond layout that make a secondary or a resolver drop the whole message.
-var checks = map[uint16]func([]byte) bool{
-	dns.TypeCAA: func(d []byte) bool { // RFC 8659 §4.1
-		tag := bytes.ToLower(d[2 : 2+int(d[1])])
-		return len(tag) == int(d[1]) && len(tag) > 0 && len(bytes.Trim(tag, "abcdefghijklmnopqrstuvwxyz0123456789")) == 0
-	},
-	dns.TypeDS:    func(d []byte) bool { return digestFits(d[3:], map[byte]int{1: 20, 2: 32, 4: 48}) },
-	dns.TypeSSHFP: func(d []byte) bool { return digestFits(d[1:], map[byte]int{1: 20, 2: 32}) },
-	dns.TypeSVCB:  func(d []byte) bool { return survivesLibrary(dns.TypeSVCB, d) },
-	dns.TypeHTTPS: func(d []byte) bool { return survivesLibrary(dns.TypeHTTPS, d) },
-}
-
-// digestFits checks a digest against the algorithm number before it.
-func digestFits(d []byte, sizes map[byte]int) bool {
-	size, known := sizes[d[0]]
-	return !known || len(d)-1 == size
 }
 
 // expand reads the data from raw[off] to the end of raw.

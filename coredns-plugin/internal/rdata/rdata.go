@@ -20,27 +20,28 @@ var ErrMalformed = errors.New("the data does not have the form of its type")
 
 // Read returns the checked, uncompressed data of r, a record of the message raw.
 func Read(raw []byte, r wire.Record) (string, error) {
-	fields, ok := layouts[r.Type]
+	fields, hasLayout := layouts[r.Type]
+	check, hasCheck := checks[r.Type]
 	data := raw[r.Data:r.End]
-	if ok {
+	if hasLayout {
 		var err error
 		if data, err = fields.expand(raw[:r.End], r.Data); err != nil {
 			return "", ErrMalformed
 		}
-	} else if _, known := dns.TypeToRR[r.Type]; known && !survivesLibrary(r.Type, data) {
+	} else if _, known := dns.TypeToRR[r.Type]; known && !hasCheck && !survivesLibrary(r.Type, data) {
 		return "", ErrMalformed
 	}
-	if check, ok := checks[r.Type]; ok && !check(data) {
+	if hasCheck && !check(data) {
 		return "", ErrMalformed
 	}
 	return string(data), nil
 }
 
-// survivesLibrary checks a type that has no layout here. The library reads short data as zero values, so it is the way
+// survivesLibrary checks a type that has no rules here. The library reads short data as zero values, so it is the way
 // back that shows a fault.
 func survivesLibrary(rrtype uint16, data []byte) bool {
 	if len(data) == 0 {
-		return rrtype == dns.TypeAPL || rrtype == dns.TypeNULL
+		return false
 	}
 	rr, err := unpack(dns.RR_Header{Name: ".", Rrtype: rrtype}, data)
 	if err != nil {

@@ -1,6 +1,7 @@
 package rdata_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/miekg/dns"
@@ -49,6 +50,37 @@ func TestDataThatIsNotOfItsTypeIsRefused(t *testing.T) {
 	} {
 		_, err := read(c.rrtype, []byte(c.data))
 		assert.ErrorIs(t, err, rdata.ErrMalformed, "%s %q", dns.Type(c.rrtype), c.data)
+	}
+}
+
+func TestEachTypesRulesSeparateGoodDataFromBad(t *testing.T) {
+	zeros := func(n int) string { return strings.Repeat("\x00", n) }
+	naptr := func(rule string) string { return zeros(6) + string([]byte{byte(len(rule))}) + rule + "\x00" }
+	const service, alpn, equator = "\x00\x01\x00", "\x00\x01\x00\x03\x02h2", "\x80\x00\x00\x00"
+	for _, c := range []struct {
+		rrtype    uint16
+		good, bad string
+	}{
+		{11, zeros(5) + "\x01", zeros(6)}, {22, "a", ""}, {38, "\x80\x00", "\x81\x00"}, {38, zeros(17), zeros(16)},
+		{40, "abc", "ab"}, {66, zeros(6), zeros(5)}, {67, "a", ""}, {68, "a", ""}, {259, zeros(10), zeros(9)}, {262, "\x00", ""},
+		{dns.TypeL32, zeros(6), zeros(2)}, {dns.TypeLP, zeros(3), zeros(2)}, {dns.TypeTALINK, "\x00\x00", "\x00\xc0\x0c"},
+		{dns.TypeX25, "\x041234", "\x04123a"}, {dns.TypeISDN, "\x01a", "\x02a"}, {dns.TypeATMA, "\x011", "\x01a"},
+		{dns.TypeDLV, zeros(5), "\x00\x01\x0d\x01ab"}, {dns.TypeZONEMD, zeros(18), zeros(17)}, {dns.TypeSSHFP, zeros(2), "\x00\x01"},
+		{dns.TypeKEY, "\xc0\x00\x03\x0d", "\x02\x00\x03\x0d"}, {dns.TypeRKEY, zeros(5), "\x01" + zeros(4)},
+		{dns.TypeHIP, "\x01\x02\x00\x01ab", zeros(6)}, {dns.TypeIPSECKEY, zeros(4), "\x00\x04\x00\x00"},
+		{dns.TypeAMTRELAY, "\x00\x81abcd", "\x00\x01"}, {dns.TypeAPL, "\x00\x01\x08\x01\x0a", "\x00\x01\x08\x01\x00"},
+		{dns.TypeLOC, zeros(4) + equator + equator + zeros(4), zeros(16)},
+		{dns.TypeNAPTR, naptr(`!^(\d+)$!\1!i`), naptr(`!^(\d+)$!\2!i`)}, {dns.TypeNAPTR, naptr(`!a\!!b!`), naptr("!a!b")},
+		{dns.TypeNAPTR, naptr("!(a)!!"), naptr("!(a!!")}, {dns.TypeNAPTR, naptr("![*?]!!"), naptr("!.*?!!")},
+		{dns.TypeNAPTR, naptr("!a|b!!"), naptr("!a|!!")},
+		{dns.TypeHTTPS, service + alpn + "\x00\x02\x00\x00", service + "\x00\x02\x00\x00"},
+		{dns.TypeHTTPS, service + "\x00\x00\x00\x02\x00\x01" + alpn, service + "\x00\x00\x00\x02\x00\x03" + alpn},
+		{dns.TypeSVCB, service + "\x00\x07\x00\x07/{?dns}", service + "\x00\x07\x00\x02/q"},
+	} {
+		_, err := read(c.rrtype, []byte(c.good))
+		assert.NoError(t, err, "%s %q", dns.Type(c.rrtype), c.good)
+		_, err = read(c.rrtype, []byte(c.bad))
+		assert.ErrorIs(t, err, rdata.ErrMalformed, "%s %q", dns.Type(c.rrtype), c.bad)
 	}
 }
 

@@ -20,6 +20,9 @@ func (r *Request) checkPrerequisites(z *zone.Zone) *refusal.Refusal {
 	var order []setKey
 	values := map[setKey][]string{}
 	for _, p := range r.prerequisites {
+		if p.fault != nil {
+			return p.fault
+		}
 		if p.class != dns.ClassINET {
 			if no := p.checkExistence(z); no != nil {
 				return no
@@ -34,7 +37,7 @@ func (r *Request) checkPrerequisites(z *zone.Zone) *refusal.Refusal {
 	}
 	for _, k := range order {
 		if !holdsExactly(z.Set(k.owner, k.rrtype), k.rrtype, values[k]) {
-			return refusal.SetAbsent.Because("%s %s does not hold exactly the records that the prerequisite lists",
+			return refusal.SetAbsent.Because("%s %s does not hold exactly the records that the prerequisite lists, each once",
 				k.owner, dns.Type(k.rrtype))
 		}
 	}
@@ -59,10 +62,10 @@ func (p prerequisite) checkExistence(z *zone.Zone) *refusal.Refusal {
 	}
 }
 
+// holdsExactly is false for values that list a record twice, as in BIND.
 func holdsExactly(set zone.Set, rrtype uint16, values []string) bool {
 	compare := func(a, b string) int { return rdata.Compare(rrtype, a, b) }
 	slices.SortFunc(values, compare)
-	values = slices.CompactFunc(values, func(a, b string) bool { return compare(a, b) == 0 })
 	return slices.EqualFunc(slices.Collect(set.Records()), values,
 		func(r zone.Record, v string) bool { return compare(r.Data, v) == 0 })
 }

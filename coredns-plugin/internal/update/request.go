@@ -13,7 +13,7 @@ import (
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
 )
 
-// Request is an update whose every record is well formed and inside its zone. Only Parse makes one.
+// Request is an update whose every change is well formed and inside its zone. Only Parse makes one.
 type Request struct {
 	prerequisites []prerequisite
 	changes       []change
@@ -22,6 +22,7 @@ type Request struct {
 type prerequisite struct {
 	zone.RR
 	class uint16
+	fault *refusal.Refusal // told only if the prerequisites before this one hold
 }
 
 // form is one of the four kinds of change (§2.5).
@@ -39,80 +40,93 @@ type change struct {
 	form form
 }
 
-// Parse checks all that can be checked without the zone's records (§3.2.5, §3.4.1).
+// Parse checks all that can be checked without the zone's records (§3.2.5, §3.4.1). Of several faults the one that is
+// told is BIND's choice: data that cannot be read, then the changes in order, then the prerequisites in order.
 func Parse(m *wire.Message) (*Request, *refusal.Refusal) {
 	r := &Request{}
-	for _, rec := range m.Authority {
-		c, no := parseChange(m, rec)
-		if no != nil {
-			return nil, no
-		}
-		r.changes = append(r.changes, c)
-	}
 	for _, rec := range m.Answer {
-		p, no := parsePrerequisite(m, rec)
+		rr, no := readRecord(m, rec, rec.Class != dns.ClassANY && rec.Class != dns.ClassNONE)
 		if no != nil {
 			return nil, no
 		}
-		r.prerequisites = append(r.prerequisites, p)
+		r.prerequisites = append(r.prerequisites, prerequisite{rr, rec.Class, prerequisiteFault(rec, m.Name)})
+	}
+	for _, rec := range m.Authority {
+		rr, no := readRecord(m, rec, rec.Class != dns.ClassANY)
+		if no != nil {
+			return nil, no
+		}
+		r.changes = append(r.changes, change{rr, formOf(rec)})
+	}
+	for _, rec := range m.Authority {
+		if no := changeFault(rec, m.Name); no != nil {
+			return nil, no
+		}
 	}
 	return r, nil
 }
 
-func parsePrerequisite(m *wire.Message, rec wire.Record) (prerequisite, *refusal.Refusal) {
-	p := prerequisite{RR: zone.RR{Owner: rec.Owner, Type: rec.Type}, class: rec.Class}
+func readRecord(m *wire.Message, rec wire.Record, hasData bool) (zone.RR, *refusal.Refusal) {
+	rr := zone.RR{Owner: rec.Owner, Type: rec.Type}
+	if rec.TTL <= math.MaxInt32 { // a TTL with the top bit set is 0 (RFC 2181 §8)
+		rr.TTL = rec.TTL
+	}
+	if !hasData {
+		if rec.Data != rec.End {
+			return rr, malformed(rec, "class ANY, and class NONE in a prerequisite, must have no data")
+		}
+		return rr, nil
+	}
+	var err error
+	if rr.Data, err = rdata.Read(m.Raw, rec); err != nil {
+		return rr, malformed(rec, err.Error())
+	}
+	return rr, nil
+}
+
+func formOf(rec wire.Record) form {
+	switch {
+	case rec.Class == dns.ClassANY && rec.Type == dns.TypeANY:
+		return deleteName
+	case rec.Class == dns.ClassANY:
+		return deleteSet
+	case rec.Class == dns.ClassNONE:
+		return deleteRecord
+	}
+	return add
+}
+
+func prerequisiteFault(rec wire.Record, apex dnsname.Name) *refusal.Refusal {
 	switch {
 	case rec.TTL != 0:
-		return p, malformed(rec, "a prerequisite must have TTL 0")
-	case !rec.Owner.Within(m.Name):
-		return p, outside(rec.Owner, m.Name)
-	case rec.Class == dns.ClassANY || rec.Class == dns.ClassNONE:
-		if rec.Data != rec.End {
-			return p, malformed(rec, "a prerequisite of class ANY or NONE must have no data")
-		}
-		return p, nil
-	case rec.Class != dns.ClassINET || isMeta(rec.Type):
-		return p, malformed(rec, "a prerequisite with data must have class IN and a type that a zone can hold")
-	}
-	return p, readData(m, rec, &p.Data)
-}
-
-func parseChange(m *wire.Message, rec wire.Record) (change, *refusal.Refusal) {
-	c := change{RR: zone.RR{Owner: rec.Owner, Type: rec.Type}}
-	switch {
-	case !rec.Owner.Within(m.Name):
-		return c, outside(rec.Owner, m.Name)
-	case isMeta(rec.Type) && (rec.Type != dns.TypeANY || rec.Class != dns.ClassANY):
-		return c, malformed(rec, "a zone cannot hold this type")
-	case rec.Class != dns.ClassINET && rec.Class != dns.ClassANY && rec.Class != dns.ClassNONE:
-		return c, malformed(rec, "the class must be IN to add, or ANY or NONE to delete")
-	case rec.Class != dns.ClassINET && rec.TTL != 0:
-		return c, malformed(rec, "a deletion must have TTL 0")
-	case rec.Class == dns.ClassANY && rec.Data != rec.End:
-		return c, malformed(rec, "a deletion of class ANY must have no data")
-	case isSigningType(rec.Type):
-		return c, refusal.DNSSEC.Because("%s %s: zones here are not signed, so leave out DNSSEC signing records",
-			rec.Owner, dns.Type(rec.Type))
-	case rec.Type == dns.TypeANY:
-		c.form = deleteName
-		return c, nil
-	case rec.Class == dns.ClassANY:
-		c.form = deleteSet
-		return c, nil
-	case rec.Class == dns.ClassNONE:
-		c.form = deleteRecord
-	case rec.TTL <= math.MaxInt32: // a TTL with the top bit set is 0 (RFC 2181 §8)
-		c.TTL = rec.TTL
-	}
-	return c, readData(m, rec, &c.Data)
-}
-
-func readData(m *wire.Message, rec wire.Record, data *string) *refusal.Refusal {
-	var err error
-	if *data, err = rdata.Read(m.Raw, rec); err != nil {
-		return malformed(rec, err.Error())
+		return malformed(rec, "a prerequisite must have TTL 0")
+	case !rec.Owner.Within(apex):
+		return outside(rec.Owner, apex)
+	case !isUpdateClass(rec.Class):
+		return malformed(rec, "the class of a prerequisite must be IN, ANY or NONE")
 	}
 	return nil
+}
+
+func changeFault(rec wire.Record, apex dnsname.Name) *refusal.Refusal {
+	switch {
+	case !rec.Owner.Within(apex):
+		return outside(rec.Owner, apex)
+	case isMeta(rec.Type) && formOf(rec) != deleteName:
+		return malformed(rec, "a zone cannot hold this type")
+	case !isUpdateClass(rec.Class):
+		return malformed(rec, "the class must be IN to add, or ANY or NONE to delete")
+	case rec.Class != dns.ClassINET && rec.TTL != 0:
+		return malformed(rec, "a deletion must have TTL 0")
+	case isSigningType(rec.Type):
+		return refusal.DNSSEC.Because("%s %s: zones here are not signed, so leave out DNSSEC signing records",
+			rec.Owner, dns.Type(rec.Type))
+	}
+	return nil
+}
+
+func isUpdateClass(class uint16) bool {
+	return class == dns.ClassINET || class == dns.ClassANY || class == dns.ClassNONE
 }
 
 func malformed(rec wire.Record, why string) *refusal.Refusal {
@@ -125,7 +139,7 @@ func outside(owner, apex dnsname.Name) *refusal.Refusal {
 
 // isMeta reports the types that exist only in messages (RFC 6895 §3.1).
 func isMeta(rrtype uint16) bool {
-	return rrtype == dns.TypeNone || rrtype == dns.TypeOPT || 128 <= rrtype && rrtype <= 255
+	return rrtype == dns.TypeOPT || 128 <= rrtype && rrtype <= 255
 }
 
 func isSigningType(rrtype uint16) bool {

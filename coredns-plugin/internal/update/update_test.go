@@ -60,23 +60,24 @@ func difference(before, after *zone.Zone) string {
 
 func TestUpdatesChangeWhatRFC2136Says(t *testing.T) {
 	for lines, want := range map[string]string{
-		"add www A 192.0.2.1":                                                       "",
-		"add WWW A 192.0.2.1; add alias CNAME WWW":                                  "",
-		"del nope; del www TXT; del www A 192.0.2.9":                                "",
-		"del www A; add www A 192.0.2.2; add www A 192.0.2.1":                       "",
-		"add new A 192.0.2.1; del new":                                              "",
-		"yxdomain www; nxdomain ent; nxdomain x.w; yxrrset @ NS":                    "",
-		"yxrrset www A 192.0.2.2; yxrrset www A 192.0.2.1; yxrrset www A 192.0.2.1": "",
-		"add @ 300 NS ns.test.; del @ NS other.test.":                               "",
-		"add @ CNAME www; add *.w NS a.; add *.w DNAME a.":                          "",
-		"add www CNAME a; add alias TXT a; add n TXT a":                             `+n 60 TXT "a"`,
-		"add alias CNAME n":                                                         "-alias 60 CNAME www; +alias 60 CNAME n",
-		"del alias CNAME WWW; add alias TXT a":                                      `-alias 60 CNAME www; +alias 60 TXT "a"`,
-		"add a.ent 5 TXT X":                                                         `-a.ent 60 TXT "x"; +a.ent 5 TXT "X"; +a.ent 5 TXT "x"`,
-		`add a-*.x 0 TYPE65280 \# 0`:                                                `+a-*.x 0 TYPE65280 \# 0`,
-		"add n 2147483648 TXT a":                                                    `+n 0 TXT "a"`,
-		"del @":                                                                     `-@ 60 TXT "apex"`,
-		"del sub NS":                                                                "-sub 60 NS ns.example.; -sub 60 DS 1 8 9 AB",
+		"add www A 192.0.2.1":                                    "",
+		"add WWW A 192.0.2.1; add alias CNAME WWW":               "",
+		"del nope; del www TXT; del www A 192.0.2.9":             "",
+		"del www A; add www A 192.0.2.2; add www A 192.0.2.1":    "",
+		"add new A 192.0.2.1; del new":                           "",
+		"yxdomain www; nxdomain ent; nxdomain x.w; yxrrset @ NS": "",
+		"yxrrset www A 192.0.2.2; yxrrset www A 192.0.2.1":       "",
+		"del alias; add alias CNAME WWW":                         "",
+		"add @ 300 NS ns.test.; del @ NS other.test.":            "",
+		"add @ CNAME www; add *.w NS a.; add *.w DNAME a.":       "",
+		"add www CNAME a; add alias TXT a; add n TXT a":          `+n 60 TXT "a"`,
+		"add alias CNAME n":                                      "-alias 60 CNAME www; +alias 60 CNAME n",
+		"del alias CNAME WWW; add alias TXT a":                   `-alias 60 CNAME www; +alias 60 TXT "a"`,
+		"add a.ent 5 TXT X":                                      `-a.ent 60 TXT "x"; +a.ent 5 TXT "X"; +a.ent 5 TXT "x"`,
+		`add a-*.x 0 TYPE65280 \# 0`:                             `+a-*.x 0 TYPE65280 \# 0`,
+		"add n 2147483648 TXT a":                                 `+n 0 TXT "a"`,
+		"del @":                                                  `-@ 60 TXT "apex"`,
+		"del sub NS":                                             "-sub 60 NS ns.example.; -sub 60 DS 1 8 9 AB",
 	} {
 		z := base(t)
 		result, no := send(t, z, script(t, lines))
@@ -130,6 +131,26 @@ func TestRecordsOfTheWrongShapeAreMalformed(t *testing.T) {
 			assert.Equal(t, refusal.Malformed, no.Rule, i)
 		}
 	}
+}
+
+func TestOfSeveralFaultsTheOneToldIsBINDs(t *testing.T) {
+	for lines, want := range map[string]refusal.Rule{
+		"yxdomain nope; yxdomain other.test.":   refusal.NameAbsent,
+		"yxdomain other.test.; yxdomain nope":   refusal.NotZone,
+		"yxdomain nope; del other.test.":        refusal.NotZone,
+		`del other.test.; add n TYPE11 \# 1 00`: refusal.Malformed,
+		`yxrrset www TYPE200 \# 0`:              refusal.SetAbsent,
+	} {
+		_, no := send(t, base(t), script(t, lines))
+		require.NotNil(t, no, lines)
+		assert.Equal(t, want, no.Rule, lines)
+	}
+}
+
+func TestAPrerequisiteThatListsARecordTwiceFails(t *testing.T) {
+	_, no := send(t, base(t), script(t, "yxrrset alias CNAME www; yxrrset alias CNAME WWW"))
+	require.NotNil(t, no)
+	assert.Equal(t, refusal.SetAbsent, no.Rule)
 }
 
 func TestANameHoldsNoMoreThanOneAnswerCarries(t *testing.T) {

@@ -67,6 +67,7 @@ func (r Result) Visible() bool { return r.After.head != r.Before.head }
 func (e *Edit) Finish() Result {
 	r := Result{Before: e.base, After: e.base}
 	for _, name := range slices.Sorted(maps.Keys(e.drafts)) {
+		e.drafts[name].keepSpelling(e.base.Node(name))
 		if w := (Write{name, e.base.Node(name), e.drafts[name].pack()}); w.Before != w.After {
 			r.Writes = append(r.Writes, w)
 			r.diff(w)
@@ -155,6 +156,21 @@ func unpackDraft(n Node) *Draft {
 		d.sets = append(d.sets, draftSet{s.Type, s.TTL, slices.Collect(s.Records())})
 	}
 	return d
+}
+
+// keepSpelling makes a record that was deleted and added again in another case no change.
+func (d *Draft) keepSpelling(before Node) {
+	for set := range before.Sets() {
+		i, ok := d.index(set.Type)
+		if !ok {
+			continue
+		}
+		for r := range set.Records() {
+			if j, ok := d.sets[i].index(r.Data); ok {
+				d.sets[i].records[j].Data = r.Data
+			}
+		}
+	}
 }
 
 func (d *Draft) pack() Node {

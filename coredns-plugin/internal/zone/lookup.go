@@ -9,8 +9,8 @@ import (
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/rdata"
 )
 
-// maxAliases bounds a chain of CNAMEs and DNAMEs. A resolver goes on from where the answer stops.
-const maxAliases = 16
+// maxAliases is how many CNAMEs and DNAMEs are followed, as in BIND. A longer chain, and so a loop, is a failure.
+const maxAliases = 11
 
 // Entry is a set under the name that it is answered by.
 type Entry struct {
@@ -29,14 +29,14 @@ type Answer struct {
 // Lookup answers a question about a name within the zone (RFC 1034 §4.3.2).
 func (z *Zone) Lookup(name dnsname.Name, qtype uint16) Answer {
 	a := Answer{Authoritative: true}
-	for range maxAliases {
+	for range maxAliases + 1 {
 		target, follow := z.step(&a, name, qtype)
-		seen := func(e Entry) bool { return e.Owner == target && e.Set.Type == dns.TypeCNAME }
-		if !follow || !target.Within(z.apex) || slices.ContainsFunc(a.Answer, seen) {
-			break
+		if !follow || !target.Within(z.apex) {
+			return a
 		}
 		name = target
 	}
+	a.Rcode = dns.RcodeServerFailure
 	return a
 }
 
@@ -52,15 +52,13 @@ func (z *Zone) step(a *Answer, name dnsname.Name, qtype uint16) (target dnsname.
 		if node, exists = z.find(child); !exists {
 			// at is the closest encloser, and only its own wildcard applies (RFC 4592 §3.3.1).
 			if node, exists = z.find(at.Wildcard()); !exists {
-				a.Rcode = dns.RcodeNameError // of the chain's last name (RFC 6604 §3)
-				a.Authority = append(a.Authority, Entry{z.apex, z.head.negativeSOA()})
+				z.deny(a, qtype)
 				return dnsname.Root, false
 			}
 			break
 		}
 		at = child
-		// The DS set is the parent's (RFC 4035 §3.1.4.1).
-		if ns := node.Set(dns.TypeNS); ns.Exists() && (at != name || qtype != dns.TypeDS) {
+		if ns := node.Set(dns.TypeNS); ns.Exists() && (at != name || !parentAnswers(node, qtype)) {
 			z.refer(a, Entry{at, ns})
 			return dnsname.Root, false
 		}
@@ -68,13 +66,34 @@ func (z *Zone) step(a *Answer, name dnsname.Name, qtype uint16) (target dnsname.
 
 	if set := z.pick(name, node, qtype); set.Exists() {
 		a.add(Entry{name, set})
-	} else if cname := node.Set(dns.TypeCNAME); cname.Exists() {
+	} else if cname := node.Set(dns.TypeCNAME); cname.Exists() && !standsBesideCNAME(qtype) {
 		a.add(Entry{name, cname})
 		return dnsname.FromWire(cname.First()), true
 	} else {
 		a.Authority = append(a.Authority, Entry{z.apex, z.head.negativeSOA()})
 	}
 	return dnsname.Root, false
+}
+
+// parentAnswers reports what is answered at a delegation itself: DS (RFC 4035 §3.1.4.1), and a KEY that is there, as
+// in BIND.
+func parentAnswers(cut Node, qtype uint16) bool {
+	return qtype == dns.TypeDS || qtype == dns.TypeKEY && cut.Set(qtype).Exists()
+}
+
+// standsBesideCNAME reports the types that an alias has for itself, so that it is not followed (RFC 4035 §2.5).
+func standsBesideCNAME(rrtype uint16) bool {
+	return rrtype == dns.TypeKEY || rrtype == dns.TypeNSEC || rrtype == dns.TypeRRSIG || rrtype == dns.TypeSIG
+}
+
+// deny says that the chain's last name does not exist (RFC 6604 §3). A client asks for the SOA to find the zone of a
+// name that it is about to add, so that miss is not to be cached.
+func (z *Zone) deny(a *Answer, qtype uint16) {
+	soa := z.head.negativeSOA()
+	if qtype == dns.TypeSOA {
+		soa.TTL = 0
+	}
+	a.Rcode, a.Authority = dns.RcodeNameError, append(a.Authority, Entry{z.apex, soa})
 }
 
 // find returns the records of a name. The name exists without any if there are names below it (RFC 4592 §2.2.2).
@@ -118,13 +137,14 @@ func redirect(a *Answer, dname Entry, name dnsname.Name, qtype uint16) (target d
 	return target, qtype != dns.TypeCNAME && qtype != dns.TypeANY
 }
 
-// refer adds a delegation, with every address that the zone has for its servers (RFC 9471 §3).
+// refer adds a delegation, with the addresses of its servers that no query could get: its own glue and its siblings'
+// (RFC 9471 §3).
 func (z *Zone) refer(a *Answer, ns Entry) {
 	a.Authoritative = len(a.Answer) > 0 // AA speaks of the first name in the answer (RFC 1035 §4.1.1)
 	a.Authority = append(a.Authority, ns)
 	for r := range ns.Set.Records() {
 		server := dnsname.FromWire(r.Data)
-		if !server.Within(z.apex) {
+		if !server.Within(z.apex) || !z.occluded(server) {
 			continue
 		}
 		for set := range z.Node(server).Sets() {
@@ -135,7 +155,19 @@ func (z *Zone) refer(a *Answer, ns Entry) {
 	}
 }
 
-// add appends to the answer section. A chain can pass one DNAME twice, and a set appears only once (RFC 2181 §5.5).
+// occluded reports whether a name within the zone is at or below a delegation, or below a DNAME.
+func (z *Zone) occluded(name dnsname.Name) bool {
+	for at := z.apex; at != name; {
+		child := name.Toward(at)
+		if z.Set(at, dns.TypeDNAME).Exists() || z.Set(child, dns.TypeNS).Exists() {
+			return true
+		}
+		at = child
+	}
+	return false
+}
+
+// add appends to the answer section. A chain can pass one alias twice, and a set appears only once (RFC 2181 §5.5).
 func (a *Answer) add(e Entry) {
 	if !slices.Contains(a.Answer, e) {
 		a.Answer = append(a.Answer, e)

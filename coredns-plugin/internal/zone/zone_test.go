@@ -21,7 +21,8 @@ func TestAnswersFollowTheRFCs(t *testing.T) {
 		"www A 192.0.2.1", "www TXT a", "alias CNAME www", "away CNAME elsewhere.example.", "dangling CNAME nope",
 		"loop1 CNAME loop2", "loop2 CNAME loop1", "a.b.ent A 192.0.2.2", "*.w A 192.0.2.3", "own.w TXT b", "x.ent.w TXT c",
 		"*.c CNAME www", "x.*.e TXT d", "sub NS ns.sub", "sub NS ns.example.", "sub DS 1 8 9 ab", "ns.sub A 192.0.2.4",
-		"into CNAME x.sub", "d DNAME ent", "hidden.d A 192.0.2.5", "long DNAME "+long)
+		"into CNAME x.sub", "d DNAME ent", "hidden.d A 192.0.2.5", "long DNAME "+long,
+		"far NS www", "far NS ns.sub", "far NS hidden.d", "far KEY 49152 3 13")
 	const soa = "@ 10 SOA ns.test. admin.test. 2 1 2 3 10"
 	const referral = "sub 60 NS ns.sub; sub 60 NS ns.example. | ns.sub 60 A 192.0.2.4"
 	for question, want := range map[string]string{
@@ -36,7 +37,13 @@ func TestAnswersFollowTheRFCs(t *testing.T) {
 		"alias MX":               "NOERROR aa: alias 60 CNAME www | " + soa + " | ",
 		"away A":                 "NOERROR aa: away 60 CNAME elsewhere.example. |  | ",
 		"dangling A":             "NXDOMAIN aa: dangling 60 CNAME nope | " + soa + " | ",
-		"loop1 A":                "NOERROR aa: loop1 60 CNAME loop2; loop2 60 CNAME loop1 |  | ",
+		"loop1 A":                "SERVFAIL aa: loop1 60 CNAME loop2; loop2 60 CNAME loop1 |  | ",
+		"nope SOA":               "NXDOMAIN aa:  | @ 0 SOA ns.test. admin.test. 2 1 2 3 10 | ",
+		"alias KEY":              "NOERROR aa:  | " + soa + " | ",
+		"alias RRSIG":            "NOERROR aa:  | " + soa + " | ",
+		"sub KEY":                "NOERROR:  | " + referral,
+		"far KEY":                "NOERROR aa: far 60 KEY 49152 3 13  |  | ",
+		"far A":                  "NOERROR:  | far 60 NS ns.sub; far 60 NS www; far 60 NS hidden.d | ns.sub 60 A 192.0.2.4; hidden.d 60 A 192.0.2.5",
 		"b.ent A":                "NOERROR aa:  | " + soa + " | ",
 		"p.q.w A":                "NOERROR aa: p.q.w 60 A 192.0.2.3 |  | ",
 		"own.w A":                "NOERROR aa:  | " + soa + " | ",
@@ -59,6 +66,16 @@ func TestAnswersFollowTheRFCs(t *testing.T) {
 			section(a.Answer), section(a.Authority), section(a.Additional))
 		assert.Equal(t, want, got, question)
 	}
+}
+
+func TestAChainOfMoreThanElevenAliasesFails(t *testing.T) {
+	lines := []string{"c0 A 192.0.2.1"}
+	for i := range 12 {
+		lines = append(lines, fmt.Sprintf("c%d CNAME c%d", i+1, i))
+	}
+	z := dnstest.Zone(t, lines...)
+	assert.Equal(t, dns.RcodeSuccess, z.Lookup(dnstest.Name("c11"), dns.TypeA).Rcode)
+	assert.Equal(t, dns.RcodeServerFailure, z.Lookup(dnstest.Name("c12"), dns.TypeA).Rcode)
 }
 
 func TestAnEditLeavesEarlierVersionsAlone(t *testing.T) {
