@@ -40,7 +40,7 @@ func TestAnUnchangedBINDKeyFileWorksAfterImport(t *testing.T) {
 			fields{"key_name": "DHCP_UPDATER", "algorithm": "HMAC-SHA512", "secret": "c2hvcnQgb25lcw==\r\n"}},
 		{`key "ns1-ns2.Example.ORG." { algorithm hmac-sha256; secret "` + long + " " + long + `"; };`, "default",
 			fields{"key_name": "ns1-ns2.Example.ORG.", "secret": long + " " + long}},
-		{`key "a+b=c:d/e" { algorithm hmac-sha256; secret "` + long + `"; };`, "odd", fields{"key_name": "a+b=c:d/e", "secret": long}},
+		{`key "a+b=c/d" { algorithm hmac-sha256; secret "` + long + `"; };`, "odd", fields{"key_name": "a+b=c/d", "secret": long}},
 	} {
 		handMade := stack.Key{File: c.file}
 		require.Equal(t, badKey, w.try(handMade))

@@ -27,8 +27,9 @@ var (
 	hashSizes = map[Algorithm]int{defaultAlgorithm: sha256.Size, "hmac-sha384": sha512.Size384, "hmac-sha512": sha512.Size}
 
 	weakAlgorithm = regexp.MustCompile(`^(hmac-?)?(md5|sha-?1|sha-?224)\b`)
-	// keyNameText needs no escapes, in a zone file or between the quotes of a key file.
-	keyNameText = regexp.MustCompile(`^([A-Za-z0-9_+=:/-]{1,63}\.)+$`)
+	// keyNameText needs no escapes, in a zone file or between the quotes of a key file. It has no colon, at
+	// which nsupdate would cut it.
+	keyNameText = regexp.MustCompile(`^([A-Za-z0-9_+=/-]{1,63}\.)+$`)
 )
 
 // ParseAlgorithm reads an algorithm's name, in any case and with or without the final dot.
@@ -55,7 +56,7 @@ func ParseKeyName(text string) (string, error) {
 	name := strings.TrimSuffix(strings.TrimFunc(text, isBlank), ".")
 	if len(name) > maxKeyName || !keyNameText.MatchString(name+".") {
 		// The text is not repeated: it may be a whole key file.
-		return "", refusal.Invalid("this is not a key's name: give the name alone, without quotes, in at most %d bytes and labels of up to 63 ASCII letters, digits and - _ + = : /", maxKeyName)
+		return "", refusal.Invalid("this is not a key's name: give the name alone, without quotes, in at most %d bytes and labels of up to 63 ASCII letters, digits and - _ + = /", maxKeyName)
 	}
 	return strings.ToLower(name) + ".", nil
 }

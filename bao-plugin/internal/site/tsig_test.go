@@ -15,7 +15,7 @@ func TestASecretIsReadAsPeopleSaveIt(t *testing.T) {
 		require.Equal(t, "secrets", string(secret))
 	}
 	for text, cause := range map[string]string{
-		`"c2VjcmV0cw==";`: "between the quotes", "cw==cw==": "not base64", " \n": "is empty", strings.Repeat("A", 1368): "at most 1024",
+		`"c2VjcmV0cw==";`: "between the quotes", "cw==cw==": "not base64", "\r\n\t\n": "is empty", strings.Repeat("A", 1368): "at most 1024",
 	} {
 		_, err := ParseSecret(text)
 		require.ErrorContains(t, err, cause)
@@ -46,7 +46,7 @@ func FuzzAnImportStaysTextInAKeyFileAndIsNeverRepeated(f *testing.F) {
 		require.NotContains(t, nameErr.Error()+secretErr.Error(), "hidden")
 
 		if name, err := ParseKeyName(text); err == nil {
-			require.Regexp(t, `^[a-z0-9_+=:/.-]{1,253}\.$`, name)
+			require.Regexp(t, `^[a-z0-9_+=/.-]{1,253}\.$`, name)
 			require.Contains(t, strings.ToLower(text), strings.TrimSuffix(name, "."))
 		}
 		if text != "" && len(text) <= maxSecret {
