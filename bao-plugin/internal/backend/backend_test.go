@@ -5,6 +5,7 @@ import (
 	"maps"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -66,11 +67,17 @@ func TestAStandbyForwardsAllButThePublicPaths(t *testing.T) {
 }
 
 func TestTheReferenceAndTheHelpCoverEveryField(t *testing.T) {
-	reference, err := os.ReadFile("../../../docs/api.md")
-	if os.IsNotExist(err) {
+	pages, err := filepath.Glob("../../../docs/api*.md")
+	require.NoError(t, err)
+	if len(pages) == 0 {
 		t.Skip("the module is not in its repository")
 	}
-	require.NoError(t, err)
+	var reference []byte
+	for _, page := range pages {
+		text, err := os.ReadFile(page)
+		require.NoError(t, err)
+		reference = append(reference, text...)
+	}
 	for _, path := range mount(t, &logical.InmemStorage{}, 0).Paths {
 		require.NotEmpty(t, path.HelpSynopsis, path.Pattern)
 		all := fields(path.Fields)
@@ -82,7 +89,7 @@ func TestTheReferenceAndTheHelpCoverEveryField(t *testing.T) {
 		for name, schema := range all {
 			require.NotEmpty(t, schema.Description, "%s of %s", name, path.Pattern)
 			if !strings.Contains(path.Pattern, "feed") && !strings.Contains(path.Pattern, "<"+name+">") {
-				require.True(t, strings.Contains(string(reference), "`"+name+"`"), "docs/api.md lacks %s of %s", name, path.Pattern)
+				require.True(t, strings.Contains(string(reference), "`"+name+"`"), "the API reference lacks %s of %s", name, path.Pattern)
 			}
 		}
 	}
