@@ -52,6 +52,7 @@ type Authority struct {
 	// mu is held while the cache is filled, so that an invalidation cannot be overtaken by an older read.
 	mu     sync.Mutex
 	active *ca.Issuer // Nil when not cached.
+	all    []Issuer   // Nil when not cached.
 }
 
 // New returns the authority in a storage.
@@ -61,7 +62,7 @@ func New(storage store.Storage) *Authority { return &Authority{storage: storage}
 func (a *Authority) Invalidate() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.active = nil
+	a.active, a.all = nil, nil
 }
 
 // Active returns the issuer that signs. It refuses before the first ceremony has ended.

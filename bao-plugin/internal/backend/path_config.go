@@ -22,6 +22,9 @@ func (b *backend) configRoutes() []route {
 		"reserved_names":       field(framework.TypeCommaStringSlice, "Labels that no tenant may have, such as those that the site uses under the domain."),
 		"cert_ttl":             field(framework.TypeDurationSecond, "The lifetime of a certificate. The default is 8760h."),
 		"renew_before":         field(framework.TypeDurationSecond, "How long before its end a certificate is due for renewal, but at most a third of its lifetime. The default is 1440h."),
+		"base_url":             field(framework.TypeString, "The mount's URL as clients see it, such as http://bao.example.net:8200/v1/tenant-pki. Once it is set, new certificates carry the URLs of their CRL and their issuer."),
+		"crl_url":              field(framework.TypeString, "A mirror of issuer/<id>/crl, for certificates to name in its place. "+site.IssuerPlaceholder+" stands for the issuer's ID."),
+		"issuer_url":           field(framework.TypeString, "A mirror of issuer/<id>/der, for certificates to name in its place. "+site.IssuerPlaceholder+" stands for the issuer's ID."),
 	}
 	return []route{{
 		pattern:  "config",
@@ -53,12 +56,17 @@ func (b *backend) writeConfig(ctx context.Context, c *call) (*logical.Response, 
 		setList(c, "reserved_names", &config.ReservedNames, dnsname.ParseLabel)
 		setDuration(c, "cert_ttl", &config.CertTTL)
 		setDuration(c, "renew_before", &config.RenewBefore)
+		set(c, "base_url", &config.BaseURL, site.ParseBaseURL)
+		set(c, "crl_url", &config.CRLMirror, site.ParseMirrorURL)
+		set(c, "issuer_url", &config.IssuerMirror, site.ParseMirrorURL)
 		return c.err
 	})
 	if err != nil {
 		return nil, err
 	}
-	return configResponse(config), nil
+	response := configResponse(config)
+	response.Warnings = config.URLWarnings()
+	return response, nil
 }
 
 func configResponse(config site.Config) *logical.Response {
@@ -71,6 +79,9 @@ func configResponse(config site.Config) *logical.Response {
 		"reserved_names":       orEmpty(config.ReservedNames),
 		"cert_ttl":             seconds(config.CertTTL),
 		"renew_before":         seconds(config.RenewBefore),
+		"base_url":             config.BaseURL,
+		"crl_url":              config.CRLMirror,
+		"issuer_url":           config.IssuerMirror,
 	}}
 }
 

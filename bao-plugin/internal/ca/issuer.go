@@ -7,11 +7,8 @@ import (
 	"crypto/sha256"
 	"crypto/x509"
 	"encoding/hex"
-	"slices"
-	"strings"
 	"time"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/dnsname"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/pemfile"
 )
 
@@ -60,40 +57,15 @@ func (i *Issuer) Sign(template x509.Certificate, key crypto.PublicKey) ([]byte, 
 	return x509.CreateCertificate(rand.Reader, &template, i.Chain[0], key, i.key)
 }
 
-// Forbids returns the first certificate of the chain whose name constraints rule a name out, or nil.
-func (i *Issuer) Forbids(name dnsname.Name) *x509.Certificate {
-	return forbidder(i.Chain, func(constraint string) bool {
-		base, onlyBelow := splitConstraint(constraint)
-		return isBelow(name, base) || !onlyBelow && name.String() == base
-	})
-}
-
-// ForbidsDomain is Forbids for all the names below a domain. A constraint that excludes only some of them passes.
-func (i *Issuer) ForbidsDomain(domain dnsname.Name) *x509.Certificate {
-	return forbidder(i.Chain, func(constraint string) bool {
-		base, _ := splitConstraint(constraint)
-		return isBelow(domain, base) || domain.String() == base
-	})
-}
-
-// forbidder applies RFC 5280 section 4.2.1.10 to DNS names.
-func forbidder(chain []*x509.Certificate, covers func(constraint string) bool) *x509.Certificate {
-	for _, cert := range chain {
-		permitted := len(cert.PermittedDNSDomains) == 0 || slices.ContainsFunc(cert.PermittedDNSDomains, covers)
-		if !permitted || slices.ContainsFunc(cert.ExcludedDNSDomains, covers) {
-			return cert
-		}
+// SignCRL signs a CRL as it is, and returns it in DER.
+func (i *Issuer) SignCRL(template *x509.RevocationList) ([]byte, error) {
+	// Go wants two extensions that a CA's certificate may lack. The identifier is the one that Sign gives to leaves.
+	signer := *i.Chain[0]
+	signer.KeyUsage |= x509.KeyUsageCRLSign
+	if len(signer.SubjectKeyId) == 0 {
+		signer.SubjectKeyId = i.keyID
 	}
-	return nil
-}
-
-// splitConstraint reads a leading dot as OpenSSL and Go do: it leaves out the name itself.
-func splitConstraint(constraint string) (base string, onlyBelow bool) {
-	return strings.CutPrefix(strings.ToLower(constraint), ".")
-}
-
-func isBelow(name dnsname.Name, base string) bool {
-	return base == "" || strings.HasSuffix(name.String(), "."+base)
+	return x509.CreateRevocationList(rand.Reader, template, &signer, i.key)
 }
 
 // isRoot does not verify the signature: nothing rests on it, and old roots use hashes that Go refuses.

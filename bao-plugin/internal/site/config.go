@@ -30,6 +30,9 @@ type Config struct {
 	ReservedNames      []string      `json:"reserved_names,omitempty"`
 	CertTTL            time.Duration `json:"cert_ttl"`
 	RenewBefore        time.Duration `json:"renew_before"`
+	BaseURL            string        `json:"base_url,omitempty"`
+	CRLMirror          string        `json:"crl_url,omitempty"`
+	IssuerMirror       string        `json:"issuer_url,omitempty"`
 }
 
 // DefaultConfig returns the settings before the first write.

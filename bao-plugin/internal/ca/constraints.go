@@ -1,0 +1,79 @@
+package ca
+
+import (
+	"crypto/x509"
+	"net"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/dnsname"
+)
+
+// Forbids returns the first certificate of the chain whose name constraints rule a name out, or nil.
+func (i *Issuer) Forbids(name dnsname.Name) *x509.Certificate {
+	covers := func(constraint string) bool {
+		base, onlyBelow := splitConstraint(constraint)
+		return isBelow(name, base) || !onlyBelow && name.String() == base
+	}
+	return i.forbidder(covers, covers)
+}
+
+// ForbidsDomain is Forbids for all the names below a domain. A constraint that excludes only some of them passes.
+func (i *Issuer) ForbidsDomain(domain dnsname.Name) *x509.Certificate {
+	return i.forbidder(coversAllBelow(domain), coversAllBelow(domain))
+}
+
+// ForbidsWildcard is Forbids for *.<parent>. It is ruled out if any name that it matches is, which OpenSSL does not check.
+func (i *Issuer) ForbidsWildcard(parent dnsname.Name) *x509.Certificate {
+	all := coversAllBelow(parent)
+	return i.forbidder(all, func(constraint string) bool {
+		_, above, _ := strings.Cut(strings.ToLower(constraint), ".")
+		return all(constraint) || above == parent.String()
+	})
+}
+
+// ForbidsIP is Forbids for an address. Once a certificate permits any range, it rules out the other family too.
+func (i *Issuer) ForbidsIP(address netip.Addr) *x509.Certificate {
+	address = address.Unmap()
+	holds := func(network *net.IPNet) bool {
+		ip := net.IP(address.AsSlice())
+		return len(ip) == len(network.IP) && ip.Mask(network.Mask).Equal(network.IP.Mask(network.Mask))
+	}
+	for _, cert := range i.Chain {
+		if rulesOut(cert.PermittedIPRanges, cert.ExcludedIPRanges, holds, holds) {
+			return cert
+		}
+	}
+	return nil
+}
+
+func (i *Issuer) forbidder(permits, excludes func(constraint string) bool) *x509.Certificate {
+	for _, cert := range i.Chain {
+		if rulesOut(cert.PermittedDNSDomains, cert.ExcludedDNSDomains, permits, excludes) {
+			return cert
+		}
+	}
+	return nil
+}
+
+// rulesOut applies RFC 5280 section 4.2.1.10 to one form of name.
+func rulesOut[T any](permitted, excluded []T, permits, excludes func(T) bool) bool {
+	return len(permitted) > 0 && !slices.ContainsFunc(permitted, permits) || slices.ContainsFunc(excluded, excludes)
+}
+
+func coversAllBelow(domain dnsname.Name) func(constraint string) bool {
+	return func(constraint string) bool {
+		base, _ := splitConstraint(constraint)
+		return isBelow(domain, base) || domain.String() == base
+	}
+}
+
+// splitConstraint reads a leading dot as OpenSSL and Go do: it leaves out the name itself.
+func splitConstraint(constraint string) (base string, onlyBelow bool) {
+	return strings.CutPrefix(strings.ToLower(constraint), ".")
+}
+
+func isBelow(name dnsname.Name, base string) bool {
+	return base == "" || strings.HasSuffix(name.String(), "."+base)
+}
