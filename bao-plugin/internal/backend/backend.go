@@ -66,7 +66,7 @@ func Factory(version string) logical.Factory {
 		) {
 			b.Paths = append(b.Paths, r.path())
 			if r.public {
-				b.PathsSpecial.Unauthenticated = append(b.PathsSpecial.Unauthenticated, r.pattern)
+				b.PathsSpecial.Unauthenticated = append(b.PathsSpecial.Unauthenticated, r.glob())
 			}
 		}
 		if err := b.Setup(ctx, conf); err != nil {

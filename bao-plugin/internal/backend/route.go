@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -31,6 +32,20 @@ func (f fields) with(more fields) fields {
 // segment matches one part of a path. It matches bad names too, so that they get a reason and not a bare 404.
 func segment(name string) string { return "(?P<" + name + ">[^/]+)" }
 
+var anySegment = regexp.MustCompile(`\(\?P<\w+>\[\^/\]\+\)`)
+
+// glob returns the route's pattern as the host's list of unauthenticated paths takes it.
+func (r route) glob() string { return anySegment.ReplaceAllString(r.pattern, "+") }
+
+// rawResponse is an answer that is a file, and not JSON.
+func rawResponse(contentType string, body []byte) *logical.Response {
+	return &logical.Response{Data: map[string]any{
+		logical.HTTPStatusCode:  http.StatusOK,
+		logical.HTTPContentType: contentType,
+		logical.HTTPRawBody:     body,
+	}}
+}
+
 type handler func(context.Context, *call) (*logical.Response, error)
 
 // route is one path of the API.
@@ -44,7 +59,9 @@ type route struct {
 	help     string
 	// public routes need no token, and a standby answers them. Every other request goes to the active node, so that
 	// a caller always reads what was last written.
-	public     bool
+	public bool
+	// fresh sends a public route to the active node too.
+	fresh      bool
 	operations map[logical.Operation]operation
 }
 
@@ -82,8 +99,8 @@ func (r route) path() *framework.Path {
 			Summary:                     op.summary,
 			Responses:                   responses,
 			Callback:                    op.serve,
-			ForwardPerformanceStandby:   !r.public,
-			ForwardPerformanceSecondary: !r.public,
+			ForwardPerformanceStandby:   !r.public || r.fresh,
+			ForwardPerformanceSecondary: !r.public || r.fresh,
 		}
 	}
 	return path
