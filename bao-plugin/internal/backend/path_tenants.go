@@ -26,6 +26,7 @@ func (b *backend) tenantRoutes() []route {
 		"max_records":       field(framework.TypeInt, "The most records that the tenant may have in a pool. The default is 10000, and 0 is unlimited."),
 		"max_update_rate":   field(framework.TypeInt, "The most DNS updates in a second. The default is 1000, and 0 is unlimited."),
 		"max_keys":          field(framework.TypeInt, "The most keys, counting creds that have not expired. The default is 1000, and 0 is unlimited."),
+		"max_certs":         field(framework.TypeInt, "The most certificates that have not expired. The default is 10000, and 0 is unlimited."),
 		"metadata":          field(framework.TypeKVPairs, "The operator's notes, as key=value pairs. The tenant can read them. A write replaces them all."),
 	}
 	tenant := settings.with(fields{
@@ -88,6 +89,7 @@ func (b *backend) writeTenant(ctx context.Context, c *call) (*logical.Response, 
 		setNumber(c, "max_records", &tenant.MaxRecords)
 		setNumber(c, "max_update_rate", &tenant.MaxUpdateRate)
 		setNumber(c, "max_keys", &tenant.MaxKeys)
+		setNumber(c, "max_certs", &tenant.MaxCerts)
 		if autoPTR, sent := lookup[bool](c, "auto_ptr"); sent {
 			tenant.AutoPTR = autoPTR
 		}
@@ -130,6 +132,7 @@ func tenantResponse(tenant site.Tenant) *logical.Response {
 		"max_records":       tenant.MaxRecords,
 		"max_update_rate":   tenant.MaxUpdateRate,
 		"max_keys":          tenant.MaxKeys,
+		"max_certs":         tenant.MaxCerts,
 		"metadata":          metadata,
 	}}
 }

@@ -35,10 +35,21 @@ var (
 
 type scopedHandler func(context.Context, *call, *registry.Scope) (*logical.Response, error)
 
-// within runs a handler in the scope of the tenant that a door leads to.
+// within runs a handler in the scope of the tenant that a door leads to. It refuses workloads.
 func (b *backend) within(d door, handle scopedHandler) handler {
+	return b.holding(d, b.registry.Hold, handle)
+}
+
+// withinShare is within that admits workloads too. The handler must keep scope.Workload to its roles.
+func (b *backend) withinShare(d door, handle scopedHandler) handler {
+	return b.holding(d, b.registry.HoldShare, handle)
+}
+
+type holder func(ctx context.Context, tenant string, caller *site.Caller) (*registry.Scope, error)
+
+func (b *backend) holding(d door, hold holder, handle scopedHandler) handler {
 	return func(ctx context.Context, c *call) (*logical.Response, error) {
-		scope, err := b.enter(ctx, c, d)
+		scope, err := b.reach(ctx, c, d, hold)
 		if err != nil {
 			return nil, err
 		}
@@ -47,10 +58,15 @@ func (b *backend) within(d door, handle scopedHandler) handler {
 	}
 }
 
+// enter returns the scope that within would give a handler. The caller must release it.
 func (b *backend) enter(ctx context.Context, c *call, d door) (*registry.Scope, error) {
+	return b.reach(ctx, c, d, b.registry.Hold)
+}
+
+func (b *backend) reach(ctx context.Context, c *call, d door, hold holder) (*registry.Scope, error) {
 	name := get[string](c, "tenant")
 	if !d.bound {
-		return b.registry.Hold(ctx, name, nil)
+		return hold(ctx, name, nil)
 	}
 	caller, err := b.caller(ctx, c.request.EntityID)
 	if err != nil {
@@ -61,7 +77,7 @@ func (b *backend) enter(ctx context.Context, c *call, d door) (*registry.Scope, 
 			return nil, err
 		}
 	}
-	return b.registry.Hold(ctx, name, &caller)
+	return hold(ctx, name, &caller)
 }
 
 // caller uses the entity and its groups alone. Display names and alias metadata can be chosen by whoever logs in.

@@ -39,6 +39,8 @@ type Input struct {
 	// TTL is 0 for the longest lifetime.
 	TTL   time.Duration
 	Force bool
+	// Workload is nil unless the caller is limited to its roles.
+	Workload *site.Workload
 }
 
 // Request is input that meets the profile, bound to a tenant and an issuer.
@@ -52,6 +54,7 @@ type Request struct {
 	askedTTL time.Duration
 	ttl      time.Duration
 	reusable bool
+	workload *site.Workload
 }
 
 // Validate checks input against the profile.
@@ -82,6 +85,7 @@ func Validate(in Input, config site.Config, tenant site.Tenant, issuer *ca.Issue
 	}
 	return &Request{
 		config: config, tenant: tenant, issuer: issuer, key: key, keyID: keyID, names: names, askedTTL: in.TTL, ttl: ttl,
+		workload: in.Workload,
 		// A client that sends full names runs its own renewal clock, and would loop if it got the same certificate.
 		reusable: len(in.Labels) > 0 && !in.Force,
 	}, nil
@@ -119,6 +123,20 @@ func publicKey(text string) (crypto.PublicKey, error) {
 
 // Tenant returns the ID of the tenant that asks.
 func (r *Request) Tenant() site.TenantID { return r.tenant.ID }
+
+// MaxCerts returns how many unexpired certificates the tenant may have. 0 is unlimited.
+func (r *Request) MaxCerts() int { return r.tenant.MaxCerts }
+
+// Workload returns the entity that asks under a role, or "" for any other caller.
+func (r *Request) Workload() string {
+	if r.workload == nil {
+		return ""
+	}
+	return r.workload.EntityID
+}
+
+// KeyID returns the identifier of the key to be certified, which becomes the certificate's SubjectKeyId.
+func (r *Request) KeyID() []byte { return r.keyID }
 
 // Issuer returns the CA that signs.
 func (r *Request) Issuer() *ca.Issuer { return r.issuer }

@@ -49,6 +49,9 @@ func (s *Scope) writeKey(ctx context.Context, name string, create bool, edit Key
 			if err := state.checkRoomForKey(tenant, now); err != nil {
 				return nil, err
 			}
+			if err := state.checkWorkloadsRoom(tenant, s.Workload, now); err != nil {
+				return nil, err
+			}
 			key = site.NewKey(tenant, name)
 		}
 		if err := edit(&key, now); err != nil {
@@ -91,21 +94,27 @@ func (r *Registry) DeleteKey(ctx context.Context, tenant, name string) error {
 	})
 }
 
-// Tidy deletes the keys that have expired or are inert. A lease that the host failed to register is never revoked.
+// Tidy deletes the keys that have expired or are inert, and the roles of tenants that are gone. A lease that the host
+// failed to register is never revoked.
 func (r *Registry) Tidy(ctx context.Context) error {
 	tenants, err := view(ctx, r, func(s *state) ([]string, error) {
-		return slices.DeleteFunc(slices.Collect(maps.Keys(s.keys)), func(tenant string) bool { return len(s.deadKeys(tenant, r.now())) == 0 }), nil
+		all := slices.AppendSeq(slices.Collect(maps.Keys(s.keys)), maps.Keys(s.roles))
+		return slices.DeleteFunc(all, func(tenant string) bool { return len(s.sweep(tenant, r.now())) == 0 }), nil
 	})
 	if err != nil {
 		return err
 	}
 	for _, tenant := range tenants {
-		err := r.change(ctx, func(s *state, _ time.Time) ([]write, error) { return s.bury(tenant, s.deadKeys(tenant, r.now())), nil })
+		err := r.change(ctx, func(s *state, _ time.Time) ([]write, error) { return s.sweep(tenant, r.now()), nil })
 		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (s *state) sweep(tenant string, now time.Time) []write {
+	return append(s.bury(tenant, s.deadKeys(tenant, now)), eraseRoles(tenant, s.roleNames(tenant, false))...)
 }
 
 func (s *state) deadKeys(tenant string, now time.Time) []string {
@@ -167,6 +176,22 @@ func (s *state) checkRoomForKey(tenant site.Tenant, now time.Time) error {
 	count := len(s.keys[tenant.Name]) - len(s.deadKeys(tenant.Name, now))
 	if tenant.MaxKeys > 0 && count >= tenant.MaxKeys {
 		return refusal.Invalid("tenant %s has %d keys and creds, and max_keys is %d: delete a key, revoke a lease, or ask the operator to raise max_keys", tenant.Name, count, tenant.MaxKeys)
+	}
+	return nil
+}
+
+func (s *state) checkWorkloadsRoom(tenant site.Tenant, workload *site.Workload, now time.Time) error {
+	if workload == nil || tenant.MaxKeys == 0 {
+		return nil
+	}
+	count := 0
+	for _, key := range s.keys[tenant.Name] {
+		if key.Holder != nil && key.Holder.EntityID == workload.EntityID && !key.Expired(now) && !s.inert(key) {
+			count++
+		}
+	}
+	if count >= site.WorkloadLimit(tenant.MaxKeys) {
+		return refusal.Invalid("entity %s has %d creds, and one workload may have a tenth of max_keys: revoke a lease, or ask the operator to raise max_keys", workload.EntityID, count)
 	}
 	return nil
 }

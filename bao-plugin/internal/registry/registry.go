@@ -1,5 +1,5 @@
-// Package registry keeps the settings, pools, tenants and keys: in storage, and in memory with the indexes that make
-// onboarding, signing and polling cost the same at any number of tenants. It enforces the rules that span them.
+// Package registry keeps the settings, pools, tenants, roles and keys: in storage, and in memory with the indexes that
+// make onboarding, signing and polling cost the same at any number of tenants. It enforces the rules that span them.
 package registry
 
 import (
@@ -111,7 +111,7 @@ func (r *Registry) commit(ctx context.Context, now time.Time, writes []write) er
 	// Numbers follow the head with no gap. A gap before an epoch would count as part of the epoch before it.
 	seq := r.state.history.Head()
 	for i, w := range writes {
-		if w.record != nil {
+		if w.record != nil && w.record.Role == nil {
 			seq++
 			w.record.Seq, w.record.At = seq, now
 		}
@@ -181,7 +181,7 @@ func (r *Registry) settle(ctx context.Context) error {
 
 func (r *Registry) allKeys(ctx context.Context) ([]string, error) {
 	keys := []string{configKey}
-	for _, prefix := range []string{epochsPrefix, poolsPrefix, tenantPrefix, KeysPrefix} {
+	for _, prefix := range []string{epochsPrefix, poolsPrefix, tenantPrefix, KeysPrefix, rolesPrefix} {
 		names, err := r.storage.List(ctx, prefix)
 		if err != nil {
 			return nil, fmt.Errorf("listing %s in storage: %w", prefix, err)

@@ -20,6 +20,7 @@ const (
 	epochsPrefix = Prefix + "epochs/"  // <ID>
 	poolsPrefix  = Prefix + "pools/"   // <pool>
 	tenantPrefix = Prefix + "tenants/" // <tenant>
+	rolesPrefix  = Prefix + "roles/"   // <tenant>.<role>
 )
 
 // record is anything that the registry stores. Its key says which fields are in use. A deleted pool, tenant or key
@@ -38,6 +39,9 @@ type record struct {
 	Ledger feed.Ledger  `json:"ledger,omitzero"`
 
 	Key *site.Key `json:"key,omitempty"`
+
+	// A role is not in the feed, so its record has no sequence number, and can go without a trace.
+	Role *site.Role `json:"role,omitempty"`
 }
 
 // write is a record and its key. A nil record is one that is not, or no longer, in storage.
@@ -52,13 +56,18 @@ type state struct {
 	config  *site.Config
 	pools   map[string]record
 	tenants map[string]record
-	keys    map[string]map[string]site.Key // By tenant name, then key name. A key of an earlier namesake is inert.
+	keys    map[string]map[string]site.Key   // By tenant name, then key name. A key of an earlier namesake is inert.
+	roles   map[string]map[string]*site.Role // Likewise.
 
+	byID     relation[site.TenantID]
 	owners   relation[dnsname.Name] // The tenant that has each zone.
 	beneath  relation[dnsname.Name] // The tenants that have a zone at or below each name.
 	inPool   relation[string]
 	byEntity relation[string]
 	byGroup  relation[string]
+
+	roleByEntity relation[string] // The roles, as <tenant>.<role>, that list each entity.
+	roleByGroup  relation[string]
 
 	byKeyName  relation[string] // The keys, as <tenant>.<key>, that have each TSIG name. All but one are inert.
 	tombstones relation[string] // For each tenant name, the deleted keys that still have a record.
@@ -69,7 +78,8 @@ func newState() *state {
 		pools: map[string]record{}, tenants: map[string]record{}, keys: map[string]map[string]site.Key{},
 		owners: relation[dnsname.Name]{}, beneath: relation[dnsname.Name]{},
 		inPool: relation[string]{}, byEntity: relation[string]{}, byGroup: relation[string]{},
-		byKeyName: relation[string]{}, tombstones: relation[string]{},
+		byKeyName: relation[string]{}, tombstones: relation[string]{}, byID: relation[site.TenantID]{},
+		roles: map[string]map[string]*site.Role{}, roleByEntity: relation[string]{}, roleByGroup: relation[string]{},
 	}
 }
 
@@ -95,6 +105,8 @@ func (s *state) apply(w write) {
 		s.tenants[name] = r
 		s.index(r.Tenant, true)
 		s.history.AddChange(feed.Change{Tenant: name, Seq: r.Seq, At: r.At})
+	case folder == rolesPrefix:
+		s.applyRole(name, r.Role)
 	case folder == KeysPrefix:
 		tenant, key, _ := strings.Cut(name, ".")
 		s.byKeyName.set(name, false, s.keys[tenant][key].KeyName)
@@ -120,6 +132,7 @@ func (s *state) index(tenant *site.Tenant, present bool) {
 		s.owners.set(tenant.Name, present, zone)
 		s.beneath.set(tenant.Name, present, slices.Collect(zone.Lineage())...)
 	}
+	s.byID.set(tenant.Name, present, tenant.ID)
 	s.inPool.set(tenant.Name, present, tenant.Pools...)
 	s.byEntity.set(tenant.Name, present, tenant.EntityIDs...)
 	s.byGroup.set(tenant.Name, present, tenant.GroupIDs...)

@@ -42,6 +42,8 @@ type Key struct {
 	TransferGiven      bool          `json:"transfer_given,omitempty"`
 	ExpireRecordsAfter time.Duration `json:"expire_records_after,omitempty"`
 
+	// Holder is nil unless a workload got the key.
+	Holder *Holder `json:"holder,omitempty"`
 	// ExpiresAt is zero unless the key is under a lease.
 	ExpiresAt         time.Time `json:"expires_at,omitzero"`
 	PreviousSecret    []byte    `json:"previous_secret,omitempty"`

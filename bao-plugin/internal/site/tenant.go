@@ -70,6 +70,7 @@ type Tenant struct {
 	AllowUpdateFrom []netip.Prefix    `json:"allow_update_from,omitempty"`
 	Metadata        map[string]string `json:"metadata,omitempty"`
 	AutoPTR         bool              `json:"auto_ptr,omitempty"`
+	OptIns
 	Limits
 
 	// Derived by Resolve.
@@ -83,9 +84,10 @@ type Limits struct {
 	MaxRecords    int `json:"max_records"`
 	MaxUpdateRate int `json:"max_update_rate"`
 	MaxKeys       int `json:"max_keys"`
+	MaxCerts      int `json:"max_certs"`
 }
 
-var defaultLimits = Limits{MaxRecords: 10_000, MaxUpdateRate: 1000, MaxKeys: 1000}
+var defaultLimits = Limits{MaxRecords: 10_000, MaxUpdateRate: 1000, MaxKeys: 1000, MaxCerts: 10_000}
 
 // UnmarshalJSON reads the stored form. A limit that it lacks has its default, and is not unlimited.
 func (t *Tenant) UnmarshalJSON(stored []byte) error {
@@ -134,7 +136,6 @@ func (t *Tenant) Resolve(config Config) error {
 
 func (t *Tenant) resolveNetworks(config Config) error {
 	t.Subnet, t.ReverseZones = netip.Prefix{}, nil
-	prefixes := t.Networks
 	if t.Index != nil {
 		if !config.TenantNetwork.IsValid() {
 			return refusal.Invalid("index: there is no network to number: write tenant_network to config, or give the tenant networks")
@@ -143,8 +144,8 @@ func (t *Tenant) resolveNetworks(config Config) error {
 		if t.Subnet, err = network.Subnet(config.TenantNetwork, config.TenantPrefixLength, *t.Index); err != nil {
 			return fmt.Errorf("index: %w", err)
 		}
-		prefixes = append([]netip.Prefix{t.Subnet}, prefixes...)
 	}
+	prefixes := t.Prefixes()
 	for i, prefix := range prefixes {
 		if j := slices.IndexFunc(prefixes[:i], prefix.Overlaps); j >= 0 {
 			return refusal.Invalid("networks: %s overlaps %s, which the tenant has by its index or networks: give only one of them", prefix, prefixes[j])
@@ -215,7 +216,9 @@ type Caller struct {
 }
 
 // Admits reports whether the caller is one of the tenant's administrators.
-func (t Tenant) Admits(caller Caller) bool {
-	return slices.Contains(t.EntityIDs, caller.EntityID) ||
-		slices.ContainsFunc(caller.GroupIDs, func(id string) bool { return slices.Contains(t.GroupIDs, id) })
+func (t Tenant) Admits(caller Caller) bool { return caller.among(t.EntityIDs, t.GroupIDs) }
+
+func (c Caller) among(entityIDs, groupIDs []string) bool {
+	return slices.Contains(entityIDs, c.EntityID) ||
+		slices.ContainsFunc(c.GroupIDs, func(id string) bool { return slices.Contains(groupIDs, id) })
 }

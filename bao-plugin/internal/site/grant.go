@@ -1,0 +1,51 @@
+package site
+
+import (
+	"crypto/x509"
+	"net"
+	"net/netip"
+	"slices"
+
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/dnsname"
+)
+
+// OptIns is how far the operator has widened the signing profile for a tenant.
+type OptIns struct {
+	AllowSubdomains bool `json:"allow_subdomains,omitempty"`
+	AllowWildcards  bool `json:"allow_wildcards,omitempty"`
+	AllowApex       bool `json:"allow_apex,omitempty"`
+	AllowIPSANs     bool `json:"allow_ip_sans,omitempty"`
+}
+
+// Depth returns how many labels a host lies below the forward zone that the operator granted, or -1 if it is in none
+// of the tenant's forward zones.
+func (t Tenant) Depth(host dnsname.Host) int { return host.Below(t.Zone) }
+
+// Prefixes returns the tenant's subnet, if it has one, and then its networks.
+func (t Tenant) Prefixes() []netip.Prefix {
+	if !t.Subnet.IsValid() {
+		return t.Networks
+	}
+	return append([]netip.Prefix{t.Subnet}, t.Networks...)
+}
+
+// HasAddress reports whether an address is in the tenant's subnet or networks. IPv4 in IPv6 form never is: TLS clients
+// take it for the IPv4 address, which an IPv6 prefix does not grant.
+func (t Tenant) HasAddress(addr netip.Addr) bool {
+	return !addr.Is4In6() && slices.ContainsFunc(t.Prefixes(), func(prefix netip.Prefix) bool { return prefix.Contains(addr) })
+}
+
+// Owns reports whether every name and address of a certificate is in the tenant's zones and networks.
+func (t Tenant) Owns(leaf *x509.Certificate) bool {
+	return allNames(leaf, func(host dnsname.Host) bool { return t.Depth(host) >= 0 }, t.HasAddress)
+}
+
+func allNames(leaf *x509.Certificate, hasHost func(dnsname.Host) bool, hasAddress func(netip.Addr) bool) bool {
+	return !slices.ContainsFunc(leaf.DNSNames, func(text string) bool {
+		host, err := dnsname.ParseHost(text)
+		return err != nil || !hasHost(host)
+	}) && !slices.ContainsFunc(leaf.IPAddresses, func(ip net.IP) bool {
+		addr, ok := netip.AddrFromSlice(ip)
+		return !ok || !hasAddress(addr)
+	})
+}

@@ -1,0 +1,119 @@
+package site
+
+import (
+	"cmp"
+	"crypto/x509"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/dnsname"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/keyscope"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
+)
+
+// Role is a workload's share of a tenant. Its slices are shared between copies: replace them, never change them in place.
+type Role struct {
+	TenantID  TenantID `json:"tenant_id"`
+	Name      string   `json:"name"`
+	EntityIDs []string `json:"entity_ids,omitempty"`
+	GroupIDs  []string `json:"group_ids,omitempty"`
+	// Names is never empty. Types allows all when it is.
+	Names []keyscope.Pattern `json:"names"`
+	Types []keyscope.Type    `json:"types,omitempty"`
+}
+
+// Check reports the first rule that the role breaks.
+func (r Role) Check() error {
+	if len(r.Names) == 0 {
+		return refusal.Invalid("names is required, so that no role has the whole tenant by mistake: give patterns such as www,*.apps, or @,** for the whole zone")
+	}
+	return cmp.Or(
+		checkCount("names", len(r.Names), 0, maxPatterns),
+		checkCount("types", len(r.Types), 0, maxTypes),
+		checkIdentities("entity_ids", r.EntityIDs),
+		checkIdentities("group_ids", r.GroupIDs),
+	)
+}
+
+// Covers reports whether one of the role's names matches every name that a pattern does.
+func (r Role) Covers(pattern keyscope.Pattern) bool {
+	return slices.ContainsFunc(r.Names, func(own keyscope.Pattern) bool { return own.Covers(pattern) })
+}
+
+// Holder is the workload that got a key, as the identity store knew it then.
+type Holder struct {
+	Role     string `json:"role"`
+	EntityID string `json:"entity_id"`
+	// GroupIDs is those of its groups that the role listed.
+	GroupIDs []string `json:"group_ids,omitempty"`
+}
+
+// Lend makes a key the caller's, under the role. Where the key has no names or no types it gets the role's.
+func (r Role) Lend(key *Key, caller Caller) error {
+	if len(key.Names) == 0 {
+		key.Names = r.Names
+	}
+	if len(key.Types) == 0 {
+		key.Types = r.Types
+	}
+	key.Transfer, key.TransferGiven = false, true
+	groups := slices.DeleteFunc(slices.Clone(caller.GroupIDs), func(id string) bool { return !slices.Contains(r.GroupIDs, id) })
+	key.Holder = &Holder{Role: r.Name, EntityID: caller.EntityID, GroupIDs: groups}
+	return r.checkReach(*key)
+}
+
+// Backs reports whether the role would still lend a key that it once lent.
+func (r Role) Backs(key Key) bool {
+	return Caller{key.Holder.EntityID, key.Holder.GroupIDs}.among(r.EntityIDs, r.GroupIDs) && r.checkReach(key) == nil
+}
+
+func (r Role) checkReach(key Key) error {
+	for _, pattern := range key.Names {
+		if !r.Covers(pattern) {
+			return refusal.Forbidden("names: %s is outside role %s: read self for the role's names, or ask the operator to widen it", pattern, r.Name)
+		}
+	}
+	if len(r.Types) > 0 && (len(key.Types) == 0 || slices.ContainsFunc(key.Types, func(t keyscope.Type) bool { return !slices.Contains(r.Types, t) })) {
+		return refusal.Forbidden("types: role %s has only %v: choose among them, or ask the operator to widen it", r.Name, r.Types)
+	}
+	return nil
+}
+
+// Workload is a caller that has roles in a tenant, and does not administer it.
+type Workload struct {
+	Caller
+	// Roles is in order of name, and never empty.
+	Roles []Role
+}
+
+// WorkloadLimit returns how much of a tenant's limit one workload may use, so that it cannot starve the others.
+func WorkloadLimit(tenantLimit int) int { return (tenantLimit + 9) / 10 }
+
+// Covers reports whether one of the workload's roles matches every name that a pattern does.
+func (w Workload) Covers(pattern keyscope.Pattern) bool {
+	return slices.ContainsFunc(w.Roles, func(role Role) bool { return role.Covers(pattern) })
+}
+
+// Owns reports whether the workload's roles cover every name and address of a certificate.
+func (w Workload) Owns(leaf *x509.Certificate) bool {
+	return allNames(leaf,
+		func(host dnsname.Host) bool { return w.Covers(keyscope.OfHost(host)) },
+		func(addr netip.Addr) bool { return w.Covers(keyscope.OfAddress(addr)) })
+}
+
+// Role returns the workload's role of that name, or with no name its only one. A key is never made from two roles,
+// because it would have the types of each at the names of the other.
+func (w Workload) Role(name string) (Role, error) {
+	var names []string
+	for _, role := range w.Roles {
+		if role.Name == name || name == "" && len(w.Roles) == 1 {
+			return role, nil
+		}
+		names = append(names, role.Name)
+	}
+	if name == "" {
+		return Role{}, refusal.Invalid("entity %s has the roles %s: name one with role", w.EntityID, strings.Join(names, ", "))
+	}
+	return Role{}, refusal.Forbidden("role: entity %s has no role %s: choose one of %s", w.EntityID, refusal.Quote(name), strings.Join(names, ", "))
+}
