@@ -147,7 +147,7 @@ func (s *settings) properties(root string) map[string]property {
 	}
 	bao := &s.openbao
 	return map[string]property{
-		"openbao":    {"URL", 1, 1, func(a []string) error { return parseAddress(a[0], &bao.Address) }},
+		"openbao":    {"URL...", 1, -1, func(a []string) error { return parseAddresses(a, &bao.Addresses) }},
 		"token_file": {"FILE", 1, 1, func(a []string) error { return file(a[0], &bao.TokenFile) }},
 		"ca_cert":    {"FILE", 1, 1, func(a []string) error { return file(a[0], &bao.CACert) }},
 		"data_dir":   {"DIRECTORY", 1, 1, func(a []string) error { return file(a[0], &s.dataDir) }},
@@ -181,19 +181,28 @@ func (s *settings) properties(root string) map[string]property {
 	}
 }
 
-// parseAddress does not repeat the text, which may hold a password.
-func parseAddress(text string, to *string) error {
-	u, err := url.Parse(text)
-	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
-		return errors.New("give a URL with no user or query, such as https://bao.example.net:8200")
+// parseAddresses does not repeat a text, which may hold a password.
+func parseAddresses(texts []string, to *string) error {
+	var addresses []string
+	for _, text := range texts {
+		if strings.Contains(text, ",") {
+			return errors.New("put spaces between the URLs, and no commas")
+		}
+		u, err := url.Parse(text)
+		if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
+			return errors.New("give a URL with no user or query, such as https://bao.example.net:8200")
+		}
+		if address := strings.TrimSuffix(strings.TrimRight(u.String(), "/"), "/v1"); !slices.Contains(addresses, address) {
+			addresses = append(addresses, address)
+		}
 	}
-	*to = strings.TrimSuffix(strings.TrimRight(u.String(), "/"), "/v1")
+	*to = strings.Join(addresses, " ")
 	return nil
 }
 
 func (s *settings) check() error {
 	switch {
-	case s.openbao.Address == "":
+	case s.openbao.Addresses == "":
 		return errors.New("openbao is missing: give OpenBao's URL")
 	case s.dataDir == "":
 		return errors.New("data_dir is missing: give the directory that keeps the records")

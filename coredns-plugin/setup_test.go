@@ -26,12 +26,12 @@ func parseText(text string) (settings, error) {
 const minimal = "openbao http://bao:8200\ntoken_file /token\ndata_dir /data\n"
 
 func TestEveryPropertyIsRead(t *testing.T) {
-	s, err := parseText("tenantzone {\r\n OpenBao https://bao:8200/v1/ # the cluster\r\n\r\n approle /role /secret edge\r\n" +
+	s, err := parseText("tenantzone {\r\n OpenBao https://bao:8200/v1/ https://two https://bao:8200 # the cluster\r\n\r\n approle /role /secret edge\r\n" +
 		`data_dir "/my data"` + "\r\n mount /a/pki/\n namespace site\n ca_cert /ca\n pools in out\n refresh 5s\n persist_keys OFF\n}")
 	require.NoError(t, err)
 	assert.Equal(t, settings{
 		openbao: openbao.Config{
-			Address: "https://bao:8200", Namespace: "site", CACert: "/ca", AppRoleMount: "edge", RoleIDFile: "/role", SecretIDFile: "/secret",
+			Addresses: "https://bao:8200 https://two", Namespace: "site", CACert: "/ca", AppRoleMount: "edge", RoleIDFile: "/role", SecretIDFile: "/secret",
 		},
 		mount: "a/pki", pools: "in out", refresh: 5 * time.Second, dataDir: "/my data",
 	}, s)
@@ -42,6 +42,8 @@ func TestABadCorefileNamesTheCauseAndTheMend(t *testing.T) {
 		"token_file /t\ndata_dir /d":      "openbao is missing",
 		"openbao http://b\ntoken_file /t": "data_dir is missing",
 		"openbao http://b\ndata_dir /d":   "token_file or approle",
+		"openbao http://a, http://b":      "no commas",
+		"openbao http://a b:8200":         "such as https://",
 		"openbao bao:8200":                "such as https://",
 		"openbao https://me:hunter2@b":    "no user",
 		minimal + "approle /r /s":         "exactly one",

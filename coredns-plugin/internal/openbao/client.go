@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -21,11 +22,13 @@ import (
 const (
 	requestTimeout = 30 * time.Second
 	maxBody        = 64 << 20
+	// nodeTimeout is how long a silent node holds up each step of a request while there are others to ask.
+	nodeTimeout = 5 * time.Second
 )
 
 // Config says where OpenBao is and how to log in: with TokenFile, or with RoleIDFile and SecretIDFile.
 type Config struct {
-	Address   string
+	Addresses string // the nodes of one cluster, separated by spaces so that configs compare with ==
 	Namespace string
 	CACert    string
 
@@ -36,6 +39,7 @@ type Config struct {
 // Client is safe for concurrent use.
 type Client struct {
 	config  Config
+	nodes   *nodes
 	http    *http.Client
 	session *session
 }
@@ -47,6 +51,13 @@ func New(config Config) (*Client, error) {
 		ForceAttemptHTTP2: true,
 		IdleConnTimeout:   time.Minute,
 		TLSClientConfig:   &tls.Config{MinVersion: tls.VersionTLS12},
+		// Without pings, a connection to a machine that lost power stays in use.
+		HTTP2: &http.HTTP2Config{SendPingTimeout: requestTimeout},
+	}
+	cluster := &nodes{addresses: strings.Split(config.Addresses, " ")}
+	if len(cluster.addresses) > 1 {
+		transport.DialContext = (&net.Dialer{Timeout: nodeTimeout}).DialContext
+		transport.TLSHandshakeTimeout, transport.ResponseHeaderTimeout = nodeTimeout, nodeTimeout
 	}
 	if config.CACert != "" {
 		pem, err := os.ReadFile(config.CACert)
@@ -58,19 +69,8 @@ func New(config Config) (*Client, error) {
 			return nil, fmt.Errorf("ca_cert: %s holds no certificate: it must be PEM, in ASCII or UTF-8", config.CACert)
 		}
 	}
-	client := &http.Client{Transport: transport, Timeout: requestTimeout, CheckRedirect: checkRedirect}
-	return &Client{config: config, http: client, session: &session{}}, nil
-}
-
-// checkRedirect lets a standby point at the active node, but never from TLS to plain text.
-func checkRedirect(req *http.Request, via []*http.Request) error {
-	if via[0].URL.Scheme == "https" && req.URL.Scheme != "https" {
-		return errors.New("OpenBao redirects from https to http: set api_addr to an https address on every node")
-	}
-	if len(via) > 5 {
-		return errors.New("OpenBao redirects in a loop: check api_addr on every node")
-	}
-	return nil
+	client := &http.Client{Transport: transport, Timeout: requestTimeout, CheckRedirect: cluster.checkRedirect}
+	return &Client{config: config, nodes: cluster, http: client, session: &session{}}, nil
 }
 
 // Close drops idle connections.
@@ -114,7 +114,15 @@ func Read[T any](ctx context.Context, c *Client, path string, query url.Values) 
 }
 
 func call[T any](ctx context.Context, c *Client, method, path string, query url.Values, token string, body []byte) (out T, err error) {
-	target := c.config.Address + "/v1/" + (&url.URL{Path: path, RawQuery: query.Encode()}).String()
+	err = c.nodes.try(ctx, func(address string) (err error) {
+		target := address + "/v1/" + (&url.URL{Path: path, RawQuery: query.Encode()}).String()
+		out, err = callNode[T](ctx, c, method, target, path, token, body)
+		return err
+	})
+	return out, err
+}
+
+func callNode[T any](ctx context.Context, c *Client, method, target, path, token string, body []byte) (out T, err error) {
 	req, err := http.NewRequestWithContext(ctx, method, target, bytes.NewReader(body))
 	if err != nil {
 		return out, err

@@ -56,7 +56,7 @@ func TestTheCAFileIsTrustedHoweverItWasSavedAndTLSIsNeverLeft(t *testing.T) {
 	}))
 	defer server.Close()
 	clean := string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
-	config := Config{Address: server.URL, Namespace: "ns", TokenFile: file(t, "token")}
+	config := Config{Addresses: server.URL, Namespace: "ns", TokenFile: file(t, "token")}
 
 	for _, content := range []string{clean, "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"), "subject=x\n  " + clean + "end"} {
 		config.CACert = file(t, content)
@@ -86,7 +86,7 @@ func TestLoginsThatCannotHelpAreNotRepeated(t *testing.T) {
 			_, _ = io.WriteString(w, `{"auth": {"client_token": "token"}}`)
 		}))
 		t.Cleanup(server.Close)
-		config := Config{Address: server.URL, AppRoleMount: "approle", RoleIDFile: file(t, "role"), SecretIDFile: file(t, "one")}
+		config := Config{Addresses: server.URL, AppRoleMount: "approle", RoleIDFile: file(t, "role"), SecretIDFile: file(t, "one")}
 		c, err := New(config)
 		require.NoError(t, err)
 		read := func() {

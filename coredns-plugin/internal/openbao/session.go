@@ -147,7 +147,9 @@ func (c *Client) renew(ctx context.Context) {
 	s := c.session
 	r, err := call[authResponse](ctx, c, http.MethodPost, "auth/token/renew-self", nil, s.token, nil)
 	switch {
-	case refused(err): // not renewable, or dead
+	case Status(err) == http.StatusForbidden: // dead, or too new for a standby
+		s.renewAt = time.Now().Add(retryPause)
+	case refused(err): // not renewable
 		s.renewAt = time.Time{}
 	case err != nil: // the next call tries again
 	default:
