@@ -84,6 +84,12 @@ func setList[T comparable](c *call, name string, into *[]T, parse func(string) (
 	*into = values
 }
 
+func setBool(c *call, name string, into *bool) {
+	if value, sent := lookup[bool](c, name); sent {
+		*into = value
+	}
+}
+
 func verbatim(text string) (string, error) { return text, nil }
 
 // setOptionalNumber reads a whole number; null or empty text unsets it. It reads the raw value, because the SDK would

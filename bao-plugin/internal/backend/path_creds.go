@@ -43,11 +43,15 @@ func leaseOf(req *logical.Request) lease {
 func (b *backend) credsRoutes() []route {
 	var routes []route
 	for _, d := range doors {
+		takes := reachFields.with(fields{"ttl": field(framework.TypeDurationSecond, "How long the key lasts unless its lease is renewed. The default is 1h, and the mount's max_lease_ttl is the most.")})
+		if d.bound {
+			takes["role"] = field(framework.TypeString, "For a workload with several roles in the tenant: the one whose names and types the key gets, or narrows.")
+		}
 		issue := operation{
 			summary: "Get a new key under a lease.",
-			takes:   reachFields.with(fields{"ttl": field(framework.TypeDurationSecond, "How long the key lasts unless its lease is renewed. The default is 1h, and the mount's max_lease_ttl is the most.")}),
+			takes:   takes,
 			returns: keyFields,
-			handle: b.within(d, func(ctx context.Context, c *call, scope *registry.Scope) (*logical.Response, error) {
+			handle: b.withinShare(d, func(ctx context.Context, c *call, scope *registry.Scope) (*logical.Response, error) {
 				return b.issueCreds(ctx, c, scope, d)
 			}),
 		}
@@ -77,7 +81,10 @@ func (b *backend) issueCreds(ctx context.Context, c *call, scope *registry.Scope
 	key, err := scope.WriteKey(ctx, site.NewLeasedName(), func(key *site.Key, now time.Time) error {
 		setReach(c, scope.Tenant, key)
 		key.ExpiresAt = now.Add(ttl)
-		return c.err
+		if c.err != nil {
+			return c.err
+		}
+		return lend(scope.Workload, get[string](c, "role"), key)
 	})
 	if err != nil {
 		return nil, err
@@ -95,6 +102,21 @@ func (b *backend) issueCreds(ctx context.Context, c *call, scope *registry.Scope
 	return response, nil
 }
 
+// lend keeps a workload's key to one of its roles.
+func lend(workload *site.Workload, roleName string, key *site.Key) error {
+	switch {
+	case workload == nil && roleName == "":
+		return nil
+	case workload == nil:
+		return refusal.Invalid("role: the caller administers the tenant, so no role limits it: leave this out, and give names and types")
+	}
+	role, err := workload.Role(roleName)
+	if err != nil {
+		return err
+	}
+	return role.Lend(key, workload.Caller)
+}
+
 func (b *backend) renewCreds(ctx context.Context, req *logical.Request, _ *framework.FieldData) (*logical.Response, error) {
 	// The host works the time out in the same way, once this has returned.
 	ttl, _, err := framework.CalculateTTL(b.System(), req.Secret.Increment, req.Secret.TTL, 0, 0, 0, req.Secret.IssueTime)
@@ -103,7 +125,7 @@ func (b *backend) renewCreds(ctx context.Context, req *logical.Request, _ *frame
 	}
 	key, err := b.extend(ctx, leaseOf(req), ttl)
 	if _, refused := errors.AsType[*refusal.Error](err); refused {
-		return logical.ErrorResponse("the lease's key has expired, or its tenant is gone or no longer lists its holder: get a new key from creds"), nil
+		return logical.ErrorResponse("the lease's key has expired, or its tenant or role is gone or no longer lists its holder: get a new key from creds"), nil
 	}
 	if err != nil {
 		return nil, err
@@ -120,7 +142,7 @@ func (b *backend) extend(ctx context.Context, l lease, ttl time.Duration) (site.
 		}
 		holder = &caller
 	}
-	scope, err := b.registry.Hold(ctx, l.tenant, holder)
+	scope, err := b.registry.HoldShare(ctx, l.tenant, holder)
 	if err != nil {
 		return site.Key{}, err
 	}
@@ -130,7 +152,13 @@ func (b *backend) extend(ctx context.Context, l lease, ttl time.Duration) (site.
 			return refusal.Invalid("the key has expired")
 		}
 		key.ExpiresAt = now.Add(ttl)
-		return nil
+		switch {
+		case scope.Workload == nil:
+			return nil
+		case key.Holder == nil:
+			return refusal.Forbidden("the key's holder no longer administers the tenant")
+		}
+		return lend(scope.Workload, key.Holder.Role, key)
 	})
 }
 

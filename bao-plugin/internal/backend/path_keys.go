@@ -9,7 +9,6 @@ import (
 	"github.com/openbao/openbao/sdk/v2/framework"
 	"github.com/openbao/openbao/sdk/v2/logical"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/keyscope"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/registry"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 )
@@ -58,7 +57,7 @@ func (b *backend) keyRoutes() []route {
 			segments:   d.segments,
 			synopsis:   "A tenant's TSIG keys.",
 			help:       "Lists the names of the keys, in pages. Keys from creds are not among them.",
-			operations: listing("List a tenant's keys.", b.keyNames(d)),
+			operations: listing("List a tenant's keys.", b.namesWithin(d, (*registry.Scope).KeyNames)),
 		}, route{
 			pattern:  d.pattern + "/keys/" + segment("key"),
 			name:     d.name + "-key",
@@ -100,22 +99,6 @@ func (b *backend) withKey(d door, handle scopedHandler) handler {
 	})
 }
 
-func (b *backend) keyNames(d door) func(context.Context, *call) ([]string, error) {
-	return func(ctx context.Context, c *call) ([]string, error) {
-		scope, err := b.enter(ctx, c, d)
-		if err != nil {
-			return nil, err
-		}
-		defer scope.Release()
-		keys, err := scope.Keys(ctx)
-		var names []string
-		for _, key := range slices.DeleteFunc(keys, site.Key.Leased) {
-			names = append(names, key.Name)
-		}
-		return names, err
-	}
-}
-
 func (b *backend) readKey(ctx context.Context, c *call, scope *registry.Scope) (*logical.Response, error) {
 	key, err := scope.Key(ctx, get[string](c, "key"))
 	if err != nil {
@@ -149,9 +132,7 @@ func (b *backend) writeKey(ctx context.Context, c *call, scope *registry.Scope) 
 }
 
 func setReach(c *call, tenant site.Tenant, key *site.Key) {
-	zones := tenant.Zones()
-	setList(c, "names", &key.Names, func(text string) (keyscope.Pattern, error) { return keyscope.ParsePattern(text, zones) })
-	setList(c, "types", &key.Types, keyscope.ParseType)
+	setScope(c, tenant, &key.Names, &key.Types)
 	set(c, "pool", &key.Pool, verbatim)
 }
 

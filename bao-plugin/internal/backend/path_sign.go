@@ -16,13 +16,13 @@ import (
 func (b *backend) signRoutes() []route {
 	takes := fields{
 		"csr":         field(framework.TypeString, "The request, in PEM. Only its key is used: P-256, or RSA of 2048 to 8192 bits. Required."),
-		"labels":      field(framework.TypeCommaStringSlice, "Up to 100 labels, each of which becomes <label>.<tenant>.<domain>. The first is the CN."),
-		"common_name": field(framework.TypeString, "In place of labels, for clients of the built-in PKI: a full name, one label below the tenant's zone. Such a request always gets a new certificate."),
+		"labels":      field(framework.TypeCommaStringSlice, "Up to 100 labels, each of which becomes <label>.<tenant>.<domain>. The first is the CN. The operator can allow api.ocp4, *.apps and @ too."),
+		"common_name": field(framework.TypeString, "In place of labels, for clients of the built-in PKI: a full name that a label could have asked for. Such a request always gets a new certificate."),
 		"alt_names":   field(framework.TypeCommaStringSlice, "Further full names, like common_name."),
+		"ip_sans":     field(framework.TypeCommaStringSlice, "Addresses in the tenant's subnet or networks, if the operator has set allow_ip_sans."),
 		"ttl":         field(framework.TypeDurationSecond, "A lifetime shorter than cert_ttl."),
 		"force":       field(framework.TypeBool, "Sign a new certificate even if an earlier one could be returned."),
 
-		"ip_sans":                 field(framework.TypeCommaStringSlice, "For clients of the built-in PKI. It must be empty."),
 		"uri_sans":                field(framework.TypeCommaStringSlice, "For clients of the built-in PKI. It must be empty."),
 		"other_sans":              field(framework.TypeCommaStringSlice, "For clients of the built-in PKI. It must be empty."),
 		"format":                  field(framework.TypeString, "For clients of the built-in PKI. It must be pem."),
@@ -38,6 +38,7 @@ func (b *backend) signRoutes() []route {
 		"expiration":    field(framework.TypeInt64, "When the certificate ends, in Unix seconds."),
 		"renew_at":      field(framework.TypeInt64, "From when the same request gets a new certificate, in Unix seconds."),
 		"names":         field(framework.TypeStringSlice, "The DNS names in the certificate."),
+		"ip_sans":       field(framework.TypeStringSlice, "The addresses in the certificate."),
 		"reused":        field(framework.TypeBool, "Whether this is an earlier certificate, returned again."),
 	}
 	signAt := func(pattern, name string, d door, synopsis string) route {
@@ -48,7 +49,7 @@ func (b *backend) signRoutes() []route {
 			synopsis: synopsis,
 			help:     "The names come from labels, never from the CSR. The same key, names and ttl get the same certificate until it is due for renewal, so it is safe to ask on every run.",
 			operations: map[logical.Operation]operation{
-				logical.UpdateOperation: {summary: synopsis, takes: takes, returns: returns, handle: b.within(d, b.sign)},
+				logical.UpdateOperation: {summary: synopsis, takes: takes, returns: returns, handle: b.withinShare(d, b.sign)},
 			},
 		}
 	}
@@ -66,6 +67,7 @@ func (b *backend) sign(ctx context.Context, c *call, scope *registry.Scope) (*lo
 	if err != nil {
 		return nil, err
 	}
+	input.Workload = scope.Workload
 	issuer, err := b.authority.Active(ctx)
 	if err != nil {
 		return nil, err
@@ -86,15 +88,16 @@ func (b *backend) sign(ctx context.Context, c *call, scope *registry.Scope) (*lo
 		"not_before":    cert.X509.NotBefore.Unix(),
 		"expiration":    cert.X509.NotAfter.Unix(),
 		"renew_at":      cert.RenewAt.Unix(),
-		"names":         cert.X509.DNSNames,
+		"names":         orEmpty(cert.X509.DNSNames),
+		"ip_sans":       texts(cert.X509.IPAddresses),
 		"reused":        reused,
 	}}, nil
 }
 
 func signInput(c *call) (profile.Input, error) {
-	for _, name := range []string{"ip_sans", "uri_sans", "other_sans"} {
+	for _, name := range []string{"uri_sans", "other_sans"} {
 		if len(get[[]string](c, name)) > 0 {
-			c.fail(name, refusal.Invalid("certificates hold DNS names only: leave this empty"))
+			c.fail(name, refusal.Invalid("certificates hold no such names: leave this empty"))
 		}
 	}
 	if format := get[string](c, "format"); format != "" && format != "pem" {
@@ -105,6 +108,7 @@ func signInput(c *call) (profile.Input, error) {
 		Labels:     get[[]string](c, "labels"),
 		CommonName: get[string](c, "common_name"),
 		AltNames:   get[[]string](c, "alt_names"),
+		IPSANs:     get[[]string](c, "ip_sans"),
 		Force:      get[bool](c, "force"),
 	}
 	setDuration(c, "ttl", &input.TTL)

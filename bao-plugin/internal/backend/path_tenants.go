@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/openbao/openbao/sdk/v2/framework"
 	"github.com/openbao/openbao/sdk/v2/logical"
@@ -23,6 +24,10 @@ func (b *backend) tenantRoutes() []route {
 		"group_ids":         field(framework.TypeCommaStringSlice, "The IDs of the identity groups whose members administer the tenant."),
 		"allow_update_from": field(framework.TypeCommaStringSlice, "The prefixes or addresses that DNS updates may come from. Empty means anywhere."),
 		"auto_ptr":          field(framework.TypeBool, "Whether PTRs in the tenant's reverse zones follow its A and AAAA records."),
+		"allow_subdomains":  field(framework.TypeBool, "Whether certificates may have names more than one label below the tenant's zone, such as api.ocp4."),
+		"allow_wildcards":   field(framework.TypeBool, "Whether certificates may have wildcards. One below the first level, such as *.apps.ocp4, needs allow_subdomains too."),
+		"allow_apex":        field(framework.TypeBool, "Whether certificates may have the name of the zone itself, whose label is @."),
+		"allow_ip_sans":     field(framework.TypeBool, "Whether certificates may have addresses from the tenant's subnet and networks."),
 		"max_records":       field(framework.TypeInt, "The most records that the tenant may have in a pool. The default is 10000, and 0 is unlimited."),
 		"max_update_rate":   field(framework.TypeInt, "The most DNS updates in a second. The default is 1000, and 0 is unlimited."),
 		"max_keys":          field(framework.TypeInt, "The most keys, counting creds that have not expired. The default is 1000, and 0 is unlimited."),
@@ -35,9 +40,7 @@ func (b *backend) tenantRoutes() []route {
 		"subnet":        field(framework.TypeString, "The subnet that index stands for, or empty."),
 		"reverse_zones": field(framework.TypeStringSlice, "The reverse zones of subnet and networks."),
 	})
-	read := func(d door) operation {
-		return operation{summary: "Read a tenant. The answer holds no secret.", returns: tenant, handle: b.within(d, readTenant)}
-	}
+	own := tenant.with(fields{"roles": field(framework.TypeMap, "For a workload, the names and types of each of its roles. Empty for an administrator.")})
 	routes := []route{{
 		pattern:    "tenants/?",
 		name:       "tenants",
@@ -51,31 +54,53 @@ func (b *backend) tenantRoutes() []route {
 		synopsis: "A tenant: its zones, and who may act for it.",
 		help:     "The first write makes the tenant's zones and its default key. A later write changes only the fields that it names.",
 		operations: map[logical.Operation]operation{
-			logical.ReadOperation: read(operatorDoor),
+			logical.ReadOperation: {summary: "Read a tenant. The answer holds no secret.", returns: tenant, handle: b.within(operatorDoor, readTenant)},
 			logical.UpdateOperation: {
 				summary: "Onboard or change a tenant.",
-				takes:   settings.with(fields{"force": field(framework.TypeBool, "Allow a change that takes a zone away, or the tenant out of a pool. The records there are deleted.")}),
+				takes:   settings.with(fields{"force": field(framework.TypeBool, "Allow a change that takes a zone away, or the tenant out of a pool. The records there are deleted, and certificates for a network that goes are revoked.")}),
 				returns: tenant,
 				handle:  b.writeTenant,
 			},
-			logical.DeleteOperation: {summary: "Delete a tenant, its zones and its keys, even if only the DNS servers still know it.", handle: b.deleteTenant},
+			logical.DeleteOperation: {summary: "Delete a tenant, its zones, keys and roles, and revoke its certificates, even if only the DNS servers still know it.", handle: b.deleteTenant},
 		},
 	}}
 	for _, d := range []door{selfDoor, asDoor} {
 		routes = append(routes, route{
-			pattern:    d.pattern,
-			name:       d.name,
-			segments:   d.segments,
-			synopsis:   "The caller's own tenant.",
-			help:       "The caller's entity, or one of its groups, must be listed by the tenant. A caller in several tenants uses as/<tenant> in place of self.",
-			operations: map[logical.Operation]operation{logical.ReadOperation: read(d)},
+			pattern:  d.pattern,
+			name:     d.name,
+			segments: d.segments,
+			synopsis: "The caller's own tenant.",
+			help:     "The caller's entity, or one of its groups, must be listed by the tenant or by one of its roles. A caller in several tenants uses as/<tenant> in place of self.",
+			operations: map[logical.Operation]operation{logical.ReadOperation: {
+				summary: "Read the caller's tenant. A workload gets only the zones, networks, pools, opt-ins and its own roles.",
+				returns: own,
+				handle:  b.withinShare(d, readOwnTenant),
+			}},
 		})
 	}
-	return routes
+	return append(routes, b.roleRoutes()...)
 }
 
 func readTenant(_ context.Context, _ *call, scope *registry.Scope) (*logical.Response, error) {
 	return tenantResponse(scope.Tenant), nil
+}
+
+// workloadsView is what a workload reads of its tenant. A field that is not here stays hidden from it.
+var workloadsView = []string{
+	"name", "zone", "subnet", "networks", "reverse_zones", "pools", "auto_ptr",
+	"allow_subdomains", "allow_wildcards", "allow_apex", "allow_ip_sans",
+}
+
+func readOwnTenant(_ context.Context, _ *call, scope *registry.Scope) (*logical.Response, error) {
+	response, roles := tenantResponse(scope.Tenant), map[string]map[string][]string{}
+	if scope.Workload != nil {
+		maps.DeleteFunc(response.Data, func(name string, _ any) bool { return !slices.Contains(workloadsView, name) })
+		for _, role := range scope.Workload.Roles {
+			roles[role.Name] = map[string][]string{"names": texts(role.Names), "types": texts(role.Types)}
+		}
+	}
+	response.Data["roles"] = roles
+	return response, nil
 }
 
 func (b *backend) writeTenant(ctx context.Context, c *call) (*logical.Response, error) {
@@ -90,9 +115,11 @@ func (b *backend) writeTenant(ctx context.Context, c *call) (*logical.Response, 
 		setNumber(c, "max_update_rate", &tenant.MaxUpdateRate)
 		setNumber(c, "max_keys", &tenant.MaxKeys)
 		setNumber(c, "max_certs", &tenant.MaxCerts)
-		if autoPTR, sent := lookup[bool](c, "auto_ptr"); sent {
-			tenant.AutoPTR = autoPTR
-		}
+		setBool(c, "auto_ptr", &tenant.AutoPTR)
+		setBool(c, "allow_subdomains", &tenant.AllowSubdomains)
+		setBool(c, "allow_wildcards", &tenant.AllowWildcards)
+		setBool(c, "allow_apex", &tenant.AllowApex)
+		setBool(c, "allow_ip_sans", &tenant.AllowIPSANs)
 		if metadata, sent := lookup[map[string]string](c, "metadata"); sent {
 			tenant.Metadata = metadata
 		}
@@ -102,12 +129,16 @@ func (b *backend) writeTenant(ctx context.Context, c *call) (*logical.Response, 
 		return nil, err
 	}
 	response := tenantResponse(tenant)
+	b.warnOfUnknownEntities(c, response)
+	return response, nil
+}
+
+func (b *backend) warnOfUnknownEntities(c *call, response *logical.Response) {
 	for _, id := range get[[]string](c, "entity_ids") {
 		if entity, err := b.System().EntityInfo(id); err == nil && entity == nil {
 			response.AddWarning(fmt.Sprintf("entity_ids: there is no entity with the ID %s: read identity/entity/name/<name> for an entity's ID", refusal.Quote(id)))
 		}
 	}
-	return response, nil
 }
 
 func (b *backend) deleteTenant(ctx context.Context, c *call) (*logical.Response, error) {
@@ -129,6 +160,10 @@ func tenantResponse(tenant site.Tenant) *logical.Response {
 		"group_ids":         orEmpty(tenant.GroupIDs),
 		"allow_update_from": texts(tenant.AllowUpdateFrom),
 		"auto_ptr":          tenant.AutoPTR,
+		"allow_subdomains":  tenant.AllowSubdomains,
+		"allow_wildcards":   tenant.AllowWildcards,
+		"allow_apex":        tenant.AllowApex,
+		"allow_ip_sans":     tenant.AllowIPSANs,
 		"max_records":       tenant.MaxRecords,
 		"max_update_rate":   tenant.MaxUpdateRate,
 		"max_keys":          tenant.MaxKeys,

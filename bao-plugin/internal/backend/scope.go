@@ -98,3 +98,15 @@ func (b *backend) caller(ctx context.Context, entityID string) (site.Caller, err
 	}
 	return caller, nil
 }
+
+// namesWithin is within for a listing.
+func (b *backend) namesWithin(d door, names func(*registry.Scope, context.Context) ([]string, error)) func(context.Context, *call) ([]string, error) {
+	return func(ctx context.Context, c *call) ([]string, error) {
+		scope, err := b.enter(ctx, c, d)
+		if err != nil {
+			return nil, err
+		}
+		defer scope.Release()
+		return names(scope, ctx)
+	}
+}

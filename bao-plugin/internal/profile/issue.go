@@ -5,14 +5,13 @@ import (
 	"crypto/rsa"
 	"crypto/x509"
 	"crypto/x509/pkix"
-	"errors"
 	"fmt"
 	"math/big"
+	"net"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/dnsname"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
 )
 
@@ -37,6 +36,10 @@ func (r *Request) Issue(now time.Time) (*Certificate, error) {
 	if _, isRSA := r.key.(*rsa.PublicKey); isRSA {
 		usage |= x509.KeyUsageKeyEncipherment // RFC 8813 forbids it for EC.
 	}
+	var ips []net.IP
+	for _, addr := range r.addresses {
+		ips = append(ips, addr.AsSlice())
+	}
 	der, err := r.issuer.Sign(x509.Certificate{
 		SerialNumber: r.newSerial(),
 		Subject: pkix.Name{
@@ -45,6 +48,9 @@ func (r *Request) Issue(now time.Time) (*Certificate, error) {
 			CommonName:         r.commonName(),
 		},
 		DNSNames:              r.dnsNames(),
+		IPAddresses:           ips,
+		CRLDistributionPoints: optional(r.config.CRLURL(r.issuer.ID)),
+		IssuingCertificateURL: optional(r.config.IssuerURL(r.issuer.ID)),
 		NotBefore:             slices.MaxFunc([]time.Time{now.Add(-backdate), r.issuer.Chain[0].NotBefore}, time.Time.Compare),
 		NotAfter:              slices.MinFunc([]time.Time{now.Add(r.ttl), r.issuer.NotAfter}, time.Time.Compare),
 		KeyUsage:              usage,
@@ -56,6 +62,13 @@ func (r *Request) Issue(now time.Time) (*Certificate, error) {
 		return nil, fmt.Errorf("signing: %w", err)
 	}
 	return r.release(der, now)
+}
+
+func optional(url string) []string {
+	if url == "" {
+		return nil
+	}
+	return []string{url}
 }
 
 // newSerial returns 20 bytes (RFC 5280 section 4.1.2.2): the tenant's ID and 96 random bits. A serial number thus says
@@ -97,33 +110,6 @@ func (r *Request) release(der []byte, issuedAt time.Time) (*Certificate, error) 
 		cert.Warnings = append(cert.Warnings, fmt.Sprintf("the lifetime was capped to the CA's own end, %s: the operator should have a new CA signed", leaf.NotAfter.Format(time.RFC3339)))
 	}
 	return cert, nil
-}
-
-func (r *Request) lastCheck(leaf *x509.Certificate) error {
-	switch {
-	case leaf.IsCA || leaf.KeyUsage&(x509.KeyUsageCertSign|x509.KeyUsageCRLSign) != 0:
-		return errors.New("it could act as a CA")
-	case !slices.Equal(leaf.ExtKeyUsage, []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}) || len(leaf.UnknownExtKeyUsage) > 0:
-		return errors.New("its usage is not serverAuth alone")
-	case len(leaf.DNSNames) == 0 || len(leaf.IPAddresses)+len(leaf.URIs)+len(leaf.EmailAddresses) > 0:
-		return errors.New("its names are not DNS names alone")
-	case leaf.Subject.CommonName != "" && !slices.Contains(leaf.DNSNames, leaf.Subject.CommonName):
-		return errors.New("its CN is not one of its names")
-	}
-	for _, text := range leaf.DNSNames {
-		name, err := dnsname.Parse(text)
-		switch {
-		case err != nil || name.String() != text:
-			return fmt.Errorf("%q is not a host name in lower case", text)
-		case name.Below(r.tenant.Zone) < 1:
-			return fmt.Errorf("%s is not below the tenant's zone", name)
-		case name.Below(r.config.Domain) < 2:
-			return fmt.Errorf("%s is not two labels below the domain", name)
-		case r.issuer.Forbids(name) != nil:
-			return fmt.Errorf("%s is outside the chain's name constraints", name)
-		}
-	}
-	return nil
 }
 
 // Serial returns a serial number in the colon form of the built-in PKI.

@@ -1,86 +1,158 @@
 package profile
 
 import (
+	"crypto/x509"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/ca"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/dnsname"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/keyscope"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
 )
 
-const maxNames = 100
+const (
+	// maxNames counts names and addresses together.
+	maxNames  = 100
+	apexLabel = "@"
+)
 
-// wantedNames returns the names that the input asks for, in its order and without repeats.
-func wantedNames(in Input, zone dnsname.Name) ([]dnsname.Name, error) {
+// chooseNames finds the names and addresses that the input asks for, in its order and without repeats.
+func (r *Request) chooseNames(in Input) error {
 	fullNames := in.AltNames
 	if in.CommonName != "" {
 		fullNames = append([]string{in.CommonName}, fullNames...)
 	}
+	var err error
 	switch {
 	case len(in.Labels) > 0 && len(fullNames) > 0:
-		return nil, refusal.Invalid("both labels and common_name or alt_names were sent: send labels alone, or full names alone")
+		return refusal.Invalid("both labels and common_name or alt_names were sent: send labels alone, or full names alone")
 	case len(in.Labels) > 0:
-		return collect("labels", in.Labels, zone, fromLabel)
+		r.names, err = collect("labels", in.Labels, r.fromLabel, r.checkHost)
 	case len(fullNames) > 0:
-		return collect("common_name or alt_names", fullNames, zone, fromFullName)
+		r.names, err = collect("common_name or alt_names", fullNames, dnsname.ParseHost, r.checkHost)
+	case len(in.IPSANs) == 0:
+		return refusal.Invalid("no name was asked for, and names in the CSR are not read: send labels, such as labels=api for api.%s", r.tenant.Zone)
 	}
-	return nil, refusal.Invalid("no name was asked for, and names in the CSR are not read: send labels, such as labels=api for api.%s", zone)
+	if err != nil {
+		return err
+	}
+	if r.addresses, err = collect("ip_sans", in.IPSANs, parseAddress, r.checkAddress); err != nil {
+		return err
+	}
+	if len(r.names)+len(r.addresses) > maxNames {
+		return tooMany()
+	}
+	return nil
 }
 
-func collect(field string, texts []string, zone dnsname.Name, parse func(string, dnsname.Name) (dnsname.Name, error)) ([]dnsname.Name, error) {
-	tooMany := func() error {
-		return refusal.Invalid("%s: a certificate holds at most %d names: split them between certificates", field, maxNames)
-	}
+func tooMany() error {
+	return refusal.Invalid("a certificate holds at most %d names and addresses: split them between certificates", maxNames)
+}
+
+func collect[T comparable](field string, texts []string, parse func(string) (T, error), check func(T) error) ([]T, error) {
 	if len(texts) > 2*maxNames { // The slack is for repeats, such as a CN that is also among the alternative names.
 		return nil, tooMany()
 	}
-	var names []dnsname.Name
+	var values []T
 	for _, text := range texts {
-		if strings.Contains(text, "*") {
-			return nil, refusal.Invalid("%s: %s is a wildcard, which is not signed: list each name", field, refusal.Quote(text))
+		value, err := parse(text)
+		if err == nil {
+			err = check(value)
 		}
-		name, err := parse(text, zone)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", field, err)
 		}
-		if !slices.Contains(names, name) {
-			names = append(names, name)
+		if !slices.Contains(values, value) {
+			values = append(values, value)
 		}
 	}
-	if len(names) > maxNames {
-		return nil, tooMany()
-	}
-	return names, nil
+	return values, nil
 }
 
-func fromLabel(label string, zone dnsname.Name) (dnsname.Name, error) {
-	switch {
-	case label == "@":
-		return dnsname.Name{}, apexRefusal(zone)
-	case strings.Contains(label, "."):
-		return dnsname.Name{}, refusal.Invalid("%s holds a dot: send one label, such as api for api.%s", refusal.Quote(label), zone)
+func (r *Request) fromLabel(label string) (dnsname.Host, error) {
+	zone := r.tenant.Zone
+	if label == apexLabel {
+		return dnsname.Host{Base: zone}, nil
 	}
-	return zone.Child(label)
+	if _, err := netip.ParseAddr(label); err == nil {
+		return dnsname.Host{}, refusal.Invalid("%s is an IP address: send it in ip_sans", refusal.Quote(label))
+	}
+	full, err := dnsname.ParseHost(label)
+	if strings.HasSuffix(label, ".") || err == nil && full.Base.Within(r.config.Domain) {
+		return dnsname.Host{}, refusal.Invalid("%s looks like a full name, and would have %s added to it: send only the part before the zone, such as api", refusal.Quote(label), zone)
+	}
+	return dnsname.ParseHost(label + "." + zone.String())
 }
 
-// fromFullName accepts exactly the names that fromLabel can build.
-func fromFullName(text string, zone dnsname.Name) (dnsname.Name, error) {
-	name, err := dnsname.Parse(text)
-	if err != nil {
-		return dnsname.Name{}, err
-	}
-	switch depth := name.Below(zone); {
+// checkHost is the one rule for labels and full names alike. A wildcard needs whatever the names that it matches need.
+func (r *Request) checkHost(host dnsname.Host) error {
+	tenant, depth := r.tenant, r.tenant.Depth(host)
+	const deep = "is more than one label below the tenant's zone"
+	switch tooDeep, tooWild := depth > 1 && !tenant.AllowSubdomains, host.Wildcard && !tenant.AllowWildcards; {
 	case depth < 0:
-		return dnsname.Name{}, refusal.Invalid("%s is outside the tenant's zone: ask for a name such as api.%s", name, zone)
-	case depth == 0:
-		return dnsname.Name{}, apexRefusal(zone)
-	case depth > 1:
-		return dnsname.Name{}, refusal.Invalid("%s is more than one label below the tenant's zone: ask for a name such as api.%s", name, zone)
+		return refusal.Invalid("%s is outside the tenant's zone: ask for a name such as api.%s", host, tenant.Zone)
+	case depth == 0 && !tenant.AllowApex:
+		return refusal.Invalid("%s is the zone's apex: ask for a name below it, or ask the operator to set allow_apex", host)
+	case tooDeep && tooWild:
+		return refusal.Invalid("%s is a wildcard, and %s: ask the operator to set allow_wildcards and allow_subdomains", host, deep)
+	case tooWild:
+		return refusal.Invalid("%s is a wildcard: list each name, or ask the operator to set allow_wildcards", host)
+	case tooDeep:
+		return refusal.Invalid("%s %s: ask for a name such as api.%s, or ask the operator to set allow_subdomains", host, deep, tenant.Zone)
 	}
-	return name, nil
+	if err := r.checkShare(host, keyscope.OfHost(host)); err != nil {
+		return err
+	}
+	return ruledOut(host, r.forbidder(host))
 }
 
-func apexRefusal(zone dnsname.Name) error {
-	return refusal.Invalid("the zone's apex, %s, is not signed: ask for a name below it, such as www.%s", zone, zone)
+func parseAddress(text string) (netip.Addr, error) {
+	addr, err := netip.ParseAddr(text)
+	switch {
+	case err != nil:
+		return addr, refusal.Invalid("%s is not an IP address: write it like 10.20.0.5 or 2001:db8::5, with no leading zeros, port or prefix length", refusal.Quote(text))
+	case addr.Zone() != "":
+		return addr, refusal.Invalid("%s names an interface, which a certificate cannot hold: leave out the part from %%", refusal.Quote(text))
+	case addr.Is4In6():
+		return addr, refusal.Invalid("%s is IPv4 in IPv6 form: write %s", addr, addr.Unmap())
+	}
+	return addr, nil
+}
+
+func (r *Request) checkAddress(addr netip.Addr) error {
+	switch {
+	case !r.tenant.AllowIPSANs:
+		return refusal.Invalid("this tenant's certificates hold DNS names only: leave this empty, or ask the operator to set allow_ip_sans")
+	case !r.tenant.HasAddress(addr):
+		return refusal.Invalid("%s is outside the tenant's subnet and networks: read self to see them", addr)
+	}
+	if err := r.checkShare(addr, keyscope.OfAddress(addr)); err != nil {
+		return err
+	}
+	return ruledOut(addr, r.issuer.ForbidsIP(addr))
+}
+
+func (r *Request) checkShare(wanted fmt.Stringer, pattern keyscope.Pattern) error {
+	if r.workload != nil && !r.workload.Covers(pattern) {
+		return refusal.Forbidden("%s is outside the roles of entity %s: read self for their names, or ask the operator to add %s to one", wanted, r.workload.EntityID, pattern.Absolute)
+	}
+	return nil
+}
+
+// forbidder returns the certificate of the chain whose name constraints rule a host out, or nil.
+func (r *Request) forbidder(host dnsname.Host) *x509.Certificate {
+	if host.Wildcard {
+		return r.issuer.ForbidsWildcard(host.Base)
+	}
+	return r.issuer.Forbids(host.Base)
+}
+
+func ruledOut(wanted fmt.Stringer, by *x509.Certificate) error {
+	if by == nil {
+		return nil
+	}
+	return refusal.Invalid("the name constraints of CA %s rule out %s: choose another name, or ask the operator for a CA that covers it", ca.Describe(by), wanted)
 }

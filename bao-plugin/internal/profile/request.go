@@ -11,6 +11,7 @@ import (
 	"crypto/sha256"
 	"crypto/x509"
 	"fmt"
+	"net/netip"
 	"slices"
 	"time"
 
@@ -36,6 +37,7 @@ type Input struct {
 	Labels     []string
 	CommonName string
 	AltNames   []string
+	IPSANs     []string
 	// TTL is 0 for the longest lifetime.
 	TTL   time.Duration
 	Force bool
@@ -45,16 +47,17 @@ type Input struct {
 
 // Request is input that meets the profile, bound to a tenant and an issuer.
 type Request struct {
-	config   site.Config
-	tenant   site.Tenant
-	issuer   *ca.Issuer
-	key      crypto.PublicKey
-	keyID    []byte
-	names    []dnsname.Name
-	askedTTL time.Duration
-	ttl      time.Duration
-	reusable bool
-	workload *site.Workload
+	config    site.Config
+	tenant    site.Tenant
+	issuer    *ca.Issuer
+	key       crypto.PublicKey
+	keyID     []byte
+	names     []dnsname.Host
+	addresses []netip.Addr
+	askedTTL  time.Duration
+	ttl       time.Duration
+	reusable  bool
+	workload  *site.Workload
 }
 
 // Validate checks input against the profile.
@@ -62,33 +65,25 @@ func Validate(in Input, config site.Config, tenant site.Tenant, issuer *ca.Issue
 	if err := config.CheckSubject(); err != nil {
 		return nil, err
 	}
-	names, err := wantedNames(in, tenant.Zone)
+	r := &Request{
+		config: config, tenant: tenant, issuer: issuer, workload: in.Workload, askedTTL: in.TTL, ttl: config.CertTTL,
+		// A client that sends no labels runs its own renewal clock, and would loop if it got the same certificate.
+		reusable: len(in.Labels) > 0 && !in.Force,
+	}
+	if in.TTL > 0 {
+		r.ttl = min(r.ttl, in.TTL)
+	}
+	err := r.chooseNames(in)
 	if err != nil {
 		return nil, err
 	}
-	for _, name := range names {
-		if cert := issuer.Forbids(name); cert != nil {
-			return nil, refusal.Invalid("the name constraints of CA %s rule out %s: choose another name, or ask the operator for a CA that covers it", ca.Describe(cert), name)
-		}
-	}
-	key, err := publicKey(in.CSR)
-	if err != nil {
+	if r.key, err = publicKey(in.CSR); err != nil {
 		return nil, fmt.Errorf("csr: %w", err)
 	}
-	keyID, err := ca.KeyID(key)
-	if err != nil {
+	if r.keyID, err = ca.KeyID(r.key); err != nil {
 		return nil, err
 	}
-	ttl := config.CertTTL
-	if in.TTL > 0 {
-		ttl = min(ttl, in.TTL)
-	}
-	return &Request{
-		config: config, tenant: tenant, issuer: issuer, key: key, keyID: keyID, names: names, askedTTL: in.TTL, ttl: ttl,
-		workload: in.Workload,
-		// A client that sends full names runs its own renewal clock, and would loop if it got the same certificate.
-		reusable: len(in.Labels) > 0 && !in.Force,
-	}, nil
+	return r, nil
 }
 
 // publicKey takes the key from a CSR. Nothing else of the CSR leaves this function.
@@ -144,7 +139,7 @@ func (r *Request) Issuer() *ca.Issuer { return r.issuer }
 // Fingerprint identifies a request. Two requests with one fingerprint would get certificates that differ only in
 // serial number and dates.
 type Fingerprint struct {
-	// Names covers the set of names alone. A later certificate with the same value succeeds an earlier one.
+	// Names covers the set of names and addresses alone. A later certificate with the same value succeeds an earlier one.
 	Names [8]byte
 	// Request covers the key, the CN, the set of names, the lifetime, the issuer and the profile.
 	Request [16]byte
@@ -153,10 +148,18 @@ type Fingerprint struct {
 // Fingerprint returns the request's fingerprint.
 func (r *Request) Fingerprint() Fingerprint {
 	sorted := r.dnsNames()
+	for _, addr := range r.addresses {
+		sorted = append(sorted, addr.String()) // No name reads as an address.
+	}
 	slices.Sort(sorted)
 	names := sha256.Sum256(fmt.Appendf(nil, "%q", sorted))
-	request := sha256.Sum256(fmt.Appendf(nil, "%d %x %q %x %d %x %q %q",
-		revision, r.keyID, r.commonName(), names, r.ttl, r.issuer.Digest, r.config.Organization, r.config.Site))
+	text := fmt.Appendf(nil, "%d %x %q %x %d %x %q %q",
+		revision, r.keyID, r.commonName(), names, r.ttl, r.issuer.Digest, r.config.Organization, r.config.Site)
+	// Without URLs the text has no part for them, so that stored fingerprints still match.
+	if crl, issuer := r.config.CRLURL(r.issuer.ID), r.config.IssuerURL(r.issuer.ID); crl != "" || issuer != "" {
+		text = fmt.Appendf(text, " %q %q", crl, issuer)
+	}
+	request := sha256.Sum256(text)
 	return Fingerprint{Names: [8]byte(names[:]), Request: [16]byte(request[:])}
 }
 
@@ -169,8 +172,8 @@ func (r *Request) dnsNames() []string {
 }
 
 func (r *Request) commonName() string {
-	if name := r.names[0].String(); len(name) <= ca.MaxCommonName {
-		return name
+	if len(r.names) == 0 || len(r.names[0].String()) > ca.MaxCommonName {
+		return ""
 	}
-	return ""
+	return r.names[0].String()
 }

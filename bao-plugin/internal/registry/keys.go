@@ -20,6 +20,16 @@ func (s *Scope) Keys(ctx context.Context) ([]site.Key, error) {
 	return view(ctx, s.registry, func(state *state) ([]site.Key, error) { return state.keysOf(&s.Tenant), nil })
 }
 
+// KeyNames returns the names of the tenant's keys that are not under a lease, in order.
+func (s *Scope) KeyNames(ctx context.Context) ([]string, error) {
+	keys, err := s.Keys(ctx)
+	var names []string
+	for _, key := range slices.DeleteFunc(keys, site.Key.Leased) {
+		names = append(names, key.Name)
+	}
+	return names, err
+}
+
 // Key returns one of the tenant's keys.
 func (s *Scope) Key(ctx context.Context, name string) (site.Key, error) {
 	return view(ctx, s.registry, func(state *state) (site.Key, error) { return state.key(s.Tenant.Name, name) })

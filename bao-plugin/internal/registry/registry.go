@@ -30,6 +30,7 @@ const parallelReads = 16
 type Registry struct {
 	storage store.Storage
 	now     func() time.Time
+	revoker Revoker // Nil revokes nothing.
 
 	// A tenant's gate is held shared while something is done in its name, and exclusively while it is changed. So no
 	// certificate is signed for a tenant after its deletion has returned. Tenants share gates by hash.

@@ -41,6 +41,12 @@ func (r Role) Covers(pattern keyscope.Pattern) bool {
 	return slices.ContainsFunc(r.Names, func(own keyscope.Pattern) bool { return own.Covers(pattern) })
 }
 
+// SharesCallers reports whether the tenant lists, as an administrator, an entity or a group that the role lists.
+func (t Tenant) SharesCallers(role Role) bool {
+	return t.Admits(Caller{GroupIDs: role.GroupIDs}) ||
+		slices.ContainsFunc(role.EntityIDs, func(id string) bool { return t.Admits(Caller{EntityID: id}) })
+}
+
 // Holder is the workload that got a key, as the identity store knew it then.
 type Holder struct {
 	Role     string `json:"role"`
