@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"path"
 	"time"
@@ -41,6 +42,27 @@ var transport = &http.Transport{MaxIdleConnsPerHost: 32, IdleConnTimeout: time.M
 
 // Token is the token that the client sends.
 func (c *Client) Token() string { return c.API.Token() }
+
+// At is a client with the same token and mount that calls another node.
+func (c *Client) At(n *Node) *Client {
+	other, err := NewClient(n.Addr, c.mount, c.Token())
+	if err != nil {
+		panic(err) // The node's own client was made from this address.
+	}
+	return other
+}
+
+// File gets a path whose answer is not JSON.
+func (c *Client) File(ctx context.Context, p string) ([]byte, error) {
+	raw, err := c.API.Logical().ReadRawWithContext(ctx, path.Join(c.mount, p))
+	if raw != nil {
+		defer raw.Body.Close()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return io.ReadAll(raw.Body)
+}
 
 // Read gets a path. Each query is one parameter, as name and value.
 func (c *Client) Read(ctx context.Context, p string, query ...[2]string) (*Response, error) {

@@ -24,7 +24,7 @@ type CoreDNSConfig struct {
 	Port *port.Port
 	// Wildcard leaves out the bind line, so that the server takes every address. It is for a private network namespace.
 	Wildcard bool
-	// OpenBao is the URL that the server calls. It defaults to the host's own.
+	// OpenBao is the URLs that the server calls, with spaces between. It defaults to the host's own.
 	OpenBao string
 	// Login defaults to the site's DNS login.
 	Login *Login

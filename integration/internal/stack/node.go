@@ -41,14 +41,19 @@ listener "tcp" {
 storage "raft" {
   path                   = %[4]q
   node_id                = "%[1]s"
-  performance_multiplier = 1
+  %[5]s
 }
 `
 
 // StartNode starts a server that is not initialized, with its files under dir.
 func StartNode(ctx context.Context, binary, dir string) (*Node, error) {
+	return startNode(ctx, binary, dir, "performance_multiplier = 1")
+}
+
+// startNode takes timings, which are lines for the storage block.
+func startNode(ctx context.Context, binary, dir, timings string) (*Node, error) {
 	n := &Node{binary: binary}
-	if err := n.configure(dir); err != nil {
+	if err := n.configure(dir, timings); err != nil {
 		n.Close()
 		return nil, err
 	}
@@ -59,7 +64,7 @@ func StartNode(ctx context.Context, binary, dir string) (*Node, error) {
 	return n, nil
 }
 
-func (n *Node) configure(dir string) (err error) {
+func (n *Node) configure(dir, timings string) (err error) {
 	for _, sub := range []string{"plugins", "raft"} {
 		if err := os.MkdirAll(filepath.Join(dir, sub), 0o700); err != nil {
 			return err
@@ -80,7 +85,7 @@ func (n *Node) configure(dir string) (err error) {
 	if n.anonymous, err = NewClient(n.Addr, "", ""); err != nil {
 		return err
 	}
-	config := fmt.Sprintf(nodeConfig, n.api.V4(), n.cluster.V4(), n.PluginDir, filepath.Join(n.dir, "raft"))
+	config := fmt.Sprintf(nodeConfig, n.api.V4(), n.cluster.V4(), n.PluginDir, filepath.Join(n.dir, "raft"), timings)
 	return WriteFile(filepath.Join(n.dir, "server.hcl"), config)
 }
 
@@ -101,16 +106,18 @@ func (n *Node) Start(ctx context.Context) error {
 }
 
 func (n *Node) waitActive(ctx context.Context) error {
-	return n.Process.WaitFor(ctx, "the host to be active", func(ctx context.Context) error {
-		health, err := n.anonymous.API.Sys().HealthWithContext(ctx)
-		if err != nil {
-			return err
-		}
-		if health.Sealed || health.Standby {
-			return errors.New("it is sealed or on standby")
-		}
-		return nil
-	})
+	return n.Process.WaitFor(ctx, "the host to be active", n.checkActive)
+}
+
+func (n *Node) checkActive(ctx context.Context) error {
+	health, err := n.anonymous.API.Sys().HealthWithContext(ctx)
+	if err != nil {
+		return err
+	}
+	if health.Sealed || health.Standby {
+		return errors.New("it is sealed or on standby")
+	}
+	return nil
 }
 
 // Close stops the server and gives up its ports. Its files stay.

@@ -30,7 +30,7 @@ var shared struct {
 	mounts atomic.Int64
 }
 
-// Main runs a package's tests, and then stops the shared host.
+// Main runs a package's tests, and then stops the shared host and cluster.
 func Main(m *testing.M) {
 	dir, err := os.MkdirTemp("", "tenantzone-")
 	if err != nil {
@@ -41,6 +41,9 @@ func Main(m *testing.M) {
 	code := m.Run()
 	if shared.host != nil {
 		shared.host.Close()
+	}
+	if sharedCluster.cluster != nil {
+		sharedCluster.cluster.Close()
 	}
 	_ = os.RemoveAll(dir)
 	os.Exit(code)
