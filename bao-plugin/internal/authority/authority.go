@@ -2,7 +2,6 @@
 package authority
 
 import (
-	"bytes"
 	"context"
 	"crypto"
 	"crypto/x509"
@@ -134,7 +133,7 @@ func (a *Authority) SetSigned(ctx context.Context, config site.Config, certs []*
 	if err != nil {
 		return nil, err
 	}
-	key, current, err := a.keyFor(ctx, state, certs)
+	key, err := a.keyFor(ctx, state, certs)
 	if err != nil {
 		return nil, err
 	}
@@ -142,23 +141,16 @@ func (a *Authority) SetSigned(ctx context.Context, config site.Config, certs []*
 	if err != nil {
 		return nil, err
 	}
-	if own := issuer.Chain[0]; current != nil && (!bytes.Equal(own.RawSubject, current.RawSubject) || !bytes.Equal(own.SubjectKeyId, current.SubjectKeyId)) {
-		return nil, refusal.Invalid("this gives the CA's key another subject or key identifier, and its certificates would not chain to it: keep both, or start with a new key at intermediate/generate/internal")
-	}
-	var record issuerRecord
-	if record.Key, err = x509.MarshalPKCS8PrivateKey(key); err != nil {
-		return nil, fmt.Errorf("encoding the CA's key: %w", err)
-	}
-	for _, cert := range issuer.Chain {
-		record.Chain = append(record.Chain, cert.Raw)
+	if err := a.checkIdentity(ctx, issuer); err != nil {
+		return nil, err
 	}
 
 	// The issuer goes first. Until the ceremony names it, it is unused, and the CSR is still out for a retry.
 	defer a.Invalidate()
-	if err := store.Put(ctx, a.storage, issuersPrefix+issuer.ID, &record); err != nil {
+	if err := a.putIssuer(ctx, key, issuer); err != nil {
 		return nil, err
 	}
-	if current == nil {
+	if issuer.ID != state.Active {
 		if err := store.Put(ctx, a.storage, ceremonyKey, &ceremony{Active: issuer.ID}); err != nil {
 			return nil, err
 		}
@@ -166,23 +158,21 @@ func (a *Authority) SetSigned(ctx context.Context, config site.Config, certs []*
 	return issuer, nil
 }
 
-// keyFor returns the key that certs should be for: the pending one, unless they are for the active one. For the active
-// key it also returns the present certificate.
-func (a *Authority) keyFor(ctx context.Context, state ceremony, certs []*x509.Certificate) (crypto.Signer, *x509.Certificate, error) {
+// keyFor returns the key that certs should be for: the pending one, unless they are for the active one.
+func (a *Authority) keyFor(ctx context.Context, state ceremony, certs []*x509.Certificate) (crypto.Signer, error) {
 	if state.Active != "" {
-		key, chain, err := a.issuer(ctx, state.Active)
+		key, _, err := a.issuer(ctx, state.Active)
 		if err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 		if state.Pending == nil || slices.ContainsFunc(certs, func(cert *x509.Certificate) bool { return ca.Certifies(cert, key) }) {
-			return key, chain[0], nil
+			return key, nil
 		}
 	}
 	if state.Pending == nil {
-		return nil, nil, refusal.Invalid("no CSR is out, so the engine has no key for this certificate: write to intermediate/generate/internal, and have that CSR signed")
+		return nil, refusal.Invalid("no CSR is out, so the engine has no key for this certificate: write to intermediate/generate/internal, and have that CSR signed")
 	}
-	key, err := parseKey(state.Pending.Key)
-	return key, nil, err
+	return parseKey(state.Pending.Key)
 }
 
 func (a *Authority) ceremony(ctx context.Context) (ceremony, error) {

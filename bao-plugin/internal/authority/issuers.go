@@ -1,12 +1,16 @@
 package authority
 
 import (
+	"bytes"
 	"context"
+	"crypto"
+	"crypto/x509"
 	"fmt"
 	"slices"
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/ca"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/store"
 )
 
 // Issuer is a CA that the engine holds. Only the active one signs certificates; each signs its own CRL.
@@ -59,4 +63,35 @@ func (a *Authority) Issuer(ctx context.Context, id string) (Issuer, error) {
 		}
 	}
 	return Issuer{}, refusal.NotFound("there is no issuer %s: list issuers for the IDs, or import its key at config/ca", refusal.Quote(id))
+}
+
+// checkIdentity keeps one subject and key identifier to one key, since clients find a leaf's issuer and CRL by those.
+func (a *Authority) checkIdentity(ctx context.Context, issuer *ca.Issuer) error {
+	all, err := a.Issuers(ctx)
+	if err != nil {
+		return err
+	}
+	own := issuer.Chain[0]
+	for _, held := range all {
+		alike := bytes.Equal(own.RawSubject, held.Chain[0].RawSubject) && bytes.Equal(own.SubjectKeyId, held.Chain[0].SubjectKeyId)
+		switch {
+		case held.ID == issuer.ID && !alike:
+			return refusal.Invalid("this gives the CA's key another subject or key identifier, and its certificates would not chain to it: keep both, or start with a new key at intermediate/generate/internal")
+		case held.ID != issuer.ID && alike:
+			return refusal.Invalid("clients could not tell this CA from issuer %s, as neither the subject nor a key identifier differs: have it signed with subjectKeyIdentifier=hash", held.ID)
+		}
+	}
+	return nil
+}
+
+func (a *Authority) putIssuer(ctx context.Context, key crypto.Signer, issuer *ca.Issuer) error {
+	der, err := x509.MarshalPKCS8PrivateKey(key)
+	if err != nil {
+		return fmt.Errorf("encoding the CA's key: %w", err)
+	}
+	record := issuerRecord{Key: der}
+	for _, cert := range issuer.Chain {
+		record.Chain = append(record.Chain, cert.Raw)
+	}
+	return store.Put(ctx, a.storage, issuersPrefix+issuer.ID, &record)
 }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/privatekey"
 )
 
 // Kind says why a request was refused.
@@ -45,7 +47,7 @@ func NotFound(format string, args ...any) error {
 func Quote(text string) string {
 	const most = 80
 	switch {
-	case strings.Contains(text, "PRIVATE KEY"):
+	case strings.Contains(text, "PRIVATE KEY"), privatekey.In(text[:min(len(text), 2*most)]):
 		return "(a private key)"
 	case len(text) > most:
 		return strconv.QuoteToASCII(text[:most]) + "..."

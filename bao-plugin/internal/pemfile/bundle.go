@@ -1,0 +1,63 @@
+package pemfile
+
+import (
+	"crypto"
+	"crypto/x509"
+	"strings"
+
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
+)
+
+// Bundle reads one private key and one or more certificates, in any order.
+func Bundle(text string) (crypto.Signer, []*x509.Certificate, error) {
+	blocks, err := decode(text, maxBytes)
+	if err != nil {
+		return nil, nil, err
+	}
+	var key crypto.Signer
+	var certs []*x509.Certificate
+	for _, b := range blocks {
+		switch {
+		case b.label == "":
+			err = refusal.Invalid("this is bare base64: send the key and the certificates as PEM blocks, one after another")
+		case b.label == "EC PARAMETERS": // openssl ecparam writes them above a key, which names its curve again.
+		case !strings.Contains(b.label, "PRIVATE KEY"):
+			var cert *x509.Certificate
+			cert, err = b.certificate()
+			certs = append(certs, cert)
+		case key != nil:
+			err = refusal.Invalid("block %d is a second private key: send one CA at a time", b.number)
+		default:
+			key, err = b.privateKey()
+		}
+		if err != nil {
+			return nil, nil, err
+		}
+	}
+	switch {
+	case key == nil:
+		return nil, nil, refusal.Invalid("this holds no private key: add the CA's key, or write the chain to intermediate/set-signed if the engine made the key")
+	case len(certs) == 0:
+		return nil, nil, refusal.Invalid("this holds no certificate: add the CA's certificate and its chain")
+	}
+	return key, certs, nil
+}
+
+// privateKey goes by the contents, since tools mix up the labels. It drops the parsers' errors, which could quote the key.
+func (b block) privateKey() (crypto.Signer, error) {
+	if key, err := x509.ParsePKCS8PrivateKey(b.der); err == nil {
+		if signer, signs := key.(crypto.Signer); signs {
+			return signer, nil
+		}
+	}
+	if key, err := x509.ParsePKCS1PrivateKey(b.der); err == nil {
+		return key, nil
+	}
+	if key, err := x509.ParseECPrivateKey(b.der); err == nil {
+		return key, nil
+	}
+	if strings.HasPrefix(b.label, "OPENSSH") {
+		return nil, refusal.Invalid("block %d is an OpenSSH key: convert a copy with ssh-keygen -p -m PKCS8", b.number)
+	}
+	return nil, refusal.Invalid("block %d is not a well-formed RSA key, or EC key on a named NIST curve: check it with openssl pkey -check", b.number)
+}

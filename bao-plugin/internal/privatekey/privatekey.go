@@ -1,0 +1,63 @@
+// Package privatekey recognizes a private key that was sent by mistake, so that it can be named and not repeated.
+package privatekey
+
+import (
+	"bytes"
+	"encoding/base64"
+	"regexp"
+	"strings"
+)
+
+var (
+	marker = regexp.MustCompile(`(?i)(BEGIN|END)[ \t]+[A-Z0-9 ]{0,24}PRIVATE KEY[ A-Z]{0,6}-|PuTTY-User-Key-File`)
+	word   = regexp.MustCompile(`[A-Za-z0-9+/]{32,}`)
+
+	// passwordBased is the arc 1.2.840.113549.1, under which 5 (PKCS #5) and 12 (PKCS #12) encrypt keys.
+	passwordBased = []byte{0x2a, 0x86, 0x48, 0x86, 0xf7, 0x0d, 0x01}
+)
+
+// The DER tags that tell a key from a certificate, a request or a CRL.
+const (
+	tagInteger  = 0x02
+	tagOID      = 0x06
+	tagSequence = 0x30
+)
+
+// In reports whether text holds a private key, or the start of one: in PEM or as bare base64, encrypted or not.
+func In(text string) bool {
+	if marker.MatchString(text) {
+		return true
+	}
+	for _, encoded := range word.FindAllString(strings.ReplaceAll(text, `\n`, "\n"), -1) {
+		start, _ := base64.StdEncoding.DecodeString(encoded[:min(len(encoded), 64)&^3]) // It has only base64's letters.
+		if starts(start) {
+			return true
+		}
+	}
+	return false
+}
+
+// starts reads the first 24 bytes or more of a file.
+func starts(file []byte) bool {
+	if bytes.HasPrefix(file, []byte("openssh-key-v1\x00")) || marker.Match(file) {
+		return true
+	}
+	body := enter(file, tagSequence)
+	if version := enter(body, tagInteger); version != nil {
+		// PKCS #1, #8 and #12 and SEC 1 start with a small version number.
+		return body[1] == 1 && version[0] <= 3
+	}
+	scheme, found := bytes.CutPrefix(enter(enter(body, tagSequence), tagOID), passwordBased)
+	return found && len(scheme) > 0 && (scheme[0] == 5 || scheme[0] == 12)
+}
+
+// enter skips the header of a DER value that may be cut short. It returns nil for another tag.
+func enter(der []byte, tag byte) []byte {
+	if len(der) <= 4 || der[0] != tag || der[1] == 0x80 || der[1] > 0x82 {
+		return nil
+	}
+	if der[1] < 0x80 {
+		return der[2:]
+	}
+	return der[2+der[1]&0x7f:]
+}
