@@ -2,39 +2,57 @@ package backend
 
 import (
 	"context"
-	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/openbao/openbao/sdk/v2/framework"
 	"github.com/openbao/openbao/sdk/v2/logical"
+
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/ca"
 )
 
 var chainField = field(framework.TypeStringSlice, "The issuing CA and those above it, in PEM, never the root.")
 
+// caFile is a form in which an issuer's certificate is served.
+type caFile struct {
+	form, contentType string
+	body              func(*ca.Issuer) []byte
+}
+
 func (b *backend) caRoutes() []route {
-	file := func(pattern, name, synopsis string, part func(chain []string) []string) route {
-		read := func(ctx context.Context, _ *call) (*logical.Response, error) {
-			issuer, err := b.authority.Active(ctx)
-			if err != nil {
-				return nil, err
-			}
-			return &logical.Response{Data: map[string]any{
-				logical.HTTPStatusCode:  http.StatusOK,
-				logical.HTTPContentType: "application/pem-certificate-chain",
-				logical.HTTPRawBody:     []byte(strings.Join(part(issuer.PEM), "\n") + "\n"),
-			}}, nil
+	const pemType = "application/pem-certificate-chain"
+	var (
+		der   = caFile{"DER", "application/pkix-cert", func(i *ca.Issuer) []byte { return i.Chain[0].Raw }} // RFC 2585
+		pem   = caFile{"PEM", pemType, func(i *ca.Issuer) []byte { return []byte(i.PEM[0] + "\n") }}
+		chain = caFile{"PEM", pemType, func(i *ca.Issuer) []byte { return []byte(strings.Join(i.PEM, "\n") + "\n") }}
+	)
+	return slices.Concat([]route{
+		b.caFileRoute(route{pattern: "ca/pem", name: "ca-pem", synopsis: "The certificate of the CA that signs."}, pem),
+		b.caFileRoute(route{pattern: "ca_chain", name: "ca-chain", synopsis: "The CA that signs and those above it, without the root."}, chain),
+		b.caFileRoute(route{pattern: issuerPattern + "/der", name: "issuer-der", segments: issuerSegment, synopsis: "One issuer's certificate, where its leaves point."}, der),
+		b.caFileRoute(route{pattern: issuerPattern + "/pem", name: "issuer-pem", segments: issuerSegment, synopsis: "One issuer's certificate, in PEM."}, pem),
+		b.importRoute(),
+	}, b.issuerRoutes())
+}
+
+// caFileRoute makes r serve the issuer that its path names, or else the active one.
+func (b *backend) caFileRoute(r route, file caFile) route {
+	find := func(ctx context.Context, c *call) (*ca.Issuer, error) {
+		if r.segments == nil {
+			return b.authority.Active(ctx)
 		}
-		return route{
-			pattern:    pattern,
-			name:       name,
-			synopsis:   synopsis,
-			help:       "The answer is a PEM file, not JSON. No token is needed.",
-			public:     true,
-			operations: map[logical.Operation]operation{logical.ReadOperation: {summary: synopsis, returns: fields{}, handle: read}},
+		issuer, err := b.authority.Issuer(ctx, get[string](c, "issuer_id"))
+		return issuer.Issuer, err
+	}
+	read := func(ctx context.Context, c *call) (*logical.Response, error) {
+		issuer, err := find(ctx, c)
+		if err != nil {
+			return nil, err
 		}
+		return rawResponse(file.contentType, file.body(issuer)), nil
 	}
-	return []route{
-		file("ca/pem", "ca-pem", "The certificate of the CA that signs.", func(chain []string) []string { return chain[:1] }),
-		file("ca_chain", "ca-chain", "The CA that signs and those above it, without the root.", func(chain []string) []string { return chain }),
-	}
+	r.help = "The answer is a " + file.form + " file, not JSON. No token is needed."
+	r.public = true
+	r.operations = map[logical.Operation]operation{logical.ReadOperation: {summary: r.synopsis, returns: fields{}, handle: read}}
+	return r
 }

@@ -8,9 +8,13 @@ import (
 	"github.com/openbao/openbao/sdk/v2/framework"
 	"github.com/openbao/openbao/sdk/v2/logical"
 
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/authority"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/ca"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/pemfile"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 )
+
+var newIssuerFields = fields{"issuer_id": issuerIDField, "ca_chain": chainField, "expiration": chainEndField}
 
 func (b *backend) intermediateRoutes() []route {
 	return []route{{
@@ -32,16 +36,12 @@ func (b *backend) intermediateRoutes() []route {
 		pattern:  "intermediate/set-signed",
 		name:     "intermediate-certificate",
 		synopsis: "End the CA ceremony.",
-		help:     "Takes the signed certificate with the CAs above it, and signs with it from then on. A refused chain changes nothing, and the CSR stays out.",
+		help:     "Takes the signed certificate with the CAs above it, and signs with it from then on. The CA that signed before keeps its CRL. A refused chain changes nothing, and the CSR stays out.",
 		operations: map[logical.Operation]operation{logical.UpdateOperation: {
 			summary: "Give the CA its certificate.",
 			takes:   fields{"certificate": field(framework.TypeString, "The CA's certificate and its chain, in PEM, in any order, with or without the root.")},
-			returns: fields{
-				"issuer_id":  field(framework.TypeString, "The issuer's ID, which derives from its key."),
-				"ca_chain":   chainField,
-				"expiration": field(framework.TypeInt64, "When the first certificate of the chain ends, in Unix seconds."),
-			},
-			handle: b.setSigned,
+			returns: newIssuerFields,
+			handle:  b.setSigned,
 		}},
 	}}
 }
@@ -75,9 +75,16 @@ func (b *backend) setSigned(ctx context.Context, c *call) (*logical.Response, er
 	if err != nil {
 		return nil, err
 	}
-	response := &logical.Response{Data: map[string]any{"issuer_id": issuer.ID, "ca_chain": issuer.PEM, "expiration": issuer.NotAfter.Unix()}}
-	if time.Until(issuer.NotAfter) < config.CertTTL {
+	return newIssuerResponse(authority.Issuer{Issuer: issuer, Active: true}, config), nil
+}
+
+func newIssuerResponse(issuer authority.Issuer, config site.Config) *logical.Response {
+	response := &logical.Response{
+		Data:     map[string]any{"issuer_id": issuer.ID, "ca_chain": issuer.PEM, "expiration": issuer.NotAfter.Unix()},
+		Warnings: config.URLWarnings(),
+	}
+	if issuer.Active && time.Until(issuer.NotAfter) < config.CertTTL {
 		response.AddWarning(fmt.Sprintf("the chain ends at %s, sooner than cert_ttl from now, so certificates will be capped to that", issuer.NotAfter.Format(time.RFC3339)))
 	}
-	return response, nil
+	return response
 }

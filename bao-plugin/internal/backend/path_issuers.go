@@ -1,0 +1,112 @@
+package backend
+
+import (
+	"context"
+
+	"github.com/openbao/openbao/sdk/v2/framework"
+	"github.com/openbao/openbao/sdk/v2/logical"
+
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/authority"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/profile"
+)
+
+var (
+	issuerPattern = "issuer/" + segment("issuer_id")
+	issuerIDField = field(framework.TypeString, "The issuer's ID, which derives from its key.")
+	issuerSegment = fields{"issuer_id": issuerIDField}
+
+	chainEndField = field(framework.TypeInt64, "When the first certificate of the chain ends, in Unix seconds.")
+	activeField   = field(framework.TypeBool, "Whether this is the issuer that signs.")
+)
+
+func (b *backend) issuerRoutes() []route {
+	list := listing("List the issuers.", b.issuerIDs)[logical.ListOperation]
+	list.returns = list.returns.with(fields{
+		"key_info": field(framework.TypeMap, "By ID: issuer_id, active, subject, serial_number, not_before and expiration, as issuer/<id> gives them."),
+	})
+	list.handle = b.withIssuerInfo(list.handle)
+	return []route{{
+		pattern:    "issuers/?",
+		name:       "issuers",
+		synopsis:   "The CAs that the engine holds.",
+		help:       "One signs certificates. The others stay, each with its CRL, for the certificates that they signed.",
+		operations: map[logical.Operation]operation{logical.ListOperation: list},
+	}, {
+		pattern:  issuerPattern,
+		name:     "issuer",
+		segments: issuerSegment,
+		synopsis: "One CA that the engine holds.",
+		help:     "Its key is never returned.",
+		operations: map[logical.Operation]operation{logical.ReadOperation: {
+			summary: "Read an issuer.",
+			returns: fields{
+				"issuer_id":     issuerIDField,
+				"active":        activeField,
+				"subject":       field(framework.TypeString, "The subject of its certificate."),
+				"serial_number": field(framework.TypeString, "The serial number of its certificate, in hex with colons."),
+				"not_before":    field(framework.TypeInt64, "When its certificate starts, in Unix seconds."),
+				"expiration":    chainEndField,
+				"certificate":   field(framework.TypeString, "Its certificate, in PEM."),
+				"ca_chain":      chainField,
+				"crl_url":       field(framework.TypeString, "The URL of its CRL under the present config, or empty."),
+				"issuer_url":    field(framework.TypeString, "The URL of its certificate under the present config, or empty."),
+			},
+			handle: b.readIssuer,
+		}},
+	}}
+}
+
+func (b *backend) issuerIDs(ctx context.Context, _ *call) ([]string, error) {
+	all, err := b.authority.Issuers(ctx)
+	ids := make([]string, len(all))
+	for i, issuer := range all {
+		ids[i] = issuer.ID
+	}
+	return ids, err
+}
+
+func (b *backend) withIssuerInfo(list handler) handler {
+	return func(ctx context.Context, c *call) (*logical.Response, error) {
+		page, err := list(ctx, c)
+		if err != nil {
+			return nil, err
+		}
+		ids, _ := page.Data["keys"].([]string)
+		info := map[string]any{}
+		for _, id := range ids {
+			issuer, err := b.authority.Issuer(ctx, id)
+			if err != nil {
+				return nil, err
+			}
+			info[id] = issuerSummary(issuer)
+		}
+		return logical.ListResponseWithInfo(ids, info), nil
+	}
+}
+
+func (b *backend) readIssuer(ctx context.Context, c *call) (*logical.Response, error) {
+	issuer, err := b.authority.Issuer(ctx, get[string](c, "issuer_id"))
+	if err != nil {
+		return nil, err
+	}
+	config, err := b.registry.RequireConfig(ctx)
+	if err != nil {
+		return nil, err
+	}
+	data := issuerSummary(issuer)
+	data["certificate"], data["ca_chain"] = issuer.PEM[0], issuer.PEM
+	data["crl_url"], data["issuer_url"] = config.CRLURL(issuer.ID), config.IssuerURL(issuer.ID)
+	return &logical.Response{Data: data}, nil
+}
+
+func issuerSummary(issuer authority.Issuer) map[string]any {
+	own := issuer.Chain[0]
+	return map[string]any{
+		"issuer_id":     issuer.ID,
+		"active":        issuer.Active,
+		"subject":       own.Subject.String(),
+		"serial_number": profile.Serial(own.SerialNumber),
+		"not_before":    own.NotBefore.Unix(),
+		"expiration":    issuer.NotAfter.Unix(),
+	}
+}
