@@ -1,5 +1,6 @@
 # One policy for every tenant of the engine mounted at tenant-pki. It names no tenant: the engine finds the caller's
 # tenant from the entity_ids and group_ids that the operator gave it, and refuses a caller that has none.
+# Workloads have this policy too: the engine keeps each to its roles.
 path "tenant-pki/self" {
   capabilities = ["read"]
 }
@@ -20,6 +21,11 @@ path "tenant-pki/sign/self" {
 # For a caller that belongs to several tenants. The engine refuses a tenant that is not the caller's own.
 path "tenant-pki/as/*" {
   capabilities = ["create", "read", "update", "delete", "list"]
+}
+
+# The Vault provider of Terraform and OpenTofu checks on each refresh that the mount is still there.
+path "sys/mounts/tenant-pki" {
+  capabilities = ["read"]
 }
 
 # To end a key from creds early. It takes the lease's ID, which only its holder has. The default policy allows renewal.

@@ -2,14 +2,20 @@ package profile
 
 import (
 	"crypto/x509"
+	"encoding/hex"
 	"net"
+	"net/netip"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/catest"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/dnsname"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/keyscope"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 )
+
+var allOptIns = site.OptIns{AllowSubdomains: true, AllowWildcards: true, AllowApex: true, AllowIPSANs: true}
 
 func validRequest(t *testing.T) *Request {
 	t.Helper()
@@ -32,10 +38,13 @@ func TestTheLastCheckWithholdsWhatAFaultWouldLetThrough(t *testing.T) {
 	}{
 		{name("api.other.example.net"), "not below the tenant's zone"},
 		{name("tdemo.example.net"), "not below the tenant's zone"},
-		{name("*.tdemo.example.net"), "not a host name"},
+		{name("a*.tdemo.example.net"), "not a host name"},
+		{name("*.tdemo.example.net"), "needs allow_wildcards"},
+		{name("a.b.tdemo.example.net"), "needs allow_subdomains"},
+		{func(c *x509.Certificate) { c.EmailAddresses = []string{"root@example.net"} }, "addresses alone"},
 		{name("admin.tdemo.example.net"), "name constraints"},
 		{func(c *x509.Certificate) { c.RawSubject, c.Subject.CommonName = nil, "bao.example.net" }, "CN"},
-		{func(c *x509.Certificate) { c.IPAddresses = []net.IP{net.IPv4(10, 0, 0, 1)} }, "DNS names alone"},
+		{func(c *x509.Certificate) { c.IPAddresses = []net.IP{net.IPv4(10, 0, 0, 1)} }, "needs allow_ip_sans"},
 		{func(c *x509.Certificate) { c.IsCA = true }, "act as a CA"},
 		{func(c *x509.Certificate) { c.ExtKeyUsage = nil }, "serverAuth alone"},
 	} {
@@ -51,9 +60,10 @@ func TestTheLastCheckWithholdsWhatAFaultWouldLetThrough(t *testing.T) {
 
 func TestAWrongTenantRecordGetsNoNameOfTheSite(t *testing.T) {
 	config, tenant := catest.Site(t)
-	for _, zone := range []string{"example.net", "tdemo.example.org"} {
-		tenant.Zone = dnsname.Must(zone)
-		request, err := Validate(Input{CSR: catest.CSR(t), Labels: []string{"bao"}}, config, tenant, catest.Issuer(t))
+	tenant.OptIns = allOptIns
+	for _, c := range [][2]string{{"example.net", "bao"}, {"tdemo.example.org", "bao"}, {"example.net", "@"}, {"example.net", "*"}, {"bao.example.net", "@"}} {
+		tenant.Zone = dnsname.Must(c[0])
+		request, err := Validate(Input{CSR: catest.CSR(t), Labels: []string{c[1]}}, config, tenant, catest.Issuer(t))
 		require.NoError(t, err)
 		_, err = request.Issue(catest.Now)
 		require.ErrorContains(t, err, "not two labels below the domain")
@@ -64,4 +74,41 @@ func TestAnExpiredCASignsNothing(t *testing.T) {
 	request := validRequest(t)
 	_, err := request.Issue(request.issuer.NotAfter)
 	require.ErrorContains(t, err, "the CA expired")
+}
+
+func TestTheLastCheckKeepsOptInsToTheTenantAndWorkloadsToTheirRoles(t *testing.T) {
+	request := validRequest(t)
+	good, err := request.Issue(catest.Now)
+	require.NoError(t, err)
+	request.tenant.OptIns, request.tenant.Networks = allOptIns, []netip.Prefix{netip.MustParsePrefix("10.0.1.0/24")}
+	request.workload = &site.Workload{Roles: []site.Role{{Names: []keyscope.Pattern{{Absolute: "api.tdemo.example.net."}}}}}
+	for text, cause := range map[string]string{
+		"*.example.net":       "not below the tenant's zone",
+		"*.other.example.net": "not below the tenant's zone",
+		"*.tdemo.example.net": "name constraints",
+		"10.0.2.1":            "outside the tenant's networks",
+		"10.0.1.1":            "outside the caller's roles",
+		"tdemo.example.net":   "outside the caller's roles",
+	} {
+		leaf := *good.X509
+		if ip := net.ParseIP(text); ip != nil {
+			leaf.IPAddresses = []net.IP{ip.To4()}
+		} else {
+			leaf.DNSNames = append([]string{text}, leaf.DNSNames...)
+		}
+		require.ErrorContains(t, request.lastCheck(&leaf), cause, text)
+	}
+}
+
+func TestFingerprintsOfTheFirstReleaseStayAndNewPartsChangeThem(t *testing.T) {
+	request := validRequest(t)
+	request.keyID, request.issuer.Digest = []byte{1}, [32]byte{2}
+	plain := request.Fingerprint()
+	require.Equal(t, "c7370fcf8f479186e8f0e521193c791f", hex.EncodeToString(plain.Request[:]))
+
+	request.config.BaseURL = "https://bao.example.net/v1/tenant-pki"
+	require.Equal(t, plain.Names, request.Fingerprint().Names)
+	require.NotEqual(t, plain.Request, request.Fingerprint().Request)
+	request.addresses = []netip.Addr{netip.MustParseAddr("10.0.1.1")}
+	require.NotEqual(t, plain.Names, request.Fingerprint().Names)
 }

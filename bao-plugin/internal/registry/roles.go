@@ -2,6 +2,7 @@ package registry
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -62,6 +63,47 @@ func (r *Registry) DeleteRole(ctx context.Context, tenant, name string) error {
 		}
 		return append(s.recall(tenant, site.Role{Name: name}), write{key: rolePath(tenant, name)}), nil
 	})
+}
+
+// RecallStrays deletes the creds that a workload got through a group that it has left since. whoIs asks the identity
+// store, which tells the engine of no change. One entity that cannot be looked up does not shield the others.
+func (r *Registry) RecallStrays(ctx context.Context, whoIs func(ctx context.Context, entityID string) (site.Caller, error)) error {
+	byEntity, err := view(ctx, r, func(s *state) (map[string][]site.Key, error) {
+		found := map[string][]site.Key{}
+		for _, keys := range s.keys {
+			for _, key := range keys {
+				if key.Holder != nil && len(key.Holder.GroupIDs) > 0 {
+					found[key.Holder.EntityID] = append(found[key.Holder.EntityID], key)
+				}
+			}
+		}
+		return found, nil
+	})
+	errs := []error{err}
+	for entity, keys := range byEntity {
+		caller, err := whoIs(ctx, entity)
+		if err == nil {
+			err = r.recallStrays(ctx, caller, keys)
+		}
+		errs = append(errs, err)
+	}
+	return errors.Join(errs...)
+}
+
+func (r *Registry) recallStrays(ctx context.Context, holder site.Caller, keys []site.Key) error {
+	for _, key := range keys {
+		err := r.change(ctx, func(s *state, _ time.Time) ([]write, error) {
+			role, _ := s.role(key.Tenant, key.Holder.Role)
+			if _, stored := s.keys[key.Tenant][key.Name]; !stored || role.Admits(holder) {
+				return nil, nil
+			}
+			return s.bury(key.Tenant, []string{key.Name}), nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // changeRole waits for the requests that act under the role as it was.

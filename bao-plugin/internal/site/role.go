@@ -36,6 +36,9 @@ func (r Role) Check() error {
 	)
 }
 
+// Admits reports whether the caller has the role.
+func (r Role) Admits(caller Caller) bool { return caller.among(r.EntityIDs, r.GroupIDs) }
+
 // Covers reports whether one of the role's names matches every name that a pattern does.
 func (r Role) Covers(pattern keyscope.Pattern) bool {
 	return slices.ContainsFunc(r.Names, func(own keyscope.Pattern) bool { return own.Covers(pattern) })
@@ -71,7 +74,7 @@ func (r Role) Lend(key *Key, caller Caller) error {
 
 // Backs reports whether the role would still lend a key that it once lent.
 func (r Role) Backs(key Key) bool {
-	return Caller{key.Holder.EntityID, key.Holder.GroupIDs}.among(r.EntityIDs, r.GroupIDs) && r.checkReach(key) == nil
+	return r.Admits(Caller{key.Holder.EntityID, key.Holder.GroupIDs}) && r.checkReach(key) == nil
 }
 
 func (r Role) checkReach(key Key) error {
