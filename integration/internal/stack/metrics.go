@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/netip"
 	"strings"
 
 	"github.com/prometheus/common/expfmt"
@@ -23,9 +24,12 @@ const (
 // Labels selects the series that have all of these labels.
 type Labels map[string]string
 
+// MetricsAddr is where Prometheus scrapes the server.
+func (c *CoreDNS) MetricsAddr() netip.AddrPort { return c.metrics.V4() }
+
 // MetricsText is the server's whole answer to a Prometheus scrape.
 func (c *CoreDNS) MetricsText(ctx context.Context) (string, error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+c.metrics.V4().String()+"/metrics", nil)
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+c.MetricsAddr().String()+"/metrics", nil)
 	if err != nil {
 		return "", err
 	}

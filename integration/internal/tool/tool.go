@@ -41,9 +41,15 @@ func KeyFile(t testing.TB, key stack.Key) string {
 // OpenSSL runs openssl in dir, requires success, and returns what it printed.
 func OpenSSL(t testing.TB, dir string, args ...string) string {
 	t.Helper()
-	cmd := exec.CommandContext(t.Context(), stacktest.Tool(t, "openssl", "openssl"), args...)
-	cmd.Dir = dir
-	out, ok := run(t, cmd)
+	out, ok := TryOpenSSL(t, dir, args...)
 	require.True(t, ok, "openssl %s\n%s", strings.Join(args, " "), out)
 	return out
+}
+
+// TryOpenSSL runs openssl in dir, and returns what it printed and whether it succeeded.
+func TryOpenSSL(t testing.TB, dir string, args ...string) (string, bool) {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), stacktest.Tool(t, "openssl", "openssl"), args...)
+	cmd.Dir = dir
+	return run(t, cmd)
 }
