@@ -4,6 +4,7 @@ package backend
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -16,6 +17,7 @@ import (
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/authority"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/inventory"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/registry"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/revocation"
 )
 
 const help = `
@@ -49,6 +51,7 @@ func Factory(version string) logical.Factory {
 			inventory: inventory.New(storage, time.Now),
 			lifetime:  lifetime,
 		}
+		b.registry.SetRevoker(b.inventory)
 		b.Backend = &framework.Backend{
 			Help:           strings.TrimSpace(help),
 			BackendType:    logical.TypeLogical,
@@ -63,6 +66,7 @@ func Factory(version string) logical.Factory {
 		for _, r := range slices.Concat(
 			b.signRoutes(), b.feedRoutes(), b.configRoutes(), b.poolRoutes(), b.tenantRoutes(), b.keyRoutes(),
 			b.credsRoutes(), b.intermediateRoutes(), b.caRoutes(), b.delegationRoutes(),
+			b.certRoutes(), b.revokeRoutes(), b.crlRoutes(), b.metricsRoutes(),
 		) {
 			b.Paths = append(b.Paths, r.path())
 			if r.public {
@@ -77,14 +81,18 @@ func Factory(version string) logical.Factory {
 }
 
 // initialize loads the registry in the background, so that neither unsealing nor the first request waits for all of it.
-// A standby forwards every request that needs the registry, and does not load it.
+// It also finishes a deletion that the last run left half done. A standby forwards every request, and loads nothing.
 func (b *backend) initialize(context.Context, *logical.InitializationRequest) error {
 	if b.onStandby() {
 		return nil
 	}
 	go func() {
-		if err := b.registry.Load(b.lifetime); err != nil && b.lifetime.Err() == nil {
-			b.Logger().Warn("could not load the tenants; the next request will try again", "error", err)
+		err := b.registry.Load(b.lifetime)
+		if err == nil {
+			err = b.registry.RevokeOrphans(b.lifetime)
+		}
+		if err != nil && b.lifetime.Err() == nil {
+			b.Logger().Warn("could not load the tenants or finish a deletion; the engine will try again", "error", err)
 		}
 	}()
 	return nil
@@ -99,7 +107,7 @@ func (b *backend) tidy(ctx context.Context, _ *logical.Request) error {
 	if b.onStandby() {
 		return nil
 	}
-	return b.registry.Tidy(ctx)
+	return errors.Join(b.registry.RevokeOrphans(ctx), b.registry.RecallStrays(ctx, b.caller), b.registry.Tidy(ctx), b.inventory.Tidy(ctx))
 }
 
 func (b *backend) invalidate(_ context.Context, key string) {
@@ -108,7 +116,7 @@ func (b *backend) invalidate(_ context.Context, key string) {
 		b.registry.Invalidate(key)
 	case strings.HasPrefix(key, authority.Prefix):
 		b.authority.Invalidate()
-	case strings.HasPrefix(key, inventory.Prefix):
+	case strings.HasPrefix(key, inventory.Prefix), strings.HasPrefix(key, revocation.Prefix):
 		b.inventory.Invalidate(key)
 	}
 }

@@ -52,18 +52,22 @@ func TestOnlyThisPackageKnowsOpenBao(t *testing.T) {
 	require.Equal(t, []string{"backend"}, knowing)
 }
 
-func TestAStandbyForwardsAllButThePublicPaths(t *testing.T) {
+func TestAStandbyForwardsEveryRequest(t *testing.T) {
 	b := mount(t, &logical.InmemStorage{}, consts.ReplicationPerformanceStandby)
 	for path, operation := range map[string]logical.Operation{
 		"dns/feed/default": logical.ReadOperation, "self/keys/default": logical.ReadOperation, "tenants/": logical.ListOperation,
 		"sign": logical.UpdateOperation, "tenants/a": logical.DeleteOperation, "intermediate/set-signed": logical.UpdateOperation,
+		"ca/pem": logical.ReadOperation, "crl": logical.ReadOperation, "issuer/a/crl": logical.ReadOperation, "metrics": logical.ReadOperation,
 	} {
 		_, err := b.HandleRequest(t.Context(), &logical.Request{Operation: operation, Path: path})
 		require.Same(t, logical.ErrReadOnly, err, path)
 	}
-	require.Equal(t, []string{"ca/pem", "ca_chain"}, b.SpecialPaths().Unauthenticated)
-	_, err := b.HandleRequest(t.Context(), &logical.Request{Operation: logical.ReadOperation, Path: "ca/pem"})
-	require.ErrorContains(t, err, "no CA yet")
+}
+
+func TestOnlyTheCAsCertificatesAndCRLsNeedNoToken(t *testing.T) {
+	require.ElementsMatch(t, []string{
+		"ca/pem", "ca_chain", "issuer/+/der", "issuer/+/pem", "crl", "crl/pem", "issuer/+/crl", "issuer/+/crl/pem",
+	}, mount(t, &logical.InmemStorage{}, 0).SpecialPaths().Unauthenticated)
 }
 
 func TestTheReferenceAndTheHelpCoverEveryField(t *testing.T) {

@@ -57,11 +57,8 @@ type route struct {
 	segments fields
 	synopsis string
 	help     string
-	// public routes need no token, and a standby answers them. Every other request goes to the active node, so that
-	// a caller always reads what was last written.
-	public bool
-	// fresh sends a public route to the active node too.
-	fresh      bool
+	// public routes need no token.
+	public     bool
 	operations map[logical.Operation]operation
 }
 
@@ -75,7 +72,8 @@ type operation struct {
 	handle  handler
 }
 
-// path gives every route the same manners: unknown fields are errors, and refusals get their status.
+// path gives every route the same manners: unknown fields are errors, and refusals get their status. Every request goes
+// to the active node, so that a caller always reads what was last written.
 func (r route) path() *framework.Path {
 	path := &framework.Path{
 		Pattern:         r.pattern,
@@ -99,8 +97,8 @@ func (r route) path() *framework.Path {
 			Summary:                     op.summary,
 			Responses:                   responses,
 			Callback:                    op.serve,
-			ForwardPerformanceStandby:   !r.public || r.fresh,
-			ForwardPerformanceSecondary: !r.public || r.fresh,
+			ForwardPerformanceStandby:   true,
+			ForwardPerformanceSecondary: true,
 		}
 	}
 	return path

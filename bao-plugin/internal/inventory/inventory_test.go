@@ -28,7 +28,7 @@ func TestANewCertificateCostsOneWriteAndARepeatOneRead(t *testing.T) {
 	for _, step := range []struct {
 		label string
 		calls storetest.Calls
-	}{{"a", storetest.Calls{Lists: 1, Writes: 1}}, {"b", storetest.Calls{Writes: 1}}, {"a", storetest.Calls{Reads: 1}}} {
+	}{{"a", storetest.Calls{Lists: 2, Writes: 1}}, {"b", storetest.Calls{Writes: 1}}, {"a", storetest.Calls{Reads: 1}}} {
 		_, _, err := v.Obtain(t.Context(), request(step.label, 0))
 		require.NoError(t, err)
 		require.Equal(t, step.calls, storage.TakeCalls())

@@ -12,6 +12,39 @@ import (
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 )
 
+// Revoker ends the certificates that a change of a tenant leaves without ground. Both methods may be called again.
+type Revoker interface {
+	// RevokeOutside revokes the tenant's certificates that name anything outside its zones and networks. It is called
+	// before the tenant is stored, with the registry locked, and must not use the registry.
+	RevokeOutside(ctx context.Context, tenant site.Tenant) error
+	// RevokeOrphans revokes the certificates of every tenant that is not among those that living returns.
+	RevokeOrphans(ctx context.Context, living func(context.Context) ([]*site.Tenant, error)) error
+}
+
+// SetRevoker must be called before the registry is used.
+func (r *Registry) SetRevoker(revoker Revoker) { r.revoker = revoker }
+
+// RevokeOrphans revokes what deleted tenants have left. It finishes a deletion that was cut short.
+func (r *Registry) RevokeOrphans(ctx context.Context) error {
+	if r.revoker == nil {
+		return nil
+	}
+	return r.revoker.RevokeOrphans(ctx, r.Living)
+}
+
+// Living returns the tenants, in no order. The caller must not change them.
+func (r *Registry) Living(ctx context.Context) ([]*site.Tenant, error) {
+	return view(ctx, r, func(s *state) ([]*site.Tenant, error) {
+		tenants := make([]*site.Tenant, 0, len(s.tenants))
+		for _, r := range s.tenants {
+			if r.Tenant != nil {
+				tenants = append(tenants, r.Tenant)
+			}
+		}
+		return tenants, nil
+	})
+}
+
 // Tenants returns the names of the tenants, in order.
 func (r *Registry) Tenants(ctx context.Context) ([]string, error) {
 	return view(ctx, r, func(s *state) ([]string, error) { return s.tenantNames(), nil })
@@ -29,7 +62,7 @@ func (s *state) tenantNames() []string {
 }
 
 // WriteTenant lets edit change a tenant, or a new one, and stores it if it meets the rules. Taking a zone away needs
-// force.
+// force, and revokes the certificates that name it.
 func (r *Registry) WriteTenant(ctx context.Context, name string, force bool, edit func(*site.Tenant) error) (site.Tenant, error) {
 	gate := r.gate(name)
 	gate.Lock()
@@ -50,10 +83,8 @@ func (r *Registry) WriteTenant(ctx context.Context, name string, force bool, edi
 		if old.Tenant == nil {
 			return s.onboard(old, tenant, now)
 		}
-		if !force {
-			if err := tenant.CheckKeepsZones(*old.Tenant); err != nil {
-				return nil, err
-			}
+		if err := r.narrow(ctx, *old.Tenant, tenant, force); err != nil {
+			return nil, err
 		}
 		var writes []write
 		if !same(old.Tenant, &tenant) {
@@ -68,6 +99,19 @@ func (r *Registry) WriteTenant(ctx context.Context, name string, force bool, edi
 		return writes, nil
 	})
 	return tenant, err
+}
+
+// narrow prepares any change that may take a zone or a network from a tenant. It needs the tenant's gate. The
+// revocations go before the tenant's write, so that no certificate outlives its ground, wherever the writes stop.
+func (r *Registry) narrow(ctx context.Context, old, tenant site.Tenant, force bool) error {
+	loss := tenant.CheckKeepsZones(old)
+	switch {
+	case loss == nil || !force:
+		return loss
+	case r.revoker == nil:
+		return nil
+	}
+	return r.revoker.RevokeOutside(context.WithoutCancel(ctx), tenant)
 }
 
 func (s *state) onboard(old record, tenant site.Tenant, now time.Time) ([]write, error) {
@@ -129,9 +173,16 @@ func overlap(tenant, other site.Tenant, zone dnsname.Name) error {
 	return refusal.Invalid("zone %s overlaps a zone of tenant %s: choose an index and networks that no other tenant has", zone, other.Name)
 }
 
-// DeleteTenant deletes a tenant and its keys. It leaves a notice for the DNS servers even if it knows no such tenant,
-// because they may hold one from before a rebuild or a restore.
+// DeleteTenant deletes a tenant, its keys and its roles, and then revokes its certificates. It leaves a notice for the
+// DNS servers even if it knows no such tenant, because they may hold one from before a rebuild or a restore.
 func (r *Registry) DeleteTenant(ctx context.Context, name string) error {
+	if err := r.removeTenant(ctx, name); err != nil {
+		return err
+	}
+	return r.RevokeOrphans(context.WithoutCancel(ctx))
+}
+
+func (r *Registry) removeTenant(ctx context.Context, name string) error {
 	gate := r.gate(name)
 	gate.Lock()
 	defer gate.Unlock()
@@ -147,6 +198,7 @@ func (r *Registry) DeleteTenant(ctx context.Context, name string) error {
 		}
 		// The notice goes first and ends the tenant. Keys that outlast it are inert, and a retry removes them.
 		writes := []write{{tenantPrefix + name, &record{Ledger: s.tenants[name].Ledger.Delete(zone, now)}}}
-		return append(writes, s.erase(name, slices.Sorted(maps.Keys(s.keys[name])))...), nil
+		writes = append(writes, s.erase(name, slices.Sorted(maps.Keys(s.keys[name])))...)
+		return append(writes, eraseRoles(name, slices.Sorted(maps.Keys(s.roles[name])))...), nil
 	})
 }

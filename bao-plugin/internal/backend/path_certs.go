@@ -1,0 +1,149 @@
+package backend
+
+import (
+	"context"
+
+	"github.com/openbao/openbao/sdk/v2/framework"
+	"github.com/openbao/openbao/sdk/v2/logical"
+
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/inventory"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/pemfile"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/profile"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/registry"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/revocation"
+)
+
+var (
+	serialField = field(framework.TypeString, "The serial number in hex. It is returned with colons, and read with colons, with hyphens or bare.")
+
+	revocationFields = fields{
+		"serial_number":   serialField,
+		"state":           field(framework.TypeString, "valid, expired or revoked."),
+		"revocation_time": field(framework.TypeInt64, "When the certificate was first revoked, in Unix seconds, or 0."),
+		"reason":          field(framework.TypeString, "Why the certificate was revoked, or empty."),
+		"issuer_id":       field(framework.TypeString, "The issuer that signed the certificate, and whose CRL covers it."),
+	}
+	statusFields = revocationFields.with(fields{
+		"names":       field(framework.TypeStringSlice, "The DNS names in the certificate."),
+		"ip_sans":     field(framework.TypeStringSlice, "The IP addresses in the certificate."),
+		"not_before":  field(framework.TypeInt64, "When the certificate starts, in Unix seconds."),
+		"expiration":  field(framework.TypeInt64, "When the certificate ends, in Unix seconds."),
+		"replaced_by": field(framework.TypeString, "The serial number of a later certificate for the same names that is not revoked, or empty."),
+	})
+)
+
+func (b *backend) certRoutes() []route {
+	paging := fields{
+		"after": field(framework.TypeString, "The last serial number of the page before."),
+		"limit": field(framework.TypeInt, "The most certificates to return. The default, 0, returns all."),
+	}
+	page := fields{
+		"keys":     field(framework.TypeStringSlice, "The serial numbers, in order."),
+		"key_info": field(framework.TypeMap, "For each serial number, what certs/<serial> returns, without the certificate."),
+	}
+	var routes []route
+	for _, d := range doors {
+		routes = append(routes, route{
+			pattern:  d.pattern + "/certs/?",
+			name:     d.name + "-certs",
+			segments: d.segments,
+			synopsis: "A tenant's certificates.",
+			help:     "Lists them in pages, in the order of their serial numbers. A certificate is kept for seven days after its end.",
+			operations: map[logical.Operation]operation{
+				logical.ListOperation: {summary: "List a tenant's certificates.", takes: paging, returns: page, handle: b.within(d, b.listCerts)},
+			},
+		}, route{
+			pattern:  d.pattern + "/certs/" + segment("serial"),
+			name:     d.name + "-cert",
+			segments: d.segments.with(fields{"serial": serialField}),
+			synopsis: "One of a tenant's certificates.",
+			help:     "Returns the certificate, its state, and its successor if it has one.",
+			operations: map[logical.Operation]operation{logical.ReadOperation: {
+				summary: "Read a certificate.",
+				returns: statusFields.with(fields{"certificate": field(framework.TypeString, "The certificate, in PEM.")}),
+				handle:  b.within(d, b.readCert),
+			}},
+		}, route{
+			pattern:  d.pattern + "/expiring",
+			name:     d.name + "-expiring",
+			segments: d.segments,
+			synopsis: "The certificates that need renewing.",
+			help:     "Those that end within a time and are neither replaced nor revoked, the soonest first. One that has already ended is shown for seven days.",
+			operations: map[logical.Operation]operation{logical.ReadOperation: {
+				summary: "Read which certificates need renewing.",
+				takes:   paging.with(fields{"within": field(framework.TypeDurationSecond, "How far to look ahead, such as 60d. The default is renew_before.")}),
+				returns: page,
+				handle:  b.within(d, b.readExpiring),
+			}},
+		})
+	}
+	return routes
+}
+
+func (b *backend) listCerts(ctx context.Context, c *call, scope *registry.Scope) (*logical.Response, error) {
+	page := certPage(c)
+	if c.err != nil {
+		return nil, c.err
+	}
+	return pageResponse(b.inventory.List(ctx, scope.Tenant.ID, page))
+}
+
+func (b *backend) readExpiring(ctx context.Context, c *call, scope *registry.Scope) (*logical.Response, error) {
+	page, within := certPage(c), scope.Config.RenewBefore
+	if setDuration(c, "within", &within); c.err != nil {
+		return nil, c.err
+	}
+	return pageResponse(b.inventory.Expiring(ctx, scope.Tenant.ID, within, page))
+}
+
+func (b *backend) readCert(ctx context.Context, c *call, scope *registry.Scope) (*logical.Response, error) {
+	serial, err := revocation.ParseSerial(get[string](c, "serial"))
+	if err != nil {
+		return nil, err
+	}
+	status, err := b.inventory.Get(ctx, scope.Tenant.ID, serial)
+	if err != nil {
+		return nil, err
+	}
+	data := statusData(status)
+	data["certificate"] = pemfile.EncodeCertificate(status.Leaf.Raw)
+	return &logical.Response{Data: data}, nil
+}
+
+func certPage(c *call) inventory.Page {
+	var page inventory.Page
+	set(c, "after", &page.After, revocation.ParseSerial)
+	setNumber(c, "limit", &page.Limit)
+	return page
+}
+
+func pageResponse(statuses []inventory.Status, err error) (*logical.Response, error) {
+	if err != nil {
+		return nil, err
+	}
+	keys, info := make([]string, len(statuses)), make(map[string]any, len(statuses))
+	for i, status := range statuses {
+		keys[i] = profile.Serial(status.Leaf.SerialNumber)
+		info[keys[i]] = statusData(status)
+	}
+	return &logical.Response{Data: map[string]any{"keys": keys, "key_info": info}}, nil
+}
+
+func statusData(status inventory.Status) map[string]any {
+	var reason string
+	if status.State == inventory.Revoked {
+		reason = status.Revocation.Reason.String()
+	}
+	return map[string]any{
+		"serial_number":   profile.Serial(status.Leaf.SerialNumber),
+		"state":           string(status.State),
+		"revocation_time": status.Revocation.At,
+		"reason":          reason,
+		"issuer_id":       status.Issuer,
+		"names":           orEmpty(status.Leaf.DNSNames),
+		"ip_sans":         texts(status.Leaf.IPAddresses),
+		"not_before":      status.Leaf.NotBefore.Unix(),
+		"expiration":      status.Leaf.NotAfter.Unix(),
+		"replaced_by":     status.ReplacedBy.String(),
+	}
+}

@@ -1,0 +1,143 @@
+package revocation
+
+import (
+	"cmp"
+	"context"
+	"crypto/x509"
+	"fmt"
+	"math/big"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/ca"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
+)
+
+const (
+	// Lifetime is how long a CRL is good for, and so how long clients get by while OpenBao is sealed.
+	Lifetime = 7 * 24 * time.Hour
+	// Refresh is the age at which a CRL is signed anew though nothing has changed.
+	Refresh = 6 * time.Hour
+
+	// backdate lets a client whose clock is a little behind accept a new CRL.
+	backdate = 30 * time.Second
+
+	// maxNumberBits leaves room to rise within the 20 bytes of RFC 5280 section 5.2.3.
+	maxNumberBits = 158
+	maxSerialBits = 160
+
+	removeFromCRL Reason = 8
+)
+
+// signedCRL is the last CRL of an issuer.
+type signedCRL struct {
+	// mu is held while signing, so that requests that arrive together share one signature.
+	mu      sync.Mutex
+	der     []byte
+	at      time.Time
+	number  *big.Int
+	changed uint64
+}
+
+// CRL returns an issuer's CRL in DER, with every revocation that was stored before the call. It writes nothing, and
+// signs only if the issuer has a new revocation or the last CRL is due. The caller must not change the result.
+func (l *Ledger) CRL(ctx context.Context, issuer *ca.Issuer) ([]byte, error) {
+	slot, _ := l.crls.LoadOrStore(issuer.ID, &signedCRL{})
+	last := slot.(*signedCRL)
+	last.mu.Lock()
+	defer last.mu.Unlock()
+
+	var (
+		now     time.Time
+		current bool
+		changed uint64
+		number  *big.Int
+		entries []Entry
+	)
+	err := l.View(ctx, func(s *State) {
+		state := s.issuers[issuer.ID]
+		now, changed = l.now().Round(0), state.changed // The wall clock, which is what clients compare with.
+		age := now.Sub(last.at)
+		if current = last.der != nil && last.changed == changed && age >= 0 && age < Refresh; current {
+			return
+		}
+		number = clockNumber(now, state.lead)
+		entries = make([]Entry, 0, len(state.entries))
+		for _, entry := range state.entries {
+			if !Lapsed(entry.NotAfter, now) {
+				entries = append(entries, entry)
+			}
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	if current {
+		return last.der, nil
+	}
+	if last.number != nil && number.Cmp(last.number) <= 0 {
+		number.Add(last.number, big.NewInt(1))
+	}
+	der, err := issuer.SignCRL(template(entries, number, now))
+	if err != nil {
+		return nil, fmt.Errorf("signing the CRL of issuer %s: %w", issuer.ID, err)
+	}
+	last.der, last.at, last.number, last.changed = der, now, number, changed
+	return der, nil
+}
+
+// clockNumber makes CRL numbers rise over a restart, a failover and a rebuild with nothing stored. lead may be nil.
+func clockNumber(now time.Time, lead *big.Int) *big.Int {
+	number := big.NewInt(now.UnixNano())
+	if lead != nil {
+		number.Add(number, lead)
+	}
+	return number
+}
+
+func template(entries []Entry, number *big.Int, now time.Time) *x509.RevocationList {
+	slices.SortFunc(entries, func(a, b Entry) int { return cmp.Compare(a.Serial, b.Serial) })
+	list := &x509.RevocationList{Number: number, NextUpdate: now.Add(Lifetime)}
+	list.RevokedCertificateEntries = make([]x509.RevocationListEntry, len(entries))
+	issued := now.Add(-backdate).Unix()
+	for i, entry := range entries {
+		list.RevokedCertificateEntries[i] = x509.RevocationListEntry{
+			SerialNumber: entry.Serial.Number(), RevocationTime: time.Unix(entry.At, 0), ReasonCode: int(entry.Reason),
+		}
+		issued = max(issued, min(entry.At, now.Unix())) // A CRL is not older than what it reports.
+	}
+	list.ThisUpdate = time.Unix(issued, 0)
+	return list
+}
+
+// Import takes over the entries and the number of a CRL that the issuer signed elsewhere. The caller has checked its
+// signature. A CRL does not say when a certificate ends, so the entries stay as long as the issuer does.
+func (l *Ledger) Import(ctx context.Context, issuer *ca.Issuer, crl *x509.RevocationList) error {
+	if crl.Number != nil && crl.Number.BitLen() > maxNumberBits {
+		return refusal.Invalid("the CRL's number is too high for a later CRL to pass it: sign the CRL again with a lower number")
+	}
+	entries := make([]Entry, 0, len(crl.RevokedCertificateEntries))
+	for i, revoked := range crl.RevokedCertificateEntries {
+		if revoked.SerialNumber.Sign() <= 0 || revoked.SerialNumber.BitLen() > maxSerialBits {
+			return refusal.Invalid("entry %d of the CRL has a serial number that RFC 5280 rules out: sign the CRL again without it", i+1)
+		}
+		if reason := Reason(revoked.ReasonCode); reason != removeFromCRL {
+			entries = append(entries, Entry{SerialOf(revoked.SerialNumber), revoked.RevocationTime.Unix(), reason, issuer.Chain[0].NotAfter.Unix()})
+		}
+	}
+	var behind bool
+	err := l.View(ctx, func(s *State) {
+		behind = crl.Number != nil && clockNumber(l.now(), s.issuers[issuer.ID].lead).Cmp(crl.Number) <= 0
+	})
+	if err != nil {
+		return err
+	}
+	if behind {
+		lead := new(big.Int).Sub(crl.Number, big.NewInt(l.now().UnixNano()-1))
+		if err := l.put(ctx, issuer.ID, &record{Lead: lead}); err != nil {
+			return err
+		}
+	}
+	return l.Add(ctx, issuer.ID, entries)
+}
