@@ -91,6 +91,7 @@ type signed struct {
 	NotBefore   int64    `json:"not_before"`
 	RenewAt     int64    `json:"renew_at"`
 	Names       []string `json:"names"`
+	IPSANs      []string `json:"ip_sans"`
 	Reused      bool     `json:"reused"`
 
 	leaf     *x509.Certificate

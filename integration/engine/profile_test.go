@@ -11,7 +11,6 @@ import (
 	"crypto/x509/pkix"
 	"encoding/asn1"
 	"encoding/base64"
-	"flag"
 	"fmt"
 	"net"
 	"net/http"
@@ -65,14 +64,19 @@ func greedy(name string) *x509.CertificateRequest {
 	}
 }
 
-// requireProfile checks every part of a certificate, and that zlint finds no fault by the RFCs.
+// requireProfile checks every part of a certificate, and that zlint finds no fault by the RFCs. Addresses come
+// after the names.
 func requireProfile(t require.TestingT, s *stack.Site, answer signed, key crypto.Signer, names ...string) {
 	leaf := answer.leaf
-	require.Equal(t, names, leaf.DNSNames)
-	require.Equal(t, names, answer.Names)
-	require.Zero(t, len(leaf.IPAddresses)+len(leaf.URIs)+len(leaf.EmailAddresses))
+	inLeaf := slices.Clone(leaf.DNSNames)
+	for _, ip := range leaf.IPAddresses {
+		inLeaf = append(inLeaf, ip.String())
+	}
+	require.Equal(t, names, inLeaf)
+	require.Equal(t, names, slices.Concat(answer.Names, answer.IPSANs))
+	require.Zero(t, len(leaf.URIs)+len(leaf.EmailAddresses))
 	subject := "OU=Mobile Tenant Services,O=Example"
-	if len(names[0]) <= 64 {
+	if len(leaf.DNSNames) > 0 && len(names[0]) <= 64 {
 		subject = "CN=" + names[0] + "," + subject
 	}
 	require.Equal(t, subject, leaf.Subject.String())
@@ -90,7 +94,7 @@ func requireProfile(t require.TestingT, s *stack.Site, answer signed, key crypto
 		critical[extension.Id.String()] = extension.Critical
 	}
 	require.Equal(t, map[string]bool{"2.5.29.14": false, "2.5.29.15": true, "2.5.29.17": false, "2.5.29.19": true, "2.5.29.35": false, "2.5.29.37": false}, critical)
-	require.NoError(t, answer.verify(s.CA.Roots(), names[0]))
+	require.NoError(t, answer.verify(s.CA.Roots(), strings.Replace(names[0], "*", "any", 1)))
 
 	lints, err := lint.GlobalRegistry().Filter(lint.FilterOptions{IncludeSources: lint.SourceList{lint.RFC5280, lint.RFC5480, lint.RFC5891, lint.RFC8813, lint.RFC3279}})
 	require.NoError(t, err)
@@ -154,13 +158,14 @@ func TestEachBadNameIsRefusedWithItsCause(t *testing.T) {
 		{fields{}, "no name was asked for"},
 		{fields{"labels": ""}, "no name was asked for"},
 		{fields{"labels": "api,,www"}, "a label is empty"},
-		{fields{"labels": "@"}, "apex"},
-		{fields{"labels": "*"}, "wildcard"},
+		{fields{"labels": "@"}, "allow_apex"},
+		{fields{"labels": "*"}, "allow_wildcards"},
 		{fields{"labels": "a*"}, "wildcard"},
-		{fields{"labels": "api.ocp4"}, "holds a dot"},
-		{fields{"labels": "api."}, "holds a dot"},
-		{fields{"labels": "api,bao." + stack.Domain + "."}, "holds a dot"},
-		{fields{"labels": "10.20.129.1"}, "holds a dot"},
+		{fields{"labels": "api.ocp4"}, "allow_subdomains"},
+		{fields{"labels": "*.apps.ocp4"}, "allow_wildcards and allow_subdomains"},
+		{fields{"labels": "api."}, "looks like a full name"},
+		{fields{"labels": "api,bao." + stack.Domain + "."}, "looks like a full name"},
+		{fields{"labels": "10.20.129.1"}, "send it in ip_sans"},
 		{fields{"labels": "a\u3002b"}, "not ASCII"},
 		{fields{"labels": "\u212aube"}, "not ASCII"},
 		{fields{"labels": "xn--a"}, "Punycode"},
@@ -185,9 +190,9 @@ func TestEachBadNameIsRefusedWithItsCause(t *testing.T) {
 		{fields{"common_name": "10.20.129.1"}, "like an IP address"},
 		{fields{"common_name": "root@api." + zone}, "only letters"},
 		{fields{"common_name": "api." + zone, "alt_names": "bao." + stack.Domain}, "outside the tenant's zone"},
-		{fields{"labels": "api", "ip_sans": "10.20.129.1"}, "ip_sans: certificates hold DNS names only"},
-		{fields{"labels": "api", "uri_sans": "spiffe://example.net"}, "uri_sans: certificates hold DNS names only"},
-		{fields{"labels": "api", "other_sans": "1.2.3;UTF8:x"}, "other_sans: certificates hold DNS names only"},
+		{fields{"labels": "api", "ip_sans": "10.20.129.1"}, "allow_ip_sans"},
+		{fields{"labels": "api", "uri_sans": "spiffe://example.net"}, "uri_sans: certificates hold no such names"},
+		{fields{"labels": "api", "other_sans": "1.2.3;UTF8:x"}, "other_sans: certificates hold no such names"},
 		{fields{"labels": "api", "format": "der"}, "use pem"},
 		{fields{"labels": "api", "ttl": "500ms"}, "whole seconds"},
 		{fields{"labels": "api", "ttl": "-1h"}, "negative"},
@@ -284,9 +289,7 @@ func TestANameOverTheDNSLimitIsRefused(t *testing.T) {
 
 // Exactly the plain labels are signed, whichever way they are sent and whatever the CSR holds.
 func TestNoInputGetsANameOutsideTheZone(t *testing.T) {
-	if seed := flag.Lookup("rapid.seed"); seed.Value.String() == "0" {
-		require.NoError(t, seed.Value.Set("1"))
-	}
+	seedRapid(t)
 	s, tenant := signingSite(t)
 	key := newKey(t)
 	plain := regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9-]{0,61}[A-Za-z0-9])?$`)

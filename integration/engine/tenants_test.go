@@ -29,7 +29,8 @@ func TestAWriteChangesOnlyTheFieldsItNames(t *testing.T) {
 	refused(t, s.Operator, generate, nil, "write organization and site")
 	write(t, s.Operator, "config", fields{"organization": "Example", "reserved_names": "WWW,bao"})
 	requireData(t, `{"domain": "mobile.example.net", "organization": "Example", "site": "", "tenant_network": "10.20.128.0/17",
-		"tenant_prefix_length": 24, "reserved_names": ["www", "bao"], "cert_ttl": 31536000, "renew_before": 5184000}`, read(t, s.Operator, "config"))
+		"tenant_prefix_length": 24, "reserved_names": ["www", "bao"], "base_url": "", "crl_url": "", "issuer_url": "",
+		"cert_ttl": 31536000, "renew_before": 5184000}`, read(t, s.Operator, "config"))
 
 	refused(t, s.Operator, "tenants/tdemo", nil, `there is no pool "default"`)
 	write(t, s.Operator, "pools/default", fields{"nameservers": "old.example.net", "addresses": "10.20.99.30,[2001:db8::1]:5353", "retry": "5m"})
@@ -45,9 +46,10 @@ func TestAWriteChangesOnlyTheFieldsItNames(t *testing.T) {
 		"reverse_zones": ["129.20.10.in-addr.arpa", "4.168.192.in-addr.arpa", "5.168.192.in-addr.arpa",
 			"0.1.0.0.8.b.d.0.1.0.0.2.ip6.arpa", "1.1.0.0.8.b.d.0.1.0.0.2.ip6.arpa"],
 		"allow_update_from": ["10.20.99.0/24", "2001:db8::7/128"], "metadata": {"owner": "Team A"},
-		"auto_ptr": false, "max_records": 10000, "max_update_rate": 1000, "max_keys": 1000}`, tenant.EntityID)
+		"auto_ptr": false, "max_records": 10000, "max_update_rate": 1000, "max_keys": 1000, "max_certs": 10000,
+		"allow_subdomains": false, "allow_wildcards": false, "allow_apex": false, "allow_ip_sans": false}`, tenant.EntityID)
 	requireData(t, want, read(t, s.Operator, "tenants/tdemo"))
-	requireData(t, want, read(t, tenant.Login, "self"))
+	requireData(t, `{"roles": {}, `+want[1:], read(t, tenant.Login, "self"))
 
 	key := read(t, s.Operator, "tenants/tdemo/keys/default")
 	require.Equal(t, key.Data, read(t, tenant.Login, "self/keys/default").Data)
@@ -83,7 +85,7 @@ func TestEachMistakeIsRefusedWithItsCauseAndChangesNothing(t *testing.T) {
 		{"config", fields{"organization": "a\nb"}, "does not print"},
 		{"config", fields{"site": strings.Repeat("s", 47)}, "at most 46"},
 		{"config", fields{"cert_ttl": 0}, "cert_ttl is 0"},
-		{"config", fields{"domian": "x"}, `unknown field "domian": this request takes cert_ttl, domain`},
+		{"config", fields{"domian": "x"}, `unknown field "domian": this request takes base_url, cert_ttl`},
 
 		{"pools/new", fields{"addresses": "10.0.0.1"}, "nameservers is empty"},
 		{"pools/new", fields{"nameservers": "ns.example.net"}, "addresses is empty"},
