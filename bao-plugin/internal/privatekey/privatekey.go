@@ -19,9 +19,13 @@ var (
 // The DER tags that tell a key from a certificate, a request or a CRL.
 const (
 	tagInteger  = 0x02
+	tagOctets   = 0x04
 	tagOID      = 0x06
 	tagSequence = 0x30
 )
+
+// shortestKey is the length in the header of an Ed25519 key.
+const shortestKey = 46
 
 // In reports whether text holds a private key, or the start of one: in PEM or as bare base64, encrypted or not.
 func In(text string) bool {
@@ -44,8 +48,10 @@ func starts(file []byte) bool {
 	}
 	body := enter(file, tagSequence)
 	if version := enter(body, tagInteger); version != nil {
-		// PKCS #1, #8 and #12 and SEC 1 start with a small version number.
-		return body[1] == 1 && version[0] <= 3
+		// PKCS #1, #8 and #12 and SEC 1 start with a small version number. So can a part of a certificate or a
+		// CRL that happens to start a line, but that is short or goes on otherwise.
+		return file[1] >= shortestKey && body[1] == 1 && version[0] <= 3 &&
+			(version[1] == tagInteger || version[1] == tagOctets || version[1] == tagSequence)
 	}
 	scheme, found := bytes.CutPrefix(enter(enter(body, tagSequence), tagOID), passwordBased)
 	return found && len(scheme) > 0 && (scheme[0] == 5 || scheme[0] == 12)
