@@ -130,7 +130,8 @@ func TestOpenTofusVaultProviderSignsAndThenSeesNoDrift(t *testing.T) {
 	// The policy names the mount in a path of the host's, so this site has the mount's usual name.
 	s, err := stacktest.SharedHost(t).NewSite(t.Context(), stack.PluginName)
 	require.NoError(t, err)
-	t.Cleanup(s.Close)
+	defer s.Close()
+	defer func() { require.NoError(t, s.Host.Root.API.Sys().UnmountWithContext(t.Context(), s.Mount)) }()
 	require.NoError(t, errors.Join(s.Configure(t.Context()), s.Ceremony(t.Context())))
 	tenant := stacktest.Onboard(t, s, "tdemo", fields{"index": 1, subdomains: true, wildcards: true, ipSANs: true})
 	dir := folderOf(t, map[string]string{
