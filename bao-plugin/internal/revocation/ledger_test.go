@@ -1,0 +1,188 @@
+package revocation
+
+import (
+	"crypto/x509"
+	"math/big"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/ca"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/catest"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/storetest"
+)
+
+// world is a ledger with a clock that a test sets.
+type world struct {
+	*Ledger
+	t       *testing.T
+	storage *storetest.Storage
+	issuer  *ca.Issuer
+	clock   time.Time
+}
+
+func newWorld(t *testing.T) *world {
+	w := &world{t: t, storage: &storetest.Storage{}, issuer: catest.Issuer(t), clock: catest.Now}
+	w.restart()
+	return w
+}
+
+func (w *world) restart() { w.Ledger = New(w.storage, func() time.Time { return w.clock }) }
+
+// revoke revokes count serial numbers at once, from first on, of certificates that have the given time left.
+func (w *world) revoke(first, count int64, left time.Duration) error {
+	entries := make([]Entry, count)
+	for i := range entries {
+		entries[i] = Entry{SerialOf(big.NewInt(first + int64(i))), w.clock.Unix(), Superseded, w.clock.Add(left).Unix()}
+	}
+	return w.Add(w.t.Context(), w.issuer.ID, entries)
+}
+
+func (w *world) crl() *x509.RevocationList {
+	der, err := w.CRL(w.t.Context(), w.issuer)
+	require.NoError(w.t, err)
+	crl, err := x509.ParseRevocationList(der)
+	require.NoError(w.t, err)
+	require.NoError(w.t, crl.CheckSignatureFrom(w.issuer.Chain[0]))
+	return crl
+}
+
+func TestOneMoreRevocationCostsWhatTheFirstDidAndAllLoadFromOneListing(t *testing.T) {
+	t.Parallel()
+	const count = 100_000
+	w := newWorld(t)
+	w.crl()
+	w.storage.TakeCalls()
+	for serial := range int64(count) {
+		require.NoError(t, w.revoke(1+serial, 1, time.Hour))
+		if calls := w.storage.TakeCalls(); calls != (storetest.Calls{Writes: 1}) {
+			t.Fatalf("revocation %d cost %+v", 1+serial, calls)
+		}
+	}
+	for _, value := range w.storage.Snapshot() {
+		require.Less(t, len(value), 200)
+	}
+	w.restart()
+	require.Len(t, w.crl().RevokedCertificateEntries, count)
+	require.Equal(t, storetest.Calls{Lists: 1}, w.storage.TakeCalls())
+}
+
+func TestACRLIsSignedOnlyForARevocationOrWhenDueAndWritesNothing(t *testing.T) {
+	w := newWorld(t)
+	var together sync.WaitGroup
+	var ders [8][]byte
+	for i := range ders {
+		together.Go(func() {
+			var err error
+			ders[i], err = w.CRL(t.Context(), w.issuer)
+			assert.NoError(t, err)
+		})
+	}
+	together.Wait()
+	w.clock = w.clock.Add(Refresh - time.Second)
+	first := w.crl()
+	for _, der := range ders {
+		require.Equal(t, first.Raw, der)
+	}
+
+	w.clock = w.clock.Add(time.Second)
+	due := w.crl()
+	require.Equal(t, w.clock.Add(Lifetime), due.NextUpdate)
+	require.Equal(t, storetest.Calls{Lists: 1}, w.storage.TakeCalls())
+
+	require.NoError(t, w.Add(t.Context(), "another", []Entry{{Serial: "1", NotAfter: w.clock.Unix()}}))
+	require.Equal(t, due.Raw, w.crl().Raw)
+	require.NoError(t, w.revoke(1, 1, time.Hour))
+	require.Len(t, w.crl().RevokedCertificateEntries, 1)
+}
+
+func TestTheNumberRisesWhenTheClockStandsOrFallsAndOverARestartAndAnImport(t *testing.T) {
+	w := newWorld(t)
+	last := w.crl().Number
+	rises := func(why string) {
+		number := w.crl().Number
+		require.Positive(t, number.Cmp(last), why)
+		last = number
+	}
+	require.NoError(t, w.revoke(1, 1, time.Hour))
+	rises("the clock stands")
+	w.clock = w.clock.Add(-time.Minute)
+	rises("the clock falls")
+	w.clock = w.clock.Add(2 * time.Minute)
+	w.restart()
+	rises("restart")
+
+	last = new(big.Int).Lsh(big.NewInt(1), 120)
+	require.NoError(t, w.Import(t.Context(), w.issuer, &x509.RevocationList{Number: last}))
+	rises("import")
+	w.clock = w.clock.AddDate(1, 0, 0)
+	require.NoError(t, w.Tidy(t.Context(), 10))
+	w.restart()
+	rises("restart after an import and a tidy")
+
+	err := w.Import(t.Context(), w.issuer, &x509.RevocationList{Number: new(big.Int).Lsh(big.NewInt(1), 158)})
+	require.ErrorContains(t, err, "too high")
+}
+
+func TestAnImportKeepsTimesAndReasonsAndCanBeRepeated(t *testing.T) {
+	lost := newWorld(t)
+	require.NoError(t, lost.revoke(1, batchSize+2, time.Hour))
+	crl := lost.crl()
+
+	w := newWorld(t)
+	w.issuer, w.clock = lost.issuer, lost.clock.Add(time.Minute)
+	w.storage.FailWrite(2, false)
+	require.ErrorIs(t, w.Import(t.Context(), w.issuer, crl), storetest.ErrInjected)
+	for range 2 {
+		require.NoError(t, w.Import(t.Context(), w.issuer, crl))
+		require.Len(t, w.storage.Snapshot(), 2)
+	}
+	w.clock = w.clock.AddDate(4, 0, 0)
+	require.NoError(t, w.Tidy(t.Context(), 10))
+	w.restart()
+	require.Equal(t, crl.RevokedCertificateEntries, w.crl().RevokedCertificateEntries)
+}
+
+func TestAnEntryOutlastsItsCertificateAndOnlyThenIsTidied(t *testing.T) {
+	w := newWorld(t)
+	for serial := range int64(3) {
+		require.NoError(t, w.revoke(1+serial, 1, time.Hour))
+	}
+	require.NoError(t, w.Add(t.Context(), w.issuer.ID, []Entry{
+		{Serial: "a", NotAfter: w.clock.Add(time.Hour).Unix()}, {Serial: "b", NotAfter: w.clock.AddDate(1, 0, 0).Unix()},
+	}))
+	for _, step := range []struct {
+		wait             time.Duration
+		records, entries int
+	}{{time.Hour + Keep, 4, 5}, {time.Second, 2, 1}, {0, 1, 1}, {300 * 24 * time.Hour, 1, 1}, {100 * 24 * time.Hour, 0, 0}} {
+		w.clock = w.clock.Add(step.wait)
+		require.NoError(t, w.Tidy(t.Context(), 2))
+		w.restart()
+		require.Len(t, w.storage.Snapshot(), step.records)
+		require.Len(t, w.crl().RevokedCertificateEntries, step.entries)
+	}
+}
+
+func TestAfterAFailedWriteTheCRLAgreesWithStorage(t *testing.T) {
+	for _, applied := range []bool{false, true} {
+		w := newWorld(t)
+		w.crl()
+		w.storage.FailWrite(1, applied)
+		require.ErrorIs(t, w.revoke(1, 1, time.Hour), storetest.ErrInjected)
+		require.Equal(t, applied, len(w.crl().RevokedCertificateEntries) == 1)
+		w.clock = w.clock.Add(time.Minute)
+		require.NoError(t, w.revoke(1, 1, time.Hour))
+		require.Len(t, w.crl().RevokedCertificateEntries, 1)
+		require.Len(t, w.storage.Snapshot(), 1)
+	}
+}
+
+func TestARecordFromANewerReleaseStopsTheCRL(t *testing.T) {
+	for key, value := range map[string]string{"revoked/a.strange": "{}", "revoked/a.batch.X": `{"format":2}`} {
+		_, err := New(storetest.From(map[string][]byte{key: []byte(value)}), time.Now).CRL(t.Context(), catest.Issuer(t))
+		require.ErrorContains(t, err, "run the newer plugin")
+	}
+}
