@@ -67,11 +67,9 @@ func TestLeavesNameTheirOwnIssuersFilesOrTheMirrors(t *testing.T) {
 	}
 	require.Contains(t, refusal(t, s.Operator, "config", fields{"base_url": "bao.example.net"}), "base_url: this is not a whole URL")
 
-	_, body := get(t, s, "", own+"/pem")
-	require.Equal(t, siteca.PEM(s.Issuer), string(body))
+	require.Equal(t, siteca.PEM(s.Issuer), string(get(t, s, "", own+"/pem").body))
 	for url, status := range map[string]int{own: http.StatusForbidden, own + "0/der": http.StatusNotFound} {
-		response, _ := get(t, s, "", url)
-		require.Equal(t, status, response.StatusCode, url)
+		require.Equal(t, status, get(t, s, "", url).status, url)
 	}
 }
 

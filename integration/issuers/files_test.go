@@ -69,8 +69,8 @@ func TestAKeyOrCertificateSentByMistakeIsNamedAndNeverRepeatedOrLogged(t *testin
 		requireHidden(t, key, s.Host.Process.Log())
 	}
 
-	cert := openssl(t, "req -x509 -key key -subj /CN=api -text", ec)
-	for _, text := range []string{cert, bare(cert[strings.Index(cert, "-----BEGIN"):])} {
+	cert := openssl(t, "req -x509 -key key -subj /CN=api", ec)
+	for _, text := range []string{cert, bare(cert)} {
 		message := refusal(t, tenant.Login, "sign", fields{"csr": text, "labels": "api"})
 		require.Contains(t, message, "this is a certificate, not a certificate request")
 		require.NotRegexp(t, `[A-Za-z0-9+/]{40}`, message)

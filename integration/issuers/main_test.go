@@ -106,8 +106,14 @@ func sign(t *testing.T, tenant *stack.Tenant, csr, label string) (leaf *x509.Cer
 	return certificate(t, answer), answer.Text("serial_number")
 }
 
+type reply struct {
+	status      int
+	contentType string
+	body        []byte
+}
+
 // get asks the host, with a token or with none, and returns any answer that it gives.
-func get(t *testing.T, s *stack.Site, token, url string) (*http.Response, []byte) {
+func get(t *testing.T, s *stack.Site, token, url string) reply {
 	t.Helper()
 	require.True(t, strings.HasPrefix(url, s.Host.Addr+"/"), "%s is not on the test's host", url)
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
@@ -120,7 +126,7 @@ func get(t *testing.T, s *stack.Site, token, url string) (*http.Response, []byte
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
 	require.NoError(t, err)
-	return response, body
+	return reply{response.StatusCode, response.Header.Get("Content-Type"), body}
 }
 
 // published is what a client finds at the URLs in a leaf.
@@ -133,9 +139,9 @@ func follow(t *testing.T, s *stack.Site, leaf *x509.Certificate) published {
 	t.Helper()
 	fetch := func(urls []string, contentType string) []byte {
 		require.Len(t, urls, 1)
-		response, body := get(t, s, "", urls[0])
-		require.Equal(t, contentType, response.Header.Get("Content-Type"), "%s", body)
-		return body
+		got := get(t, s, "", urls[0])
+		require.Equal(t, contentType, got.contentType, "%s", got.body)
+		return got.body
 	}
 	issuer, err := x509.ParseCertificate(fetch(leaf.IssuingCertificateURL, "application/pkix-cert"))
 	require.NoError(t, err)

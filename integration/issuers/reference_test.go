@@ -54,10 +54,10 @@ func (body content) fields() map[string]string {
 
 func getJSON[T any](t *testing.T, s *stack.Site, url string) T {
 	t.Helper()
-	response, body := get(t, s, s.Host.Root.Token(), url)
-	require.Equal(t, http.StatusOK, response.StatusCode, "%s: %s", url, body)
+	got := get(t, s, s.Host.Root.Token(), url)
+	require.Equal(t, http.StatusOK, got.status, "%s: %s", url, got.body)
 	var value T
-	require.NoError(t, json.Unmarshal(body, &value))
+	require.NoError(t, json.Unmarshal(got.body, &value))
 	return value
 }
 
@@ -163,13 +163,13 @@ func TestEveryReadAnswersAsDescribedAndNoneHoldsTheCAsKey(t *testing.T) {
 		if slices.ContainsFunc(item.Get.Parameters, func(p parameter) bool { return p.Name == "list" }) {
 			url += "?list=true"
 		}
-		response, body := get(t, s, token, url)
-		seen = append(seen, body...)
-		if !assert.Equal(t, http.StatusOK, response.StatusCode, "%s: %s", name, body) || len(returns) == 0 {
+		got := get(t, s, token, url)
+		seen = append(seen, got.body...)
+		if !assert.Equal(t, http.StatusOK, got.status, "%s: %s", name, got.body) || len(returns) == 0 {
 			continue
 		}
 		var answer struct{ Data map[string]json.RawMessage }
-		require.NoError(t, json.Unmarshal(body, &answer), name)
+		require.NoError(t, json.Unmarshal(got.body, &answer), name)
 		for field := range answer.Data {
 			assert.Contains(t, returns, field, "the answer of %s", name)
 		}

@@ -88,4 +88,3 @@ func EncodeRequest(der []byte) string { return encode("CERTIFICATE REQUEST", der
 func encode(label string, der []byte) string {
 	return strings.TrimSpace(string(pem.EncodeToMemory(&pem.Block{Type: label, Bytes: der})))
 }
-
