@@ -1,34 +1,14 @@
 package clients_test
 
 import (
-	"errors"
 	"fmt"
 	"os"
-	"os/exec"
-	"path/filepath"
-	"runtime"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/tenantzone/tenantzone/integration/internal/stacktest"
+	"github.com/tenantzone/tenantzone/integration/internal/tool"
 )
-
-// findTofu returns the program, and the folder of the DNS provider that conda-forge installs in the same prefix.
-func findTofu(t *testing.T) (program, provider string) {
-	t.Helper()
-	program, err := exec.LookPath("tofu")
-	if err != nil {
-		stacktest.Missing(t, errors.New("tofu is not on PATH: install it (conda-forge: opentofu)"))
-	}
-	pattern := filepath.Join(filepath.Dir(program), "../plugins/*/hashicorp/dns/*", runtime.GOOS+"_"+runtime.GOARCH)
-	found, err := filepath.Glob(pattern)
-	require.NoError(t, err)
-	if len(found) == 0 {
-		stacktest.Missing(t, fmt.Errorf("nothing is at %s: install it (conda-forge: terraform-provider-dns)", pattern))
-	}
-	return program, found[0]
-}
 
 // tofuRecords is what the page and testdata/records.tf declare.
 func tofuRecords(n int) []string {
@@ -53,7 +33,7 @@ func tofuRecords(n int) []string {
 
 func TestOpenTofuSeesNoDriftAndRestoresEveryName(t *testing.T) {
 	t.Parallel()
-	program, provider := findTofu(t)
+	program, provider := tool.FindTofu(t, "dns")
 	w := newWorld(t)
 	records, err := os.ReadFile("testdata/records.tf")
 	require.NoError(t, err)

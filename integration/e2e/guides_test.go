@@ -46,7 +46,7 @@ func TestTheGuidesWorkAsWritten(t *testing.T) {
 	require.NoError(t, os.MkdirAll(filepath.Join(dir, "etc/unbound/unbound.conf.d"), 0o700))
 	path := []string{filepath.Join(dir, "cli")}
 	for name, debianPackage := range map[string]string{
-		"openssl": "openssl", "nsupdate": "bind9-dnsutils", "dig": "bind9-dnsutils", "unbound-checkconf": "unbound",
+		"openssl": "openssl", "curl": "curl", "nsupdate": "bind9-dnsutils", "dig": "bind9-dnsutils", "unbound-checkconf": "unbound",
 	} {
 		path = append(path, filepath.Dir(stacktest.Tool(t, name, debianPackage)))
 	}
@@ -89,7 +89,7 @@ func TestTheGuidesWorkAsWritten(t *testing.T) {
 		return nil
 	}))
 
-	for _, want := range []string{"\n10.20.129.10\n", ";; XFR size: 5 records", "api.pem: OK", "not due yet"} {
+	for _, want := range []string{"\n10.20.129.10\n", ";; XFR size: 5 records", "api.pem: OK", "not due yet", "certificate revoked"} {
 		assert.Contains(t, shell.Log(), want)
 	}
 	assert.Contains(t, tool.OpenSSL(t, dir, "storeutl", "-noout", "-certs", "fullchain.pem"), "Total found: 3")

@@ -100,7 +100,9 @@ func TestTheUpdateLeaseOptionIsGrantedInTheFormThatItWasAskedIn(t *testing.T) {
 		require.Equal(t, dns.RcodeSuccess, reply.Rcode)
 		return reply.IsEdns0().Option
 	}
-	granted := func(records, keys uint32) []dns.EDNS0 { return []dns.EDNS0{&dns.EDNS0_UL{Lease: records, KeyLease: keys}} }
+	granted := func(records, keys uint32) []dns.EDNS0 {
+		return []dns.EDNS0{&dns.EDNS0_UL{Lease: records, KeyLease: keys}}
+	}
 
 	assert.Equal(t, granted(7200, 0), lease(w.demo.Key, "long", dns.EDNS0_UL{Lease: 7200}))
 	assert.Equal(t, granted(600, 3600), lease(limited, "capped", dns.EDNS0_UL{Lease: 600, KeyLease: 7200}))

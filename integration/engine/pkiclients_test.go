@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"testing"
 
@@ -18,6 +17,7 @@ import (
 	"github.com/tenantzone/tenantzone/integration/internal/proc"
 	"github.com/tenantzone/tenantzone/integration/internal/stack"
 	"github.com/tenantzone/tenantzone/integration/internal/stacktest"
+	"github.com/tenantzone/tenantzone/integration/internal/tool"
 )
 
 func folderOf(t *testing.T, files map[string]string) string {
@@ -108,25 +108,9 @@ output "signed" {
 }
 `
 
-// findTofu returns OpenTofu, and the folder of a provider that conda-forge installs in the same prefix.
-func findTofu(t *testing.T, provider string) (program, folder string) {
-	t.Helper()
-	program, err := exec.LookPath("tofu")
-	if err != nil {
-		stacktest.Missing(t, errors.New("tofu is not on PATH: install it (conda-forge: opentofu)"))
-	}
-	pattern := filepath.Join(filepath.Dir(program), "../plugins/*/hashicorp", provider, "*", runtime.GOOS+"_"+runtime.GOARCH)
-	found, err := filepath.Glob(pattern)
-	require.NoError(t, err)
-	if len(found) == 0 {
-		stacktest.Missing(t, fmt.Errorf("nothing is at %s: install it (conda-forge: terraform-provider-%s)", pattern, provider))
-	}
-	return program, found[0]
-}
-
 func TestOpenTofusVaultProviderSignsAndThenSeesNoDrift(t *testing.T) {
 	t.Parallel()
-	program, provider := findTofu(t, "vault")
+	program, provider := tool.FindTofu(t, "vault")
 	// The policy names the mount in a path of the host's, so this site has the mount's usual name.
 	s, err := stacktest.SharedHost(t).NewSite(t.Context(), stack.PluginName)
 	require.NoError(t, err)
