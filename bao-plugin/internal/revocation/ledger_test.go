@@ -32,11 +32,11 @@ func newWorld(t *testing.T) *world {
 
 func (w *world) restart() { w.Ledger = New(w.storage, func() time.Time { return w.clock }) }
 
-// revoke revokes count serial numbers at once, from first on, of certificates that have the given time left.
-func (w *world) revoke(first, count int64, left time.Duration) error {
+// revoke revokes count serial numbers at once, from first on, of certificates that end in an hour.
+func (w *world) revoke(first, count int64) error {
 	entries := make([]Entry, count)
 	for i := range entries {
-		entries[i] = Entry{SerialOf(big.NewInt(first + int64(i))), w.clock.Unix(), Superseded, w.clock.Add(left).Unix()}
+		entries[i] = Entry{SerialOf(big.NewInt(first + int64(i))), w.clock.Unix(), Superseded, w.clock.Add(time.Hour).Unix()}
 	}
 	return w.Add(w.t.Context(), w.issuer.ID, entries)
 }
@@ -57,7 +57,7 @@ func TestOneMoreRevocationCostsWhatTheFirstDidAndAllLoadFromOneListing(t *testin
 	w.crl()
 	w.storage.TakeCalls()
 	for serial := range int64(count) {
-		require.NoError(t, w.revoke(1+serial, 1, time.Hour))
+		require.NoError(t, w.revoke(1+serial, 1))
 		if calls := w.storage.TakeCalls(); calls != (storetest.Calls{Writes: 1}) {
 			t.Fatalf("revocation %d cost %+v", 1+serial, calls)
 		}
@@ -95,7 +95,7 @@ func TestACRLIsSignedOnlyForARevocationOrWhenDueAndWritesNothing(t *testing.T) {
 
 	require.NoError(t, w.Add(t.Context(), "another", []Entry{{Serial: "1", NotAfter: w.clock.Unix()}}))
 	require.Equal(t, due.Raw, w.crl().Raw)
-	require.NoError(t, w.revoke(1, 1, time.Hour))
+	require.NoError(t, w.revoke(1, 1))
 	require.Len(t, w.crl().RevokedCertificateEntries, 1)
 }
 
@@ -107,7 +107,7 @@ func TestTheNumberRisesWhenTheClockStandsOrFallsAndOverARestartAndAnImport(t *te
 		require.Positive(t, number.Cmp(last), why)
 		last = number
 	}
-	require.NoError(t, w.revoke(1, 1, time.Hour))
+	require.NoError(t, w.revoke(1, 1))
 	rises("the clock stands")
 	w.clock = w.clock.Add(-time.Minute)
 	rises("the clock falls")
@@ -129,7 +129,7 @@ func TestTheNumberRisesWhenTheClockStandsOrFallsAndOverARestartAndAnImport(t *te
 
 func TestAnImportKeepsTimesAndReasonsAndCanBeRepeated(t *testing.T) {
 	lost := newWorld(t)
-	require.NoError(t, lost.revoke(1, batchSize+2, time.Hour))
+	require.NoError(t, lost.revoke(1, batchSize+2))
 	crl := lost.crl()
 
 	w := newWorld(t)
@@ -149,7 +149,7 @@ func TestAnImportKeepsTimesAndReasonsAndCanBeRepeated(t *testing.T) {
 func TestAnEntryOutlastsItsCertificateAndOnlyThenIsTidied(t *testing.T) {
 	w := newWorld(t)
 	for serial := range int64(3) {
-		require.NoError(t, w.revoke(1+serial, 1, time.Hour))
+		require.NoError(t, w.revoke(1+serial, 1))
 	}
 	require.NoError(t, w.Add(t.Context(), w.issuer.ID, []Entry{
 		{Serial: "a", NotAfter: w.clock.Add(time.Hour).Unix()}, {Serial: "b", NotAfter: w.clock.AddDate(1, 0, 0).Unix()},
@@ -171,10 +171,10 @@ func TestAfterAFailedWriteTheCRLAgreesWithStorage(t *testing.T) {
 		w := newWorld(t)
 		w.crl()
 		w.storage.FailWrite(1, applied)
-		require.ErrorIs(t, w.revoke(1, 1, time.Hour), storetest.ErrInjected)
+		require.ErrorIs(t, w.revoke(1, 1), storetest.ErrInjected)
 		require.Equal(t, applied, len(w.crl().RevokedCertificateEntries) == 1)
 		w.clock = w.clock.Add(time.Minute)
-		require.NoError(t, w.revoke(1, 1, time.Hour))
+		require.NoError(t, w.revoke(1, 1))
 		require.Len(t, w.crl().RevokedCertificateEntries, 1)
 		require.Len(t, w.storage.Snapshot(), 1)
 	}
