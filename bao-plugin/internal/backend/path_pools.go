@@ -2,6 +2,7 @@ package backend
 
 import (
 	"context"
+	"maps"
 
 	"github.com/openbao/openbao/sdk/v2/framework"
 	"github.com/openbao/openbao/sdk/v2/logical"
@@ -17,7 +18,7 @@ func (b *backend) poolRoutes() []route {
 	settings := fields{
 		"nameservers":   field(framework.TypeCommaStringSlice, "The host names in the NS set of every zone. Required. None may lie in a tenant's zone."),
 		"addresses":     field(framework.TypeCommaStringSlice, "Where resolvers send queries, each as ip or ip:port. Required."),
-		"update_server": field(framework.TypeString, "Where tenants send updates: an address or a host name, with or without a port. The default is the first address."),
+		"update_server": field(framework.TypeString, "Where tenants send updates, and peers fetch zones: an address or a host name, with or without a port. The default is the first address."),
 		"primary":       field(framework.TypeString, "The primary server in the SOA. The default is the first name server."),
 		"hostmaster":    field(framework.TypeString, "The contact in the SOA, as an e-mail address or in SOA form. The default is hostmaster@<domain>."),
 		"ttl":           field(framework.TypeDurationSecond, "The TTL of the SOA and NS records. The default is 1h."),
@@ -25,8 +26,13 @@ func (b *backend) poolRoutes() []route {
 		"refresh":       field(framework.TypeDurationSecond, "The SOA's refresh time. The default is 1h."),
 		"retry":         field(framework.TypeDurationSecond, "The SOA's retry time. The default is 10m."),
 		"expire":        field(framework.TypeDurationSecond, "The SOA's expire time, at least refresh plus retry. The default is 336h."),
+		"match_clients": field(framework.TypeCommaStringSlice, "The prefixes whose unsigned queries this pool answers, on a server that has several pools. Empty means anyone."),
+		"attributes":    field(framework.TypeKVPairs, "What a tenant's pool_attributes are matched against, as key=value pairs. A write replaces them all."),
 	}
-	pool := settings.with(fields{"name": poolSegment["pool"]})
+	pool := settings.with(fields{
+		"name":         poolSegment["pool"],
+		"catalog_zone": field(framework.TypeString, "The catalog zone (RFC 9432) that lists the pool's zones for its peers. Empty if its name would be too long."),
+	})
 	return []route{{
 		pattern:    "pools/?",
 		name:       "pools",
@@ -67,6 +73,10 @@ func (b *backend) writePool(ctx context.Context, c *call) (*logical.Response, er
 		setDuration(c, "refresh", &pool.Refresh)
 		setDuration(c, "retry", &pool.Retry)
 		setDuration(c, "expire", &pool.Expire)
+		setList(c, "match_clients", &pool.MatchClients, network.ParsePrefix)
+		if attributes, sent := lookup[map[string]string](c, "attributes"); sent {
+			pool.Attributes = attributes
+		}
 		return c.err
 	})
 	if err != nil {
@@ -80,6 +90,8 @@ func (b *backend) deletePool(ctx context.Context, c *call) (*logical.Response, e
 }
 
 func poolResponse(pool site.Pool) *logical.Response {
+	attributes := map[string]string{}
+	maps.Copy(attributes, pool.Attributes)
 	return &logical.Response{Data: map[string]any{
 		"name":          pool.Name,
 		"nameservers":   texts(pool.Nameservers),
@@ -92,5 +104,8 @@ func poolResponse(pool site.Pool) *logical.Response {
 		"refresh":       seconds(pool.Refresh),
 		"retry":         seconds(pool.Retry),
 		"expire":        seconds(pool.Expire),
+		"match_clients": texts(pool.MatchClients),
+		"attributes":    attributes,
+		"catalog_zone":  pool.CatalogZone.String(),
 	}}
 }

@@ -45,6 +45,10 @@ type Pool struct {
 	Refresh     int64     `json:"refresh"`
 	Retry       int64     `json:"retry"`
 	Expire      int64     `json:"expire"`
+
+	CatalogZone  string         `json:"catalog_zone,omitempty"`
+	UpdateServer string         `json:"update_server"`
+	MatchClients []netip.Prefix `json:"match_clients,omitempty"`
 }
 
 // Tenant is the whole state of one tenant in one pool.
@@ -95,6 +99,10 @@ func NewPool(pool site.Pool, updatedAt time.Time) *Pool {
 		Name: pool.Name, UpdatedAt: updatedAt, Primary: pool.Primary.Absolute(), Hostmaster: pool.Hostmaster.Absolute(),
 		TTL: int64(pool.TTL.Seconds()), NegativeTTL: int64(pool.NegativeTTL.Seconds()),
 		Refresh: int64(pool.Refresh.Seconds()), Retry: int64(pool.Retry.Seconds()), Expire: int64(pool.Expire.Seconds()),
+		UpdateServer: pool.UpdateServer.HostPort(), MatchClients: pool.MatchClients,
+	}
+	if !pool.CatalogZone.IsZero() {
+		wire.CatalogZone = pool.CatalogZone.Absolute()
 	}
 	for _, name := range pool.Nameservers {
 		wire.Nameservers = append(wire.Nameservers, name.Absolute())

@@ -3,6 +3,7 @@ package site
 import (
 	"cmp"
 	"math"
+	"net/netip"
 	"regexp"
 	"slices"
 	"strings"
@@ -16,6 +17,8 @@ import (
 const (
 	maxServers = 32
 	maxTimer   = math.MaxInt32 * time.Second // RFC 2181 section 8
+	// catalogMember is as long as the name of a member within a catalog zone (RFC 9432 section 4.1).
+	catalogMember = "0123456789abcdef.zones."
 )
 
 // Pool is a set of DNS servers, and the apex of every zone that they serve. Primary, UpdateServer and Hostmaster are
@@ -32,6 +35,11 @@ type Pool struct {
 	Refresh      time.Duration      `json:"refresh"`
 	Retry        time.Duration      `json:"retry"`
 	Expire       time.Duration      `json:"expire"`
+	MatchClients []netip.Prefix     `json:"match_clients,omitempty"`
+	Attributes   map[string]string  `json:"attributes,omitempty"`
+
+	// CatalogZone is set by WithDefaults. It stays zero where the names of the pool and the domain leave no room for one.
+	CatalogZone dnsname.Name `json:"-"`
 }
 
 // NewPool returns a pool with the default timers.
@@ -45,6 +53,8 @@ func (p Pool) Check() error {
 		CheckName("pool", p.Name),
 		checkCount("nameservers", len(p.Nameservers), 1, maxServers),
 		checkCount("addresses", len(p.Addresses), 1, maxServers),
+		checkCount("match_clients", len(p.MatchClients), 0, maxSources),
+		checkAttributes(p.Attributes),
 		checkTimer("ttl", p.TTL, 0),
 		checkTimer("negative_ttl", p.NegativeTTL, 0),
 		checkTimer("refresh", p.Refresh, time.Second),
@@ -55,6 +65,21 @@ func (p Pool) Check() error {
 	}
 	if p.Expire < p.Refresh+p.Retry {
 		return refusal.Invalid("expire: a secondary would drop the zone after %s, before it has retried: use at least refresh plus retry, %s", p.Expire, p.Refresh+p.Retry)
+	}
+	return nil
+}
+
+func checkAttributes(attributes map[string]string) error {
+	if err := checkCount("attributes", len(attributes), 0, maxMetadata); err != nil {
+		return err
+	}
+	for key, value := range attributes {
+		if key == "" {
+			return refusal.Invalid("attributes: a key is empty: write each entry as key=value")
+		}
+		if err := cmp.Or(checkText("attributes", key, maxMetadataKey), checkText("attributes", value, maxMetadataValue)); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -71,6 +96,10 @@ func (p Pool) WithDefaults(domain dnsname.Name) Pool {
 	p.Primary = cmp.Or(p.Primary, p.Nameservers[0])
 	p.UpdateServer = cmp.Or(p.UpdateServer, p.Addresses[0])
 	p.Hostmaster = cmp.Or(p.Hostmaster, Mailbox{"hostmaster", domain})
+	catalog := p.Name + "." + domain.String() + ".catalog.invalid"
+	if _, err := dnsname.Parse(catalogMember + catalog); err == nil {
+		p.CatalogZone = dnsname.Must(catalog)
+	}
 	return p
 }
 
