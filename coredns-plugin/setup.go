@@ -40,9 +40,12 @@ type settings struct {
 	refresh     time.Duration
 	dataDir     string
 	persistKeys bool
+	guard       guardSettings
 }
 
-var defaults = settings{mount: "tenant-pki", pools: "default", refresh: time.Second, persistKeys: true}
+var defaults = settings{
+	mount: "tenant-pki", pools: "default", refresh: time.Second, persistKeys: true, guard: guardSettings{tuning: defaultTuning},
+}
 
 type backendKey struct{}
 
@@ -68,10 +71,15 @@ func configure(c *caddy.Controller) error {
 		if err := s.check(); err != nil {
 			return c.Err(err.Error())
 		}
+		guard, err := s.guard.open()
+		if err != nil {
+			return c.Err(err.Error())
+		}
+		listener.Protect(c, guard)
 		b = &backend{settings: s}
 		c.Set(backendKey{}, b)
 	case s != defaults && s != b.settings:
-		return c.Err("all server blocks share one store and one feed: leave out all but fallthrough here, " +
+		return c.Err("all server blocks share one store, one feed and the same limits: leave out all but fallthrough here, " +
 			"or repeat the first block's settings")
 	}
 	listener.Claim(c, b)
@@ -146,7 +154,7 @@ func (s *settings) properties(root string) map[string]property {
 		return nil
 	}
 	bao := &s.openbao
-	return map[string]property{
+	all := map[string]property{
 		"openbao":    {"URL...", 1, -1, func(a []string) error { return parseAddresses(a, &bao.Addresses) }},
 		"token_file": {"FILE", 1, 1, func(a []string) error { return file(a[0], &bao.TokenFile) }},
 		"ca_cert":    {"FILE", 1, 1, func(a []string) error { return file(a[0], &bao.CACert) }},
@@ -179,6 +187,8 @@ func (s *settings) properties(root string) map[string]property {
 			return nil
 		}},
 	}
+	maps.Copy(all, s.guard.properties(file))
+	return all
 }
 
 // parseAddresses does not repeat a text, which may hold a password.
@@ -209,5 +219,5 @@ func (s *settings) check() error {
 	case (s.openbao.TokenFile == "") == (s.openbao.RoleIDFile == ""):
 		return errors.New("give exactly one way to log in: token_file or approle")
 	}
-	return nil
+	return s.guard.check()
 }

@@ -27,13 +27,15 @@ const minimal = "openbao http://bao:8200\ntoken_file /token\ndata_dir /data\n"
 
 func TestEveryPropertyIsRead(t *testing.T) {
 	s, err := parseText("tenantzone {\r\n OpenBao https://bao:8200/v1/ https://two https://bao:8200 # the cluster\r\n\r\n approle /role /secret edge\r\n" +
-		`data_dir "/my data"` + "\r\n mount /a/pki/\n namespace site\n ca_cert /ca\n pools in out\n refresh 5s\n persist_keys OFF\n}")
+		`data_dir "/my data"` + "\r\n mount /a/pki/\n namespace site\n ca_cert /ca\n pools in out\n refresh 5s\n persist_keys OFF\n" +
+		"cookies /secret\n rate_limit 20\n rate_limit_slip 0\n rate_limit_prefixes /32 64\n rate_limit_exempt 10.0.0.0/8 ::1\n}")
 	require.NoError(t, err)
 	assert.Equal(t, settings{
 		openbao: openbao.Config{
 			Addresses: "https://bao:8200 https://two", Namespace: "site", CACert: "/ca", AppRoleMount: "edge", RoleIDFile: "/role", SecretIDFile: "/secret",
 		},
 		mount: "a/pki", pools: "in out", refresh: 5 * time.Second, dataDir: "/my data",
+		guard: guardSettings{cookies: true, secretFile: "/secret", rate: 20, tuning: limitTuning{ipv4Bits: 32, ipv6Bits: 64, exempt: "10.0.0.0/8 ::1"}},
 	}, s)
 }
 
@@ -57,6 +59,18 @@ func TestABadCorefileNamesTheCauseAndTheMend(t *testing.T) {
 		minimal + "mount ../sys":          "not a path",
 		minimal + "persist_keys no":       "neither on nor off",
 		minimal + "}\ntenantzone {\nx y":  "once",
+
+		minimal + "cookies off":                                     "leave the line out",
+		minimal + "cookies " + strings.Repeat("a1", 16):             "a file that holds the secret",
+		minimal + "rate_limit 0":                                    "from 1 to 1000000",
+		minimal + "rate_limit 20/s":                                 "not a whole number",
+		minimal + "rate_limit 20 2":                                 "write it as: rate_limit RESPONSES_PER_SECOND",
+		minimal + "rate_limit_slip 11":                              "from 0 to 10",
+		minimal + "rate_limit_slip 1":                               "rate_limit is missing",
+		minimal + "rate_limit_prefixes 56 24":                       "from 1 to 32",
+		minimal + "rate_limit_exempt ::1,::2":                       "with spaces between",
+		minimal + "rate_limit_exempt ::ffff:10.0.0.1":               "such as 192.0.2.0/24",
+		minimal + "rate_limit_exempt" + strings.Repeat(" ::1", 257): "more than 256",
 	} {
 		_, err := parseText("tenantzone {\n" + body + "\n}")
 		require.ErrorContains(t, err, want, body)
@@ -77,14 +91,15 @@ func TestTheReadmesExamplesParse(t *testing.T) {
 }
 
 func TestTheRulesKnowNothingOfCoreDNSOrOpenBao(t *testing.T) {
-	deps, err := exec.CommandContext(t.Context(), "go", "list", "-deps", "./internal/update", "./internal/tsig", "./internal/journal").Output()
+	deps, err := exec.CommandContext(t.Context(), "go", "list", "-deps", "./internal/update", "./internal/tsig", "./internal/journal",
+		"./internal/cookie", "./internal/ratelimit").Output()
 	require.NoError(t, err)
 	require.Contains(t, string(deps), "internal/zone")
 	assert.NotRegexp(t, `github.com/coredns|openbao|pebble`, string(deps))
 }
 
 func FuzzAcceptedSettingsAreUsable(f *testing.F) {
-	f.Add("tenantzone {\n" + minimal + "mount a/b\npools a b\nfallthrough example.\n}")
+	f.Add("tenantzone {\n" + minimal + "mount a/b\npools a b\nfallthrough example.\nrate_limit 5\nrate_limit_exempt ::1\n}")
 	f.Fuzz(func(t *testing.T, text string) {
 		if s, err := parseText(text); err == nil {
 			require.GreaterOrEqual(t, s.refresh, minRefresh)

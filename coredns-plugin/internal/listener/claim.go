@@ -35,6 +35,7 @@ type route struct {
 	server  *dnsserver.Server
 	tls     *tls.Config
 	backend Backend
+	guard   Guard
 }
 
 type generationKey struct{}
@@ -179,6 +180,7 @@ func (b block) check() error {
 }
 
 func (g *generation) route(servers []caddy.Server, claimed map[string]*dnsserver.Config) error {
+	guard, _ := g.controller.Get(guardKey{}).(Guard)
 	var all []string
 	for _, s := range servers {
 		var address string
@@ -193,12 +195,12 @@ func (g *generation) route(servers []caddy.Server, claimed map[string]*dnsserver
 		hostPort := address[len(config.Transport+"://"):]
 		switch s := s.(type) {
 		case *dnsserver.Server:
-			r := &route{server: s, backend: g.backend}
+			r := &route{server: s, backend: g.backend, guard: guard}
 			g.routes[endpoint{"udp", hostPort}], g.routes[endpoint{"tcp", hostPort}] = r, r
 		case *dnsserver.ServerTLS:
 			secure := config.TLSConfig.Clone()
 			secure.NextProtos = append(slices.Clip(secure.NextProtos), "dot") // transfers need it (RFC 9103 §7.1)
-			g.routes[endpoint{"tcp", hostPort}] = &route{server: s.Server, tls: secure, backend: g.backend}
+			g.routes[endpoint{"tcp", hostPort}] = &route{server: s.Server, tls: secure, backend: g.backend, guard: guard}
 		}
 	}
 	for ours := range claimed {

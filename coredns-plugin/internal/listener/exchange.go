@@ -14,8 +14,10 @@ import (
 	clog "github.com/coredns/coredns/plugin/pkg/log"
 	"github.com/miekg/dns"
 
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/cookie"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/metrics"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/ratelimit"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/tsig"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
@@ -26,6 +28,10 @@ var log = clog.NewWithPlugin("tenantzone")
 // maxUDPReply fits the smallest IPv6 MTU, so that no reply is fragmented (RFC 9715).
 const maxUDPReply = 1232
 
+// truncated is the TC bit, in a header's third byte.
+const truncated = 0x02
+
+// oursKey holds the exchange in a request's context.
 type oursKey struct{}
 
 // peer is the other end of an exchange.
@@ -39,8 +45,15 @@ type peer interface {
 // exchange is one request and its replies. It implements dns.ResponseWriter.
 type exchange struct {
 	peer
-	limit  int // the largest message that may be sent
-	signer *tsig.Signer
+	source  netip.Addr
+	request *wire.Message
+	limit   int // the largest message that may be sent
+	signer  *tsig.Signer
+
+	guard       Guard
+	cookieState cookie.State
+	cookie      [cookie.Size]byte // for the reply
+	wildcard    dnsname.Name      // that the reply is made from
 }
 
 // serve answers one request. limit is the size of a reply that the transport carries without EDNS.
@@ -53,36 +66,45 @@ func (r *route) serve(raw []byte, p peer, source netip.Addr, limit int) {
 	if !wire.IsRequest(raw) {
 		return
 	}
-	x := &exchange{peer: p, limit: limit}
+	x := &exchange{peer: p, source: source.Unmap().WithZone(""), limit: limit, guard: r.guard}
 	m, err := wire.Index(raw)
 	if err != nil {
-		x.rejectMalformed(&wire.Message{Raw: raw, QuestionEnd: wire.HeaderLen})
+		x.request = &wire.Message{Raw: raw, QuestionEnd: wire.HeaderLen}
+		x.rejectMalformed()
 		return
 	}
+	x.request = m
 	if i := slices.IndexFunc(m.Additional, isOPT); i >= 0 {
 		x.limit = max(x.limit, min(int(m.Additional[i].Class), maxUDPReply))
+		x.readCookie(m.Additional[i])
 	}
 	sig, err := tsig.Find(m)
 	if err != nil {
-		x.rejectMalformed(m)
+		x.rejectMalformed()
 		return
 	}
 
 	ctx := context.WithValue(context.Background(), dnsserver.Key{}, r.server)
-	ctx = context.WithValue(context.WithValue(ctx, dnsserver.LoopKey{}, 0), oursKey{}, true)
-	ctx, x.signer = r.backend.Admit(ctx, m, sig, source.Unmap().WithZone(""))
+	ctx = context.WithValue(context.WithValue(ctx, dnsserver.LoopKey{}, 0), oursKey{}, x)
+	ctx, x.signer = r.backend.Admit(ctx, m, sig, x.source)
 	if sig != nil && !x.signer.Accepted() {
-		x.reject(m, x.signer.Rcode()) // the backend has counted it
+		x.reject(x.signer.Rcode()) // the backend has counted it
 		return
 	}
 
+	if x.answerCookieQuery() {
+		return
+	}
 	msg := unpack(m)
-	if msg == nil {
-		x.rejectMalformed(m)
+	if msg == nil || x.cookieState == cookie.Malformed {
+		x.rejectMalformed()
 		return
 	}
 	// The signature ends here: no plugin forwards it, and the reply is signed on its way out.
 	msg.Extra = slices.DeleteFunc(msg.Extra, isType(dns.TypeTSIG))
+	if opt := msg.IsEdns0(); opt != nil && x.cookieState.Answerable() { // and so does the cookie
+		opt.Option = slices.DeleteFunc(opt.Option, isCookie)
+	}
 	r.server.ServeDNS(ctx, x, msg)
 }
 
@@ -123,33 +145,47 @@ func validEDNS(m *wire.Message) bool {
 		(i < 0 || m.Additional[i].Owner == dnsname.Root && !slices.ContainsFunc(m.Additional[i+1:], isOPT))
 }
 
-func (x *exchange) rejectMalformed(m *wire.Message) {
-	switch wire.Opcode(m.Raw) {
+func (x *exchange) rejectMalformed() {
+	switch wire.Opcode(x.request.Raw) {
 	case dns.OpcodeUpdate:
 		metrics.CountUpdate(refusal.Malformed)
 		fallthrough
 	case dns.OpcodeQuery, dns.OpcodeNotify:
-		x.reject(m, dns.RcodeFormatError)
+		x.reject(dns.RcodeFormatError)
 	default: // another opcode may have another layout
-		x.reject(m, dns.RcodeNotImplemented)
+		x.reject(dns.RcodeNotImplemented)
 	}
 }
 
-// reject answers with an rcode alone, and the question if one could be read.
-func (x *exchange) reject(m *wire.Message, rcode int) {
+// reject answers with an rcode alone.
+func (x *exchange) reject(rcode int) {
+	if !x.limited() || !x.withhold(ratelimit.Failure, rcode) {
+		_ = x.transmit(x.bareReply(rcode)) // the client may be gone
+	}
+}
+
+// bareReply has an rcode, the question if one could be read, and the cookie.
+func (x *exchange) bareReply(rcode int) []byte {
+	m := x.request
 	reply := slices.Clone(m.Raw[:m.QuestionEnd])
 	const response, opcodeAndRD = 0x80, 0x79
-	reply[2], reply[3] = response|reply[2]&opcodeAndRD, byte(rcode)
+	reply[2], reply[3] = response|reply[2]&opcodeAndRD, byte(rcode&0xf)
 	clear(reply[4:wire.HeaderLen])
 	if m.HasQuestion() {
 		reply[5] = 1
 	}
-	if slices.ContainsFunc(m.Additional, isOPT) {
+	if i := slices.IndexFunc(m.Additional, isOPT); i >= 0 {
+		var options []byte
+		if x.cookieState.Answerable() {
+			options = cookie.AppendOption(nil, x.cookie)
+		}
+		const dnssecOK = 0x80 // copied from the request (RFC 3225 §3)
 		reply[11] = 1
 		reply = binary.BigEndian.AppendUint16(append(reply, 0, 0, byte(dns.TypeOPT)), maxUDPReply)
-		reply = append(reply, 0, 0, 0, 0, 0, 0)
+		reply = append(reply, byte(rcode>>4), 0, byte(m.Additional[i].TTL>>8)&dnssecOK, 0, 0, byte(len(options)))
+		reply = append(reply, options...)
 	}
-	_, _ = x.Write(reply) // the client may be gone
+	return reply
 }
 
 // WriteMsg sends m, or a truncated reply if m and its signature do not fit (RFC 8945 §5.3).
@@ -159,13 +195,17 @@ func (x *exchange) WriteMsg(m *dns.Msg) error {
 	if out.Opcode == dns.OpcodeUpdate && out.Rcode == dns.RcodeNotImplemented {
 		out.Rcode = dns.RcodeRefused // the zone is another server block's, and gets the same answer as any foreign one
 	}
+	if x.limited() && x.withhold(x.identify(&out), out.Rcode) {
+		return nil
+	}
 	out.Extra = slices.DeleteFunc(slices.Clone(m.Extra), isType(dns.TypeTSIG))
 	var bare []dns.RR
 	if i := slices.IndexFunc(out.Extra, isType(dns.TypeOPT)); i >= 0 {
 		if opt, ok := out.Extra[i].(*dns.OPT); ok {
 			ours := *opt
 			ours.SetUDPSize(maxUDPReply)
-			out.Extra[i], bare = &ours, []dns.RR{&dns.OPT{Hdr: ours.Hdr}}
+			ours.Option = x.withCookie(opt.Option)
+			out.Extra[i], bare = &ours, []dns.RR{&dns.OPT{Hdr: ours.Hdr, Option: x.withCookie(nil)}}
 		}
 	}
 	packed, err := out.Pack()
@@ -180,21 +220,31 @@ func (x *exchange) WriteMsg(m *dns.Msg) error {
 	if err != nil {
 		return err
 	}
-	_, err = x.Write(packed)
-	return err
+	return x.transmit(packed)
 }
 
 func (x *exchange) fits(packed []byte) bool { return len(packed)+x.signer.Size() <= x.limit }
 
-// Write signs and sends a packed message. Where long names leave no room even for the question, the header alone sends
-// the client to TCP.
+// Write sends a message that a plugin has packed. It is read again where the guard has a say in it.
 func (x *exchange) Write(packed []byte) (int, error) {
 	if len(packed) < wire.HeaderLen {
 		return 0, dns.ErrShortRead
 	}
+	if !x.limited() && !x.cookieState.Answerable() {
+		return len(packed), x.transmit(packed)
+	}
+	m := new(dns.Msg)
+	if err := m.Unpack(packed); err != nil {
+		return 0, err
+	}
+	return len(packed), x.WriteMsg(m)
+}
+
+// transmit signs and sends a packed message. Where long names leave no room even for the question, the header alone
+// sends the client to TCP.
+func (x *exchange) transmit(packed []byte) error {
 	out := packed
 	if !x.fits(out) {
-		const truncated = 0x02
 		out = make([]byte, wire.HeaderLen)
 		copy(out, packed[:4])
 		out[2] |= truncated
@@ -202,7 +252,7 @@ func (x *exchange) Write(packed []byte) (int, error) {
 	if x.fits(out) { // only the names of an unknown key and algorithm can be too long for this
 		out = x.signer.Sign(out, time.Now())
 	}
-	return len(packed), x.send(out)
+	return x.send(out)
 }
 
 // ConnectionState implements dns.ConnectionStater.
