@@ -158,7 +158,7 @@ func (s *fuzzServer) Write(line []byte) (int, error) {
 
 // zones is the current version of the tenant's zones, and then of the other's. A version never changes.
 func (s *fuzzServer) zones() (own, others [2]*zone.Zone) {
-	find := func(name string) *zone.Zone { return s.Find(dnsname.MustParse(name), nil) }
+	find := func(name string) *zone.Zone { return s.Find(dnsname.MustParse(name), authority.Asker{}) }
 	return [2]*zone.Zone{find(dnstest.Origin), find(ownReverse)}, [2]*zone.Zone{find(foreignZone), find("3.0.192.in-addr.arpa.")}
 }
 

@@ -2,9 +2,11 @@ package tenantzone
 
 import (
 	"context"
+	"net/netip"
 
 	"github.com/coredns/coredns/plugin"
 	"github.com/coredns/coredns/plugin/pkg/fall"
+	"github.com/coredns/coredns/request"
 	"github.com/miekg/dns"
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/authority"
@@ -47,18 +49,23 @@ func (h *handler) ServeDNS(ctx context.Context, w dns.ResponseWriter, r *dns.Msg
 	if asksForHistory(r, name) {
 		return sendHistory(a, w, r, name, in.key)
 	}
+	by := authority.Asker{Key: in.key, Source: in.source}
+	if in.message == nil {
+		address, _ := netip.ParseAddr((&request.Request{W: w}).IP())
+		by.Source = address.Unmap().WithZone("")
+	}
 	var z *zone.Zone
 	ours := r.Opcode == dns.OpcodeQuery && q.Qclass == dns.ClassINET
 	if ours {
-		z = find(a, name, q.Qtype, in.key)
+		z = find(a, name, q.Qtype, by)
 	}
 	switch {
 	case z == nil && h.fall.Through(q.Name):
 		return plugin.NextOrFailure(pluginName, h.next, ctx, w, r)
 	case ours && (q.Qtype == dns.TypeAXFR || q.Qtype == dns.TypeIXFR):
-		return transfer(a, w, r, name, in.key)
+		return transfer(a, w, r, name, by)
 	case z == nil:
-		return refuse(w, r, refusal.NotServed.Because("no zone here holds this name, and this server does not recurse"))
+		return refuse(w, r, a.NotFound(name, by))
 	}
 	return send(w, render(r, name, z.Lookup(name, q.Qtype)))
 }
@@ -96,13 +103,13 @@ func leaseOption(r *dns.Msg) *dns.EDNS0_UL {
 }
 
 // find picks the zone that answers. A zone's DS set is its parent's, where that is served too (RFC 4035 §3.1.4.1).
-func find(a *authority.Authority, name dnsname.Name, qtype uint16, key *authority.Key) *zone.Zone {
+func find(a *authority.Authority, name dnsname.Name, qtype uint16, by authority.Asker) *zone.Zone {
 	if qtype == dns.TypeDS {
-		if z := a.Find(name.Parent(), key); z != nil {
+		if z := a.Find(name.Parent(), by); z != nil {
 			return z
 		}
 	}
-	return a.Find(name, key)
+	return a.Find(name, by)
 }
 
 // reply starts a response. It has an OPT of its own, since CoreDNS would send back the client's with its options.

@@ -1,14 +1,10 @@
 package authority
 
 import (
-	"errors"
-	"math/rand/v2"
-	"slices"
 	"time"
 
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feed"
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/journal"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/notify"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
 )
@@ -25,13 +21,26 @@ func (a *Authority) apply(p *pool, page *feed.Page) error {
 	}
 	pl := p.plan(page)
 	newHead := pl.State.Pool != nil && (p.state.Pool == nil || headSpec(pl.State.Pool).Head(0) != headSpec(p.state.Pool).Head(0))
-	if len(pl.Tenants) == 0 && len(pl.claims) == 0 && !newHead && pl.State.Version == p.state.Version {
+	newSource := pl.State.Pool != nil && p.state.Pool != nil && pl.State.Pool.UpdateServer != p.state.Pool.UpdateServer
+	quiet := len(pl.Tenants) == 0 && len(pl.claims) == 0 && pl.Peers == nil && !newHead && !pl.needsCatalog()
+	if quiet && pl.State.Version == p.state.Version {
 		p.state = pl.State
 		return nil
 	}
 
 	touched := map[*tenant]bool{}
-	err := a.commitZones(pl, newHead, touched)
+	made, err := a.commitZones(pl, newHead, touched)
+	for id := range pl.Tenants {
+		touched[p.tenant(id)] = true
+	}
+	if newHead || newSource {
+		for _, t := range p.tenants {
+			touched[t] = true
+		}
+	}
+	if err == nil {
+		err = a.commitDelegations(touched)
+	}
 	if err == nil {
 		err = a.commitPointers(pl)
 	}
@@ -43,13 +52,24 @@ func (a *Authority) apply(p *pool, page *feed.Page) error {
 	}
 	// A revoked key must stop even if the disk takes no write.
 	for id, record := range pl.Tenants {
-		t := p.tenant(id)
-		t.record, touched[t] = record, true
+		p.tenant(id).record = record
 	}
 	for t := range touched {
-		p.regrant(t)
+		a.regrant(p, t)
 	}
+	if pl.Peers != nil {
+		p.peerRecords = pl.Peers
+	}
+	a.enlistPoolPeers(p)
 	a.publish()
+
+	for _, h := range made {
+		h.tell((*notify.Secondary).Check)
+	}
+	if work := a.polling.Load(); work != nil {
+		work.watch(p.unwatched)
+	}
+	p.unwatched = nil
 	return err
 }
 
@@ -58,76 +78,6 @@ func headSpec(p *feed.Pool) zone.HeadSpec {
 		Nameservers: p.Nameservers, Primary: p.Primary, Hostmaster: p.Hostmaster,
 		TTL: p.TTL, NegativeTTL: p.NegativeTTL, Refresh: p.Refresh, Retry: p.Retry, Expire: p.Expire,
 	}
-}
-
-// commitZones makes, adopts and deletes zones and rewrites their heads, in one commit. It adds their owners to touched.
-func (a *Authority) commitZones(pl *plan, newHead bool, touched map[*tenant]bool) error {
-	p, now := pl.pool, a.Now()
-	var locks writeLocks
-	defer locks.release()
-
-	var ended, kept, made []store.Change
-	for name, c := range pl.claims {
-		h, isHeld := p.zones.Get(name)
-		last, hadLife := p.lastSerials[name]
-		if isHeld {
-			info := h.info
-			if c == nil || c.empty {
-				locks.take(h.owner)
-				last, hadLife = h.data.Load().Head().Serial(), true
-				info.DeletedAt = now
-				ended = append(ended, store.Change{ID: h.id, Info: &info})
-			} else if !c.grantedAt.Equal(info.GrantedAt) {
-				info.GrantedAt = c.grantedAt
-				kept = append(kept, store.Change{ID: h.id, Info: &info})
-			}
-		}
-		if c != nil && c.empty {
-			if pl.State.Pool == nil {
-				return errors.New("the feed lists zones but no pool")
-			}
-			info := store.Info{ID: store.ID(rand.Uint64()), Pool: p.name, Name: name, Tenant: c.tenant, GrantedAt: c.grantedAt}
-			head := headSpec(pl.State.Pool).Head(firstSerial(now, last, hadLife))
-			made = append(made, store.Change{ID: info.ID, Info: &info, Zone: zone.New(name, head)})
-		}
-	}
-	var heads batch
-	if newHead {
-		p.zones.Scan(func(name dnsname.Name, h *held) bool {
-			if c, decided := pl.claims[name]; !decided || c != nil && !c.empty {
-				locks.take(h.owner)
-				edit := h.data.Load().Edit()
-				edit.SetHead(headSpec(pl.State.Pool))
-				heads.add(step{h, edit.Finish()}, journal.Origin{Time: now, Cause: journal.Pool})
-			}
-			return true
-		})
-	}
-	if err := a.store(slices.Concat(ended, kept, made, heads.changes)); err != nil {
-		return err
-	}
-
-	a.show(&heads)
-	for _, c := range ended {
-		h, _ := p.zones.Delete(c.Info.Name)
-		h.retired, touched[h.owner] = true, true
-		delete(h.owner.zones, c.Info.Name)
-		if c.Info.Name == h.owner.id {
-			h.owner.account.Store(newAccount())
-			h.owner.autoPTR = false
-		}
-		p.remember(*c.Info, h.data.Load().Head().Serial())
-		a.Log.Infof("pool %s: zone %s is deleted; its records are kept for 7 days", p.name, c.Info.Name)
-	}
-	for _, c := range kept {
-		h, _ := p.zones.Get(c.Info.Name)
-		h.info = *c.Info
-	}
-	for _, c := range made {
-		locks.take(p.tenant(c.Info.Tenant))
-		p.hold(*c.Info, c.Zone)
-	}
-	return nil
 }
 
 // writeLocks is the write locks of several tenants, which only the holder of Authority.mu may take.

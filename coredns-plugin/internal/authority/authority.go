@@ -15,7 +15,6 @@ import (
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feedcache"
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/metrics"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
 )
@@ -57,13 +56,21 @@ type Authority struct {
 	served []string
 }
 
-// pool is guarded by Authority.mu.
+// pool is guarded by Authority.mu, but for its first two fields.
 type pool struct {
-	name    string
+	name  string
+	shown atomic.Pointer[poolView]
+
 	state   feedcache.State
 	tenants map[dnsname.Name]*tenant
 	zones   *btree.Map[dnsname.Name, *held]
 	keys    *btree.Map[dnsname.Name, []*Key] // namesakes are rare: an orphan's key, and a newer tenant's
+	catalog *held                            // nil until the feed names one
+
+	peerRecords map[dnsname.Name]feedcache.Peer
+	peers       []*peer
+	peerKeys    []*Key
+	unwatched   []*peer // the newest, of the pool and of its tenants
 
 	orphans     int
 	polledAt    time.Time               // the end of the last good poll
@@ -75,6 +82,7 @@ type pool struct {
 type tenant struct {
 	id      dnsname.Name // its own zone
 	account atomic.Pointer[account]
+	peers   atomic.Pointer[[]*peer]
 
 	// Guarded by Authority.mu.
 	record  *feedcache.Tenant // nil if the feed never spoke of it
@@ -93,20 +101,14 @@ type tenant struct {
 // held is a zone that is served.
 type held struct {
 	id    store.ID
+	name  dnsname.Name
+	pool  *pool
 	owner *tenant
 	data  atomic.Pointer[zone.Zone]
 
-	info    store.Info // guarded by Authority.mu
-	retired bool       // guarded by owner.write
-}
-
-// view is what readers see: the served pools, in the Corefile's order.
-type view []poolView
-
-type poolView struct {
-	name  string
-	zones *btree.Map[dnsname.Name, *held]
-	keys  *btree.Map[dnsname.Name, []*Key]
+	info     store.Info     // guarded by Authority.mu
+	retired  bool           // guarded by owner.write
+	children []dnsname.Name // as in info, and guarded by owner.write
 }
 
 // Open loads the zones and the saved feed. Nothing is served until Follow names the pools.
@@ -123,6 +125,7 @@ func Open(config Config) (*Authority, error) {
 		if p.state = s.State; !s.State.Heard.IsZero() {
 			p.polledAt = s.State.Heard
 		}
+		p.peerRecords = s.Peers
 		for id, record := range s.Tenants {
 			p.tenant(id).record = record
 		}
@@ -138,8 +141,9 @@ func Open(config Config) (*Authority, error) {
 		return nil, err
 	}
 	for _, p := range a.pools {
+		a.enlistPoolPeers(p)
 		for _, t := range p.tenants {
-			p.regrant(t)
+			a.regrant(p, t)
 			if t.lacksZones(p) { // the records were lost, and the saved feed was not
 				p.state.Relist = true
 			}
@@ -182,12 +186,18 @@ func (t *tenant) lacksZones(p *pool) bool {
 	return false
 }
 
-func (p *pool) hold(info store.Info, z *zone.Zone) {
-	h := &held{id: info.ID, owner: p.tenant(info.Tenant), info: info}
+func (p *pool) hold(info store.Info, z *zone.Zone) *held {
+	h := &held{id: info.ID, name: info.Name, pool: p, info: info, children: info.Children}
 	h.data.Store(z)
+	if info.Catalog {
+		h.owner, p.catalog = &tenant{}, h
+		return h
+	}
+	h.owner = p.tenant(info.Tenant)
 	h.owner.zones[info.Name] = h
 	h.owner.autoPTR = h.owner.autoPTR || info.AutoPTR
 	p.zones.Set(info.Name, h)
+	return h
 }
 
 // remember notes a deleted zone.
@@ -198,69 +208,4 @@ func (p *pool) remember(info store.Info, serial uint32) {
 	if !info.Purged {
 		p.retired = append(p.retired, info)
 	}
-}
-
-// publish shows readers the pools as they are now. It needs a.mu, and copies only the roots of the trees.
-func (a *Authority) publish() {
-	v := make(view, len(a.served))
-	for i, name := range a.served {
-		p := a.pool(name)
-		v[i] = poolView{name: name, zones: p.zones.Copy(), keys: p.keys.Copy()}
-	}
-	a.view.Store(&v)
-}
-
-// Find returns the closest zone that holds name, or nil. A request with a key sees only that key's pool.
-func (a *Authority) Find(name dnsname.Name, key *Key) *zone.Zone {
-	if h := a.find(name, key); h != nil {
-		return h.data.Load()
-	}
-	return nil
-}
-
-func (a *Authority) find(name dnsname.Name, key *Key) *held {
-	pools := *a.view.Load()
-	for ; name != dnsname.Root; name = name.Parent() {
-		for _, p := range pools {
-			if key != nil && key.grant.pool != p.name {
-				continue
-			}
-			if h, ok := p.zones.Get(name); ok {
-				return h
-			}
-		}
-	}
-	return nil
-}
-
-// Pools measures the served pools.
-func (a *Authority) Pools() []metrics.Pool {
-	a.mu.Lock()
-	pools := *a.view.Load()
-	all := make([]metrics.Pool, len(pools))
-	for i, v := range pools {
-		p := a.pool(v.name)
-		all[i] = metrics.Pool{Name: p.name, Zones: v.zones.Len(), FeedAge: max(0, a.Now().Sub(p.polledAt))}
-		if !p.state.Listing {
-			all[i].Orphans = p.orphans
-		}
-	}
-	a.mu.Unlock()
-	for i, v := range pools {
-		v.zones.Scan(func(_ dnsname.Name, h *held) bool {
-			all[i].Records += h.data.Load().Usage().Records
-			return true
-		})
-	}
-	return all
-}
-
-// Ready reports whether there is a zone to serve.
-func (a *Authority) Ready() bool {
-	for _, p := range *a.view.Load() {
-		if p.zones.Len() > 0 {
-			return true
-		}
-	}
-	return false
 }

@@ -2,12 +2,14 @@ package authority
 
 import (
 	"runtime/debug"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/history"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/journal"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/metrics"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/notify"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
@@ -158,10 +160,29 @@ func (b *batch) add(s step, origin journal.Origin) {
 	}
 }
 
-// show publishes a batch that is stored, and logs its changes.
+// storeWithInfos commits and shows a batch together with new infos of zones. It needs a.mu and the owners' write locks.
+func (a *Authority) storeWithInfos(b *batch, infos map[*held]*store.Info) error {
+	changes := slices.Clip(b.changes)
+	for h, info := range infos {
+		changes = append(changes, store.Change{ID: h.id, Info: info})
+	}
+	if err := a.store(changes); err != nil {
+		return err
+	}
+	a.show(b)
+	for h, info := range infos {
+		h.info, h.children = *info, info.Children
+	}
+	return nil
+}
+
+// show publishes a batch that is stored, and tells the peers and the log.
 func (a *Authority) show(b *batch) {
 	for i, h := range b.zones {
 		h.data.Store(b.changes[i].Zone)
+		if len(b.changes[i].Journal) > 0 {
+			h.tell((*notify.Secondary).Changed)
+		}
 	}
 	for _, c := range b.changes {
 		for _, e := range c.Journal {

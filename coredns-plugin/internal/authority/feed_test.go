@@ -184,7 +184,7 @@ func TestTheApexFollowsThePool(t *testing.T) {
 	s.restart()
 	require.NoError(t, s.take(page))
 
-	z := s.Find(dnsname.MustParse(origin), nil)
+	z := s.Find(dnsname.MustParse(origin), Asker{})
 	assert.Equal(t, "\x03new\x04test\x00", z.Set(z.Apex(), dns.TypeNS).First())
 	assert.Equal(t, serial+1, z.Head().Serial())
 	assert.Equal(t, www, s.records(origin))

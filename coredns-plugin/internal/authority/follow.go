@@ -24,6 +24,7 @@ const (
 // polling is the background work for one list of pools.
 type polling struct {
 	followers []*feed.Follower
+	ctx       context.Context
 	cancel    context.CancelFunc
 	running   sync.WaitGroup
 }
@@ -33,7 +34,7 @@ type polling struct {
 func (a *Authority) Follow(pools []string, source func(pool string) feed.Source, every time.Duration) {
 	a.Close()
 	ctx, cancel := context.WithCancel(context.Background())
-	work := &polling{cancel: cancel}
+	work := &polling{ctx: ctx, cancel: cancel}
 
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -42,7 +43,10 @@ func (a *Authority) Follow(pools []string, source func(pool string) feed.Source,
 	a.expire() // what ended while the server was down is never served
 	work.running.Go(func() { a.keepExpiring(ctx) })
 	for _, name := range pools {
-		f := feed.NewFollower(source(name), &sink{Authority: a, pool: a.pool(name)}, every)
+		p := a.pool(name)
+		p.unwatched = nil
+		work.watch(p.allPeers())
+		f := feed.NewFollower(source(name), &sink{Authority: a, pool: p}, every)
 		work.followers = append(work.followers, f)
 		work.running.Go(func() { f.Run(ctx) })
 	}
@@ -87,11 +91,11 @@ type sink struct {
 	*Authority
 	pool *pool
 
-	failing    bool
-	lastStatus int
-	noPool     bool
-	orphans    int
-	purgedAt   time.Time
+	failing              bool
+	lastStatus           int
+	noPool               bool
+	orphans, orphanPeers int
+	purgedAt             time.Time
 }
 
 func (s *sink) Version() string {
@@ -128,6 +132,7 @@ func (s *sink) Polled(err error) {
 	if err == nil {
 		s.pool.polledAt = s.Now()
 		s.warnOfOrphans()
+		s.warnOfOrphanPeers()
 	}
 	if now := s.Now(); now.Sub(s.purgedAt) >= purgeEvery {
 		s.purge(s.pool)
@@ -153,4 +158,13 @@ func (s *sink) warnOfOrphans() {
 	}
 	s.Log.Warningf("pool %s: %d orphan zones, which the feed does not list, are still served for %s: "+
 		"declare each tenant again to adopt them, or delete it to drop them", s.pool.name, s.orphans, strings.Join(owners, ", "))
+}
+
+func (s *sink) warnOfOrphanPeers() {
+	names := s.pool.orphanPeers()
+	if len(names) > s.orphanPeers {
+		s.Log.Warningf("pool %s: orphan peers, which the feed does not list, may still transfer it: %s: "+
+			"declare each again, or delete it", s.pool.name, strings.Join(names, ", "))
+	}
+	s.orphanPeers = len(names)
 }

@@ -30,6 +30,8 @@ import (
 const (
 	origin  = dnstest.Origin
 	reverse = "2.0.192.in-addr.arpa."
+
+	catalogZone = "default.test.catalog.invalid."
 )
 
 var (
@@ -160,7 +162,10 @@ func (s *server) page(reset feed.Reset, tenants ...feed.Tenant) *feed.Page {
 	spec := dnstest.Spec
 	return &feed.Page{
 		Format: 1, Version: fmt.Sprint("v", s.pages), Reset: reset, Time: s.advance(time.Millisecond), Tenants: tenants,
-		Pool: &feed.Pool{Nameservers: spec.Nameservers, Primary: spec.Primary, Hostmaster: spec.Hostmaster, TTL: spec.TTL},
+		Pool: &feed.Pool{
+			Nameservers: spec.Nameservers, Primary: spec.Primary, Hostmaster: spec.Hostmaster, TTL: spec.TTL,
+			CatalogZone: dnsname.MustParse(catalogZone),
+		},
 	}
 }
 
@@ -205,7 +210,7 @@ func (s *server) sendLeased(k feed.Key, lease update.Lease, zone string, lines .
 
 // records is a zone's content, or "gone".
 func (s *server) records(zone string) string {
-	z := s.Find(dnsname.MustParse(zone), nil)
+	z := s.Find(dnsname.MustParse(zone), Asker{})
 	if z == nil {
 		return "gone"
 	}
@@ -215,7 +220,7 @@ func (s *server) records(zone string) string {
 func (s *server) serial() uint32 { return s.serialOf(origin) }
 
 func (s *server) serialOf(zone string) uint32 {
-	return s.Find(dnsname.MustParse(zone), nil).Head().Serial()
+	return s.Find(dnsname.MustParse(zone), Asker{}).Head().Serial()
 }
 
 const www = "www 60 A 192.0.2.1"

@@ -39,12 +39,20 @@ func (a *Authority) logThrottled(t *throttle, e history.Event) {
 	a.Log.Infof("%s", e.Text())
 }
 
+// noteRefused tells the log and the key's tenant of a well-signed request that was refused.
+func (a *Authority) noteRefused(name dnsname.Name, by Asker, no *refusal.Refusal) {
+	account := by.Key.grant.account
+	e := history.Refused(name, journal.Origin{Time: a.Now(), Cause: journal.Update, Key: by.Key.spec.Name, Source: by.Source}, no)
+	account.recent.Add(e)
+	a.logThrottled(&account.refusalLog, e)
+}
+
 // noteUnproven tells the log, and the tenant whose key or zone it names, of a request that proved nothing. key may be nil.
 func (a *Authority) noteUnproven(m *wire.Message, key *Key, o journal.Origin, no *refusal.Refusal) {
 	var concerned *account
 	if key != nil {
 		o.Key, concerned = key.spec.Name, key.grant.account
-	} else if h := a.find(m.Name, nil); h != nil {
+	} else if h := a.find(m.Name, Asker{Source: o.Source}); h != nil {
 		concerned = h.owner.account.Load()
 	}
 	e := history.Refused(m.Name, o, no)
@@ -62,6 +70,9 @@ func (a *Authority) noteUnproven(m *wire.Message, key *Key, o journal.Origin, no
 func (a *Authority) History(name dnsname.Name, key *Key) ([]history.Event, *refusal.Refusal) {
 	if key == nil {
 		return nil, refusal.Unsigned.Because("sign the query with a key of the zone's tenant")
+	}
+	if key.peer != nil {
+		return nil, refusal.Peer.Because("key %s is a secondary's: use a key of the zone's tenant", key.spec.Name)
 	}
 	if _, no := key.own(name); no != nil {
 		return nil, no

@@ -14,17 +14,17 @@ import (
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/tsig"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
 )
 
 // Key is a key that signed a request. It never changes.
 type Key struct {
 	spec  feed.Key
 	grant *grant
+	peer  *peer // nil but for a secondary's key, which only reads
 }
 
 // grant is what a tenant had when its keys were published. It points at the zones themselves, so a request that
-// outlives its tenant cannot reach a successor's zone of the same name.
+// outlives its tenant cannot reach a successor's zone of the same name. That of a pool's peer has only a pool and an account.
 type grant struct {
 	pool    string
 	tenant  *tenant
@@ -33,9 +33,8 @@ type grant struct {
 	zones   map[dnsname.Name]*held
 }
 
-// regrant makes a tenant's keys anew from its record and zones, and forgets a tenant that has neither.
-func (p *pool) regrant(t *tenant) {
-	for _, k := range t.keys {
+func (p *pool) replaceKeys(old, keys []*Key) {
+	for _, k := range old {
 		namesakes, _ := p.keys.Get(k.spec.Name)
 		if rest := slices.DeleteFunc(slices.Clone(namesakes), func(o *Key) bool { return o == k }); len(rest) > 0 {
 			p.keys.Set(k.spec.Name, rest)
@@ -43,11 +42,20 @@ func (p *pool) regrant(t *tenant) {
 			p.keys.Delete(k.spec.Name)
 		}
 	}
-	t.keys = nil
+	for _, k := range keys {
+		namesakes, _ := p.keys.Get(k.spec.Name)
+		p.keys.Set(k.spec.Name, append([]*Key{k}, namesakes...))
+	}
+}
 
+// regrant makes a tenant's keys anew from its record and zones, and forgets a tenant that has neither.
+func (a *Authority) regrant(p *pool, t *tenant) {
+	var g *grant
+	var keys []*Key
+	var peerSpecs []feed.Peer
 	orphans := len(t.zones)
 	if t.record != nil {
-		g := &grant{pool: p.name, tenant: t, account: t.account.Load(), policy: &t.record.Tenant, zones: map[dnsname.Name]*held{}}
+		g = &grant{pool: p.name, tenant: t, account: t.account.Load(), policy: &t.record.Tenant, zones: map[dnsname.Name]*held{}}
 		g.account.setUpdateRate(t.record.MaxUpdateRate)
 		for name, h := range t.zones {
 			i := slices.IndexFunc(t.record.Zones, func(z feed.Zone) bool { return z.Name == name })
@@ -60,14 +68,17 @@ func (p *pool) regrant(t *tenant) {
 			}
 		}
 		for _, spec := range t.record.Keys {
-			k := &Key{spec: spec, grant: g}
-			namesakes, _ := p.keys.Get(spec.Name)
-			p.keys.Set(spec.Name, append([]*Key{k}, namesakes...))
-			t.keys = append(t.keys, k)
+			keys = append(keys, &Key{spec: spec, grant: g})
 		}
+		peerSpecs = t.record.Peers
 	} else if len(t.zones) == 0 {
 		delete(p.tenants, t.id)
 	}
+	peers, peerKeys := a.enlist(p, t, g, t.audience(), peerSpecs)
+	t.peers.Store(&peers)
+	keys = append(keys, peerKeys...)
+	p.replaceKeys(t.keys, keys)
+	t.keys = keys
 	p.orphans += orphans - t.orphans
 	t.orphans = orphans
 }
@@ -78,13 +89,13 @@ func (p *pool) regrant(t *tenant) {
 func (a *Authority) Admit(m *wire.Message, sig *tsig.Signature, source netip.Addr) (*Key, *tsig.Signer) {
 	if sig == nil {
 		// Clients find their zone by asking for its SOA. Other unsigned questions are not worth a poll.
-		if m.Type == dns.TypeSOA && wire.Opcode(m.Raw) == dns.OpcodeQuery && a.Find(m.Name, nil) == nil {
+		if m.Type == dns.TypeSOA && wire.Opcode(m.Raw) == dns.OpcodeQuery && a.Find(m.Name, Asker{Source: source}) == nil {
 			a.pollEarly()
 		}
 		return nil, nil
 	}
 	v := a.authenticate(sig)
-	if v.worthAPoll(a, m) && a.pollEarly() {
+	if v.worthAPoll(a, m, source) && a.pollEarly() {
 		v = a.authenticate(sig)
 	}
 	if v.refused != nil {
@@ -149,43 +160,33 @@ func (k *Key) verify(sig *tsig.Signature, now time.Time) verdict {
 
 func algorithmName(n dnsname.Name) string { return strings.TrimSuffix(n.String(), ".") }
 
-func (v verdict) worthAPoll(a *Authority, m *wire.Message) bool {
+func (v verdict) worthAPoll(a *Authority, m *wire.Message, source netip.Addr) bool {
 	switch {
 	case v.refused != nil:
 		return v.refused.Rule != refusal.BadTime
 	case wire.Opcode(m.Raw) == dns.OpcodeUpdate || m.Type == dns.TypeAXFR || m.Type == dns.TypeIXFR:
-		return v.key.grant.zones[m.Name] == nil
+		_, no := v.key.own(m.Name)
+		return no != nil || v.key.checkPeer(source) != nil
 	default:
-		return a.Find(m.Name, v.key) == nil
+		return a.Find(m.Name, Asker{v.key, source}) == nil
 	}
 }
 
-// own returns the tenant's zone of that name. The refusal is the same whether or not the zone is served.
+// own returns the key's zone of that name. The refusal is the same whether or not the zone is served.
 func (k *Key) own(name dnsname.Name) (*held, *refusal.Refusal) {
 	if h := k.grant.zones[name]; h != nil {
 		return h, nil
 	}
-	return nil, foreign(name, k)
+	if k.grant.tenant != nil {
+		return nil, foreign(name, k)
+	}
+	if h := k.peer.reach(name); h != nil {
+		return h, nil
+	}
+	return nil, refusal.ForeignZone.Because("%s is not a zone of pool %s: use the zones that its catalog lists", name, k.grant.pool)
 }
 
 func foreign(name dnsname.Name, k *Key) *refusal.Refusal {
 	return refusal.ForeignZone.Because("%s is not a zone of key %s: use one of the key's zones, such as %s",
 		name, k.spec.Name, k.grant.tenant.id)
-}
-
-// Transfer returns the zone for a full transfer, if key may have it. key may be nil.
-// The caller must call release when it has sent the zone.
-func (a *Authority) Transfer(name dnsname.Name, key *Key) (z *zone.Zone, release func(), no *refusal.Refusal) {
-	if key == nil {
-		return nil, nil, refusal.Unsigned.Because("sign the transfer with a key of the zone's tenant")
-	}
-	h, no := key.own(name)
-	if no != nil {
-		return nil, nil, no
-	}
-	if !key.spec.Transfer {
-		return nil, nil, refusal.Transfer.Because("key %s may not transfer zones: use one with transfer=true", key.spec.Name)
-	}
-	release, no = a.beginTransfer(key)
-	return h.data.Load(), release, no
 }

@@ -17,6 +17,7 @@ const (
 	// A transfer keeps an old version of its zone in memory, and a history reads the disk.
 	maxTransfers       = 256
 	maxTenantTransfers = 8
+	maxPeerTransfers   = 64 // for each of a pool's peers, and counted apart, so that tenants cannot crowd it out
 )
 
 // account is what one life of a tenant has used and done. It lasts through changes to the tenant's keys and limits.
@@ -80,9 +81,16 @@ func checkGrowth(g *grant, b *batch, steps []step) *refusal.Refusal {
 // beginTransfer takes one of the places for a long read. The caller must release it.
 func (a *Authority) beginTransfer(key *Key) (release func(), no *refusal.Refusal) {
 	own := &key.grant.account.transfers
-	if own.Add(1) > maxTenantTransfers {
+	limit, whose := int32(maxTenantTransfers), "tenant"
+	if key.grant.tenant == nil {
+		limit, whose = maxPeerTransfers, "peer"
+	}
+	if own.Add(1) > limit {
 		own.Add(-1)
-		return nil, refusal.Busy.Because("%d transfers of this tenant are under way: try again when one ends", maxTenantTransfers)
+		return nil, refusal.Busy.Because("%d transfers of this %s are under way: try again when one ends", limit, whose)
+	}
+	if key.grant.tenant == nil {
+		return func() { own.Add(-1) }, nil
 	}
 	release = func() { own.Add(-1); a.transfers.Add(-1) }
 	if a.transfers.Add(1) > maxTransfers {

@@ -101,15 +101,14 @@ func TestATenantsFullQueueRefusesOnlyItsOwnUpdates(t *testing.T) {
 
 func TestATenantsStalledTransfersLeaveRoomForOthers(t *testing.T) {
 	s, tenant := populated(t)
-	begin := func(k feed.Key) (func(), *refusal.Refusal) {
+	begin := func(k feed.Key) (*Transfer, *refusal.Refusal) {
 		m, key := s.admit(k, new(dns.Msg).SetAxfr(k.Name.String()))
-		_, release, no := s.Transfer(m.Name, key)
-		return release, no
+		return s.Transfer(m.Name, Asker{key, client})
 	}
-	var release func()
+	var transfer *Transfer
 	var no *refusal.Refusal
 	for range maxTenantTransfers {
-		release, no = begin(tenant.Keys[0])
+		transfer, no = begin(tenant.Keys[0])
 		require.Nil(t, no)
 	}
 	_, no = begin(tenant.Keys[0])
@@ -117,7 +116,7 @@ func TestATenantsStalledTransfersLeaveRoomForOthers(t *testing.T) {
 	assert.Equal(t, refusal.Busy, no.Rule)
 	_, no = begin(s.neighbour())
 	assert.Nil(t, no)
-	release()
+	transfer.End(false)
 	_, no = begin(tenant.Keys[0])
 	assert.Nil(t, no)
 }

@@ -1,6 +1,7 @@
 package authority
 
 import (
+	"maps"
 	"time"
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
@@ -33,6 +34,7 @@ func (p *pool) plan(page *feed.Page) *plan {
 	for _, t := range page.Tenants {
 		pl.take(t)
 	}
+	pl.takePeers(page)
 
 	s := &pl.State
 	s.Version, s.Heard = page.Version, page.Time
@@ -90,6 +92,30 @@ func (pl *plan) take(t feed.Tenant) {
 	}
 }
 
+// takePeers follows the rules for zones: only a deletion that is about this life of a peer ends it.
+func (pl *plan) takePeers(page *feed.Page) {
+	if page.Reset == "" && len(page.Peers) == 0 {
+		return
+	}
+	pl.Peers = map[dnsname.Name]feedcache.Peer{}
+	maps.Copy(pl.Peers, pl.pool.peerRecords)
+	for name, record := range pl.Peers {
+		if page.Reset == feed.UnknownHistory && record.Listed {
+			record.Floor = pl.pool.state.Heard
+		}
+		record.Listed = record.Listed && page.Reset == ""
+		pl.Peers[name] = record
+	}
+	for _, peer := range page.Peers {
+		old := pl.Peers[peer.Key.Name]
+		if peer.Address.IsValid() {
+			pl.Peers[peer.Key.Name] = feedcache.Peer{Peer: peer, Listed: true, Floor: old.Floor}
+		} else if peer.DeletedAt.After(old.CreatedAt) && peer.DeletedAt.After(old.Floor) {
+			delete(pl.Peers, peer.Key.Name)
+		}
+	}
+}
+
 // record is a tenant's record as the plan leaves it so far.
 func (pl *plan) record(id dnsname.Name) *feedcache.Tenant {
 	if record, ok := pl.Tenants[id]; ok {
@@ -110,6 +136,12 @@ func (pl *plan) claim(name dnsname.Name) *claim {
 		return &claim{tenant: h.info.Tenant, grantedAt: h.info.GrantedAt}
 	}
 	return nil
+}
+
+// ends reports whether the zone that the pool has under a name is to be deleted.
+func (pl *plan) ends(name dnsname.Name) bool {
+	c, decided := pl.claims[name]
+	return decided && (c == nil || c.empty)
 }
 
 // zonesOf lists a tenant's zones as the plan leaves them so far, perhaps with repeats.

@@ -34,8 +34,13 @@ func withPointers(b *batch, s step) []step {
 		})
 		return steps
 	}
+	return append(steps, t.editReverse(b, func(zones autoptr.Zones) { autoptr.Follow(s.Result, zones) })...)
+}
+
+// editReverse lets change edit the tenant's reverse zones, and returns the steps. It needs t.write.
+func (t *tenant) editReverse(b *batch, change func(autoptr.Zones)) (steps []step) {
 	edits := map[*held]*zone.Edit{}
-	autoptr.Follow(s.Result, func(name dnsname.Name) *zone.Edit {
+	change(func(name dnsname.Name) *zone.Edit {
 		h := t.holder(name)
 		if h != nil && edits[h] == nil {
 			edits[h] = b.current(h).Edit()
@@ -80,16 +85,11 @@ func (a *Authority) commitPointers(pl *plan) error {
 			b.add(step{h, edit.Finish()}, origin)
 		}
 	}
-	changes := b.changes
-	for h, info := range infos {
-		changes = append(changes, store.Change{ID: h.id, Info: info})
-	}
-	if err := a.store(changes); err != nil {
+	if err := a.storeWithInfos(&b, infos); err != nil {
 		return err
 	}
-	a.show(&b)
 	for h, info := range infos {
-		h.info, h.owner.autoPTR = *info, info.AutoPTR
+		h.owner.autoPTR = info.AutoPTR
 	}
 	return nil
 }

@@ -2,7 +2,6 @@ package authority
 
 import (
 	"net/netip"
-	"slices"
 	"time"
 
 	"github.com/miekg/dns"
@@ -30,14 +29,12 @@ func (a *Authority) Update(m *wire.Message, key *Key, source netip.Addr, asked u
 	origin.Key = key.spec.Name
 	changed, no := a.update(m, key, origin, asked)
 	countUpdate(no)
-	switch account := key.grant.account; {
+	switch {
 	case no != nil:
-		e := history.Refused(m.Name, origin, no)
-		account.recent.Add(e)
-		a.logThrottled(&account.refusalLog, e)
+		a.noteRefused(m.Name, Asker{key, source}, no)
 	case !changed: // a change is told with its commit
 		e := history.Unchanged(m.Name, origin)
-		account.recent.Add(e)
+		key.grant.account.recent.Add(e)
 		a.Log.Infof("%s", e.Text())
 	}
 	return no
@@ -53,6 +50,9 @@ func countUpdate(no *refusal.Refusal) {
 
 // update authorizes before it reads a record, so that a tenant learns nothing of another's zone.
 func (a *Authority) update(m *wire.Message, key *Key, origin journal.Origin, asked update.Lease) (changed bool, no *refusal.Refusal) {
+	if key.peer != nil {
+		return false, refusal.Peer.Because("key %s is a secondary's, and only reads: use a key of the zone's tenant", key.spec.Name)
+	}
 	if m.Type != dns.TypeSOA { // RFC 2136 §3.1.1
 		return false, refusal.Malformed.Because("the zone section must have type SOA")
 	}
@@ -63,8 +63,7 @@ func (a *Authority) update(m *wire.Message, key *Key, origin journal.Origin, ask
 	if m.Class != dns.ClassINET {
 		return false, refusal.ForeignZone.Because("the zone section must have class IN")
 	}
-	allowed := key.grant.policy.AllowUpdateFrom
-	if len(allowed) > 0 && !slices.ContainsFunc(allowed, func(p netip.Prefix) bool { return p.Contains(origin.Source) }) {
+	if !among(key.grant.policy.AllowUpdateFrom, origin.Source) {
 		return false, refusal.Source.Because("%s is outside the tenant's allow_update_from: send from there, or ask the operator",
 			origin.Source)
 	}
@@ -81,6 +80,9 @@ func (a *Authority) update(m *wire.Message, key *Key, origin journal.Origin, ask
 			return nil, foreign(m.Name, key)
 		}
 		result, no := request.Apply(b.current(h), update.Terms{Scope: key.spec.Scope, Lease: key.Grant(asked), Now: now})
+		if no == nil {
+			no = h.checkDelegations(result)
+		}
 		if no != nil {
 			return nil, no
 		}

@@ -51,7 +51,7 @@ func TestUpdatesThatShareACommitStillApplyOneByOne(t *testing.T) {
 			}
 			name := fmt.Sprint("h", i)
 			assert.Equal(t, "ok", s.send(tenant.Keys[0], origin, "add "+name+" TXT a"))
-			assert.True(t, s.Find(dnstest.Name(name), nil).InUse(dnstest.Name(name)), "acknowledged means visible")
+			assert.True(t, s.Find(dnstest.Name(name), Asker{}).InUse(dnstest.Name(name)), "acknowledged means visible")
 		})
 	}
 	wg.Wait()

@@ -3,7 +3,6 @@
 package autoptr
 
 import (
-	"iter"
 	"net/netip"
 
 	"github.com/miekg/dns"
@@ -27,11 +26,7 @@ type Zones func(name dnsname.Name) *zone.Edit
 // Follow makes the changes that go with a change to a forward zone.
 func Follow(forward zone.Result, zones Zones) {
 	for _, rr := range forward.Removed {
-		if d := zones.at(rr); d != nil {
-			if old, ok := d.Find(dns.TypePTR, rdata.FromName(rr.Owner)); ok && old.Derived {
-				d.Delete(dns.TypePTR, old.Data)
-			}
-		}
+		zones.remove(rr)
 	}
 	for _, rr := range forward.Added {
 		zones.add(rr)
@@ -56,7 +51,7 @@ func Keep(reverse zone.Result, forward func(dnsname.Name) zone.Node) zone.Result
 			return edit
 		})
 		target := dnsname.FromWire(ptr.Data)
-		for rr := range records(target, forward(target)) {
+		for rr := range forward(target).Records(target) {
 			rr.TTL = ptr.TTL
 			only.add(rr)
 		}
@@ -70,21 +65,16 @@ func Keep(reverse zone.Result, forward func(dnsname.Name) zone.Node) zone.Result
 // Derive adds the PTRs of a whole forward zone.
 func Derive(forward *zone.Zone, zones Zones) {
 	for name, node := range forward.Nodes() {
-		for rr := range records(name, node) {
+		for rr := range node.Records(name) {
 			zones.add(rr)
 		}
 	}
 }
 
-func records(name dnsname.Name, node zone.Node) iter.Seq[zone.RR] {
-	return func(yield func(zone.RR) bool) {
-		for set := range node.Sets() {
-			for r := range set.Records() {
-				if !yield(zone.RR{Owner: name, Type: set.Type, TTL: set.TTL, Data: r.Data}) {
-					return
-				}
-			}
-		}
+// Withdraw removes the PTRs of a whole forward zone.
+func Withdraw(forward *zone.Zone, zones Zones) {
+	for rr := range forward.Transfer() {
+		zones.remove(rr)
 	}
 }
 
@@ -111,6 +101,14 @@ func (zones Zones) add(rr zone.RR) {
 		ttl = rr.TTL
 	}
 	d.Put(dns.TypePTR, ttl, ptr)
+}
+
+func (zones Zones) remove(rr zone.RR) {
+	if d := zones.at(rr); d != nil {
+		if old, ok := d.Find(dns.TypePTR, rdata.FromName(rr.Owner)); ok && old.Derived {
+			d.Delete(dns.TypePTR, old.Data)
+		}
+	}
 }
 
 // at returns the records at the reverse name of an address record, or nil if it gets no PTR.

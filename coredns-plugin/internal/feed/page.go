@@ -27,6 +27,7 @@ type Page struct {
 	More    bool      `json:"more"`
 	Time    time.Time `json:"time"`
 	Pool    *Pool     `json:"pool"`
+	Peers   []Peer    `json:"peers"`
 	Tenants []Tenant  `json:"tenants"`
 }
 
@@ -41,6 +42,19 @@ type Pool struct {
 	Refresh     uint32         `json:"refresh"`
 	Retry       uint32         `json:"retry"`
 	Expire      uint32         `json:"expire"`
+
+	CatalogZone  dnsname.Name   `json:"catalog_zone,omitzero"`
+	UpdateServer string         `json:"update_server,omitempty"`
+	MatchClients []netip.Prefix `json:"match_clients,omitempty"`
+}
+
+// Peer is a secondary, known by the name of its key. With no Address it is only the notice of a deletion.
+type Peer struct {
+	Name      string         `json:"name"`
+	Address   netip.AddrPort `json:"address,omitzero"`
+	Key       Key            `json:"key"`
+	CreatedAt time.Time      `json:"created_at,omitzero"`
+	DeletedAt time.Time      `json:"deleted_at,omitzero"`
 }
 
 // Tenant is the whole state of one tenant in one pool. With no Zones it is only the notice of a deletion.
@@ -56,6 +70,7 @@ type Tenant struct {
 	MaxRecords      int            `json:"max_records,omitempty"`
 	MaxUpdateRate   int            `json:"max_update_rate,omitempty"`
 	Keys            []Key          `json:"keys,omitempty"`
+	Peers           []Peer         `json:"peers,omitempty"`
 }
 
 // Zone is the grant of a zone.
@@ -96,7 +111,17 @@ func (p *Page) Check() error {
 	case p.Pool != nil && len(p.Pool.Nameservers) == 0:
 		return errors.New("the feed's pool has no name servers")
 	}
+	for _, peer := range p.Peers {
+		if peer.Address.IsValid() && len(peer.Key.Secret) == 0 {
+			return fmt.Errorf("the feed's peer %q has no secret", peer.Name)
+		}
+	}
 	for _, t := range p.Tenants {
+		for _, peer := range t.Peers {
+			if !peer.Address.IsValid() || len(peer.Key.Secret) == 0 {
+				return fmt.Errorf("the feed's peer %q has no address or no secret", peer.Name)
+			}
+		}
 		if t.Zone == dnsname.Root {
 			return fmt.Errorf("the feed's tenant %q has no zone of its own", t.Name)
 		}

@@ -8,8 +8,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -24,6 +26,7 @@ const (
 	format     = "1"
 	poolPrefix = "pool/"
 	stateKey   = "state" // a tenant's key ends in a dot
+	peersKey   = "peers" // in keys.db: alone for the pool's, and after a tenant's key for its own
 )
 
 // State is where the server stands in one pool's feed.
@@ -47,10 +50,19 @@ type Tenant struct {
 	Floor time.Time `json:"floor,omitzero"`
 }
 
+// Peer is the feed's last word on a peer of the whole pool. Listed and Floor are as for a tenant.
+type Peer struct {
+	feed.Peer
+	Listed bool      `json:"listed"`
+	Floor  time.Time `json:"floor,omitzero"`
+}
+
 // Pool is all that is kept of one pool, or the part of it that changed. A nil tenant is one to remove.
 type Pool struct {
 	State   State
 	Tenants map[dnsname.Name]*Tenant
+	// Peers is all of them, by the name of their keys, or nil if none changed.
+	Peers map[dnsname.Name]Peer
 }
 
 // Cache is not for concurrent use.
@@ -145,7 +157,7 @@ func eachPool(tx *bbolt.Tx, fn func(pool string, b *bbolt.Bucket) error) error {
 	})
 }
 
-func put[T State | Tenant | []feed.Key](b *bbolt.Bucket, key string, value T) error {
+func put[T State | Tenant | []feed.Key | []feed.Peer | []Peer](b *bbolt.Bucket, key string, value T) error {
 	raw, err := json.Marshal(value)
 	if err != nil {
 		return err
@@ -172,9 +184,25 @@ func (c *Cache) Load() (map[string]*Pool, error) {
 		return pools, err
 	}
 	return pools, each(c.keys, func(name, key string, value []byte) error {
-		id, err := dnsname.Parse(key)
-		if err != nil || pools[name] == nil || pools[name].Tenants[id] == nil {
+		if pools[name] == nil {
+			return nil
+		}
+		if key == peersKey {
+			var peers []Peer
+			err := json.Unmarshal(value, &peers)
+			pools[name].Peers = map[dnsname.Name]Peer{}
+			for _, peer := range peers {
+				pools[name].Peers[peer.Key.Name] = peer
+			}
 			return err
+		}
+		key, peers := strings.CutSuffix(key, peersKey)
+		id, err := dnsname.Parse(key)
+		if err != nil || pools[name].Tenants[id] == nil {
+			return err
+		}
+		if peers {
+			return json.Unmarshal(value, &pools[name].Tenants[id].Peers)
 		}
 		return json.Unmarshal(value, &pools[name].Tenants[id].Keys)
 	})
@@ -195,38 +223,51 @@ func each(db *bbolt.DB, fn func(pool, key string, value []byte) error) error {
 // Save is durable when it returns. The keys go first: a crash between the files leaves the old version, and the feed
 // then sends the same changes again.
 func (c *Cache) Save(pool string, changed Pool) error {
-	if c.keys != nil && len(changed.Tenants) > 0 {
-		err := write(c.keys, pool, changed, func(b *bbolt.Bucket, key string, t Tenant) error { return put(b, key, t.Keys) }, nil)
-		if err != nil {
+	if c.keys != nil && (len(changed.Tenants) > 0 || changed.Peers != nil) {
+		if err := write(c.keys, pool, changed.saveSecrets); err != nil {
 			return err
 		}
 	}
-	return write(c.feed, pool, changed, func(b *bbolt.Bucket, key string, t Tenant) error {
-		t.Keys = nil
-		return put(b, key, t)
-	}, &changed.State)
+	return write(c.feed, pool, changed.saveRest)
 }
 
-func write(db *bbolt.DB, pool string, changed Pool, putTenant func(*bbolt.Bucket, string, Tenant) error, state *State) error {
+func (p Pool) saveSecrets(b *bbolt.Bucket) (err error) {
+	for id, t := range p.Tenants {
+		key := id.String()
+		err = errors.Join(err, b.Delete([]byte(key)), b.Delete([]byte(key+peersKey)))
+		if t != nil {
+			err = errors.Join(err, put(b, key, t.Keys))
+		}
+		if t != nil && len(t.Peers) > 0 {
+			err = errors.Join(err, put(b, key+peersKey, t.Peers))
+		}
+	}
+	if p.Peers != nil {
+		err = errors.Join(err, put(b, peersKey, slices.Collect(maps.Values(p.Peers))))
+	}
+	return err
+}
+
+func (p Pool) saveRest(b *bbolt.Bucket) (err error) {
+	for id, t := range p.Tenants {
+		if t == nil {
+			err = errors.Join(err, b.Delete([]byte(id.String())))
+			continue
+		}
+		bare := *t
+		bare.Keys, bare.Peers = nil, nil
+		err = errors.Join(err, put(b, id.String(), bare))
+	}
+	return errors.Join(err, put(b, stateKey, p.State))
+}
+
+func write(db *bbolt.DB, pool string, save func(*bbolt.Bucket) error) error {
 	err := db.Update(func(tx *bbolt.Tx) error {
 		b, err := tx.CreateBucketIfNotExists([]byte(poolPrefix + pool))
 		if err != nil {
 			return err
 		}
-		for id, t := range changed.Tenants {
-			if t == nil {
-				err = b.Delete([]byte(id.String()))
-			} else {
-				err = putTenant(b, id.String(), *t)
-			}
-			if err != nil {
-				return err
-			}
-		}
-		if state == nil {
-			return nil
-		}
-		return put(b, stateKey, *state)
+		return save(b)
 	})
 	if err != nil {
 		return fmt.Errorf("saving %s: %w", db.Path(), err)

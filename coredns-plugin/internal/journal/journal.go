@@ -5,7 +5,9 @@ package journal
 import (
 	"encoding/binary"
 	"errors"
+	"iter"
 	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
@@ -21,10 +23,11 @@ const (
 	Pool    Cause = 2 // a change to the pool's name servers or SOA fields
 	Expiry  Cause = 3 // the end of a lease
 	AutoPTR Cause = 4 // auto_ptr was turned on or off, or has a new reverse zone
+	Zones   Cause = 5 // another zone was made or deleted, which this one lists, delegates or has PTRs for
 )
 
 func (c Cause) String() string {
-	return map[Cause]string{Update: "update", Pool: "pool", Expiry: "expiry", AutoPTR: "auto_ptr"}[c]
+	return map[Cause]string{Update: "update", Pool: "pool", Expiry: "expiry", AutoPTR: "auto_ptr", Zones: "zones"}[c]
 }
 
 // Origin is who made a change, and when. Key and Source are set where a tenant did.
@@ -45,6 +48,24 @@ type Entry struct {
 // NewEntry describes a result that moved the serial.
 func NewEntry(o Origin, r zone.Result) Entry {
 	return Entry{Origin: o, From: r.Before.Head().Serial(), To: r.After.Head().Serial(), Removed: r.Removed, Added: r.Added}
+}
+
+// Increments yields the records of an incremental transfer whose changes lead to z (RFC 1995 §4).
+func Increments(z *zone.Zone, changes []Entry) iter.Seq[zone.RR] {
+	return func(yield func(zone.RR) bool) {
+		newest := z.SOA(z.Head().Serial())
+		if !yield(newest) {
+			return
+		}
+		for _, e := range changes {
+			for _, rr := range slices.Concat([]zone.RR{z.SOA(e.From)}, e.Removed, []zone.RR{z.SOA(e.To)}, e.Added) {
+				if !yield(rr) {
+					return
+				}
+			}
+		}
+		yield(newest)
+	}
 }
 
 // ErrDamaged means that stored bytes are not an entry.

@@ -1,5 +1,5 @@
 // Package metrics declares what the plugin reports through CoreDNS's prometheus plugin. Every label has a fixed set of
-// values, or is a pool named in the Corefile.
+// values, or names a pool in the Corefile or a declared peer.
 package metrics
 
 import (
@@ -39,7 +39,22 @@ type Pool struct {
 	Name                    string
 	Zones, Orphans, Records int
 	FeedAge                 time.Duration
+	OrphanPeers             int
+	Peers                   []Peer
 }
+
+// Peer is how far one secondary is behind. Tenant is empty for a peer of the whole pool.
+type Peer struct {
+	Name, Tenant string
+	Behind       int
+	Lag          time.Duration
+}
+
+var (
+	peerLabels = []string{"pool", "tenant", "peer"}
+	peerBehind = prometheus.NewDesc(prefix+"peer_zones_behind", "Zones whose newest version a peer is not known to have.", peerLabels, nil)
+	peerLag    = prometheus.NewDesc(prefix+"peer_lag_seconds", "Age of the oldest change that a peer is not known to have.", peerLabels, nil)
+)
 
 // ReportPools names the function that each scrape asks.
 func ReportPools(source func() []Pool) { pools.source.Store(&source) }
@@ -56,6 +71,7 @@ func poolGauge(name, help string, value func(Pool) float64) gauge {
 var pools = &poolCollector{gauges: []gauge{
 	poolGauge("zones", "Zones that are served.", func(p Pool) float64 { return float64(p.Zones) }),
 	poolGauge("orphan_zones", "Zones that are served although the feed does not list them.", func(p Pool) float64 { return float64(p.Orphans) }),
+	poolGauge("orphan_peers", "Peers of the pool that stay in force although the feed does not list them.", func(p Pool) float64 { return float64(p.OrphanPeers) }),
 	poolGauge("records", "Tenants' records, without SOA and apex NS.", func(p Pool) float64 { return float64(p.Records) }),
 	poolGauge("feed_age_seconds", "Time since the feed was last read to its end.", func(p Pool) float64 { return p.FeedAge.Seconds() }),
 }}
@@ -71,6 +87,8 @@ func (c *poolCollector) Describe(ch chan<- *prometheus.Desc) {
 	for _, g := range c.gauges {
 		ch <- g.desc
 	}
+	ch <- peerBehind
+	ch <- peerLag
 }
 
 func (c *poolCollector) Collect(ch chan<- prometheus.Metric) {
@@ -81,6 +99,17 @@ func (c *poolCollector) Collect(ch chan<- prometheus.Metric) {
 	for _, p := range (*source)() {
 		for _, g := range c.gauges {
 			ch <- prometheus.MustNewConstMetric(g.desc, prometheus.GaugeValue, g.value(p), p.Name)
+		}
+		// An orphan from another domain can have the name of a peer, and a scrape fails on a repeated series.
+		worst := map[[2]string]Peer{}
+		for _, peer := range p.Peers {
+			if labels := [2]string{peer.Tenant, peer.Name}; peer.Lag >= worst[labels].Lag {
+				worst[labels] = peer
+			}
+		}
+		for _, peer := range worst {
+			ch <- prometheus.MustNewConstMetric(peerBehind, prometheus.GaugeValue, float64(peer.Behind), p.Name, peer.Tenant, peer.Name)
+			ch <- prometheus.MustNewConstMetric(peerLag, prometheus.GaugeValue, peer.Lag.Seconds(), p.Name, peer.Tenant, peer.Name)
 		}
 	}
 }

@@ -21,6 +21,7 @@ var (
 	BadAlgorithm = Rule{"bad_algorithm", dns.RcodeNotAuth}
 	BadSignature = Rule{"bad_signature", dns.RcodeNotAuth}
 	BadTime      = Rule{"bad_time", dns.RcodeNotAuth}
+	Peer         = Rule{"peer", dns.RcodeRefused}
 	ForeignZone  = Rule{"foreign_zone", dns.RcodeRefused}
 	Source       = Rule{"source", dns.RcodeRefused}
 	Rate         = Rule{"rate", dns.RcodeRefused}

@@ -27,6 +27,10 @@ type Info struct {
 	GrantedAt time.Time `json:"granted_at"`
 	// AutoPTR means that this reverse zone has been filled with derived PTRs, and is kept in step.
 	AutoPTR bool `json:"auto_ptr,omitempty"`
+	// Children is the tenant's zones that this one has been given delegations to.
+	Children []dnsname.Name `json:"children,omitempty"`
+	// Catalog marks a pool's catalog zone, which has no tenant.
+	Catalog bool `json:"catalog,omitempty"`
 	// DeletedAt is when the zone stopped answering, by this server's clock.
 	DeletedAt time.Time `json:"deleted_at,omitzero"`
 	// Purged means that the records and the journal are gone. The head stays, for its serial.

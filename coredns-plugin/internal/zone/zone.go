@@ -74,20 +74,45 @@ func (z *Zone) Nodes() iter.Seq2[dnsname.Name, Node] {
 	}
 }
 
-// Transfer yields the sets in the order of a full transfer: the SOA, all others, and the SOA again (RFC 5936 §2.2).
-func (z *Zone) Transfer() iter.Seq[Entry] {
-	return func(yield func(Entry) bool) {
-		soa := Entry{z.apex, z.Set(z.apex, dns.TypeSOA)}
-		if !yield(soa) || !yield(Entry{z.apex, z.Set(z.apex, dns.TypeNS)}) {
+// SOA is the zone's SOA record under any serial.
+func (z *Zone) SOA(serial uint32) RR {
+	soa := Node(z.head.WithSerial(serial)).Set(dns.TypeSOA)
+	return RR{z.apex, dns.TypeSOA, soa.TTL, soa.First()}
+}
+
+// Transfer yields the records in the order of a full transfer: the SOA, all others, and the SOA again (RFC 5936 §2.2).
+func (z *Zone) Transfer() iter.Seq[RR] {
+	return func(yield func(RR) bool) {
+		each := func(name dnsname.Name, n Node) bool {
+			for rr := range n.Records(name) {
+				if !yield(rr) {
+					return false
+				}
+			}
+			return true
+		}
+		soa := z.SOA(z.head.Serial())
+		if !yield(soa) || !each(z.apex, Node(z.head).withoutLast()) {
 			return
 		}
 		for name, n := range z.Nodes() {
-			for s := range n.Sets() {
-				if !yield(Entry{name, s}) {
+			if !each(name, n) {
+				return
+			}
+		}
+		yield(soa)
+	}
+}
+
+// Records yields every record of a node under its name.
+func (n Node) Records(name dnsname.Name) iter.Seq[RR] {
+	return func(yield func(RR) bool) {
+		for set := range n.Sets() {
+			for r := range set.Records() {
+				if !yield(RR{name, set.Type, set.TTL, r.Data}) {
 					return
 				}
 			}
 		}
-		yield(soa)
 	}
 }

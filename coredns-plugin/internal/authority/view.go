@@ -1,0 +1,126 @@
+package authority
+
+import (
+	"net/netip"
+	"slices"
+
+	"github.com/tidwall/btree"
+
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/metrics"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
+)
+
+// view is what readers see: the served pools, in the Corefile's order.
+type view []*poolView
+
+// poolView never changes.
+type poolView struct {
+	name    string
+	clients []netip.Prefix // none is anyone
+	zones   *btree.Map[dnsname.Name, *held]
+	keys    *btree.Map[dnsname.Name, []*Key]
+	catalog *held // may be nil
+	peers   []*peer
+}
+
+// publish shows readers the pools as they are now. It needs a.mu, and copies only the roots of the trees.
+func (a *Authority) publish() {
+	v := make(view, len(a.served))
+	for i, name := range a.served {
+		p := a.pool(name)
+		v[i] = &poolView{name: name, zones: p.zones.Copy(), keys: p.keys.Copy(), catalog: p.catalog, peers: p.peers}
+		if p.state.Pool != nil {
+			v[i].clients = p.state.Pool.MatchClients
+		}
+		p.shown.Store(v[i])
+	}
+	a.view.Store(&v)
+}
+
+// Asker is where a request comes from.
+type Asker struct {
+	Key    *Key // nil if it is unsigned
+	Source netip.Addr
+}
+
+// shows reports whether the pool is a view for the asker: that of its key, or else one that matches its address.
+func (p *poolView) shows(by Asker) bool {
+	if by.Key != nil {
+		return by.Key.grant.pool == p.name && by.Key.checkPeer(by.Source) == nil
+	}
+	return among(p.clients, by.Source)
+}
+
+// among is true for an empty list.
+func among(prefixes []netip.Prefix, address netip.Addr) bool {
+	return len(prefixes) == 0 || slices.ContainsFunc(prefixes, func(p netip.Prefix) bool { return p.Contains(address) })
+}
+
+// Find returns the closest zone that holds name, in the first pool that shows it to the asker; or nil.
+func (a *Authority) Find(name dnsname.Name, by Asker) *zone.Zone {
+	if h := a.find(name, by); h != nil {
+		return h.data.Load()
+	}
+	return nil
+}
+
+func (a *Authority) find(name dnsname.Name, by Asker) *held {
+	pools := *a.view.Load()
+	wholePool := by.Key != nil && by.Key.grant.tenant == nil
+	for ; name != dnsname.Root; name = name.Parent() {
+		for _, p := range pools {
+			h, ok := p.zones.Get(name)
+			if wholePool && p.catalog != nil && p.catalog.name == name {
+				h, ok = p.catalog, true
+			}
+			if ok && p.shows(by) {
+				return h
+			}
+		}
+	}
+	return nil
+}
+
+// NotFound says why Find returned nil. It does not tell a zone that is hidden from one that is not there.
+func (a *Authority) NotFound(name dnsname.Name, by Asker) *refusal.Refusal {
+	if by.Key != nil {
+		if no := by.Key.checkPeer(by.Source); no != nil {
+			a.noteRefused(name, by, no)
+			return no
+		}
+	}
+	return refusal.NotServed.Because("no zone here holds this name, and this server does not recurse")
+}
+
+// Pools measures the served pools.
+func (a *Authority) Pools() []metrics.Pool {
+	a.mu.Lock()
+	pools := *a.view.Load()
+	all, peers := make([]metrics.Pool, len(pools)), make([][]*peer, len(pools))
+	for i, v := range pools {
+		p := a.pool(v.name)
+		all[i] = metrics.Pool{Name: p.name, Zones: v.zones.Len(), FeedAge: max(0, a.Now().Sub(p.polledAt))}
+		if !p.state.Listing {
+			all[i].Orphans, all[i].OrphanPeers = p.orphans, len(p.orphanPeers())
+		}
+		peers[i] = p.allPeers()
+	}
+	a.mu.Unlock()
+	for i, v := range pools {
+		v.zones.Scan(func(_ dnsname.Name, h *held) bool {
+			all[i].Records += h.data.Load().Usage().Records
+			return true
+		})
+		for _, r := range peers[i] {
+			all[i].Peers = append(all[i].Peers, r.measure())
+		}
+	}
+	return all
+}
+
+// Ready reports whether there is a zone to serve.
+func (a *Authority) Ready() bool {
+	return slices.ContainsFunc(*a.view.Load(), func(p *poolView) bool { return p.zones.Len() > 0 })
+}
