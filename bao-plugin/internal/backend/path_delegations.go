@@ -7,6 +7,7 @@ import (
 	"github.com/openbao/openbao/sdk/v2/logical"
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/delegation"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/dnsname"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
 )
 
@@ -14,27 +15,51 @@ func (b *backend) delegationRoutes() []route {
 	return []route{{
 		pattern:  "delegations",
 		name:     "delegations",
-		synopsis: "Configuration that sends the site's resolver to the tenants' zones.",
-		help:     "Covers every forward and reverse zone. Read it again when tenants or pools change.",
+		synopsis: "What sends the site's resolver, or a parent zone, to the tenants' zones.",
+		help:     "Covers every forward and reverse zone. Read it again when tenants, zones or pools change.",
 		operations: map[logical.Operation]operation{logical.ReadOperation: {
-			summary: "Read the resolver's configuration.",
+			summary: "Read the parent's side of the tenants' zones.",
 			takes: fields{
-				"format": field(framework.TypeString, "The resolver: unbound, which is the default."),
-				"pool":   field(framework.TypeString, "Cover only this pool. Without it, each zone goes to its tenant's first pool."),
+				"format": field(framework.TypeString, "unbound (the default) or bind for a resolver, or zone for records in the parent zones."),
+				"pool":   field(framework.TypeString, "Cover only this pool. Without it, each zone goes to its first pool."),
+				"parent": field(framework.TypeString, "Cover only the zones below this name. With format zone, the answer can then be included in that zone."),
+				"glue":   field(framework.TypeBool, "With format zone: whether to add addresses for the name servers inside the parent. The default is true."),
 			},
-			returns: fields{"config": field(framework.TypeString, "A file for the resolver to include.")},
-			handle:  b.readDelegations,
+			returns: fields{
+				"config":  field(framework.TypeString, "A file to include."),
+				"options": field(framework.TypeString, "With format bind: a file to include inside options, for a resolver that validates. Otherwise empty."),
+			},
+			handle: b.readDelegations,
 		}},
 	}}
 }
 
 func (b *backend) readDelegations(ctx context.Context, c *call) (*logical.Response, error) {
-	if format := get[string](c, "format"); format != "" && format != "unbound" {
-		return nil, refusal.Invalid("format: %s is not offered: use unbound", refusal.Quote(format))
+	var parent dnsname.Name
+	glue := true
+	setBool(c, "glue", &glue)
+	if set(c, "parent", &parent, dnsname.Parse); c.err != nil {
+		return nil, c.err
 	}
-	zones, err := b.registry.Delegations(ctx, get[string](c, "pool"))
+	zones, err := b.registry.DelegatedZones(ctx, get[string](c, "pool"))
 	if err != nil {
 		return nil, err
 	}
-	return &logical.Response{Data: map[string]any{"config": delegation.Unbound(zones)}}, nil
+	zones = delegation.Below(zones, parent)
+	var config, options string
+	var warnings []string
+	switch format := get[string](c, "format"); format {
+	case "", "unbound":
+		config = delegation.Unbound(zones)
+	case "bind":
+		config, options = delegation.BIND(zones), delegation.BINDOptions(zones)
+	case "zone":
+		config, warnings = delegation.Records(zones, parent, glue)
+	default:
+		return nil, refusal.Invalid("format: %s is not offered: use unbound, bind or zone", refusal.Quote(format))
+	}
+	if len(zones) == 0 && !parent.IsZero() {
+		warnings = append(warnings, "parent: no zone lies below "+parent.String()+": check the name")
+	}
+	return &logical.Response{Warnings: warnings, Data: map[string]any{"config": config, "options": options}}, nil
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/openbao/openbao/sdk/v2/framework"
 	"github.com/openbao/openbao/sdk/v2/logical"
 
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/dnsname"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/pemfile"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/profile"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
@@ -17,7 +18,8 @@ func (b *backend) signRoutes() []route {
 	takes := fields{
 		"csr":         field(framework.TypeString, "The request, in PEM. Only its key is used: P-256, or RSA of 2048 to 8192 bits. Required."),
 		"labels":      field(framework.TypeCommaStringSlice, "Up to 100 labels, each of which becomes <label>.<tenant>.<domain>. The first is the CN. The operator can allow api.ocp4, *.apps and @ too."),
-		"common_name": field(framework.TypeString, "In place of labels, for clients of the built-in PKI: a full name that a label could have asked for. Such a request always gets a new certificate."),
+		"zone":        field(framework.TypeString, "Another of the tenant's forward zones, for labels to go in."),
+		"common_name": field(framework.TypeString, "In place of labels, for clients of the built-in PKI: a full name that a label could have asked for, in any of the tenant's zones. Such a request always gets a new certificate."),
 		"alt_names":   field(framework.TypeCommaStringSlice, "Further full names, like common_name."),
 		"ip_sans":     field(framework.TypeCommaStringSlice, "Addresses in the tenant's subnet or networks, if the operator has set allow_ip_sans."),
 		"ttl":         field(framework.TypeDurationSecond, "A lifetime shorter than cert_ttl."),
@@ -111,6 +113,7 @@ func signInput(c *call) (profile.Input, error) {
 		IPSANs:     get[[]string](c, "ip_sans"),
 		Force:      get[bool](c, "force"),
 	}
+	set(c, "zone", &input.Zone, dnsname.Parse)
 	setDuration(c, "ttl", &input.TTL)
 	return input, c.err
 }

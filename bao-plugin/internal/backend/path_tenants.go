@@ -9,6 +9,7 @@ import (
 	"github.com/openbao/openbao/sdk/v2/framework"
 	"github.com/openbao/openbao/sdk/v2/logical"
 
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/dnsname"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/network"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/registry"
@@ -20,6 +21,8 @@ func (b *backend) tenantRoutes() []route {
 		"index":             field(framework.TypeInt, "Which subnet of tenant_network the tenant owns, counted from 0. Empty or null means none."),
 		"networks":          field(framework.TypeCommaStringSlice, "Further prefixes whose reverse zones the tenant owns: IPv4 from /8 to /24, IPv6 from /8 to /124."),
 		"pools":             field(framework.TypeCommaStringSlice, "The pools that serve the tenant's zones. The default is the pool named default."),
+		"pool_attributes":   field(framework.TypeKVPairs, "In place of pools: key=value pairs that exactly one pool has among its attributes. The pool is chosen when these change, and only then."),
+		"allowed_zones":     field(framework.TypeCommaStringSlice, "Names outside the domain, at or below which the tenant may make further zones."),
 		"entity_ids":        field(framework.TypeCommaStringSlice, "The IDs of the identity entities that administer the tenant."),
 		"group_ids":         field(framework.TypeCommaStringSlice, "The IDs of the identity groups whose members administer the tenant."),
 		"allow_update_from": field(framework.TypeCommaStringSlice, "The prefixes or addresses that DNS updates may come from. Empty means anywhere."),
@@ -32,12 +35,14 @@ func (b *backend) tenantRoutes() []route {
 		"max_update_rate":   field(framework.TypeInt, "The most DNS updates in a second. The default is 1000, and 0 is unlimited."),
 		"max_keys":          field(framework.TypeInt, "The most keys, counting creds that have not expired. The default is 1000, and 0 is unlimited."),
 		"max_certs":         field(framework.TypeInt, "The most certificates that have not expired. The default is 10000, and 0 is unlimited."),
+		"max_zones":         field(framework.TypeInt, "The most further zones. The default is 50, and 0 is unlimited."),
 		"metadata":          field(framework.TypeKVPairs, "The operator's notes, as key=value pairs. The tenant can read them. A write replaces them all."),
 	}
 	tenant := settings.with(fields{
 		"name":          tenantSegment["tenant"],
 		"zone":          field(framework.TypeString, "The tenant's own zone, <tenant>.<domain>."),
 		"subnet":        field(framework.TypeString, "The subnet that index stands for, or empty."),
+		"further_zones": field(framework.TypeStringSlice, "The zones under zones/."),
 		"reverse_zones": field(framework.TypeStringSlice, "The reverse zones of subnet and networks."),
 	})
 	own := tenant.with(fields{"roles": field(framework.TypeMap, "For a workload, the names and types of each of its roles. Empty for an administrator.")})
@@ -57,7 +62,7 @@ func (b *backend) tenantRoutes() []route {
 			logical.ReadOperation: {summary: "Read a tenant. The answer holds no secret.", returns: tenant, handle: b.within(operatorDoor, readTenant)},
 			logical.UpdateOperation: {
 				summary: "Onboard or change a tenant.",
-				takes:   settings.with(fields{"force": field(framework.TypeBool, "Allow a change that takes a zone away, or the tenant out of a pool. The records there are deleted, and certificates for a network that goes are revoked.")}),
+				takes:   settings.with(fields{"force": field(framework.TypeBool, "Allow a change that takes a zone away, or the tenant out of a pool. The records there are deleted, and certificates for a zone or network that goes are revoked.")}),
 				returns: tenant,
 				handle:  b.writeTenant,
 			},
@@ -78,7 +83,7 @@ func (b *backend) tenantRoutes() []route {
 			}},
 		})
 	}
-	return append(routes, b.roleRoutes()...)
+	return slices.Concat(routes, b.roleRoutes(), b.zoneRoutes())
 }
 
 func readTenant(_ context.Context, _ *call, scope *registry.Scope) (*logical.Response, error) {
@@ -87,7 +92,7 @@ func readTenant(_ context.Context, _ *call, scope *registry.Scope) (*logical.Res
 
 // workloadsView is what a workload reads of its tenant. A field that is not here stays hidden from it.
 var workloadsView = []string{
-	"name", "zone", "subnet", "networks", "reverse_zones", "pools", "auto_ptr",
+	"name", "zone", "subnet", "networks", "reverse_zones", "further_zones", "pools", "auto_ptr",
 	"allow_subdomains", "allow_wildcards", "allow_apex", "allow_ip_sans",
 }
 
@@ -107,7 +112,8 @@ func (b *backend) writeTenant(ctx context.Context, c *call) (*logical.Response, 
 	tenant, err := b.registry.WriteTenant(ctx, get[string](c, "tenant"), get[bool](c, "force"), func(tenant *site.Tenant) error {
 		setOptionalNumber(c, "index", &tenant.Index)
 		setList(c, "networks", &tenant.Networks, network.ParseDelegable)
-		setList(c, "pools", &tenant.Pools, verbatim)
+		setPlacement(c, tenant)
+		setList(c, "allowed_zones", &tenant.AllowedZones, dnsname.Parse)
 		setList(c, "entity_ids", &tenant.EntityIDs, verbatim)
 		setList(c, "group_ids", &tenant.GroupIDs, verbatim)
 		setList(c, "allow_update_from", &tenant.AllowUpdateFrom, network.ParsePrefix)
@@ -115,14 +121,13 @@ func (b *backend) writeTenant(ctx context.Context, c *call) (*logical.Response, 
 		setNumber(c, "max_update_rate", &tenant.MaxUpdateRate)
 		setNumber(c, "max_keys", &tenant.MaxKeys)
 		setNumber(c, "max_certs", &tenant.MaxCerts)
+		setNumber(c, "max_zones", &tenant.MaxZones)
 		setBool(c, "auto_ptr", &tenant.AutoPTR)
 		setBool(c, "allow_subdomains", &tenant.AllowSubdomains)
 		setBool(c, "allow_wildcards", &tenant.AllowWildcards)
 		setBool(c, "allow_apex", &tenant.AllowApex)
 		setBool(c, "allow_ip_sans", &tenant.AllowIPSANs)
-		if metadata, sent := lookup[map[string]string](c, "metadata"); sent {
-			tenant.Metadata = metadata
-		}
+		setNotes(c, "metadata", &tenant.Metadata)
 		return c.err
 	})
 	if err != nil {
@@ -130,7 +135,26 @@ func (b *backend) writeTenant(ctx context.Context, c *call) (*logical.Response, 
 	}
 	response := tenantResponse(tenant)
 	b.warnOfUnknownEntities(c, response)
+	if pool, err := b.registry.Pool(ctx, tenant.Pools[0]); err == nil && pool != nil && !tenant.Suits(*pool) {
+		response.AddWarning(fmt.Sprintf("pool %s no longer has the tenant's pool_attributes, and the tenant stays there: to move it, write pools with force=true", pool.Name))
+	}
 	return response, nil
+}
+
+func setPlacement(c *call, tenant *site.Tenant) {
+	named, described := len(get[[]string](c, "pools")) > 0, len(get[map[string]string](c, "pool_attributes")) > 0
+	switch {
+	case named && described:
+		c.fail("pools", refusal.Invalid("pool_attributes was sent too: send only one of them"))
+	case named:
+		setList(c, "pools", &tenant.Pools, verbatim)
+		tenant.PoolAttributes = nil
+	case described:
+		setNotes(c, "pool_attributes", &tenant.PoolAttributes)
+	default: // Either may have been sent empty.
+		setList(c, "pools", &tenant.Pools, verbatim)
+		setNotes(c, "pool_attributes", &tenant.PoolAttributes)
+	}
 }
 
 func (b *backend) warnOfUnknownEntities(c *call, response *logical.Response) {
@@ -146,8 +170,6 @@ func (b *backend) deleteTenant(ctx context.Context, c *call) (*logical.Response,
 }
 
 func tenantResponse(tenant site.Tenant) *logical.Response {
-	metadata := map[string]string{}
-	maps.Copy(metadata, tenant.Metadata)
 	return &logical.Response{Data: map[string]any{
 		"name":              tenant.Name,
 		"zone":              tenant.Zone.String(),
@@ -168,6 +190,10 @@ func tenantResponse(tenant site.Tenant) *logical.Response {
 		"max_update_rate":   tenant.MaxUpdateRate,
 		"max_keys":          tenant.MaxKeys,
 		"max_certs":         tenant.MaxCerts,
-		"metadata":          metadata,
+		"max_zones":         tenant.MaxZones,
+		"allowed_zones":     texts(tenant.AllowedZones),
+		"further_zones":     texts(tenant.ForwardZones()[1:]),
+		"pool_attributes":   notes(tenant.PoolAttributes),
+		"metadata":          notes(tenant.Metadata),
 	}}
 }

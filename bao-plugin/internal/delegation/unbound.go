@@ -1,4 +1,3 @@
-// Package delegation writes the parent's side of the tenants' zones: what a site's resolver needs to reach them.
 package delegation
 
 import (
@@ -6,22 +5,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/dnsname"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/network"
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 )
-
-// Zone is a zone and the pool that serves it.
-type Zone struct {
-	Name dnsname.Name
-	Pool site.Pool
-}
 
 // Unbound returns a file for Unbound to include. It ends inside a server clause, so that it can be included from
 // within one as well as at the top level.
 func Unbound(zones []Zone) string {
 	var out strings.Builder
-	out.WriteString("# Tenant zones, from the engine's delegations path. Read it again when tenants or pools change.\n")
+	out.WriteString("# " + banner)
 	loopback := false
 	for _, zone := range zones {
 		fmt.Fprintf(&out, "stub-zone:\n\tname: %q\n", zone.Name.Absolute())

@@ -11,6 +11,13 @@ import (
 // everyPool stands for all pools, present and future, in a departure.
 const everyPool = "*"
 
+// A tenant can make and delete zones without end, so a notice that is both this old and behind this many others goes.
+// A server that was away for all that time keeps the zone as an orphan.
+const (
+	noticeLife  = 30 * 24 * time.Hour
+	keptNotices = 500
+)
+
 // Event is the time that something happened to a zone in a pool.
 type Event struct {
 	Pool string       `json:"pool"`
@@ -45,7 +52,7 @@ func (l Ledger) Place(tenant site.Tenant, now time.Time) Ledger {
 	}
 	next := Ledger{Departures: l.Departures}
 	for _, pool := range tenant.Pools {
-		for _, zone := range tenant.Zones() {
+		for _, zone := range tenant.ZonesIn(pool) {
 			at, had := since[place{pool, zone}]
 			if !had {
 				at = now
@@ -68,6 +75,9 @@ func (l Ledger) Place(tenant site.Tenant, now time.Time) Ledger {
 		case held.Zone == tenant.Zone:
 			next.Departures = depart(next.Departures, Event{held.Pool, held.Zone, now})
 		}
+	}
+	for len(next.Lost) > keptNotices && now.Sub(next.Lost[0].At) > noticeLife { // They are in order of time.
+		next.Lost = next.Lost[1:]
 	}
 	return next
 }

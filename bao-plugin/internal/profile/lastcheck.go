@@ -44,12 +44,22 @@ func (r *Request) lastCheckName(text string) error {
 		return fmt.Errorf("%q is not a host name in lower case", text)
 	}
 	// The apex is worked out anew, so that a wrong zone in the tenant's record gets no name of the site.
-	isApex := text == r.tenant.Name+"."+r.config.Domain.String()
+	apex, err := r.config.ZoneOf(r.tenant.Name)
+	if err != nil {
+		return err
+	}
+	isApex := text == apex.String()
+	// An entry is checked anew too. One that passes shares no name with the domain.
+	granted := slices.ContainsFunc(r.tenant.AllowedZones, func(entry dnsname.Name) bool {
+		return host.Below(entry) >= 0 && r.config.CheckGrant(entry) == nil
+	})
 	switch depth := r.tenant.Depth(host); {
 	case depth < 0, depth == 0 && !r.tenant.AllowApex:
 		return fmt.Errorf("%s is not below the tenant's zone", host)
-	case host.Below(r.config.Domain) < 2 && (!isApex || !r.tenant.AllowApex):
+	case !granted && host.Below(r.config.Domain) < 2 && (!isApex || !r.tenant.AllowApex):
 		return fmt.Errorf("%s is not two labels below the domain", host)
+	case !granted && host.Below(apex) < 0:
+		return fmt.Errorf("%s is in another tenant's part of the domain", host)
 	case depth > 1 && !r.tenant.AllowSubdomains:
 		return fmt.Errorf("%s needs allow_subdomains", host)
 	case host.Wildcard && !r.tenant.AllowWildcards:

@@ -1,6 +1,7 @@
 package profile
 
 import (
+	"cmp"
 	"crypto/x509"
 	"fmt"
 	"net/netip"
@@ -25,16 +26,20 @@ func (r *Request) chooseNames(in Input) error {
 	if in.CommonName != "" {
 		fullNames = append([]string{in.CommonName}, fullNames...)
 	}
+	zone := cmp.Or(in.Zone, r.tenant.Zone)
 	var err error
 	switch {
+	case !slices.Contains(r.tenant.ForwardZones(), zone):
+		return refusal.Invalid("zone: %s is not one of the tenant's forward zones: read self to see them, or write zones/%[1]s first", zone)
 	case len(in.Labels) > 0 && len(fullNames) > 0:
 		return refusal.Invalid("both labels and common_name or alt_names were sent: send labels alone, or full names alone")
 	case len(in.Labels) > 0:
-		r.names, err = collect("labels", in.Labels, r.fromLabel, r.checkHost)
+		inZone := func(label string) (dnsname.Host, error) { return r.fromLabel(label, zone) }
+		r.names, err = collect("labels", in.Labels, inZone, r.checkHost)
 	case len(fullNames) > 0:
 		r.names, err = collect("common_name or alt_names", fullNames, dnsname.ParseHost, r.checkHost)
 	case len(in.IPSANs) == 0:
-		return refusal.Invalid("no name was asked for, and names in the CSR are not read: send labels, such as labels=api for api.%s", r.tenant.Zone)
+		return refusal.Invalid("no name was asked for, and names in the CSR are not read: send labels, such as labels=api for api.%s", zone)
 	}
 	if err != nil {
 		return err
@@ -72,8 +77,7 @@ func collect[T comparable](field string, texts []string, parse func(string) (T, 
 	return values, nil
 }
 
-func (r *Request) fromLabel(label string) (dnsname.Host, error) {
-	zone := r.tenant.Zone
+func (r *Request) fromLabel(label string, zone dnsname.Name) (dnsname.Host, error) {
 	if label == apexLabel {
 		return dnsname.Host{Base: zone}, nil
 	}
@@ -81,7 +85,9 @@ func (r *Request) fromLabel(label string) (dnsname.Host, error) {
 		return dnsname.Host{}, refusal.Invalid("%s is an IP address: send it in ip_sans", refusal.Quote(label))
 	}
 	full, err := dnsname.ParseHost(label)
-	if strings.HasSuffix(label, ".") || err == nil && full.Base.Within(r.config.Domain) {
+	// A zone of one label is left out, because it is as likely to be meant as a label.
+	holds := func(z dnsname.Name) bool { return strings.Contains(z.String(), ".") && full.Base.Within(z) }
+	if strings.HasSuffix(label, ".") || err == nil && (full.Base.Within(r.config.Domain) || slices.ContainsFunc(r.tenant.ForwardZones(), holds)) {
 		return dnsname.Host{}, refusal.Invalid("%s looks like a full name, and would have %s added to it: send only the part before the zone, such as api", refusal.Quote(label), zone)
 	}
 	return dnsname.ParseHost(label + "." + zone.String())
@@ -90,7 +96,10 @@ func (r *Request) fromLabel(label string) (dnsname.Host, error) {
 // checkHost is the one rule for labels and full names alike. A wildcard needs whatever the names that it matches need.
 func (r *Request) checkHost(host dnsname.Host) error {
 	tenant, depth := r.tenant, r.tenant.Depth(host)
-	const deep = "is more than one label below the tenant's zone"
+	deep := "is more than one label below the tenant's zone"
+	if host.Below(tenant.Zone) < 0 {
+		deep = "is more than one label below its entry of allowed_zones"
+	}
 	switch tooDeep, tooWild := depth > 1 && !tenant.AllowSubdomains, host.Wildcard && !tenant.AllowWildcards; {
 	case depth < 0:
 		return refusal.Invalid("%s is outside the tenant's zone: ask for a name such as api.%s", host, tenant.Zone)

@@ -38,6 +38,8 @@ type Input struct {
 	CommonName string
 	AltNames   []string
 	IPSANs     []string
+	// Zone is the forward zone that Labels are in. No name means the tenant's own.
+	Zone dnsname.Name
 	// TTL is 0 for the longest lifetime.
 	TTL   time.Duration
 	Force bool

@@ -45,6 +45,14 @@ func (s *state) checkConfig(config site.Config) error {
 			return refusal.Invalid("reserved_names: there is a tenant named %s: delete it first, or leave the name out", name)
 		}
 	}
+	for _, host := range config.OutsideHosts() {
+		if tenant, held := s.holder(host, ""); held && s.config.Domain == config.Domain {
+			return refusal.Invalid("%s is in a zone of tenant %s, who could pose as it: use a URL outside every tenant's zones", host, tenant)
+		}
+	}
+	if len(s.peersInPool) > 0 && config.Domain != s.config.Domain {
+		return refusal.Invalid("domain cannot change from %s while a pool has peers, whose keys and catalog are named after it: delete them first", s.config.Domain)
+	}
 	if len(s.owners) > 0 {
 		return config.CheckSameNumbering(*s.config)
 	}

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/dnsname"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 )
@@ -77,7 +76,14 @@ func (r *Registry) WriteTenant(ctx context.Context, name string, force bool, edi
 		if err := edit(&tenant); err != nil {
 			return nil, err
 		}
+		if err := s.place(old.Tenant, &tenant); err != nil {
+			return nil, err
+		}
 		if err := s.admit(&tenant); err != nil {
+			return nil, err
+		}
+		next := tenantWrite(old, tenant, now)
+		if err := checkRoom(old, *next.record, roomForTenant); err != nil {
 			return nil, err
 		}
 		if old.Tenant == nil {
@@ -88,7 +94,7 @@ func (r *Registry) WriteTenant(ctx context.Context, name string, force bool, edi
 		}
 		var writes []write
 		if !same(old.Tenant, &tenant) {
-			writes = append(writes, tenantWrite(old, tenant, now))
+			writes = append(writes, next)
 		}
 		// The default key follows a tenant that leaves its pool. If this write is lost, a retry makes it. Other keys
 		// stay behind and work nowhere, because in another pool they would reach records that they were not made for.
@@ -146,31 +152,24 @@ func (s *state) admit(tenant *site.Tenant) error {
 			return fmt.Errorf("pools: %w", err)
 		}
 	}
-	zones := tenant.Zones()
-	for name, pool := range s.pools {
-		for _, host := range pool.Pool.Hosts() {
-			if i := slices.IndexFunc(zones, host.Within); i >= 0 {
-				return refusal.Invalid("zone %s holds %s, a name server of pool %s: choose another name for the tenant, or rename the server", zones[i], host, name)
-			}
-		}
-	}
-	for _, zone := range zones {
-		other, taken := s.holder(zone, tenant.Name)
-		if !taken {
-			other, taken = s.beneath.other(zone, tenant.Name)
-		}
-		if taken {
-			return overlap(*tenant, *s.tenants[other].Tenant, zone)
+	for _, zone := range tenant.Zones() {
+		if err := s.checkFree(*tenant, zone); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-func overlap(tenant, other site.Tenant, zone dnsname.Name) error {
-	if tenant.Index != nil && other.Index != nil && *tenant.Index == *other.Index {
-		return refusal.Invalid("index: %d belongs to tenant %s: choose a free index", *tenant.Index, other.Name)
+// place chooses a pool when pool_attributes change, and only then: a change to the pools' own attributes moves nobody.
+func (s *state) place(old, tenant *site.Tenant) error {
+	if len(tenant.PoolAttributes) == 0 || old != nil && maps.Equal(old.PoolAttributes, tenant.PoolAttributes) {
+		return nil
 	}
-	return refusal.Invalid("zone %s overlaps a zone of tenant %s: choose an index and networks that no other tenant has", zone, other.Name)
+	var pools []site.Pool
+	for _, name := range slices.Sorted(maps.Keys(s.pools)) {
+		pools = append(pools, *s.pools[name].Pool)
+	}
+	return tenant.PlaceAmong(pools)
 }
 
 // DeleteTenant deletes a tenant, its keys and its roles, and then revokes its certificates. It leaves a notice for the
@@ -198,7 +197,7 @@ func (r *Registry) removeTenant(ctx context.Context, name string) error {
 		}
 		// The notice goes first and ends the tenant. Keys that outlast it are inert, and a retry removes them.
 		writes := []write{{tenantPrefix + name, &record{Ledger: s.tenants[name].Ledger.Delete(zone, now)}}}
-		writes = append(writes, s.erase(name, slices.Sorted(maps.Keys(s.keys[name])))...)
+		writes = append(writes, s.erase(name, s.keyRecords(name))...)
 		return append(writes, eraseRoles(name, slices.Sorted(maps.Keys(s.roles[name])))...), nil
 	})
 }

@@ -17,9 +17,21 @@ type OptIns struct {
 	AllowIPSANs     bool `json:"allow_ip_sans,omitempty"`
 }
 
-// Depth returns how many labels a host lies below the forward zone that the operator granted, or -1 if it is in none
-// of the tenant's forward zones.
-func (t Tenant) Depth(host dnsname.Host) int { return host.Below(t.Zone) }
+// Depth returns how many labels a host lies below the name that the operator granted, which is the tenant's own zone or
+// the nearest entry of allowed_zones above it. So no zone that the tenant makes changes a depth. It returns 0 for a
+// granted name with no other above it, and -1 for a host in none of the tenant's forward zones.
+func (t Tenant) Depth(host dnsname.Host) int {
+	depth := host.Below(t.Zone)
+	if depth >= 0 || !slices.ContainsFunc(t.FurtherZones, func(zone Zone) bool { return host.Below(zone.Name) >= 0 }) {
+		return depth
+	}
+	for _, entry := range t.AllowedZones {
+		if below := host.Below(entry); below > 0 && below < depth || depth <= 0 && below > depth {
+			depth = below
+		}
+	}
+	return depth
+}
 
 // Prefixes returns the tenant's subnet, if it has one, and then its networks.
 func (t Tenant) Prefixes() []netip.Prefix {

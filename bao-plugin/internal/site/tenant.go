@@ -70,6 +70,11 @@ type Tenant struct {
 	AllowUpdateFrom []netip.Prefix    `json:"allow_update_from,omitempty"`
 	Metadata        map[string]string `json:"metadata,omitempty"`
 	AutoPTR         bool              `json:"auto_ptr,omitempty"`
+	AllowedZones    []dnsname.Name    `json:"allowed_zones,omitempty"`
+	// FurtherZones is in order of name.
+	FurtherZones []Zone `json:"further_zones,omitempty"`
+	// PoolAttributes is what chose Pools, if the operator did not name them.
+	PoolAttributes map[string]string `json:"pool_attributes,omitempty"`
 	OptIns
 	Limits
 
@@ -85,9 +90,10 @@ type Limits struct {
 	MaxUpdateRate int `json:"max_update_rate"`
 	MaxKeys       int `json:"max_keys"`
 	MaxCerts      int `json:"max_certs"`
+	MaxZones      int `json:"max_zones"`
 }
 
-var defaultLimits = Limits{MaxRecords: 10_000, MaxUpdateRate: 1000, MaxKeys: 1000, MaxCerts: 10_000}
+var defaultLimits = Limits{MaxRecords: 10_000, MaxUpdateRate: 1000, MaxKeys: 1000, MaxCerts: 10_000, MaxZones: 50}
 
 // UnmarshalJSON reads the stored form. A limit that it lacks has its default, and is not unlimited.
 func (t *Tenant) UnmarshalJSON(stored []byte) error {
@@ -127,7 +133,8 @@ func (t *Tenant) Resolve(config Config) error {
 		checkCount("allow_update_from", len(t.AllowUpdateFrom), 0, maxSources),
 		checkIdentities("entity_ids", t.EntityIDs),
 		checkIdentities("group_ids", t.GroupIDs),
-		checkMetadata(t.Metadata),
+		checkMetadata("metadata", t.Metadata),
+		t.resolveZones(config),
 	); err != nil {
 		return err
 	}
@@ -173,24 +180,19 @@ func checkIdentities(field string, ids []string) error {
 	return nil
 }
 
-func checkMetadata(metadata map[string]string) error {
-	if err := checkCount("metadata", len(metadata), 0, maxMetadata); err != nil {
+func checkMetadata(field string, metadata map[string]string) error {
+	if err := checkCount(field, len(metadata), 0, maxMetadata); err != nil {
 		return err
 	}
 	for key, value := range metadata {
 		if key == "" {
-			return refusal.Invalid("metadata: a key is empty: write each entry as key=value")
+			return refusal.Invalid("%s: a key is empty: write each entry as key=value", field)
 		}
-		if err := cmp.Or(checkText("metadata", key, maxMetadataKey), checkText("metadata", value, maxMetadataValue)); err != nil {
+		if err := cmp.Or(checkText(field, key, maxMetadataKey), checkText(field, value, maxMetadataValue)); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// Zones returns the tenant's own zone, then its reverse zones.
-func (t Tenant) Zones() []dnsname.Name {
-	return append([]dnsname.Name{t.Zone}, t.ReverseZones...)
 }
 
 // CheckKeepsZones refuses a change from old that takes a zone away, in any pool.
@@ -204,6 +206,17 @@ func (t Tenant) CheckKeepsZones(old Tenant) error {
 	for _, zone := range old.ReverseZones {
 		if !slices.Contains(t.ReverseZones, zone) {
 			return refusal.Invalid("this takes zone %s from tenant %s, and deletes its records: %s", zone, t.Name, mend)
+		}
+	}
+	for _, zone := range old.FurtherZones {
+		kept, found := t.FurtherZone(zone.Name)
+		if !found {
+			return refusal.Invalid("this takes zone %s from tenant %s, deletes its records and revokes its certificates: %s", zone.Name, t.Name, mend)
+		}
+		for _, pool := range old.Pools {
+			if zone.In(pool) && !kept.In(pool) {
+				return refusal.Invalid("this takes zone %s out of pool %s, and deletes its records there: %s", zone.Name, pool, mend)
+			}
 		}
 	}
 	return nil
