@@ -1,0 +1,54 @@
+package listener
+
+import (
+	"net"
+	"net/netip"
+	"testing"
+	"time"
+
+	"github.com/miekg/dns"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/cookie"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/ratelimit"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
+)
+
+func TestAPluginThatPacksItsOwnReplyDoesNotEscapeTheGuard(t *testing.T) {
+	server, err := net.ListenUDP("udp", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	require.NoError(t, err)
+	defer func() { _ = server.Close() }()
+	client, err := dns.Dial("udp", server.LocalAddr().String())
+	require.NoError(t, err)
+	defer func() { _ = client.Close() }()
+	require.NoError(t, client.SetDeadline(time.Now().Add(time.Minute)))
+
+	query := new(dns.Msg).SetQuestion("example.", dns.TypeA).SetEdns0(512, false)
+	packed, err := new(dns.Msg).SetReply(query).SetEdns0(512, false).Pack()
+	require.NoError(t, err)
+	query.IsEdns0().Option = []dns.EDNS0{&dns.EDNS0_COOKIE{Code: dns.EDNS0COOKIE, Cookie: "0102030405060708"}}
+	require.NoError(t, client.WriteMsg(query))
+	raw := make([]byte, dns.MinMsgSize)
+	n, session, err := dns.ReadFromSessionUDP(server, raw)
+	require.NoError(t, err)
+	request, err := wire.Parse(raw[:n])
+	require.NoError(t, err)
+
+	limiter := ratelimit.New(ratelimit.Config{Rate: 1, Slip: 1, IPv4Bits: 24}, time.Now())
+	x := &exchange{
+		peer: datagram{server, session}, source: netip.MustParseAddr("127.0.0.1"), request: request, limit: dns.MinMsgSize,
+		guard: Guard{Cookies: cookie.Random(), Limiter: limiter},
+	}
+	x.readCookie(request.Additional[0])
+	reply := func() *dns.Msg {
+		_, err := x.Write(packed)
+		require.NoError(t, err)
+		m, err := client.ReadMsg()
+		require.NoError(t, err)
+		assert.Regexp(t, `COOKIE: 0102030405060708\w{32}`, m.String())
+		return m
+	}
+	assert.Equal(t, dns.RcodeSuccess, reply().Rcode)
+	assert.Contains(t, []int{reply().Rcode, reply().Rcode, reply().Rcode}, dns.RcodeBadCookie)
+}
