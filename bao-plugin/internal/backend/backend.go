@@ -61,12 +61,12 @@ func Factory(version string) logical.Factory {
 			Secrets:        []*framework.Secret{b.leasedKey()},
 			Invalidate:     b.invalidate,
 			Clean:          func(context.Context) { end() },
-			PathsSpecial:   &logical.Paths{SealWrapStorage: []string{authority.Prefix, registry.KeysPrefix}},
+			PathsSpecial:   &logical.Paths{SealWrapStorage: []string{authority.Prefix, registry.KeysPrefix, registry.PeersPrefix}},
 		}
 		for _, r := range slices.Concat(
 			b.signRoutes(), b.feedRoutes(), b.configRoutes(), b.poolRoutes(), b.tenantRoutes(), b.keyRoutes(),
 			b.credsRoutes(), b.intermediateRoutes(), b.caRoutes(), b.delegationRoutes(),
-			b.certRoutes(), b.revokeRoutes(), b.crlRoutes(), b.metricsRoutes(),
+			b.certRoutes(), b.revokeRoutes(), b.crlRoutes(), b.metricsRoutes(), b.peerRoutes(),
 		) {
 			b.Paths = append(b.Paths, r.path())
 			if r.public {

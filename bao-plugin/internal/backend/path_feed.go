@@ -27,6 +27,7 @@ func (b *backend) feedRoutes() []route {
 				"more":    field(framework.TypeBool, "Whether another page is ready."),
 				"time":    field(framework.TypeTime, "When the page was made."),
 				"pool":    field(framework.TypeMap, "The pool's SOA and NS data. Absent if there is no such pool."),
+				"peers":   field(framework.TypeSlice, "The pool's own peers that changed, or were deleted."),
 				"tenants": field(framework.TypeSlice, "The whole state, in this pool, of each tenant that changed."),
 			},
 			handle: b.readFeed,
@@ -45,6 +46,9 @@ func (b *backend) readFeed(ctx context.Context, c *call) (*logical.Response, err
 	}
 	if page.Pool != nil {
 		data["pool"] = page.Pool
+	}
+	if len(page.Peers) > 0 {
+		data["peers"] = page.Peers
 	}
 	if len(page.Tenants) > 0 {
 		data["tenants"] = page.Tenants

@@ -34,6 +34,10 @@ var (
 		"key_name": field(framework.TypeString, "The key's name in TSIG, unique in the site. Only the operator can write it, to import a key."),
 		"secret":   field(framework.TypeString, "The secret, in base64. Only the operator can write it, to import a key."),
 	}
+	rotationFields = fields{
+		"overlap": field(framework.TypeDurationSecond, "How long the present secret still works. The default is 24h, and 0 ends every earlier secret at once."),
+		"force":   field(framework.TypeBool, "Rotate although the last overlap has not ended. The secret before that rotation stops at once."),
+	}
 	keyFields = keySettings.with(importFields).with(fields{
 		"key_file":            field(framework.TypeString, "The key in BIND's format, for nsupdate -k and dig -k."),
 		"zones":               field(framework.TypeStringSlice, "The tenant's zones, which the key can update as far as names and types allow."),
@@ -77,10 +81,7 @@ func (b *backend) keyRoutes() []route {
 			help:     "The key keeps its name and its scope. Both secrets work during the overlap, so that clients can change one by one.",
 			operations: map[logical.Operation]operation{logical.UpdateOperation: {
 				summary: "Rotate a key.",
-				takes: fields{
-					"overlap": field(framework.TypeDurationSecond, "How long the present secret still works. The default is 24h, and 0 ends every earlier secret at once."),
-					"force":   field(framework.TypeBool, "Rotate although the last overlap has not ended. The secret before that rotation stops at once."),
-				},
+				takes:   rotationFields,
 				returns: keyFields,
 				handle:  b.withKey(d, b.rotateKey),
 			}},
@@ -116,19 +117,23 @@ func (b *backend) writeKey(ctx context.Context, c *call, scope *registry.Scope) 
 		if transfer, sent := lookup[bool](c, "transfer"); sent {
 			key.Transfer, key.TransferGiven = transfer, true
 		}
-		if text, sent := lookup[string](c, "secret"); sent {
-			secret, err := site.ParseSecret(text)
-			if err != nil {
-				c.fail("secret", err)
-			}
-			key.Import(secret)
-		}
+		setSecret(c, &key.TSIG)
 		return c.err
 	})
 	if err != nil {
 		return nil, err
 	}
 	return b.keyResponse(ctx, scope.Tenant, key)
+}
+
+func setSecret(c *call, key *site.TSIG) {
+	if text, sent := lookup[string](c, "secret"); sent {
+		secret, err := site.ParseSecret(text)
+		if err != nil {
+			c.fail("secret", err)
+		}
+		key.Import(secret)
+	}
 }
 
 func setReach(c *call, tenant site.Tenant, key *site.Key) {
@@ -141,12 +146,8 @@ func (b *backend) deleteKey(ctx context.Context, c *call, scope *registry.Scope)
 }
 
 func (b *backend) rotateKey(ctx context.Context, c *call, scope *registry.Scope) (*logical.Response, error) {
-	overlap := defaultOverlap
-	if setDuration(c, "overlap", &overlap); c.err != nil {
-		return nil, c.err
-	}
 	key, err := scope.ChangeKey(ctx, get[string](c, "key"), func(key *site.Key, now time.Time) error {
-		return key.Rotate(now, overlap, get[bool](c, "force"))
+		return rotate(c, &key.TSIG, now)
 	})
 	if err != nil {
 		return nil, err
@@ -154,12 +155,30 @@ func (b *backend) rotateKey(ctx context.Context, c *call, scope *registry.Scope)
 	return b.keyResponse(ctx, scope.Tenant, key)
 }
 
+func rotate(c *call, key *site.TSIG, now time.Time) error {
+	overlap := defaultOverlap
+	if setDuration(c, "overlap", &overlap); c.err != nil {
+		return c.err
+	}
+	return key.Rotate(now, overlap, get[bool](c, "force"))
+}
+
+// tsigResponse adds a key's name and secret to data.
+func tsigResponse(key site.TSIG, data map[string]any) *logical.Response {
+	data["key_name"], data["algorithm"], data["secret"] = key.KeyName, string(key.Algorithm), key.EncodedSecret()
+	data["key_file"], data["previous_expires_at"] = key.File(), ""
+	response := &logical.Response{Data: data}
+	if key.Overlaps(time.Now()) {
+		response.Data["previous_expires_at"] = key.PreviousExpiresAt.Format(time.RFC3339Nano)
+	}
+	if len(key.Secret) < shortSecret {
+		response.AddWarning("the secret is short enough to be guessed: rotate the key once its clients can take a new one")
+	}
+	return response
+}
+
 func (b *backend) keyResponse(ctx context.Context, tenant site.Tenant, key site.Key) (*logical.Response, error) {
-	response := &logical.Response{Data: map[string]any{
-		"key_name":             key.KeyName,
-		"algorithm":            string(key.Algorithm),
-		"secret":               key.EncodedSecret(),
-		"key_file":             key.File(),
+	response := tsigResponse(key.TSIG, map[string]any{
 		"names":                texts(key.Names),
 		"types":                texts(key.Types),
 		"transfer":             key.Transfer,
@@ -168,16 +187,9 @@ func (b *backend) keyResponse(ctx context.Context, tenant site.Tenant, key site.
 		"zones":                []string{},
 		"server":               "",
 		"expires_at":           "",
-		"previous_expires_at":  "",
-	}}
+	})
 	if key.Leased() {
 		response.Data["expires_at"] = key.ExpiresAt.Format(time.RFC3339Nano)
-	}
-	if key.Overlaps(time.Now()) {
-		response.Data["previous_expires_at"] = key.PreviousExpiresAt.Format(time.RFC3339Nano)
-	}
-	if len(key.Secret) < shortSecret {
-		response.AddWarning("the secret is short enough to be guessed: rotate the key once its clients can take a new one")
 	}
 	if !slices.Contains(tenant.Pools, key.Pool) {
 		response.AddWarning(fmt.Sprintf("the key works nowhere, because the tenant has left pool %s: write another pool to the key, or delete it", key.Pool))
@@ -187,6 +199,6 @@ func (b *backend) keyResponse(ctx context.Context, tenant site.Tenant, key site.
 	if err != nil {
 		return nil, err
 	}
-	response.Data["zones"], response.Data["server"] = texts(tenant.Zones()), pool.UpdateServer.HostPort()
+	response.Data["zones"], response.Data["server"] = texts(tenant.ZonesIn(key.Pool)), pool.UpdateServer.HostPort()
 	return response, nil
 }

@@ -48,7 +48,7 @@ func (b *backend) poolRoutes() []route {
 		operations: map[logical.Operation]operation{
 			logical.ReadOperation:   {summary: "Read a pool.", returns: pool, handle: b.readPool},
 			logical.UpdateOperation: {summary: "Make or change a pool.", takes: settings, returns: pool, handle: b.writePool},
-			logical.DeleteOperation: {summary: "Delete a pool that no tenant is in.", handle: b.deletePool},
+			logical.DeleteOperation: {summary: "Delete a pool that has no tenants and no peers.", handle: b.deletePool},
 		},
 	}}
 }

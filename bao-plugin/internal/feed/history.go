@@ -23,7 +23,7 @@ type History struct {
 	last   time.Time
 	epochs []mark // The first number of each epoch and its ID, in order.
 	starts map[string]uint64
-	log    []mark // Changes to tenants, in order. Those that a later change has replaced are dropped in batches.
+	log    []mark // The changes, in order. Those that a later change has replaced are dropped in batches.
 	latest map[string]Change
 }
 
@@ -32,11 +32,11 @@ type mark struct {
 	name string
 }
 
-// Change is the last change to a tenant.
+// Change is the last change to a subject: a tenant, or a pool's peer.
 type Change struct {
-	Tenant string
-	Seq    uint64
-	At     time.Time
+	Subject string
+	Seq     uint64
+	At      time.Time
 }
 
 // Position is how far a reader has come.
@@ -80,22 +80,22 @@ func (h *History) AddEpoch(id string, seq uint64) {
 	}
 }
 
-// AddChange notes a change to a tenant, unless a later one is known.
+// AddChange notes a change, unless a later one to its subject is known.
 func (h *History) AddChange(change Change) {
 	if h.latest == nil {
 		h.latest = map[string]Change{}
 	}
-	if change.Seq <= h.latest[change.Tenant].Seq {
+	if change.Seq <= h.latest[change.Subject].Seq {
 		return
 	}
-	h.latest[change.Tenant] = change
-	h.log = slices.Insert(h.log, firstAfter(h.log, change.Seq), mark{change.Seq, change.Tenant})
+	h.latest[change.Subject] = change
+	h.log = slices.Insert(h.log, firstAfter(h.log, change.Seq), mark{change.Seq, change.Subject})
 	if len(h.log) > 2*len(h.latest) {
 		h.log = slices.DeleteFunc(h.log, func(m mark) bool { return h.latest[m.name].Seq != m.seq })
 	}
 }
 
-// Since yields, in order, the last change of each tenant that changed after cursor.
+// Since yields, in order, the last change of each subject that changed after cursor.
 func (h *History) Since(cursor uint64) iter.Seq[Change] {
 	return func(yield func(Change) bool) {
 		for _, m := range h.log[firstAfter(h.log, cursor):] {

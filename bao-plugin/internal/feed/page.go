@@ -30,6 +30,7 @@ type Page struct {
 	More    bool
 	Time    time.Time
 	Pool    *Pool
+	Peers   []Peer
 	Tenants []Tenant
 }
 
@@ -64,6 +65,7 @@ type Tenant struct {
 	MaxRecords      int            `json:"max_records,omitempty"`
 	MaxUpdateRate   int            `json:"max_update_rate,omitempty"`
 	Keys            []Key          `json:"keys,omitempty"`
+	Peers           []Peer         `json:"peers,omitempty"`
 }
 
 // Zone is a zone that a tenant has.
@@ -91,6 +93,37 @@ type Key struct {
 	ExpiresAt          time.Time       `json:"expires_at,omitzero"`
 	PreviousSecret     []byte          `json:"previous_secret,omitempty"`
 	PreviousExpiresAt  time.Time       `json:"previous_expires_at,omitzero"`
+}
+
+// Peer is a secondary. With no Address, it is only the notice that a pool's peer was deleted.
+type Peer struct {
+	Name    string  `json:"name"`
+	Address string  `json:"address,omitempty"`
+	Key     PeerKey `json:"key"`
+	Life
+}
+
+// PeerKey is a peer's TSIG key.
+type PeerKey struct {
+	Name              string         `json:"name"`
+	Algorithm         site.Algorithm `json:"algorithm,omitempty"`
+	Secret            []byte         `json:"secret,omitempty"`
+	PreviousSecret    []byte         `json:"previous_secret,omitempty"`
+	PreviousExpiresAt time.Time      `json:"previous_expires_at,omitzero"`
+}
+
+// Life is when a pool's peer was made, and when one of its name was last deleted.
+type Life struct {
+	CreatedAt time.Time `json:"created_at,omitzero"`
+	DeletedAt time.Time `json:"deleted_at,omitzero"`
+}
+
+// NewPeer returns the wire form of a peer.
+func NewPeer(peer site.Peer) Peer {
+	return Peer{Name: peer.Name, Address: peer.Address.HostPort(), Key: PeerKey{
+		Name: peer.KeyName, Algorithm: peer.Algorithm, Secret: peer.Secret,
+		PreviousSecret: peer.PreviousSecret, PreviousExpiresAt: peer.PreviousExpiresAt,
+	}}
 }
 
 // NewPool returns the wire form of a pool whose defaults are filled in.

@@ -7,7 +7,7 @@ import (
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 )
 
-// pageItems ends a page once it holds this many tenants, zones, keys and patterns: about 500 ordinary tenants.
+// pageItems ends a page once it holds this many tenants, zones, keys, patterns and peers: about 500 ordinary tenants.
 const pageItems = 2000
 
 // Feed returns the page that follows a version. Only the active node may answer, because a standby's history is behind.
@@ -55,13 +55,10 @@ func (s *state) page(pool, version string) feed.Page {
 			page.More = true
 			break
 		}
-		stored := s.tenants[change.Tenant]
-		for _, entry := range stored.Ledger.Entries(pool, change.Tenant, stored.Tenant, s.keysOf(stored.Tenant), change.At) {
-			page.Tenants = append(page.Tenants, entry)
-			items += 1 + len(entry.Zones) + len(entry.DeletedZones) + len(entry.Keys)
-			for _, key := range entry.Keys {
-				items += len(key.Names)
-			}
+		if stored, isPeer := s.poolPeers[change.Subject]; isPeer {
+			items += addPoolPeer(&page, pool, change.Subject, stored)
+		} else {
+			items += s.addTenant(&page, pool, change)
 		}
 		position.Cursor = change.Seq
 	}
@@ -70,4 +67,37 @@ func (s *state) page(pool, version string) feed.Page {
 	}
 	page.Version = s.history.Version(pool, position.Cursor)
 	return page
+}
+
+// addTenant returns how many items it has added.
+func (s *state) addTenant(page *feed.Page, pool string, change feed.Change) int {
+	items, stored := 0, s.tenants[change.Subject]
+	for _, entry := range stored.Ledger.Entries(pool, change.Subject, stored.Tenant, s.keysOf(stored.Tenant), change.At) {
+		for _, peer := range s.peersOf(stored.Tenant) {
+			if len(entry.Zones) > 0 && peer.Pool == pool && peer.Suspension(*stored.Tenant) == nil {
+				entry.Peers = append(entry.Peers, feed.NewPeer(peer))
+			}
+		}
+		page.Tenants = append(page.Tenants, entry)
+		items += 1 + len(entry.Zones) + len(entry.DeletedZones) + len(entry.Keys) + len(entry.Peers)
+		for _, key := range entry.Keys {
+			items += len(key.Names)
+		}
+	}
+	return items
+}
+
+// addPoolPeer returns how many items it has added.
+func addPoolPeer(page *feed.Page, pool, path string, stored record) int {
+	owner, name, keyName := splitPeerPath(path)
+	if owner != pool {
+		return 0
+	}
+	entry := feed.Peer{Name: name, Key: feed.PeerKey{Name: keyName}}
+	if stored.Peer != nil {
+		entry = feed.NewPeer(*stored.Peer)
+	}
+	entry.Life = stored.Life
+	page.Peers = append(page.Peers, entry)
+	return 1
 }

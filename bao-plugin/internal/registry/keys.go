@@ -73,6 +73,9 @@ func (s *Scope) writeKey(ctx context.Context, name string, create bool, edit Key
 		if key.Pool != old.Pool && !slices.Contains(tenant.Pools, key.Pool) {
 			return nil, refusal.Invalid("pool: tenant %s is not in pool %s: choose one of %v", tenant.Name, refusal.Quote(key.Pool), tenant.Pools)
 		}
+		if key.KeyName != old.KeyName && site.IsPeerKeyName(key.KeyName, s.Config.Domain) {
+			return nil, refusal.Invalid("key_name: names like %s are kept for peers: choose another", key.KeyName)
+		}
 		if holder, taken := state.namesake(key); taken {
 			return nil, s.nameTaken(holder)
 		}
@@ -104,11 +107,12 @@ func (r *Registry) DeleteKey(ctx context.Context, tenant, name string) error {
 	})
 }
 
-// Tidy deletes the keys that have expired or are inert, and the roles of tenants that are gone. A lease that the host
-// failed to register is never revoked.
+// Tidy deletes the keys that have expired or are inert, and the roles and peers of tenants that are gone. A lease that the
+// host failed to register is never revoked.
 func (r *Registry) Tidy(ctx context.Context) error {
 	tenants, err := view(ctx, r, func(s *state) ([]string, error) {
 		all := slices.AppendSeq(slices.Collect(maps.Keys(s.keys)), maps.Keys(s.roles))
+		all = slices.AppendSeq(all, maps.Keys(s.peers))
 		return slices.DeleteFunc(all, func(tenant string) bool { return len(s.sweep(tenant, r.now())) == 0 }), nil
 	})
 	if err != nil {
@@ -124,7 +128,8 @@ func (r *Registry) Tidy(ctx context.Context) error {
 }
 
 func (s *state) sweep(tenant string, now time.Time) []write {
-	return append(s.bury(tenant, s.deadKeys(tenant, now)), eraseRoles(tenant, s.roleNames(tenant, false))...)
+	dead := append(s.deadKeys(tenant, now), s.inertPeers(tenant)...)
+	return append(s.bury(tenant, dead), eraseRoles(tenant, s.roleNames(tenant, false))...)
 }
 
 func (s *state) deadKeys(tenant string, now time.Time) []string {

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/delegation"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 )
@@ -62,7 +61,7 @@ func (r *Registry) WritePool(ctx context.Context, name string, edit func(*site.P
 	return result, err
 }
 
-// DeletePool deletes a pool that no tenant is in.
+// DeletePool deletes a pool that has no tenants and no peers.
 func (r *Registry) DeletePool(ctx context.Context, name string) error {
 	if err := site.CheckName("pool", name); err != nil {
 		return err
@@ -71,35 +70,13 @@ func (r *Registry) DeletePool(ctx context.Context, name string) error {
 		if tenant, used := s.inPool.other(name, ""); used {
 			return nil, refusal.Invalid("pool %s is in use by %d tenant(s), such as %s: move or delete them first", name, len(s.inPool[name]), tenant)
 		}
+		if peer, used := s.peersInPool.other(name, ""); used {
+			return nil, refusal.Invalid("pool %s has %d peer(s), such as %s: delete them first", name, len(s.peersInPool[name]), peer)
+		}
 		if s.pools[name].Pool == nil {
 			return nil, nil
 		}
 		return []write{{poolsPrefix + name, &record{}}}, nil
-	})
-}
-
-// Delegations returns the zones of one pool. With no pool named, it returns every zone, in its tenant's first pool.
-func (r *Registry) Delegations(ctx context.Context, pool string) ([]delegation.Zone, error) {
-	return view(ctx, r, func(s *state) ([]delegation.Zone, error) {
-		if pool != "" {
-			if err := s.requirePool(pool); err != nil {
-				return nil, err
-			}
-		}
-		var zones []delegation.Zone
-		for _, name := range s.tenantNames() {
-			tenant := s.tenants[name].Tenant
-			i := 0
-			if pool != "" {
-				if i = slices.Index(tenant.Pools, pool); i < 0 {
-					continue
-				}
-			}
-			for _, zone := range tenant.Zones() {
-				zones = append(zones, delegation.Zone{Name: zone, Pool: s.pool(tenant.Pools[i])})
-			}
-		}
-		return zones, nil
 	})
 }
 

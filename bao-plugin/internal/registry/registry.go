@@ -1,5 +1,5 @@
-// Package registry keeps the settings, pools, tenants, roles and keys: in storage, and in memory with the indexes that
-// make onboarding, signing and polling cost the same at any number of tenants. It enforces the rules that span them.
+// Package registry keeps the settings, pools, tenants, roles, keys and peers: in storage, and in memory with the indexes
+// that make onboarding, signing and polling cost the same at any number of tenants. It enforces the rules that span them.
 package registry
 
 import (
@@ -182,7 +182,7 @@ func (r *Registry) settle(ctx context.Context) error {
 
 func (r *Registry) allKeys(ctx context.Context) ([]string, error) {
 	keys := []string{configKey}
-	for _, prefix := range []string{epochsPrefix, poolsPrefix, tenantPrefix, KeysPrefix, rolesPrefix} {
+	for _, prefix := range []string{epochsPrefix, poolsPrefix, tenantPrefix, KeysPrefix, PeersPrefix, rolesPrefix} {
 		names, err := r.storage.List(ctx, prefix)
 		if err != nil {
 			return nil, fmt.Errorf("listing %s in storage: %w", prefix, err)

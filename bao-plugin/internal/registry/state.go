@@ -15,7 +15,8 @@ import (
 // Where the registry's records are.
 const (
 	Prefix       = "site/"
-	KeysPrefix   = Prefix + "keys/" // <tenant>.<key>; one folder, so that loading takes one listing
+	KeysPrefix   = Prefix + "keys/"  // <tenant>.<key> and <tenant>.<peer>.peer; one folder, so that loading takes one listing
+	PeersPrefix  = Prefix + "peers/" // The pools' peers, by the names of their keys.
 	configKey    = Prefix + "config"
 	epochsPrefix = Prefix + "epochs/"  // <ID>
 	poolsPrefix  = Prefix + "pools/"   // <pool>
@@ -40,6 +41,10 @@ type record struct {
 
 	Key *site.Key `json:"key,omitempty"`
 
+	Peer *site.Peer `json:"peer,omitempty"`
+	// Life is for a pool's peer, and stays after it as the feed's notice.
+	Life feed.Life `json:"life,omitzero"`
+
 	// A role is not in the feed, so its record has no sequence number, and can go without a trace.
 	Role *site.Role `json:"role,omitempty"`
 }
@@ -58,6 +63,10 @@ type state struct {
 	tenants map[string]record
 	keys    map[string]map[string]site.Key   // By tenant name, then key name. A key of an earlier namesake is inert.
 	roles   map[string]map[string]*site.Role // Likewise.
+	peers   map[string]map[string]site.Peer  // Likewise, each name with peerSuffix.
+
+	poolPeers   map[string]record // By key in storage, with the notices.
+	peersInPool relation[string]
 
 	byID     relation[site.TenantID]
 	owners   relation[dnsname.Name] // The tenant that has each zone.
@@ -80,6 +89,7 @@ func newState() *state {
 		inPool: relation[string]{}, byEntity: relation[string]{}, byGroup: relation[string]{},
 		byKeyName: relation[string]{}, tombstones: relation[string]{}, byID: relation[site.TenantID]{},
 		roles: map[string]map[string]*site.Role{}, roleByEntity: relation[string]{}, roleByGroup: relation[string]{},
+		peers: map[string]map[string]site.Peer{}, poolPeers: map[string]record{}, peersInPool: relation[string]{},
 	}
 }
 
@@ -104,14 +114,17 @@ func (s *state) apply(w write) {
 		s.index(s.tenants[name].Tenant, false)
 		s.tenants[name] = r
 		s.index(r.Tenant, true)
-		s.history.AddChange(feed.Change{Tenant: name, Seq: r.Seq, At: r.At})
+		s.history.AddChange(feed.Change{Subject: name, Seq: r.Seq, At: r.At})
 	case folder == rolesPrefix:
 		s.applyRole(name, r.Role)
+	case folder == PeersPrefix:
+		s.applyPoolPeer(w.key, r)
 	case folder == KeysPrefix:
 		tenant, key, _ := strings.Cut(name, ".")
 		s.byKeyName.set(name, false, s.keys[tenant][key].KeyName)
-		s.tombstones.set(key, w.record != nil && r.Key == nil, tenant)
-		s.history.AddChange(feed.Change{Tenant: tenant, Seq: r.Seq, At: r.At})
+		s.tombstones.set(key, w.record != nil && r.Key == nil && r.Peer == nil, tenant)
+		s.history.AddChange(feed.Change{Subject: tenant, Seq: r.Seq, At: r.At})
+		s.applyPeer(tenant, key, r.Peer)
 		if r.Key == nil {
 			delete(s.keys[tenant], key)
 			return

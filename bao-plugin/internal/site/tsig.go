@@ -1,12 +1,15 @@
 package site
 
 import (
+	"bytes"
 	"crypto/rand"
 	"crypto/sha256"
 	"crypto/sha512"
 	"encoding/base64"
+	"fmt"
 	"regexp"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
@@ -31,6 +34,55 @@ var (
 	// which nsupdate would cut it.
 	keyNameText = regexp.MustCompile(`^([A-Za-z0-9_+=/-]{1,63}\.)+$`)
 )
+
+// TSIG is what a tenant's key and a peer's have in common.
+type TSIG struct {
+	KeyName           string    `json:"key_name"`
+	Algorithm         Algorithm `json:"algorithm"`
+	Secret            []byte    `json:"secret"`
+	PreviousSecret    []byte    `json:"previous_secret,omitempty"`
+	PreviousExpiresAt time.Time `json:"previous_expires_at,omitzero"`
+}
+
+func newTSIG(keyName string) TSIG {
+	return TSIG{KeyName: keyName, Algorithm: defaultAlgorithm, Secret: defaultAlgorithm.newSecret()}
+}
+
+// Import makes secret the key's only one, unless the key has it already.
+func (k *TSIG) Import(secret []byte) {
+	if !bytes.Equal(k.Secret, secret) {
+		k.Secret, k.PreviousSecret, k.PreviousExpiresAt = secret, nil, time.Time{}
+	}
+}
+
+// Rotate gives the key a new secret, and lets the present one verify for overlap more. That ends the secret before it,
+// so during an overlap it takes force or an overlap of 0.
+func (k *TSIG) Rotate(now time.Time, overlap time.Duration, force bool) error {
+	if err := checkKeyTime("overlap", overlap); err != nil {
+		return err
+	}
+	if k.Overlaps(now) && overlap > 0 && !force {
+		return refusal.Invalid("key %s was rotated already, and its old secret works until %s: read the key for the new secret, or end the old one now with force=true or overlap=0",
+			k.KeyName, k.PreviousExpiresAt.Format(time.RFC3339))
+	}
+	old := k.Secret
+	k.Import(k.Algorithm.newSecret())
+	if overlap > 0 {
+		k.PreviousSecret, k.PreviousExpiresAt = old, now.Add(overlap)
+	}
+	return nil
+}
+
+// Overlaps reports whether the secret before the last rotation still verifies.
+func (k TSIG) Overlaps(now time.Time) bool { return now.Before(k.PreviousExpiresAt) }
+
+// EncodedSecret returns the secret in base64, as DNS tools take it.
+func (k TSIG) EncodedSecret() string { return base64.StdEncoding.EncodeToString(k.Secret) }
+
+// File returns the key in BIND's format, which nsupdate -k reads.
+func (k TSIG) File() string {
+	return fmt.Sprintf("key %q {\n\talgorithm %s;\n\tsecret %q;\n};\n", k.KeyName, k.Algorithm, k.EncodedSecret())
+}
 
 // ParseAlgorithm reads an algorithm's name, in any case and with or without the final dot.
 func ParseAlgorithm(text string) (Algorithm, error) {

@@ -1,0 +1,170 @@
+package backend
+
+import (
+	"context"
+	"time"
+
+	"github.com/openbao/openbao/sdk/v2/framework"
+	"github.com/openbao/openbao/sdk/v2/logical"
+
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/network"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/registry"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/secondary"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
+)
+
+var (
+	peerSegment = fields{"peer": field(framework.TypeString, "The peer's name: one DNS label in lower case.")}
+	peerAddress = fields{"address": field(framework.TypeString, "The secondary, as ip or ip:port. Required. NOTIFY goes there, and its requests must come from that IP address.")}
+	peerPool    = fields{"pool": field(framework.TypeString, "The pool whose zones the peer gets. The default is the tenant's first.")}
+	peerImport  = fields{"secret": importFields["secret"]}
+
+	peerFields = peerAddress.with(peerPool).with(peerImport).with(fields{
+		"name":                peerSegment["peer"],
+		"key_name":            field(framework.TypeString, "The name of the peer's key in TSIG."),
+		"algorithm":           field(framework.TypeString, "The key's algorithm."),
+		"key_file":            field(framework.TypeString, "The key in BIND's format, for dig -k."),
+		"previous_expires_at": keyFields["previous_expires_at"],
+		"zones":               field(framework.TypeStringSlice, "The zones that the configuration names: a tenant's zones, or a pool's catalog."),
+		"bind_config":         field(framework.TypeString, "Statements to include in named.conf. Empty, with a warning, if none would work."),
+		"bind_options":        field(framework.TypeString, "For a pool's peer, the lines that BIND needs within options."),
+		"knot_config":         field(framework.TypeString, "Sections to include in knot.conf. Empty, with a warning, if none would work."),
+	})
+)
+
+// peerOwner is a pool, or a tenant through one door.
+type peerOwner struct {
+	pattern, name   string
+	segments        fields
+	takes, withheld fields
+	// reach says what a peer may transfer.
+	reach string
+
+	list         func(context.Context, *call) ([]string, error)
+	read, delete handler
+	// change makes a handler that edits the peer. create says whether it may be a new one.
+	change func(create bool, edit func(*call) registry.PeerEdit) handler
+}
+
+func (b *backend) peerRoutes() []route {
+	routes := b.poolAsOwner().routes()
+	for _, d := range doors {
+		routes = append(routes, b.tenantAsOwner(d).routes()...)
+	}
+	return routes
+}
+
+func (o peerOwner) routes() []route {
+	segments := o.segments.with(peerSegment)
+	return []route{{
+		pattern:    o.pattern + "/peers/?",
+		name:       o.name + "-peers",
+		segments:   o.segments,
+		synopsis:   "The secondaries that may transfer " + o.reach + ".",
+		help:       "Lists the names of the peers, in pages.",
+		operations: listing("List the peers.", o.list),
+	}, {
+		pattern:  o.pattern + "/peers/" + segment("peer"),
+		name:     o.name + "-peer",
+		segments: segments,
+		synopsis: "A secondary that may transfer " + o.reach + ".",
+		help:     "Returns the peer's key, and configuration for BIND and for Knot. The first write makes the key, and a later one keeps it. The key works only from the peer's address, and never for updates.",
+		operations: map[logical.Operation]operation{
+			logical.ReadOperation:   {summary: "Read a peer, its key and its configuration.", returns: peerFields, handle: o.read},
+			logical.UpdateOperation: {summary: "Make or change a peer.", takes: o.takes, withheld: o.withheld, returns: peerFields, handle: o.change(true, setPeer)},
+			logical.DeleteOperation: {summary: "Delete a peer. The secondary keeps its copies until they expire.", handle: o.delete},
+		},
+	}, {
+		pattern:  o.pattern + "/peers/" + segment("peer") + "/rotate",
+		name:     o.name + "-peer-rotation",
+		segments: segments,
+		synopsis: "A new secret for a peer, with no outage.",
+		help:     "The key keeps its name. Both secrets work during the overlap: give the secondary its new configuration before that ends.",
+		operations: map[logical.Operation]operation{
+			logical.UpdateOperation: {summary: "Rotate a peer's key.", takes: rotationFields, returns: peerFields, handle: o.change(false, rotatePeer)},
+		},
+	}}
+}
+
+func (b *backend) poolAsOwner() peerOwner {
+	return peerOwner{
+		pattern: "pools/" + segment("pool"), name: "pool", segments: poolSegment,
+		takes: peerAddress.with(peerImport), reach: "every zone of a pool",
+		list: func(ctx context.Context, c *call) ([]string, error) {
+			return b.registry.PoolPeerNames(ctx, get[string](c, "pool"))
+		},
+		read: func(ctx context.Context, c *call) (*logical.Response, error) {
+			return peerResponse(b.registry.PoolPeer(ctx, get[string](c, "pool"), get[string](c, "peer")))
+		},
+		delete: func(ctx context.Context, c *call) (*logical.Response, error) {
+			return nil, b.registry.DeletePoolPeer(ctx, get[string](c, "pool"), get[string](c, "peer"))
+		},
+		change: func(create bool, edit func(*call) registry.PeerEdit) handler {
+			return func(ctx context.Context, c *call) (*logical.Response, error) {
+				return peerResponse(b.registry.WritePoolPeer(ctx, get[string](c, "pool"), get[string](c, "peer"), create, edit(c)))
+			}
+		},
+	}
+}
+
+func (b *backend) tenantAsOwner(d door) peerOwner {
+	owner := peerOwner{
+		pattern: d.pattern, name: d.name, segments: d.segments,
+		takes: peerAddress.with(peerPool), withheld: peerImport, reach: "a tenant's zones",
+		list: b.namesWithin(d, (*registry.Scope).PeerNames),
+		read: b.within(d, func(ctx context.Context, c *call, scope *registry.Scope) (*logical.Response, error) {
+			return peerResponse(scope.Peer(ctx, get[string](c, "peer")))
+		}),
+		delete: b.within(d, func(ctx context.Context, c *call, scope *registry.Scope) (*logical.Response, error) {
+			return nil, scope.DeletePeer(ctx, get[string](c, "peer"))
+		}),
+		change: func(create bool, edit func(*call) registry.PeerEdit) handler {
+			return b.within(d, func(ctx context.Context, c *call, scope *registry.Scope) (*logical.Response, error) {
+				return peerResponse(scope.WritePeer(ctx, get[string](c, "peer"), create, func(peer *site.Peer, now time.Time) error {
+					set(c, "pool", &peer.Pool, verbatim)
+					err := edit(c)(peer, now)
+					if _, named := lookup[string](c, "address"); named && !d.bound {
+						peer.Granted = !scope.Tenant.HasAddress(peer.Addr())
+					}
+					return err
+				}))
+			})
+		},
+	}
+	if !d.bound {
+		owner.takes, owner.withheld = owner.takes.with(peerImport), nil
+	}
+	return owner
+}
+
+func setPeer(c *call) registry.PeerEdit {
+	return func(peer *site.Peer, _ time.Time) error {
+		set(c, "address", &peer.Address, network.ParseAddress)
+		setSecret(c, &peer.TSIG)
+		return c.err
+	}
+}
+
+func rotatePeer(c *call) registry.PeerEdit {
+	return func(peer *site.Peer, now time.Time) error { return rotate(c, &peer.TSIG, now) }
+}
+
+func peerResponse(setup secondary.Setup, err error) (*logical.Response, error) {
+	if err != nil {
+		return nil, err
+	}
+	config, unusable := setup.Config()
+	response := tsigResponse(setup.Peer.TSIG, map[string]any{
+		"name":         setup.Peer.Name,
+		"address":      setup.Peer.Address.String(),
+		"pool":         setup.Peer.Pool,
+		"zones":        texts(setup.Zones),
+		"bind_config":  config.BIND,
+		"bind_options": config.BINDOptions,
+		"knot_config":  config.Knot,
+	})
+	if unusable != nil {
+		response.AddWarning("there is no configuration, because " + unusable.Error())
+	}
+	return response, nil
+}
