@@ -1,20 +1,14 @@
 package tool
 
 import (
-	"context"
-	"errors"
 	"fmt"
-	"net/netip"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenantzone/tenantzone/integration/internal/port"
-	"github.com/tenantzone/tenantzone/integration/internal/proc"
-	"github.com/tenantzone/tenantzone/integration/internal/stack"
 	"github.com/tenantzone/tenantzone/integration/internal/stacktest"
 )
 
@@ -25,7 +19,6 @@ options {
     listen-on-v6 { none; };
     query-source address 127.0.0.1;
     notify-source 127.0.0.1;
-    transfer-source 127.0.0.1;
     blackhole { !127.0.0.0/8; any; };
     automatic-interface-scan no;
     pid-file none;
@@ -50,40 +43,39 @@ type NamedConfig struct {
 	Files map[string]string
 }
 
-// Named is a running BIND. All that it logs is in its Process's log.
-type Named struct {
-	Addr    netip.AddrPort
-	Process *proc.Process
-}
+// Named is a running BIND.
+type Named struct{ Server }
 
 // StartNamed starts BIND 9, and returns once it has loaded its zone files.
 func StartNamed(t testing.TB, config NamedConfig) Named {
 	t.Helper()
-	binary, dir := stacktest.Tool(t, "named", "bind9"), t.TempDir()
 	if config.Port == nil {
 		config.Port = stacktest.Port(t)
 	}
-	for name, text := range config.Files {
-		require.NoError(t, stack.WriteFile(filepath.Join(dir, name), text))
-	}
-	conf := fmt.Sprintf(namedBase, config.Port.Number(), config.Options, config.Body)
-	require.NoError(t, stack.WriteFile(filepath.Join(dir, "named.conf"), conf))
+	n := Named{Server{
+		Addr: config.Port.V4(), name: "BIND", dir: t.TempDir(), ready: " running\n",
+		command: []string{stacktest.Tool(t, "named", "bind9"), "-g", "-4", "-n", "1", "-c", "named.conf"},
+	}}
+	n.save(t, config.Files)
+	n.Configure(t, config.Options, config.Body)
+	n.Start(t)
+	return n
+}
 
-	cmd := exec.Command(binary, "-g", "-4", "-n", "1", "-c", "named.conf")
-	cmd.Dir = dir
-	process, err := proc.Start(cmd, filepath.Join(dir, "named.log"))
-	require.NoError(t, err)
-	t.Cleanup(func() {
-		process.Stop()
-		if t.Failed() {
-			t.Logf("BIND's log:\n%s", proc.Tail(process.Log()))
-		}
-	})
-	require.NoError(t, process.WaitFor(t.Context(), "BIND to start", func(context.Context) error {
-		if !strings.Contains(process.Log(), " running\n") {
-			return errors.New("it has not said so")
-		}
-		return nil
-	}))
-	return Named{Addr: config.Port.V4(), Process: process}
+// Configure replaces the Options and the Body for the next Start.
+func (n *Named) Configure(t testing.TB, options, body string) {
+	t.Helper()
+	if !strings.Contains(options, "transfer-source ") {
+		options += "\ntransfer-source 127.0.0.1;"
+	}
+	n.save(t, map[string]string{"named.conf": fmt.Sprintf(namedBase, n.Addr.Port(), options, body)})
+}
+
+// CheckNamed requires that named-checkconf finds no fault in a whole named.conf. It starts no server.
+func CheckNamed(t testing.TB, conf string) {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), stacktest.Tool(t, "named-checkconf", "bind9-utils"), "/dev/stdin")
+	cmd.Stdin, cmd.Dir = strings.NewReader(conf), t.TempDir()
+	out, ok := run(t, cmd)
+	require.True(t, ok && out == "", "named-checkconf:\n%s\n%s", out, conf)
 }
