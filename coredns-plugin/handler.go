@@ -11,6 +11,7 @@ import (
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/authority"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/listener"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/rdata"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/update"
@@ -67,7 +68,9 @@ func (h *handler) ServeDNS(ctx context.Context, w dns.ResponseWriter, r *dns.Msg
 	case z == nil:
 		return refuse(w, r, a.NotFound(name, by))
 	}
-	return send(w, render(r, name, z.Lookup(name, q.Qtype)))
+	answer := z.Lookup(name, q.Qtype)
+	listener.AnsweredFrom(ctx, answer.Wildcard)
+	return send(w, render(r, name, answer))
 }
 
 func serveUpdate(a *authority.Authority, w dns.ResponseWriter, r *dns.Msg, in admitted) (int, error) {

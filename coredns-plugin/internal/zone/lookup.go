@@ -22,6 +22,8 @@ type Entry struct {
 type Answer struct {
 	Rcode         int
 	Authoritative bool
+	// Wildcard is the wildcard that stands for the name that was asked for, or Root.
+	Wildcard dnsname.Name
 
 	Answer, Authority, Additional []Entry
 }
@@ -54,6 +56,9 @@ func (z *Zone) step(a *Answer, name dnsname.Name, qtype uint16) (target dnsname.
 			if node, exists = z.find(at.Wildcard()); !exists {
 				z.deny(a, qtype)
 				return dnsname.Root, false
+			}
+			if len(a.Answer) == 0 {
+				a.Wildcard = at.Wildcard()
 			}
 			break
 		}
