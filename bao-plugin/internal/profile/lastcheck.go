@@ -60,7 +60,7 @@ func (r *Request) lastCheckName(text string) error {
 		return fmt.Errorf("%s is not two labels below the domain", host)
 	case !granted && host.Below(apex) < 0:
 		return fmt.Errorf("%s is in another tenant's part of the domain", host)
-	case depth > 1 && !r.tenant.AllowSubdomains:
+	case r.tenant.NeedsSubdomains(host) && !r.tenant.AllowSubdomains:
 		return fmt.Errorf("%s needs allow_subdomains", host)
 	case host.Wildcard && !r.tenant.AllowWildcards:
 		return fmt.Errorf("%s needs allow_wildcards", host)

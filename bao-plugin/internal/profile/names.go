@@ -100,7 +100,7 @@ func (r *Request) checkHost(host dnsname.Host) error {
 	if host.Below(tenant.Zone) < 0 {
 		deep = "is more than one label below its entry of allowed_zones"
 	}
-	switch tooDeep, tooWild := depth > 1 && !tenant.AllowSubdomains, host.Wildcard && !tenant.AllowWildcards; {
+	switch tooDeep, tooWild := tenant.NeedsSubdomains(host) && !tenant.AllowSubdomains, host.Wildcard && !tenant.AllowWildcards; {
 	case depth < 0:
 		return refusal.Invalid("%s is outside the tenant's zone: ask for a name such as api.%s", host, tenant.Zone)
 	case depth == 0 && !tenant.AllowApex:

@@ -33,6 +33,13 @@ func (t Tenant) Depth(host dnsname.Host) int {
 	return depth
 }
 
+// NeedsSubdomains reports whether a host is too deep for a plain label. An entry of allowed_zones that lies deep below
+// another one is still an apex, for a tenant with allow_apex.
+func (t Tenant) NeedsSubdomains(host dnsname.Host) bool {
+	isApex := t.AllowApex && !host.Wildcard && slices.Contains(t.AllowedZones, host.Base)
+	return t.Depth(host) > 1 && !isApex
+}
+
 // Prefixes returns the tenant's subnet, if it has one, and then its networks.
 func (t Tenant) Prefixes() []netip.Prefix {
 	if !t.Subnet.IsValid() {
