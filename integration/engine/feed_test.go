@@ -82,6 +82,7 @@ func TestAPageHasTheDocumentedForm(t *testing.T) {
 	require.JSONEq(t, fmt.Sprintf(`{
 		"format": 1, "version": %q, "reset": "start", "more": false, "time": "T",
 		"pool": {"name": "default", "updated_at": "T", "nameservers": ["ns1.mobile.example.net."], "primary": "ns1.mobile.example.net.",
+			"catalog_zone": "default.mobile.example.net.catalog.invalid.", "update_server": %q,
 			"hostmaster": "dns\\.admin.example.net.", "ttl": 3600, "negative_ttl": 10, "refresh": 3600, "retry": 600, "expire": 1209600},
 		"tenants": [
 			{"name": "tdemo", "zone": "tdemo.mobile.example.net.", "updated_at": "T",
@@ -90,7 +91,7 @@ func TestAPageHasTheDocumentedForm(t *testing.T) {
 				"allow_update_from": ["10.20.99.0/24"], "max_records": 10000, "max_update_rate": 1000,
 				"keys": [{"name": "tdemo.", "algorithm": "hmac-sha256", "secret": %q, "transfer": true}]},
 			{"name": "gone", "zone": "gone.mobile.example.net.", "updated_at": "T", "deleted_at": "T"}]}`,
-		response.Text("version"), tenant.Key.Secret), string(got))
+		response.Text("version"), s.DNSPort.V4(), tenant.Key.Secret), string(got))
 }
 
 func TestTheVersionMovesOnlyWithAChange(t *testing.T) {

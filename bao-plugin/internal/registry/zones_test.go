@@ -15,10 +15,10 @@ import (
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 )
 
-func allow(t *testing.T, r *Registry, name, entry string) {
+func allow(t *testing.T, r *Registry, name string) {
 	t.Helper()
 	_, err := r.WriteTenant(t.Context(), name, false, func(tenant *site.Tenant) error {
-		tenant.AllowedZones, tenant.Pools, tenant.MaxZones = []dnsname.Name{dnsname.Must(entry)}, pools, 0
+		tenant.AllowedZones, tenant.Pools, tenant.MaxZones = []dnsname.Name{dnsname.Must("example.com")}, pools, 0
 		return nil
 	})
 	require.NoError(t, err)
@@ -37,7 +37,7 @@ func TestOfRacingClaimsToOneBranchExactlyOneWins(t *testing.T) {
 	r, _ := newSite(ctx, t, time.Now)
 	claims := map[string]string{"a": "", "b": "", "c": "x.", "d": "y.x."}
 	for tenant := range claims {
-		allow(t, r, tenant, "example.com")
+		allow(t, r, tenant)
 	}
 	for round := range 30 {
 		branch := fmt.Sprintf("n%d.example.com", round)
@@ -68,7 +68,7 @@ func TestOfRacingClaimsToOneBranchExactlyOneWins(t *testing.T) {
 func TestEachPoolsFeedHasItsOwnZonesAndEveryDeletion(t *testing.T) {
 	ctx := t.Context()
 	r, _ := newSite(ctx, t, time.Now)
-	allow(t, r, "a", "example.com")
+	allow(t, r, "a")
 	readers := []*reader{{pool: pools[0]}, {pool: pools[1]}}
 	expect := func(counts ...int) {
 		t.Helper()
@@ -98,7 +98,7 @@ func TestEachPoolsFeedHasItsOwnZonesAndEveryDeletion(t *testing.T) {
 func TestATenantCannotFillItsRecordAndLockTheOperatorOut(t *testing.T) {
 	ctx := t.Context()
 	r, _ := newSite(ctx, t, time.Now)
-	allow(t, r, "a", "example.com")
+	allow(t, r, "a")
 	heavy := map[string]string{}
 	for i := range 64 {
 		heavy[fmt.Sprint(i)] = strings.Repeat("<", 512) // Six bytes each in JSON.
@@ -121,7 +121,7 @@ func TestATenantCannotFillItsRecordAndLockTheOperatorOut(t *testing.T) {
 
 func TestACallerWhoNoLongerAdministersTheTenantChangesNoZone(t *testing.T) {
 	r, _ := newSite(t.Context(), t, time.Now)
-	allow(t, r, "a", "example.com")
+	allow(t, r, "a")
 	for _, tenant := range []string{"a", "gone"} {
 		err := r.DeleteZone(t.Context(), Actor{tenant, &site.Caller{EntityID: "former"}}, dnsname.Must("example.com"))
 		require.ErrorContains(t, err, "does not administer")
