@@ -54,7 +54,7 @@ func (p Pool) Check() error {
 		checkCount("nameservers", len(p.Nameservers), 1, maxServers),
 		checkCount("addresses", len(p.Addresses), 1, maxServers),
 		checkCount("match_clients", len(p.MatchClients), 0, maxSources),
-		checkAttributes(p.Attributes),
+		checkMetadata("attributes", p.Attributes),
 		checkTimer("ttl", p.TTL, 0),
 		checkTimer("negative_ttl", p.NegativeTTL, 0),
 		checkTimer("refresh", p.Refresh, time.Second),
@@ -65,21 +65,6 @@ func (p Pool) Check() error {
 	}
 	if p.Expire < p.Refresh+p.Retry {
 		return refusal.Invalid("expire: a secondary would drop the zone after %s, before it has retried: use at least refresh plus retry, %s", p.Expire, p.Refresh+p.Retry)
-	}
-	return nil
-}
-
-func checkAttributes(attributes map[string]string) error {
-	if err := checkCount("attributes", len(attributes), 0, maxMetadata); err != nil {
-		return err
-	}
-	for key, value := range attributes {
-		if key == "" {
-			return refusal.Invalid("attributes: a key is empty: write each entry as key=value")
-		}
-		if err := cmp.Or(checkText("attributes", key, maxMetadataKey), checkText("attributes", value, maxMetadataValue)); err != nil {
-			return err
-		}
 	}
 	return nil
 }
