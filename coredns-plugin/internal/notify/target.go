@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"strings"
 	"time"
 
 	"github.com/miekg/dns"
@@ -34,10 +35,10 @@ func (t *Target) ask(ctx context.Context, zone dnsname.Name, announce bool, time
 	if announce {
 		m.Opcode, m.Authoritative = dns.OpcodeNotify, true
 	}
-	reply, err := t.exchange(ctx, m, t.Key.Secret, timeout)
+	reply, err := t.exchange(ctx, "udp", m, t.Key.Secret, timeout)
 	// During a rotation the secondary has either secret.
 	if errors.Is(err, errKey) && len(t.Key.PreviousSecret) > 0 && time.Now().Before(t.Key.PreviousExpiresAt) {
-		reply, err = t.exchange(ctx, m, t.Key.PreviousSecret, timeout)
+		reply, err = t.exchange(ctx, "udp", m, t.Key.PreviousSecret, timeout)
 	}
 	if err != nil || announce || !reply.Authoritative || len(reply.Answer) == 0 {
 		return 0, false, err
@@ -49,17 +50,18 @@ func (t *Target) ask(ctx context.Context, zone dnsname.Name, announce bool, time
 	return soa.Serial, true, nil
 }
 
-func (t *Target) exchange(ctx context.Context, question *dns.Msg, secret []byte, timeout time.Duration) (*dns.Msg, error) {
+func (t *Target) exchange(ctx context.Context, network string, question *dns.Msg, secret []byte, timeout time.Duration) (*dns.Msg, error) {
 	encoded := base64.StdEncoding.EncodeToString(secret)
 	m := question.Copy().SetTsig(t.Key.Name.String(), t.Key.Algorithm.String(), fudge, time.Now().Unix())
 	raw, mac, err := dns.TsigGenerate(m, encoded, "", false)
 	if err != nil {
 		return nil, err
 	}
-	conn, err := t.dial()
+	socket, err := t.dial(ctx, network, timeout)
 	if err != nil {
 		return nil, err
 	}
+	conn := &dns.Conn{Conn: socket}
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 	_ = conn.SetDeadline(time.Now().Add(timeout))
@@ -69,7 +71,7 @@ func (t *Target) exchange(ctx context.Context, question *dns.Msg, secret []byte,
 	for buf := make([]byte, dns.DefaultMsgSize); ; {
 		n, err := conn.Read(buf)
 		if err != nil {
-			return nil, fmt.Errorf("check that it runs, and that UDP reaches it: %w", err)
+			return nil, fmt.Errorf("check that it runs, and that %s reaches it: %w", strings.ToUpper(network), err)
 		}
 		reply := new(dns.Msg)
 		if reply.Unpack(buf[:n]) != nil || reply.Id != m.Id || !reply.Response {
@@ -80,6 +82,10 @@ func (t *Target) exchange(ctx context.Context, question *dns.Msg, secret []byte,
 		if signature != nil && signature.Error == 0 && reply.Rcode == dns.RcodeNotAuth {
 			return new(dns.Msg), nil
 		}
+		// Knot answers about a catalog only over TCP.
+		if signature == nil && reply.Rcode == dns.RcodeRefused && network == "udp" && m.Opcode == dns.OpcodeQuery {
+			return t.exchange(ctx, "tcp", question, secret, timeout)
+		}
 		if signature == nil || signature.Error != 0 || dns.TsigVerify(buf[:n], encoded, mac, false) != nil {
 			return nil, errKey
 		}
@@ -87,12 +93,16 @@ func (t *Target) exchange(ctx context.Context, question *dns.Msg, secret []byte,
 	}
 }
 
-func (t *Target) dial() (*net.UDPConn, error) {
-	to := net.UDPAddrFromAddrPort(t.Address)
+func (t *Target) dial(ctx context.Context, network string, timeout time.Duration) (net.Conn, error) {
+	dialer := net.Dialer{Timeout: timeout}
 	if t.Source.IsValid() && t.Source.Is4() == t.Address.Addr().Is4() {
-		if conn, err := net.DialUDP("udp", net.UDPAddrFromAddrPort(netip.AddrPortFrom(t.Source, 0)), to); err == nil {
+		bound, from := dialer, netip.AddrPortFrom(t.Source, 0)
+		if bound.LocalAddr = net.UDPAddrFromAddrPort(from); network == "tcp" {
+			bound.LocalAddr = net.TCPAddrFromAddrPort(from)
+		}
+		if conn, err := bound.DialContext(ctx, network, t.Address.String()); err == nil {
 			return conn, nil
 		}
 	}
-	return net.DialUDP("udp", nil, to)
+	return dialer.DialContext(ctx, network, t.Address.String())
 }
