@@ -1,6 +1,7 @@
 # What ships: the directory of each main package, which also names its binary.
 PROGRAMS := bao-plugin/cmd/openbao-plugin-secrets-tenant-pki
 PROGRAMS += coredns-plugin/cmd/coredns
+PROGRAMS += tenantctl/cmd/tenantctl
 
 VERSION   := v0.1.0
 PLATFORMS := linux/amd64 linux/arm64

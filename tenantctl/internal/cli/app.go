@@ -1,0 +1,132 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+	"unicode"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tenantzone/tenantzone/tenantctl/internal/engine"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/settings"
+)
+
+// app is one run of the program. Its methods are for one goroutine, but for progress.
+type app struct {
+	settings     settings.Settings
+	json, dryRun bool
+	started      bool // the command line has passed
+
+	outputMu       sync.Mutex
+	stdout, stderr io.Writer
+	reported       bool
+
+	client *engine.Client
+	leased *leasedAccess
+}
+
+// writes gives a command --dry-run.
+func (a *app) writes(cmd *cobra.Command) {
+	cmd.Flags().BoolVarP(&a.dryRun, "dry-run", "n", false, "say what would change, and change nothing")
+}
+
+// engine returns the client of OpenBao. Where a tenant is named, it has found out how the caller reaches it.
+func (a *app) engine(ctx context.Context) (*engine.Client, error) {
+	c, err := a.host()
+	if err == nil && a.settings.Tenant != "" {
+		_, err = c.Tenant(ctx)
+	}
+	return c, err
+}
+
+// host is engine for a command that need not act for a tenant. It calls nothing.
+func (a *app) host() (_ *engine.Client, err error) {
+	if a.client == nil {
+		a.client, err = engine.New(a.settings, func(text string) { a.progress("%s", text) })
+	}
+	return a.client, err
+}
+
+func (a *app) close() {
+	if a.client != nil {
+		a.client.Close()
+	}
+}
+
+// outcome is the part that every result has. In a dry run, Changed is what would be.
+type outcome struct {
+	Changed bool `json:"changed"`
+	DryRun  bool `json:"dry_run,omitempty"`
+}
+
+func (a *app) outcome(changed bool) outcome { return outcome{changed, a.dryRun} }
+
+// summary is the last line of the text of a command that writes.
+func (o outcome) summary() string {
+	switch {
+	case !o.Changed:
+		return "no change"
+	case o.DryRun:
+		return "would change (dry run)"
+	}
+	return "changed"
+}
+
+// result is what a command prints. Its exported fields are its JSON.
+type result interface{ Text() string }
+
+func (a *app) report(r result) error {
+	a.outputMu.Lock()
+	defer a.outputMu.Unlock()
+	a.reported = true
+	if a.json {
+		encoder := json.NewEncoder(a.stdout)
+		encoder.SetEscapeHTML(false)
+		return encoder.Encode(r)
+	}
+	text := strings.TrimSuffix(printable(r.Text()), "\n")
+	if text == "" {
+		return nil
+	}
+	_, err := fmt.Fprintln(a.stdout, text)
+	return err
+}
+
+// progress writes one line to standard error.
+func (a *app) progress(format string, args ...any) {
+	a.outputMu.Lock()
+	defer a.outputMu.Unlock()
+	_, _ = fmt.Fprintln(a.stderr, strings.ReplaceAll(printable(fmt.Sprintf(format, args...)), "\n", " "))
+}
+
+type failure struct {
+	Error string     `json:"error"`
+	Code  fault.Kind `json:"code"`
+}
+
+func (failure) Text() string { return "" }
+
+// fail tells standard error, and also standard output if that is JSON and has no result yet.
+func (a *app) fail(err error) {
+	if !a.reported {
+		_ = a.report(failure{err.Error(), fault.KindOf(err)})
+	}
+	for line := range strings.Lines(err.Error()) {
+		a.progress("tenantctl: %s", strings.TrimSuffix(line, "\n"))
+	}
+}
+
+// printable keeps a server's or a guest's text from steering the terminal.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if r != '\n' && r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, text)
+}

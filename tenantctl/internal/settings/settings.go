@@ -1,0 +1,200 @@
+// Package settings finds each setting in the flags, then in the environment, then in one file.
+package settings
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/textfile"
+)
+
+// Settings says where the servers are, and who is asking.
+type Settings struct {
+	Addr, Mount, Namespace, CACert string
+	// Either Token is set, or RoleID, or neither.
+	Token, RoleID, SecretID Secret
+	AuthMount               string
+
+	Tenant, Role, Key string
+	KeyFile, Server   string
+	Zones             []string
+
+	StateDir string
+	// Timeout is how long a server that is away is tried again.
+	Timeout time.Duration
+	// File is the configuration file that was read, or empty.
+	File string
+}
+
+// Secret is a credential, or the file that holds it.
+type Secret struct{ Text, File string }
+
+// IsSet reports whether the credential was given.
+func (s Secret) IsSet() bool { return s != Secret{} }
+
+// Value reads the file anew each time, since an agent may replace it.
+func (s Secret) Value() (string, error) {
+	if s.File == "" {
+		return s.Text, nil
+	}
+	text, err := textfile.Read(s.File, 64<<10)
+	if err != nil {
+		return "", err
+	}
+	lines := slices.DeleteFunc(strings.Split(text, "\n"), func(line string) bool {
+		line = strings.TrimSpace(line)
+		return line == "" || line[0] == '#'
+	})
+	if len(lines) != 1 {
+		return "", fault.Usage("%s has %d lines of text: it must hold the credential alone", s.File, len(lines))
+	}
+	return strings.TrimSpace(lines[0]), nil
+}
+
+// option is one setting. Its name is the flag's, and with _ for - the file's key and the end of its variables.
+type option struct {
+	name, fallback, help string
+	// openbao is the end of its BAO_ and VAULT_ variables, if it has them.
+	openbao string
+	path    bool
+}
+
+var options = []option{
+	{name: "addr", openbao: "ADDR", help: "OpenBao's `URL`"},
+	{name: "mount", fallback: "tenant-pki", help: "`path` of the engine"},
+	{name: "namespace", openbao: "NAMESPACE", help: "OpenBao's `namespace`"},
+	{name: "ca-cert", openbao: "CACERT", path: true, help: "PEM `file` to trust for OpenBao"},
+	{name: "token", openbao: "TOKEN", help: "OpenBao `token`; other users can see a flag, so prefer the variable"},
+	{name: "token-file", path: true, help: "`file` with the token"},
+	{name: "role-id", openbao: "ROLE_ID", help: "AppRole's role `ID`"},
+	{name: "role-id-file", path: true, help: "`file` with the role ID"},
+	{name: "secret-id", openbao: "SECRET_ID", help: "AppRole's secret `ID`"},
+	{name: "secret-id-file", path: true, help: "`file` with the secret ID"},
+	{name: "auth-mount", fallback: "approle", help: "`path` of the AppRole method"},
+	{name: "tenant", help: "the tenant's `name`, for a caller that is in several or is the operator"},
+	{name: "role", help: "the role's `name`, for a workload that has several"},
+	{name: "key", fallback: "default", help: "`name` of the tenant's key to use"},
+	{name: "key-file", path: true, help: "TSIG key `file`: with --server, DNS commands need no OpenBao"},
+	{name: "server", help: "DNS server to update, as `host[:port]`"},
+	{name: "zone", help: "`zone` of relative names; after commas, the key's other zones"},
+	{name: "state-dir", path: true, help: "`directory` for what tenantctl remembers (default /var/lib/tenantctl, or ~/.local/state/tenantctl)"},
+	{name: "timeout", fallback: "30s", help: "how long to keep trying a server that is away (`duration`)"},
+}
+
+func (o option) key() string { return strings.ReplaceAll(o.name, "-", "_") }
+
+func (o option) variables() []string {
+	own := []string{"TENANTCTL_" + strings.ToUpper(o.key())}
+	if o.openbao == "" {
+		return own
+	}
+	return append(own, "BAO_"+o.openbao, "VAULT_"+o.openbao)
+}
+
+// AddFlags declares the flags that Load reads.
+func AddFlags(flags *pflag.FlagSet) {
+	flags.String("config", "", "settings `file` (default ~/.config/tenantctl/config.yaml, or /etc/tenantctl/config.yaml)")
+	for _, o := range options {
+		if o.openbao != "" {
+			o.help += " [$BAO_" + o.openbao + "]"
+		}
+		flags.String(o.name, o.fallback, o.help)
+	}
+}
+
+// layer is where a value came from. A higher one wins.
+type layer int
+
+const (
+	unset layer = iota
+	fromFile
+	fromEnvironment
+	fromFlag
+)
+
+type value struct {
+	text string
+	from layer
+}
+
+// Load resolves the settings.
+func Load(flags *pflag.FlagSet) (Settings, error) {
+	path, file, err := findFile(cmp.Or(flags.Lookup("config").Value.String(), os.Getenv("TENANTCTL_CONFIG")))
+	if err != nil {
+		return Settings{}, err
+	}
+	values := map[string]value{}
+	for _, o := range options {
+		values[o.name] = o.resolve(flags, path, file)
+	}
+	text := func(name string) string { return values[name].text }
+	s := Settings{
+		Addr: text("addr"), Mount: strings.Trim(text("mount"), "/"), Namespace: text("namespace"), CACert: text("ca-cert"),
+		AuthMount: strings.Trim(text("auth-mount"), "/"), Tenant: text("tenant"), Role: text("role"), Key: text("key"),
+		KeyFile: text("key-file"), Server: text("server"), StateDir: cmp.Or(text("state-dir"), defaultStateDir()), File: path,
+		Zones: strings.FieldsFunc(text("zone"), func(r rune) bool { return r == ',' || r == ' ' }),
+	}
+	if s.Timeout, err = time.ParseDuration(text("timeout")); err != nil || s.Timeout < 0 {
+		return s, fault.Usage("timeout: %q is not a duration: write it like 30s or 5m", text("timeout"))
+	}
+	s.chooseLogin(values)
+	return s, nil
+}
+
+func (o option) resolve(flags *pflag.FlagSet, path string, file map[string]string) value {
+	if flag := flags.Lookup(o.name); flag.Changed {
+		return value{flag.Value.String(), fromFlag}
+	}
+	for _, name := range o.variables() {
+		if text := strings.TrimSpace(os.Getenv(name)); text != "" {
+			return value{text, fromEnvironment}
+		}
+	}
+	text := file[o.key()]
+	switch {
+	case text == "":
+		return value{o.fallback, unset}
+	case o.path && !filepath.IsAbs(text):
+		text = filepath.Join(filepath.Dir(path), text)
+	}
+	return value{text, fromFile}
+}
+
+// chooseLogin takes the way to log in that was given in the highest layer, and the token in a tie.
+func (s *Settings) chooseLogin(values map[string]value) {
+	secret := func(name string) (Secret, layer) {
+		direct, file := values[name], values[name+"-file"]
+		if file.from > direct.from {
+			return Secret{File: file.text}, file.from
+		}
+		return Secret{Text: direct.text}, direct.from
+	}
+	token, tokenFrom := secret("token")
+	roleID, roleFrom := secret("role-id")
+	secretID, secretFrom := secret("secret-id")
+	switch {
+	case roleID.IsSet() && (!token.IsSet() || max(roleFrom, secretFrom) > tokenFrom):
+		s.RoleID, s.SecretID = roleID, secretID
+	case token.IsSet():
+		s.Token = token
+	default: // where "bao login" leaves it
+		if home, err := os.UserHomeDir(); err == nil && exists(filepath.Join(home, ".vault-token")) {
+			s.Token.File = filepath.Join(home, ".vault-token")
+		}
+	}
+}
+
+func defaultStateDir() string {
+	home, err := os.UserHomeDir()
+	if os.Geteuid() == 0 || err != nil {
+		return "/var/lib/tenantctl"
+	}
+	return filepath.Join(cmp.Or(os.Getenv("XDG_STATE_HOME"), filepath.Join(home, ".local", "state")), "tenantctl")
+}
