@@ -39,6 +39,7 @@ var (
 		"force":   field(framework.TypeBool, "Rotate although the last overlap has not ended. The secret before that rotation stops at once."),
 	}
 	keyFields = keySettings.with(importFields).with(fields{
+		"addresses":           field(framework.TypeStringSlice, "Where the public asks for the pool's zones, as ip:port."),
 		"key_file":            field(framework.TypeString, "The key in BIND's format, for nsupdate -k and dig -k."),
 		"zones":               field(framework.TypeStringSlice, "The tenant's zones, which the key can update as far as names and types allow."),
 		"server":              field(framework.TypeString, "Where to send updates, as host:port."),
@@ -186,6 +187,7 @@ func (b *backend) keyResponse(ctx context.Context, tenant site.Tenant, key site.
 		"pool":                 key.Pool,
 		"zones":                []string{},
 		"server":               "",
+		"addresses":            []string{},
 		"expires_at":           "",
 	})
 	if key.Leased() {
@@ -200,5 +202,10 @@ func (b *backend) keyResponse(ctx context.Context, tenant site.Tenant, key site.
 		return nil, err
 	}
 	response.Data["zones"], response.Data["server"] = texts(tenant.ZonesIn(key.Pool)), pool.UpdateServer.HostPort()
+	addresses := make([]string, len(pool.Addresses))
+	for i, address := range pool.Addresses {
+		addresses[i] = address.HostPort()
+	}
+	response.Data["addresses"] = addresses
 	return response, nil
 }
