@@ -19,6 +19,7 @@ import (
 const (
 	PluginBinary  = "openbao-plugin-secrets-tenant-pki"
 	CoreDNSBinary = "coredns"
+	CLIBinary     = "tenantctl"
 )
 
 // ErrNotBuilt is wrapped by the error for a program that `make build` has not made yet.
@@ -67,14 +68,14 @@ func Binary(name string) (string, error) {
 func Environ(extra ...string) []string {
 	var env []string
 	for _, entry := range os.Environ() {
-		if !strings.HasPrefix(entry, "BAO_") && !strings.HasPrefix(entry, "VAULT_") {
+		if !strings.HasPrefix(entry, "BAO_") && !strings.HasPrefix(entry, "VAULT_") && !strings.HasPrefix(entry, "TENANTCTL_") {
 			env = append(env, entry)
 		}
 	}
 	return slices.Concat(env, loopbackOnly, extra)
 }
 
-var loopbackOnly = append(host.QuietEnv(), "CHECKPOINT_DISABLE=1", "AWS_EC2_METADATA_DISABLED=true")
+var loopbackOnly = append(host.QuietEnv(), "CHECKPOINT_DISABLE=1", "AWS_EC2_METADATA_DISABLED=true", "TENANTCTL_CONFIG="+os.DevNull)
 
 // WriteFile replaces a private file in one step, so that a server which watches it never reads half.
 func WriteFile(path, text string) error {
