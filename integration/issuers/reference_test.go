@@ -143,10 +143,15 @@ func TestEveryReadAnswersAsDescribedAndNoneHoldsTheCAsKey(t *testing.T) {
 	reader, err := s.NewLogin(t.Context(), "reader", s.OperatorPolicy, nil)
 	require.NoError(t, err)
 	tenant := stacktest.Onboard(t, s, "tdemo", nil)
+	child := "lab.tdemo." + stack.Domain
+	write(t, s.Operator, "tenants/tdemo/zones/"+child, nil)
+	for _, owner := range []string{"pools/default", "tenants/tdemo"} {
+		write(t, s.Operator, owner+"/peers/ns2", fields{"address": "127.0.0.2"})
+	}
 	write(t, s.Operator, "tenants/tdemo/roles/web", fields{"entity_ids": reader.EntityID, "names": "www"})
 	_, serial := sign(t, tenant, newCSR(t), "api")
 	fill := strings.NewReplacer("{tenant}", "tdemo", "{pool}", "default", "{key}", "default", "{role}", "web",
-		"{serial}", serial, "{issuer_id}", imported.Text("issuer_id"))
+		"{zone}", child, "{peer}", "ns2", "{serial}", serial, "{issuer_id}", imported.Text("issuer_id"))
 
 	seen, err := json.Marshal(imported)
 	require.NoError(t, err)
