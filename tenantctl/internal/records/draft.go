@@ -1,0 +1,184 @@
+package records
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/miekg/dns"
+
+	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
+)
+
+// Draft is the zones as a plan has left them so far. Names are full. A method that fails leaves its records as they were.
+type Draft struct {
+	ctx     context.Context
+	p       *Publisher
+	nodes   map[place]*node
+	loaded  map[string][]dns.RR
+	touched []*node // in the order of their first change
+	// unpointed is the PTRs that are to go along with their addresses.
+	unpointed []pointer
+	insist    bool
+}
+
+// Insist has the plan's records sent also where they are there already. That makes one permanent that another key
+// added with a lease. Without it, they are sent again only by a key whose own records expire.
+func (d *Draft) Insist() { d.insist = true }
+
+// Get returns the records of a name and type, never a wildcard's. They must not be modified.
+func (d *Draft) Get(name string, rrtype uint16) ([]dns.RR, error) {
+	n, err := d.find(name)
+	if err != nil {
+		return nil, err
+	}
+	s, err := d.set(n, rrtype)
+	if err != nil {
+		return nil, err
+	}
+	return slices.Clone(s.now), nil
+}
+
+// All returns the records of a name. For a key that may not transfer the zone, those of a rare type may be missing.
+func (d *Draft) All(name string) ([]dns.RR, error) {
+	n, err := d.find(name)
+	if err != nil {
+		return nil, err
+	}
+	if err := d.survey(n); err != nil {
+		return nil, err
+	}
+	if !n.whole && !n.alias {
+		if _, err := d.Load(n.zone); err != nil && !errors.Is(err, ErrNoTransfer) {
+			return nil, err
+		}
+	}
+	var all []dns.RR
+	for _, rrtype := range n.types() {
+		all = append(all, n.sets[rrtype].now...)
+	}
+	return all, nil
+}
+
+// InUse reports whether a name has any record. If it has none, its changes apply only while that is so.
+func (d *Draft) InUse(name string) (bool, error) {
+	n, err := d.find(name)
+	if err != nil {
+		return false, err
+	}
+	if err := d.survey(n); err != nil {
+		return false, err
+	}
+	n.requireUnused()
+	return slices.ContainsFunc(n.types(), n.has), nil
+}
+
+// Add puts a record in its set, and gives the whole set its TTL, which may be KeepTTL. A record that cannot be at its
+// name is a *ConflictError, so remove what is in the way first.
+func (d *Draft) Add(rr dns.RR) error {
+	n, err := d.find(rr.Header().Name)
+	if err != nil {
+		return err
+	}
+	return d.put(n, rr.Header().Rrtype, []dns.RR{rr}, true)
+}
+
+// Replace makes rrs the whole set of a name and type. With none, the set goes.
+func (d *Draft) Replace(name string, rrtype uint16, rrs []dns.RR) error {
+	n, err := d.find(name)
+	if err != nil {
+		return err
+	}
+	return d.put(n, rrtype, rrs, false)
+}
+
+func (d *Draft) put(n *node, rrtype uint16, rrs []dns.RR, keep bool) error {
+	s, err := d.set(n, rrtype)
+	if err != nil {
+		return err
+	}
+	var now, asked []dns.RR
+	if keep {
+		now, asked = slices.Clone(s.now), slices.Clone(s.asked)
+	}
+	ttl := uint32(DefaultTTL)
+	if old := slices.Concat(s.now, s.was); len(old) > 0 {
+		ttl = old[0].Header().Ttl
+	}
+	for _, rr := range rrs {
+		if rr, err = normal(rr); err != nil {
+			return err
+		}
+		if h := rr.Header(); h.Name != n.name || h.Rrtype != rrtype {
+			return fault.Usage("%s does not belong to the set %s %s", Show(rr), n.name, dns.Type(rrtype))
+		} else if h.Ttl != KeepTTL {
+			ttl = h.Ttl
+		}
+		if index(now, rr) < 0 {
+			if index(s.now, rr) < 0 || len(now) > 0 && (rrtype == dns.TypeCNAME || rrtype == dns.TypeDNAME) {
+				if err := d.admit(n, rr, now); err != nil {
+					return err
+				}
+			}
+			now = append(now, rr)
+		}
+		if index(asked, rr) < 0 {
+			asked = append(asked, rr)
+		}
+	}
+	for i, rr := range now {
+		now[i] = withTTL(rr, ttl)
+	}
+	return d.store(n, rrtype, now, asked)
+}
+
+func (d *Draft) store(n *node, rrtype uint16, now, asked []dns.RR) error {
+	if len(now) == 0 && n.has(rrtype) && ServersOwn(n.zone, n.name, rrtype) {
+		return fault.Refused("%s %s is the server's own, and cannot be removed", n.name, dns.Type(rrtype))
+	}
+	n.sets[rrtype].now, n.sets[rrtype].asked = now, asked
+	if !n.touched {
+		n.touched, d.touched = true, append(d.touched, n)
+	}
+	return nil
+}
+
+// Remove takes a record out of its set, if it is there. Its TTL does not matter.
+func (d *Draft) Remove(rr dns.RR) error {
+	rr, err := normal(rr)
+	if err != nil {
+		return err
+	}
+	n, err := d.find(rr.Header().Name)
+	if err != nil {
+		return err
+	}
+	s, err := d.set(n, rr.Header().Rrtype)
+	if err != nil {
+		return err
+	}
+	without := func(rrs []dns.RR) []dns.RR {
+		return slices.DeleteFunc(slices.Clone(rrs), func(other dns.RR) bool { return dns.IsDuplicate(other, rr) })
+	}
+	return d.store(n, rr.Header().Rrtype, without(s.now), without(s.asked))
+}
+
+// Clear removes all of a name's records but the server's own, and returns them.
+func (d *Draft) Clear(name string) ([]dns.RR, error) {
+	all, err := d.All(name)
+	if err != nil {
+		return nil, err
+	}
+	n, err := d.find(name)
+	if err != nil {
+		return nil, err
+	}
+	all = slices.DeleteFunc(all, func(rr dns.RR) bool { return ServersOwn(n.zone, n.name, rr.Header().Rrtype) })
+	for _, rr := range all {
+		if err := d.put(n, rr.Header().Rrtype, nil, false); err != nil {
+			return nil, err
+		}
+	}
+	n.wipe = !n.whole && !n.alias && len(all) > 0
+	return all, nil
+}

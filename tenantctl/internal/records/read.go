@@ -1,0 +1,240 @@
+package records
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/miekg/dns"
+
+	"github.com/tenantzone/tenantzone/tenantctl/internal/rfc2136"
+)
+
+// place is a name in a zone. A child zone's apex is also a name in its parent.
+type place struct{ zone, name string }
+
+// node is what a draft knows of one name.
+type node struct {
+	place
+	sets map[uint16]*set
+	// whole says that a type which is not in sets has no records.
+	whole bool
+	// alias says that the server answers for the name with a CNAME, its own or a wildcard's. So it has nothing else.
+	alias bool
+	// cover is what keeps queries from reaching the name, in a zone that is not loaded.
+	cover string
+	// unused says that the name had no records at all, and that the plan rests on that.
+	unused bool
+	// wipe says that the name is to go with all its types, also those that could not be asked for.
+	wipe    bool
+	touched bool
+}
+
+// set is the records of one name and type.
+type set struct {
+	was, now []dns.RR
+	// asked is the records that the plan added, whether or not they were there.
+	asked []dns.RR
+	// read says that the plan looked at the set, so that it must still be the same when the update applies.
+	read bool
+}
+
+func (n *node) types() []uint16 { return slices.Sorted(maps.Keys(n.sets)) }
+
+func (n *node) has(rrtype uint16) bool {
+	return n != nil && n.sets[rrtype] != nil && len(n.sets[rrtype].now) > 0
+}
+
+// requireUnused makes it a prerequisite that the name has no records, if none were seen.
+func (n *node) requireUnused() {
+	n.unused = n.cover == "" && !slices.ContainsFunc(n.types(), func(rrtype uint16) bool { return len(n.sets[rrtype].was) > 0 })
+}
+
+func (n *node) note(rrtype uint16, rrs []dns.RR) *set {
+	n.sets[rrtype] = &set{was: rrs, now: slices.Clone(rrs)}
+	return n.sets[rrtype]
+}
+
+// Load returns a whole zone as the server has it, by transfer. Reading its names then takes no query.
+// A key that may not transfer gets ErrNoTransfer.
+func (d *Draft) Load(zone string) ([]dns.RR, error) {
+	zone = dns.CanonicalName(zone)
+	if all, ok := d.loaded[zone]; ok {
+		return all, nil
+	}
+	all, err := d.p.Client.Transfer(d.ctx, zone)
+	if err != nil {
+		return nil, err
+	}
+	d.loaded[zone] = all
+	byName := map[string]map[uint16][]dns.RR{}
+	for _, rr := range all {
+		h := rr.Header()
+		if h.Name = dns.CanonicalName(h.Name); byName[h.Name] == nil {
+			byName[h.Name] = map[uint16][]dns.RR{}
+		}
+		byName[h.Name][h.Rrtype] = append(byName[h.Name][h.Rrtype], rr)
+	}
+	for name, sets := range byName {
+		n := d.blank(place{zone, name})
+		for rrtype, rrs := range sets {
+			if n.sets[rrtype] == nil {
+				n.note(rrtype, rrs)
+			}
+		}
+	}
+	for _, n := range d.nodes {
+		if n.zone == zone {
+			n.whole, n.cover = true, ""
+		}
+	}
+	return all, nil
+}
+
+func (d *Draft) blank(at place) *node {
+	if d.nodes[at] == nil {
+		d.nodes[at] = &node{place: at, sets: map[uint16]*set{}, whole: d.loaded[at.zone] != nil}
+	}
+	return d.nodes[at]
+}
+
+// find returns the node of a name, in the zone that holds it.
+func (d *Draft) find(name string) (*node, error) {
+	name = dns.CanonicalName(name)
+	zone, err := d.p.FindZone(d.ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return d.at(place{zone, name})
+}
+
+// at returns a node. Its first question is for the CNAME, whose answer also shows whether queries reach the name.
+func (d *Draft) at(at place) (*node, error) {
+	if d.nodes[at] != nil || d.loaded[at.zone] != nil {
+		return d.blank(at), nil
+	}
+	reply, err := d.p.Client.Query(d.ctx, at.name, dns.TypeCNAME)
+	if err != nil {
+		return nil, err
+	}
+	cover, err := coverOf(at, reply)
+	if err != nil {
+		return nil, err
+	}
+	if cover != "" {
+		// Only a transfer shows what lies under a cover.
+		if _, err := d.Load(at.zone); !errors.Is(err, ErrNoTransfer) {
+			return d.blank(at), err
+		}
+		n := d.blank(at)
+		if n.cover = cover; !reply.Authoritative {
+			if ns := owned(reply.Ns, at.name, dns.TypeNS); len(ns) > 0 {
+				n.note(dns.TypeNS, ns)
+			}
+		}
+		return n, nil
+	}
+	cname := owned(reply.Answer, at.name, dns.TypeCNAME)
+	own, err := d.exact(at, cname)
+	if err != nil {
+		return nil, err
+	}
+	n := d.blank(at)
+	n.alias = len(cname) > 0
+	n.note(dns.TypeCNAME, own)
+	return n, nil
+}
+
+// set returns the records of one type, and notes that the plan rests on them.
+func (d *Draft) set(n *node, rrtype uint16) (*set, error) {
+	s := n.sets[rrtype]
+	if s == nil {
+		var own []dns.RR
+		if !n.whole && !n.alias && n.cover == "" {
+			reply, err := d.p.Client.Query(d.ctx, n.name, rrtype)
+			if err == nil {
+				own, err = d.exact(n.place, owned(reply.Answer, n.name, rrtype))
+			}
+			if err != nil {
+				return nil, err
+			}
+		}
+		s = n.note(rrtype, own)
+	}
+	s.read = true
+	return s, nil
+}
+
+// exact returns an answer if it is the name's own, and nothing if a wildcard made it. The two look alike, but a
+// prerequisite tells them apart (RFC 2136 §1.1.3). That takes an update, so it is kept for an answer that the wildcard
+// beside the name gives too.
+func (d *Draft) exact(at place, answer []dns.RR) ([]dns.RR, error) {
+	if len(answer) == 0 || at.name == at.zone {
+		return answer, nil
+	}
+	rrtype := answer[0].Header().Rrtype
+	if wildcard := "*." + strings.TrimPrefix(parent(at.name), "."); wildcard != at.name {
+		reply, err := d.p.Client.Query(d.ctx, wildcard, dns.TypeCNAME)
+		if err == nil && rrtype != dns.TypeCNAME && len(reply.Answer) == 0 && reply.Rcode == dns.RcodeSuccess {
+			reply, err = d.p.Client.Query(d.ctx, wildcard, rrtype)
+		}
+		if err != nil {
+			return nil, err
+		}
+		theirs := owned(reply.Answer, wildcard, rrtype)
+		for _, rr := range theirs {
+			rr.Header().Name = at.name
+		}
+		if !sameRecords(answer, theirs) {
+			return answer, nil
+		}
+	}
+	probe := new(dns.Msg).SetUpdate(at.zone)
+	probe.RRsetUsed(answer[:1])
+	err := d.p.Client.Update(d.ctx, probe)
+	if errors.Is(err, rfc2136.ErrPrerequisite) {
+		return nil, nil
+	}
+	return answer, err
+}
+
+var commonTypes = []uint16{
+	dns.TypeA, dns.TypeAAAA, dns.TypeTXT, dns.TypeMX, dns.TypeSRV, dns.TypePTR, dns.TypeDNAME, dns.TypeCAA,
+	dns.TypeSSHFP, dns.TypeTLSA, dns.TypeHTTPS, dns.TypeSVCB, dns.TypeNAPTR, dns.TypeDHCID,
+}
+
+// survey reads what types it can of a name, without a transfer. ANY may be answered with one set alone (RFC 8482), so
+// a name that has some records is asked for the common types too.
+func (d *Draft) survey(n *node) error {
+	if n.whole || n.alias || n.cover != "" {
+		return nil
+	}
+	reply, err := d.p.Client.Query(d.ctx, n.name, dns.TypeANY)
+	if err != nil || len(reply.Answer) == 0 {
+		n.whole = err == nil
+		return err
+	}
+	types := slices.Clone(commonTypes)
+	for _, rr := range reply.Answer {
+		if rrtype := rr.Header().Rrtype; !Signing(rrtype) {
+			types = append(types, rrtype)
+		}
+	}
+	for _, rrtype := range types {
+		if _, err := d.set(n, rrtype); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func owned(section []dns.RR, name string, rrtype uint16) (rrs []dns.RR) {
+	for _, rr := range section {
+		if h := rr.Header(); h.Rrtype == rrtype && dns.CanonicalName(h.Name) == name {
+			h.Name = name
+			rrs = append(rrs, rr)
+		}
+	}
+	return rrs
+}

@@ -1,0 +1,144 @@
+package rfc2136
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"strings"
+	"time"
+
+	"github.com/miekg/dns"
+
+	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
+)
+
+const (
+	fudge          = 300 // seconds, as RFC 8945 §10 advises
+	defaultTimeout = 10 * time.Second
+)
+
+// Client talks to one server, over TCP. It is safe for concurrent use.
+type Client struct {
+	// Server is a host or an address, with or without a port.
+	Server string
+	Key    Key
+	// Timeout bounds the wait for each message. Zero is 10 seconds.
+	Timeout time.Duration
+	// Patience is how long a server that is away or busy is tried again, and Notice hears of that.
+	Patience time.Duration
+	Notice   func(error)
+}
+
+// HostPort gives a server's address DNS's port, unless it has one.
+func HostPort(server string) string {
+	if _, _, err := net.SplitHostPort(server); err == nil {
+		return server
+	}
+	if addr, err := netip.ParseAddr(strings.Trim(server, "[]")); err == nil {
+		server = addr.String()
+	}
+	return net.JoinHostPort(server, "53")
+}
+
+func (c Client) retry(ctx context.Context, fn func() error) error {
+	return fault.Retry(ctx, c.Patience, func(err error) {
+		if c.Notice != nil {
+			c.Notice(err)
+		}
+	}, fn)
+}
+
+// errCutOff marks a request that may have been carried out, though no reply came.
+var errCutOff = errors.New("no reply")
+
+// converse sends one request, and passes each verified reply to take until that returns false.
+func (c Client) converse(ctx context.Context, request *dns.Msg, take func(*dns.Msg) (more bool)) error {
+	if err := c.Key.Check(); err != nil {
+		return fault.Usage("%w", err)
+	}
+	m := request.Copy()
+	m.Id, m.Compress, m.RecursionDesired = dns.Id(), true, false
+	if m.IsEdns0() == nil {
+		m.SetEdns0(dns.DefaultMsgSize, false) // so that a refusal can carry its reason (RFC 8914)
+	}
+	m.SetTsig(dns.CanonicalName(c.Key.Name), dns.CanonicalName(c.Key.Algorithm), fudge, time.Now().Unix())
+	wire, mac, err := dns.TsigGenerate(m, c.Key.Secret, "", false)
+	if err != nil {
+		return fault.Usage("the request cannot be encoded: %w", err)
+	}
+	if len(wire) > dns.MaxMsgSize {
+		return fault.Usage("the request takes %d bytes, and a DNS message holds %d", len(wire), dns.MaxMsgSize)
+	}
+
+	timeout := c.Timeout
+	if timeout <= 0 {
+		timeout = defaultTimeout
+	}
+	socket, err := (&net.Dialer{Timeout: timeout}).DialContext(ctx, "tcp", HostPort(c.Server))
+	if err != nil {
+		return c.away(ctx, err)
+	}
+	defer socket.Close()
+	defer context.AfterFunc(ctx, func() { socket.Close() })()
+	conn := &dns.Conn{Conn: socket}
+	_ = socket.SetDeadline(time.Now().Add(timeout)) // if this fails, so does the write
+	if _, err := conn.Write(wire); err != nil {
+		return c.away(ctx, err)
+	}
+	for first := true; ; first = false {
+		raw, err := conn.ReadMsgHeader(nil)
+		if err != nil {
+			return c.away(ctx, fmt.Errorf("%w: %w", errCutOff, err))
+		}
+		reply := new(dns.Msg)
+		if err := reply.Unpack(raw); err != nil || !reply.Response || reply.Id != m.Id {
+			return fmt.Errorf("%s does not answer as a DNS server: check its address and port", c.Server)
+		}
+		if err := c.verify(reply, raw, mac, first); err != nil {
+			return err
+		}
+		if !take(reply) {
+			return nil
+		}
+		mac = reply.IsTsig().MAC
+		_ = socket.SetDeadline(time.Now().Add(timeout))
+	}
+}
+
+func (c Client) away(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return fault.Unavailable("the DNS server %s does not answer over TCP: %w", c.Server, err)
+}
+
+// verify checks a reply's signature. An unproven reply can make a request fail, and never succeed.
+func (c Client) verify(reply *dns.Msg, raw []byte, priorMAC string, first bool) error {
+	signature := reply.IsTsig()
+	switch {
+	case signature != nil && signature.Error != dns.RcodeSuccess:
+		return c.rejectedKey(signature)
+	case reply.Rcode == dns.RcodeNotAuth: // which the library does not verify
+		return c.refusal(reply)
+	case signature == nil && reply.Rcode == dns.RcodeServerFailure:
+		return c.refusal(reply)
+	case signature == nil:
+		return fmt.Errorf("the reply of %s (%s) is not signed, so it cannot be trusted: "+
+			"check that this is the zone's primary server, and that no proxy is in the way", c.Server, describe(reply))
+	}
+	switch err := dns.TsigVerify(raw, c.Key.Secret, priorMAC, !first); {
+	case errors.Is(err, dns.ErrTime):
+		return c.skewed(int64(signature.TimeSigned))
+	case err != nil:
+		return fmt.Errorf("the reply of %s has a wrong signature, so it cannot be trusted: something on the way changes or forges it", c.Server)
+	}
+	return nil
+}
+
+// exchange returns the verified reply to a request, whatever its rcode.
+func (c Client) exchange(ctx context.Context, request *dns.Msg) (reply *dns.Msg, err error) {
+	err = c.converse(ctx, request, func(m *dns.Msg) bool { reply = m; return false })
+	return reply, err
+}

@@ -1,0 +1,188 @@
+package rfc2136
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/miekg/dns"
+
+	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
+)
+
+var (
+	// ErrPrerequisite is an update that was not applied, since the zone is not as it requires.
+	ErrPrerequisite = errors.New("the zone is not as the update requires")
+	// ErrMaybeApplied comes with ErrPrerequisite when an earlier try got no reply, and may itself have changed the zone.
+	ErrMaybeApplied = errors.New("an earlier try may have been applied")
+	// ErrNoTransfer is a key that may not read a whole zone.
+	ErrNoTransfer = errors.New("the zone cannot be listed")
+	// ErrNoZone is a name that lies in none of the zones at hand.
+	ErrNoZone = errors.New("no zone")
+)
+
+// Query asks a signed question, without recursion. An rcode that tells nothing of the name is an error.
+func (c Client) Query(ctx context.Context, name string, rrtype uint16) (*dns.Msg, error) {
+	return c.ask(ctx, dns.Question{Name: dns.Fqdn(name), Qtype: rrtype, Qclass: dns.ClassINET})
+}
+
+func (c Client) ask(ctx context.Context, q dns.Question) (reply *dns.Msg, err error) {
+	err = c.retry(ctx, func() (err error) {
+		reply, err = c.exchange(ctx, &dns.Msg{Question: []dns.Question{q}})
+		if err == nil && !slices.Contains([]int{dns.RcodeSuccess, dns.RcodeNameError, dns.RcodeYXDomain}, reply.Rcode) {
+			return c.refusal(reply)
+		}
+		return err
+	})
+	return reply, err
+}
+
+// SOA returns the SOA of a zone that the server is an authority for.
+func (c Client) SOA(ctx context.Context, zone string) (*dns.SOA, error) {
+	reply, err := c.Query(ctx, zone, dns.TypeSOA)
+	if err != nil {
+		return nil, err
+	}
+	if soa := OwnSOA(reply, zone); soa != nil {
+		return soa, nil
+	}
+	return nil, fault.Refused("%w: %s does not serve a zone named %s", ErrNoZone, c.Server, zone)
+}
+
+// OwnSOA returns the SOA in a reply, if that is an authoritative answer for this very zone.
+func OwnSOA(reply *dns.Msg, zone string) *dns.SOA {
+	for _, rr := range reply.Answer {
+		if soa, ok := rr.(*dns.SOA); ok && reply.Authoritative && strings.EqualFold(soa.Hdr.Name, dns.Fqdn(zone)) {
+			return soa
+		}
+	}
+	return nil
+}
+
+// FindZone returns the server's closest zone at or above a name, or ErrNoZone.
+func (c Client) FindZone(ctx context.Context, name string) (string, error) {
+	name = dns.CanonicalName(name)
+	for _, start := range dns.Split(name) {
+		// An alias may lead to another zone's SOA, or in a circle, and a question for the CNAME does not follow it.
+		reply, err := c.Query(ctx, name[start:], dns.TypeCNAME)
+		if Rcode(err) == dns.RcodeRefused {
+			return "", fault.Usage("%w holds %s: %w", ErrNoZone, name, err)
+		} else if err != nil {
+			return "", err
+		}
+		for _, rr := range reply.Ns {
+			zone := dns.CanonicalName(rr.Header().Name)
+			if rr.Header().Rrtype == dns.TypeSOA && reply.Authoritative && dns.IsSubDomain(zone, name) {
+				return zone, nil
+			}
+		}
+	}
+	return "", fault.Usage("%w of %s holds %s: check the name, and that this is its primary server", ErrNoZone, c.Server, name)
+}
+
+// Update sends an update that was begun with SetUpdate.
+func (c Client) Update(ctx context.Context, update *dns.Msg) error {
+	_, err := c.update(ctx, update)
+	return err
+}
+
+func (c Client) update(ctx context.Context, update *dns.Msg) (reply *dns.Msg, err error) {
+	cutOff := false
+	err = c.retry(ctx, func() (err error) {
+		if reply, err = c.exchange(ctx, update); err != nil {
+			cutOff = cutOff || errors.Is(err, errCutOff)
+			return err
+		}
+		switch reply.Rcode {
+		case dns.RcodeSuccess:
+			return nil
+		case dns.RcodeNameError, dns.RcodeYXDomain, dns.RcodeNXRrset, dns.RcodeYXRrset:
+			if cutOff {
+				return fmt.Errorf("%w, and %w", ErrPrerequisite, ErrMaybeApplied)
+			}
+			return fmt.Errorf("%w (%s)", ErrPrerequisite, describe(reply))
+		}
+		return c.refusal(reply)
+	})
+	return reply, err
+}
+
+// Leases reports whether the records that the key adds expire. It asks, in an empty update, for the longest lease
+// there is (RFC 9664), and sees whether the server shortens it.
+func (c Client) Leases(ctx context.Context, zone string) (bool, error) {
+	const asked = math.MaxUint32
+	m := new(dns.Msg).SetUpdate(zone).SetEdns0(dns.DefaultMsgSize, false)
+	m.IsEdns0().Option = []dns.EDNS0{&dns.EDNS0_UL{Code: dns.EDNS0UL, Lease: asked}}
+	reply, err := c.update(ctx, m)
+	if err != nil || reply.IsEdns0() == nil {
+		return false, err
+	}
+	return slices.ContainsFunc(reply.IsEdns0().Option, func(option dns.EDNS0) bool {
+		granted, ok := option.(*dns.EDNS0_UL)
+		return ok && granted.Lease < asked
+	}), nil
+}
+
+// Transfer returns a whole zone, with its SOA first and once.
+func (c Client) Transfer(ctx context.Context, zone string) (all []dns.RR, err error) {
+	err = c.retry(ctx, func() error {
+		all = nil
+		var failure error
+		err := c.converse(ctx, new(dns.Msg).SetAxfr(dns.Fqdn(zone)), func(reply *dns.Msg) bool {
+			all = append(all, reply.Answer...)
+			if reply.Rcode != dns.RcodeSuccess {
+				failure = c.refusal(reply)
+			} else if len(all) == 0 || all[0].Header().Rrtype != dns.TypeSOA {
+				failure = fmt.Errorf("the transfer of %s from %s does not begin with an SOA", zone, c.Server)
+			}
+			return failure == nil && (len(all) == 1 || all[len(all)-1].Header().Rrtype != dns.TypeSOA)
+		})
+		if err != nil {
+			return err
+		}
+		return failure
+	})
+	if Rcode(err) == dns.RcodeRefused && fault.Is(err, fault.KindRefused) {
+		return nil, fault.Refused("%w: %w", ErrNoTransfer, err)
+	} else if err != nil {
+		return nil, err
+	}
+	return all[:len(all)-1], nil
+}
+
+// History returns the lines that Tenantzone keeps for the tenant of a zone, oldest first.
+func (c Client) History(ctx context.Context, zone string) ([]string, error) {
+	reply, err := c.ask(ctx, dns.Question{Name: "history." + dns.Fqdn(zone), Qtype: dns.TypeTXT, Qclass: dns.ClassCHAOS})
+	if r, ok := errors.AsType[*Refusal](err); ok && r.Reason == "" || err == nil && reply.Rcode != dns.RcodeSuccess {
+		return nil, fault.Refused("%s keeps no history that can be asked for, as only Tenantzone does: look in its log", c.Server)
+	} else if err != nil {
+		return nil, err
+	}
+	var lines []string
+	for _, rr := range reply.Answer {
+		if txt, ok := rr.(*dns.TXT); ok {
+			lines = append(lines, printable(Text(txt)))
+		}
+	}
+	return lines, nil
+}
+
+// Text is what a TXT record says: its strings joined, without the escapes of a zone file.
+func Text(txt *dns.TXT) string {
+	var text []byte
+	for _, s := range txt.Txt {
+		for i := 0; i < len(s); i++ {
+			b := s[i]
+			if b == '\\' && i+3 < len(s) && strings.Trim(s[i+1:i+4], "0123456789") == "" {
+				b, i = (s[i+1]-'0')*100+(s[i+2]-'0')*10+s[i+3]-'0', i+3
+			} else if b == '\\' && i+1 < len(s) {
+				b, i = s[i+1], i+1
+			}
+			text = append(text, b)
+		}
+	}
+	return string(text)
+}
