@@ -1,0 +1,82 @@
+package certify
+
+import (
+	"net/netip"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tenantzone/tenantzone/tenantctl/internal/engine"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
+)
+
+const maxNames = 100
+
+var hostName = regexp.MustCompile(`^(\*|[a-zA-Z0-9]([a-zA-Z0-9-]{0,61}[a-zA-Z0-9])?)(\.[a-zA-Z0-9]([a-zA-Z0-9-]{0,61}[a-zA-Z0-9])?)*\.?$`)
+
+func within(name, zone string) bool { return name == zone || strings.HasSuffix(name, "."+zone) }
+
+// zonesOf returns the tenant's own zone, and then the widest first.
+func zonesOf(tenant engine.Tenant) []string {
+	further := slices.SortedFunc(slices.Values(tenant.FurtherZones), func(a, b string) int { return len(a) - len(b) })
+	return append([]string{tenant.Zone}, further...)
+}
+
+// FullName turns a label or a full name into the name as a certificate holds it.
+func FullName(tenant engine.Tenant, text string) (string, error) {
+	if text = strings.TrimSpace(text); text == "@" {
+		return tenant.Zone, nil
+	}
+	if _, err := netip.ParseAddr(text); err == nil {
+		return "", fault.Usage("%s is an address: give a name here, and addresses with --san", text)
+	}
+	if len(text) > 254 || !hostName.MatchString(text) {
+		return "", fault.Usage("%.80q is not a host name: use labels of up to 63 ASCII letters, digits and inner hyphens", text)
+	}
+	name, absolute := strings.CutSuffix(strings.ToLower(text), ".")
+	if slices.ContainsFunc(zonesOf(tenant), func(zone string) bool { return within(name, zone) }) {
+		return name, nil
+	}
+	if _, site, _ := strings.Cut(tenant.Zone, "."); absolute || within(name, site) {
+		return "", fault.Usage("%s is outside the tenant's zones: use a name in %s", name, tenant.Zone)
+	}
+	return name + "." + tenant.Zone, nil
+}
+
+// splitNames sorts a request's words into full names and addresses, and finds the zone that holds all the names.
+func splitNames(tenant engine.Tenant, words []string) (zone string, names, addresses []string, err error) {
+	if len(words) == 0 || len(words) > maxNames {
+		return "", nil, nil, fault.Usage("a certificate holds 1 to %d names and addresses, and this has %d", maxNames, len(words))
+	}
+	for i, word := range words {
+		if addr, err := netip.ParseAddr(strings.TrimSpace(word)); err == nil && i > 0 {
+			addresses = append(addresses, addr.Unmap().String())
+			continue
+		}
+		name, err := FullName(tenant, word)
+		if err != nil {
+			return "", nil, nil, err
+		}
+		if !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names[1:])
+	slices.Sort(addresses)
+	for _, zone := range zonesOf(tenant) {
+		if !slices.ContainsFunc(names, func(name string) bool { return !within(name, zone) }) {
+			return zone, names, slices.Compact(addresses), nil
+		}
+	}
+	return "", nil, nil, fault.Usage("no one zone holds all of %s: request a certificate for each zone", strings.Join(names, ", "))
+}
+
+func labelsOf(names []string, zone string) []string {
+	labels := make([]string, len(names))
+	for i, name := range names {
+		if labels[i] = strings.TrimSuffix(name, "."+zone); name == zone {
+			labels[i] = "@"
+		}
+	}
+	return labels
+}

@@ -1,0 +1,94 @@
+package certstore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+)
+
+const (
+	reloadLimit = 5 * time.Minute
+	maxOutput   = 16 << 10
+)
+
+// Reload runs a command once for those of the directories that still owe it, and returns them and what it printed.
+// They owe it until it succeeds, so one that fails or is cut short runs again.
+func (s *Store) Reload(ctx context.Context, command string, directories []string) (done []string, output string, err error) {
+	unlock, err := s.lock(ctx, s.path(command, "reload"))
+	if err != nil {
+		return nil, "", err
+	}
+	defer unlock()
+
+	var names []string
+	owed := map[string]string{}
+	for _, directory := range directories {
+		// The lock waits out an installation, which a reload must follow.
+		err := s.Change(ctx, directory, func(r *Record) bool {
+			if r.ReloadOwed != "" && r.Request.Exec == command {
+				owed[directory], done, names = r.ReloadOwed, append(done, directory), append(names, r.Request.Names...)
+			}
+			return false
+		})
+		if err != nil {
+			return nil, "", err
+		}
+	}
+	if len(done) == 0 {
+		return nil, "", nil
+	}
+	if output, err = s.run(ctx, command, done, names); err != nil {
+		return nil, output, fmt.Errorf("the certificate is installed, but the command %q failed (%w): the next request or renewal runs it again", command, err)
+	}
+	for _, directory := range done {
+		err = errors.Join(err, s.Change(ctx, directory, func(r *Record) bool {
+			if r.ReloadOwed != owed[directory] {
+				return false
+			}
+			r.ReloadOwed = ""
+			return true
+		}))
+	}
+	return done, output, err
+}
+
+func (s *Store) run(ctx context.Context, command string, directories, names []string) (string, error) {
+	// A file, since a daemon that the command starts would hold a pipe open, and die when it is closed.
+	output, err := os.CreateTemp(s.dir, "output")
+	if err != nil {
+		return "", err
+	}
+	defer output.Close()
+	if err := os.Remove(output.Name()); err != nil {
+		return "", err
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, reloadLimit, fmt.Errorf("it took more than %s", reloadLimit))
+	defer cancel()
+	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", command)
+	cmd.Dir, cmd.Stdout, cmd.Stderr = "/", output, output
+	cmd.Env = append(slices.DeleteFunc(os.Environ(), isLogin),
+		"TENANTCTL_CERT_DIRS="+strings.Join(directories, "\n"),
+		"TENANTCTL_CERT_NAMES="+strings.Join(names, "\n"),
+	)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	if err = cmd.Run(); err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	printed, readErr := io.ReadAll(io.NewSectionReader(output, 0, maxOutput))
+	return strings.TrimSpace(string(printed)), errors.Join(err, readErr)
+}
+
+// isLogin picks the variables that a server started by the command must not inherit.
+func isLogin(variable string) bool {
+	name, _, _ := strings.Cut(variable, "=")
+	program, setting, _ := strings.Cut(name, "_")
+	return slices.Contains([]string{"BAO", "VAULT", "TENANTCTL"}, program) && (setting == "TOKEN" || setting == "SECRET_ID")
+}

@@ -1,0 +1,192 @@
+package certstore
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/google/renameio/v2"
+
+	"github.com/tenantzone/tenantzone/tenantctl/internal/certdir"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/textfile"
+)
+
+const maxRecord = 1 << 20
+
+// Store is the records in one state directory. Each is replaced whole, so reading needs no lock.
+type Store struct{ dir string }
+
+// Open writes nothing. It refuses a place that a user other than this one or root could write, since records hold commands.
+func Open(stateDir string) (*Store, error) {
+	if stateDir == "" {
+		return nil, fault.Usage("there is no place for the records of certificates: set --state-dir")
+	}
+	dir, err := certdir.Resolve(filepath.Join(stateDir, "certs"))
+	if err != nil {
+		return nil, err
+	}
+	s := &Store{dir: dir}
+	return s, s.checkPlace()
+}
+
+func (s *Store) checkPlace() error {
+	for path := s.dir; ; path = filepath.Dir(path) {
+		// In a sticky directory such as /tmp, nobody can replace another's entry.
+		if err := checkWriters(path, path != s.dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		if path == filepath.Dir(path) {
+			return nil
+		}
+	}
+}
+
+func checkWriters(path string, stickyWillDo bool) error {
+	info, err := os.Lstat(path)
+	if err != nil {
+		return err
+	}
+	const why = "could choose the commands that tenantctl runs"
+	if stat, ok := info.Sys().(*syscall.Stat_t); !ok || stat.Uid != 0 && int(stat.Uid) != os.Geteuid() {
+		return fault.Attention("%s belongs to another user, who %s: run tenantctl as that user, or choose another --state-dir", path, why)
+	}
+	if info.Mode()&0o022 != 0 && (!stickyWillDo || info.Mode()&fs.ModeSticky == 0) {
+		return fault.Attention("other users can write %s, and so %s: check what it holds and run chmod go-w on it, or choose another --state-dir", path, why)
+	}
+	return nil
+}
+
+func (s *Store) path(key, extension string) string {
+	sum := sha256.Sum256([]byte(key))
+	return filepath.Join(s.dir, fmt.Sprintf("%x.%s", sum[:16], extension))
+}
+
+// Lock waits until no other run is changing a directory's record.
+func (s *Store) Lock(ctx context.Context, directory string) (unlock func(), err error) {
+	return s.lock(ctx, s.path(directory, "lock"))
+}
+
+func (s *Store) lock(ctx context.Context, path string) (unlock func(), err error) {
+	if err := os.MkdirAll(filepath.Dir(s.dir), 0o755); err != nil {
+		return nil, fmt.Errorf("%w: choose another --state-dir", err)
+	}
+	if err := os.MkdirAll(s.dir, 0o700); err != nil {
+		return nil, fmt.Errorf("%w: choose another --state-dir", err)
+	}
+	if err := s.checkPlace(); err != nil {
+		return nil, err
+	}
+	lock := flock.New(path)
+	if _, err := lock.TryLockContext(ctx, 20*time.Millisecond); err != nil {
+		return nil, fmt.Errorf("waiting for another tenantctl to release %s: %w", path, err)
+	}
+	return func() { _ = lock.Close() }, nil
+}
+
+// Get returns a directory's record, or nil.
+func (s *Store) Get(directory string) (*Record, error) {
+	record, err := s.read(s.path(directory, "json"))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return record, err
+}
+
+// All returns the records that can be read, by directory, and an error for each of the others.
+func (s *Store) All() (records []*Record, unread []error) {
+	entries, err := os.ReadDir(s.dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, []error{err}
+	}
+	for _, entry := range entries {
+		if filepath.Ext(entry.Name()) != ".json" {
+			continue
+		}
+		if record, err := s.read(filepath.Join(s.dir, entry.Name())); err != nil {
+			unread = append(unread, err)
+		} else {
+			records = append(records, record)
+		}
+	}
+	slices.SortFunc(records, func(a, b *Record) int { return strings.Compare(a.Directory, b.Directory) })
+	return records, unread
+}
+
+func (s *Store) read(path string) (*Record, error) {
+	if err := errors.Join(checkWriters(s.dir, false), checkWriters(path, false)); err != nil {
+		return nil, err
+	}
+	text, err := textfile.Read(path, maxRecord)
+	if err != nil {
+		return nil, err
+	}
+	record, err := parse(text)
+	if err == nil && s.path(record.Directory, "json") != path {
+		err = errors.New("is another directory's record: delete it, and request the certificate again")
+	}
+	if err != nil {
+		return nil, fault.Attention("%s %w", path, err)
+	}
+	return record, nil
+}
+
+func parse(text string) (*Record, error) {
+	var record Record
+	err := json.Unmarshal([]byte(text), &record)
+	switch {
+	case record.Format > format:
+		return nil, fmt.Errorf("has format %d, and this tenantctl reads %d: upgrade it", record.Format, format)
+	case err == nil && (record.Format != format || !filepath.IsAbs(record.Directory) || len(record.Request.Names) == 0):
+		err = errors.New("it lacks its format, directory or names")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("is damaged (%w): delete it, and request the certificate again", err)
+	}
+	return &record, nil
+}
+
+// Put stores a record durably. The caller holds its lock.
+func (s *Store) Put(record *Record) error {
+	record.Format = format
+	data, err := json.MarshalIndent(record, "", "  ")
+	if err != nil {
+		return err
+	}
+	if err := renameio.WriteFile(s.path(record.Directory, "json"), append(data, '\n'), 0o600, renameio.WithTempDir(s.dir)); err != nil {
+		return err
+	}
+	dir, err := os.Open(s.dir)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	return dir.Sync()
+}
+
+// Change edits a directory's record under its lock, if there is one, and stores it if edit returns true.
+func (s *Store) Change(ctx context.Context, directory string, edit func(*Record) bool) error {
+	unlock, err := s.Lock(ctx, directory)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	record, err := s.Get(directory)
+	if err != nil || record == nil || !edit(record) {
+		return err
+	}
+	return s.Put(record)
+}
+
+// Delete forgets a directory. The caller holds its lock.
+func (s *Store) Delete(directory string) error { return os.Remove(s.path(directory, "json")) }

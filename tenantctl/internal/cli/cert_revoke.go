@@ -1,0 +1,176 @@
+package cli
+
+import (
+	"context"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tenantzone/tenantzone/tenantctl/internal/certdir"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/certify"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/certstore"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/keypair"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/textfile"
+)
+
+const machineGone = "cessation_of_operation"
+
+func newCertRevokeCommand(a *app) *cobra.Command {
+	var reason string
+	reasons := slices.Sorted(maps.Values(certify.Reasons))
+	cmd := &cobra.Command{
+		Use:   "revoke SERIAL|LABEL|FILE|DIR",
+		Short: "Revoke certificates, and stop renewing them",
+		Long: `A label revokes every valid certificate that was requested for it, on any machine.
+A directory revokes those that it has held. The files stay, and only a new
+"cert request" replaces them. A revocation cannot be undone.`,
+		Example: "  tenantctl cert revoke api\n  tenantctl cert revoke /etc/tls/api --reason key_compromise",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if !slices.Contains(reasons, reason) {
+				return fault.Usage("--reason: %q is not known: use one of %s", reason, strings.Join(reasons, ", "))
+			}
+			done, err := a.revokeTarget(cmd.Context(), args[0], reason)
+			if err != nil && len(done.Revoked) == 0 {
+				return err
+			}
+			return a.reportWith(a.revokeResult(done), err)
+		},
+	}
+	cmd.Flags().StringVar(&reason, "reason", "unspecified", "`why`: "+strings.Join(reasons, ", "))
+	_ = cmd.RegisterFlagCompletionFunc("reason", cobra.FixedCompletions(reasons, cobra.ShellCompDirectiveNoFileComp))
+	a.writes(cmd)
+	return cmd
+}
+
+type revokeResult struct {
+	outcome
+	certify.Revocations
+}
+
+func (a *app) revokeResult(done certify.Revocations) revokeResult {
+	done.Revoked = append([]string{}, done.Revoked...)
+	return revokeResult{a.outcome(len(done.Revoked)+len(done.Retired) > 0), done}
+}
+
+func (r revokeResult) Text() string { return revocationsText(r.Revocations) + r.summary() }
+
+func revocationsText(r certify.Revocations) (text string) {
+	for _, serial := range r.Revoked {
+		text += "revoked " + serial + "\n"
+	}
+	for _, directory := range r.Retired {
+		text += "no longer renewing " + directory + "\n"
+	}
+	return text + notesText(r.Notes)
+}
+
+func (a *app) revokeTarget(ctx context.Context, target, reason string) (none certify.Revocations, err error) {
+	keeper, err := a.keeper()
+	if err != nil {
+		return none, err
+	}
+	serial, isSerial := certify.ParseSerial(target)
+	if !isSerial {
+		info, statErr := os.Stat(target)
+		hasSlash := strings.Contains(target, "/")
+		switch {
+		case statErr != nil && !hasSlash && filepath.Ext(target) != ".pem" && filepath.Ext(target) != ".crt":
+			return a.revokeName(ctx, keeper, target, reason)
+		case statErr == nil && !hasSlash && !strings.Contains(target, "."):
+			return none, fault.Usage("%s is a label and also a path here: write ./%[1]s for the path, or the full name for the label", target)
+		case statErr != nil || info.IsDir():
+			if record, err := recordOf(keeper, target); err != nil {
+				return none, err
+			} else if record != nil {
+				return a.revokeDirectory(ctx, keeper, record, reason)
+			}
+			if statErr == nil {
+				target = filepath.Join(target, certdir.CertFile)
+			}
+		}
+		if serial, err = serialInFile(target); err != nil {
+			return none, err
+		}
+	}
+	ca, err := a.ownCA(ctx)
+	if err != nil {
+		return none, err
+	}
+	return keeper.RevokeSerial(ctx, ca, serial, reason)
+}
+
+func serialInFile(path string) (string, error) {
+	text, err := textfile.Read(path, certdir.MaxFile)
+	if err != nil {
+		return "", err
+	}
+	leaf, err := keypair.ParseLeaf(text)
+	if err != nil {
+		return "", fault.Usage("%s: %w: give a file with one server's certificate", path, err)
+	}
+	return keypair.Serial(leaf.SerialNumber), nil
+}
+
+func recordOf(keeper certify.Keeper, dir string) (*certstore.Record, error) {
+	dir, err := certdir.Resolve(dir)
+	if err != nil {
+		return nil, err
+	}
+	return keeper.Store.Get(dir)
+}
+
+func (a *app) revokeName(ctx context.Context, keeper certify.Keeper, label, reason string) (none certify.Revocations, err error) {
+	ca, err := a.ownCA(ctx)
+	if err != nil {
+		return none, err
+	}
+	tenant, err := a.client.Tenant(ctx)
+	if err != nil {
+		return none, err
+	}
+	name, err := certify.FullName(tenant, label)
+	if err != nil {
+		return none, err
+	}
+	done, err := keeper.RevokeName(ctx, ca, name, reason)
+	if err == nil && len(done.Revoked) == 0 {
+		done.Notes = append(done.Notes, "no valid certificate has "+name+" as its first name")
+	}
+	return done, err
+}
+
+func (a *app) revokeDirectory(ctx context.Context, keeper certify.Keeper, record *certstore.Record, reason string) (none certify.Revocations, err error) {
+	ca, err := a.ownCA(ctx)
+	if err != nil {
+		return none, err
+	}
+	if from := record.Authority; from != ca.Authority {
+		return none, fault.Usage("%s has a certificate of tenant %s, from the mount %s at %s: use those settings, or give its %s",
+			record.Directory, from.Tenant, from.Mount, from.Address, certdir.CertFile)
+	}
+	return keeper.RevokeDirectory(ctx, ca, record, reason)
+}
+
+// revokeCertificates revokes those of a machine that is gone: only what dir has held, or with no dir all for its name.
+func (a *app) revokeCertificates(ctx context.Context, name, dir string) (revokeResult, error) {
+	keeper, err := a.keeper()
+	if err != nil {
+		return revokeResult{}, err
+	}
+	if dir == "" {
+		done, err := a.revokeName(ctx, keeper, name, machineGone)
+		return a.revokeResult(done), err
+	}
+	var done certify.Revocations
+	record, err := recordOf(keeper, dir)
+	if record != nil && !record.Retired {
+		done, err = a.revokeDirectory(ctx, keeper, record, machineGone)
+	}
+	return a.revokeResult(done), err
+}

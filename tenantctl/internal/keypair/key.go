@@ -1,0 +1,136 @@
+// Package keypair makes and reads private keys, and checks that a certificate and its chain belong to one.
+package keypair
+
+import (
+	"crypto"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/rsa"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"strings"
+)
+
+// Type is a kind of key.
+type Type string
+
+const (
+	EC  Type = "ec"  // P-256.
+	RSA Type = "rsa" // A new one has 3072 bits.
+)
+
+// Key is a private key that the CA accepts.
+type Key struct {
+	signer crypto.Signer
+	Type   Type
+	PEM    string // PKCS #8.
+}
+
+// Generate makes a key: RSA if asked, or else P-256.
+func Generate(kind Type) (*Key, error) {
+	var (
+		signer crypto.Signer
+		err    error
+	)
+	if kind == RSA {
+		signer, err = rsa.GenerateKey(rand.Reader, 3072)
+	} else {
+		signer, err = ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("making a key: %w", err)
+	}
+	return newKey(signer)
+}
+
+// ParseKey reads the first private key in PEM text: PKCS #8, PKCS #1 or SEC 1.
+func ParseKey(text string) (*Key, error) {
+	for _, block := range blocks(text) {
+		var (
+			key crypto.PrivateKey
+			err error
+		)
+		switch {
+		case block.Type == "ENCRYPTED PRIVATE KEY" || block.Headers["DEK-Info"] != "":
+			return nil, errors.New("the key is encrypted")
+		case block.Type == "PRIVATE KEY":
+			key, err = x509.ParsePKCS8PrivateKey(block.Bytes)
+		case block.Type == "RSA PRIVATE KEY":
+			key, err = x509.ParsePKCS1PrivateKey(block.Bytes)
+		case block.Type == "EC PRIVATE KEY":
+			key, err = x509.ParseECPrivateKey(block.Bytes)
+		default:
+			continue
+		}
+		if err != nil {
+			return nil, fmt.Errorf("the key is damaged: %w", err)
+		}
+		return newKey(key)
+	}
+	return nil, errors.New("it holds no private key in PEM")
+}
+
+func newKey(private crypto.PrivateKey) (*Key, error) {
+	var key Key
+	switch private := private.(type) {
+	case *ecdsa.PrivateKey:
+		if private.Curve == elliptic.P256() {
+			key = Key{signer: private, Type: EC}
+		}
+	case *rsa.PrivateKey:
+		if bits := private.N.BitLen(); bits >= 2048 && bits <= 8192 {
+			key = Key{signer: private, Type: RSA}
+		}
+	}
+	if key.signer == nil {
+		return nil, errors.New("the key is neither P-256 nor RSA of 2048 to 8192 bits")
+	}
+	der, err := x509.MarshalPKCS8PrivateKey(private)
+	if err != nil {
+		return nil, fmt.Errorf("encoding the key: %w", err)
+	}
+	key.PEM = encode("PRIVATE KEY", der)
+	return &key, nil
+}
+
+// Is reports whether the key is of a kind. Every key is of the empty kind, and nil is of none.
+func (k *Key) Is(kind Type) bool { return k != nil && (kind == "" || k.Type == kind) }
+
+// CSR returns a request in PEM. It holds no names, since the CA reads only its key.
+func (k *Key) CSR() (string, error) {
+	der, err := x509.CreateCertificateRequest(rand.Reader, &x509.CertificateRequest{}, k.signer)
+	if err != nil {
+		return "", fmt.Errorf("making a certificate request: %w", err)
+	}
+	return encode("CERTIFICATE REQUEST", der), nil
+}
+
+func (k *Key) certifiedBy(cert *x509.Certificate) bool {
+	public, ok := k.signer.Public().(interface{ Equal(crypto.PublicKey) bool })
+	return ok && public.Equal(cert.PublicKey)
+}
+
+func encode(kind string, der []byte) string {
+	return string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}))
+}
+
+// blocks also finds PEM that is indented, or has blank lines in it.
+func blocks(text string) []*pem.Block {
+	var rest []byte
+	for line := range strings.Lines(text) {
+		if line = strings.TrimSpace(line); line != "" {
+			rest = append(append(rest, line...), '\n')
+		}
+	}
+	var all []*pem.Block
+	for {
+		var block *pem.Block
+		if block, rest = pem.Decode(rest); block == nil {
+			return all
+		}
+		all = append(all, block)
+	}
+}

@@ -1,0 +1,98 @@
+package keypair
+
+import (
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"math/big"
+	"slices"
+	"strings"
+)
+
+// Pair is a key, its certificate, and the CAs above that, the issuer first.
+type Pair struct {
+	Key   *Key
+	Leaf  *x509.Certificate
+	Chain []*x509.Certificate
+}
+
+// Match checks that PEM text holds a server's certificate for the key, and then the chain that signed it.
+// It does not ask the local clock, which may be wrong on a machine that has just started.
+func Match(key *Key, fullChain string) (*Pair, error) {
+	certs, err := ParseCertificates(fullChain)
+	switch {
+	case err != nil:
+		return nil, err
+	case key == nil || !key.certifiedBy(certs[0]):
+		return nil, errors.New("the certificate is for another key")
+	case certs[0].IsCA || !slices.Contains(certs[0].ExtKeyUsage, x509.ExtKeyUsageServerAuth):
+		return nil, errors.New("the certificate is not for a server")
+	case len(certs) == 1:
+		return nil, errors.New("the certificate has no chain")
+	}
+	for i, issuer := range certs[1:] {
+		if err := certs[i].CheckSignatureFrom(issuer); err != nil {
+			return nil, fmt.Errorf("the chain is broken: %q did not sign %q: %w", issuer.Subject, certs[i].Subject, err)
+		}
+	}
+	return &Pair{Key: key, Leaf: certs[0], Chain: certs[1:]}, nil
+}
+
+// Holds reports whether the certificate is for exactly these names and addresses, with the same first name.
+func (p *Pair) Holds(names, addresses []string) bool {
+	var held []string
+	for _, ip := range p.Leaf.IPAddresses {
+		held = append(held, ip.String())
+	}
+	return sameSet(p.Leaf.DNSNames, names) && sameSet(held, addresses) && (len(names) == 0 || names[0] == p.Leaf.DNSNames[0])
+}
+
+func sameSet(a, b []string) bool {
+	return slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b)))
+}
+
+// ParseCertificates returns the certificates in PEM text: at least one.
+func ParseCertificates(text string) ([]*x509.Certificate, error) {
+	var certs []*x509.Certificate
+	for _, block := range blocks(text) {
+		if block.Type != "CERTIFICATE" {
+			continue
+		}
+		cert, err := x509.ParseCertificate(block.Bytes)
+		if err != nil {
+			return nil, fmt.Errorf("certificate %d is damaged: %w", len(certs)+1, err)
+		}
+		certs = append(certs, cert)
+	}
+	if len(certs) == 0 {
+		return nil, errors.New("it holds no certificate in PEM")
+	}
+	return certs, nil
+}
+
+// Encode returns certificates in PEM.
+func Encode(certs ...*x509.Certificate) string {
+	var text strings.Builder
+	for _, cert := range certs {
+		text.WriteString(encode("CERTIFICATE", cert.Raw))
+	}
+	return text.String()
+}
+
+// Serial returns a certificate's serial number in hex with colons.
+func Serial(number *big.Int) string {
+	return strings.ReplaceAll(fmt.Sprintf("% x", number.Bytes()), " ", ":")
+}
+
+// ParseLeaf returns the one certificate in PEM text that is not a CA's.
+func ParseLeaf(text string) (*x509.Certificate, error) {
+	certs, err := ParseCertificates(text)
+	if err != nil {
+		return nil, err
+	}
+	certs = slices.DeleteFunc(certs, func(cert *x509.Certificate) bool { return cert.IsCA })
+	if certs = slices.CompactFunc(certs, (*x509.Certificate).Equal); len(certs) != 1 {
+		return nil, fmt.Errorf("it holds %d certificates that are not a CA's", len(certs))
+	}
+	return certs[0], nil
+}
