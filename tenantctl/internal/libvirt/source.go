@@ -1,0 +1,100 @@
+package libvirt
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	rpc "github.com/digitalocean/go-libvirt"
+
+	"github.com/tenantzone/tenantzone/tenantctl/internal/nat"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/reconcile"
+)
+
+const readTimeout = time.Minute
+
+// Source is the domains of one daemon, running or not.
+type Source struct {
+	Daemon Daemon
+	// Networks are the ones to read. Empty means all.
+	Networks []string
+	NAT      *nat.Filter
+	// EUI64 adds the address that a NIC would make from its MAC, on networks without DHCPv6.
+	EUI64 bool
+}
+
+// snapshot is what the daemon said, not yet parsed.
+type snapshot struct {
+	domains  []string // XML
+	networks []networkAnswer
+}
+
+type networkAnswer struct {
+	xml    string
+	leases []rpc.NetworkDhcpLease
+}
+
+// Read returns every host, or none if any part cannot be read. A name comes once for each NIC.
+func (s *Source) Read(ctx context.Context) ([]reconcile.Host, error) {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	taken, err := ask(ctx, s.Daemon, s.snapshot)
+	if err != nil {
+		return nil, err
+	}
+	return s.join(taken)
+}
+
+func (s *Source) snapshot(client *rpc.Libvirt) (snapshot, error) {
+	var taken snapshot
+	domains, _, err := client.ConnectListAllDomains(1, 0)
+	if err != nil {
+		return taken, fmt.Errorf("listing domains: %w", err)
+	}
+	for _, d := range domains {
+		text, err := client.DomainGetXMLDesc(d, 0)
+		if rpc.IsNotFound(err) {
+			continue // it went since it was listed
+		}
+		if err != nil {
+			return taken, fmt.Errorf("reading domain %q: %w", d.Name, err)
+		}
+		taken.domains = append(taken.domains, text)
+	}
+	networks, _, err := client.ConnectListAllNetworks(1, 0)
+	if err != nil {
+		return taken, fmt.Errorf("listing networks: %w", err)
+	}
+	for _, n := range networks {
+		if len(s.Networks) > 0 && !slices.Contains(s.Networks, n.Name) {
+			continue
+		}
+		var answer networkAnswer
+		if answer.xml, err = client.NetworkGetXMLDesc(n, 0); err == nil {
+			answer.leases, _, err = client.NetworkGetDhcpLeases(n, nil, 1, 0)
+		}
+		if err != nil {
+			return taken, fmt.Errorf("reading network %q: %w", n.Name, err)
+		}
+		taken.networks = append(taken.networks, answer)
+	}
+	return taken, nil
+}
+
+// Watch follows the domains' lifecycle events. There is none for a lease, so it does not replace polling.
+func (s *Source) Watch(ctx context.Context, wake func()) error {
+	_, err := ask(ctx, s.Daemon, func(client *rpc.Libvirt) (struct{}, error) {
+		events, err := client.LifecycleEvents(ctx)
+		if err != nil {
+			return struct{}{}, err
+		}
+		wake()
+		for range events {
+			wake()
+		}
+		return struct{}{}, errors.New("the connection was closed")
+	})
+	return err
+}
