@@ -106,7 +106,7 @@ func (d *Draft) put(n *node, rrtype uint16, rrs []dns.RR, keep bool) error {
 		ttl = old[0].Header().Ttl
 	}
 	for _, rr := range rrs {
-		if rr, err = normal(rr); err != nil {
+		if rr, err = Normal(rr); err != nil {
 			return err
 		}
 		if h := rr.Header(); h.Name != n.name || h.Rrtype != rrtype {
@@ -145,7 +145,7 @@ func (d *Draft) store(n *node, rrtype uint16, now, asked []dns.RR) error {
 
 // Remove takes a record out of its set, if it is there. Its TTL does not matter.
 func (d *Draft) Remove(rr dns.RR) error {
-	rr, err := normal(rr)
+	rr, err := Normal(rr)
 	if err != nil {
 		return err
 	}
@@ -153,6 +153,10 @@ func (d *Draft) Remove(rr dns.RR) error {
 	if err != nil {
 		return err
 	}
+	return d.remove(n, rr)
+}
+
+func (d *Draft) remove(n *node, rr dns.RR) error {
 	s, err := d.set(n, rr.Header().Rrtype)
 	if err != nil {
 		return err
@@ -181,4 +185,14 @@ func (d *Draft) Clear(name string) ([]dns.RR, error) {
 	}
 	n.wipe = !n.whole && !n.alias && len(all) > 0
 	return all, nil
+}
+
+// Zones returns the zones that the plan has read or changed so far.
+func (d *Draft) Zones() (zones []string) {
+	for at := range d.nodes {
+		if !slices.Contains(zones, at.zone) {
+			zones = append(zones, at.zone)
+		}
+	}
+	return zones
 }

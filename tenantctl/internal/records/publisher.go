@@ -144,7 +144,7 @@ func (p *Publisher) FindZone(ctx context.Context, name string) (string, error) {
 // Zone returns the zone that a user named. With no name, it is the first.
 func (p *Publisher) Zone(ctx context.Context, text string) (string, error) {
 	if text == "" && len(p.Zones) == 0 {
-		return "", fault.Usage("a key file does not say which zone it is for: name the zone")
+		return "", fault.Usage("a key file does not say which zone it is for: name the zone, as with --zone")
 	} else if text == "" {
 		text = "@"
 	}

@@ -94,8 +94,8 @@ func TXT(name, text string, ttl uint32) *dns.TXT {
 	return txt
 }
 
-// normal returns rr as it would come back from a server, so that two spellings of one record compare equal.
-func normal(rr dns.RR) (dns.RR, error) {
+// Normal returns rr as it would come back from a server, so that two spellings of one record compare equal.
+func Normal(rr dns.RR) (dns.RR, error) {
 	wire := make([]byte, dns.Len(rr)+1)
 	n, err := dns.PackRR(dns.Copy(rr), wire, 0, nil, false)
 	var back dns.RR
@@ -142,4 +142,14 @@ func parent(name string) string {
 		return name[next:]
 	}
 	return "."
+}
+
+// Storable is false for the types that only questions and messages have (RFC 6895 §3.1).
+func Storable(rrtype uint16) bool {
+	return rrtype != 0 && rrtype != dns.TypeOPT && (rrtype < 128 || rrtype > 255) && rrtype != math.MaxUint16
+}
+
+// HasTarget reports the common types whose data ends in a name.
+func HasTarget(rrtype uint16) bool {
+	return slices.Contains([]uint16{dns.TypeCNAME, dns.TypeDNAME, dns.TypeNS, dns.TypePTR, dns.TypeMX, dns.TypeSRV}, rrtype)
 }
