@@ -1,0 +1,2 @@
+tenantctl_path: /usr/local/bin/tenantctl
+tenantctl_settings: {}

@@ -1,0 +1,1 @@
+tenantzone_records_wait: false
