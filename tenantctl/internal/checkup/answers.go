@@ -1,0 +1,144 @@
+package checkup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/miekg/dns"
+)
+
+// checkAnswers asks each of a pool's addresses for each zone, as a resolver would.
+func (c *checkup) checkAnswers(ctx context.Context, p *pool, followsFeed bool) {
+	for _, address := range p.Addresses {
+		address = withPort(address)
+		// A view may keep its zones from this machine. A tenant cannot read whether there is one.
+		inView := len(p.MatchClients) > 0 || c.config == nil && followsFeed && address == withPort(p.UpdateServer)
+		missing, refused, err := c.askAddress(ctx, address, p.zones())
+		switch {
+		case err != nil:
+			c.fail("answers", c.reachMend(p, "addresses"), "pool %s: %s does not answer %v", p.Name, address, err)
+		case len(missing) == 0:
+			c.pass("answers", "pool %s: %s answers for all zones (%d)", p.Name, address, len(p.zones()))
+		case inView && refused == len(missing):
+			c.note("answers", Warning, fmt.Sprintf("if it should, the operator adds it with `bao write %s match_clients=PREFIXES`", c.path("pools/"+p.Name)),
+				"pool %s: %s does not show %s to this machine", p.Name, address, some(missing))
+		default:
+			c.fail("answers", fmt.Sprintf("if it is a secondary, give it the configuration from `bao read %s`. If not, %s", c.path("pools/"+p.Name+"/peers/PEER"), c.feedMend(p)),
+				"pool %s: %s has no authority for %s", p.Name, address, some(missing))
+		}
+	}
+}
+
+func (c *checkup) askAddress(ctx context.Context, address string, zones []string) (missing []string, refused int, err error) {
+	ask := func(network, zone string) (*dns.Msg, error) {
+		query := new(dns.Msg).SetQuestion(dns.Fqdn(zone), dns.TypeSOA)
+		query.RecursionDesired = false
+		reply, err := c.exchange(ctx, &dns.Client{Net: network}, address, query)
+		if err != nil {
+			return nil, fmt.Errorf("over %s: %w", strings.ToUpper(network), err)
+		}
+		return reply, nil
+	}
+	// Any answer shows that UDP gets through. The zones go over TCP, which no rate limit drops.
+	if _, err := ask("udp", "invalid"); err != nil {
+		return nil, 0, err
+	}
+	for _, zone := range zones {
+		reply, err := ask("tcp", zone)
+		if err != nil {
+			return nil, 0, err
+		}
+		if soa := soaOf(reply, zone); soa != nil && reply.Authoritative {
+			c.origins[zone] = append(c.origins[zone], origin(soa))
+			continue
+		}
+		if missing = append(missing, zone); reply.Rcode == dns.RcodeRefused {
+			refused++
+		}
+	}
+	return missing, refused, nil
+}
+
+// checkDelegation wants from the resolver the SOA that the pool's own servers gave, and not that of a zone of the same
+// name elsewhere. Serials are not compared, since the resolver's may be from its cache.
+func (c *checkup) checkDelegation(ctx context.Context) {
+	if len(c.origins) == 0 {
+		return
+	}
+	resolver, err := c.resolver()
+	if err != nil {
+		c.fail("delegation", "name one with `tenantctl doctor --resolver IP`", "there is no resolver to ask: %v", err)
+		return
+	}
+	mend := fmt.Sprintf("the operator runs `bao read -field=config %s format=unbound > /etc/unbound/unbound.conf.d/tenantzone.conf` and `unbound-control reload` on the resolver. There are also format=bind and format=zone",
+		c.path("delegations"))
+	var wrong []string
+	for _, zone := range slices.Sorted(maps.Keys(c.origins)) {
+		reply, err := c.exchange(ctx, new(dns.Client), resolver, new(dns.Msg).SetQuestion(dns.Fqdn(zone), dns.TypeSOA).SetEdns0(1232, false))
+		if err != nil {
+			c.fail("delegation", "check that it runs, or name another with --resolver. If it does run, "+mend, "the resolver %s gives no answer for %s: %v", resolver, zone, err)
+			return
+		}
+		if soa := soaOf(reply, zone); soa == nil {
+			wrong = append(wrong, fmt.Sprintf("%s (%s, no SOA)", zone, dns.RcodeToString[reply.Rcode]))
+		} else if !slices.Contains(c.origins[zone], origin(soa)) {
+			wrong = append(wrong, fmt.Sprintf("%s (another zone of that name, from %s)", zone, soa.Ns))
+		}
+	}
+	if len(wrong) > 0 {
+		c.fail("delegation", mend, "the resolver %s does not lead to %s", resolver, some(wrong))
+		return
+	}
+	c.pass("delegation", "the resolver %s leads to all zones (%d)", resolver, len(c.origins))
+}
+
+func (c *checkup) resolver() (string, error) {
+	if c.Resolver != "" {
+		return withPort(c.Resolver), nil
+	}
+	system, err := dns.ClientConfigFromFile("/etc/resolv.conf")
+	if err != nil {
+		return "", err
+	}
+	if len(system.Servers) == 0 {
+		return "", errors.New("/etc/resolv.conf names none")
+	}
+	return net.JoinHostPort(system.Servers[0], system.Port), nil
+}
+
+// exchange asks a second time after silence, since one lost datagram is no fault.
+func (c *checkup) exchange(ctx context.Context, client *dns.Client, server string, m *dns.Msg) (*dns.Msg, error) {
+	client.Timeout, client.UDPSize = c.patience(), dns.DefaultMsgSize
+	reply, _, err := client.ExchangeContext(ctx, m.Copy(), server) // Signing takes the TSIG out of its message.
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		c.Progress("%s is silent; asking again", server)
+		reply, _, err = client.ExchangeContext(ctx, m, server)
+	}
+	return reply, err
+}
+
+func soaOf(reply *dns.Msg, zone string) *dns.SOA {
+	for _, record := range reply.Answer {
+		if soa, ok := record.(*dns.SOA); ok && dns.CanonicalName(soa.Hdr.Name) == dns.CanonicalName(zone) {
+			return soa
+		}
+	}
+	return nil
+}
+
+func origin(soa *dns.SOA) string {
+	return dns.CanonicalName(soa.Ns) + " " + dns.CanonicalName(soa.Mbox)
+}
+
+func withPort(server string) string {
+	if _, _, err := net.SplitHostPort(server); err == nil {
+		return server
+	}
+	return net.JoinHostPort(strings.Trim(server, "[]"), "53")
+}

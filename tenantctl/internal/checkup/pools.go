@@ -1,0 +1,106 @@
+package checkup
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/tenantzone/tenantzone/tenantctl/internal/engine"
+)
+
+// pool is as much as the caller can learn of one. A tenant learns its servers only from a key.
+type pool struct {
+	Name         string   `json:"name"`
+	Addresses    []string `json:"addresses"`
+	UpdateServer string   `json:"update_server"`
+	MatchClients []string `json:"match_clients"`
+
+	// tenants is those to check in it. The first lends its key.
+	tenants []engine.Tenant
+}
+
+// zones returns those that the pool surely serves: where a tenant has several pools, a further zone may be in only some.
+func (p *pool) zones() []string {
+	var zones []string
+	for _, tenant := range p.tenants {
+		zones = append(append(zones, tenant.Zone), tenant.ReverseZones...)
+		if len(tenant.Pools) == 1 {
+			zones = append(zones, tenant.FurtherZones...)
+		}
+	}
+	return zones
+}
+
+// checkPools returns the pools whose DNS servers to check.
+func (c *checkup) checkPools(ctx context.Context) []*pool {
+	pools := map[string]*pool{}
+	if c.config == nil {
+		c.note("pools", Skipped, "", "only the operator can read them")
+	} else if !c.readPools(ctx, pools) {
+		return nil
+	}
+	for _, tenant := range c.checkTenants(ctx) {
+		for _, name := range tenant.Pools {
+			if pools[name] == nil {
+				pools[name] = &pool{Name: name}
+			}
+			pools[name].tenants = append(pools[name].tenants, tenant)
+		}
+	}
+	var chosen []*pool
+	for _, name := range slices.Sorted(maps.Keys(pools)) {
+		if c.Tenant == "" || len(pools[name].tenants) > 0 {
+			chosen = append(chosen, pools[name])
+		}
+	}
+	return chosen
+}
+
+func (c *checkup) readPools(ctx context.Context, pools map[string]*pool) bool {
+	mend := "give the token deploy/policies/operator.hcl, and try `bao list " + c.path("pools") + "`"
+	names, err := engine.List(ctx, c.client, c.client.Path("pools"))
+	if err != nil {
+		return c.fail("pools", mend, "%v", err)
+	}
+	if len(names) == 0 {
+		return c.fail("pools", "run `bao write "+c.path("pools/default")+" nameservers=HOST addresses=IP`", "there is no pool")
+	}
+	for _, name := range names {
+		if pools[name], err = engine.Read[*pool](ctx, c.client, c.client.Path("pools/"+name), nil); err != nil {
+			return c.fail("pools", mend, "%v", err)
+		}
+	}
+	return c.pass("pools", "the site has %s", some(names))
+}
+
+// checkTenants returns the caller's tenant or the named one, and otherwise, for the operator, all.
+func (c *checkup) checkTenants(ctx context.Context) []engine.Tenant {
+	if c.config == nil || c.Tenant != "" {
+		tenant, err := c.client.Tenant(ctx)
+		if err != nil {
+			c.fail("tenant", fmt.Sprintf("check --tenant, or have the operator add the entity_id of `bao token lookup` with `bao write %s entity_ids=IDS`", c.path("tenants/TENANT")), "%v", err)
+			return nil
+		}
+		c.pass("tenant", "%s has the zone %s", tenant.Name, tenant.Zone)
+		return []engine.Tenant{tenant}
+	}
+	names, err := engine.List(ctx, c.client, c.client.Path("tenants"))
+	tenants := make([]engine.Tenant, len(names))
+	for i := 0; i < len(names) && err == nil; i++ {
+		if i > 0 && i%100 == 0 {
+			c.Progress("%d of %d tenants read", i, len(names))
+		}
+		tenants[i], err = engine.Read[engine.Tenant](ctx, c.client, c.client.Path("tenants/"+names[i]), nil)
+	}
+	switch {
+	case err != nil:
+		c.fail("tenant", "give the token deploy/policies/operator.hcl, and try `bao list "+c.path("tenants")+"`", "%v", err)
+		return nil
+	case len(names) == 0:
+		c.note("tenant", Warning, "onboard one with `tenantctl apply FILE`", "there is no tenant, so no zone can be checked")
+	default:
+		c.pass("tenant", "the site has %s", some(names))
+	}
+	return tenants
+}

@@ -1,0 +1,86 @@
+package declaration
+
+// AppRole is the one field that is not the engine's. A tenant gets an entity and an AppRole unless it is false.
+const AppRole = "approle"
+
+// shape is what one kind of object may hold.
+type shape struct {
+	noun   string
+	name   func(string) (string, error)
+	fields map[string]parser
+	lists  map[string]*shape
+}
+
+var siteShape = &shape{noun: "the file", lists: map[string]*shape{"pools": poolShape, "tenants": tenantShape}}
+
+var configShape = &shape{noun: "config", fields: map[string]parser{
+	"domain":               text(hostName),
+	"organization":         optional(printable(64)),
+	"site":                 optional(printable(46)),
+	"tenant_network":       optional(delegable),
+	"tenant_prefix_length": number(8, 24),
+	"reserved_names":       list(label, 0, 10_000),
+	"cert_ttl":             duration(1),
+	"renew_before":         duration(1),
+	"base_url":             optional(baseURL),
+	"crl_url":              optional(webURL),
+	"issuer_url":           optional(webURL),
+}}
+
+var poolShape = &shape{noun: "pool", name: pathLabel, fields: map[string]parser{
+	"nameservers":   list(hostName, 1, 32),
+	"addresses":     list(address, 1, 32),
+	"update_server": text(endpoint),
+	"primary":       text(hostName),
+	"hostmaster":    text(mailbox),
+	"ttl":           duration(0),
+	"negative_ttl":  duration(0),
+	"refresh":       duration(1),
+	"retry":         duration(1),
+	"expire":        duration(1),
+	"match_clients": list(prefix, 0, 256),
+	"attributes":    pairs,
+}, lists: map[string]*shape{
+	"peers": {noun: "peer", name: pathLabel, fields: map[string]parser{"address": text(address)}},
+}}
+
+var (
+	identities = list(identity, 0, 1000)
+	limit      = number(0, maxNumber)
+)
+
+var tenantShape = &shape{noun: "tenant", name: tenantName, fields: map[string]parser{
+	AppRole:             boolean,
+	"index":             index,
+	"networks":          list(delegable, 0, 64),
+	"pools":             list(pathLabel, 1, 16),
+	"pool_attributes":   pairs,
+	"allowed_zones":     list(hostName, 0, 64),
+	"entity_ids":        identities,
+	"group_ids":         identities,
+	"allow_update_from": list(prefix, 0, 256),
+	"auto_ptr":          boolean,
+	"allow_subdomains":  boolean,
+	"allow_wildcards":   boolean,
+	"allow_apex":        boolean,
+	"allow_ip_sans":     boolean,
+	"max_records":       limit,
+	"max_update_rate":   limit,
+	"max_keys":          limit,
+	"max_zones":         limit,
+	"max_certs":         limit,
+	"metadata":          pairs,
+}, lists: map[string]*shape{
+	"peers": {noun: "peer", name: pathLabel, fields: map[string]parser{"address": text(address), "pool": text(pathLabel)}},
+	"roles": {noun: "role", name: pathLabel, fields: map[string]parser{
+		"entity_ids": identities,
+		"group_ids":  identities,
+		"names":      list(pattern, 1, 100),
+		"types":      list(recordType, 0, 100),
+	}},
+	"zones": {noun: "zone", name: hostName, fields: map[string]parser{
+		"pools":       list(pathLabel, 1, 16),
+		"description": optional(printable(512)),
+		"metadata":    pairs,
+	}},
+}}

@@ -1,0 +1,115 @@
+// Package keyexport writes a TSIG key as the configuration of other programs. Each format names the algorithm, because
+// most of them default to MD5 or SHA-1.
+package keyexport
+
+import (
+	"bytes"
+	"embed"
+	"encoding/base64"
+	"fmt"
+	"net"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"text/template"
+
+	"github.com/tenantzone/tenantzone/tenantctl/internal/rfc2136"
+)
+
+// Tools is the programs that there is a format for.
+var Tools = []string{"nsupdate", "terraform", "certbot", "lego", "external-dns", "cert-manager", "kea", "ansible"}
+
+// Access is what a client has to know.
+type Access struct {
+	Key rfc2136.Key
+	// Server is host:port.
+	Server string
+	// Zones has the tenant's own first.
+	Zones []string
+}
+
+//go:embed formats
+var files embed.FS
+
+var formats = template.Must(template.New("").Funcs(template.FuncMap{
+	"upper":   strings.ToUpper,
+	"compact": func(text string) string { return strings.ReplaceAll(text, "-", "") },
+}).ParseFS(files, "formats/*"))
+
+// No format gives any of these characters a meaning inside quotes, nor INI outside them. So no value needs escaping.
+var (
+	plainName      = regexp.MustCompile(`^[A-Za-z0-9_+=/-]+(\.[A-Za-z0-9_+=/-]+)*\.?$`)
+	plainAlgorithm = regexp.MustCompile(`^hmac-sha(1|224|256|384|512)$`)
+)
+
+// values is what a format is filled with. Names are in lower case, and only the key's ends in a dot.
+type values struct {
+	Name, Algorithm, Secret string
+	Server, Host            string
+	Port                    uint64
+	Zones, Forward, Reverse []string
+}
+
+// Render returns the configuration of one of Tools.
+func Render(tool string, access Access) (string, error) {
+	if !slices.Contains(Tools, tool) {
+		return "", fmt.Errorf("there is no format for %.80q: choose one of %s", tool, strings.Join(Tools, ", "))
+	}
+	v, err := check(access)
+	if err != nil {
+		return "", err
+	}
+	if _, err := netip.ParseAddr(v.Host); err != nil && (tool == "kea" || tool == "certbot") {
+		return "", fmt.Errorf("%s takes only an IP address for its server, and %s is a name: give the address with --server", tool, v.Host)
+	}
+	if len(v.Zones) == 0 && (tool == "kea" || tool == "external-dns") {
+		return "", fmt.Errorf("%s has to be told the zones: name them with --zone", tool)
+	}
+	var text bytes.Buffer
+	err = formats.ExecuteTemplate(&text, tool+".tmpl", v)
+	return text.String(), err
+}
+
+func check(access Access) (values, error) {
+	key := access.Key
+	v := values{Name: bare(key.Name) + ".", Algorithm: bare(key.Algorithm)}
+	secret, err := base64.StdEncoding.DecodeString(key.Secret)
+	if err != nil || len(secret) == 0 {
+		return v, fmt.Errorf("the secret of key %.80q is not base64: get the key again", key.Name)
+	}
+	v.Secret = base64.StdEncoding.EncodeToString(secret)
+	if !plainAlgorithm.MatchString(v.Algorithm) {
+		return v, fmt.Errorf("the algorithm %.80q cannot be exported: use a key with hmac-sha256", key.Algorithm)
+	}
+	host, port, err := net.SplitHostPort(access.Server)
+	if err == nil {
+		v.Port, err = strconv.ParseUint(port, 10, 16)
+	}
+	if err != nil {
+		return v, fmt.Errorf("the server %.80q is not host:port: give one with --server", access.Server)
+	}
+	v.Host, v.Server = host, net.JoinHostPort(host, strconv.FormatUint(v.Port, 10))
+	names := append([]string{key.Name}, access.Zones...)
+	if addr, err := netip.ParseAddr(host); err != nil || addr.Zone() != "" {
+		names = append(names, host)
+	}
+	for _, name := range names {
+		if !plainName.MatchString(name) {
+			return v, fmt.Errorf("the name %.80q cannot go into another program's configuration: use only ASCII letters, digits, dots and -_+=/", name)
+		}
+	}
+	for _, zone := range access.Zones {
+		zone = bare(zone)
+		v.Zones = append(v.Zones, zone)
+		if strings.HasSuffix(zone, ".in-addr.arpa") || strings.HasSuffix(zone, ".ip6.arpa") {
+			v.Reverse = append(v.Reverse, zone)
+		} else {
+			v.Forward = append(v.Forward, zone)
+		}
+	}
+	return v, nil
+}
+
+func bare(name string) string { return strings.ToLower(strings.TrimSuffix(name, ".")) }
