@@ -20,6 +20,9 @@ type Host struct {
 	Unknown string
 	// NoCertificate marks a name that is no machine, such as a gateway's.
 	NoCertificate bool
+	// ID, if set, tells machines apart that have the name one after the other.
+	// A new one gets a new certificate.
+	ID string
 }
 
 // Source lists the machines that should have names.

@@ -26,12 +26,17 @@ type Settings struct {
 	KeyFile, Server   string
 	Zones             []string
 
+	DHCP DHCP
+
 	StateDir string
 	// Timeout is how long a server that is away is tried again.
 	Timeout time.Duration
 	// File is the configuration file that was read, or empty.
 	File string
 }
+
+// DHCP is for dnsmasq's script, which gets no flags.
+type DHCP struct{ Owner, Subdomain, TTL, Certs, Exec string }
 
 // Secret is a credential, or the file that holds it.
 type Secret struct{ Text, File string }
@@ -59,6 +64,7 @@ func (s Secret) Value() (string, error) {
 }
 
 // option is one setting. Its name is the flag's, and with _ for - the file's key and the end of its variables.
+// One without help has no flag.
 type option struct {
 	name, fallback, help string
 	// openbao is the end of its BAO_ and VAULT_ variables, if it has them.
@@ -86,6 +92,7 @@ var options = []option{
 	{name: "zone", help: "`zone` of relative names; after commas, the key's other zones"},
 	{name: "state-dir", path: true, help: "`directory` for what tenantctl remembers (default /var/lib/tenantctl, or ~/.local/state/tenantctl)"},
 	{name: "timeout", fallback: "30s", help: "how long to keep trying a server that is away (`duration`)"},
+	{name: "dhcp-owner"}, {name: "dhcp-subdomain"}, {name: "dhcp-ttl"}, {name: "dhcp-certs", path: true}, {name: "dhcp-exec"},
 }
 
 func (o option) key() string { return strings.ReplaceAll(o.name, "-", "_") }
@@ -105,7 +112,9 @@ func AddFlags(flags *pflag.FlagSet) {
 		if o.openbao != "" {
 			o.help += " [$BAO_" + o.openbao + "]"
 		}
-		flags.String(o.name, o.fallback, o.help)
+		if o.help != "" {
+			flags.String(o.name, o.fallback, o.help)
+		}
 	}
 }
 
@@ -140,6 +149,7 @@ func Load(flags *pflag.FlagSet) (Settings, error) {
 		AuthMount: strings.Trim(text("auth-mount"), "/"), Tenant: text("tenant"), Role: text("role"), Key: text("key"),
 		KeyFile: text("key-file"), Server: text("server"), StateDir: cmp.Or(text("state-dir"), defaultStateDir()), File: path,
 		Zones: strings.FieldsFunc(text("zone"), func(r rune) bool { return r == ',' || r == ' ' }),
+		DHCP:  DHCP{text("dhcp-owner"), text("dhcp-subdomain"), text("dhcp-ttl"), text("dhcp-certs"), text("dhcp-exec")},
 	}
 	if s.Timeout, err = time.ParseDuration(text("timeout")); err != nil || s.Timeout < 0 {
 		return s, fault.Usage("timeout: %q is not a duration: write it like 30s or 5m", text("timeout"))
@@ -149,7 +159,7 @@ func Load(flags *pflag.FlagSet) (Settings, error) {
 }
 
 func (o option) resolve(flags *pflag.FlagSet, path string, file map[string]string) value {
-	if flag := flags.Lookup(o.name); flag.Changed {
+	if flag := flags.Lookup(o.name); flag != nil && flag.Changed {
 		return value{flag.Value.String(), fromFlag}
 	}
 	for _, name := range o.variables() {

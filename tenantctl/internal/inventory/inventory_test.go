@@ -1,0 +1,125 @@
+package inventory
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func sample(t testing.TB, name string) string {
+	t.Helper()
+	text, err := os.ReadFile(filepath.Join("testdata", name))
+	require.NoError(t, err)
+	return string(text)
+}
+
+func ansibleList(t *testing.T, name string, flags ...string) string {
+	t.Helper()
+	if _, err := exec.LookPath("ansible-inventory"); err != nil && os.Getenv("CI") != "true" {
+		t.Skip(err)
+	}
+	cmd := exec.CommandContext(t.Context(), "ansible-inventory", append(flags, "--list", "-i", filepath.Join("testdata", name))...)
+	cmd.Env = append(os.Environ(), "HOME="+t.TempDir(), "LC_ALL=C.UTF-8", "ANSIBLE_INVENTORY_UNPARSED_FAILED=true")
+	var complaints strings.Builder
+	cmd.Stderr = &complaints
+	out, err := cmd.Output()
+	require.NoError(t, err, complaints.String())
+	return string(out)
+}
+
+func TestInventoriesAreReadAsAnsibleReadsThem(t *testing.T) {
+	for _, name := range []string{"hosts.ini", "hosts.yml"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			listed := ansibleList(t, name)
+			var theirs struct {
+				Meta struct{ HostVars map[string]jsonVariables } `json:"_meta"`
+			}
+			require.NoError(t, json.Unmarshal([]byte(listed), &theirs))
+			want := map[string]variables{}
+			for host, given := range theirs.Meta.HostVars {
+				want[host] = variables{}
+				for variable, raw := range given {
+					want[host].set(variable, jsonValue(raw))
+				}
+			}
+			require.Greater(t, len(want), 10)
+			for form, text := range map[string]string{"file": sample(t, name), "list": listed, "export": ansibleList(t, name, "--export")} {
+				got, err := resolve(text, "")
+				require.NoError(t, err, form)
+				require.Equal(t, want, got, form)
+			}
+		})
+	}
+}
+
+func TestAHostWithoutAUsableAddressSaysWhy(t *testing.T) {
+	for text, want := range map[string]string{
+		"a":                                                          "has no ansible_host",
+		"a ansible_host=b.example.org":                               "is no IP address",
+		"a ansible_host=10.0.0.01":                                   "is no IP address",
+		"a ansible_host='{{ x }}'":                                   "is a template",
+		"a ansible_host=127.0.0.1":                                   "no address that others can reach",
+		"a ansible_host=[fd00::1]":                                   "[fd00::1]",
+		"a ansible_host=::ffff:10.0.0.1":                             "[10.0.0.1]",
+		"g: {hosts: {a: {ansible_host: [1]}}}":                       "a list or a mapping",
+		`g: {hosts: {a: {ansible_host: !vault x}}}`:                  "is encrypted",
+		`{"g": {"hosts": {"a": {"ansible_host": "10.0.0.1"}}}}`:      "[10.0.0.1]",
+		`{"_meta": {}, "g": {"hosts": [{"__ansible_unsafe": "a"}]}}`: "has no ansible_host",
+		"localhost\n10.0.0.9\na ansible_host=10.0.0.1 ansible_ssh_host=10.0.0.2":            "[10.0.0.2]",
+		`{"_meta": {"hostvars": {"a": {"ansible_host": {"__ansible_unsafe": "fd00::2"}}}}}`: "[fd00::2]",
+	} {
+		hosts, err := Parse(text, "")
+		require.NoError(t, err, text)
+		require.Len(t, hosts, 1, text)
+		require.Contains(t, fmt.Sprint(hosts[0].Unknown, hosts[0].Addrs), want, text)
+	}
+}
+
+func TestAnInventoryThatMayHideHostsIsRefusedWhole(t *testing.T) {
+	for text, want := range map[string]string{
+		"a\n[g:host]\nb":                          "line 2: a section ends in",
+		"[my group]":                              "no spaces",
+		"[g:children]\nh":                         `group "h" has no section`,
+		"[g:children]\nh\n[h:children]\ng":        "its own children",
+		"a password='hunter2":                     "quote is not closed",
+		"a password= hunter2":                     "word 3 is not name=value",
+		"a[1:999][1:999][1:999]":                  "more than 200000 hosts",
+		"a[9:1]":                                  "from low to high",
+		"a[01:100]":                               "same length",
+		"all:\n  host:\n    a:":                   `has "host"`,
+		"all:\n  hosts:\n    - a":                 "line 3",
+		"all:\n  hosts:\n    a\n    b":            "end each with a colon",
+		"all:\n---\nall:":                         "second YAML document",
+		"all: &a\n  children:\n    g: *a":         "nest",
+		"all: &a\n  <<: *a":                       "anchors",
+		"plugin: aws_ec2":                         "inventory plugin",
+		"$ANSIBLE_VAULT;1.1;AES256\n31":           "encrypted",
+		"#!/bin/sh\necho":                         "is a program",
+		"{\n\"_meta\": {\"hostvars\": {":          "line 2",
+		`{"_meta": {}, "g": {"hosts": {"a": 1}}}`: "lists of names",
+	} {
+		hosts, err := Parse(text, "")
+		require.ErrorContains(t, err, want, text)
+		require.NotContains(t, err.Error(), "hunter2")
+		require.Empty(t, hosts)
+	}
+}
+
+func FuzzAHostHasAnAddressOrAReason(f *testing.F) {
+	f.Add(sample(f, "hosts.ini"), ".ini")
+	f.Add(sample(f, "hosts.yml"), ".yml")
+	f.Add(`{"_meta": {"hostvars": {"a": {"ansible_host": "10.0.0.1"}}}, "all": {"children": ["g"]}, "g": ["a"]}`, ".json")
+	f.Fuzz(func(t *testing.T, text, extension string) {
+		hosts, _ := Parse(text, extension)
+		for _, h := range hosts {
+			require.NotEqual(t, len(h.Addrs) == 0, h.Unknown == "")
+		}
+	})
+}
