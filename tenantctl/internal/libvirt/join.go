@@ -15,6 +15,7 @@ import (
 type domain struct {
 	XMLName xml.Name `xml:"domain"`
 	Name    string   `xml:"name"`
+	UUID    string   `xml:"uuid"`
 	NICs    []struct {
 		MAC struct {
 			Address string `xml:"address,attr"`
@@ -79,7 +80,7 @@ func (s *Source) hostsOn(n network, domains []domain, addrs map[mac][]netip.Addr
 	var hosts []reconcile.Host
 	for _, d := range domains {
 		for _, m := range d.macsOn(n) {
-			host := reconcile.Host{Name: d.Name, Addrs: slices.Clone(addrs[m])}
+			host := reconcile.Host{Name: d.Name, ID: d.UUID, Addrs: slices.Clone(addrs[m])}
 			if s.EUI64 {
 				host.Addrs = append(host.Addrs, n.autoconfigured(m)...)
 			}

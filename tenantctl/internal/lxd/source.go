@@ -81,7 +81,7 @@ func (s *Source) hostsOn(ctx context.Context, n network, instances []instance) (
 	owners := map[string][]string{}
 	for _, i := range instances {
 		for _, mac := range i.macsOn(n.Name) {
-			hosts = append(hosts, reconcile.Host{Name: i.Name})
+			hosts = append(hosts, reconcile.Host{Name: i.Name, ID: i.Config["volatile.uuid"]})
 			if mac != "" && !slices.Contains(owners[mac], i.Name) {
 				owners[mac] = append(owners[mac], i.Name)
 			}
