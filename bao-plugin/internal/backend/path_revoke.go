@@ -9,6 +9,7 @@ import (
 	"github.com/openbao/openbao/sdk/v2/framework"
 	"github.com/openbao/openbao/sdk/v2/logical"
 
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/dnsname"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/inventory"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/pemfile"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
@@ -25,7 +26,7 @@ func (b *backend) revokeRoutes() []route {
 	returns := revocationFields.with(fields{
 		"also_revoked": field(framework.TypeStringSlice, "The serial numbers of the other certificates that this request revoked, since they have the compromised key."),
 	})
-	revokeAt := func(pattern, name string, segments fields, synopsis string, handle handler) route {
+	revokeAt := func(pattern, name string, segments fields, synopsis string, takes, returns fields, handle handler) route {
 		return route{
 			pattern:  pattern,
 			name:     name,
@@ -37,9 +38,15 @@ func (b *backend) revokeRoutes() []route {
 			},
 		}
 	}
-	routes := []route{revokeAt("revoke", "revocation", nil, "Revoke any certificate, as the operator. With certificate, it need not be on record.", b.revokeAny)}
+	routes := []route{revokeAt("revoke", "revocation", nil, "Revoke any certificate, as the operator. With certificate, it need not be on record.", takes, returns, b.revokeAny)}
+	takes = takes.with(fields{
+		"name": field(framework.TypeString, "In place of serial_number: a full DNS name. Each valid certificate that has it as its first name is revoked."),
+	})
+	returns = returns.with(fields{
+		"revoked": field(framework.TypeStringSlice, "With name, the only field: the serial numbers that this request revoked."),
+	})
 	for _, d := range doors {
-		routes = append(routes, revokeAt(d.pattern+"/revoke", d.name+"-revocation", d.segments, "Revoke one of a tenant's certificates.", b.withinShare(d, b.revokeOwn)))
+		routes = append(routes, revokeAt(d.pattern+"/revoke", d.name+"-revocation", d.segments, "Revoke one of a tenant's certificates.", takes, returns, b.withinShare(d, b.revokeOwn)))
 	}
 	return routes
 }
@@ -84,6 +91,9 @@ func parseLeaf(text string) (*x509.Certificate, error) {
 }
 
 func (b *backend) revokeOwn(ctx context.Context, c *call, scope *registry.Scope) (*logical.Response, error) {
+	if get[string](c, "name") != "" {
+		return b.revokeByName(ctx, c, scope)
+	}
 	in, err := readRevokeInput(c)
 	if err != nil {
 		return nil, err
@@ -101,6 +111,65 @@ func (b *backend) revokeOwn(ctx context.Context, c *call, scope *registry.Scope)
 		order.Reaches = scope.Workload.Owns
 	}
 	return b.revoke(ctx, order)
+}
+
+// revokeByName serves a workload too, which cannot list certificates to learn their serial numbers.
+func (b *backend) revokeByName(ctx context.Context, c *call, scope *registry.Scope) (*logical.Response, error) {
+	var (
+		host  dnsname.Host
+		order = inventory.Order{Tenant: &scope.Tenant.ID}
+	)
+	set(c, "name", &host, dnsname.ParseHost)
+	set(c, "reason", &order.Reason, revocation.ParseReason)
+	switch {
+	case c.err != nil:
+		return nil, c.err
+	case get[string](c, "serial_number")+get[string](c, "certificate") != "":
+		return nil, refusal.Invalid("send only one of name, serial_number and certificate")
+	case !scope.Tenant.Owns(&x509.Certificate{DNSNames: []string{host.String()}}):
+		return nil, refusal.Invalid("name: %s is in none of the tenant's zones: give the full name", host)
+	}
+	if err := scope.CheckRevoke(&x509.Certificate{DNSNames: []string{host.String()}}); err != nil {
+		return nil, err
+	}
+	if scope.Workload != nil {
+		order.Reaches = scope.Workload.Owns
+	}
+	found, err := b.inventory.Named(ctx, scope.Tenant.ID, host.String())
+	if err != nil {
+		return nil, err
+	}
+	var (
+		revoked []revocation.Serial
+		refused error
+	)
+	response := &logical.Response{}
+	for _, status := range found {
+		serial := revocation.SerialOf(status.Leaf.SerialNumber)
+		if status.Leaf.DNSNames[0] != host.String() {
+			if scope.CheckRevoke(status.Leaf) == nil {
+				response.AddWarning(fmt.Sprintf("certificate %s for %s also holds %s, and is not revoked for that", serial, status.Leaf.DNSNames[0], host))
+			}
+			continue
+		}
+		if err := scope.CheckRevoke(status.Leaf); err != nil {
+			refused = err
+			continue
+		}
+		order.Leaf, order.Issuer = status.Leaf, status.Issuer
+		outcome, err := b.inventory.Revoke(ctx, order)
+		if err != nil {
+			return nil, err
+		}
+		revoked = append(append(revoked, serial), outcome.Others...)
+		warnOfKey(response, order, outcome)
+	}
+	if refused != nil {
+		return nil, refused
+	}
+	slices.Sort(revoked)
+	response.Data = map[string]any{"revoked": texts(slices.Compact(revoked))}
+	return response, nil
 }
 
 func (b *backend) revokeAny(ctx context.Context, c *call) (*logical.Response, error) {
@@ -168,11 +237,15 @@ func (b *backend) revoke(ctx context.Context, order inventory.Order) (*logical.R
 		"issuer_id":       order.Issuer,
 		"also_revoked":    texts(outcome.Others),
 	}}
+	warnOfKey(response, order, outcome)
+	return response, nil
+}
+
+func warnOfKey(response *logical.Response, order inventory.Order, outcome inventory.Outcome) {
 	if outcome.Spared > 0 {
 		response.AddWarning(fmt.Sprintf("the key is also in certificates outside the caller's roles (%d), so it is not barred and those stay valid: have one of the tenant's administrators repeat this request", outcome.Spared))
 	}
 	if order.Reason == revocation.KeyCompromise && order.Tenant == nil {
 		response.AddWarning("no tenant has the certificate's names, so its key is not barred: onboard the tenant, and repeat this request")
 	}
-	return response, nil
 }

@@ -70,6 +70,12 @@ func (v *Inventory) Expiring(ctx context.Context, tenant site.TenantID, within t
 	})
 }
 
+// Named returns the valid certificates of a tenant that hold a DNS name. It reads every valid one.
+func (v *Inventory) Named(ctx context.Context, tenant site.TenantID, name string) ([]Status, error) {
+	valid, err := v.statuses(ctx, v.folder(tenant), func(s *standing) []*entry { return s.valid(func(*entry) bool { return true }) })
+	return slices.DeleteFunc(valid, func(s Status) bool { return !slices.Contains(s.Leaf.DNSNames, name) }), err
+}
+
 // Get returns one of a tenant's certificates. Another tenant's gets the same answer as an unknown one.
 func (v *Inventory) Get(ctx context.Context, tenant site.TenantID, serial revocation.Serial) (Status, error) {
 	found, err := v.statuses(ctx, v.folder(tenant), func(s *standing) []*entry {
