@@ -1,0 +1,104 @@
+// Package machine plans the records of one machine: its addresses, and the PTRs that lead back to it.
+package machine
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/miekg/dns"
+
+	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/records"
+)
+
+// Machine is a name and all of its addresses. With none, it has no records.
+type Machine struct {
+	Name  string // Full.
+	Addrs []netip.Addr
+	TTL   uint32
+	// MayPoint says whether the key may change the PTRs of an address.
+	MayPoint func(netip.Addr) bool
+	AutoPTR  bool
+}
+
+// ParseAddresses reads addresses, with or without the prefix length that ip(8) prints.
+func ParseAddresses(words []string) ([]netip.Addr, error) {
+	var addrs []netip.Addr
+	for _, word := range words {
+		for _, text := range strings.Fields(strings.ReplaceAll(word, ",", " ")) {
+			addr, err := netip.ParseAddr(text)
+			if prefix, prefixErr := netip.ParsePrefix(text); prefixErr == nil {
+				addr, err = prefix.Addr(), nil
+			}
+			if err != nil {
+				return nil, fault.Usage("%.80q is not an IP address", text)
+			}
+			if addr = addr.Unmap(); addr.Zone() != "" || addr.IsUnspecified() || addr.IsMulticast() {
+				return nil, fault.Usage("%s is not an address that others can reach a machine at: leave it out", addr)
+			}
+			addrs = append(addrs, addr)
+		}
+	}
+	if len(addrs) == 0 {
+		return nil, fault.Usage("no address was given: a machine needs at least one")
+	}
+	slices.SortFunc(addrs, netip.Addr.Compare)
+	return slices.Compact(addrs), nil
+}
+
+// Plan makes the draft hold the machine's addresses and no others, and says which of them get no PTR.
+func (m Machine) Plan(d *records.Draft) (notes []string, err error) {
+	for _, rrtype := range []uint16{dns.TypeA, dns.TypeAAAA} {
+		old, err := d.Get(m.Name, rrtype)
+		if err != nil {
+			return nil, err
+		}
+		var wanted []dns.RR
+		for _, addr := range m.Addrs {
+			if addr.Is4() == (rrtype == dns.TypeA) {
+				wanted = append(wanted, records.Address(m.Name, addr, m.TTL))
+			}
+		}
+		if err := d.Replace(m.Name, rrtype, wanted); err != nil {
+			return nil, err
+		}
+		for _, rr := range old {
+			if addr, _ := records.AddressOf(rr); !slices.Contains(m.Addrs, addr) && m.MayPoint(addr) {
+				if err := d.RemovePTR(m.Name, addr); err != nil {
+					return nil, err
+				}
+			}
+		}
+	}
+	for _, addr := range m.Addrs {
+		if !m.AutoPTR && !m.MayPoint(addr) {
+			notes = append(notes, fmt.Sprintf("%s gets no PTR: the key's names and types do not cover %s PTR", addr, records.ReverseName(addr)))
+		} else if err := d.AddPTR(m.Name, addr); errors.Is(err, records.ErrNoZone) {
+			notes = append(notes, fmt.Sprintf("%s gets no PTR: it is outside the tenant's reverse zones", addr))
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	return notes, nil
+}
+
+// Scope is the names and types of a key. An empty list allows all.
+type Scope struct{ Names, Types []string }
+
+// MayPoint reports whether the scope covers the PTR of an address. Only an absolute pattern reaches a reverse zone.
+func (s Scope) MayPoint(addr netip.Addr) bool {
+	if len(s.Types) > 0 && !slices.Contains(s.Types, "PTR") {
+		return false
+	}
+	name := strings.Split(records.ReverseName(addr), ".")
+	return len(s.Names) == 0 || slices.ContainsFunc(s.Names, func(pattern string) bool {
+		labels, name := strings.Split(pattern, "."), name
+		if labels[0] == "**" && len(name) >= len(labels) {
+			labels, name = labels[1:], name[len(name)-len(labels)+1:]
+		}
+		return strings.HasSuffix(pattern, ".") && slices.EqualFunc(labels, name, func(want, got string) bool { return want == "*" || want == got })
+	})
+}

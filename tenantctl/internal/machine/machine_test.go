@@ -1,0 +1,33 @@
+package machine
+
+import (
+	"net/netip"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestOnlyAnAbsolutePatternWithTheTypeCoversAPTR(t *testing.T) {
+	addr := netip.MustParseAddr("10.20.129.5")
+	for pattern, want := range map[string]bool{
+		"5.129.20.10.in-addr.arpa.": true, "*.129.20.10.in-addr.arpa.": true, "**.20.10.in-addr.arpa.": true,
+		"**.129.20.10.in-addr.arpa.": true, "**.5.129.20.10.in-addr.arpa.": false,
+		"6.129.20.10.in-addr.arpa.": false, "*.20.10.in-addr.arpa.": false, "**": false, "**.*": false,
+	} {
+		require.Equal(t, want, Scope{Names: []string{"web", pattern}}.MayPoint(addr), pattern)
+	}
+	require.True(t, Scope{}.MayPoint(addr))
+	require.False(t, Scope{Types: []string{"A"}}.MayPoint(addr))
+}
+
+func FuzzAddressesThatAreReadReadTheSameAgain(f *testing.F) {
+	f.Add("10.0.0.1/24, ::ffff:10.0.0.1 2001:DB8::1")
+	f.Fuzz(func(t *testing.T, text string) {
+		addrs, _ := ParseAddresses([]string{text})
+		for _, addr := range addrs {
+			again, err := ParseAddresses([]string{addr.String()})
+			require.NoError(t, err)
+			require.Equal(t, []netip.Addr{addr}, again)
+		}
+	})
+}
