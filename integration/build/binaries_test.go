@@ -15,7 +15,7 @@ import (
 )
 
 func TestBinariesAreStaticAndLinkNoOtherModuleOfOurs(t *testing.T) {
-	for binary, module := range map[string]string{stack.PluginBinary: "bao-plugin", "coredns": "coredns-plugin"} {
+	for binary, module := range map[string]string{stack.PluginBinary: "bao-plugin", "coredns": "coredns-plugin", stack.CLIBinary: "tenantctl"} {
 		t.Run(binary, func(t *testing.T) {
 			path := stacktest.Built(t, binary)
 			info, err := buildinfo.ReadFile(path)

@@ -44,7 +44,7 @@ func TestTheGuidesWorkAsWritten(t *testing.T) {
 	require.NoError(t, os.Symlink(filepath.Dir(stacktest.Built(t, stack.CoreDNSBinary)), filepath.Join(dir, "bin")))
 	require.NoError(t, os.Symlink(filepath.Join(repo, "deploy"), filepath.Join(dir, "deploy")))
 	require.NoError(t, os.MkdirAll(filepath.Join(dir, "etc/unbound/unbound.conf.d"), 0o700))
-	path := []string{filepath.Join(dir, "cli")}
+	path := []string{filepath.Join(dir, "cli"), filepath.Dir(stacktest.Built(t, stack.CLIBinary))}
 	for name, debianPackage := range map[string]string{
 		"openssl": "openssl", "curl": "curl", "nsupdate": "bind9-dnsutils", "dig": "bind9-dnsutils", "unbound-checkconf": "unbound",
 	} {
@@ -78,7 +78,8 @@ func TestTheGuidesWorkAsWritten(t *testing.T) {
 	const done = "every command has run"
 	cmd := exec.Command("/bin/sh", "-ec", "trap 'trap - TERM; kill 0' TERM\n"+script+"echo "+done+"\nwait")
 	cmd.Dir = dir
-	cmd.Env = stack.Environ("BAO_ADDR="+host.Addr, "BAO_TOKEN="+host.Root.Token(), "PATH="+strings.Join(path, ":")+":"+os.Getenv("PATH"))
+	cmd.Env = stack.Environ("BAO_ADDR="+host.Addr, "BAO_TOKEN="+host.Root.Token(), "TENANTCTL_STATE_DIR="+filepath.Join(dir, "state"),
+		"PATH="+strings.Join(path, ":")+":"+os.Getenv("PATH"))
 	shell, err := proc.Start(cmd, filepath.Join(dir, "output"))
 	require.NoError(t, err)
 	t.Cleanup(shell.Stop)
@@ -89,7 +90,7 @@ func TestTheGuidesWorkAsWritten(t *testing.T) {
 		return nil
 	}))
 
-	for _, want := range []string{"\n10.20.129.10\n", ";; XFR size: 5 records", "api.pem: OK", "not due yet", "certificate revoked"} {
+	for _, want := range []string{"\n10.20.129.10\n", ";; XFR size: 5 records", "api.pem: OK", "reload the server here", "not due yet", "certificate revoked"} {
 		assert.Contains(t, shell.Log(), want)
 	}
 	assert.Contains(t, tool.OpenSSL(t, dir, "storeutl", "-noout", "-certs", "fullchain.pem"), "Total found: 3")

@@ -46,7 +46,7 @@ func (d *demo) watch(name string, process *proc.Process) {
 
 // setUp does the operator's part.
 func (d *demo) setUp(ctx context.Context) error {
-	for _, name := range []string{stack.PluginBinary, stack.CoreDNSBinary} {
+	for _, name := range []string{stack.PluginBinary, stack.CoreDNSBinary, stack.CLIBinary} {
 		if _, err := stack.Binary(name); err != nil {
 			return err
 		}
@@ -116,6 +116,13 @@ func (d *demo) writeFiles() error {
 	if err := h.WriteCLI(d.state.path("bin")); err != nil {
 		return err
 	}
+	cli, err := stack.Binary(stack.CLIBinary)
+	if err != nil {
+		return err
+	}
+	if err := os.Symlink(cli, d.state.path("bin", stack.CLIBinary)); err != nil {
+		return err
+	}
 	if err := os.Mkdir(d.state.path("www"), 0o700); err != nil {
 		return err
 	}
@@ -128,6 +135,7 @@ func (d *demo) writeFiles() error {
 		{"BAO_TOKEN", d.tdemo.Token()}, {"VAULT_TOKEN", d.tdemo.Token()},
 		{"TDEMO_TOKEN", d.tdemo.Token()}, {"TOTHER_TOKEN", d.other.Token()},
 		{"OPERATOR_TOKEN", d.site.Operator.Token()}, {"ROOT_TOKEN", h.Root.Token()}, {"UNSEAL_KEY", h.UnsealKey},
+		{"TENANTCTL_STATE_DIR", d.state.path("tenantctl")}, {"TENANTCTL_CONFIG", os.DevNull},
 		{"DNS_PORT", strconv.Itoa(int(d.dns.Addr().Port()))}, {"HTTPS_PORT", strconv.Itoa(int(d.https.Number()))},
 	} {
 		fmt.Fprintf(&env, "export %s=%s\n", variable[0], stack.ShellQuote(variable[1]))
@@ -149,6 +157,7 @@ func (d *demo) explainHowToGoOn() {
 
     cd %s && . ./env
     bao read tenant-pki/self
+    tenantctl dns list
     BAO_TOKEN=$OPERATOR_TOKEN bao write tenant-pki/tenants/tthird index=3
 
 env also sets TOTHER_TOKEN, ROOT_TOKEN and UNSEAL_KEY. The logs are host/server.log and coredns/coredns.log.

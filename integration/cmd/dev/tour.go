@@ -54,6 +54,15 @@ func (d *demo) tour(ctx context.Context) error {
 		return err
 	}
 
+	err = d.chapter(ctx, "tenantctl does all of that in one command when a machine appears, and undoes it when it goes",
+		step{command: "tenantctl host up db 10.20.129.20 --install db-tls", want: "20.129.20.10.in-addr.arpa"},
+		step{command: "tenantctl host up db 10.20.129.20 --install db-tls", want: "no change"},
+		step{command: "tenantctl host down db", want: "revoked"},
+	)
+	if err != nil {
+		return err
+	}
+
 	trespass := d.publish(d.other, "127.0.0.66")
 	trespass.refused, trespass.want = true, "update failed: REFUSED"
 	return d.chapter(ctx, "tother tries to take that name, and to get a certificate for it: both are refused",
