@@ -43,4 +43,17 @@ func TestAnsibleReportsAChangeOnlyWhenItMakesOne(t *testing.T) {
 
 	play(edit(t, fewer, "state: present", "state: absent"), 1)
 	w.holds()
+
+	w.write("exported.yml", w.export("ansible"))
+	w.awaitFeed()
+	play(exportedPlay, 1)
+	w.holds("www 300 A 10.20.129.30")
 }
+
+const exportedPlay = `- hosts: localhost
+  gather_facts: false
+  vars_files: [exported.yml]
+  module_defaults: { community.general.nsupdate: "{{ nsupdate }}" }
+  tasks:
+    - community.general.nsupdate: { record: www.` + zone + `, value: [10.20.129.30], ttl: 300 }
+`

@@ -27,11 +27,11 @@ type d2 struct {
 	conn    net.Conn
 }
 
-func (w *world) startD2(key stack.Key) *d2 {
+func (w *world) startD2(config string) *d2 {
 	t := w.t
 	t.Helper()
 	program, listen := stacktest.Tool(t, "kea-dhcp-ddns", "kea-dhcp-ddns-server"), stacktest.Port(t)
-	config := edit(t, w.configuration("Kea", key), `"dns-server-timeout": 5000,`, fmt.Sprintf(`
+	config = edit(t, config, `"dns-server-timeout": 5000,`, fmt.Sprintf(`
 		"dns-server-timeout": 30000, "ip-address": "127.0.0.1", "port": %d,
 		"loggers": [{"name": "kea-dhcp-ddns", "severity": "DEBUG", "output_options": [{"output": "stdout"}]}],`, listen.Number()))
 	w.write("d2.json", config)
@@ -109,7 +109,7 @@ func (d *d2) tell(change changeType, l lease, want string) {
 func TestKeaKeepsANameForTheMachineThatHoldsIt(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
-	kea := w.startD2(w.tenant.Key)
+	kea := w.startD2(w.configuration("Kea", w.tenant.Key))
 	first, moved, rival := lease{"a", 50}, lease{"a", 51}, lease{"b", 60}
 
 	kea.tell(granted, first, "ADD_SUCCEEDED")
@@ -138,7 +138,7 @@ func TestKeaKeepsANameForTheMachineThatHoldsIt(t *testing.T) {
 func TestKeaDeletesWholeNamesWithAScopedKey(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
-	kea := w.startD2(w.scopedKey(stack.Fields{"names": "*,*." + reverse, "types": "A,AAAA,PTR,DHCID"}))
+	kea := w.startD2(w.configuration("Kea", w.scopedKey(stack.Fields{"names": "*,*." + reverse, "types": "A,AAAA,PTR,DHCID"})))
 	l := lease{"a", 50}
 	kea.tell(granted, l, "ADD_SUCCEEDED")
 	w.holds(l.records()...)

@@ -3,6 +3,7 @@ package clients_test
 import (
 	"fmt"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -68,4 +69,11 @@ func TestOpenTofuSeesNoDriftAndRestoresEveryName(t *testing.T) {
 	apply(2, allNew)
 	w.loseData()
 	apply(2, allNew)
+
+	// The exported provider takes the place of the page's.
+	_, resource, _ := strings.Cut(w.configuration("OpenTofu and Terraform", w.tenant.Key), "\nresource ")
+	w.write("main.tf", w.export("terraform")+"resource "+resource)
+	w.awaitFeed()
+	apply(1, "0 added, 8 changed, 0 destroyed")
+	require.Contains(t, w.history(), "key="+importedName)
 }

@@ -6,15 +6,14 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/keyexport"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/privatefile"
 )
 
 func init() { register(newKeyCommand) }
@@ -112,7 +111,6 @@ func (a *app) requireLastingKey(ctx context.Context) error {
 }
 
 func (a *app) saveExport(path, config string) (changed bool, err error) {
-	const private = 0o600
 	info, err := os.Lstat(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -120,7 +118,7 @@ func (a *app) saveExport(path, config string) (changed bool, err error) {
 		return false, err
 	case !info.Mode().IsRegular():
 		return false, fmt.Errorf("%s is not a plain file: name one, or leave the flag out to print", path)
-	case info.Mode().Perm() == private && info.Size() == int64(len(config)):
+	case info.Mode().Perm() == privatefile.Mode && info.Size() == int64(len(config)):
 		if saved, err := os.ReadFile(path); err != nil || string(saved) == config {
 			return false, err
 		}
@@ -128,5 +126,5 @@ func (a *app) saveExport(path, config string) (changed bool, err error) {
 	if a.dryRun {
 		return true, nil
 	}
-	return true, renameio.WriteFile(path, []byte(config), private, renameio.WithStaticPermissions(private), renameio.WithTempDir(filepath.Dir(path)))
+	return true, privatefile.Write(path, config)
 }

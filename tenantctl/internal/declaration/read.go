@@ -50,7 +50,7 @@ func Parse(text string) (*Site, error) {
 }
 
 func syntaxError(err error) error {
-	return fmt.Errorf("%s: mend the YAML: indent with spaces, and quote text that starts with * or @", strings.TrimPrefix(err.Error(), "yaml: "))
+	return fmt.Errorf("%s: mend the YAML: use plain spaces and no tabs, leave out any ``` fence, and quote text that starts with * or @", strings.TrimPrefix(err.Error(), "yaml: "))
 }
 
 // reader walks the nodes itself, because a decoder would take 010 for 8, and name no line for most mistakes.

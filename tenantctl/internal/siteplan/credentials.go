@@ -9,11 +9,10 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/google/renameio/v2"
-
 	"github.com/tenantzone/tenantzone/tenantctl/internal/declaration"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/engine"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/privatefile"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/textfile"
 )
 
@@ -45,7 +44,7 @@ func (p *planner) planCredentials(ctx context.Context, tenant declaration.Object
 		// The files go first, so that OpenBao never has a secret ID that nobody knows.
 		secretID := rand.Text() + rand.Text()
 		for _, file := range [][2]string{{roleFile, l.roleID}, {secretFile, secretID}} {
-			if err := renameio.WriteFile(file[0], []byte(file[1]+"\n"), 0o600, renameio.WithStaticPermissions(0o600), renameio.WithTempDir(p.Credentials)); err != nil {
+			if err := privatefile.Write(file[0], file[1]+"\n"); err != nil {
 				return err
 			}
 		}

@@ -160,7 +160,8 @@ func (p *planner) write(kind, path string, live, wanted declaration.Fields, lose
 	for _, change := range step.Changes {
 		fields[change.Field] = change.To
 	}
-	if len(loses) > 0 {
+	// A zone may have to leave a pool that it followed its tenant into a step ago. Permit has judged any real loss.
+	if len(loses) > 0 || kind == "zone" {
 		fields["force"] = true
 	}
 	step.run = func(ctx context.Context) error { return p.send(ctx, p.client.Path(path), fields) }

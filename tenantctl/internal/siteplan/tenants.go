@@ -227,13 +227,28 @@ func (p *planner) planTenant(ctx context.Context, tenant declaration.Object, liv
 			if kind != "zone" {
 				return nil
 			}
-			return poolsLeft(was, merged(was, part.Fields))
+			loses := poolsLeft(was, merged(was, part.Fields))
+			alignPools(part.Fields, was, live, next)
+			return loses
 		}
 		if err := p.planParts(ctx, path, tenant, live != nil, kind, check); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// alignPools makes a zone's declared pools comparable with those that it will have once its tenant is written. The
+// engine reads them back in the tenant's order, and a zone that is in all of them may follow it into new ones.
+func alignPools(wanted, was, tenantWas, tenant declaration.Fields) {
+	named := wanted["pools"].List()
+	if named == nil {
+		return
+	}
+	wanted["pools"] = declaration.Of(slices.DeleteFunc(tenant["pools"].List(), func(pool string) bool { return !slices.Contains(named, pool) }))
+	if was != nil && was["pools"] == tenantWas["pools"] && wanted["pools"] == was["pools"] {
+		was["pools"] = tenant["pools"]
+	}
 }
 
 func (p *planner) checkPart(kind string, part, tenant declaration.Object, next declaration.Fields) {
