@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"math"
 	"path/filepath"
 	"strings"
 
@@ -59,7 +58,7 @@ func newHostUpCommand(a *app) *cobra.Command {
 	var (
 		spec   certificateSpec
 		noCert bool
-		ttl    uint32
+		ttl    *recordTTL
 	)
 	cmd := &cobra.Command{
 		Use:   "up NAME IP...",
@@ -70,14 +69,9 @@ under the state directory. After a failure, run it again.`,
 		Example: "  tenantctl host up web 10.20.129.5 --install /etc/tls/web --exec 'systemctl reload nginx'",
 		Args:    cobra.MinimumNArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			m := machine.Machine{TTL: records.KeepTTL}
+			m := machine.Machine{TTL: uint32(*ttl)}
 			if m.Addrs, err = machine.ParseAddresses(args[1:]); err != nil {
 				return err
-			}
-			if cmd.Flags().Changed("ttl") {
-				if m.TTL = ttl; ttl > math.MaxInt32 {
-					return fault.Usage("--ttl: %d is too long: give at most %d seconds", ttl, math.MaxInt32)
-				}
 			}
 			if noCert {
 				return a.reportHost(a.hostUp(cmd.Context(), args[0], m, nil))
@@ -87,7 +81,7 @@ under the state directory. After a failure, run it again.`,
 	}
 	certificateFlags(cmd, &spec)
 	cmd.Flags().BoolVar(&noCert, "no-cert", false, "publish the names only")
-	cmd.Flags().Uint32Var(&ttl, "ttl", 0, "the records' TTL in `seconds` (default: as it is, or 300)")
+	ttl = addTTLFlag(cmd)
 	for _, flag := range []string{"install", "san", "exec"} {
 		cmd.MarkFlagsMutuallyExclusive("no-cert", flag)
 	}
