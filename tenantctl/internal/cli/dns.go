@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/miekg/dns"
 	"github.com/spf13/cobra"
 
 	"github.com/tenantzone/tenantzone/tenantctl/internal/records"
@@ -93,7 +94,11 @@ func (a *app) editsName(cmd *cobra.Command, plan func(e nameEdit, args []string)
 			zones = d.Zones()
 			return err
 		})
-		return a.finishEdit(ctx, dnsResult{Changes: changes}, zones, err)
+		result := dnsResult{Changes: changes}
+		if strings.Contains(args[0], ".") && !strings.ContainsAny(args[0], "_*") && dns.CanonicalName(args[0]) != name {
+			result.Notes = []string{fmt.Sprintf("%s is taken as relative, and means %s", args[0], name)}
+		}
+		return a.finishEdit(ctx, result, zones, err)
 	}
 	return cmd
 }

@@ -3,6 +3,7 @@ package records
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
 	"github.com/miekg/dns"
@@ -177,6 +178,9 @@ func (d *Draft) Clear(name string) ([]dns.RR, error) {
 	if err != nil {
 		return nil, err
 	}
+	if n.cover != "" && len(all) == 0 {
+		return nil, fault.Refused("%s is hidden by %s: only a key that may transfer the zone can see what is there", n.name, n.cover)
+	}
 	all = slices.DeleteFunc(all, func(rr dns.RR) bool { return ServersOwn(n.zone, n.name, rr.Header().Rrtype) })
 	for _, rr := range all {
 		if err := d.put(n, rr.Header().Rrtype, nil, false); err != nil {
@@ -187,12 +191,20 @@ func (d *Draft) Clear(name string) ([]dns.RR, error) {
 	return all, nil
 }
 
-// Zones returns the zones that the plan has read or changed so far.
-func (d *Draft) Zones() (zones []string) {
-	for at := range d.nodes {
-		if !slices.Contains(zones, at.zone) {
-			zones = append(zones, at.zone)
+// Zones returns the zones that the plan has read or changed so far, and those whose PTRs the server changes along.
+func (d *Draft) Zones() []string {
+	zones := map[string]bool{}
+	for _, n := range d.nodes {
+		zones[n.zone] = true
+		for _, s := range n.sets {
+			for _, rr := range slices.Concat(s.was, s.now) {
+				if addr, ok := AddressOf(rr); ok && n.touched && d.p.AutoPTR {
+					zone, _ := d.p.ZoneOf(ReverseName(addr))
+					zones[zone] = true
+				}
+			}
 		}
 	}
-	return zones
+	delete(zones, "")
+	return slices.Sorted(maps.Keys(zones))
 }

@@ -37,6 +37,8 @@ type edit struct {
 	// leftovers is the PTRs to look at again once their addresses are gone, and last says that this is that round.
 	leftovers []pointer
 	last      bool
+	// lookedAgain says that a refused PTR has had its second plan.
+	lookedAgain bool
 }
 
 func (p *Publisher) draft(ctx context.Context) *Draft {
@@ -49,7 +51,7 @@ func (e *edit) run(ctx context.Context, plan func(*Draft) error) error {
 		if err := plan(d); err != nil {
 			return err
 		}
-		err := e.send(ctx, d)
+		err := e.send(ctx, d, plan)
 		if !errors.Is(err, rfc2136.ErrPrerequisite) {
 			return err
 		}
@@ -64,7 +66,7 @@ func (e *edit) run(ctx context.Context, plan func(*Draft) error) error {
 	}
 }
 
-func (e *edit) send(ctx context.Context, d *Draft) error {
+func (e *edit) send(ctx context.Context, d *Draft, plan func(*Draft) error) error {
 	renew, err := e.renewal(ctx, d)
 	if err != nil {
 		return err
@@ -76,6 +78,11 @@ func (e *edit) send(ctx context.Context, d *Draft) error {
 	if e.p.AutoPTR && !e.dryRun {
 		e.leftovers = append(e.leftovers, d.unpointed...)
 	}
+	bytes := 0
+	for _, m := range messages {
+		bytes += m.bytes
+	}
+	large := len(messages) > 1 && bytes > messageBytes
 	for i, m := range messages {
 		if e.dryRun {
 			e.record(m.changes)
@@ -84,10 +91,17 @@ func (e *edit) send(ctx context.Context, d *Draft) error {
 		update := new(dns.Msg).SetUpdate(m.zone)
 		update.Answer, update.Ns = m.guards, m.updates
 		err := e.p.Client.Update(ctx, update)
-		if m.early && !e.last && fault.Is(err, fault.KindRefused) && d.onlyUnpoints(m) {
-			// A key needs no scope in the reverse zone if the server makes the PTRs, which a key file does not tell.
-			e.leftovers = append(e.leftovers, d.unpointed...)
-			continue
+		// A key needs no scope in the reverse zone if the server makes the PTRs, which a key file does not tell.
+		// So a refused PTR is looked at again once its address has changed.
+		if fault.Is(err, fault.KindRefused) && !e.last {
+			if m.early && d.onlyUnpoints(m) {
+				e.leftovers = append(e.leftovers, d.unpointed...)
+				continue
+			}
+			if i > 0 && !e.lookedAgain && !slices.ContainsFunc(m.changes, func(c Change) bool { return c.Type != "PTR" }) {
+				e.lookedAgain = true
+				return e.run(ctx, plan)
+			}
 		}
 		if err == nil || errors.Is(err, rfc2136.ErrMaybeApplied) {
 			e.record(m.changes)
@@ -95,7 +109,7 @@ func (e *edit) send(ctx context.Context, d *Draft) error {
 		if err != nil {
 			return err
 		}
-		if e.p.Progress != nil && slices.ContainsFunc(messages, func(o *message) bool { return o != m && o.zone == m.zone && o.early == m.early }) {
+		if e.p.Progress != nil && large {
 			e.p.Progress(i+1, len(messages))
 		}
 	}
@@ -157,10 +171,15 @@ func (e *edit) confirm(ctx context.Context, d *Draft) error {
 				return n.conflict(dns.TypeCNAME, "the server skipped it, since the name has other records: remove the name first")
 			}
 		}
-		if s := n.sets[dns.TypePTR]; s != nil && len(d.unpointed) == 0 {
+		if s := n.sets[dns.TypePTR]; s != nil && len(d.unpointed) == 0 && (e.p.AutoPTR || e.p.Discover) {
 			for _, rr := range s.was {
 				if index(s.now, rr) >= 0 {
 					continue
+				}
+				if d.loaded[n.zone] != nil { // one transfer, in place of queries for each of many
+					if _, err := after.Load(n.zone); err != nil {
+						return err
+					}
 				}
 				there, err := after.Get(n.name, dns.TypePTR)
 				if err != nil {

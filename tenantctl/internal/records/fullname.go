@@ -5,24 +5,32 @@ import (
 	"strings"
 
 	"github.com/miekg/dns"
+	"golang.org/x/net/publicsuffix"
 )
 
-// topLevel holds the endings that are seldom meant as a label inside a zone. The whole list of top-level domains would
-// also take api.dev, web.prod and www.app for full names.
-var topLevel = strings.Fields("arpa biz com edu example gov info invalid io local localdomain localhost mil net org")
-
-// countryLike are labels of two letters that are more often a part of a site than a country.
-var countryLike = strings.Fields("ad ci db dc gw lb mx ns qa vm")
+var (
+	// neverInside are the endings that are not meant as a label inside a zone.
+	neverInside = strings.Fields("arpa biz com edu example gov info invalid io local localdomain localhost mil net org")
+	// private are the endings that sites use though they are not delegated.
+	private = strings.Fields("corp home internal lan test")
+	// siteParts are countries whose codes more often name a part of a site.
+	siteParts = strings.Fields("ad ci gw lb mx qa")
+)
 
 // looksFull guesses whether a name outside the zones, written without the final dot, was meant as a full name.
+// Many top-level domains are everyday words, so api.dev is taken as relative, and www.example.dev as full.
 func (p *Publisher) looksFull(name string) bool {
 	labels := dns.SplitDomainName(name)
 	if len(labels) < 2 {
 		return false
 	}
 	last := labels[len(labels)-1]
-	country := len(last) == 2 && strings.Trim(last, "abcdefghijklmnopqrstuvwxyz") == "" && !slices.Contains(countryLike, last)
-	if country || slices.Contains(topLevel, last) {
+	_, delegated := publicsuffix.PublicSuffix("x." + last)
+	switch {
+	case slices.Contains(neverInside, last):
+		return true
+	case slices.Contains(siteParts, last):
+	case delegated && len(last) == 2, len(labels) > 2 && (delegated || slices.Contains(private, last)):
 		return true
 	}
 	return slices.ContainsFunc(p.Zones, func(zone string) bool {

@@ -50,7 +50,7 @@ func (p *Publisher) Name(text string) (string, error) {
 		return name, nil
 	}
 	switch dotted := dns.CountLabel(name) > 1; {
-	case len(p.Zones) == 0 && (dotted || dns.IsFqdn(text)), p.Discover && dns.IsFqdn(text):
+	case len(p.Zones) == 0 && (dotted || dns.IsFqdn(text)), p.Discover && (dns.IsFqdn(text) || p.looksFull(name)):
 		return name, nil
 	case len(p.Zones) == 0:
 		return "", fault.Usage("%q is a relative name, and there is no zone to put it in: give the full name, or --zone", text)

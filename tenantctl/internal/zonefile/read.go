@@ -195,27 +195,28 @@ func hint(line string) string {
 		return ": a comment in a zone file starts with a semicolon"
 	case strings.ContainsRune(line, '\u00a0'):
 		return ": the line has a no-break space"
-	case trimmed == "":
-		return ": a record, quote or bracket before this line is not finished"
-	case line[0] == ' ' || line[0] == '\t':
+	case strings.HasPrefix(line, " ") || strings.HasPrefix(line, "\t"):
 		return ": an indented line goes on with the name above it"
 	}
 	return ": a record reads NAME [TTL] TYPE DATA"
 }
 
-// lineReader knows the line that the parser has reached, which takes its input byte by byte.
+// lineReader knows the last line that the parser has reached, other than an empty one. The parser reads byte by byte.
 type lineReader struct {
 	*strings.Reader
-	line int
-	text []byte
+	line, ends int
+	text       []byte
 }
 
 func (r *lineReader) ReadByte() (byte, error) {
 	b, err := r.Reader.ReadByte()
-	if err == nil {
-		if r.line == 0 || r.text[len(r.text)-1] == '\n' {
-			r.line, r.text = r.line+1, r.text[:0]
-		}
+	switch {
+	case err != nil:
+	case b == '\n':
+		r.ends++
+	case r.line <= r.ends:
+		r.line, r.text = r.ends+1, append(r.text[:0], b)
+	default:
 		r.text = append(r.text, b)
 	}
 	return b, err
