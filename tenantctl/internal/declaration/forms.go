@@ -93,16 +93,16 @@ func delegable(typed string) (string, error) {
 }
 
 func address(typed string) (string, error) {
-	parsed, portErr := netip.ParseAddrPort(typed)
-	addr := parsed.Addr()
-	if portErr != nil {
+	parsed, _ := netip.ParseAddrPort(typed)
+	addr, hasPort := parsed.Addr(), parsed.IsValid()
+	if !hasPort {
 		addr, _ = netip.ParseAddr(strings.TrimSuffix(strings.TrimPrefix(typed, "["), "]"))
 	}
 	plain := addr.Unmap()
 	switch {
-	case !addr.IsValid() || plain.IsUnspecified() || plain.IsMulticast() || addr.Zone() != "" || portErr == nil && parsed.Port() == 0:
+	case !addr.IsValid() || plain.IsUnspecified() || plain.IsMulticast() || addr.Zone() != "" || hasPort && parsed.Port() == 0:
 		return "", fmt.Errorf("%.80q is not a server's address: write it like 10.20.99.30, 10.20.99.30:5353 or \"[2001:db8::1]:5353\"", typed)
-	case portErr != nil:
+	case !hasPort:
 		return plain.String(), nil
 	}
 	return netip.AddrPortFrom(plain, parsed.Port()).String(), nil

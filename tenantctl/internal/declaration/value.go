@@ -22,7 +22,7 @@ func Of[T string | bool | int64 | []string | map[string]string](value T) Value {
 // MarshalJSON returns the value itself.
 func (v Value) MarshalJSON() ([]byte, error) {
 	if v == "" {
-		v = None
+		return []byte(None), nil
 	}
 	return []byte(v), nil
 }
