@@ -23,7 +23,8 @@ type syncer struct {
 	reconciler   reconcile.Reconciler
 	certificates *reconcile.Certificates // nil without --certs
 	// lease is how long the key's records last, or 0 if for ever or not known.
-	lease time.Duration
+	lease    time.Duration
+	watching bool
 }
 
 func (a *app) newSyncer(kind string, o syncOptions, source syncSource) (*syncer, error) {
@@ -40,6 +41,7 @@ func (a *app) newSyncer(kind string, o syncOptions, source syncSource) (*syncer,
 		return nil, fault.Usage("--exec runs when a certificate changes: give --certs too")
 	} else if o.certs != "" {
 		s.certificates = &reconcile.Certificates{Issuer: hostIssuer{a, o.exec}, Owner: owner, DryRun: a.dryRun}
+		s.certificates.Progress = func(changed int) { a.progress("%d certificates done", changed) }
 		s.certificates.Dir, err = certdir.Resolve(o.certs)
 	}
 	return s, err
@@ -154,6 +156,9 @@ func (s *syncer) connect(ctx context.Context) error {
 	publisher, err := s.publisher(ctx)
 	if err != nil {
 		return err
+	}
+	if s.watching {
+		publisher.Progress = nil // every round may renew leases
 	}
 	s.reconciler.Publisher = publisher
 	s.reconciler.AutoPTR = access.AutoPTR

@@ -28,6 +28,7 @@ func (s *syncer) watch(ctx context.Context, interval time.Duration) error {
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
 	defer signal.Stop(hangups)
+	s.watching = true
 	s.settings.Timeout = 0 // the next round is the retry
 	if err := s.connect(ctx); fault.Is(err, fault.KindUsage) {
 		return err
@@ -55,7 +56,7 @@ func (w *syncWatch) next(ctx context.Context) time.Duration {
 		w.retry = 0
 		return w.lease / 3
 	}
-	if r.Code != fault.KindUnavailable {
+	if r.Code == fault.KindRefused {
 		w.forgetAccess()
 	}
 	if w.retry = min(max(2*w.retry, time.Second), time.Hour); w.lease > 0 {

@@ -118,7 +118,7 @@ func locate(name string, given variables) reconcile.Host {
 	case where.opaque != "":
 		h.Unknown = fmt.Sprintf("its %s is %s: %s", variable, where.opaque, resolveIt)
 	case text == "":
-		h.Unknown = fmt.Sprintf("it has no %s: set it to the host's address", hostVariable)
+		h.Unknown = fmt.Sprintf("it has no %s: set that variable, in lower case, to the host's address", hostVariable)
 	case strings.Contains(text, "{{") || strings.Contains(text, "{%"):
 		h.Unknown = fmt.Sprintf("its %s is a template, which only a play resolves: %s", variable, resolveIt)
 	case err != nil:

@@ -99,6 +99,8 @@ func TestAnInventoryThatMayHideHostsIsRefusedWhole(t *testing.T) {
 		"all:\n---\nall:":                         "second YAML document",
 		"all: &a\n  children:\n    g: *a":         "nest",
 		"all: &a\n  <<: *a":                       "anchors",
+		"all:\n\thosts:":                          "line 2 is indented with a tab",
+		"all:\n  vars:\u00a0x\n  hosts:":          "no-break space",
 		"plugin: aws_ec2":                         "inventory plugin",
 		"$ANSIBLE_VAULT;1.1;AES256\n31":           "encrypted",
 		"#!/bin/sh\necho":                         "is a program",

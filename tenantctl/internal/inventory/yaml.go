@@ -33,7 +33,7 @@ func parseYAML(text string) (*inventory, error) {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return r.inventory, nil
 		} else if err != nil {
-			return nil, err
+			return nil, explain(err, text)
 		}
 		root := document.Content[0]
 		if root.ShortTag() == "!!null" {
@@ -50,6 +50,21 @@ func parseYAML(text string) (*inventory, error) {
 			return nil, err
 		}
 	}
+}
+
+// explain adds the likely cause to the parser's error, since that is hard to see.
+func explain(err error, text string) error {
+	for i, line := range strings.Split(text, "\n") {
+		switch start := strings.TrimLeft(line, " "); {
+		case strings.HasPrefix(start, "\t"):
+			return fmt.Errorf("%w (line %d is indented with a tab: use spaces)", err, i+1)
+		case strings.HasPrefix(start, "```"):
+			return fmt.Errorf("%w (line %d is a Markdown fence: remove it)", err, i+1)
+		case strings.Contains(line, "\u00a0"):
+			return fmt.Errorf("%w (line %d has a no-break space: type a plain one)", err, i+1)
+		}
+	}
+	return err
 }
 
 func target(node *yaml.Node) *yaml.Node {

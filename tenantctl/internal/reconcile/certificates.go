@@ -16,7 +16,8 @@ import (
 )
 
 const (
-	claimsFile = ".tenantctl-sync.json"
+	progressStep = 25
+	claimsFile   = ".tenantctl-sync.json"
 	// recheck is how long a run that goes on trusts a certificate that it has seen.
 	recheck = time.Hour
 )
@@ -34,6 +35,8 @@ type Certificates struct {
 	Owner  string
 	Dir    string
 	DryRun bool
+	// Progress hears now and then how many have changed in a round.
+	Progress func(changed int)
 
 	checked map[string]time.Time
 }
@@ -161,8 +164,12 @@ func (r *certificateRound) revoked(dir string) bool {
 }
 
 func (r *certificateRound) record(action, name, folder string) {
-	if action != "" {
-		r.changes = append(r.changes, CertificateChange{action, name, filepath.Join(r.Dir, folder)})
+	if action == "" {
+		return
+	}
+	r.changes = append(r.changes, CertificateChange{action, name, filepath.Join(r.Dir, folder)})
+	if len(r.changes)%progressStep == 0 {
+		r.Progress(len(r.changes))
 	}
 }
 
