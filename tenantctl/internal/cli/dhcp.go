@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/miekg/dns"
 	"github.com/spf13/cobra"
 
 	"github.com/tenantzone/tenantzone/tenantctl/internal/dnsmasq"
@@ -16,12 +17,12 @@ import (
 	"github.com/tenantzone/tenantzone/tenantctl/internal/reconcile"
 )
 
-// dnsmasq runs one script at a time. So an event gets little time, and in an outage even less.
+// dnsmasq runs one script at a time. So an event gets little time, and in an outage only a short probe.
 const (
-	dhcpLimit       = 10 * time.Second
-	dhcpPatience    = 2 * time.Second
-	dhcpOutageLimit = time.Second
-	dhcpOutage      = time.Minute
+	dhcpLimit    = 10 * time.Second
+	dhcpPatience = 2 * time.Second
+	dhcpProbe    = time.Second
+	dhcpOutage   = time.Minute
 )
 
 func init() {
@@ -146,8 +147,6 @@ func (a *app) dhcpEvent(ctx context.Context, event dnsmasq.Event, leases dnsmasq
 	inOutage := time.Since(table.Outage).Abs() < dhcpOutage
 	if inOutage {
 		a.settings.Timeout = 0
-		limited, cancel = context.WithTimeout(limited, dhcpOutageLimit)
-		defer cancel()
 	}
 	s, err := open()
 	if err != nil {
@@ -161,6 +160,9 @@ func (a *app) dhcpEvent(ctx context.Context, event dnsmasq.Event, leases dnsmasq
 	a.explainLease(event, waiting)
 	if len(s.reconciler.Only) == 0 {
 		return a.report(syncResult{outcome: a.outcome(false), Owner: s.reconciler.Owner})
+	}
+	if inOutage && s.stillAway(limited) {
+		return fault.Unavailable("a server is still away: the event is saved, and a later one or sync dnsmasq will publish it")
 	}
 	r := s.round(limited)
 	if r.stopped != nil && limited.Err() != nil {
@@ -181,6 +183,21 @@ func (a *app) dhcpEvent(ctx context.Context, event dnsmasq.Event, leases dnsmasq
 		a.progress("the next event will look at these names again: %v", err)
 	}
 	return s.finish(r)
+}
+
+func (s *syncer) stillAway(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, dhcpProbe)
+	defer cancel()
+	err := s.connect(ctx)
+	if err == nil {
+		p := s.reconciler.Publisher
+		zone, _ := p.Name("@")
+		_, err = p.Client.Query(ctx, dns.Fqdn(zone), dns.TypeSOA)
+	}
+	if err == nil && s.certificates != nil {
+		_, err = s.ownCA(ctx)
+	}
+	return fault.Is(err, fault.KindUnavailable) || (err != nil && ctx.Err() != nil)
 }
 
 func (r syncResult) failedAt(label string) bool {
