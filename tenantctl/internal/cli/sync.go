@@ -2,8 +2,6 @@ package cli
 
 import (
 	"context"
-	"math"
-	"strconv"
 	"strings"
 	"time"
 
@@ -48,7 +46,7 @@ type syncSource struct {
 
 type syncOptions struct {
 	owner, certs, exec string
-	ttl                syncTTL
+	ttl                recordTTL
 	noPTR, allowEmpty  bool
 }
 
@@ -59,24 +57,6 @@ func (o *syncOptions) addFlags(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&o.noPTR, "no-ptr", false, "add no PTR records")
 	cmd.Flags().StringVar(&o.certs, "certs", "", "keep a certificate for each host in `DIR`/NAME, and revoke it when the host goes")
 	cmd.Flags().StringVar(&o.exec, "exec", "", "shell `command` to run when a host's certificate changes")
-}
-
-// syncTTL is a flag's value, in seconds.
-type syncTTL uint32
-
-func (t *syncTTL) String() string { return strconv.Itoa(int(*t)) }
-func (t *syncTTL) Type() string   { return "time" }
-
-func (t *syncTTL) Set(text string) error {
-	if strings.Trim(text, "0123456789") == "" {
-		text += "s"
-	}
-	d, err := time.ParseDuration(text)
-	if err != nil || d < 0 || d%time.Second != 0 || d > math.MaxInt32*time.Second {
-		return fault.Usage("give whole seconds, such as 300 or 5m")
-	}
-	*t = syncTTL(d / time.Second)
-	return nil
 }
 
 // syncs makes cmd reconcile the source that open returns. open must not need the source to be there.
