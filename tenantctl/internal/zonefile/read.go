@@ -24,6 +24,7 @@ const (
 var (
 	directive = regexp.MustCompile(`(?im)^\$(INCLUDE|GENERATE)\b`)
 	origin    = regexp.MustCompile(`(?im)^\$ORIGIN[ \t]+([^\s;]+)`)
+	control   = regexp.MustCompile(`[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]`)
 	position  = regexp.MustCompile(` at line: \d+:\d+$`)
 )
 
@@ -76,6 +77,10 @@ func Read(text, zone string) (*File, error) {
 	if at := directive.FindStringIndex(text); at != nil {
 		return nil, fmt.Errorf("line %d: %s is not supported: write the records out, as named-compilezone does",
 			1+strings.Count(text[:at[0]], "\n"), text[at[0]:at[1]])
+	}
+	if at := control.FindStringIndex(text); at != nil {
+		return nil, fmt.Errorf(`line %d: there is a control character, as from a terminal: remove it, or write it as \%03d`,
+			1+strings.Count(text[:at[0]], "\n"), text[at[0]])
 	}
 	// The parser drops a last line that is cut short, unless a line end follows it.
 	source := &lineReader{Reader: strings.NewReader(text + "\n\n")}
@@ -195,6 +200,8 @@ func hint(line string) string {
 		return ": a comment in a zone file starts with a semicolon"
 	case strings.ContainsRune(line, '\u00a0'):
 		return ": the line has a no-break space"
+	case strings.ContainsFunc(line, func(r rune) bool { return r > 127 }):
+		return ": text goes in quotes, and a name that is not ASCII in its xn-- form"
 	case strings.HasPrefix(line, " ") || strings.HasPrefix(line, "\t"):
 		return ": an indented line goes on with the name above it"
 	}

@@ -30,6 +30,8 @@ func TestAMistakeNamesItsLineAndCause(t *testing.T) {
 		"www 3000000000 A 192.0.2.1":   "TTL is over",
 		"wéb A 192.0.2.1":              "xn--",
 		"www CNAME wéb":                "xn--",
+		"www CNAME mail\x1b[0m":        "control character",
+		"www CNAME é b":                "xn--",
 		"www TXT “a b”":                "curly quotes",
 		`www TYPE250 \# 0`:             "not a type of record",
 	} {
