@@ -3,6 +3,7 @@ package settings
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -11,11 +12,13 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+var ours = regexp.MustCompile(`^(BAO|VAULT|TENANTCTL|XDG)_`)
+
 // load resolves the settings in a home of their own. environment and args are separated by spaces.
 func load(t *testing.T, file, environment, args string) (Settings, error) {
 	home := t.TempDir()
 	for _, entry := range os.Environ() {
-		if name, _, _ := strings.Cut(entry, "="); strings.Contains("BAO VAULT TENANTCTL XDG", strings.Split(name, "_")[0]) && name != "_" {
+		if name, _, _ := strings.Cut(entry, "="); ours.MatchString(name) {
 			t.Setenv(name, "")
 		}
 	}
