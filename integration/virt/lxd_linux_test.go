@@ -34,6 +34,7 @@ func startLXD(t *testing.T, br0 string) lxd {
 	t.Helper()
 	stacktest.Tool(t, "lxd", "lxd")
 	stacktest.Tool(t, "lxc", "lxd-client")
+	stacktest.Tool(t, "iptables", "iptables") // LXD looks for its old rules even with the firewall off
 	l := lxd{daemon: newDaemon(t)}
 	l.env = append(l.env, "LXD_DIR="+l.dir, "LXD_SOCKET="+l.socket(), "LXD_CONF="+l.path("client"),
 		// LXD fetches a list of instance types at every start. That ends at a closed port of its own loopback.

@@ -184,7 +184,7 @@ func (c *Client) send(ctx context.Context, token, method, path string, query url
 			return Reply{}, err
 		}
 	}
-	response, err := c.api.RawRequestWithContext(ctx, request) //nolint:staticcheck // Nothing else gives the status and the bytes of any method.
+	response, err := c.api.RawRequestWithContext(ctx, request)
 	if response == nil {
 		return Reply{}, c.unreachable(ctx, err)
 	}
