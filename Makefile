@@ -3,13 +3,14 @@ PROGRAMS := bao-plugin/cmd/openbao-plugin-secrets-tenant-pki
 PROGRAMS += coredns-plugin/cmd/coredns
 PROGRAMS += tenantctl/cmd/tenantctl
 
-VERSION   := v0.1.0
-PLATFORMS := linux/amd64 linux/arm64
-TESTFLAGS :=
-FUZZTIME  := 10s
-STRIP     :=
-BIN       := bin
-DIST      := dist
+VERSION    := v0.1.0
+PLATFORMS  := linux/amd64 linux/arm64
+TESTFLAGS  :=
+BENCHFLAGS :=
+FUZZTIME   := 10s
+STRIP      :=
+BIN        := bin
+DIST       := dist
 
 # Every module must work alone, as it does for someone who installs it by URL.
 export GOWORK := off
@@ -23,14 +24,14 @@ TESTS   := $(addprefix test-,$(MODULES))
 LINTS   := $(addprefix lint-,$(MODULES))
 
 .DEFAULT_GOAL := help
-.PHONY: help build dev demo test lint fuzz dist host clean need-go need-linter need-semver
-.PHONY: $(BUILDS) $(TESTS) $(LINTS) bin/dev bin/findhost
+.PHONY: help build dev demo test lint fuzz bench dist host clean need-go need-linter need-semver
+.PHONY: $(BUILDS) $(TESTS) $(LINTS) bin/bench bin/dev bin/findhost
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-6s %s\n", $$1, $$2 }' Makefile
 	@echo
 	@echo 'For one module: make test-MODULE, make lint-MODULE ($(MODULES))'
-	@echo 'Settings: BAO=/path/to/bao VERSION=$(VERSION) TESTFLAGS="-v -run Name" FUZZTIME=$(FUZZTIME)'
+	@echo 'Settings: BAO=/path/to/bao VERSION=$(VERSION) TESTFLAGS="-v -run Name" FUZZTIME=$(FUZZTIME) BENCHFLAGS=-h'
 
 build: $(BUILDS) ## Build the programs into bin/
 
@@ -38,7 +39,7 @@ $(BUILDS): program = $(filter $* %/$*,$(PROGRAMS))
 $(BUILDS): build-%: need-go need-semver
 	go build -C $(program) -ldflags '$(strip $(STRIP) -X main.version=$(VERSION))' -o '$(abspath $(BIN))/$*' .
 
-bin/dev bin/findhost: bin/%: need-go
+bin/bench bin/dev bin/findhost: bin/%: need-go
 	go build -C integration -o ../$@ ./cmd/$*
 
 # exec leaves no shell between make and the program, so signals reach it.
@@ -68,6 +69,9 @@ $(LINTS): lint-%: need-go need-linter
 
 fuzz: need-go ## Run each fuzz target for FUZZTIME
 	@scripts/fuzz.sh $(FUZZTIME) $(MODULES)
+
+bench: build bin/bench ## Measure beside BIND, Knot, PowerDNS and the built-in PKI
+	@exec bin/bench $(BENCHFLAGS)
 
 dist: need-go need-semver ## Build release archives and their checksums into dist/
 	@MAKE='$(MAKE_COMMAND)' scripts/dist.sh '$(DIST)' $(VERSION) $(PLATFORMS)

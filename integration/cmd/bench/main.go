@@ -39,7 +39,10 @@ type group struct {
 	run   func(ctx context.Context, s settings, parts []string) error
 }
 
-var groups = []group{engineGroup}
+var groups = []group{
+	{[]string{"queries", "updates", "latency"}, compareDNS},
+	engineGroup,
+}
 
 func main() {
 	// The signals stay caught while the servers stop, so that a second Ctrl-C does not cut that short.

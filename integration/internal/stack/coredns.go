@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -34,6 +35,8 @@ type CoreDNSConfig struct {
 	Refresh time.Duration
 	// Plugin is more lines for the tenantzone directive, Block for its server block, and After for the end of the file.
 	Plugin, Block, After []string
+	// Launcher is a command, such as taskset, that is given the server's command line and becomes the server.
+	Launcher []string
 }
 
 // CoreDNS is bin/coredns serving one site, on 127.0.0.1 and on ::1 where there is one.
@@ -120,7 +123,8 @@ func (c *CoreDNS) Start(ctx context.Context) error {
 	if err := c.WriteCorefile(); err != nil {
 		return err
 	}
-	cmd := exec.Command(binary, "-conf", "Corefile")
+	command := slices.Concat(c.Config.Launcher, []string{binary, "-conf", "Corefile"})
+	cmd := exec.Command(command[0], command[1:]...)
 	cmd.Dir, cmd.Env = c.dir, Environ()
 	process, err := proc.Start(cmd, filepath.Join(c.dir, "coredns.log"))
 	if err != nil {

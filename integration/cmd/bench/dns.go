@@ -1,0 +1,17 @@
+package main
+
+import (
+	"context"
+
+	"github.com/tenantzone/tenantzone/integration/internal/bench/dnsbench"
+)
+
+func (s settings) dns() dnsbench.Settings {
+	return dnsbench.Settings{
+		Report: s.report, Host: s.host, Dir: s.dir, Profile: s.profile, Runs: s.runs, Quick: s.quick, Servers: s.servers,
+	}
+}
+
+func compareDNS(ctx context.Context, s settings, parts []string) error {
+	return dnsbench.Compare(ctx, s.dns(), parts)
+}

@@ -1,0 +1,130 @@
+package dnsbench
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/tenantzone/tenantzone/integration/internal/bench/dnsload"
+	"github.com/tenantzone/tenantzone/integration/internal/bench/dnsserver"
+	"github.com/tenantzone/tenantzone/integration/internal/bench/report"
+)
+
+// Compare measures the servers side by side. The parts are "queries", "updates" and "latency".
+func Compare(ctx context.Context, s Settings, parts []string) error {
+	return with(ctx, s, []dnsserver.Peer{dnsserver.BIND, dnsserver.Knot, dnsserver.PowerDNS}, func(b *bench) error {
+		tenants := dnsload.NewTenants(b.tenants, b.records)
+		if b.wants("ours") {
+			if _, err := b.startOurs(ctx, tenants); err != nil {
+				return err
+			}
+		}
+		for _, peer := range b.peers {
+			if _, err := b.preparePeer(ctx, peer, tenants); err != nil {
+				return err
+			}
+		}
+		// Ours too starts from what is on its disk.
+		err := inTurn(b.started, func(server *dnsserver.Server) error {
+			_, err := server.Restart(ctx)
+			return err
+		})
+		if err == nil && slices.Contains(parts, "queries") {
+			err = b.compareQueries(ctx)
+		}
+		if err == nil && slices.Contains(parts, "updates") {
+			err = b.compareUpdates(ctx, tenants)
+		}
+		if err == nil && slices.Contains(parts, "latency") {
+			err = b.compareLatency(ctx, tenants)
+		}
+		return err
+	})
+}
+
+func (b *bench) compareQueries(ctx context.Context) error {
+	if err := inTurn(b.started, func(server *dnsserver.Server) error { return b.warm(ctx, server) }); err != nil {
+		return err
+	}
+	var queries costs
+	var memory report.Samples
+	if err := b.rounds(func() error {
+		if err := inTurn(b.started, func(server *dnsserver.Server) error { return b.timeQueries(ctx, server, &queries) }); err != nil {
+			return err
+		}
+		return resident(b.started, &memory)
+	}); err != nil {
+		return err
+	}
+	rates, memories := queries.rate.Medians(), memory.Medians()
+	b.add(
+		report.Row{Section: "queries", Measure: "Queries", Unit: "1/s", Values: rates, Against: best(report.Highest, rates)},
+		report.Row{
+			Section: "queries", Measure: "Server CPU per query", Unit: "µs", Values: queries.cpu.Medians(),
+			Against: dnsserver.Knot.Name, Target: report.AtMost(1),
+		},
+		report.Row{Section: "queries", Measure: "Resident memory", Unit: "MB", Values: memories, Against: best(report.Lowest, memories)},
+	)
+	return nil
+}
+
+func (b *bench) compareUpdates(ctx context.Context, tenants []dnsload.Tenant) error {
+	for _, workload := range []struct {
+		where   string
+		tenants []dnsload.Tenant
+	}{
+		{fmt.Sprintf("over %s zones", count(len(tenants))), tenants},
+		{"into one zone", tenants[:1]},
+	} {
+		var runs costs
+		if err := b.rounds(func() error {
+			updates, err := dnsload.SignUpdates(workload.tenants, b.updatesPerLane)
+			if err != nil {
+				return err
+			}
+			return inTurn(b.started, func(server *dnsserver.Server) error {
+				return b.timeUpdates(ctx, server, "updates "+workload.where, updates, &runs)
+			})
+		}); err != nil {
+			return err
+		}
+		rates, cpu := runs.rate.Medians(), runs.cpu.Medians()
+		b.add(
+			report.Row{
+				Section: "updates", Measure: "Durable updates " + workload.where, Unit: "1/s", Values: rates,
+				Against: best(report.Highest, rates), Target: report.AtLeast(5),
+			},
+			report.Row{
+				Section: "updates", Measure: "Server CPU per update " + workload.where, Unit: "µs", Values: cpu,
+				Against: best(report.Lowest, cpu),
+			},
+		)
+	}
+	return nil
+}
+
+// best is the peer that pick chooses among the values.
+func best(pick func([]report.Value) string, values []report.Value) string {
+	peers := slices.DeleteFunc(slices.Clone(values), func(v report.Value) bool { return v.Subject == "ours" })
+	if len(peers) == 0 {
+		return "the best peer"
+	}
+	return pick(peers)
+}
+
+// add keeps rows that begin with ours. If that was not measured, there is nothing to judge.
+func (b *bench) add(rows ...report.Row) {
+	for _, row := range rows {
+		if !b.wants("ours") {
+			row.Against, row.Target = "", report.Target{}
+		}
+		b.Report.Add(row)
+	}
+}
+
+func count(n int) string {
+	if n < 100 {
+		return fmt.Sprint(n)
+	}
+	return report.Number(float64(n))
+}

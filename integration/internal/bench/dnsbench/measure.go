@@ -1,0 +1,112 @@
+package dnsbench
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/tenantzone/tenantzone/integration/internal/bench/dnsload"
+	"github.com/tenantzone/tenantzone/integration/internal/bench/dnsperf"
+	"github.com/tenantzone/tenantzone/integration/internal/bench/dnsserver"
+	"github.com/tenantzone/tenantzone/integration/internal/bench/report"
+	"github.com/tenantzone/tenantzone/integration/internal/stack"
+)
+
+// costs is the runs of one workload: operations a second, and the server's CPU for each in microseconds.
+type costs struct{ rate, cpu report.Samples }
+
+func (b *bench) keep(c *costs, workload string, server *dnsserver.Server, rate float64, cpu time.Duration, operations int) {
+	each := micros(cpu) / float64(operations)
+	c.rate.Add(server.Name, rate)
+	c.cpu.Add(server.Name, each)
+	b.Report.Progress("%s, %s: %s a second, %s µs of CPU each", workload, server.Name, report.Number(rate), report.Number(each))
+}
+
+func micros(d time.Duration) float64 { return float64(d) / float64(time.Microsecond) }
+
+// profiled runs work, and saves a CPU profile of it if the server has a profiler. A later run replaces the file.
+func (b *bench) profiled(ctx context.Context, server *dnsserver.Server, workload string, work func() error) error {
+	runtime.GC() // not in the middle of the work
+	saved := make(chan error)
+	go func() {
+		saved <- server.SaveProfile(ctx, fmt.Sprint("profile?seconds=", math.Ceil(b.length.Seconds())), b.profileFile(server, workload))
+	}()
+	return errors.Join(work(), <-saved)
+}
+
+func (b *bench) profileFile(server *dnsserver.Server, workload string) string {
+	return filepath.Join(b.Profile, strings.NewReplacer(" ", "-", "×", "x", ",", "").Replace(workload+" "+server.Name)+".pprof")
+}
+
+func (b *bench) questionFile(server *dnsserver.Server) string {
+	return filepath.Join(b.Dir, fmt.Sprint("questions-", server.Addr.Port()))
+}
+
+// warm writes the server's questions, and asks each once.
+func (b *bench) warm(ctx context.Context, server *dnsserver.Server) error {
+	lines := strings.Join(dnsload.Questions(server.Tenants, b.questions), " A\n") + " A\n"
+	if err := stack.WriteFile(b.questionFile(server), lines); err != nil {
+		return err
+	}
+	result, err := dnsperf.Run(ctx, server.Addr, b.questionFile(server), 0)
+	if err != nil {
+		return err
+	}
+	return result.Check(dnsload.MissOneIn)
+}
+
+// timeQueries is one run of dnsperf against a server that is warm.
+func (b *bench) timeQueries(ctx context.Context, server *dnsserver.Server, into *costs) error {
+	return b.profiled(ctx, server, "queries", func() error {
+		var result dnsperf.Result
+		cpu, err := server.CPUDuring(func() (err error) {
+			result, err = dnsperf.Run(ctx, server.Addr, b.questionFile(server), b.length)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		b.keep(into, "queries", server, result.PerSecond, cpu, result.Completed)
+		return result.Check(dnsload.MissOneIn)
+	})
+}
+
+// timeUpdates is one run of updates. The CPU time includes what the server does after its last reply.
+func (b *bench) timeUpdates(ctx context.Context, server *dnsserver.Server, workload string, updates *dnsload.Updates, into *costs) error {
+	return b.profiled(ctx, server, workload, func() error {
+		var flood dnsload.Flood
+		cpu, err := server.CPUDuring(func() (err error) {
+			timer, cancel := context.WithTimeout(ctx, b.length)
+			defer cancel()
+			if flood, err = updates.Send(ctx, server.Addr, timer.Done()); err != nil {
+				return err
+			}
+			return server.Settle(ctx)
+		})
+		if err != nil {
+			return err
+		}
+		b.keep(into, workload, server, float64(flood.Accepted)/flood.Took.Seconds(), cpu, flood.Accepted)
+		return b.check(ctx, server, flood)
+	})
+}
+
+func (b *bench) check(ctx context.Context, server *dnsserver.Server, flood dnsload.Flood) error {
+	if flood.Resent > 0 {
+		b.Report.Progress("%s: %d updates had to be sent again", server.Name, flood.Resent)
+	}
+	return flood.Check(ctx, server.Addr)
+}
+
+func resident(servers []*dnsserver.Server, into *report.Samples) error {
+	return inTurn(servers, func(server *dnsserver.Server) error {
+		megabytes, err := server.Resident()
+		into.Add(server.Name, megabytes)
+		return err
+	})
+}

@@ -1,0 +1,149 @@
+package dnsserver
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/tenantzone/tenantzone/integration/internal/bench/dnsload"
+	"github.com/tenantzone/tenantzone/integration/internal/bench/machine"
+	"github.com/tenantzone/tenantzone/integration/internal/port"
+	"github.com/tenantzone/tenantzone/integration/internal/proc"
+	"github.com/tenantzone/tenantzone/integration/internal/stack"
+)
+
+// Peer is another maker's server.
+type Peer struct {
+	Name string
+
+	program, debianPackage string
+	args                   []string
+	// needs checks for what the server takes beside its program. It may be nil.
+	needs func() error
+	// prepare writes the configuration and the zones.
+	prepare func(ctx context.Context, dir string, port uint16, tenants []dnsload.Tenant) error
+}
+
+// The peers.
+var (
+	BIND = Peer{
+		Name: "BIND", program: "named", debianPackage: "bind9", prepare: prepareBIND,
+		args: []string{"-g", "-4", "-n", "1", "-c", "named.conf"},
+	}
+	Knot = Peer{
+		Name: "Knot", program: "knotd", debianPackage: "knot", prepare: prepareKnot,
+		args: []string{"-c", "knot.conf"},
+	}
+	PowerDNS = Peer{
+		Name: "PowerDNS", program: "pdns_server", debianPackage: "pdns-server", needs: needsSQLite, prepare: preparePowerDNS,
+		args: []string{"--config-dir=."},
+	}
+)
+
+// Find is the path of the peer's program, if all that it needs is installed.
+func (p Peer) Find() (string, error) {
+	program, err := machine.Tool(p.program, p.debianPackage)
+	if err == nil && p.needs != nil {
+		err = p.needs()
+	}
+	return program, err
+}
+
+// Prepare writes the peer's files into a new folder. Restart starts it.
+func (p Peer) Prepare(ctx context.Context, dir string, cores machine.Cores, tenants []dnsload.Tenant) (*Server, error) {
+	program, err := p.Find()
+	if err != nil {
+		return nil, err
+	}
+	if err := os.Mkdir(dir, 0o700); err != nil {
+		return nil, err
+	}
+	listen, err := port.Reserve()
+	if err != nil {
+		return nil, err
+	}
+	if err := p.prepare(ctx, dir, listen.Number(), tenants); err != nil {
+		listen.Release()
+		return nil, err
+	}
+	command := slices.Concat(cores.Launcher(), []string{program}, p.args)
+	return &Server{
+		Name: p.Name, Addr: listen.V4(), Tenants: tenants, cores: cores, release: []func(){listen.Release},
+		launch: func(context.Context) (*proc.Process, error) {
+			cmd := exec.Command(command[0], command[1:]...)
+			cmd.Dir = dir
+			return proc.Start(cmd, filepath.Join(dir, "server.log"))
+		},
+	}, nil
+}
+
+// BIND syncs its journal at each update, and has no setting for it.
+const bindOptions = `options {
+    listen-on port %d { 127.0.0.1; };
+    listen-on-v6 { none; };
+    automatic-interface-scan no;
+    pid-file none;
+    session-keyfile none;
+    recursion no;
+    notify no;
+    dnssec-validation no;
+    trust-anchor-telemetry no;
+    minimal-responses yes;
+    querylog no;
+};
+controls { };
+`
+
+func prepareBIND(_ context.Context, dir string, port uint16, tenants []dnsload.Tenant) error {
+	var conf strings.Builder
+	fmt.Fprintf(&conf, bindOptions, port)
+	for _, t := range tenants {
+		fmt.Fprintf(&conf, "key %q { algorithm hmac-sha256; secret %q; };\n", t.KeyName(), t.Secret)
+		fmt.Fprintf(&conf, "zone %q { type primary; file %q; allow-update { key %q; }; };\n", t.Zone(), t.Zone()+"zone", t.KeyName())
+	}
+	return writeWithZones(filepath.Join(dir, "named.conf"), conf.String(), tenants)
+}
+
+// Knot syncs its journal at each commit in the robust mode. By default it would also write the whole zone file again.
+const knotOptions = `server:
+    listen: 127.0.0.1@%d
+    rundir: .
+    udp-workers: 1
+    tcp-workers: 1
+    background-workers: 1
+log:
+  - target: stderr
+    any: info
+database:
+    storage: .
+    journal-db-mode: robust
+template:
+  - id: default
+    storage: .
+    zonefile-sync: -1
+    journal-content: changes
+`
+
+func prepareKnot(_ context.Context, dir string, port uint16, tenants []dnsload.Tenant) error {
+	var keys, rules, zones strings.Builder
+	for _, t := range tenants {
+		fmt.Fprintf(&keys, "  - id: %s\n    algorithm: hmac-sha256\n    secret: %s\n", t.KeyName(), t.Secret)
+		fmt.Fprintf(&rules, "  - id: %s\n    key: %s\n    action: update\n", t.Name, t.KeyName())
+		fmt.Fprintf(&zones, "  - domain: %s\n    acl: %s\n", t.Zone(), t.Name)
+	}
+	conf := fmt.Sprintf(knotOptions+"key:\n%sacl:\n%szone:\n%s", port, &keys, &rules, &zones)
+	return writeWithZones(filepath.Join(dir, "knot.conf"), conf, tenants)
+}
+
+func writeWithZones(path, conf string, tenants []dnsload.Tenant) error {
+	for _, t := range tenants {
+		if err := os.WriteFile(filepath.Join(filepath.Dir(path), t.Zone()+"zone"), []byte(t.ZoneFile()), 0o600); err != nil {
+			return err
+		}
+	}
+	return stack.WriteFile(path, conf)
+}

@@ -1,0 +1,97 @@
+// Package dnsserver runs our DNS server and its peers on loopback, on one core, with the same zones and keys. Each
+// syncs an update to disk before it answers, and logs to a file as much as it does by default.
+package dnsserver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"time"
+
+	"github.com/tenantzone/tenantzone/integration/internal/bench/dnsload"
+	"github.com/tenantzone/tenantzone/integration/internal/bench/machine"
+	"github.com/tenantzone/tenantzone/integration/internal/proc"
+)
+
+// Server is one that has its zones on disk.
+type Server struct {
+	Name    string
+	Addr    netip.AddrPort
+	Tenants []dnsload.Tenant
+	// Process is the latest run.
+	Process *proc.Process
+
+	cores  machine.Cores
+	launch func(context.Context) (*proc.Process, error)
+	// release gives up what the server holds beside its process.
+	release []func()
+	// profiler is the address of Go's profiler, if it is on.
+	profiler netip.AddrPort
+}
+
+// Restart stops the server if it runs, and starts it. It returns the time from then until 100 zones, spread over all,
+// have answered rightly.
+func (s *Server) Restart(ctx context.Context) (took time.Duration, err error) {
+	if s.Process != nil {
+		s.Process.Stop()
+	}
+	began := time.Now()
+	if s.Process, err = s.launch(ctx); err != nil {
+		return 0, err
+	}
+	if err := s.Process.WaitFor(ctx, s.Name+" to serve", s.serves); err != nil {
+		return 0, err
+	}
+	took = time.Since(began)
+	return took, errors.Join(s.cores.Confine(s.Process.PID()), s.Settle(ctx))
+}
+
+func (s *Server) serves(ctx context.Context) error {
+	for i := len(s.Tenants) - 1; i >= 0; i -= max(len(s.Tenants)/100, 1) {
+		// No update touches a zone's last host.
+		t := s.Tenants[i]
+		if err := dnsload.Expect(ctx, s.Addr, t.Record(t.Records-1)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Settle waits until the server has done the work that it put off, so that no other measurement pays for it.
+func (s *Server) Settle(ctx context.Context) error {
+	const window = 100 * time.Millisecond
+	return s.Process.WaitFor(ctx, s.Name+" to be idle", func(context.Context) error {
+		used, err := s.CPUDuring(func() error { time.Sleep(window); return nil })
+		if err == nil && used > window/10 {
+			return fmt.Errorf("it used %s of CPU in %s", used, window)
+		}
+		return err
+	})
+}
+
+// CPUDuring is the CPU time that the server uses while work runs.
+func (s *Server) CPUDuring(work func() error) (time.Duration, error) {
+	before, err := machine.CPU(s.Process.PID())
+	if err != nil {
+		return 0, err
+	}
+	if err := work(); err != nil {
+		return 0, err
+	}
+	after, err := machine.CPU(s.Process.PID())
+	return after - before, err
+}
+
+// Resident is the server's resident memory, in millions of bytes.
+func (s *Server) Resident() (float64, error) { return machine.Resident(s.Process.PID()) }
+
+// Close kills the server. Its files stay.
+func (s *Server) Close() {
+	if s.Process != nil {
+		s.Process.Kill()
+	}
+	for _, release := range s.release {
+		release()
+	}
+}
