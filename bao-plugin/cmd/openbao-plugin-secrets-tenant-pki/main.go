@@ -6,7 +6,6 @@ import (
 	"os"
 
 	"github.com/openbao/openbao/api/v2"
-	"github.com/openbao/openbao/sdk/v2/plugin"
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/backend"
 )
@@ -32,8 +31,5 @@ func run(args []string) error {
 		_, err := fmt.Println(version)
 		return err
 	}
-	return plugin.ServeMultiplex(&plugin.ServeOpts{
-		BackendFactoryFunc: backend.Factory(version),
-		TLSProviderFunc:    api.VaultPluginTLSProvider(meta.GetTLSConfig()),
-	})
+	return backend.Serve(version, api.VaultPluginTLSProvider(meta.GetTLSConfig()))
 }

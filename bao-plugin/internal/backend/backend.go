@@ -73,7 +73,9 @@ func Factory(version string) logical.Factory {
 				b.PathsSpecial.Unauthenticated = append(b.PathsSpecial.Unauthenticated, r.glob())
 			}
 		}
-		if err := b.Setup(ctx, conf); err != nil {
+		setup := *conf
+		setup.System = newHostSystem(conf.System)
+		if err := b.Setup(ctx, &setup); err != nil {
 			return nil, fmt.Errorf("setting up the mount: %w", err)
 		}
 		return b, nil
