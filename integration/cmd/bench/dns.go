@@ -15,3 +15,5 @@ func (s settings) dns() dnsbench.Settings {
 func compareDNS(ctx context.Context, s settings, parts []string) error {
 	return dnsbench.Compare(ctx, s.dns(), parts)
 }
+
+func scaleDNS(ctx context.Context, s settings, _ []string) error { return dnsbench.Scale(ctx, s.dns()) }

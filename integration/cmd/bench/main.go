@@ -41,6 +41,7 @@ type group struct {
 
 var groups = []group{
 	{[]string{"queries", "updates", "latency"}, compareDNS},
+	{[]string{"scale"}, scaleDNS},
 	engineGroup,
 }
 

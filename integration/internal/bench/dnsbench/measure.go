@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/tenantzone/tenantzone/integration/internal/bench/dnsload"
 	"github.com/tenantzone/tenantzone/integration/internal/bench/dnsperf"
 	"github.com/tenantzone/tenantzone/integration/internal/bench/dnsserver"
@@ -31,7 +33,9 @@ func micros(d time.Duration) float64 { return float64(d) / float64(time.Microsec
 
 // profiled runs work, and saves a CPU profile of it if the server has a profiler. A later run replaces the file.
 func (b *bench) profiled(ctx context.Context, server *dnsserver.Server, workload string, work func() error) error {
-	runtime.GC() // not in the middle of the work
+	// Neither our garbage nor what the last server left unwritten is to be cleared up during the work.
+	runtime.GC()
+	unix.Sync()
 	saved := make(chan error)
 	go func() {
 		saved <- server.SaveProfile(ctx, fmt.Sprint("profile?seconds=", math.Ceil(b.length.Seconds())), b.profileFile(server, workload))
