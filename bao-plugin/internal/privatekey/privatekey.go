@@ -6,11 +6,11 @@ import (
 	"encoding/base64"
 	"regexp"
 	"strings"
+	"unicode"
 )
 
 var (
 	marker = regexp.MustCompile(`(?i)(BEGIN|END)[ \t]+[A-Z0-9 ]{0,24}PRIVATE KEY[ A-Z]{0,6}-|PuTTY-User-Key-File`)
-	word   = regexp.MustCompile(`[A-Za-z0-9+/]{32,}`)
 
 	// passwordBased is the arc 1.2.840.113549.1, under which 5 (PKCS #5) and 12 (PKCS #12) encrypt keys.
 	passwordBased = []byte{0x2a, 0x86, 0x48, 0x86, 0xf7, 0x0d, 0x01}
@@ -27,12 +27,18 @@ const (
 // shortestKey is the length in the header of an Ed25519 key.
 const shortestKey = 46
 
+// shortestWord is the base64 of the 24 bytes that starts needs.
+const shortestWord = 32
+
 // In reports whether text holds a private key, or the start of one: in PEM or as bare base64, encrypted or not.
 func In(text string) bool {
-	if marker.MatchString(text) {
+	if marked(text) {
 		return true
 	}
-	for _, encoded := range word.FindAllString(strings.ReplaceAll(text, `\n`, "\n"), -1) {
+	for encoded := range strings.FieldsFuncSeq(strings.ReplaceAll(text, `\n`, "\n"), outsideBase64) {
+		if len(encoded) < shortestWord {
+			continue
+		}
 		start, _ := base64.StdEncoding.DecodeString(encoded[:min(len(encoded), 64)&^3]) // It has only base64's letters.
 		if starts(start) {
 			return true
@@ -41,9 +47,27 @@ func In(text string) bool {
 	return false
 }
 
+// marked looks for a fixed part of the marker first. The expression alone would cost more than verifying a CSR.
+func marked(text string) bool {
+	upper := strings.Map(asciiUpper, text)
+	return (strings.Contains(upper, "PRIVATE ") || strings.Contains(upper, "PUTTY-")) && marker.MatchString(text)
+}
+
+// asciiUpper turns all that is not ASCII into a space, which is quicker on binary input than strings.ToUpper.
+func asciiUpper(r rune) rune {
+	if r > unicode.MaxASCII {
+		return ' '
+	}
+	return unicode.ToUpper(r)
+}
+
+func outsideBase64(r rune) bool {
+	return (r < 'A' || r > 'Z') && (r < 'a' || r > 'z') && (r < '0' || r > '9') && r != '+' && r != '/'
+}
+
 // starts reads the first 24 bytes or more of a file.
 func starts(file []byte) bool {
-	if bytes.HasPrefix(file, []byte("openssh-key-v1\x00")) || marker.Match(file) {
+	if bytes.HasPrefix(file, []byte("openssh-key-v1\x00")) || marked(string(file)) {
 		return true
 	}
 	body := enter(file, tagSequence)

@@ -33,3 +33,14 @@ func TestACRLEntryWithASmallSerialIsNoKeyWhenItStartsALine(t *testing.T) {
 		require.False(t, privatekey.In(base64.StdEncoding.EncodeToString(slices.Concat(entry.Raw, der))))
 	}
 }
+
+func TestAMarkerIsKnownInAnyCaseAndAsBase64(t *testing.T) {
+	for _, text := range []string{
+		"-----BEGIN EC PRIVATE KEY-----", "\xff\ufeff-----end\trsa private key-----", "-----Begin PGP Private Key Block-----",
+		"PuTTY-User-Key-File-3: ssh-ed25519", "putty-user-key-file-2: ssh-rsa",
+	} {
+		require.True(t, privatekey.In(text), text)
+		require.True(t, privatekey.In("é"+base64.StdEncoding.EncodeToString([]byte(text))), text)
+	}
+	require.False(t, privatekey.In("a private key, made with putty-gen"))
+}
