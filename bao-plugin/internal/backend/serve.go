@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"os"
+	"runtime"
 	"sync"
 
 	"github.com/hashicorp/go-hclog"
@@ -20,6 +21,9 @@ const (
 	workers = 32
 	// A fixed window ends the pings with which gRPC would size it.
 	window = 4 << 20
+	// A small site's heap would be collected every few dozen requests. The ballast is never touched, and so is not
+	// resident, but it lets that much more garbage gather first.
+	ballast = 16 << 20
 )
 
 // Serve answers the host until that ends the process. It is the SDK's plugin.ServeMultiplex, but for the way that a
@@ -29,6 +33,7 @@ func Serve(version string, tls plugin.TLSProviderFunc) error {
 	if err := pluginutil.OptionallyEnableMlock(); err != nil {
 		return err
 	}
+	defer runtime.KeepAlive(make([]byte, ballast))
 	logger := hclog.New(&hclog.LoggerOptions{Level: hclog.Trace, Output: os.Stderr, JSONFormat: true})
 	all := &mounts{version: version}
 	protocol := func(multiplexed bool) goplugin.PluginSet {

@@ -31,6 +31,7 @@ type Inventory struct {
 	storage     store.Storage
 	now         func() time.Time
 	revocations *revocation.Ledger
+	recent      recent
 
 	// A request's turn is held from looking for a certificate, or for its revocation, to storing one, so that equal
 	// requests that arrive together get the same. Requests share turns by fingerprint, or by serial number. A turn is
@@ -110,11 +111,16 @@ func (v *Inventory) reuse(ctx context.Context, f *folder, request *profile.Reque
 	if newest == nil {
 		return nil, err
 	}
-	stored, err := store.Get[record](ctx, v.storage, f.prefix+newest.name)
-	if stored == nil {
-		return nil, err
+	der := v.recent.get(newest)
+	if der == nil {
+		stored, err := store.Get[record](ctx, v.storage, f.prefix+newest.name)
+		if stored == nil {
+			return nil, err
+		}
+		der = stored.Certificate
+		v.recent.put(newest, der)
 	}
-	return request.Reuse(stored.Certificate, time.Unix(0, newest.issuedAt), v.now())
+	return request.Reuse(der, time.Unix(0, newest.issuedAt), v.now())
 }
 
 // issue completes e from the certificate that it signs.

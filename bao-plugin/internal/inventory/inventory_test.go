@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"crypto/x509"
 	"testing"
 	"time"
 
@@ -8,6 +9,7 @@ import (
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/catest"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/profile"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/revocation"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/storetest"
 )
 
@@ -22,17 +24,54 @@ func requests(t *testing.T) func(label string, ttl time.Duration) *profile.Reque
 	}
 }
 
-func TestANewCertificateCostsOneWriteAndARepeatOneRead(t *testing.T) {
+func TestANewCertificateCostsOneWriteAndItsFirstRepeatOneRead(t *testing.T) {
 	storage, request := &storetest.Storage{}, requests(t)
 	v := New(storage, func() time.Time { return catest.Now })
 	for _, step := range []struct {
 		label string
 		calls storetest.Calls
-	}{{"a", storetest.Calls{Lists: 2, Writes: 1}}, {"b", storetest.Calls{Writes: 1}}, {"a", storetest.Calls{Reads: 1}}} {
+	}{{"a", storetest.Calls{Lists: 2, Writes: 1}}, {"b", storetest.Calls{Writes: 1}}, {"a", storetest.Calls{Reads: 1}}, {"a", storetest.Calls{}}} {
 		_, _, err := v.Obtain(t.Context(), request(step.label, 0))
 		require.NoError(t, err)
 		require.Equal(t, step.calls, storage.TakeCalls())
 	}
+}
+
+func TestARecentCertificateIsNotReusedOnceRevokedOrGone(t *testing.T) {
+	for name, end := range map[string]func(*world, *x509.Certificate){
+		"revoked": func(w *world, leaf *x509.Certificate) { w.mustRevoke(leaf, revocation.CessationOfOperation) },
+		"gone": func(w *world, _ *x509.Certificate) {
+			for key := range w.storage.Snapshot() {
+				require.NoError(t, w.storage.Delete(t.Context(), key))
+				w.Invalidate(key)
+			}
+		},
+	} {
+		w := newWorld(t)
+		ask := func() *x509.Certificate {
+			leaf, err := w.obtain(profile.Input{Labels: []string{"api"}})
+			require.NoError(t, err)
+			return leaf
+		}
+		first := ask()
+		require.Equal(t, first.Raw, ask().Raw)
+		require.Equal(t, first.Raw, ask().Raw)
+		end(w, first)
+		require.NotEqual(t, serial(first), serial(ask()), name)
+	}
+}
+
+func TestRecentIsBoundedAndKeepsWhatIsInUse(t *testing.T) {
+	var r recent
+	used, unused := &entry{}, &entry{}
+	r.put(used, []byte("used"))
+	r.put(unused, []byte("unused"))
+	for range 3 * keptRecent {
+		r.put(&entry{}, []byte("other"))
+		require.Equal(t, "used", string(r.get(used)))
+	}
+	require.Nil(t, r.get(unused))
+	require.LessOrEqual(t, len(r.young)+len(r.old), 2*keptRecent)
 }
 
 func TestACertificateIsReusedUntilRenewBeforeOrAThirdRemains(t *testing.T) {
