@@ -12,8 +12,11 @@ import (
 	"github.com/tenantzone/tenantzone/integration/internal/stack"
 )
 
-// crowd is a site of some size. It has that many tenants, that many certificates in the tenant that signs, and as many
-// again among the others.
+// sparse is how many tenants there are to one that has a certificate.
+const sparse = 4
+
+// crowd is a site of some size. It has that many tenants, that many certificates in the tenant that signs, and one in
+// some of the others.
 type crowd struct {
 	size   int
 	site   *stack.Site
@@ -39,8 +42,8 @@ func newCrowd(ctx context.Context, host *stack.Host, size, room int) (*crowd, er
 	if err != nil {
 		return nil, err
 	}
-	spread, err := signer.newOrdersAt(ctx, size, func(i int) (string, string) {
-		name := otherTenant(i % start)
+	spread, err := signer.newOrdersAt(ctx, size/sparse, func(i int) (string, string) {
+		name := otherTenant(i)
 		return c.url("sign/" + name), name + "." + stack.Domain
 	})
 	if err != nil {

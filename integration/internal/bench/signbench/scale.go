@@ -16,7 +16,7 @@ const ScalePart = "engine-scale"
 // Scale measures an onboarding, a signature and an idle poll on two hosts, of which one holds ten times as much.
 func Scale(ctx context.Context, s Settings) error {
 	// What is timed also grows a host. So each starts half of that short of its size, and passes it midway.
-	writes, polls := s.size(600), s.size(6000)
+	writes, polls := s.size(600), s.size(3000)
 	var sites [2]*crowd
 	for i, size := range []int{s.size(10_000), s.size(1000)} {
 		host, err := stack.StartHost(ctx, s.Host, filepath.Join(s.Dir, fmt.Sprint(ScalePart, "-", size)))
@@ -24,7 +24,7 @@ func Scale(ctx context.Context, s Settings) error {
 			return err
 		}
 		defer host.Close()
-		s.Report.Progress("%s: filling a host with %d tenants and %d certificates", ScalePart, size, 2*size)
+		s.Report.Progress("%s: filling a host with %d tenants and %d certificates", ScalePart, size, size+size/sparse)
 		if sites[i], err = newCrowd(ctx, host, size, writes/2); err != nil {
 			return err
 		}

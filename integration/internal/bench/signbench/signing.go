@@ -35,10 +35,10 @@ func Signing(ctx context.Context, s Settings) error {
 		return err
 	}
 	defer host.Close()
-	if err := signWith(ctx, s, host, rsa3072, s.size(300), 0.9); err != nil {
+	if err := signWith(ctx, s, host, rsa3072, s.size(200), 0.9); err != nil {
 		return err
 	}
-	return signWith(ctx, s, host, p256, s.size(750), 0.7)
+	return signWith(ctx, s, host, p256, s.size(400), 0.7)
 }
 
 // signWith races the two mounts with one kind of CA. With RSA, the engine's repeated requests join in.
