@@ -14,6 +14,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/authority"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feed"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feedcache"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/metrics"
@@ -21,6 +22,7 @@ import (
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store/pebblestore"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/tsig"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
 )
 
 // dataDir is an open data_dir. It passes from one backend to the next, so that a reload closes and loses nothing.
@@ -118,4 +120,8 @@ type admittedKey struct{}
 func (b *backend) Admit(ctx context.Context, m *wire.Message, sig *tsig.Signature, source netip.Addr) (context.Context, *tsig.Signer) {
 	key, signer := b.dir.Admit(m, sig, source)
 	return context.WithValue(ctx, admittedKey{}, admitted{m, key, source}), signer
+}
+
+func (b *backend) Find(name dnsname.Name, source netip.Addr) *zone.Zone {
+	return b.dir.Find(name, authority.Asker{Source: source})
 }

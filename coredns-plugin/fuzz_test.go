@@ -58,7 +58,7 @@ func FuzzNoPacketHarmsTheServerOrAnotherTenant(f *testing.F) {
 	f.Add([]byte{}, false, false)
 	f.Add(bytes.Repeat([]byte{0xff}, 20), false, true)
 	f.Add(bytes.Repeat([]byte{0x01}, 20), false, true)
-	s := newFuzzServer(f)
+	s := newFuzzServer(f, ".:PORT {;fuzzed;}")
 	s.reset(f)
 
 	f.Fuzz(func(t *testing.T, raw []byte, sign, overTCP bool) {
@@ -158,12 +158,7 @@ func (s *fuzzServer) requireTransfer(t *testing.T, z *zone.Zone) {
 
 // reset puts the starting records back, so that a failure depends on its own input alone.
 func (s *fuzzServer) reset(t testing.TB) {
-	apply := func(m *dns.Msg) {
-		raw, _ := signRaw(dnstest.Pack(t, m))
-		s.send(t, s.tcp, raw)
-		reply, _ := s.receive(t, s.tcp)
-		require.Equal(t, dns.RcodeSuccess, reply.Rcode)
-	}
+	apply := func(m *dns.Msg) { require.Nil(t, s.apply(t, m)) }
 	own, _ := s.zones()
 	for _, z := range own {
 		var names []dns.RR

@@ -6,11 +6,12 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/binary"
-	"fmt"
 	golog "log"
 	"net"
+	"net/netip"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -29,7 +30,10 @@ import (
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feed"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feedcache"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/listener"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store/pebblestore"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/tsig"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/update"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
 )
 
@@ -47,9 +51,10 @@ var (
 // fuzzServer is the real listener, plugin and authority, on a store in memory. It serves two tenants.
 type fuzzServer struct {
 	*authority.Authority
-	udp, tcp *dns.Conn
-	buf      [dns.MaxMsgSize]byte
-	fault    atomic.Pointer[string] // an error from the log, which is where a recovered panic goes
+	udp, tcp, other *dns.Conn
+	buf             [dns.MaxMsgSize]byte
+	fault           atomic.Pointer[string] // an error from the log, which is where a recovered panic goes
+	notes           sync.Map               // the log's lines about the fast path
 }
 
 // openBackend is a backend whose data is open already.
@@ -68,14 +73,26 @@ var (
 			config := dnsserver.GetConfig(c)
 			config.ListenHosts = []string{"127.0.0.1"}
 			config.ReadTimeout, config.IdleTimeout = time.Hour, time.Hour
-			config.AddPlugin(func(plugin.Handler) plugin.Handler { return &handler{backend: fuzzBackend} })
+			listener.Protect(c, listener.Guard{Cookies: processSecret()})
 			listener.Claim(c, openBackend{fuzzBackend})
+			config.AddPlugin(func(plugin.Handler) plugin.Handler { return chainEnd{&handler{backend: fuzzBackend}} })
 			return nil
 		})
 	})
 )
 
-func newFuzzServer(f *testing.F) *fuzzServer {
+// chainEnd counts the requests that come down the plugin chain.
+type chainEnd struct{ *handler }
+
+var chained atomic.Int64
+
+func (h chainEnd) ServeDNS(ctx context.Context, w dns.ResponseWriter, r *dns.Msg) (int, error) {
+	chained.Add(1)
+	return h.handler.ServeDNS(ctx, w, r)
+}
+
+// newFuzzServer starts a Corefile in which ";" is a new line, PORT is where udp and tcp lead, and OTHER where other does.
+func newFuzzServer(f testing.TB, corefile string) *fuzzServer {
 	s := &fuzzServer{}
 	golog.SetOutput(s)
 	f.Cleanup(func() { golog.SetOutput(os.Stderr) })
@@ -86,13 +103,13 @@ func newFuzzServer(f *testing.F) *fuzzServer {
 	registerFuzzed()
 	dnsserver.Quiet, caddy.Quiet = true, true
 	var instance *caddy.Instance
-	var address *net.TCPAddr
-	for try := 0; ; try++ { // the port may be taken for UDP
-		probe, err := net.Listen("tcp", "127.0.0.1:0")
-		require.NoError(f, err)
-		address = probe.Addr().(*net.TCPAddr)
-		require.NoError(f, probe.Close())
-		instance, err = caddy.Start(caddy.CaddyfileInput{Contents: fmt.Appendf(nil, ".:%d {\nfuzzed\n}", address.Port), ServerTypeName: "dns"})
+	var address, otherAddress string
+	for try := 0; ; try++ { // a port may be taken for UDP
+		address, otherAddress = freeAddress(f), freeAddress(f)
+		port := func(address string) string { return strings.TrimPrefix(address, "127.0.0.1:") }
+		text := strings.NewReplacer("PORT", port(address), "OTHER", port(otherAddress), ";", "\n").Replace(corefile)
+		var err error
+		instance, err = caddy.Start(caddy.CaddyfileInput{Contents: []byte(text), ServerTypeName: "dns"})
 		if err == nil {
 			break
 		}
@@ -103,17 +120,24 @@ func newFuzzServer(f *testing.F) *fuzzServer {
 		require.NoError(f, instance.Stop())
 	})
 
-	dial := func(network string) *dns.Conn {
-		conn, err := dns.Dial(network, address.String())
+	dial := func(network, address string) *dns.Conn {
+		conn, err := dns.Dial(network, address)
 		require.NoError(f, err)
 		f.Cleanup(func() { _ = conn.Close() })
 		return conn
 	}
-	s.udp, s.tcp = dial("udp"), dial("tcp")
+	s.udp, s.tcp, s.other = dial("udp", address), dial("tcp", address), dial("udp", otherAddress)
 	return s
 }
 
-func (s *fuzzServer) openAuthority(f *testing.F) {
+func freeAddress(t testing.TB) string {
+	probe, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	require.NoError(t, probe.Close())
+	return probe.Addr().String()
+}
+
+func (s *fuzzServer) openAuthority(f testing.TB) {
 	records, err := pebblestore.Open(vfs.NewMem(), "/records", log.Errorf)
 	require.NoError(f, err)
 	cache, err := feedcache.Open(f.TempDir(), false)
@@ -153,6 +177,9 @@ func (s *fuzzServer) Write(line []byte) (int, error) {
 	if bytes.Contains(line[:min(len(line), 40)], []byte("[ERROR]")) {
 		s.fault.Store(new(string(line)))
 	}
+	if _, note, ok := bytes.Cut(line, []byte("the fast path is ")); ok {
+		s.notes.Store(string(note), true)
+	}
 	return len(line), nil
 }
 
@@ -160,6 +187,16 @@ func (s *fuzzServer) Write(line []byte) (int, error) {
 func (s *fuzzServer) zones() (own, others [2]*zone.Zone) {
 	find := func(name string) *zone.Zone { return s.Find(dnsname.MustParse(name), authority.Asker{}) }
 	return [2]*zone.Zone{find(dnstest.Origin), find(ownReverse)}, [2]*zone.Zone{find(foreignZone), find("3.0.192.in-addr.arpa.")}
+}
+
+// apply carries out an update of the tenant's, past the sockets.
+func (s *fuzzServer) apply(t testing.TB, m *dns.Msg) *refusal.Refusal {
+	raw, _ := signRaw(dnstest.Pack(t, m))
+	request, source := dnstest.Parse(t, raw), netip.IPv6Loopback()
+	sig, err := tsig.Find(request)
+	require.NoError(t, err)
+	key, _ := s.Admit(request, sig, source)
+	return s.Update(request, key, source, update.Lease{})
 }
 
 func (s *fuzzServer) send(t testing.TB, conn *dns.Conn, raw []byte) {

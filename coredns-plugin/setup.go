@@ -40,11 +40,13 @@ type settings struct {
 	refresh     time.Duration
 	dataDir     string
 	persistKeys bool
+	fastPath    bool
 	guard       guardSettings
 }
 
 var defaults = settings{
-	mount: "tenant-pki", pools: "default", refresh: time.Second, persistKeys: true, guard: guardSettings{tuning: defaultTuning},
+	mount: "tenant-pki", pools: "default", refresh: time.Second, persistKeys: true, fastPath: true,
+	guard: guardSettings{tuning: defaultTuning},
 }
 
 type backendKey struct{}
@@ -76,6 +78,9 @@ func configure(c *caddy.Controller) error {
 			return c.Err(err.Error())
 		}
 		listener.Protect(c, guard)
+		if !s.fastPath {
+			listener.DisableFastPath(c)
+		}
 		b = &backend{settings: s}
 		c.Set(backendKey{}, b)
 	case s != defaults && s != b.settings:
@@ -180,15 +185,20 @@ func (s *settings) properties(root string) map[string]property {
 			}
 			return nil
 		}},
-		"persist_keys": {"on|off", 1, 1, func(a []string) error {
-			if s.persistKeys = strings.EqualFold(a[0], "on"); !s.persistKeys && !strings.EqualFold(a[0], "off") {
-				return fmt.Errorf("%q is neither on nor off", a[0])
-			}
-			return nil
-		}},
+		"persist_keys": toggle(&s.persistKeys),
+		"fast_path":    toggle(&s.fastPath),
 	}
 	maps.Copy(all, s.guard.properties(file))
 	return all
+}
+
+func toggle(to *bool) property {
+	return property{"on|off", 1, 1, func(a []string) error {
+		if *to = strings.EqualFold(a[0], "on"); !*to && !strings.EqualFold(a[0], "off") {
+			return fmt.Errorf("%q is neither on nor off", a[0])
+		}
+		return nil
+	}}
 }
 
 // parseAddresses does not repeat a text, which may hold a password.

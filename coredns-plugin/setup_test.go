@@ -27,7 +27,7 @@ const minimal = "openbao http://bao:8200\ntoken_file /token\ndata_dir /data\n"
 
 func TestEveryPropertyIsRead(t *testing.T) {
 	s, err := parseText("tenantzone {\r\n OpenBao https://bao:8200/v1/ https://two https://bao:8200 # the cluster\r\n\r\n approle /role /secret edge\r\n" +
-		`data_dir "/my data"` + "\r\n mount /a/pki/\n namespace site\n ca_cert /ca\n pools in out\n refresh 5s\n persist_keys OFF\n" +
+		`data_dir "/my data"` + "\r\n mount /a/pki/\n namespace site\n ca_cert /ca\n pools in out\n refresh 5s\n persist_keys OFF\n fast_path off\n" +
 		"cookies /secret\n rate_limit 20\n rate_limit_slip 0\n rate_limit_prefixes /32 64\n rate_limit_exempt 10.0.0.0/8 ::1\n}")
 	require.NoError(t, err)
 	assert.Equal(t, settings{

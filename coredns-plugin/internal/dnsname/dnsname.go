@@ -4,6 +4,7 @@ package dnsname
 import (
 	"fmt"
 	"iter"
+	"slices"
 	"strings"
 
 	"github.com/miekg/dns"
@@ -40,17 +41,22 @@ func MustParse(text string) Name {
 
 // FromWire converts the well-formed, uncompressed name at the start of wire.
 func FromWire[T string | []byte](wire T) Name {
-	size := WireLen(wire) - 1
 	var buf [MaxWire]byte
-	for from, to := 0, size; from < size; {
+	return Name(appendCanonical(buf[:0], wire))
+}
+
+func appendCanonical[T string | []byte](dst []byte, wire T) []byte {
+	size := WireLen(wire) - 1
+	dst = slices.Grow(dst, size)[:len(dst)+size]
+	for from, to := 0, len(dst); from < size; {
 		step := int(wire[from]) + 1
 		to -= step
 		for i := range step {
-			buf[to+i] = Lower(wire[from+i]) // a length is at most 63, so never a letter
+			dst[to+i] = Lower(wire[from+i]) // a length is at most 63, so never a letter
 		}
 		from += step
 	}
-	return Name(buf[:size])
+	return dst
 }
 
 // WireLen is the length of the well-formed, uncompressed name at the start of wire.
@@ -73,7 +79,7 @@ func Lower(b byte) byte {
 // AppendWire appends the uncompressed wire form.
 func (n Name) AppendWire(dst []byte) []byte {
 	start := len(dst)
-	dst = append(dst, make([]byte, len(n)+1)...)
+	dst = append(slices.Grow(dst, len(n)+1)[:start+len(n)], 0)
 	for from, to := 0, start+len(n); from < len(n); {
 		step := int(n[from]) + 1
 		to -= step
@@ -127,14 +133,5 @@ func (n Name) Labels() iter.Seq[string] {
 
 const wildcardLabel = "\x01*"
 
-// Wildcard returns *.n.
-func (n Name) Wildcard() Name { return n + wildcardLabel }
-
 // IsWildcard reports whether the leftmost label is an asterisk (RFC 4592 §2.1.1).
 func (n Name) IsWildcard() bool { return n[len(n.Parent()):] == wildcardLabel }
-
-// Rebase replaces the ancestor from with to. It fails if the result is too long.
-func (n Name) Rebase(from, to Name) (Name, bool) {
-	moved := to + n[len(from):]
-	return moved, len(moved) < MaxWire
-}

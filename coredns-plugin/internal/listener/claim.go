@@ -23,7 +23,7 @@ import (
 type generation struct {
 	controller *caddy.Controller
 	backend    Backend
-	blocks     []int // the server blocks that use the plugin
+	blocks     map[int]int // the server blocks that use the plugin, each with the count of plugins before it
 	routes     map[endpoint]*route
 }
 
@@ -36,6 +36,7 @@ type route struct {
 	tls     *tls.Config
 	backend Backend
 	guard   Guard
+	lanes   []lane
 }
 
 type generationKey struct{}
@@ -54,18 +55,21 @@ var afterParsing = sync.OnceFunc(func() {
 	})
 })
 
-// Claim takes over the addresses of c's server block. All blocks of one Corefile must pass the same backend.
+// Claim takes over the addresses of c's server block, before the plugin is added to it. All blocks of one Corefile must
+// pass the same backend.
 func Claim(c *caddy.Controller, backend Backend) {
 	dnsserver.GetConfig(c).AllowOpcode(dns.OpcodeUpdate)
 	g, ok := c.Get(generationKey{}).(*generation)
 	if !ok {
-		g = &generation{controller: c, backend: backend, routes: map[endpoint]*route{}}
+		g = &generation{controller: c, backend: backend, blocks: map[int]int{}, routes: map[endpoint]*route{}}
 		c.Set(generationKey{}, g)
 		afterParsing()
 		process.parsing.Store(g)
 		g.hook(c)
 	}
-	g.blocks = append(g.blocks, c.ServerBlockIndex)
+	if c.ServerBlockKeyIndex == 0 { // the other keys get its plugins
+		g.blocks[c.ServerBlockIndex] = len(dnsserver.GetConfig(c).Plugin)
+	}
 }
 
 // block is the configs of one server block, one for each of its keys.
@@ -80,13 +84,21 @@ func (g *generation) claimAddresses() error {
 	}
 	blocks, spares := g.configs()
 
+	lanes := map[string][]lane{}
+	for _, b := range blocks {
+		for address := range b.addresses() {
+			lanes[address] = g.lanes(blocks, address)
+		}
+	}
+
 	var claimed []block
 	addresses := map[string]*dnsserver.Config{}
 	for grown := true; grown; {
 		grown = false
 		for i, b := range blocks {
 			own := b.addresses()
-			wanted := slices.Contains(g.blocks, i) && slices.ContainsFunc(b, canServe)
+			_, ours := g.blocks[i]
+			wanted := ours && slices.ContainsFunc(b, canServe)
 			for address := range own {
 				wanted = wanted || addresses[address] != nil
 			}
@@ -104,7 +116,7 @@ func (g *generation) claimAddresses() error {
 			b[0].ListenHosts, claimed, grown = nil, append(claimed, b), true
 		}
 	}
-	if err := g.route(servers, addresses); err != nil {
+	if err := g.route(servers, addresses, lanes); err != nil {
 		return err
 	}
 
@@ -148,14 +160,21 @@ func canServe(c *dnsserver.Config) bool {
 	return c.Transport == transport.DNS || c.Transport == transport.TLS
 }
 
-// addresses spells each address as CoreDNS's servers do. They have been resolved once already.
 func (b block) addresses() map[string]*dnsserver.Config {
 	all := map[string]*dnsserver.Config{}
 	for _, config := range b {
-		for _, host := range b[0].ListenHosts {
-			if addr, err := net.ResolveTCPAddr("tcp", net.JoinHostPort(host, config.Port)); err == nil {
-				all[config.Transport+"://"+addr.String()] = config
-			}
+		for _, address := range b.addressesOf(config) {
+			all[address] = config
+		}
+	}
+	return all
+}
+
+// addressesOf spells each address as CoreDNS's servers do. They have been resolved once already.
+func (b block) addressesOf(config *dnsserver.Config) (all []string) {
+	for _, host := range b[0].ListenHosts {
+		if addr, err := net.ResolveTCPAddr("tcp", net.JoinHostPort(host, config.Port)); err == nil {
+			all = append(all, config.Transport+"://"+addr.String())
 		}
 	}
 	return all
@@ -179,7 +198,7 @@ func (b block) check() error {
 	return nil
 }
 
-func (g *generation) route(servers []caddy.Server, claimed map[string]*dnsserver.Config) error {
+func (g *generation) route(servers []caddy.Server, claimed map[string]*dnsserver.Config, lanes map[string][]lane) error {
 	guard, _ := g.controller.Get(guardKey{}).(Guard)
 	var all []string
 	for _, s := range servers {
@@ -195,7 +214,7 @@ func (g *generation) route(servers []caddy.Server, claimed map[string]*dnsserver
 		hostPort := address[len(config.Transport+"://"):]
 		switch s := s.(type) {
 		case *dnsserver.Server:
-			r := &route{server: s, backend: g.backend, guard: guard}
+			r := &route{server: s, backend: g.backend, guard: guard, lanes: lanes[address]}
 			g.routes[endpoint{"udp", hostPort}], g.routes[endpoint{"tcp", hostPort}] = r, r
 		case *dnsserver.ServerTLS:
 			secure := config.TLSConfig.Clone()

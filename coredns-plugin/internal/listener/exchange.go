@@ -3,7 +3,6 @@ package listener
 import (
 	"context"
 	"crypto/tls"
-	"encoding/binary"
 	"net"
 	"net/netip"
 	"runtime/debug"
@@ -15,6 +14,7 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/cookie"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/datagram"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/metrics"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/ratelimit"
@@ -23,13 +23,9 @@ import (
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
 )
 
-var log = clog.NewWithPlugin("tenantzone")
+const pluginName = "tenantzone"
 
-// maxUDPReply fits the smallest IPv6 MTU, so that no reply is fragmented (RFC 9715).
-const maxUDPReply = 1232
-
-// truncated is the TC bit, in a header's third byte.
-const truncated = 0x02
+var log = clog.NewWithPlugin(pluginName)
 
 // oursKey holds the exchange in a request's context.
 type oursKey struct{}
@@ -75,7 +71,7 @@ func (r *route) serve(raw []byte, p peer, source netip.Addr, limit int) {
 	}
 	x.request = m
 	if i := slices.IndexFunc(m.Additional, isOPT); i >= 0 {
-		x.limit = max(x.limit, min(int(m.Additional[i].Class), maxUDPReply))
+		x.limit = max(x.limit, min(int(m.Additional[i].Class), datagram.MaxReply))
 		x.readCookie(m.Additional[i])
 	}
 	sig, err := tsig.Find(m)
@@ -120,7 +116,7 @@ func unpack(m *wire.Message) *dns.Msg {
 	case wire.Opcode(m.Raw) != dns.OpcodeUpdate:
 		return nil
 	}
-	bare := slices.Clone(m.Raw[:m.QuestionEnd])
+	bare := slices.Clone(m.Head())
 	clear(bare[6:wire.HeaderLen])
 	if i := slices.IndexFunc(m.Additional, isOPT); i >= 0 {
 		bare[11] = 1
@@ -166,26 +162,19 @@ func (x *exchange) reject(rcode int) {
 
 // bareReply has an rcode, the question if one could be read, and the cookie.
 func (x *exchange) bareReply(rcode int) []byte {
-	m := x.request
-	reply := slices.Clone(m.Raw[:m.QuestionEnd])
-	const response, opcodeAndRD = 0x80, 0x79
-	reply[2], reply[3] = response|reply[2]&opcodeAndRD, byte(rcode&0xf)
-	clear(reply[4:wire.HeaderLen])
-	if m.HasQuestion() {
-		reply[5] = 1
+	return x.withOPT(wire.BareReply(nil, x.request.Head(), rcode), rcode)
+}
+
+func (x *exchange) withOPT(reply []byte, rcode int) []byte {
+	i := slices.IndexFunc(x.request.Additional, isOPT)
+	if i < 0 {
+		return reply
 	}
-	if i := slices.IndexFunc(m.Additional, isOPT); i >= 0 {
-		var options []byte
-		if x.cookieState.Answerable() {
-			options = cookie.AppendOption(nil, x.cookie)
-		}
-		const dnssecOK = 0x80 // copied from the request (RFC 3225 §3)
-		reply[11] = 1
-		reply = binary.BigEndian.AppendUint16(append(reply, 0, 0, byte(dns.TypeOPT)), maxUDPReply)
-		reply = append(reply, byte(rcode>>4), 0, byte(m.Additional[i].TTL>>8)&dnssecOK, 0, 0, byte(len(options)))
-		reply = append(reply, options...)
+	var options []byte
+	if x.cookieState.Answerable() {
+		options = cookie.AppendOption(nil, x.cookie)
 	}
-	return reply
+	return wire.AppendOPT(reply, datagram.MaxReply, rcode, byte(x.request.Additional[i].TTL>>8)&wire.DNSSECOK != 0, options)
 }
 
 // WriteMsg sends m, or a truncated reply if m and its signature do not fit (RFC 8945 §5.3).
@@ -203,7 +192,7 @@ func (x *exchange) WriteMsg(m *dns.Msg) error {
 	if i := slices.IndexFunc(out.Extra, isType(dns.TypeOPT)); i >= 0 {
 		if opt, ok := out.Extra[i].(*dns.OPT); ok {
 			ours := *opt
-			ours.SetUDPSize(maxUDPReply)
+			ours.SetUDPSize(datagram.MaxReply)
 			ours.Option = x.withCookie(opt.Option)
 			out.Extra[i], bare = &ours, []dns.RR{&dns.OPT{Hdr: ours.Hdr, Option: x.withCookie(nil)}}
 		}
@@ -247,7 +236,7 @@ func (x *exchange) transmit(packed []byte) error {
 	if !x.fits(out) {
 		out = make([]byte, wire.HeaderLen)
 		copy(out, packed[:4])
-		out[2] |= truncated
+		out[2] |= wire.Truncated
 	}
 	if x.fits(out) { // only the names of an unknown key and algorithm can be too long for this
 		out = x.signer.Sign(out, time.Now())

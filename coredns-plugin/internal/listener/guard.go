@@ -97,24 +97,29 @@ func (x *exchange) limited() bool {
 	if x.guard.Limiter == nil || x.cookieState == cookie.Valid || x.signer != nil && x.signer.Accepted() {
 		return false
 	}
-	_, udp := x.peer.(datagram)
+	_, udp := x.peer.(udpPeer)
 	return udp
 }
 
-// withhold reports whether a limited reply is over the rate, and sends the slip if one is due. That tells a client with
-// a cookie to ask again with ours (RFC 7873 §5.2.3), and any other to use TCP.
+// withhold reports whether a limited reply is over the rate, and sends the slip if one is due.
 func (x *exchange) withhold(response ratelimit.Identity, rcode int) bool {
 	verdict := x.guard.judge(x.source, response, time.Now())
 	if verdict == ratelimit.Slip {
-		if x.cookieState.Answerable() && x.signer == nil && x.request.HasQuestion() {
-			_ = x.transmit(x.bareReply(dns.RcodeBadCookie))
-		} else {
-			reply := x.bareReply(rcode)
-			reply[2] |= truncated
-			_ = x.transmit(reply)
-		}
+		byCookie := x.cookieState.Answerable() && x.signer == nil && x.request.HasQuestion()
+		_ = x.transmit(x.withOPT(slip(nil, x.request.Head(), rcode, byCookie)))
 	}
 	return verdict != ratelimit.Send
+}
+
+// slip tells a client with a cookie to ask again with ours (RFC 7873 §5.2.3), and any other to use TCP. It returns the
+// reply without its OPT, and the rcode.
+func slip(room, head []byte, rcode int, byCookie bool) ([]byte, int) {
+	if byCookie {
+		return wire.BareReply(room, head, dns.RcodeBadCookie), dns.RcodeBadCookie
+	}
+	reply := wire.BareReply(room, head, rcode)
+	reply[2] |= wire.Truncated
+	return reply, rcode
 }
 
 // identify goes by what a reply holds, and not by the question, so that made-up names and types gain nothing.

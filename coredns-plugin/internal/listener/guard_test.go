@@ -1,7 +1,6 @@
 package listener
 
 import (
-	"net"
 	"net/netip"
 	"testing"
 	"time"
@@ -11,14 +10,20 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/cookie"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/datagram"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnstest"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/ratelimit"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
 )
 
 func TestAPluginThatPacksItsOwnReplyDoesNotEscapeTheGuard(t *testing.T) {
-	server, err := net.ListenUDP("udp", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	server, err := datagram.Listen("127.0.0.1:0")
 	require.NoError(t, err)
-	defer func() { _ = server.Close() }()
+	defer server.Close()
+	senders := make(chan datagram.Peer, 1)
+	server.Serve(func() datagram.Handler {
+		return func(r *datagram.Request, _ []byte) []byte { senders <- r.From; return nil }
+	})
 	client, err := dns.Dial("udp", server.LocalAddr().String())
 	require.NoError(t, err)
 	defer func() { _ = client.Close() }()
@@ -29,15 +34,12 @@ func TestAPluginThatPacksItsOwnReplyDoesNotEscapeTheGuard(t *testing.T) {
 	require.NoError(t, err)
 	query.IsEdns0().Option = []dns.EDNS0{&dns.EDNS0_COOKIE{Code: dns.EDNS0COOKIE, Cookie: "0102030405060708"}}
 	require.NoError(t, client.WriteMsg(query))
-	raw := make([]byte, dns.MinMsgSize)
-	n, session, err := dns.ReadFromSessionUDP(server, raw)
-	require.NoError(t, err)
-	request, err := wire.Parse(raw[:n])
+	request, err := wire.Parse(dnstest.Pack(t, query))
 	require.NoError(t, err)
 
 	limiter := ratelimit.New(ratelimit.Config{Rate: 1, Slip: 1, IPv4Bits: 24}, time.Now())
 	x := &exchange{
-		peer: datagram{server, session}, source: netip.MustParseAddr("127.0.0.1"), request: request, limit: dns.MinMsgSize,
+		peer: udpPeer{server, <-senders}, source: netip.MustParseAddr("127.0.0.1"), request: request, limit: dns.MinMsgSize,
 		guard: Guard{Cookies: cookie.Random(), Limiter: limiter},
 	}
 	x.readCookie(request.Additional[0])

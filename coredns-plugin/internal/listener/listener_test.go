@@ -20,8 +20,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/tsig"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
 )
 
 // counting is a Backend that counts how many are open.
@@ -32,6 +34,8 @@ var openBackends atomic.Int32
 func (counting) Open() error { openBackends.Add(1); return nil }
 func (counting) Activate()   {}
 func (counting) Close()      { openBackends.Add(-1) }
+
+func (counting) Find(dnsname.Name, netip.Addr) *zone.Zone { return nil }
 
 func (counting) Admit(ctx context.Context, _ *wire.Message, _ *tsig.Signature, _ netip.Addr) (context.Context, *tsig.Signer) {
 	return ctx, nil

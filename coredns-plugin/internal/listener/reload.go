@@ -12,8 +12,10 @@ import (
 	"github.com/coredns/caddy"
 	"github.com/coredns/coredns/core/dnsserver"
 
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/tsig"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
 )
 
 // Backend is what the sockets serve. One is made for each reading of the Corefile. In a reload, the new one is opened
@@ -27,6 +29,9 @@ type Backend interface {
 	// Admit sees each well-formed request before the plugin chain does. sig is nil for an unsigned one, and the signer
 	// then is too. The request goes down the chain, with the returned context, unless the signer rejects it.
 	Admit(ctx context.Context, m *wire.Message, sig *tsig.Signature, source netip.Addr) (context.Context, *tsig.Signer)
+
+	// Find returns the zone that the plugin would answer an unsigned query from, or nil. It must not block, or keep name.
+	Find(name dnsname.Name, source netip.Addr) *zone.Zone
 }
 
 // socket is a bound address. It outlives reloads, so that none drops a packet or a connection.
@@ -132,6 +137,9 @@ func promote() {
 			process.sockets[e].serve(r)
 			if e.network == "tcp" && !dnsserver.Quiet && (old == nil || old.routes[e] == nil) {
 				log.Infof("listening on %s", r.server.Address())
+			}
+			if e.network == "udp" {
+				r.tellLanes()
 			}
 		}
 	}

@@ -1,16 +1,14 @@
 package listener
 
 import (
-	"errors"
 	"net"
 	"slices"
 	"sync"
 	"sync/atomic"
 
 	"github.com/miekg/dns"
-	"golang.org/x/net/ipv4"
-	"golang.org/x/net/ipv6"
 
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/datagram"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
 )
 
@@ -19,79 +17,66 @@ const (
 	// budget of their own, so that a slow disk cannot starve queries. A request past the budget is dropped.
 	udpBudget   = 64 << 20
 	requestCost = 16 << 10
-
-	udpReadBuffer = 4 << 20
 )
 
 type udpSocket struct {
-	conn             *net.UDPConn
+	conn             datagram.Socket
 	route            atomic.Pointer[route]
 	start            sync.Once
 	queries, updates *budget
 }
 
 func listenUDP(address string) (*udpSocket, error) {
-	addr, err := net.ResolveUDPAddr("udp", address)
+	conn, err := datagram.Listen(address)
 	if err != nil {
 		return nil, err
-	}
-	conn, err := net.ListenUDP("udp", addr)
-	if err != nil {
-		return nil, err
-	}
-	_ = conn.SetReadBuffer(udpReadBuffer) // the kernel may allow less
-	if addr.IP == nil || addr.IP.IsUnspecified() {
-		// A reply must come from the address that was asked. One family or the other may be missing.
-		_ = ipv4.NewPacketConn(conn).SetControlMessage(ipv4.FlagDst|ipv4.FlagInterface, true)
-		_ = ipv6.NewPacketConn(conn).SetControlMessage(ipv6.FlagDst|ipv6.FlagInterface, true)
 	}
 	return &udpSocket{conn: conn, queries: newBudget(udpBudget), updates: newBudget(udpBudget)}, nil
 }
 
 func (s *udpSocket) serve(r *route) {
 	s.route.Store(r)
-	s.start.Do(func() { go s.read() })
+	s.start.Do(func() { s.conn.Serve(s.newHandler) })
 }
 
-func (s *udpSocket) close() { _ = s.conn.Close() }
+func (s *udpSocket) close() { s.conn.Close() }
 
-func (s *udpSocket) read() {
-	buf := make([]byte, dns.MaxMsgSize)
-	for {
-		n, session, err := dns.ReadFromSessionUDP(s.conn, buf)
-		if errors.Is(err, net.ErrClosed) {
-			return
+func (s *udpSocket) newHandler() datagram.Handler {
+	var fast fastPath
+	return func(in *datagram.Request, room []byte) []byte {
+		r := s.route.Load()
+		reply, done := fast.answer(r, in, room)
+		if !done && wire.IsRequest(in.Data) {
+			s.pass(r, in)
 		}
-		if err != nil || !wire.IsRequest(buf[:n]) {
-			continue
-		}
-		inHand, cost := s.queries, n+requestCost
-		if wire.Opcode(buf) == dns.OpcodeUpdate {
-			inHand = s.updates
-		}
-		from, ok := session.RemoteAddr().(*net.UDPAddr)
-		source := from.AddrPort().Addr()
-		if !ok || !inHand.take(source, cost) {
-			continue
-		}
-		raw := slices.Clone(buf[:n])
-		go func() {
-			defer inHand.release(source, cost)
-			s.route.Load().serve(raw, datagram{s.conn, session}, source, dns.MinMsgSize)
-		}()
+		return reply
 	}
 }
 
-// datagram is the sender of one UDP request.
-type datagram struct {
-	conn *net.UDPConn
-	*dns.SessionUDP
+// pass sends a request down the plugin chain, which may take its time.
+func (s *udpSocket) pass(r *route, in *datagram.Request) {
+	inHand, cost := s.queries, len(in.Data)+requestCost
+	if wire.Opcode(in.Data) == dns.OpcodeUpdate {
+		inHand = s.updates
+	}
+	source := in.From.Addr.Addr()
+	if !inHand.take(source, cost) {
+		return
+	}
+	raw, sender := slices.Clone(in.Data), udpPeer{s.conn, in.From}
+	go func() {
+		defer inHand.release(source, cost)
+		r.serve(raw, sender, source, dns.MinMsgSize)
+	}()
 }
 
-func (d datagram) LocalAddr() net.Addr { return d.conn.LocalAddr() }
-func (d datagram) Close() error        { return nil }
-
-func (d datagram) send(msg []byte) error {
-	_, err := dns.WriteToSessionUDP(d.conn, msg, d.SessionUDP)
-	return err
+// udpPeer is the sender of one UDP request.
+type udpPeer struct {
+	conn datagram.Socket
+	from datagram.Peer
 }
+
+func (p udpPeer) LocalAddr() net.Addr   { return p.conn.LocalAddr() }
+func (p udpPeer) RemoteAddr() net.Addr  { return net.UDPAddrFromAddrPort(p.from.Addr) }
+func (p udpPeer) Close() error          { return nil }
+func (p udpPeer) send(msg []byte) error { return p.conn.Send(msg, p.from) }

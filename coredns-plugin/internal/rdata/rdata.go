@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/miekg/dns"
@@ -72,11 +73,17 @@ func RR(owner string, rrtype uint16, ttl uint32, data string) dns.RR {
 	switch rrtype {
 	case dns.TypeA, dns.TypeAAAA, dns.TypeNS, dns.TypeCNAME, dns.TypeSOA, dns.TypePTR, dns.TypeMX, dns.TypeTXT,
 		dns.TypeSRV, dns.TypeDNAME:
-		if rr, err := unpack(h, []byte(data)); err == nil {
+		if rr, err := unpack(h, []byte(data)); err == nil && !hasEscapes(rr) {
 			return rr
 		}
 	}
 	return &dns.RFC3597{Hdr: h, Rdata: hex.EncodeToString([]byte(data))}
+}
+
+// hasEscapes reports a TXT that the library takes for longer than it is, so that it would truncate a reply that fits.
+func hasEscapes(rr dns.RR) bool {
+	txt, ok := rr.(*dns.TXT)
+	return ok && slices.ContainsFunc(txt.Txt, func(s string) bool { return strings.Contains(s, `\`) })
 }
 
 // Text is checked data in zone-file syntax, on one line of printable ASCII.

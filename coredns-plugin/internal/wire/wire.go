@@ -50,6 +50,9 @@ func IsRequest(raw []byte) bool { return len(raw) >= HeaderLen && raw[2]&0x80 ==
 // HasQuestion reports whether the message has exactly one question.
 func (m *Message) HasQuestion() bool { return m.QuestionEnd > HeaderLen }
 
+// Head is the header and the question.
+func (m *Message) Head() []byte { return m.Raw[:m.QuestionEnd] }
+
 // Parse indexes raw, which the Message keeps.
 func Parse(raw []byte) (*Message, error) {
 	m, err := Index(raw)

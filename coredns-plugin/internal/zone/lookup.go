@@ -6,7 +6,6 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/rdata"
 )
 
 // maxAliases is how many CNAMEs and DNAMEs are followed, as in BIND. A longer chain, and so a loop, is a failure.
@@ -26,20 +25,27 @@ type Answer struct {
 	Wildcard dnsname.Name
 
 	Answer, Authority, Additional []Entry
+
+	names *dnsname.Scratch
 }
 
 // Lookup answers a question about a name within the zone (RFC 1034 §4.3.2).
-func (z *Zone) Lookup(name dnsname.Name, qtype uint16) Answer {
-	a := Answer{Authoritative: true}
+func (z *Zone) Lookup(name dnsname.Name, qtype uint16) (a Answer) {
+	z.LookupInto(&a, new(dnsname.Scratch), name, qtype)
+	return a
+}
+
+// LookupInto is Lookup with no allocation, once a and names have grown. The answer lasts until names is reset.
+func (z *Zone) LookupInto(a *Answer, names *dnsname.Scratch, name dnsname.Name, qtype uint16) {
+	*a = Answer{Authoritative: true, Answer: a.Answer[:0], Authority: a.Authority[:0], Additional: a.Additional[:0], names: names}
 	for range maxAliases + 1 {
-		target, follow := z.step(&a, name, qtype)
+		target, follow := z.step(a, name, qtype)
 		if !follow || !target.Within(z.apex) {
-			return a
+			return
 		}
 		name = target
 	}
 	a.Rcode = dns.RcodeServerFailure
-	return a
 }
 
 // step walks from the apex down to name and adds what it finds. It returns the target if that is an alias to follow.
@@ -53,12 +59,13 @@ func (z *Zone) step(a *Answer, name dnsname.Name, qtype uint16) (target dnsname.
 		var exists bool
 		if node, exists = z.find(child); !exists {
 			// at is the closest encloser, and only its own wildcard applies (RFC 4592 §3.3.1).
-			if node, exists = z.find(at.Wildcard()); !exists {
+			wildcard := a.names.Wildcard(at)
+			if node, exists = z.find(wildcard); !exists {
 				z.deny(a, qtype)
 				return dnsname.Root, false
 			}
 			if len(a.Answer) == 0 {
-				a.Wildcard = at.Wildcard()
+				a.Wildcard = wildcard
 			}
 			break
 		}
@@ -73,7 +80,7 @@ func (z *Zone) step(a *Answer, name dnsname.Name, qtype uint16) (target dnsname.
 		a.add(Entry{name, set})
 	} else if cname := node.Set(dns.TypeCNAME); cname.Exists() && !standsBesideCNAME(qtype) {
 		a.add(Entry{name, cname})
-		return dnsname.FromWire(cname.First()), true
+		return a.names.FromWire(cname.First()), true
 	} else {
 		a.Authority = append(a.Authority, Entry{z.apex, z.head.negativeSOA()})
 	}
@@ -132,12 +139,13 @@ func (z *Zone) pick(name dnsname.Name, node Node, qtype uint16) Set {
 // redirect adds a DNAME and the CNAME that it stands for (RFC 6672 §3.2).
 func redirect(a *Answer, dname Entry, name dnsname.Name, qtype uint16) (target dnsname.Name, follow bool) {
 	a.add(dname)
-	target, fits := name.Rebase(dname.Owner, dnsname.FromWire(dname.Set.First()))
-	if !fits {
+	target = a.names.Join(a.names.FromWire(dname.Set.First()), name[len(dname.Owner):])
+	if len(target) >= dnsname.MaxWire {
 		a.Rcode = dns.RcodeYXDomain
 		return dnsname.Root, false
 	}
-	cname := Node(appendSet(nil, dns.TypeCNAME, dname.Set.TTL, Record{Data: rdata.FromName(target)}))
+	record := Record{Data: a.names.Wire(target)}
+	cname := Node(a.names.Text(func(b []byte) []byte { return appendSet(b, dns.TypeCNAME, dname.Set.TTL, record) }))
 	a.add(Entry{name, cname.Set(dns.TypeCNAME)})
 	return target, qtype != dns.TypeCNAME && qtype != dns.TypeANY
 }
@@ -148,7 +156,7 @@ func (z *Zone) refer(a *Answer, ns Entry) {
 	a.Authoritative = len(a.Answer) > 0 // AA speaks of the first name in the answer (RFC 1035 §4.1.1)
 	a.Authority = append(a.Authority, ns)
 	for r := range ns.Set.Records() {
-		server := dnsname.FromWire(r.Data)
+		server := a.names.FromWire(r.Data)
 		if !server.Within(z.apex) || !z.occluded(server) {
 			continue
 		}

@@ -1,0 +1,228 @@
+package tenantzone
+
+import (
+	"bytes"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+	"time"
+
+	_ "github.com/coredns/coredns/plugin/acl"
+	_ "github.com/coredns/coredns/plugin/dnstap"
+	_ "github.com/coredns/coredns/plugin/errors"
+	_ "github.com/coredns/coredns/plugin/log"
+	_ "github.com/coredns/coredns/plugin/metrics"
+	_ "github.com/coredns/coredns/plugin/rewrite"
+	_ "github.com/coredns/coredns/plugin/view"
+	"github.com/miekg/dns"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/cookie"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnstest"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
+)
+
+// bothPaths has the fast path on PORT. On OTHER, an acl that allows everything turns it off.
+const bothPaths = `.:PORT {;prometheus 127.0.0.1:0;errors;fuzzed;};.:OTHER {;prometheus 127.0.0.1:0;errors;acl {;allow;};fuzzed;}`
+
+// compare requires the same bytes by both paths, and reports whether the fast one answered.
+func (s *fuzzServer) compare(t testing.TB, raw []byte) (reply *dns.Msg, fast bool) {
+	for try := 0; ; try++ {
+		before := chained.Load()
+		s.send(t, s.udp, raw)
+		reply, got := s.receive(t, s.udp)
+		fast := chained.Load() == before
+		s.send(t, s.other, raw)
+		slow, want := s.receive(t, s.other)
+		// A cookie ends in its second and a hash of that.
+		if end := len(want) - cookie.Size/2; try == 0 && end > 0 && len(got) == len(want) && !bytes.Equal(got[end:], want[end:]) {
+			continue
+		}
+		require.Equal(t, want, got, "request %x\nfast %s\nchain %s", raw, reply, slow)
+		return reply, fast
+	}
+}
+
+type world struct{ *rand.Rand }
+
+func oneOf[T any](w world, all ...T) T { return all[w.IntN(len(all))] }
+
+func (w world) name() string {
+	name := dnstest.Origin
+	for range oneOf(w, 0, 1, 1, 1, 2, 2, 3) {
+		name = oneOf(w, "a", "a", "b", "b", "c", "*", `d\.\000e`, strings.Repeat("l", 63)) + "." + name
+	}
+	return name
+}
+
+// spell changes the case of letters, as resolvers do to make a reply harder to forge.
+func (w world) spell(name string) string {
+	if w.IntN(2) == 0 {
+		return name
+	}
+	return strings.Map(func(r rune) rune { return oneOf(w, r, []rune(strings.ToUpper(string(r)))[0]) }, name)
+}
+
+func (w world) record() string {
+	target := w.spell(oneOf(w, w.name(), w.name(), "elsewhere.test.", "."))
+	text := strings.Repeat(oneOf(w, "t", "t", `\"`, `\200`), oneOf(w, 0, 5, 200, 255))
+	return "add " + w.name() + " " + oneOf(w,
+		fmt.Sprint("A 198.51.100.", w.IntN(256)), fmt.Sprint("A 198.51.100.", w.IntN(256)), fmt.Sprint("AAAA 2001:db8::", w.IntN(99)),
+		"AAAA ::ffff:198.51.100.1", "CNAME "+target, "DNAME "+target, "NS "+target, "PTR "+target, "MX 1 "+target, "SRV 1 2 3 "+target,
+		"HTTPS 1 "+target, `TXT "`+text+`"`, fmt.Sprintf(`TXT "%s" "%d"`, text, w.IntN(9)), `TYPE999 \# 2 abcd`)
+}
+
+func (w world) query() *dns.Msg {
+	m := new(dns.Msg).SetQuestion(w.spell(oneOf(w, w.name(), w.name(), w.name(), w.name(), w.name(), "a.child.z.test.", "unserved.test.")), oneOf(w,
+		dns.TypeA, dns.TypeA, dns.TypeAAAA, dns.TypeCNAME, dns.TypeDNAME, dns.TypeNS, dns.TypePTR, dns.TypeMX, dns.TypeSRV, dns.TypeHTTPS,
+		dns.TypeTXT, dns.TypeTXT, dns.TypeSOA, dns.TypeANY, dns.TypeDS, dns.TypeCAA, 999, uint16(w.IntN(260))))
+	for _, flag := range []*bool{&m.RecursionDesired, &m.CheckingDisabled, &m.AuthenticatedData, &m.Authoritative, &m.Truncated, &m.Zero} {
+		*flag = w.IntN(3) == 0
+	}
+	if w.IntN(4) > 0 {
+		opt := m.SetEdns0(oneOf[uint16](w, 0, 512, 600, 1232, 4096), w.IntN(2) == 0).IsEdns0()
+		opt.SetZ(oneOf[uint16](w, 0, 0, 1))
+		ofClient := &dns.EDNS0_COOKIE{Code: dns.EDNS0COOKIE, Cookie: strings.Repeat("ab", oneOf(w, 8, 8, 24, 40, 3))}
+		opt.Option = oneOf(w, nil, nil, nil, []dns.EDNS0{ofClient}, []dns.EDNS0{ofClient}, []dns.EDNS0{&dns.EDNS0_NSID{Code: dns.EDNS0NSID}})
+	}
+	return m
+}
+
+func TestBothPathsGiveTheSameBytesAndCounts(t *testing.T) {
+	s := newFuzzServer(t, bothPaths)
+	w := world{rand.New(rand.NewPCG(7, 7))}
+	seen := map[string]int{}
+	for range 60 {
+		s.reset(t)
+		for range oneOf(w, 3, 15, 60) {
+			s.apply(t, dnstest.Update(t, dnstest.Origin, w.record())) // some are refused
+		}
+		for range 150 {
+			reply, fast := s.compare(t, dnstest.Pack(t, w.query()))
+			seen[fmt.Sprint("fast=", fast, " ", dns.RcodeToString[reply.Rcode])]++
+			for kind, is := range map[string]bool{
+				"referral": !reply.Authoritative && len(reply.Ns) > 0, "glue": len(reply.Extra) > 1, "chain": len(reply.Answer) > 2,
+				"cookie": strings.Contains(reply.String(), "COOKIE"), "truncated": reply.Truncated,
+			} {
+				if is {
+					seen[fmt.Sprint("fast=", fast, " ", kind)]++
+				}
+			}
+		}
+	}
+	for _, kind := range []string{"NOERROR", "NXDOMAIN", "SERVFAIL", "YXDOMAIN", "referral", "glue", "chain", "cookie"} {
+		assert.Positive(t, seen["fast=true "+kind], "%s in %v", kind, seen)
+	}
+	assert.Positive(t, seen["fast=false truncated"], seen)
+	assert.Greater(t, seen["fast=true NOERROR"], seen["fast=false NOERROR"])
+
+	assert.EventuallyWithT(t, func(c *assert.CollectT) { // the chain counts after it has answered
+		fast := counts(c, s.udp)
+		assert.Greater(c, len(fast), 15)
+		assert.Equal(c, counts(c, s.other), fast)
+	}, time.Minute, 10*time.Millisecond)
+}
+
+// counts returns what prometheus has for one server.
+func counts(t require.TestingT, of *dns.Conn) map[string]float64 {
+	families, err := prometheus.DefaultGatherer.Gather()
+	require.NoError(t, err)
+	all := map[string]float64{}
+	for _, family := range families {
+		for _, m := range family.GetMetric() {
+			name, labels := strings.TrimPrefix(family.GetName(), "coredns_dns_"), map[string]string{}
+			for _, l := range m.GetLabel() {
+				labels[l.GetName()] = l.GetValue()
+			}
+			if labels["server"] != "dns://"+of.RemoteAddr().String() || name == family.GetName() {
+				continue
+			}
+			delete(labels, "server")
+			value := m.GetCounter().GetValue() + float64(m.GetHistogram().GetSampleCount())
+			if name != "request_duration_seconds" {
+				value += m.GetHistogram().GetSampleSum()
+			}
+			all[fmt.Sprint(name, labels)] = value
+		}
+	}
+	return all
+}
+
+func FuzzBothPathsGiveTheSameBytes(f *testing.F) {
+	w := world{rand.New(rand.NewPCG(1, 1))}
+	for range 20 {
+		f.Add(dnstest.Pack(f, w.query()))
+	}
+	for _, name := range []string{"alias", "a.moved", "a.child", "a.wild"} {
+		f.Add(dnstest.Pack(f, new(dns.Msg).SetQuestion(name+"."+dnstest.Origin, dns.TypeMX).SetEdns0(1232, true)))
+	}
+	s := newFuzzServer(f, bothPaths)
+	s.reset(f)
+	f.Fuzz(func(t *testing.T, raw []byte) {
+		if !wire.IsRequest(raw) || len(raw) > dns.MinMsgSize || bytes.Contains(raw, []byte{0, byte(dns.TypeTSIG)}) {
+			t.Skip("it gets no reply, or one with the time")
+		}
+		s.compare(t, raw)
+	})
+}
+
+func TestTheFastPathStandsBackWhereAPluginMustSeeEachQuery(t *testing.T) {
+	for corefile, want := range map[string]struct {
+		fast bool
+		note string
+	}{
+		".:PORT {;prometheus 127.0.0.1:0;errors;fuzzed;}":                     {true, ""},
+		"test:PORT in-addr.arpa:PORT {;fuzzed;};.:PORT {;log;fuzzed;}":        {true, "log must see each query"},
+		".:PORT {;fuzzed;};z.test:PORT {;log;fuzzed;}":                        {false, "log must see each query"},
+		".:PORT {;acl {;allow;};fuzzed;}":                                     {false, "acl must see each query"},
+		".:PORT {;log;rewrite name a.test b.test;fuzzed;}":                    {false, "log, rewrite must see each query"},
+		".:PORT {;dnstap " + t.TempDir() + "/tap;fuzzed;}":                    {false, "dnstap must see each query"},
+		".:PORT {;view all {;expr true;};fuzzed;}":                            {false, "view must see each query"},
+		".:PORT {;view none {;expr false;};fuzzed;};.:PORT {;errors;fuzzed;}": {false, "view must see each query"},
+	} {
+		t.Run(want.note, func(t *testing.T) {
+			s := newFuzzServer(t, corefile)
+			s.fault.Store(nil) // dnstap has nobody to talk to
+			before := chained.Load()
+			reply, _, err := new(dns.Client).ExchangeWithConn(new(dns.Msg).SetQuestion(dnstest.Origin, dns.TypeSOA), s.udp)
+			require.NoError(t, err)
+			assert.Len(t, reply.Answer, 1)
+			assert.Equal(t, want.fast, chained.Load() == before, corefile)
+			var notes []string
+			for note := range s.notes.Range {
+				notes = append(notes, fmt.Sprint(note))
+			}
+			if want.note == "" {
+				assert.Empty(t, notes)
+			} else if assert.Len(t, notes, 1) {
+				assert.Contains(t, notes[0], want.note)
+			}
+		})
+	}
+}
+
+func TestTheFastPathAllocatesNothing(t *testing.T) {
+	s := newFuzzServer(t, bothPaths)
+	s.reset(t)
+	var queries [][]byte
+	for _, name := range []string{"WWW", "alias", "a.moved", "a.child", "a.wild", "missing"} {
+		m := new(dns.Msg).SetQuestion(name+"."+dnstest.Origin, dns.TypeMX).SetEdns0(1232, true)
+		m.IsEdns0().Option = []dns.EDNS0{&dns.EDNS0_COOKIE{Code: dns.EDNS0COOKIE, Cookie: "0102030405060708"}}
+		queries = append(queries, dnstest.Pack(t, m))
+	}
+	s.compare(t, queries[0])
+	var err error
+	// The count is of the whole process, so of the socket too.
+	assert.Zero(t, testing.AllocsPerRun(500, func() {
+		for _, raw := range queries {
+			if err == nil {
+				_, _ = s.udp.Conn.Write(raw)
+				_, err = s.udp.Conn.Read(s.buf[:])
+			}
+		}
+	}))
+	require.NoError(t, err)
+}

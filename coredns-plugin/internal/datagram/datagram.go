@@ -1,0 +1,64 @@
+// Package datagram is a UDP server's socket. A reply leaves from the address that its request came to. On Linux,
+// datagrams move in batches and nothing is allocated for them.
+package datagram
+
+import (
+	"net"
+	"net/netip"
+	"time"
+
+	"golang.org/x/net/ipv4"
+	"golang.org/x/net/ipv6"
+)
+
+const (
+	maxRequest = 1 << 16
+	// MaxReply fits the smallest IPv6 MTU, so that no reply is fragmented (RFC 9715).
+	MaxReply = 1232
+
+	kernelBuffer = 4 << 20
+)
+
+// Peer is the sender of a request.
+type Peer struct {
+	Addr  netip.AddrPort
+	local netip.Addr // where the request came to, on a wildcard socket
+}
+
+// Request is one datagram. Its bytes are the handler's only until it returns.
+type Request struct {
+	Data []byte
+	From Peer
+	At   time.Time
+}
+
+// Handler appends the reply to room, or returns nil to send none. It must not block.
+type Handler func(r *Request, room []byte) []byte
+
+// Socket is a bound address.
+type Socket interface {
+	// Serve starts reading, and is called once. Each reader calls a handler of its own, one request at a time.
+	Serve(newHandler func() Handler)
+	// Send sends a reply later than the handler. It may be called from any goroutine, also after Close.
+	Send(reply []byte, to Peer) error
+	LocalAddr() net.Addr
+	// Close frees the address before it returns.
+	Close()
+}
+
+func bind(address string) (conn *net.UDPConn, wildcard bool, err error) {
+	addr, err := net.ResolveUDPAddr("udp", address)
+	if err != nil {
+		return nil, false, err
+	}
+	if conn, err = net.ListenUDP("udp", addr); err != nil {
+		return nil, false, err
+	}
+	_, _ = conn.SetReadBuffer(kernelBuffer), conn.SetWriteBuffer(kernelBuffer) // the kernel may allow less
+	if wildcard = addr.IP == nil || addr.IP.IsUnspecified(); wildcard {
+		// One family or the other may be missing.
+		_ = ipv4.NewPacketConn(conn).SetControlMessage(ipv4.FlagDst, true)
+		_ = ipv6.NewPacketConn(conn).SetControlMessage(ipv6.FlagDst, true)
+	}
+	return conn, wildcard, nil
+}

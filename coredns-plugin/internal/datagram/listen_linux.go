@@ -1,0 +1,133 @@
+package datagram
+
+import (
+	"errors"
+	"net"
+	"os"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	batchSize  = 32
+	maxReaders = 8
+)
+
+// batched waits in recvmmsg itself, on a socket that Go's poller does not know. That is two system calls for a batch,
+// where the poller takes five and a trip through the scheduler.
+type batched struct {
+	file  *os.File // keeps the descriptor from being closed, and used again, under a call
+	raw   syscall.RawConn
+	local net.Addr
+
+	closed  atomic.Bool
+	readers sync.WaitGroup
+}
+
+// Listen binds a host and port.
+func Listen(address string) (Socket, error) {
+	conn, _, err := bind(address)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	polled, err := conn.SyscallConn()
+	if err != nil {
+		return nil, err
+	}
+	var fd int
+	if controlErr := polled.Control(func(old uintptr) { fd, err = unix.FcntlInt(old, unix.F_DUPFD_CLOEXEC, 0) }); controlErr != nil || err != nil {
+		return nil, errors.Join(controlErr, err)
+	}
+	// The timeout ends a reader in a sandbox where shutdown does not wake it.
+	err = errors.Join(unix.SetNonblock(fd, false), unix.SetsockoptTimeval(fd, unix.SOL_SOCKET, unix.SO_RCVTIMEO, &unix.Timeval{Sec: 2}))
+	s := &batched{file: os.NewFile(uintptr(fd), address), local: conn.LocalAddr()}
+	if err == nil {
+		s.raw, err = s.file.SyscallConn()
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.file.Close())
+	}
+	return s, nil
+}
+
+func (s *batched) LocalAddr() net.Addr { return s.local }
+
+func (s *batched) Serve(newHandler func() Handler) {
+	// With a single processor, the runtime would take it from the reader at each wait, and poll to do so.
+	if runtime.GOMAXPROCS(0) == 1 && os.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(2)
+	}
+	for range min(max(runtime.GOMAXPROCS(0)/2, 1), maxReaders) {
+		s.readers.Go(func() { _ = s.raw.Control(func(fd uintptr) { s.read(fd, newHandler()) }) })
+	}
+}
+
+func (s *batched) read(fd uintptr, handle Handler) {
+	var in, out [batchSize]mmsghdr
+	slots, r := make([]slot, batchSize), new(Request)
+	// Of so much room for requests, only the pages that are written take memory.
+	requests, replies := make([]byte, batchSize*stride), make([]byte, batchSize*MaxReply)
+	data := func(i int) []byte { return requests[i*stride:][:maxRequest] }
+	for n := batchSize; ; {
+		for i := range n {
+			in[i].Msghdr = slots[i].toReceive(data(i))
+		}
+		got, _, errno := unix.Syscall6(unix.SYS_RECVMMSG, fd, uintptr(unsafe.Pointer(&in)), batchSize, unix.MSG_WAITFORONE, 0, 0)
+		if s.closed.Load() {
+			return
+		}
+		if errno != 0 {
+			continue
+		}
+		n, r.At = int(got), time.Now()
+		ready := 0
+		for i := range n {
+			r.Data, r.From = data(i)[:in[i].length], slots[i].peer(&in[i].Msghdr)
+			if reply := handle(r, replies[i*MaxReply:][:0:MaxReply]); reply != nil {
+				out[ready].Msghdr = slots[i].toSend(reply, r.From.local)
+				ready++
+			}
+		}
+		_ = send(fd, out[:ready]) // a client may be gone
+	}
+}
+
+// stride keeps the requests of a batch out of one set of the processor's cache.
+const stride = maxRequest + 128
+
+// send skips a datagram that cannot go, and never waits: a peer that is slow to resolve must not hold up the others.
+func send(fd uintptr, out []mmsghdr) (err error) {
+	for len(out) > 0 {
+		sent, _, errno := unix.RawSyscall6(unix.SYS_SENDMMSG, fd, uintptr(unsafe.Pointer(&out[0])), uintptr(len(out)), unix.MSG_DONTWAIT, 0, 0)
+		if errno != 0 {
+			sent, err = 1, errno
+		}
+		out = out[sent:]
+	}
+	return err
+}
+
+func (s *batched) Send(reply []byte, to Peer) (err error) {
+	one := new(slot)
+	one.setPeer(to.Addr)
+	out := []mmsghdr{{Msghdr: one.toSend(reply, to.local)}}
+	if closed := s.raw.Control(func(fd uintptr) { err = send(fd, out) }); closed != nil {
+		return closed
+	}
+	return err
+}
+
+func (s *batched) Close() {
+	s.closed.Store(true)
+	// On a socket that is not connected this reports an error, and still wakes the readers.
+	_ = s.raw.Control(func(fd uintptr) { _ = unix.Shutdown(int(fd), unix.SHUT_RD) })
+	s.readers.Wait()
+	_ = s.file.Close()
+}
