@@ -78,16 +78,16 @@ func with(ctx context.Context, s Settings, peers []dnsserver.Peer, work func(*be
 	if err != nil {
 		return err
 	}
-	if b.cores, err = machine.Split(); err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, b.cores.Release()) }()
 	if b.wants("ours") {
 		if b.host, err = stack.StartHost(ctx, s.Host, filepath.Join(s.Dir, "host")); err != nil {
 			return err
 		}
 		defer b.host.Close()
 	}
+	if b.cores, err = machine.Split(); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, b.cores.Release()) }()
 	defer func() {
 		for _, server := range b.started {
 			server.Close()

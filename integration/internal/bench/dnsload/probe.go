@@ -16,6 +16,8 @@ import (
 // Lost is the latency of a query that had no reply by then.
 const Lost = time.Second
 
+const maxBurst = 5
+
 // Probe asks Questions, at most 65,536, at an even rate whatever comes back, checks the rcodes, and returns each latency.
 // The kernel stamps a reply as it arrives, so the time that this process takes to read it does not count.
 func Probe(ctx context.Context, server netip.AddrPort, names []string, perSecond int) ([]time.Duration, error) {
@@ -42,9 +44,14 @@ func Probe(ctx context.Context, server netip.AddrPort, names []string, perSecond
 	}
 	p := probe{socket: socket, names: names, latencies: make([]time.Duration, len(names))}
 	p.sent = make([]time.Time, 0, len(names))
-	gap, began := time.Second/time.Duration(perSecond), time.Now()
+	gap, due := time.Second/time.Duration(perSecond), time.Now()
 	for i := 0; p.answered < len(names) && (i < len(names) || time.Since(p.sent[len(names)-1]) < Lost); i++ {
-		sleepUntil(began.Add(time.Duration(i) * gap))
+		due = due.Add(gap)
+		sleepUntil(due)
+		// After a stall of this process, catching up would be a burst that the server is blamed for.
+		if late := time.Since(due); late > maxBurst*gap {
+			due = due.Add(late)
+		}
 		if i < len(names) {
 			p.latencies[i], p.sent = Lost, append(p.sent, time.Now())
 			if _, err := unix.Write(socket, queries[i]); err != nil {

@@ -55,7 +55,7 @@ func (o *Ours) start(ctx context.Context, config OursConfig) (err error) {
 	if err := o.site.Configure(ctx); err != nil {
 		return err
 	}
-	if err := o.eachTenant(ctx, o.Onboard); err != nil {
+	if err := config.Cores.Lend(config.Host.Process.PID(), func() error { return o.eachTenant(ctx, o.Onboard) }); err != nil {
 		return err
 	}
 	corefile := stack.CoreDNSConfig{Launcher: config.Cores.Launcher()}

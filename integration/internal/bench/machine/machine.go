@@ -53,11 +53,35 @@ func Split() (Cores, error) {
 	if c.taskset, err = Tool("taskset", "util-linux"); err != nil {
 		return Cores{}, err
 	}
-	return c, c.pin(os.Getpid(), c.allowed[len(c.allowed)-1])
+	return c, c.pin(os.Getpid(), c.last())
+}
+
+func (c Cores) last() string { return c.allowed[len(c.allowed)-1] }
+
+func (c Cores) all() string { return strings.Join(c.allowed, ",") }
+
+// Lend gives a process group every core while work runs, and then leaves it beside this process.
+func (c Cores) Lend(group int, work func() error) error {
+	if err := c.pinGroup(group, c.all()); err != nil {
+		return err
+	}
+	return errors.Join(work(), c.pinGroup(group, c.last()))
+}
+
+func (c Cores) pinGroup(group int, list string) error {
+	entries, err := os.ReadDir("/proc")
+	for _, entry := range entries {
+		if pid, notProcess := strconv.Atoi(entry.Name()); notProcess == nil {
+			if its, gone := unix.Getpgid(pid); gone == nil && its == group {
+				err = errors.Join(err, c.pin(pid, list))
+			}
+		}
+	}
+	return err
 }
 
 // Release gives this process all of its cores again.
-func (c Cores) Release() error { return c.pin(os.Getpid(), strings.Join(c.allowed, ",")) }
+func (c Cores) Release() error { return c.pin(os.Getpid(), c.all()) }
 
 // Launcher goes before a server's command line, so that the server sees one core from its start.
 func (c Cores) Launcher() []string { return []string{c.taskset, "--cpu-list", c.allowed[0]} }
