@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/miekg/dns"
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/authority"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
@@ -19,8 +20,10 @@ import (
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feedcache"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/metrics"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/openbao"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store/pebblestore"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/tsig"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/update"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
 )
@@ -124,4 +127,19 @@ func (b *backend) Admit(ctx context.Context, m *wire.Message, sig *tsig.Signatur
 
 func (b *backend) Find(name dnsname.Name, source netip.Addr) *zone.Zone {
 	return b.dir.Find(name, authority.Asker{Source: source})
+}
+
+func (b *backend) BeginUpdate(m *wire.Message, sig *tsig.Signature, source netip.Addr, done func(*tsig.Signer, int)) bool {
+	key, signer := b.dir.AdmitAtOnce(m, sig, source)
+	if key == nil {
+		return false
+	}
+	b.dir.BeginUpdate(m, key, source, update.Lease{}, func(no *refusal.Refusal) {
+		if no != nil {
+			done(signer, no.Rule.Rcode)
+		} else {
+			done(signer, dns.RcodeSuccess)
+		}
+	})
+	return true
 }

@@ -17,7 +17,6 @@ import (
 	"github.com/coredns/coredns/core/dnsserver"
 	"github.com/coredns/coredns/plugin"
 	"github.com/coredns/coredns/plugin/pkg/fall"
-	clog "github.com/coredns/coredns/plugin/pkg/log"
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/listener"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/openbao"
@@ -27,8 +26,6 @@ const (
 	pluginName = "tenantzone"
 	minRefresh = 10 * time.Millisecond
 )
-
-var log = clog.NewWithPlugin(pluginName)
 
 func init() { plugin.Register(pluginName, setup) }
 

@@ -29,6 +29,7 @@ func (a *Authority) apply(p *pool, page *feed.Page) error {
 	}
 
 	touched := map[*tenant]bool{}
+	a.write.Lock()
 	made, err := a.commitZones(pl, newHead, touched)
 	for id := range pl.Tenants {
 		touched[p.tenant(id)] = true
@@ -44,6 +45,7 @@ func (a *Authority) apply(p *pool, page *feed.Page) error {
 	if err == nil {
 		err = a.commitPointers(pl)
 	}
+	a.write.Unlock()
 	if err == nil {
 		err = a.Cache.Save(p.name, pl.Pool)
 	}
@@ -77,25 +79,6 @@ func headSpec(p *feed.Pool) zone.HeadSpec {
 	return zone.HeadSpec{
 		Nameservers: p.Nameservers, Primary: p.Primary, Hostmaster: p.Hostmaster,
 		TTL: p.TTL, NegativeTTL: p.NegativeTTL, Refresh: p.Refresh, Retry: p.Retry, Expire: p.Expire,
-	}
-}
-
-// writeLocks is the write locks of several tenants, which only the holder of Authority.mu may take.
-type writeLocks struct{ taken map[*tenant]bool }
-
-func (l *writeLocks) take(t *tenant) {
-	if l.taken == nil {
-		l.taken = map[*tenant]bool{}
-	}
-	if !l.taken[t] {
-		t.write.Lock()
-		l.taken[t] = true
-	}
-}
-
-func (l *writeLocks) release() {
-	for t := range l.taken {
-		t.write.Unlock()
 	}
 }
 

@@ -1,8 +1,7 @@
 // Package authority joins the feed and the store: it knows which zones are served, whose they are, and what each key
 // may do, and it takes every change to disk before anyone sees it.
 //
-// Readers load an immutable view and take no lock. Writers take Authority.mu, then tenant.write; only the holder of
-// Authority.mu may hold the locks of several tenants.
+// Readers load an immutable view and take no lock. Updates take Authority.write; the feed takes Authority.mu, then that.
 package authority
 
 import (
@@ -22,6 +21,7 @@ import (
 // Logger is the part of CoreDNS's logger that this package uses.
 type Logger interface {
 	Infof(format string, args ...any)
+	InfoLines(lines []string)
 	Warningf(format string, args ...any)
 	Errorf(format string, args ...any)
 }
@@ -50,6 +50,10 @@ type Authority struct {
 	storeFailing atomic.Bool
 	transfers    atomic.Int32
 	unprovenLog  throttle
+
+	queue queue
+	// write is held from reading a zone to publishing its next version.
+	write sync.Mutex
 
 	mu     sync.Mutex
 	pools  map[string]*pool // all that were ever served, so that leaving one out of the Corefile loses nothing
@@ -89,11 +93,9 @@ type tenant struct {
 	keys    []*Key
 	orphans int
 
-	// write is held from reading a zone to publishing its next version.
-	write sync.Mutex
-	queue queue
+	line line
 
-	// Changed under both locks, and so read under either.
+	// Changed under both of the Authority's locks, and so read under either.
 	zones   map[dnsname.Name]*held
 	autoPTR bool
 }
@@ -107,8 +109,8 @@ type held struct {
 	data  atomic.Pointer[zone.Zone]
 
 	info     store.Info     // guarded by Authority.mu
-	retired  bool           // guarded by owner.write
-	children []dnsname.Name // as in info, and guarded by owner.write
+	retired  bool           // guarded by Authority.write
+	children []dnsname.Name // as in info, and guarded by Authority.write
 }
 
 // Open loads the zones and the saved feed. Nothing is served until Follow names the pools.

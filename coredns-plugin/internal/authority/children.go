@@ -14,11 +14,8 @@ import (
 )
 
 // commitDelegations gives each zone of these tenants the NS set of each of the tenant's zones directly below it. A
-// zone's info lists those children, and is stored in the same commit. It needs a.mu.
+// zone's info lists those children, and is stored in the same commit. It needs both locks.
 func (a *Authority) commitDelegations(tenants map[*tenant]bool) error {
-	var locks writeLocks
-	defer locks.release()
-
 	var b batch
 	infos := map[*held]*store.Info{}
 	origin := journal.Origin{Time: a.Now(), Cause: journal.Zones}
@@ -33,7 +30,6 @@ func (a *Authority) commitDelegations(tenants map[*tenant]bool) error {
 			if len(children[h])+len(h.info.Children) == 0 {
 				continue
 			}
-			locks.take(t)
 			b.add(step{h, h.delegate(children[h])}, origin)
 			if info := h.info; !slices.Equal(info.Children, children[h]) {
 				info.Children = children[h]
@@ -61,7 +57,7 @@ func (h *held) delegate(children []dnsname.Name) zone.Result {
 	return edit.Finish()
 }
 
-// checkDelegations refuses a change to the delegation of a child zone. It needs the owner's write lock.
+// checkDelegations refuses a change to the delegation of a child zone. It needs Authority.write.
 func (h *held) checkDelegations(result zone.Result) *refusal.Refusal {
 	for _, w := range result.Writes {
 		same := w.Before.Set(dns.TypeNS) == w.After.Set(dns.TypeNS) && !w.After.Set(dns.TypeDS).Exists()

@@ -3,7 +3,6 @@ package authority
 import (
 	"runtime/debug"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/history"
@@ -15,18 +14,11 @@ import (
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
 )
 
-// maxQueue bounds the updates of one tenant that wait for the disk.
-const maxQueue = 512
-
-// job is one change to a tenant's zones, which applies whole or not at all.
-type job struct {
-	origin journal.Origin
-	// run reads the zones through the batch, and returns what it makes of them.
-	run func(b *batch, now time.Time) ([]step, *refusal.Refusal)
-
-	refused *refusal.Refusal
-	done    chan struct{}
-}
+// A batch closes at either bound, so that its first job does not wait long for its sync.
+const (
+	maxBatchJobs = 1024
+	maxBatchTime = 5 * time.Millisecond
+)
 
 // step is a job's change to one zone.
 type step struct {
@@ -34,58 +26,20 @@ type step struct {
 	zone.Result
 }
 
-// queue holds a tenant's jobs while the batch before them is on its way to disk.
-type queue struct {
-	mu       sync.Mutex
-	jobs     []*job
-	draining bool
-}
-
-// submit returns once the job is durable and visible, or has been refused.
-func (a *Authority) submit(t *tenant, j *job) *refusal.Refusal {
-	j.done = make(chan struct{})
-	q := &t.queue
-	q.mu.Lock()
-	if len(q.jobs) >= maxQueue && j.origin.Cause == journal.Update {
-		q.mu.Unlock()
-		return refusal.Busy.Because("%d updates of this tenant are waiting: send fewer at once, and try again", maxQueue)
-	}
-	q.jobs = append(q.jobs, j)
-	if !q.draining {
-		q.draining = true
-		go a.drain(t)
-	}
-	q.mu.Unlock()
-	<-j.done
-	return j.refused
-}
-
-func (a *Authority) drain(t *tenant) {
-	for q := &t.queue; ; {
-		q.mu.Lock()
-		jobs := q.jobs
-		q.jobs, q.draining = nil, len(jobs) > 0
-		q.mu.Unlock()
-		if len(jobs) == 0 {
-			return
-		}
-		a.commit(t, jobs)
-		for _, j := range jobs {
-			close(j.done)
-		}
-	}
-}
-
-// commit runs the jobs in order, each on the result of the last, and stores them with one sync. A crash before the sync
-// loses only what nobody saw or was promised. One after it keeps changes whose authors will ask again, which is harmless.
-func (a *Authority) commit(t *tenant, jobs []*job) {
-	t.write.Lock()
-	defer t.write.Unlock()
+// commit runs waiting jobs in order, each on the result of the last, and stores them with one sync. A crash before the
+// sync loses only what nobody saw or was promised. One after it keeps changes whose authors will ask again, which is harmless.
+func (a *Authority) commit() (jobs []*job) {
+	a.write.Lock()
+	defer a.write.Unlock()
 
 	var b batch
 	now := a.Now()
-	for _, j := range jobs {
-		j.origin.Time = now
+	for start := time.Now(); len(jobs) < maxBatchJobs && time.Since(start) < maxBatchTime; {
+		j := a.queue.take()
+		if j == nil {
+			break
+		}
+		j.origin.Time, jobs = now, append(jobs, j)
 		a.run(j, &b)
 	}
 	if err := a.store(b.changes); err != nil {
@@ -93,9 +47,10 @@ func (a *Authority) commit(t *tenant, jobs []*job) {
 		for _, j := range jobs {
 			j.refused = refusal.Store.Because("the server cannot write to its store: try again, and tell the operator")
 		}
-		return
+		return jobs
 	}
 	a.show(&b)
+	return jobs
 }
 
 func (a *Authority) run(j *job, b *batch) {
@@ -126,7 +81,7 @@ func (a *Authority) store(changes []store.Change) error {
 	return err
 }
 
-// batch is the changes of one commit. The owners' write locks must be held from first use until show.
+// batch is the changes of one commit. Authority.write must be held from first use until show.
 type batch struct {
 	zones   []*held
 	changes []store.Change // one for each of zones
@@ -160,7 +115,7 @@ func (b *batch) add(s step, origin journal.Origin) {
 	}
 }
 
-// storeWithInfos commits and shows a batch together with new infos of zones. It needs a.mu and the owners' write locks.
+// storeWithInfos commits and shows a batch together with new infos of zones. It needs a.mu and a.write.
 func (a *Authority) storeWithInfos(b *batch, infos map[*held]*store.Info) error {
 	changes := slices.Clip(b.changes)
 	for h, info := range infos {
@@ -184,9 +139,13 @@ func (a *Authority) show(b *batch) {
 			h.tell((*notify.Secondary).Changed)
 		}
 	}
+	var lines []string
 	for _, c := range b.changes {
 		for _, e := range c.Journal {
-			a.Log.Infof("%s", history.Changed(c.Zone.Apex(), e).Text())
+			lines = append(lines, history.Changed(c.Zone.Apex(), e).Text())
 		}
+	}
+	if len(lines) > 0 {
+		a.Log.InfoLines(lines)
 	}
 }

@@ -58,13 +58,13 @@ func (a *Authority) expire() {
 
 // expireSome goes through the tenant's queue, so a refresh that got there first saves its record.
 func (a *Authority) expireSome(h *held, now time.Time) *refusal.Refusal {
-	return a.submit(h.owner, &job{
-		origin: journal.Origin{Cause: journal.Expiry},
-		run: func(b *batch, _ time.Time) ([]step, *refusal.Refusal) {
-			if h.retired {
-				return nil, refusal.NotServed.Because("the zone was deleted")
-			}
-			return withPointers(b, step{h, update.Expire(b.current(h), now)}), nil
-		},
+	run := func(b *batch, _ time.Time) ([]step, *refusal.Refusal) {
+		if h.retired {
+			return nil, refusal.NotServed.Because("the zone was deleted")
+		}
+		return withPointers(b, step{h, update.Expire(b.current(h), now)}), nil
+	}
+	return await(func(done func(*refusal.Refusal)) {
+		a.submit(h.owner, &job{origin: journal.Origin{Cause: journal.Expiry}, run: run, done: done})
 	})
 }

@@ -126,6 +126,7 @@ func (s *server) Infof(format string, args ...any) {
 	defer s.logMu.Unlock()
 	s.lines = append(s.lines, fmt.Sprintf(format, args...))
 }
+func (s *server) InfoLines(lines []string)            { s.Infof("%s", strings.Join(lines, "\n")) }
 func (s *server) Warningf(format string, args ...any) { s.Infof(format, args...) }
 func (s *server) Errorf(format string, args ...any)   { s.Infof(format, args...) }
 

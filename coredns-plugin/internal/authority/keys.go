@@ -105,6 +105,15 @@ func (a *Authority) Admit(m *wire.Message, sig *tsig.Signature, source netip.Add
 	return v.key, v.signer
 }
 
+// AdmitAtOnce is Admit for a good signature that no poll could tell more about. For any other it returns nil, and
+// leaves no trace.
+func (a *Authority) AdmitAtOnce(m *wire.Message, sig *tsig.Signature, source netip.Addr) (*Key, *tsig.Signer) {
+	if v := a.authenticate(sig); v.refused == nil && !v.worthAPoll(a, m, source) {
+		return v.key, v.signer
+	}
+	return nil, nil
+}
+
 // verdict is the outcome of checking a signature. key is the one of that name, if there is one.
 type verdict struct {
 	key     *Key

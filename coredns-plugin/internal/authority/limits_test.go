@@ -3,7 +3,6 @@ package authority
 import (
 	"fmt"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -11,8 +10,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnstest"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feed"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/update"
 )
 
 // neighbour is a second tenant's key, for other.test.
@@ -71,32 +72,30 @@ func TestTheUpdateRateIsEachTenantsOwn(t *testing.T) {
 	assert.Equal(t, []string{"ok", "rate", "rate"}, three())
 }
 
-func TestATenantsFullQueueRefusesOnlyItsOwnUpdates(t *testing.T) {
+func TestATenantsFullQueueRefusesOnlyItsOwnUpdatesAndDelaysNoOther(t *testing.T) {
 	s, tenant := populated(t)
 	other := s.neighbour()
-	own := s.pool("default").tenants[tenant.Zone]
-	queued := func(n int) func() bool {
-		return func() bool {
-			own.queue.mu.Lock()
-			defer own.queue.mu.Unlock()
-			return own.queue.draining && len(own.queue.jobs) == n
-		}
+	outcomes := make(chan string, maxQueue+2)
+	begin := func(k feed.Key) {
+		m, key := s.admit(k, dnstest.Update(t, k.Name.String(), "add a TXT a"))
+		s.BeginUpdate(m, key, client, update.Lease{}, func(no *refusal.Refusal) {
+			if no != nil {
+				outcomes <- no.Rule.Name
+			} else {
+				outcomes <- k.Name.String()
+			}
+		})
 	}
-	var wg sync.WaitGroup
-	send := func() { wg.Go(func() { assert.Equal(t, "ok", s.send(tenant.Keys[0], origin, "add a TXT a")) }) }
-
-	require.Eventually(t, func() bool { return !queued(0)() }, time.Minute, time.Millisecond)
-	own.write.Lock() // as in a slow sync
-	send()
-	require.Eventually(t, queued(0), time.Minute, time.Millisecond)
-	for range maxQueue {
-		send()
+	s.write.Lock() // as in a slow sync
+	for range maxQueue + 1 {
+		begin(tenant.Keys[0])
 	}
-	require.Eventually(t, queued(maxQueue), time.Minute, time.Millisecond)
-	assert.Equal(t, "busy", s.send(tenant.Keys[0], origin))
-	assert.Equal(t, "ok", s.send(other, "other.test.", "add a TXT a"))
-	own.write.Unlock()
-	wg.Wait()
+	begin(other)
+	s.write.Unlock()
+	assert.Equal(t, []string{"busy", origin, "other.test."}, []string{<-outcomes, <-outcomes, <-outcomes})
+	for range maxQueue - 1 {
+		assert.Equal(t, origin, <-outcomes)
+	}
 }
 
 func TestATenantsStalledTransfersLeaveRoomForOthers(t *testing.T) {

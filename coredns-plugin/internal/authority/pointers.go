@@ -8,7 +8,7 @@ import (
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
 )
 
-// holder returns the tenant's closest zone that holds name, or nil. It needs t.write or Authority.mu.
+// holder returns the tenant's closest zone that holds name, or nil. It needs Authority.write or Authority.mu.
 func (t *tenant) holder(name dnsname.Name) *held {
 	for ; name != dnsname.Root; name = name.Parent() {
 		if h := t.zones[name]; h != nil {
@@ -19,7 +19,7 @@ func (t *tenant) holder(name dnsname.Name) *held {
 }
 
 // withPointers returns the steps that make a change and keep the PTRs in step, the change itself first.
-// It needs the owner's write lock.
+// It needs Authority.write.
 func withPointers(b *batch, s step) []step {
 	t, steps := s.zone.owner, []step{s}
 	if !t.autoPTR {
@@ -37,7 +37,7 @@ func withPointers(b *batch, s step) []step {
 	return append(steps, t.editReverse(b, func(zones autoptr.Zones) { autoptr.Follow(s.Result, zones) })...)
 }
 
-// editReverse lets change edit the tenant's reverse zones, and returns the steps. It needs t.write.
+// editReverse lets change edit the tenant's reverse zones, and returns the steps. It needs Authority.write.
 func (t *tenant) editReverse(b *batch, change func(autoptr.Zones)) (steps []step) {
 	edits := map[*held]*zone.Edit{}
 	change(func(name dnsname.Name) *zone.Edit {
@@ -54,11 +54,8 @@ func (t *tenant) editReverse(b *batch, change func(autoptr.Zones)) (steps []step
 }
 
 // commitPointers fills or strips the reverse zones that are out of step with their tenant's auto_ptr: those of a tenant
-// who turned it on or off, and new ones. A zone's info says which it is, and is stored in the same commit. It needs a.mu.
+// who turned it on or off, and new ones. A zone's info says which it is, and is stored in the same commit. It needs both locks.
 func (a *Authority) commitPointers(pl *plan) error {
-	var locks writeLocks
-	defer locks.release()
-
 	var b batch
 	infos := map[*held]*store.Info{}
 	origin := journal.Origin{Time: a.Now(), Cause: journal.AutoPTR}
@@ -70,7 +67,6 @@ func (a *Authority) commitPointers(pl *plan) error {
 		edits := map[*held]*zone.Edit{}
 		for name, h := range t.zones {
 			if autoptr.IsReverse(name) && h.info.AutoPTR != record.AutoPTR {
-				locks.take(t)
 				info := h.info
 				info.AutoPTR = record.AutoPTR
 				edits[h], infos[h] = autoptr.Strip(h.data.Load()), &info

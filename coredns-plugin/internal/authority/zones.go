@@ -15,18 +15,16 @@ import (
 
 // zoneCommit is what one page of the feed does to a pool's zones.
 type zoneCommit struct {
-	locks             writeLocks
 	ended, kept, made []store.Change
 	catalogs          []store.Change // a new catalog, and then the end of the old one
 	edits             batch
 }
 
 // commitZones makes, adopts and deletes zones and rewrites their heads, in one commit with the catalog. It adds the
-// owners of deleted zones to touched, and returns the new zones.
+// owners of deleted zones to touched, and returns the new zones. It needs both locks.
 func (a *Authority) commitZones(pl *plan, newHead bool, touched map[*tenant]bool) (made []*held, err error) {
 	p, now := pl.pool, a.Now()
 	var c zoneCommit
-	defer c.locks.release()
 	if err := c.planClaims(pl, now); err != nil {
 		return nil, err
 	}
@@ -55,7 +53,6 @@ func (a *Authority) commitZones(pl *plan, newHead bool, touched map[*tenant]bool
 		h.info = *change.Info
 	}
 	for _, change := range c.made {
-		c.locks.take(p.tenant(change.Info.Tenant))
 		made = append(made, p.hold(*change.Info, change.Zone))
 	}
 	p.swapCatalog(c.catalogs)
@@ -73,7 +70,6 @@ func (c *zoneCommit) planClaims(pl *plan, now time.Time) error {
 		if isHeld {
 			info := h.info
 			if pl.ends(name) {
-				c.locks.take(h.owner)
 				last, hadLife = h.data.Load().Head().Serial(), true
 				info.DeletedAt = now
 				c.ended = append(c.ended, store.Change{ID: h.id, Info: &info})
@@ -97,7 +93,6 @@ func (c *zoneCommit) planClaims(pl *plan, now time.Time) error {
 func (c *zoneCommit) planHeads(pl *plan, now time.Time) {
 	pl.pool.zones.Scan(func(name dnsname.Name, h *held) bool {
 		if !pl.ends(name) {
-			c.locks.take(h.owner)
 			edit := h.data.Load().Edit()
 			edit.SetHead(headSpec(pl.State.Pool))
 			c.edits.add(step{h, edit.Finish()}, journal.Origin{Time: now, Cause: journal.Pool})

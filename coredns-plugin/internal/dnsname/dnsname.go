@@ -91,7 +91,8 @@ func (n Name) AppendWire(dst []byte) []byte {
 
 // String is the zone-file form, with a final dot. Every unprintable byte is escaped, so it is safe in a log line.
 func (n Name) String() string {
-	text, _, err := dns.UnpackDomainName(n.AppendWire(nil), 0)
+	var buf [MaxWire]byte
+	text, _, err := dns.UnpackDomainName(n.AppendWire(buf[:0]), 0)
 	if err != nil {
 		return fmt.Sprintf("%q", string(n))
 	}

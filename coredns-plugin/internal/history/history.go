@@ -3,9 +3,9 @@
 package history
 
 import (
-	"fmt"
 	"net/netip"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -42,14 +42,20 @@ type Event struct {
 // Changed describes a journal entry of a zone.
 func Changed(apex dnsname.Name, e journal.Entry) Event {
 	var b strings.Builder
-	fmt.Fprintf(&b, "NOERROR serial %d (+%d -%d)", e.To, len(e.Added), len(e.Removed))
+	b.Grow(maxLine / 3)
+	write := func(parts ...string) { // every update is logged, and fmt would be a tenth of its cost
+		for _, part := range parts {
+			b.WriteString(part)
+		}
+	}
+	write("NOERROR serial ", strconv.FormatUint(uint64(e.To), 10), " (+", strconv.Itoa(len(e.Added)), " -", strconv.Itoa(len(e.Removed)), ")")
 	separator := ": "
 	list := func(verb string, records []zone.RR) {
 		for _, rr := range records {
 			if b.Len() > maxLine {
 				return
 			}
-			fmt.Fprintf(&b, "%s%s %s %d %s %s", separator, verb, rr.Owner, rr.TTL, dns.Type(rr.Type), rdata.Text(rr.Type, rr.Data))
+			write(separator, verb, " ", rr.Owner.String(), " ", strconv.Itoa(int(rr.TTL)), " ", dns.Type(rr.Type).String(), " ", rdata.Text(rr.Type, rr.Data))
 			separator = ", "
 		}
 	}
@@ -70,23 +76,23 @@ func Refused(name dnsname.Name, o journal.Origin, no *refusal.Refusal) Event {
 
 // Text is the event on one line of bounded length, without its time.
 func (e Event) Text() string {
-	line := "zone=" + e.Zone.String()
+	line := append(append(make([]byte, 0, maxLine), "zone="...), e.Zone.String()...)
 	if e.Key != dnsname.Root {
-		line += " key=" + e.Key.String()
+		line = append(append(line, " key="...), e.Key.String()...)
 	}
 	if e.Source != (netip.Addr{}) {
-		line += " from=" + e.Source.String()
+		line = e.Source.AppendTo(append(line, " from="...))
 	}
 	if e.Cause != journal.Update {
-		line += " by=" + e.Cause.String()
+		line = append(append(line, " by="...), e.Cause.String()...)
 	}
 	if e.repeats > 0 {
-		line += fmt.Sprintf(" times=%d", e.repeats+1)
+		line = strconv.AppendInt(append(line, " times="...), int64(e.repeats+1), 10)
 	}
-	if line += " " + e.Outcome; len(line) > maxLine {
-		return line[:maxLine-3] + "..."
+	if line = append(append(line, ' '), e.Outcome...); len(line) > maxLine {
+		line = append(line[:maxLine-3], "..."...)
 	}
-	return line
+	return string(line)
 }
 
 // String is the event as its tenant reads it.

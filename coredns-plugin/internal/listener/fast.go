@@ -1,7 +1,6 @@
 package listener
 
 import (
-	"net/netip"
 	"runtime/debug"
 	"time"
 
@@ -20,9 +19,7 @@ import (
 // fastPath answers plain queries for one reader of a socket, with the bytes and the counts that the plugin chain would
 // give. It allocates nothing.
 type fastPath struct {
-	route  *route
-	counts []*metrics.Queries // for each of the route's lanes
-
+	counts counts
 	names  dnsname.Scratch
 	query  plain.Query
 	found  zone.Answer
@@ -73,9 +70,18 @@ func (f *fastPath) answer(r *route, in *datagram.Request, room []byte) (reply []
 		return nil, false
 	}
 	metrics.CountCookie(state)
-	f.count(r, lane, in, source, fullSize+optLen, state.Answerable())
-
 	rcode := f.found.Rcode
+	if counts := f.counts.of(r, lane); counts != nil {
+		requestSize := len(in.Data)
+		if state.Answerable() { // plugins do not see such a cookie
+			requestSize -= len(q.Options)
+		}
+		counts.Count(metrics.Query{
+			Type: q.Type, IPv6: source.Is6(), DO: q.DO, Rcode: rcode,
+			RequestSize: requestSize, ResponseSize: fullSize + optLen, Duration: time.Since(in.At),
+		})
+	}
+
 	if r.guard.Limiter != nil && state != cookie.Valid {
 		switch r.guard.judge(source, identifyFound(&f.found), in.At) {
 		case ratelimit.Send:
@@ -104,26 +110,21 @@ func (r *route) fastLane(name dnsname.Name) int {
 	return -1
 }
 
-// count leaves out of the request's size a cookie that was answered, which plugins do not see.
-func (f *fastPath) count(r *route, lane int, in *datagram.Request, source netip.Addr, responseSize int, hadCookie bool) {
-	l := &r.lanes[lane]
-	if l.zoneLabel == "" {
-		return
+// counts holds the series of each lane, for one goroutine.
+type counts struct {
+	route *route
+	lanes []*metrics.Queries
+}
+
+// of returns nil for a block that has no prometheus.
+func (c *counts) of(r *route, lane int) *metrics.Queries {
+	if c.route != r {
+		c.route, c.lanes = r, make([]*metrics.Queries, len(r.lanes))
 	}
-	if f.route != r {
-		f.route, f.counts = r, make([]*metrics.Queries, len(r.lanes))
+	if l := &r.lanes[lane]; c.lanes[lane] == nil && l.zoneLabel != "" {
+		c.lanes[lane] = metrics.NewQueries(r.server.Address(), l.zoneLabel, l.pluginLabel)
 	}
-	if f.counts[lane] == nil {
-		f.counts[lane] = metrics.NewQueries(r.server.Address(), l.zoneLabel, l.pluginLabel)
-	}
-	q, requestSize := &f.query, len(in.Data)
-	if hadCookie {
-		requestSize -= len(q.Options)
-	}
-	f.counts[lane].Count(metrics.Query{
-		Type: q.Type, IPv6: source.Is6(), DO: q.DO, Rcode: f.found.Rcode,
-		RequestSize: requestSize, ResponseSize: responseSize, Duration: time.Since(in.At),
-	})
+	return c.lanes[lane]
 }
 
 // identifyFound is exchange.identify, for a zone's answer.

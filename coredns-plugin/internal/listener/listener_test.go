@@ -37,6 +37,10 @@ func (counting) Close()      { openBackends.Add(-1) }
 
 func (counting) Find(dnsname.Name, netip.Addr) *zone.Zone { return nil }
 
+func (counting) BeginUpdate(*wire.Message, *tsig.Signature, netip.Addr, func(*tsig.Signer, int)) bool {
+	return false
+}
+
 func (counting) Admit(ctx context.Context, _ *wire.Message, _ *tsig.Signature, _ netip.Addr) (context.Context, *tsig.Signer) {
 	return ctx, nil
 }

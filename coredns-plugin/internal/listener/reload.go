@@ -32,6 +32,10 @@ type Backend interface {
 
 	// Find returns the zone that the plugin would answer an unsigned query from, or nil. It must not block, or keep name.
 	Find(name dnsname.Name, source netip.Addr) *zone.Zone
+
+	// BeginUpdate does what Admit and the plugin would do with a signed update, if that needs no wait for news of its
+	// key. It then calls done once, on any goroutine. It must not block, and leaves no trace if it returns false.
+	BeginUpdate(m *wire.Message, sig *tsig.Signature, source netip.Addr, done func(signer *tsig.Signer, rcode int)) bool
 }
 
 // socket is a bound address. It outlives reloads, so that none drops a packet or a connection.

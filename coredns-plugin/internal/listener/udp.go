@@ -24,6 +24,7 @@ type udpSocket struct {
 	route            atomic.Pointer[route]
 	start            sync.Once
 	queries, updates *budget
+	updater          updater
 }
 
 func listenUDP(address string) (*udpSocket, error) {
@@ -53,21 +54,21 @@ func (s *udpSocket) newHandler() datagram.Handler {
 	}
 }
 
-// pass sends a request down the plugin chain, which may take its time.
+// pass takes a request off the reader's hands.
 func (s *udpSocket) pass(r *route, in *datagram.Request) {
-	inHand, cost := s.queries, len(in.Data)+requestCost
-	if wire.Opcode(in.Data) == dns.OpcodeUpdate {
-		inHand = s.updates
+	p := &pending{route: r, raw: in.Data, sender: udpPeer{s.conn, in.From}, arrived: in.At, budget: s.queries}
+	isUpdate := wire.Opcode(in.Data) == dns.OpcodeUpdate
+	if isUpdate {
+		p.budget = s.updates
 	}
-	source := in.From.Addr.Addr()
-	if !inHand.take(source, cost) {
+	if !p.budget.take(p.source(), p.cost()) {
 		return
 	}
-	raw, sender := slices.Clone(in.Data), udpPeer{s.conn, in.From}
-	go func() {
-		defer inHand.release(source, cost)
-		r.serve(raw, sender, source, dns.MinMsgSize)
-	}()
+	if p.raw = slices.Clone(p.raw); isUpdate {
+		s.updater.add(&s.updater.arrived, p)
+	} else {
+		go p.chain()
+	}
 }
 
 // udpPeer is the sender of one UDP request.

@@ -27,9 +27,10 @@ var (
 	updates = promauto.NewCounterVec(prometheus.CounterOpts{
 		Name: prefix + "updates_total", Help: "Updates, by rcode and by the rule that refused them.",
 	}, []string{"rcode", "reason"})
+	Updated = updates.WithLabelValues("NOERROR", "ok")
 )
 
-// CountUpdate counts one update by its outcome.
+// CountUpdate counts an update that was refused.
 func CountUpdate(rule refusal.Rule) {
 	updates.WithLabelValues(dns.RcodeToString[rule.Rcode], rule.Name).Inc()
 }

@@ -26,9 +26,9 @@ type suffix struct {
 // Reply writes all but the OPT record into room, and gives up once that is over limit, which is below 16 KiB. It also
 // returns the size without compression.
 func (w *Writer) Reply(room []byte, q *Query, a *zone.Answer, names *dnsname.Scratch, limit int) (msg []byte, fullSize int, fits bool) {
-	const response, authoritative, recursionDesired, checkingDisabled = 0x80, 0x04, 0x01, 0x10
+	const response, authoritative, checkingDisabled = 0x80, 0x04, 0x10
 	w.msg, w.suffixes, w.saved = append(room[:0], q.Head[:wire.HeaderLen]...), w.suffixes[:0], 0
-	w.msg[2], w.msg[3] = response|q.Head[2]&recursionDesired, q.Head[3]&checkingDisabled|byte(a.Rcode)
+	w.msg[2], w.msg[3] = response|q.Head[2]&wire.RecursionDesired, q.Head[3]&checkingDisabled|byte(a.Rcode)
 	if a.Authoritative {
 		w.msg[2] |= authoritative
 	}

@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -88,6 +89,9 @@ func hasEscapes(rr dns.RR) bool {
 
 // Text is checked data in zone-file syntax, on one line of printable ASCII.
 func Text(rrtype uint16, data string) string {
+	if rrtype == dns.TypeA && len(data) == 4 { // most of what is logged
+		return netip.AddrFrom4([4]byte([]byte(data))).String()
+	}
 	if rr, err := unpack(dns.RR_Header{Name: ".", Rrtype: rrtype, Class: dns.ClassINET}, []byte(data)); err == nil {
 		text, ok := strings.CutPrefix(rr.String(), rr.Header().String())
 		if ok && text != "" && !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) {

@@ -11,8 +11,8 @@ const (
 	OPTLen = 11
 	// DNSSECOK is the DO bit, in the third byte of an OPT record's TTL.
 	DNSSECOK = 0x80
-	// Truncated is the TC bit, in a header's third byte.
-	Truncated = 0x02
+	// Truncated and RecursionDesired are bits of a header's third byte.
+	Truncated, RecursionDesired = 0x02, 0x01
 )
 
 // BareReply writes into room a reply that has only the low bits of an rcode. head is the request's header, with its

@@ -12,7 +12,7 @@ import (
 )
 
 // A small degree keeps down what each edit copies.
-const treeDegree = 16
+const treeDegree = 8
 
 // Zone is one version of a zone.
 type Zone struct {
