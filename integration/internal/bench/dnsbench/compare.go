@@ -2,6 +2,7 @@ package dnsbench
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -25,7 +26,7 @@ func Compare(ctx context.Context, s Settings, parts []string) error {
 			}
 		}
 		// Ours too starts from what is on its disk.
-		err := inTurn(b.started, func(server *dnsserver.Server) error {
+		err := b.inTurn(ctx, b.started, func(server *dnsserver.Server) error {
 			_, err := server.Restart(ctx)
 			return err
 		})
@@ -43,16 +44,15 @@ func Compare(ctx context.Context, s Settings, parts []string) error {
 }
 
 func (b *bench) compareQueries(ctx context.Context) error {
-	if err := inTurn(b.started, func(server *dnsserver.Server) error { return b.warm(ctx, server) }); err != nil {
+	if err := b.inTurn(ctx, b.started, func(server *dnsserver.Server) error { return b.warm(ctx, server, b.questions) }); err != nil {
 		return err
 	}
 	var queries costs
 	var memory report.Samples
 	if err := b.rounds(func() error {
-		if err := inTurn(b.started, func(server *dnsserver.Server) error { return b.timeQueries(ctx, server, &queries) }); err != nil {
-			return err
-		}
-		return resident(b.started, &memory)
+		return b.inTurn(ctx, b.started, func(server *dnsserver.Server) error {
+			return errors.Join(b.timeQueries(ctx, server, &queries), resident(server, &memory))
+		})
 	}); err != nil {
 		return err
 	}
@@ -82,7 +82,7 @@ func (b *bench) compareUpdates(ctx context.Context, tenants []dnsload.Tenant) er
 			if err != nil {
 				return err
 			}
-			return inTurn(b.started, func(server *dnsserver.Server) error {
+			return b.inTurn(ctx, b.started, func(server *dnsserver.Server) error {
 				return b.timeUpdates(ctx, server, "updates "+workload.where, updates, &runs)
 			})
 		}); err != nil {

@@ -39,17 +39,17 @@ type sizes struct {
 	updatesPerLane int
 	// length is that of one timed run.
 	length time.Duration
-	// probeRate is the queries a second whose latency is taken.
-	probeRate   int
+	// probes is the queries whose latency is taken in one run.
+	probes      int
 	onboardings int
 }
 
 var (
-	full  = sizes{tenants: 1000, records: 100, questions: 100_000, updatesPerLane: 2000, length: 2 * time.Second, probeRate: 5000, onboardings: 11}
-	quick = sizes{tenants: 5, records: 100, questions: 1000, updatesPerLane: 200, length: 100 * time.Millisecond, probeRate: 1000, onboardings: 2}
+	full  = sizes{tenants: 1000, records: 100, questions: 100_000, updatesPerLane: 2000, length: 2 * time.Second, probes: 3000, onboardings: 11}
+	quick = sizes{tenants: 5, records: 100, questions: 1000, updatesPerLane: 200, length: 100 * time.Millisecond, probes: 50, onboardings: 2}
 )
 
-// bench is the servers of one run. All stay up and take turns, so that the machine's drift falls on each alike.
+// bench is the servers of one run. They take turns, so that the machine's drift falls on each alike.
 type bench struct {
 	Settings
 	sizes
@@ -120,14 +120,27 @@ func (b *bench) preparePeer(ctx context.Context, peer dnsserver.Peer, tenants []
 	return server, nil
 }
 
-// inTurn calls measure for each server, and names the server in an error.
-func inTurn(servers []*dnsserver.Server, measure func(*dnsserver.Server) error) error {
+// inTurn calls measure for each server, with every other one paused, and names the server in an error.
+func (b *bench) inTurn(ctx context.Context, servers []*dnsserver.Server, measure func(*dnsserver.Server) error) error {
 	for _, server := range servers {
-		if err := measure(server); err != nil {
+		err := b.alone(ctx, server)
+		if err == nil {
+			err = measure(server)
+		}
+		if err != nil {
 			return fmt.Errorf("%s: %w", server.Name, err)
 		}
 	}
 	return nil
+}
+
+func (b *bench) alone(ctx context.Context, server *dnsserver.Server) error {
+	for _, other := range b.started {
+		if other != server {
+			other.Pause()
+		}
+	}
+	return server.Resume(ctx)
 }
 
 // rounds calls round once for each run, until one fails.

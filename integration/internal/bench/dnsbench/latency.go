@@ -11,22 +11,26 @@ import (
 	"github.com/tenantzone/tenantzone/integration/internal/bench/report"
 )
 
+// probeRate is the queries a second whose latency is taken. At several times this, a hypervisor polls on behalf of both
+// idle cores, and one with a CPU quota then stalls the machine for longer than any server does.
+const probeRate = 1000
+
 // latencies is the runs of the latency part: p99 in microseconds, and the updates a second that were taken meanwhile.
 type latencies struct{ quiet, flooded, floodRate report.Samples }
 
 func (b *bench) compareLatency(ctx context.Context, tenants []dnsload.Tenant) error {
-	names := dnsload.Questions(tenants, int(float64(b.probeRate)*b.length.Seconds()))
+	names := dnsload.Questions(tenants, b.probes)
 	var runs latencies
 	if err := b.rounds(func() error {
-		updates, err := dnsload.SignUpdates(tenants, 2*b.updatesPerLane)
+		updates, err := dnsload.SignUpdates(tenants, 3*b.updatesPerLane)
 		if err != nil {
 			return err
 		}
-		return inTurn(b.started, func(server *dnsserver.Server) error { return b.timeLatency(ctx, server, names, updates, &runs) })
+		return b.inTurn(ctx, b.started, func(server *dnsserver.Server) error { return b.timeLatency(ctx, server, names, updates, &runs) })
 	}); err != nil {
 		return err
 	}
-	at := fmt.Sprintf("Query p99 at %s/s", count(b.probeRate))
+	at := fmt.Sprintf("Query p99 at %s/s", count(probeRate))
 	quiet, flooded, rates := runs.quiet.Medians(), runs.flooded.Medians(), runs.floodRate.Medians()
 	peer := best(report.Lowest, flooded)
 	b.add(
@@ -51,12 +55,12 @@ func floodVerdict(quiet, flooded float64, bestPeer []report.Value) report.Row {
 }
 
 func (b *bench) timeLatency(ctx context.Context, server *dnsserver.Server, names []string, updates *dnsload.Updates, into *latencies) error {
-	// The first pass fills the caches that earlier updates have emptied.
-	if _, err := b.probe(ctx, server, names); err != nil {
+	// Earlier updates have emptied its caches.
+	if err := b.warm(ctx, server, len(names)); err != nil {
 		return err
 	}
 	runtime.GC()
-	quiet, err := b.probe(ctx, server, names)
+	quiet, err := probe(ctx, server, names)
 	if err != nil {
 		return err
 	}
@@ -67,7 +71,7 @@ func (b *bench) timeLatency(ctx context.Context, server *dnsserver.Server, names
 		var probeErr error
 		go func() {
 			defer close(stop)
-			flooded, probeErr = b.probe(ctx, server, names)
+			flooded, probeErr = probe(ctx, server, names)
 		}()
 		flood, err = updates.Send(ctx, server.Addr, stop)
 		<-stop
@@ -90,8 +94,8 @@ func (b *bench) timeLatency(ctx context.Context, server *dnsserver.Server, names
 }
 
 // probe returns microseconds.
-func (b *bench) probe(ctx context.Context, server *dnsserver.Server, names []string) ([]float64, error) {
-	taken, err := dnsload.Probe(ctx, server.Addr, names, b.probeRate)
+func probe(ctx context.Context, server *dnsserver.Server, names []string) ([]float64, error) {
+	taken, err := dnsload.Probe(ctx, server.Addr, names, probeRate)
 	samples := make([]float64, len(taken))
 	for i, latency := range taken {
 		samples[i] = micros(latency)

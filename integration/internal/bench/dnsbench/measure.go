@@ -51,9 +51,9 @@ func (b *bench) questionFile(server *dnsserver.Server) string {
 	return filepath.Join(b.Dir, fmt.Sprint("questions-", server.Addr.Port()))
 }
 
-// warm writes the server's questions, and asks each once.
-func (b *bench) warm(ctx context.Context, server *dnsserver.Server) error {
-	lines := strings.Join(dnsload.Questions(server.Tenants, b.questions), " A\n") + " A\n"
+// warm writes the first n of the server's questions, and asks each once.
+func (b *bench) warm(ctx context.Context, server *dnsserver.Server, n int) error {
+	lines := strings.Join(dnsload.Questions(server.Tenants, n), " A\n") + " A\n"
 	if err := stack.WriteFile(b.questionFile(server), lines); err != nil {
 		return err
 	}
@@ -107,10 +107,8 @@ func (b *bench) check(ctx context.Context, server *dnsserver.Server, flood dnslo
 	return flood.Check(ctx, server.Addr)
 }
 
-func resident(servers []*dnsserver.Server, into *report.Samples) error {
-	return inTurn(servers, func(server *dnsserver.Server) error {
-		megabytes, err := server.Resident()
-		into.Add(server.Name, megabytes)
-		return err
-	})
+func resident(server *dnsserver.Server, into *report.Samples) error {
+	megabytes, err := server.Resident()
+	into.Add(server.Name, megabytes)
+	return err
 }

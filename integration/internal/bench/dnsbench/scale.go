@@ -62,7 +62,7 @@ func (b *bench) weigh(ctx context.Context, ours *dnsserver.Server) error {
 	if err := ours.Settle(ctx); err != nil {
 		return err
 	}
-	if err := resident(servers, &filled); err != nil {
+	if err := resident(ours, &filled); err != nil {
 		return err
 	}
 	for _, peer := range b.peers {
@@ -73,12 +73,12 @@ func (b *bench) weigh(ctx context.Context, ours *dnsserver.Server) error {
 		servers = append(servers, server)
 	}
 	if err := b.rounds(func() error {
-		return inTurn(servers, func(server *dnsserver.Server) error {
+		return b.inTurn(ctx, servers, func(server *dnsserver.Server) error {
 			took, err := server.Restart(ctx)
 			if err != nil {
 				return err
 			}
-			if err := b.warm(ctx, server); err != nil {
+			if err := b.warm(ctx, server, b.questions); err != nil {
 				return err
 			}
 			megabytes, err := server.Resident()
@@ -90,9 +90,6 @@ func (b *bench) weigh(ctx context.Context, ours *dnsserver.Server) error {
 	}); err != nil {
 		return err
 	}
-	for _, peer := range servers[1:] {
-		peer.Process.Kill()
-	}
 	at := fmt.Sprintf(" at %s tenants and %s records", count(len(ours.Tenants)), count(len(ours.Tenants)*b.records))
 	bind := dnsserver.BIND.Name
 	b.add(
@@ -103,6 +100,9 @@ func (b *bench) weigh(ctx context.Context, ours *dnsserver.Server) error {
 		},
 		report.Row{Section: "scale", Measure: "Start to serving" + at, Unit: "s", Values: start.Medians(), Target: report.AtMost(5)},
 	)
+	if err := b.alone(ctx, ours); err != nil {
+		return err
+	}
 	return ours.SaveProfile(ctx, "heap?gc=1", b.profileFile(ours, "heap"))
 }
 
@@ -116,18 +116,18 @@ func serversOf(sites []*dnsserver.Ours) []*dnsserver.Server {
 
 func (b *bench) scaleCosts(ctx context.Context, sites []*dnsserver.Ours) error {
 	servers := serversOf(sites)
-	if err := inTurn(servers, func(server *dnsserver.Server) error { return b.warm(ctx, server) }); err != nil {
+	if err := b.inTurn(ctx, servers, func(server *dnsserver.Server) error { return b.warm(ctx, server, b.questions) }); err != nil {
 		return err
 	}
 	var queries, updates costs
 	if err := b.rounds(func() error {
-		return inTurn(servers, func(server *dnsserver.Server) error { return b.timeQueries(ctx, server, &queries) })
+		return b.inTurn(ctx, servers, func(server *dnsserver.Server) error { return b.timeQueries(ctx, server, &queries) })
 	}); err != nil {
 		return err
 	}
 	b.addGrowth("a query", &queries.cpu)
 	if err := b.rounds(func() error {
-		return inTurn(servers, func(server *dnsserver.Server) error {
+		return b.inTurn(ctx, servers, func(server *dnsserver.Server) error {
 			signed, err := dnsload.SignUpdates(server.Tenants, b.updatesPerLane)
 			if err != nil {
 				return err
@@ -154,6 +154,9 @@ func (b *bench) addGrowth(of string, cpu *report.Samples) {
 func (b *bench) timeOnboarding(ctx context.Context, ours *dnsserver.Ours) error {
 	// Slower than the server's limit on early polls, and out of step with its regular ones.
 	const apart = 130 * time.Millisecond
+	if err := b.alone(ctx, ours.Server); err != nil {
+		return err
+	}
 	var millis []float64
 	for i := range b.onboardings {
 		time.Sleep(apart)
@@ -200,6 +203,9 @@ func (b *bench) scalePolls(ctx context.Context, sites []*dnsserver.Ours) error {
 }
 
 func (b *bench) timePolls(ctx context.Context, site *dnsserver.Ours) (float64, error) {
+	if err := b.alone(ctx, site.Server); err != nil {
+		return 0, err
+	}
 	if err := refresh(ctx, site, 10*time.Millisecond); err != nil {
 		return 0, err
 	}

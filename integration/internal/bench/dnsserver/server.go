@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"syscall"
 	"time"
 
 	"github.com/tenantzone/tenantzone/integration/internal/bench/dnsload"
@@ -23,6 +24,7 @@ type Server struct {
 	Process *proc.Process
 
 	cores  machine.Cores
+	paused bool
 	launch func(context.Context) (*proc.Process, error)
 	// release gives up what the server holds beside its process.
 	release []func()
@@ -30,8 +32,8 @@ type Server struct {
 	profiler netip.AddrPort
 }
 
-// Restart stops the server if it runs, and starts it. It returns the time from then until 100 zones, spread over all,
-// have answered rightly.
+// Restart stops the server if it runs, and starts it. It must not be paused.
+// It returns the time from the start until 100 zones, spread over all, have answered rightly.
 func (s *Server) Restart(ctx context.Context) (took time.Duration, err error) {
 	if s.Process != nil {
 		s.Process.Stop()
@@ -56,6 +58,23 @@ func (s *Server) serves(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// Pause keeps the server off its core, if it runs. An idle one has timers: BIND works for a second, seconds after a flood.
+func (s *Server) Pause() {
+	s.paused = s.Process != nil && s.Process.Signal(syscall.SIGSTOP) == nil
+}
+
+// Resume undoes Pause, and lets the server catch up.
+func (s *Server) Resume(ctx context.Context) error {
+	if !s.paused {
+		return nil
+	}
+	s.paused = false
+	if err := s.Process.Signal(syscall.SIGCONT); err != nil {
+		return err
+	}
+	return s.Settle(ctx)
 }
 
 // Settle waits until the server has done the work that it put off, so that no other measurement pays for it.
@@ -89,7 +108,7 @@ func (s *Server) Resident() (float64, error) { return machine.Resident(s.Process
 // Close kills the server. Its files stay.
 func (s *Server) Close() {
 	if s.Process != nil {
-		s.Process.Kill()
+		s.Process.Kill() // which a paused one obeys too
 	}
 	for _, release := range s.release {
 		release()
