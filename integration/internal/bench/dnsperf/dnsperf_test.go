@@ -39,7 +39,7 @@ func TestStatisticsAreRead(t *testing.T) {
 func TestOutputThatGivesNoFigureIsAnError(t *testing.T) {
 	for out, want := range map[string]string{
 		"": "no statistics",
-		printed[:strings.Index(printed, "60.015")]:                   "no statistics",
+		strings.SplitAfter(printed, "second:   999")[0]:              "no statistics",
 		strings.Replace(printed, "200000 (", "0 (", 1):               "no query was answered",
 		strings.Replace(printed, ", NXDOMAIN 19999 (10.00%)", "", 1): "180001 rcodes for 200000 answers",
 	} {
