@@ -1,7 +1,6 @@
 package tenantzone
 
 import (
-	"bytes"
 	"fmt"
 	"math/rand/v2"
 	"strings"
@@ -20,7 +19,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/cookie"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnstest"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
 )
@@ -30,15 +28,14 @@ const bothPaths = `.:PORT {;prometheus 127.0.0.1:0;errors;fuzzed;};.:OTHER {;pro
 
 // compare requires the same bytes by both paths, and reports whether the fast one answered.
 func (s *fuzzServer) compare(t testing.TB, raw []byte) (reply *dns.Msg, fast bool) {
-	for try := 0; ; try++ {
-		before := chained.Load()
+	for {
+		before, second := chained.Load(), time.Now().Unix()
 		s.send(t, s.udp, raw)
 		reply, got := s.receive(t, s.udp)
 		fast := chained.Load() == before
 		s.send(t, s.other, raw)
 		slow, want := s.receive(t, s.other)
-		// A cookie ends in its second and a hash of that.
-		if end := len(want) - cookie.Size/2; try == 0 && end > 0 && len(got) == len(want) && !bytes.Equal(got[end:], want[end:]) {
+		if time.Now().Unix() != second { // cookies and signatures hold the time
 			continue
 		}
 		require.Equal(t, want, got, "request %x\nfast %s\nchain %s", raw, reply, slow)
@@ -118,10 +115,13 @@ func TestBothPathsGiveTheSameBytesAndCounts(t *testing.T) {
 	}
 	assert.Positive(t, seen["fast=false truncated"], seen)
 	assert.Greater(t, seen["fast=true NOERROR"], seen["fast=false NOERROR"])
+	s.requireSameCounts(t, 15)
+}
 
-	assert.EventuallyWithT(t, func(c *assert.CollectT) { // the chain counts after it has answered
+func (s *fuzzServer) requireSameCounts(t *testing.T, leastSeries int) {
+	require.EventuallyWithT(t, func(c *assert.CollectT) { // the chain counts after it has answered
 		fast := counts(c, s.udp)
-		assert.Greater(c, len(fast), 15)
+		assert.Greater(c, len(fast), leastSeries)
 		assert.Equal(c, counts(c, s.other), fast)
 	}, time.Minute, 10*time.Millisecond)
 }
@@ -151,6 +151,28 @@ func counts(t require.TestingT, of *dns.Conn) map[string]float64 {
 	return all
 }
 
+func TestBothPathsAnswerAnUpdateAlike(t *testing.T) {
+	s := newFuzzServer(t, bothPaths)
+	for lines, rcode := range map[string]int{
+		"add www A 198.51.100.1": dns.RcodeSuccess, "nxdomain @": dns.RcodeYXDomain, "add a.y.test. A 192.0.3.1": dns.RcodeNotZone,
+		"del @ NS": dns.RcodeRefused,
+	} {
+		m := dnstest.Update(t, "Z.test.", lines)
+		m.RecursionDesired = true
+		raw, _ := signRaw(dnstest.Pack(t, m))
+		reply, fast := s.compare(t, raw)
+		assert.True(t, fast, lines)
+		assert.Equal(t, rcode, reply.Rcode, lines)
+	}
+	s.requireSameCounts(t, 5)
+
+	foreign, _ := signRaw(dnstest.Pack(t, dnstest.Update(t, foreignZone, "add a A 192.0.3.1")))
+	reply, _ := s.compare(t, foreign)
+	assert.Equal(t, dns.RcodeRefused, reply.Rcode)
+	_, others := s.zones()
+	assert.Zero(t, others[0].Usage())
+}
+
 func FuzzBothPathsGiveTheSameBytes(f *testing.F) {
 	w := world{rand.New(rand.NewPCG(1, 1))}
 	for range 20 {
@@ -162,8 +184,8 @@ func FuzzBothPathsGiveTheSameBytes(f *testing.F) {
 	s := newFuzzServer(f, bothPaths)
 	s.reset(f)
 	f.Fuzz(func(t *testing.T, raw []byte) {
-		if !wire.IsRequest(raw) || len(raw) > dns.MinMsgSize || bytes.Contains(raw, []byte{0, byte(dns.TypeTSIG)}) {
-			t.Skip("it gets no reply, or one with the time")
+		if !wire.IsRequest(raw) || len(raw) > dns.MinMsgSize {
+			t.Skip("it gets no reply, or is no plain query")
 		}
 		s.compare(t, raw)
 	})

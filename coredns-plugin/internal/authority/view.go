@@ -66,18 +66,33 @@ func (a *Authority) Find(name dnsname.Name, by Asker) *zone.Zone {
 	return nil
 }
 
-func (a *Authority) find(name dnsname.Name, by Asker) *held {
-	pools := *a.view.Load()
+func (a *Authority) find(name dnsname.Name, by Asker) (closest *held) {
 	wholePool := by.Key != nil && by.Key.grant.tenant == nil
-	for ; name != dnsname.Root; name = name.Parent() {
-		for _, p := range pools {
-			h, ok := p.zones.Get(name)
-			if wholePool && p.catalog != nil && p.catalog.name == name {
-				h, ok = p.catalog, true
-			}
-			if ok && p.shows(by) {
-				return h
-			}
+	for _, p := range *a.view.Load() {
+		h := p.holder(name)
+		if wholePool && p.catalog != nil && name.Within(p.catalog.name) && (h == nil || len(h.name) <= len(p.catalog.name)) {
+			h = p.catalog
+		}
+		if h != nil && (closest == nil || len(h.name) > len(closest.name)) && p.shows(by) {
+			closest = h
+		}
+	}
+	return closest
+}
+
+// holder returns the closest zone that holds name, or nil. That is mostly the one before it in the index.
+func (p *poolView) holder(name dnsname.Name) *held {
+	for name != dnsname.Root {
+		var before *held
+		p.zones.Descend(name, func(_ dnsname.Name, h *held) bool {
+			before = h
+			return false
+		})
+		if before == nil || name.Within(before.name) {
+			return before
+		}
+		for !before.name.Within(name) { // any zone that holds name holds that one too
+			name = name.Parent()
 		}
 	}
 	return nil

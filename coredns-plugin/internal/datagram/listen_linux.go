@@ -15,8 +15,9 @@ import (
 )
 
 const (
-	batchSize  = 32
-	maxReaders = 8
+	batchSize     = 32
+	maxReaders    = 8
+	minProcessors = 4
 )
 
 // batched waits in recvmmsg itself, on a socket that Go's poller does not know. That is two system calls for a batch,
@@ -60,16 +61,29 @@ func Listen(address string) (Socket, error) {
 func (s *batched) LocalAddr() net.Addr { return s.local }
 
 func (s *batched) Serve(newHandler func() Handler) {
-	// With a single processor, the runtime would take it from the reader at each wait, and poll to do so.
-	if runtime.GOMAXPROCS(0) == 1 && os.Getenv("GOMAXPROCS") == "" {
-		runtime.GOMAXPROCS(2)
-	}
-	for range min(max(runtime.GOMAXPROCS(0)/2, 1), maxReaders) {
+	for range readers() {
 		s.readers.Go(func() { _ = s.raw.Control(func(fd uintptr) { s.read(fd, newHandler()) }) })
 	}
 }
 
+// readers is how many a socket gets. It also gives the runtime processors to spare, unless the operator has chosen: a
+// reader that wakes and finds none free waits for other goroutines to finish, where the kernel would let it run at once.
+var readers = sync.OnceValue(func() int {
+	cores := runtime.GOMAXPROCS(0)
+	if cores < minProcessors && os.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(minProcessors)
+	}
+	return min(max(cores/2, 1), maxReaders)
+})
+
 func (s *batched) read(fd uintptr, handle Handler) {
+	// A thread that asks for short turns is woken ahead of the others on its core, from Linux 6.12. It gets no more time.
+	runtime.LockOSThread() // and the thread ends with the reader
+	if attr, err := unix.SchedGetAttr(0, 0); err == nil && attr.Policy == unix.SCHED_NORMAL {
+		attr.Runtime = uint64(100 * time.Microsecond)
+		_ = unix.SchedSetAttr(0, attr, 0)
+	}
+
 	var in, out [batchSize]mmsghdr
 	slots, r := make([]slot, batchSize), new(Request)
 	// Of so much room for requests, only the pages that are written take memory.
@@ -114,15 +128,30 @@ func send(fd uintptr, out []mmsghdr) (err error) {
 	return err
 }
 
-func (s *batched) Send(reply []byte, to Peer) (err error) {
-	one := new(slot)
+func (s *batched) Send(reply []byte, to Peer) error {
+	one, _ := singles.Get().(*single)
+	defer singles.Put(one)
 	one.setPeer(to.Addr)
-	out := []mmsghdr{{Msghdr: one.toSend(reply, to.local)}}
-	if closed := s.raw.Control(func(fd uintptr) { err = send(fd, out) }); closed != nil {
+	one.out[0].Msghdr = one.toSend(reply, to.local)
+	if closed := s.raw.Control(one.send); closed != nil {
 		return closed
 	}
-	return err
+	return one.err
 }
+
+// single is what it takes to send one datagram.
+type single struct {
+	slot
+	out  [1]mmsghdr
+	send func(fd uintptr)
+	err  error
+}
+
+var singles = sync.Pool{New: func() any {
+	one := new(single)
+	one.send = func(fd uintptr) { one.err = send(fd, one.out[:]) }
+	return one
+}}
 
 func (s *batched) Close() {
 	s.closed.Store(true)

@@ -89,6 +89,7 @@ func (s *slot) peer(h *unix.Msghdr) (p Peer) {
 }
 
 func (s *slot) setPeer(to netip.AddrPort) {
+	clear(s.name[:])
 	binary.BigEndian.PutUint16(s.name[2:], to.Port())
 	if to.Addr().Is4() {
 		binary.NativeEndian.PutUint16(s.name[:], unix.AF_INET)

@@ -78,7 +78,7 @@ func (e *Edit) Finish() Result {
 		return r
 	}
 
-	next := &Zone{apex: e.base.apex, head: e.head, nodes: e.base.nodes.Copy(), usage: e.base.usage}
+	next := &Zone{apex: e.base.apex, head: e.head, nodes: e.base.nodes.Copy(), top: e.base.top, usage: e.base.usage}
 	if len(r.Removed) > 0 || len(r.Added) > 0 || e.head != e.base.head {
 		next.head = e.head.WithSerial(NextSerial(e.head.Serial()))
 	}
@@ -90,9 +90,12 @@ func (e *Edit) Finish() Result {
 		next.reindex(below, w.Before, w.After)
 		next.usage = next.usage.Plus(w.After.usage(len(w.Name) + 1)).Minus(w.Before.usage(len(w.Name) + 1))
 		if w.After == "" {
-			next.nodes.Delete(below)
+			next.nodes.Delete(newItem(below, ""))
 		} else {
-			next.nodes.Set(below, w.After)
+			next.nodes.Set(newItem(below, w.After))
+		}
+		if below == dnsname.Root {
+			next.top = w.After
 		}
 	}
 	r.After = next

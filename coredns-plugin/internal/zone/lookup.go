@@ -50,7 +50,7 @@ func (z *Zone) LookupInto(a *Answer, names *dnsname.Scratch, name dnsname.Name, 
 
 // step walks from the apex down to name and adds what it finds. It returns the target if that is an alias to follow.
 func (z *Zone) step(a *Answer, name dnsname.Name, qtype uint16) (target dnsname.Name, follow bool) {
-	at, node := z.apex, z.Node(z.apex)
+	at, node := z.apex, z.top
 	for at != name {
 		if dname := node.Set(dns.TypeDNAME); dname.Exists() {
 			return redirect(a, Entry{at, dname}, name, qtype)
@@ -111,9 +111,9 @@ func (z *Zone) deny(a *Answer, qtype uint16) {
 // find returns the records of a name. The name exists without any if there are names below it (RFC 4592 §2.2.2).
 func (z *Zone) find(name dnsname.Name) (node Node, exists bool) {
 	below := name[len(z.apex):]
-	z.nodes.Ascend(below, func(next dnsname.Name, n Node) bool {
-		if exists = next.Within(below); next == below {
-			node = n
+	z.nodes.Ascend(newItem(below, ""), func(next item) bool {
+		if exists = next.name().Within(below); next.name() == below {
+			node = next.node()
 		}
 		return false
 	})

@@ -6,19 +6,16 @@ import (
 	"iter"
 
 	"github.com/miekg/dns"
-	"github.com/tidwall/btree"
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
 )
-
-// A small degree keeps down what each edit copies.
-const treeDegree = 8
 
 // Zone is one version of a zone.
 type Zone struct {
 	apex  dnsname.Name
 	head  Head
-	nodes *btree.Map[dnsname.Name, Node] // the tenant's records, by the part of the name below the apex
+	nodes *index // the tenant's records
+	top   Node   // those at the apex again, which every query passes
 	usage Usage
 
 	expiries *expiries // nil until a record has a lease
@@ -26,12 +23,15 @@ type Zone struct {
 
 // New returns a zone that has only its head.
 func New(apex dnsname.Name, head Head) *Zone {
-	return &Zone{apex: apex, head: head, nodes: btree.NewMap[dnsname.Name, Node](treeDegree)}
+	return &Zone{apex: apex, head: head, nodes: newIndex()}
 }
 
 // Load adds a stored node to a zone that nobody reads yet. below is its name with the apex cut off.
 func (z *Zone) Load(below dnsname.Name, n Node) {
-	z.nodes.Load(below, n)
+	z.nodes.Load(newItem(below, n))
+	if below == dnsname.Root {
+		z.top = n
+	}
 	z.reindex(below, "", n)
 	z.usage = z.usage.Plus(n.usage(len(z.apex) + len(below) + 1))
 }
@@ -47,8 +47,8 @@ func (z *Zone) Usage() Usage { return z.usage }
 
 // Node returns the tenant's records at a name within the zone.
 func (z *Zone) Node(name dnsname.Name) Node {
-	n, _ := z.nodes.Get(name[len(z.apex):])
-	return n
+	found, _ := z.nodes.Get(newItem(name[len(z.apex):], ""))
+	return found.node()
 }
 
 // Set returns the records of one type at exactly this name, which must be within the zone.
@@ -70,7 +70,7 @@ func (z *Zone) InUse(name dnsname.Name) bool { return name == z.apex || z.Node(n
 // Nodes yields the tenant's records, name by name, parents first.
 func (z *Zone) Nodes() iter.Seq2[dnsname.Name, Node] {
 	return func(yield func(dnsname.Name, Node) bool) {
-		z.nodes.Scan(func(below dnsname.Name, n Node) bool { return yield(z.apex+below, n) })
+		z.nodes.Scan(func(i item) bool { return yield(z.apex+i.name(), i.node()) })
 	}
 }
 

@@ -33,6 +33,8 @@ func openChecked(fsys vfs.FS, dir string, logf func(string, ...any)) (*pebble.DB
 		FormatMajorVersion: pebble.FormatValueSeparation,
 		ErrorIfNotExists:   !fresh,
 		Logger:             logger{logf},
+		// Queries never read the store, so it can compact less often than Pebble's defaults have it.
+		MemTableSize: 8 << 20, L0CompactionThreshold: 16, L0StopWritesThreshold: 64,
 	})
 	if err != nil {
 		return nil, err

@@ -103,13 +103,11 @@ func (s *Store) loadZone(info store.Info) (*zone.Zone, error) {
 		return z, nil
 	}
 	return z, s.scan(span(nodeKind, info.ID), func(k, value []byte) error {
-		below := k[1+8:]
-		both := string(below) + string(value) // one allocation for each name
-		node := zone.Node(both[len(below):])
+		node := zone.Node(value)
 		if !node.Valid() {
 			return errors.New("the records of a name are damaged")
 		}
-		z.Load(dnsname.Name(both[:len(below)]), node)
+		z.Load(dnsname.Name(k[1+8:]), node)
 		return nil
 	})
 }
