@@ -155,7 +155,7 @@ func TestBothPathsAnswerAnUpdateAlike(t *testing.T) {
 	s := newFuzzServer(t, bothPaths)
 	for lines, rcode := range map[string]int{
 		"add www A 198.51.100.1": dns.RcodeSuccess, "nxdomain @": dns.RcodeYXDomain, "add a.y.test. A 192.0.3.1": dns.RcodeNotZone,
-		"del @ NS": dns.RcodeRefused,
+		"add @ NS elsewhere.": dns.RcodeRefused,
 	} {
 		m := dnstest.Update(t, "Z.test.", lines)
 		m.RecursionDesired = true

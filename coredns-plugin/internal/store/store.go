@@ -2,6 +2,7 @@
 package store
 
 import (
+	"errors"
 	"iter"
 	"time"
 
@@ -46,6 +47,8 @@ type Change struct {
 	Zone    *zone.Zone
 	Writes  []zone.Write // in order: a later one replaces an earlier one of the same name
 	Journal []journal.Entry
+	// Whole means that Writes and Journal are all that the zone has: what was stored of it goes.
+	Whole bool
 }
 
 // Store keeps zones. Its methods may run at once, but no two commits to one zone may.
@@ -60,6 +63,37 @@ type Store interface {
 	// Journal yields the entries of a zone, newest first, with no gap. It stops after an error.
 	Journal(id ID, apex dnsname.Name) iter.Seq2[journal.Entry, error]
 
+	// Records reads a zone as it is stored, also a deleted one.
+	Records(Info) (*zone.Zone, error)
+
 	// Close waits for the calls under way. Later ones fail.
 	Close() error
 }
+
+// Replica is a Store that can be the local copy of a shared log. A position is the log's own, and "" is none.
+type Replica interface {
+	Store
+
+	// Position is that of the last commit. Commit leaves none, since the copy then differs from the log.
+	Position() (string, error)
+	// CommitAt is Commit, and stores the position with the changes.
+	CommitAt(changes []Change, position string) error
+	// Export calls fn with each zone whole, also the deleted ones, all as of the position that it returns. A zone has
+	// the newest journalBytes of its journal. Commits go on meanwhile.
+	Export(journalBytes int, fn func(Change) error) (position string, err error)
+}
+
+// Shared is a Store that other servers write too. Commit fails with ErrBehind unless this server has taken in all
+// earlier commits. It checks that even for no changes, so a decision that rests on a read can be confirmed.
+type Shared interface {
+	Store
+
+	// News yields after a commit of another server has come.
+	News() <-chan struct{}
+	// CatchUp calls take with each such commit in order, once it is durable here. In a change, Zone has only the head.
+	// It must not run at once with Commit.
+	CatchUp(take func([]Change)) error
+}
+
+// ErrBehind means that nothing was stored: catch up, and decide again.
+var ErrBehind = errors.New("another server has committed since")

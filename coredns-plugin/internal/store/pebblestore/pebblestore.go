@@ -4,6 +4,7 @@
 //	'h' id              the end of its journal (8 bytes), then its zone.Head
 //	'n' id name         a zone.Node, under its name with the apex cut off
 //	'j' id offset       a journal entry, under the count of the journal's bytes before it
+//	'p'                 the position in a shared log, if this is a copy of one
 package pebblestore
 
 import (
@@ -11,7 +12,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"iter"
 	"math"
 	"sync"
 	"sync/atomic"
@@ -19,22 +19,20 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/journal"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
 )
 
 const (
-	infoKind    = 'z'
-	headKind    = 'h'
-	nodeKind    = 'n'
-	journalKind = 'j'
+	infoKind     = 'z'
+	headKind     = 'h'
+	nodeKind     = 'n'
+	journalKind  = 'j'
+	positionKind = 'p'
 )
 
 var errClosed = errors.New("the store is closed")
 
-// Store implements store.Store.
+// Store implements store.Replica.
 type Store struct {
 	// failure is the first failed commit. Pebble's log takes no write after one, so all later commits fail with it.
 	failure atomic.Pointer[error]
@@ -68,72 +66,11 @@ func span(kind byte, id store.ID) *pebble.IterOptions {
 	return &pebble.IterOptions{LowerBound: key(kind, id), UpperBound: append(key(kind, id), math.MaxUint8)}
 }
 
-// Load implements store.Store.
-func (s *Store) Load(fn func(store.Info, *zone.Zone)) error {
-	s.open.RLock()
-	defer s.open.RUnlock()
-	if s.db == nil {
-		return errClosed
-	}
-	return s.scan(&pebble.IterOptions{LowerBound: []byte{infoKind}, UpperBound: []byte{infoKind + 1}}, func(_, value []byte) error {
-		var info store.Info
-		if err := json.Unmarshal(value, &info); err != nil {
-			return fmt.Errorf("a zone's entry is damaged: %w", err)
-		}
-		z, err := s.loadZone(info)
-		if err != nil {
-			return fmt.Errorf("zone %s: %w", info.Name, err)
-		}
-		fn(info, z)
-		return nil
-	})
-}
-
-func (s *Store) loadZone(info store.Info) (*zone.Zone, error) {
-	value, err := get(s.db, key(headKind, info.ID))
-	if err != nil {
-		return nil, fmt.Errorf("reading its SOA: %w", err)
-	}
-	if len(value) < 8 || !zone.Head(value[8:]).Valid() {
-		return nil, errors.New("its SOA is damaged")
-	}
-	s.setJournalEnd(info.ID, binary.BigEndian.Uint64([]byte(value[:8])))
-	z := zone.New(info.Name, zone.Head(value[8:]))
-	if !info.DeletedAt.IsZero() {
-		return z, nil
-	}
-	return z, s.scan(span(nodeKind, info.ID), func(k, value []byte) error {
-		node := zone.Node(value)
-		if !node.Valid() {
-			return errors.New("the records of a name are damaged")
-		}
-		z.Load(dnsname.Name(k[1+8:]), node)
-		return nil
-	})
-}
-
-func (s *Store) scan(bounds *pebble.IterOptions, fn func(key, value []byte) error) error {
-	it, err := s.db.NewIter(bounds)
-	if err != nil {
-		return err
-	}
-	for it.First(); it.Valid() && err == nil; it.Next() {
-		err = fn(it.Key(), it.Value())
-	}
-	return errors.Join(err, it.Close())
-}
-
-func get(db *pebble.DB, k []byte) (string, error) {
-	value, closer, err := db.Get(k)
-	if err != nil {
-		return "", err
-	}
-	text := string(value)
-	return text, closer.Close()
-}
-
 // Commit implements store.Store.
-func (s *Store) Commit(changes []store.Change) error {
+func (s *Store) Commit(changes []store.Change) error { return s.CommitAt(changes, "") }
+
+// CommitAt implements store.Replica.
+func (s *Store) CommitAt(changes []store.Change, position string) error {
 	s.open.RLock()
 	defer s.open.RUnlock()
 	if s.db == nil {
@@ -144,6 +81,11 @@ func (s *Store) Commit(changes []store.Change) error {
 	}
 	b := s.db.NewBatch()
 	var err error
+	if position != "" {
+		err = b.Set([]byte{positionKind}, []byte(position), nil)
+	} else {
+		err = b.Delete([]byte{positionKind}, nil)
+	}
 	for _, c := range changes {
 		err = errors.Join(err, s.add(b, c))
 	}
@@ -178,10 +120,10 @@ func (s *Store) add(b *pebble.Batch, c store.Change) (err error) {
 		value, e := json.Marshal(c.Info)
 		keep(e)
 		keep(b.Set(key(infoKind, c.ID), value, nil))
-		if c.Info.Purged {
-			for _, r := range []*pebble.IterOptions{span(nodeKind, c.ID), span(journalKind, c.ID)} {
-				keep(b.DeleteRange(r.LowerBound, r.UpperBound, nil))
-			}
+	}
+	if c.Whole || c.Info != nil && c.Info.Purged {
+		for _, r := range []*pebble.IterOptions{span(nodeKind, c.ID), span(journalKind, c.ID)} {
+			keep(b.DeleteRange(r.LowerBound, r.UpperBound, nil))
 		}
 	}
 	if c.Zone == nil {
@@ -218,31 +160,6 @@ func (s *Store) setJournalEnd(id store.ID, end uint64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.journalEnd[id] = end
-}
-
-// Journal implements store.Store.
-func (s *Store) Journal(id store.ID, apex dnsname.Name) iter.Seq2[journal.Entry, error] {
-	return func(yield func(journal.Entry, error) bool) {
-		s.open.RLock()
-		defer s.open.RUnlock()
-		if s.db == nil {
-			yield(journal.Entry{}, errClosed)
-			return
-		}
-		it, err := s.db.NewIter(span(journalKind, id))
-		if err != nil {
-			yield(journal.Entry{}, err)
-			return
-		}
-		more := true
-		for it.Last(); it.Valid() && more; it.Prev() {
-			e, err := journal.Decode(it.Value(), apex)
-			more = yield(e, err) && err == nil
-		}
-		if err := it.Close(); err != nil && more {
-			yield(journal.Entry{}, err)
-		}
-	}
 }
 
 // Close implements store.Store.
