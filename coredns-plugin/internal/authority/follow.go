@@ -91,8 +91,7 @@ type sink struct {
 	*Authority
 	pool *pool
 
-	failing              bool
-	lastStatus           int
+	failures             []openbao.Cause // since the last good poll
 	noPool               bool
 	orphans, orphanPeers int
 	purgedAt             time.Time
@@ -119,16 +118,16 @@ func (s *sink) Polled(err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	result := "ok"
-	switch status := openbao.Status(err); {
+	switch cause := openbao.CauseOf(err); {
 	case err != nil:
-		if result = "error"; !s.failing || status != s.lastStatus {
+		if result = "error"; !slices.Contains(s.failures, cause) {
+			s.failures = append(s.failures, cause)
 			s.Log.Warningf("pool %s: cannot follow the feed, so tenants and keys stay as they are: %v", s.pool.name, err)
 		}
-		s.lastStatus = status
-	case s.failing:
+	case s.failures != nil:
+		s.failures = nil
 		s.Log.Infof("pool %s: following the feed again", s.pool.name)
 	}
-	s.failing = err != nil
 	if err == nil {
 		s.pool.polledAt = s.Now()
 		s.warnOfOrphans()
@@ -139,6 +138,11 @@ func (s *sink) Polled(err error) {
 		s.purgedAt = now
 	}
 	metrics.FeedPolls.WithLabelValues(s.pool.name, result).Inc()
+}
+
+func (s *sink) Slow() {
+	s.Log.Warningf("pool %s: OpenBao takes over %s to answer, so new and revoked keys arrive late: "+
+		"check its load, and the network", s.pool.name, feed.SlowAfter)
 }
 
 func (s *sink) warnOfOrphans() {

@@ -5,7 +5,9 @@ import (
 	"encoding/json"
 	"os"
 	"regexp"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -53,6 +55,42 @@ type idleSink struct{}
 func (idleSink) Version() string           { return "v" }
 func (idleSink) Apply(*Page) (bool, error) { return false, nil }
 func (idleSink) Polled(error)              {}
+func (idleSink) Slow()                     {}
+
+type slowSink struct {
+	idleSink
+	told atomic.Int32
+}
+
+func (s *slowSink) Slow() { s.told.Add(1) }
+
+func TestASlowSourceIsToldOfOnceAndNobodyWaitsForIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var delay atomic.Int64
+		sink := new(slowSink)
+		f := NewFollower(func(ctx context.Context, _ string) (*Page, error) {
+			select {
+			case <-time.After(time.Duration(delay.Load())):
+			case <-ctx.Done():
+			}
+			return &Page{Format: format, Version: "v"}, nil
+		}, sink, time.Second)
+		go f.Run(t.Context())
+
+		for _, step := range []struct {
+			delay time.Duration
+			told  int32
+			waits bool
+		}{{time.Second, 0, true}, {20 * time.Second, 1, false}, {time.Second, 1, true}, {4 * time.Second, 2, false}} {
+			delay.Store(int64(step.delay))
+			time.Sleep(5 * time.Minute)
+			assert.Equal(t, step.told, sink.told.Load())
+			start := time.Now()
+			<-f.Hurry()
+			assert.Equal(t, step.waits, time.Since(start) > 0)
+		}
+	})
+}
 
 func TestAllWhoHurryShareOnePollThatBeginsAfterThem(t *testing.T) {
 	began, finish := make(chan struct{}), make(chan struct{})

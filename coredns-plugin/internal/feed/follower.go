@@ -17,6 +17,9 @@ const (
 	earlyPollBurst      = 20
 )
 
+// SlowAfter is how long a page may take before OpenBao counts as slow.
+const SlowAfter = 3 * time.Second
+
 // Source returns the page that follows a version.
 type Source func(ctx context.Context, version string) (*Page, error)
 
@@ -40,6 +43,8 @@ type Sink interface {
 	Apply(*Page) (more bool, err error)
 	// Polled is told how each poll ended.
 	Polled(error)
+	// Slow is told, on another goroutine, that a page is overdue. It is told again only after a page has come in time.
+	Slow()
 }
 
 // Follower polls one pool's feed, one poll at a time.
@@ -51,6 +56,7 @@ type Follower struct {
 
 	mu   sync.Mutex
 	next chan struct{} // closed at the end of the next poll to begin
+	slow bool          // the last page was overdue, or the one that is awaited is
 }
 
 // NewFollower returns a Follower that waits for Run.
@@ -59,12 +65,18 @@ func NewFollower(source Source, sink Sink, every time.Duration) *Follower {
 }
 
 // Hurry asks for an early poll. The channel closes when a poll that began after this call has ended, well or not.
+// While OpenBao is slow it is closed already, since waiting would only hold up the caller's client.
 func (f *Follower) Hurry() <-chan struct{} {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	select {
 	case f.wake <- struct{}{}:
 	default:
+	}
+	if f.slow {
+		over := make(chan struct{})
+		close(over)
+		return over
 	}
 	return f.next
 }
@@ -108,7 +120,7 @@ func (f *Follower) begin() chan struct{} {
 
 func (f *Follower) poll(ctx context.Context) error {
 	for {
-		page, err := f.source(ctx, f.sink.Version())
+		page, err := f.fetch(ctx)
 		if err != nil {
 			return err
 		}
@@ -119,4 +131,28 @@ func (f *Follower) poll(ctx context.Context) error {
 			return err
 		}
 	}
+}
+
+func (f *Follower) fetch(ctx context.Context) (*Page, error) {
+	version, told := f.sink.Version(), make(chan struct{})
+	overdue := time.AfterFunc(SlowAfter, func() {
+		defer close(told)
+		if !f.setSlow(true) {
+			f.sink.Slow()
+		}
+	})
+	page, err := f.source(ctx, version)
+	if !overdue.Stop() {
+		<-told
+	} else if err == nil {
+		f.setSlow(false)
+	}
+	return page, err
+}
+
+func (f *Follower) setSlow(slow bool) (was bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	was, f.slow = f.slow, slow
+	return was
 }

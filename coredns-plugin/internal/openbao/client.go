@@ -136,11 +136,11 @@ func callNode[T any](ctx context.Context, c *Client, method, target, path, token
 	}
 	resp, err := c.http.Do(req)
 	if err != nil {
-		return out, err
+		return out, explain(err)
 	}
 	raw, err := io.ReadAll(io.LimitReader(resp.Body, maxBody))
 	if err := errors.Join(err, resp.Body.Close()); err != nil {
-		return out, fmt.Errorf("%s: %w", path, err)
+		return out, fmt.Errorf("%s: %w", path, explain(err))
 	}
 	if resp.StatusCode != http.StatusOK {
 		var failure struct {
