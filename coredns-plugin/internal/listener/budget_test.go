@@ -1,11 +1,16 @@
 package listener
 
 import (
+	"bytes"
 	"context"
+	"encoding/binary"
+	"io"
 	"net"
 	"net/netip"
 	"sync/atomic"
 	"testing"
+	"testing/iotest"
+	"testing/synctest"
 	"time"
 
 	"github.com/coredns/coredns/core/dnsserver"
@@ -65,4 +70,43 @@ func TestAFloodOfSlowUpdatesLeavesRoomForOtherAddressesAndForQueries(t *testing.
 		return len(s.updates.held) == 0 && s.updates.free == room*requestCost
 	}, time.Minute, time.Millisecond, "the budget comes back whole")
 	assert.EqualValues(t, room/2, backend.stalled.Load())
+}
+
+func TestARequestWaitsForRoomUntilItsConnectionGoes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b, hoarder, other := newBudget(100), netip.MustParseAddr("192.0.2.1"), netip.MustParseAddr("192.0.2.2")
+		require.True(t, b.await(hoarder, 50, nil))
+		gone, taken := make(chan struct{}), make(chan bool, 2)
+		for range 2 {
+			go func() { taken <- b.await(hoarder, 30, gone) }()
+		}
+		synctest.Wait()
+		require.Empty(t, taken)
+		require.True(t, b.await(other, 20, nil))
+
+		b.release(hoarder, 50)
+		assert.True(t, <-taken)
+		synctest.Wait()
+		close(gone)
+		assert.False(t, <-taken)
+		assert.Equal(t, 50, b.free)
+	})
+}
+
+func TestATCPRequestOfAnySizeIsReadWholeAndNoFurther(t *testing.T) {
+	for _, size := range []int{0, 1, largeRequest - 1, largeRequest, largeRequest + 1, 5000, dns.MaxMsgSize} {
+		body := make([]byte, size)
+		for i := range body {
+			body[i] = byte(i % 251)
+		}
+		framed := append(binary.BigEndian.AppendUint16(nil, uint16(size)), body...)
+		in := bytes.NewBuffer(bytes.Repeat(framed, 2))
+		got, err := readRequest(iotest.HalfReader(in))
+		require.NoError(t, err)
+		assert.True(t, bytes.Equal(body, got), size)
+		require.Equal(t, len(framed), in.Len())
+
+		_, err = readRequest(io.LimitReader(in, int64(len(framed)-1)))
+		require.Error(t, err)
+	}
 }

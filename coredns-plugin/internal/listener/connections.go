@@ -3,6 +3,7 @@ package listener
 import (
 	"net/netip"
 	"sync"
+	"time"
 )
 
 // connections bounds the open connections of a socket. At the limit, the address that holds the most loses the one that
@@ -22,6 +23,7 @@ func (cs *connections) add(c *connection) {
 		victim := cs.victim()
 		cs.forget(victim)
 		_ = victim.socket.Close()
+		closedConnections.note(victim.source, time.Now())
 	}
 	if cs.bySource == nil {
 		cs.bySource = map[netip.Addr]map[*connection]struct{}{}
@@ -31,6 +33,7 @@ func (cs *connections) add(c *connection) {
 	}
 	cs.bySource[c.source][c] = struct{}{}
 	cs.count++
+	c.gone = make(chan struct{})
 }
 
 func (cs *connections) victim() (victim *connection) {
@@ -63,6 +66,7 @@ func (cs *connections) forget(c *connection) {
 		return
 	}
 	cs.count--
+	close(c.gone)
 	if delete(own, c); len(own) == 0 {
 		delete(cs.bySource, c.source)
 	}
@@ -73,6 +77,7 @@ func (cs *connections) closeAll() {
 	defer cs.mu.Unlock()
 	for _, own := range cs.bySource {
 		for c := range own {
+			cs.forget(c)
 			_ = c.socket.Close()
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"encoding/hex"
 	"net/netip"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/coredns/caddy"
@@ -36,10 +35,7 @@ func AnsweredFrom(ctx context.Context, wildcard dnsname.Name) {
 	}
 }
 
-const logPause = 60 // seconds
-
-// nextLog is the Unix time before which the rate limit logs nothing more.
-var nextLog atomic.Int64
+var limitLog minutely
 
 // judge counts one UDP response to a source that has proved nothing. The limiter must be on.
 func (g Guard) judge(source netip.Addr, response ratelimit.Identity, now time.Time) ratelimit.Verdict {
@@ -51,7 +47,7 @@ func (g Guard) judge(source netip.Addr, response ratelimit.Identity, now time.Ti
 	case ratelimit.Slip:
 		metrics.Slipped.Inc()
 	}
-	if second := now.Unix(); verdict != ratelimit.Send && nextLog.Load() <= second && nextLog.Swap(second+logPause) <= second {
+	if verdict != ratelimit.Send && limitLog.due(now) {
 		log.Warningf("limiting responses to %s: if its clients are real, raise rate_limit or add it to rate_limit_exempt "+
 			"(logged at most once a minute)", g.Limiter.Network(source))
 	}

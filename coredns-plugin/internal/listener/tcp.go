@@ -18,6 +18,8 @@ import (
 const (
 	maxConnections = 2048 // on one socket
 	acceptPause    = 50 * time.Millisecond
+	// largeRequest is the size from which a request needs room in the budget. The count of connections bounds the others.
+	largeRequest = 1 << 10
 )
 
 type tcpSocket struct {
@@ -25,6 +27,7 @@ type tcpSocket struct {
 	route    atomic.Pointer[route]
 	start    sync.Once
 	open     connections
+	large    *budget
 }
 
 func listenTCP(address string) (*tcpSocket, error) {
@@ -32,7 +35,7 @@ func listenTCP(address string) (*tcpSocket, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &tcpSocket{listener: l, open: connections{limit: maxConnections}}, nil
+	return &tcpSocket{listener: l, open: connections{limit: maxConnections}, large: newBudget(budgetSize)}, nil
 }
 
 func (s *tcpSocket) serve(r *route) {
@@ -80,18 +83,45 @@ func (s *tcpSocket) converse(c *connection) {
 	for served := 0; server.MaxTCPQueries < 0 || served < server.MaxTCPQueries; served++ {
 		// One deadline covers the whole message, and the handshake, so a client cannot hold on by sending slowly.
 		_ = c.SetDeadline(time.Now().Add(wait))
-		var length [2]byte
-		if _, err := io.ReadFull(in, length[:]); err != nil {
-			return
-		}
-		raw := make([]byte, binary.BigEndian.Uint16(length[:]))
-		if _, err := io.ReadFull(in, raw); err != nil {
+		raw, err := readRequest(in)
+		if err != nil {
 			return
 		}
 		c.touch()
-		s.route.Load().serve(raw, c, c.source, dns.MaxMsgSize)
+		if !s.answer(c, raw) {
+			return
+		}
 		wait = server.IdleTimeout
 	}
+}
+
+// readRequest takes memory as the bytes come, and not on the client's word.
+func readRequest(in io.Reader) ([]byte, error) {
+	var prefix [2]byte
+	if _, err := io.ReadFull(in, prefix[:]); err != nil {
+		return nil, err
+	}
+	var raw []byte
+	for size := int(binary.BigEndian.Uint16(prefix[:])); len(raw) < size; {
+		have := len(raw)
+		raw = append(raw, make([]byte, min(size-have, max(have, largeRequest)))...)
+		if _, err := io.ReadFull(in, raw[have:]); err != nil {
+			return nil, err
+		}
+	}
+	return raw, nil
+}
+
+// answer returns false if the connection was closed while the request waited for room.
+func (s *tcpSocket) answer(c *connection, raw []byte) bool {
+	if len(raw) >= largeRequest {
+		if !s.large.await(c.source, cost(raw), c.gone) {
+			return false
+		}
+		defer s.large.release(c.source, cost(raw))
+	}
+	s.route.Load().serve(raw, c, c.source, dns.MaxMsgSize)
+	return true
 }
 
 // connection is one TCP or TLS client.
@@ -101,6 +131,7 @@ type connection struct {
 	source       netip.Addr
 	writeTimeout time.Duration
 	lastUsed     atomic.Int64
+	gone         chan struct{} // closed when it is no longer one of the open connections
 }
 
 func (c *connection) touch() { c.lastUsed.Store(time.Now().UnixNano()) }

@@ -12,13 +12,8 @@ import (
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
 )
 
-const (
-	// udpBudget bounds the memory of the requests in hand: each counts as its size and requestCost. Updates have a
-	// budget of their own, so that a slow disk cannot starve queries. A request past the budget is dropped.
-	udpBudget   = 64 << 20
-	requestCost = 16 << 10
-)
-
+// udpSocket drops a request that is past its budget. Updates have one of their own, so that a slow disk cannot starve
+// queries.
 type udpSocket struct {
 	conn             datagram.Socket
 	route            atomic.Pointer[route]
@@ -32,7 +27,7 @@ func listenUDP(address string) (*udpSocket, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &udpSocket{conn: conn, queries: newBudget(udpBudget), updates: newBudget(udpBudget)}, nil
+	return &udpSocket{conn: conn, queries: newBudget(budgetSize), updates: newBudget(budgetSize)}, nil
 }
 
 func (s *udpSocket) serve(r *route) {
@@ -61,7 +56,8 @@ func (s *udpSocket) pass(r *route, in *datagram.Request) {
 	if isUpdate {
 		p.budget = s.updates
 	}
-	if !p.budget.take(p.source(), p.cost()) {
+	if !p.budget.take(p.source(), cost(p.raw)) {
+		droppedRequests.note(p.source(), in.At)
 		return
 	}
 	if p.raw = slices.Clone(p.raw); isUpdate {

@@ -28,9 +28,8 @@ type pending struct {
 	rcode   int
 }
 
-func (p *pending) cost() int          { return len(p.raw) + requestCost }
 func (p *pending) source() netip.Addr { return p.sender.from.Addr.Addr() }
-func (p *pending) release()           { p.budget.release(p.source(), p.cost()) }
+func (p *pending) release()           { p.budget.release(p.source(), cost(p.raw)) }
 
 // chain serves the request as any other.
 func (p *pending) chain() {
