@@ -5,6 +5,7 @@
 //	'n' id name         a zone.Node, under its name with the apex cut off
 //	'j' id offset       a journal entry, under the count of the journal's bytes before it
 //	'p'                 the position in a shared log, if this is a copy of one
+//	'b', 'c' number     no value: they show whether commits were lost (see tallyFile)
 package pebblestore
 
 import (
@@ -12,9 +13,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"sync"
-	"sync/atomic"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -28,29 +30,48 @@ const (
 	nodeKind     = 'n'
 	journalKind  = 'j'
 	positionKind = 'p'
+	birthKind    = 'b'
+	countKind    = 'c'
 )
 
 var errClosed = errors.New("the store is closed")
 
-// Store implements store.Replica.
+// Store implements store.Replica. When the disk fails a write, commits fail and reads go on, until it takes writes again.
 type Store struct {
-	// failure is the first failed commit. Pebble's log takes no write after one, so all later commits fail with it.
-	failure atomic.Pointer[error]
+	place
+	lock       io.Closer
+	retryEvery time.Duration
+	retiring   sync.WaitGroup // sessions that wait for their readers
 
-	open sync.RWMutex // held for reading by every call, so that Close waits for them
-	db   *pebble.DB   // nil once closed
-
-	mu         sync.Mutex
-	journalEnd map[store.ID]uint64
+	writing    sync.Mutex
+	journalEnd map[store.ID]uint64 // a cache of what the heads say
+	undo       *pebble.Batch       // of a failed commit that may be on the disk
+	failure    error               // of the last try to resume
+	retryAt    time.Time
+	current    *session
+	unusable   error
 }
 
-// Open opens or makes the database in dir. Pebble's own errors go to logf.
-func Open(fs vfs.FS, dir string, logf func(format string, args ...any)) (*Store, error) {
-	db, err := openChecked(fs, dir, logf)
+// Open opens or makes the database in dir. One that is damaged or in use is refused, and left as it is. Errors that no
+// call can return go to logf.
+func Open(fs vfs.FS, dir string, logf func(format string, args ...any)) (_ *Store, err error) {
+	s := &Store{place: place{fs, dir, logf}, retryEvery: retryEvery, journalEnd: map[store.ID]uint64{}}
+	if s.lock, err = s.takeLock(); err == nil {
+		if s.current, err = s.open(true); err != nil {
+			err = errors.Join(err, s.lock.Close())
+		}
+	}
 	if err != nil {
 		return nil, fmt.Errorf("opening the records in %s: %w", dir, err)
 	}
-	return &Store{db: db, journalEnd: map[store.ID]uint64{}}, nil
+	if err := s.current.fuse.blown(); err != nil {
+		logf("%v", s.unwritable(err))
+	}
+	return s, nil
+}
+
+func (s *Store) unwritable(cause error) error {
+	return fmt.Errorf("the records in %s cannot be written (%w): make room or mend the disk, and no restart is needed", s.dir, cause)
 }
 
 func key(kind byte, id store.ID) []byte {
@@ -71,47 +92,49 @@ func (s *Store) Commit(changes []store.Change) error { return s.CommitAt(changes
 
 // CommitAt implements store.Replica.
 func (s *Store) CommitAt(changes []store.Change, position string) error {
-	s.open.RLock()
-	defer s.open.RUnlock()
-	if s.db == nil {
-		return errClosed
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	if s.unusable != nil {
+		return s.unusable
 	}
-	if failure := s.failure.Load(); failure != nil {
-		return *failure
+	err := s.resume()
+	if err == nil {
+		err = s.commit(changes, position)
 	}
-	b := s.db.NewBatch()
-	var err error
+	if err != nil {
+		clear(s.journalEnd)
+		return s.unwritable(err)
+	}
+	return nil
+}
+
+func (s *Store) commit(changes []store.Change, position string) error {
+	b := s.current.db.NewBatch()
+	defer b.Close()
+	err := count(b, s.current.commits)
 	if position != "" {
-		err = b.Set([]byte{positionKind}, []byte(position), nil)
+		err = errors.Join(err, b.Set([]byte{positionKind}, []byte(position), nil))
 	} else {
-		err = b.Delete([]byte{positionKind}, nil)
+		err = errors.Join(err, b.Delete([]byte{positionKind}, nil))
 	}
 	for _, c := range changes {
 		err = errors.Join(err, s.add(b, c))
 	}
-	if err == nil {
-		err = s.sync(b)
-	}
 	if err != nil {
-		err = fmt.Errorf("the store takes no writes until the server is restarted: %w", err)
-		s.failure.CompareAndSwap(nil, &err)
 		return err
 	}
-	return b.Close()
-}
-
-// sync writes the batch as one record of Pebble's log, which a crash keeps whole or drops. Pebble reports a failed sync
-// only through SyncWait: Apply would end the process. A commit that is already under way when another fails can panic.
-func (s *Store) sync(b *pebble.Batch) (err error) {
-	defer func() {
-		if r := recover(); r != nil {
-			err = fmt.Errorf("%v", r)
-		}
-	}()
-	if err := s.db.ApplyNoSyncWait(b, pebble.Sync); err != nil {
+	before, err := s.current.db.NewIter(nil)
+	if err != nil {
 		return err
 	}
-	return b.SyncWait()
+	defer before.Close()
+	content := b.Repr() // a large batch gives it up when it is applied
+	if err := s.current.write(b); err != nil {
+		s.takeBack(content, before)
+		return err
+	}
+	s.current.counted()
+	return nil
 }
 
 func (s *Store) add(b *pebble.Batch, c store.Change) (err error) {
@@ -138,9 +161,8 @@ func (s *Store) add(b *pebble.Batch, c store.Change) (err error) {
 		}
 	}
 
-	s.mu.Lock()
-	start := s.journalEnd[c.ID]
-	s.mu.Unlock()
+	start, e := s.endOfJournal(c.ID)
+	keep(e)
 	end, newest := start, start
 	for _, e := range c.Journal {
 		value := e.Encode(apex)
@@ -151,28 +173,41 @@ func (s *Store) add(b *pebble.Batch, c store.Change) (err error) {
 	if end/store.JournalBytes != start/store.JournalBytes && newest > store.JournalBytes {
 		keep(b.DeleteRange(journalKey(c.ID, 0), journalKey(c.ID, min(end-store.JournalBytes, newest)), nil))
 	}
-	s.setJournalEnd(c.ID, end)
+	s.journalEnd[c.ID] = end
 	keep(b.Set(key(headKind, c.ID), append(binary.BigEndian.AppendUint64(nil, end), c.Zone.Head()...), nil))
 	return err
 }
 
-func (s *Store) setJournalEnd(id store.ID, end uint64) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.journalEnd[id] = end
+func (s *Store) endOfJournal(id store.ID) (uint64, error) {
+	if end, ok := s.journalEnd[id]; ok {
+		return end, nil
+	}
+	_, end, err := moment{s.current.db}.head(store.Info{ID: id})
+	if errors.Is(err, pebble.ErrNotFound) {
+		return 0, nil
+	}
+	return end, err
 }
 
 // Close implements store.Store.
 func (s *Store) Close() error {
-	s.open.Lock()
-	defer s.open.Unlock()
-	db := s.db
-	s.db = nil
-	if failure := s.failure.Load(); failure != nil {
-		return *failure // closing would wait on the broken log; all that was acknowledged is on disk
-	}
-	if db == nil {
+	last := s.shut()
+	if last == nil {
 		return nil
 	}
-	return db.Close()
+	err := last.close()
+	s.retiring.Wait()
+	return errors.Join(err, s.lock.Close())
+}
+
+// shut fails all later calls. It returns the session to close, or nil the second time.
+func (s *Store) shut() *session {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	if s.undo != nil && s.unusable == nil {
+		_ = s.reopen() // the last chance to take a failed commit off the disk
+	}
+	last := s.current
+	s.current, s.unusable = nil, errClosed
+	return last
 }

@@ -17,16 +17,26 @@ import (
 )
 
 // moment is the database as it was at one time.
-type moment struct{ *pebble.Snapshot }
+type moment struct{ pebble.Reader }
 
 func (s *Store) read(fn func(moment) error) error {
-	s.open.RLock()
-	defer s.open.RUnlock()
-	if s.db == nil {
-		return errClosed
+	from, m, err := s.snapshot()
+	if err != nil {
+		return err
 	}
-	m := moment{s.db.NewSnapshot()}
+	defer from.readers.Done()
 	return errors.Join(fn(m), m.Close())
+}
+
+// snapshot waits for a commit under way, which Pebble shows before it is durable.
+func (s *Store) snapshot() (*session, moment, error) {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	if s.unusable != nil {
+		return nil, moment{}, s.unusable
+	}
+	s.current.readers.Add(1)
+	return s.current, moment{s.current.db.NewSnapshot()}, nil
 }
 
 // Load implements store.Store.
@@ -38,12 +48,21 @@ func (s *Store) Load(fn func(store.Info, *zone.Zone)) error {
 				err = m.nodes(info, z.Load)
 			}
 			if err == nil {
-				s.setJournalEnd(info.ID, journalEnd)
+				s.noteJournalEnd(info.ID, journalEnd)
 				fn(info, z)
 			}
 			return err
 		})
 	})
+}
+
+// noteJournalEnd spares the first commit to a zone a read.
+func (s *Store) noteJournalEnd(id store.ID, end uint64) {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	if _, ok := s.journalEnd[id]; !ok {
+		s.journalEnd[id] = end
+	}
 }
 
 // Records implements store.Store.

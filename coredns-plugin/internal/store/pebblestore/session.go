@@ -1,0 +1,152 @@
+package pebblestore
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"sync"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"golang.org/x/time/rate"
+)
+
+// session is one opening of the database. Once its fuse is blown it is good for reading alone.
+type session struct {
+	db      *pebble.DB
+	fuse    *fuse
+	readers sync.WaitGroup
+
+	// Guarded by Store.writing.
+	commits uint64
+	tally   vfs.File // nil if the fuse blew before it was opened
+}
+
+func newOptions(f *fuse, logf func(string, ...any)) *pebble.Options {
+	seldom := &rate.Sometimes{Interval: time.Minute}
+	return &pebble.Options{
+		FS: f,
+		// Named, so that a new Pebble does not move the files past what the previous release can open.
+		FormatMajorVersion: pebble.FormatValueSeparation,
+		Logger:             logger{logf},
+		EventListener: &pebble.EventListener{
+			BackgroundError: func(err error) {
+				if f.blown() == nil {
+					seldom.Do(func() { logf("the records cannot be compacted, and updates go on: %v", err) })
+				}
+			},
+			// The read or the compaction fails with the error. By default the process would end as well.
+			DataCorruption: func(pebble.DataCorruptionInfo) {},
+		},
+		// Queries never read the store, so it can compact less often than Pebble's defaults have it. A commit never
+		// waits for a compaction, which may have no room to run.
+		MemTableSize: 8 << 20, L0CompactionThreshold: 16, L0StopWritesThreshold: math.MaxInt32,
+	}
+}
+
+// open inspects the database and then opens it. A disk that takes no writes is no error: it blows the fuse.
+func (p place) open(mayCreate bool) (*session, error) {
+	found, err := p.inspect()
+	if err != nil {
+		return nil, err
+	}
+	if found.fresh && !mayCreate {
+		return nil, errors.New("they are gone")
+	}
+	s := &session{fuse: newFuse(p.fs), commits: found.commits}
+	options := newOptions(s.fuse, p.logf)
+	options.ErrorIfNotExists = !found.fresh
+	if s.db, err = pebble.Open(p.dir, options); err != nil {
+		return nil, err
+	}
+	if found.fresh {
+		s.fuse.try(func() error {
+			return errors.Join(syncDir(p.fs, p.fs.PathDir(p.dir)), writeFile(p.fs, p.dir, p.path(formatFile), format))
+		})
+		if err := s.fuse.blown(); err != nil {
+			return nil, errors.Join(err, s.close())
+		}
+	}
+	if !found.tallied {
+		b := s.db.NewBatch()
+		if err := errors.Join(startCount(b), b.Commit(pebble.Sync), b.Close()); err != nil {
+			return nil, errors.Join(err, s.close())
+		}
+		s.fuse.try(func() error { return writeFile(p.fs, p.dir, p.path(tallyFile), string(tallyText(0))) })
+	}
+	s.fuse.try(func() error {
+		tally, err := p.fs.OpenReadWrite(p.path(tallyFile), vfs.WriteCategoryUnspecified)
+		if err == nil {
+			s.tally = tally
+		}
+		return err
+	})
+	return s, nil
+}
+
+// write stores b as one record of Pebble's log, which a crash keeps whole or drops. After an error it may be on the disk
+// or not, and readers may see it.
+func (s *session) write(b *pebble.Batch) error {
+	if err := s.db.Apply(b, pebble.Sync); err != nil {
+		s.fuse.blow(err)
+	}
+	return s.fuse.blown()
+}
+
+// counted notes that one more commit is durable.
+func (s *session) counted() {
+	s.commits++
+	s.fuse.try(func() error {
+		_, err := s.tally.WriteAt(tallyText(s.commits), 0)
+		return err
+	})
+}
+
+func (s *session) close() error {
+	s.readers.Wait()
+	err := s.db.Close()
+	if s.tally != nil {
+		s.fuse.try(s.tally.Sync)
+		err = errors.Join(err, s.tally.Close())
+	}
+	return err
+}
+
+// writeFile makes path whole or not at all, and durable.
+func writeFile(fsys vfs.FS, dir, path, content string) error {
+	if err := writeSynced(fsys, path+".new", content); err != nil {
+		return err
+	}
+	if err := fsys.Rename(path+".new", path); err != nil {
+		return err
+	}
+	return syncDir(fsys, dir)
+}
+
+func writeSynced(fsys vfs.FS, path, content string) error {
+	f, err := fsys.Create(path, vfs.WriteCategoryUnspecified)
+	if err != nil {
+		return err
+	}
+	if _, err = io.WriteString(f, content); err == nil {
+		err = f.Sync()
+	}
+	return errors.Join(err, f.Close())
+}
+
+func syncDir(fsys vfs.FS, dir string) error {
+	d, err := fsys.OpenDir(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(d.Sync(), d.Close())
+}
+
+// logger passes on Pebble's errors, and drops its notes on compactions.
+type logger struct{ logf func(string, ...any) }
+
+func (logger) Infof(string, ...any)                {}
+func (l logger) Errorf(format string, args ...any) { l.logf(format, args...) }
+func (l logger) Fatalf(format string, args ...any) { panic(fmt.Sprintf(format, args...)) }
