@@ -21,6 +21,8 @@ import (
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/metrics"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/openbao"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store/etcdstore"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store/pebblestore"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/tsig"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/update"
@@ -31,7 +33,8 @@ import (
 // dataDir is an open data_dir. It passes from one backend to the next, so that a reload closes and loses nothing.
 type dataDir struct {
 	*authority.Authority
-	store       *pebblestore.Store
+	store       store.Store
+	etcd        etcdstore.Config
 	cache       *feedcache.Cache
 	persistKeys bool
 
@@ -42,7 +45,20 @@ type dataDir struct {
 // openDirs is guarded by the listener, which calls Open, Activate and Close one at a time.
 var openDirs = map[string]*dataDir{}
 
-func openDataDir(path string, persistKeys bool) (*dataDir, error) {
+func openRecords(s settings) (store.Store, error) {
+	local, err := pebblestore.Open(vfs.Default, filepath.Join(s.dataDir, "records"), log.Errorf)
+	if err != nil || s.etcd.Endpoints == "" {
+		return local, err
+	}
+	shared, err := etcdstore.Open(s.etcd, local, log)
+	if err != nil {
+		return nil, errors.Join(err, local.Close())
+	}
+	return shared, nil
+}
+
+func openDataDir(s settings) (*dataDir, error) {
+	path, persistKeys := s.dataDir, s.persistKeys
 	if err := os.MkdirAll(path, 0o700); err != nil {
 		return nil, fmt.Errorf("data_dir: %w", err)
 	}
@@ -50,7 +66,7 @@ func openDataDir(path string, persistKeys bool) (*dataDir, error) {
 	if err != nil {
 		return nil, err
 	}
-	records, err := pebblestore.Open(vfs.Default, filepath.Join(path, "records"), log.Errorf)
+	records, err := openRecords(s)
 	if err != nil {
 		return nil, errors.Join(err, cache.Close())
 	}
@@ -58,7 +74,7 @@ func openDataDir(path string, persistKeys bool) (*dataDir, error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("loading %s: %w", path, err), records.Close(), cache.Close())
 	}
-	return &dataDir{Authority: a, store: records, cache: cache, persistKeys: persistKeys}, nil
+	return &dataDir{Authority: a, store: records, etcd: s.etcd, cache: cache, persistKeys: persistKeys}, nil
 }
 
 // backend is the plugin as one reading of the Corefile sets it up. It implements listener.Backend.
@@ -75,12 +91,12 @@ func (b *backend) Open() (err error) {
 		return err
 	}
 	if b.dir = openDirs[s.dataDir]; b.dir == nil {
-		if b.dir, err = openDataDir(s.dataDir, s.persistKeys); err != nil {
+		if b.dir, err = openDataDir(s); err != nil {
 			return err
 		}
 		openDirs[s.dataDir] = b.dir
-	} else if b.dir.persistKeys != s.persistKeys {
-		return errors.New("persist_keys cannot change in a reload: restart the server")
+	} else if b.dir.persistKeys != s.persistKeys || b.dir.etcd != s.etcd {
+		return errors.New("the etcd settings and persist_keys cannot change in a reload: restart the server")
 	}
 	b.dir.users++
 	b.opened.Store(b.dir.Authority)

@@ -3,6 +3,7 @@
 package tenantzone
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -20,6 +21,7 @@ import (
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/listener"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/openbao"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store/etcdstore"
 )
 
 const (
@@ -39,11 +41,12 @@ type settings struct {
 	persistKeys bool
 	fastPath    bool
 	guard       guardSettings
+	etcd        etcdstore.Config
 }
 
 var defaults = settings{
 	mount: "tenant-pki", pools: "default", refresh: time.Second, persistKeys: true, fastPath: true,
-	guard: guardSettings{tuning: defaultTuning},
+	guard: guardSettings{tuning: defaultTuning}, etcd: etcdstore.Config{Prefix: defaultEtcdPrefix},
 }
 
 type backendKey struct{}
@@ -186,6 +189,7 @@ func (s *settings) properties(root string) map[string]property {
 		"fast_path":    toggle(&s.fastPath),
 	}
 	maps.Copy(all, s.guard.properties(file))
+	maps.Copy(all, etcdProperties(&s.etcd, file))
 	return all
 }
 
@@ -226,5 +230,5 @@ func (s *settings) check() error {
 	case (s.openbao.TokenFile == "") == (s.openbao.RoleIDFile == ""):
 		return errors.New("give exactly one way to log in: token_file or approle")
 	}
-	return s.guard.check()
+	return cmp.Or(s.guard.check(), checkEtcd(s.etcd))
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/openbao"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store/etcdstore"
 )
 
 func parseText(text string) (settings, error) {
@@ -27,10 +28,14 @@ const minimal = "openbao http://bao:8200\ntoken_file /token\ndata_dir /data\n"
 
 func TestEveryPropertyIsRead(t *testing.T) {
 	s, err := parseText("tenantzone {\r\n OpenBao https://bao:8200/v1/ https://two https://bao:8200 # the cluster\r\n\r\n approle /role /secret edge\r\n" +
-		`data_dir "/my data"` + "\r\n mount /a/pki/\n namespace site\n ca_cert /ca\n pools in out\n refresh 5s\n persist_keys OFF\n fast_path off\n" +
+		`data_dir "/my data"` + "\r\n mount /a/pki/\n namespace site\n ca_cert /ca\n pools in out\n refresh 5s\n persist_keys OFF\n" +
+		"etcd HTTPS://one/ https://[::1]:12379\n etcd_prefix /dns/a/\n etcd_ca_cert /eca\n etcd_cert /ec /ek\n etcd_user dns /pw\n fast_path off\n" +
 		"cookies /secret\n rate_limit 20\n rate_limit_slip 0\n rate_limit_prefixes /32 64\n rate_limit_exempt 10.0.0.0/8 ::1\n}")
 	require.NoError(t, err)
 	assert.Equal(t, settings{
+		etcd: etcdstore.Config{
+			Endpoints: "https://one:2379 https://[::1]:12379", Prefix: "/dns/a", CACert: "/eca", Cert: "/ec", Key: "/ek", User: "dns", PasswordFile: "/pw",
+		},
 		openbao: openbao.Config{
 			Addresses: "https://bao:8200 https://two", Namespace: "site", CACert: "/ca", AppRoleMount: "edge", RoleIDFile: "/role", SecretIDFile: "/secret",
 		},
@@ -59,6 +64,14 @@ func TestABadCorefileNamesTheCauseAndTheMend(t *testing.T) {
 		minimal + "mount ../sys":          "not a path",
 		minimal + "persist_keys no":       "neither on nor off",
 		minimal + "}\ntenantzone {\nx y":  "once",
+
+		minimal + "etcd one:2379":                     "such as https://etcd1",
+		minimal + "etcd https://me:hunter2@one":       "no user",
+		minimal + "etcd http://one https://two":       "all be https",
+		minimal + "etcd http://one,http://two":        "no commas",
+		minimal + "etcd_prefix /dns":                  "etcd is missing",
+		minimal + "etcd http://one\netcd_prefix /":    "not a path",
+		minimal + "etcd http://one\netcd_ca_cert /ca": "need https",
 
 		minimal + "cookies off":                                     "leave the line out",
 		minimal + "cookies " + strings.Repeat("a1", 16):             "a file that holds the secret",

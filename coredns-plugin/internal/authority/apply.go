@@ -1,6 +1,7 @@
 package authority
 
 import (
+	"slices"
 	"time"
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feed"
@@ -29,23 +30,40 @@ func (a *Authority) apply(p *pool, page *feed.Page) error {
 	}
 
 	touched := map[*tenant]bool{}
-	a.write.Lock()
-	made, err := a.commitZones(pl, newHead, touched)
-	for id := range pl.Tenants {
-		touched[p.tenant(id)] = true
-	}
-	if newHead || newSource {
-		for _, t := range p.tenants {
-			touched[t] = true
+	touch := func(all bool) {
+		for id := range pl.Tenants {
+			touched[p.tenant(id)] = true
+		}
+		if all {
+			for _, t := range p.tenants {
+				touched[t] = true
+			}
 		}
 	}
-	if err == nil {
-		err = a.commitDelegations(touched)
+	var made []*held
+	var err error
+	if !quiet {
+		err = a.exclusively(func() error {
+			if a.shared != nil { // other servers may have changed the zones
+				pl = p.plan(page)
+			}
+			mark, otherHeads, err := a.checkFence(pl)
+			if err != nil {
+				return err
+			}
+			newHead = newHead || otherHeads
+			zones, err := a.commitZones(pl, newHead, mark, touched)
+			made = append(made, zones...)
+			if touch(newHead); err == nil {
+				err = a.commitDelegations(touched)
+			}
+			if err == nil {
+				err = a.commitPointers(pl)
+			}
+			return err
+		})
 	}
-	if err == nil {
-		err = a.commitPointers(pl)
-	}
-	a.write.Unlock()
+	touch(newHead || newSource)
 	if err == nil {
 		err = a.Cache.Save(p.name, pl.Pool)
 	}
@@ -64,15 +82,23 @@ func (a *Authority) apply(p *pool, page *feed.Page) error {
 	}
 	a.enlistPoolPeers(p)
 	a.publish()
+	a.announce(made)
+	return err
+}
 
+// announce tells the peers of new zones, and starts to look after new peers. It needs a.mu.
+func (a *Authority) announce(made []*held) {
 	for _, h := range made {
 		h.tell((*notify.Secondary).Check)
 	}
-	if work := a.polling.Load(); work != nil {
-		work.watch(p.unwatched)
+	work := a.polling.Load()
+	for _, name := range a.served {
+		p := a.pool(name)
+		if work != nil {
+			work.watch(p.unwatched)
+		}
+		p.unwatched = nil
 	}
-	p.unwatched = nil
-	return err
 }
 
 func headSpec(p *feed.Pool) zone.HeadSpec {
@@ -95,16 +121,23 @@ func firstSerial(now time.Time, last uint32, hadLife bool) uint32 {
 // purge drops the records of zones that were deleted long enough ago. It needs a.mu.
 func (a *Authority) purge(p *pool) {
 	due := func(info store.Info) bool { return a.Now().Sub(info.DeletedAt) > retention }
-	var changes []store.Change
-	var rest []store.Info
-	for _, info := range p.retired {
-		if info.Purged = due(info); info.Purged {
-			changes = append(changes, store.Change{ID: info.ID, Info: &info})
-		} else {
-			rest = append(rest, info)
+	if !slices.ContainsFunc(p.retired, due) {
+		return
+	}
+	_ = a.exclusively(func() error { // what fails waits for the next time
+		var changes []store.Change
+		var rest []store.Info
+		for _, info := range p.retired {
+			if info.Purged = due(info); info.Purged {
+				changes = append(changes, store.Change{ID: info.ID, Info: &info})
+			} else {
+				rest = append(rest, info)
+			}
 		}
-	}
-	if a.store(changes) == nil {
-		p.retired = rest
-	}
+		err := a.store(changes)
+		if err == nil {
+			p.retired = rest
+		}
+		return err
+	})
 }

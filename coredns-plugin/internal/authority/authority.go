@@ -43,6 +43,7 @@ type Config struct {
 // Authority is safe for concurrent use.
 type Authority struct {
 	Config
+	shared  store.Shared // Store again, if other servers write it too
 	view    atomic.Pointer[view]
 	polling atomic.Pointer[polling]
 	waiting atomic.Int32 // requests that wait for an early poll
@@ -53,7 +54,9 @@ type Authority struct {
 
 	queue queue
 	// write is held from reading a zone to publishing its next version.
-	write sync.Mutex
+	write    sync.Mutex
+	lostRace bool               // the last commit got store.ErrBehind
+	byID     map[store.ID]*held // changed under both locks
 
 	mu     sync.Mutex
 	pools  map[string]*pool // all that were ever served, so that leaving one out of the Corefile loses nothing
@@ -115,7 +118,8 @@ type held struct {
 
 // Open loads the zones and the saved feed. Nothing is served until Follow names the pools.
 func Open(config Config) (*Authority, error) {
-	a := &Authority{Config: config, pools: map[string]*pool{}}
+	a := &Authority{Config: config, pools: map[string]*pool{}, byID: map[store.ID]*held{}}
+	a.shared, _ = a.Store.(store.Shared)
 	a.view.Store(&view{})
 	a.unprovenLog.limiter = rate.NewLimiter(unprovenLogRate, unprovenLogBurst)
 	saved, err := a.Cache.Load()
@@ -134,7 +138,7 @@ func Open(config Config) (*Authority, error) {
 	}
 	err = a.Store.Load(func(info store.Info, z *zone.Zone) {
 		if p := a.pool(info.Pool); info.DeletedAt.IsZero() {
-			p.hold(info, z)
+			a.hold(info, z)
 		} else {
 			p.remember(info, z.Head().Serial())
 		}
@@ -188,9 +192,11 @@ func (t *tenant) lacksZones(p *pool) bool {
 	return false
 }
 
-func (p *pool) hold(info store.Info, z *zone.Zone) *held {
+func (a *Authority) hold(info store.Info, z *zone.Zone) *held {
+	p := a.pool(info.Pool)
 	h := &held{id: info.ID, name: info.Name, pool: p, info: info, children: info.Children}
 	h.data.Store(z)
+	a.byID[h.id] = h
 	if info.Catalog {
 		h.owner, p.catalog = &tenant{}, h
 		return h
@@ -200,6 +206,21 @@ func (p *pool) hold(info store.Info, z *zone.Zone) *held {
 	h.owner.autoPTR = h.owner.autoPTR || info.AutoPTR
 	p.zones.Set(info.Name, h)
 	return h
+}
+
+// release undoes hold, for a zone that is deleted.
+func (a *Authority) release(h *held) {
+	delete(a.byID, h.id)
+	if h.retired = true; h.info.Catalog {
+		h.pool.catalog = nil
+		return
+	}
+	h.pool.zones.Delete(h.name)
+	delete(h.owner.zones, h.name)
+	if h.name == h.owner.id {
+		h.owner.account.Store(newAccount())
+		h.owner.autoPTR = false
+	}
 }
 
 // remember notes a deleted zone.

@@ -50,20 +50,22 @@ func (c *zoneCommit) planCatalog(pl *plan, newHead bool, now time.Time) {
 	})
 	result := members(edit)
 	info := store.Info{ID: store.ID(rand.Uint64()), Pool: p.name, Name: name, Catalog: true}
-	c.catalogs = append(c.catalogs, store.Change{ID: info.ID, Info: &info, Zone: result.After, Writes: result.Writes})
+	c.newCatalog = append(c.newCatalog, store.Change{ID: info.ID, Info: &info, Zone: result.After, Writes: result.Writes})
 	if p.catalog != nil {
 		old := p.catalog.info
 		old.DeletedAt = now
-		c.catalogs = append(c.catalogs, store.Change{ID: old.ID, Info: &old})
+		c.oldCatalog = append(c.oldCatalog, store.Change{ID: old.ID, Info: &old})
 	}
 }
 
-// swapCatalog takes in the stored changes that replace a catalog.
-func (p *pool) swapCatalog(changes []store.Change) {
-	if len(changes) > 1 {
-		p.remember(*changes[1].Info, p.catalog.data.Load().Head().Serial())
-	}
-	if len(changes) > 0 {
-		p.hold(*changes[0].Info, changes[0].Zone)
+// planMark stores mark, which may be nil, with the catalog.
+func (c *zoneCommit) planMark(p *pool, mark *store.FeedMark) {
+	switch {
+	case len(c.newCatalog) > 0:
+		c.newCatalog[0].Info.Feed = mark
+	case mark != nil && p.catalog != nil:
+		info := p.catalog.info
+		info.Feed = mark
+		c.kept = append(c.kept, store.Change{ID: info.ID, Info: &info})
 	}
 }

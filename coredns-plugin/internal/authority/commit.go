@@ -1,6 +1,7 @@
 package authority
 
 import (
+	"errors"
 	"runtime/debug"
 	"slices"
 	"time"
@@ -26,31 +27,52 @@ type step struct {
 	zone.Result
 }
 
-// commit runs waiting jobs in order, each on the result of the last, and stores them with one sync. A crash before the
-// sync loses only what nobody saw or was promised. One after it keeps changes whose authors will ask again, which is harmless.
+// commit settles a batch of the waiting jobs.
 func (a *Authority) commit() (jobs []*job) {
-	a.write.Lock()
-	defer a.write.Unlock()
-
-	var b batch
-	now := a.Now()
-	for start := time.Now(); len(jobs) < maxBatchJobs && time.Since(start) < maxBatchTime; {
-		j := a.queue.take()
-		if j == nil {
-			break
-		}
-		j.origin.Time, jobs = now, append(jobs, j)
-		a.run(j, &b)
+	err := store.ErrBehind
+	for start := time.Now(); errors.Is(err, store.ErrBehind) && time.Since(start) < raceTime; {
+		jobs, err = a.attempt(jobs, a.catchUp())
 	}
-	if err := a.store(b.changes); err != nil {
+	if err != nil {
 		// A refusal too may rest on a change that is now lost.
 		for _, j := range jobs {
 			j.refused = refusal.Store.Because("the server cannot write to its store: try again, and tell the operator")
 		}
-		return jobs
+	}
+	return jobs
+}
+
+// attempt runs jobs and then waiting ones in order, each on the result of the last, and stores them with one sync. A
+// crash before the sync loses only what nobody saw or was promised. One after it keeps changes whose authors will ask
+// again, which is harmless. Given a fault, it stores nothing.
+func (a *Authority) attempt(jobs []*job, fault error) ([]*job, error) {
+	a.write.Lock()
+	defer a.write.Unlock()
+
+	var b batch
+	now, start := a.Now(), time.Now()
+	for i := 0; i < len(jobs) || i == 0 || i < maxBatchJobs && time.Since(start) < maxBatchTime; i++ {
+		if i == len(jobs) {
+			j := a.queue.take()
+			if j == nil {
+				break
+			}
+			jobs = append(jobs, j)
+		}
+		jobs[i].origin.Time = now
+		a.run(jobs[i], &b)
+	}
+	switch {
+	case fault != nil:
+		return jobs, fault
+	case len(b.changes) == 0:
+		return jobs, a.confirm()
+	}
+	if err := a.store(b.changes); err != nil {
+		return jobs, err
 	}
 	a.show(&b)
-	return jobs
+	return jobs, nil
 }
 
 func (a *Authority) run(j *job, b *batch) {
@@ -67,18 +89,28 @@ func (a *Authority) run(j *job, b *batch) {
 	}
 }
 
-// store commits, and logs the first of a run of failures.
+// store commits, unless there is nothing to. It needs a.write.
 func (a *Authority) store(changes []store.Change) error {
 	if len(changes) == 0 {
 		return nil
 	}
-	start := time.Now()
+	defer func(start time.Time) { metrics.CommitDuration.Observe(time.Since(start).Seconds()) }(time.Now())
+	return a.commitToStore(changes)
+}
+
+func (a *Authority) commitToStore(changes []store.Change) error {
 	err := a.Store.Commit(changes)
-	metrics.CommitDuration.Observe(time.Since(start).Seconds())
+	if a.lostRace = errors.Is(err, store.ErrBehind); !a.lostRace && !errors.Is(err, store.ErrDown) {
+		a.noteStore(err)
+	}
+	return err
+}
+
+// noteStore logs the first of a run of failures.
+func (a *Authority) noteStore(err error) {
 	if failed := err != nil; a.storeFailing.Swap(failed) != failed && failed {
 		a.Log.Errorf("updates get SERVFAIL, and queries go on: %v", err)
 	}
-	return err
 }
 
 // batch is the changes of one commit. Authority.write must be held from first use until show.

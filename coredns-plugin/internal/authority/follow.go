@@ -2,6 +2,7 @@ package authority
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"sync"
@@ -19,6 +20,8 @@ const (
 	maxWaiting = 256
 
 	purgeEvery = time.Hour
+	// maxOldPages is how many pages in a row may be older than another server's, before that counts as a fault.
+	maxOldPages = 5
 )
 
 // polling is the background work for one list of pools.
@@ -37,10 +40,16 @@ func (a *Authority) Follow(pools []string, source func(pool string) feed.Source,
 	work := &polling{ctx: ctx, cancel: cancel}
 
 	a.mu.Lock()
-	defer a.mu.Unlock()
 	a.served = pools
 	a.publish()
+	a.mu.Unlock()
 	a.expire() // what ended while the server was down is never served
+
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.shared != nil {
+		work.running.Go(func() { a.keepCatchingUp(ctx) })
+	}
 	work.running.Go(func() { a.keepExpiring(ctx) })
 	for _, name := range pools {
 		p := a.pool(name)
@@ -92,6 +101,7 @@ type sink struct {
 	pool *pool
 
 	failures             []openbao.Cause // since the last good poll
+	oldPages             int
 	noPool               bool
 	orphans, orphanPeers int
 	purgedAt             time.Time
@@ -111,6 +121,11 @@ func (s *sink) Apply(page *feed.Page) (more bool, err error) {
 	}
 	s.noPool = page.Pool == nil
 	err = s.apply(s.pool, page)
+	if !errors.Is(err, errOldPage) {
+		s.oldPages = 0
+	} else if s.oldPages++; s.oldPages <= maxOldPages { // it was overtaken on its way
+		return true, nil
+	}
 	return page.More || s.pool.state.Version == "", err
 }
 
@@ -130,7 +145,9 @@ func (s *sink) Polled(err error) {
 	}
 	if err == nil {
 		s.pool.polledAt = s.Now()
-		s.warnOfOrphans()
+		if !s.pool.lags() {
+			s.warnOfOrphans()
+		}
 		s.warnOfOrphanPeers()
 	}
 	if now := s.Now(); now.Sub(s.purgedAt) >= purgeEvery {

@@ -57,13 +57,18 @@ func (a *Authority) regrant(p *pool, t *tenant) {
 	if t.record != nil {
 		g = &grant{pool: p.name, tenant: t, account: t.account.Load(), policy: &t.record.Tenant, zones: map[dnsname.Name]*held{}}
 		g.account.setUpdateRate(t.record.MaxUpdateRate)
-		for name, h := range t.zones {
+		// After a crash or a failed write, or while other servers are further on, the store and the feed can speak of
+		// two lives of one zone, or of the tenant.
+		sameLife := func(name dnsname.Name) bool {
 			i := slices.IndexFunc(t.record.Zones, func(z feed.Zone) bool { return z.Name == name })
-			if i >= 0 && t.record.Listed {
+			return i < 0 || t.zones[name] == nil || t.record.Zones[i].CreatedAt.Equal(t.zones[name].info.GrantedAt)
+		}
+		sameTenant := sameLife(t.id)
+		for name, h := range t.zones {
+			if t.record.Listed && slices.ContainsFunc(t.record.Zones, func(z feed.Zone) bool { return z.Name == name }) {
 				orphans--
 			}
-			// After a crash or a failed write, the store and the feed can speak of two lives of one zone.
-			if i < 0 || t.record.Zones[i].CreatedAt.Equal(h.info.GrantedAt) {
+			if sameTenant && sameLife(name) {
 				g.zones[name] = h
 			}
 		}
@@ -71,7 +76,7 @@ func (a *Authority) regrant(p *pool, t *tenant) {
 			keys = append(keys, &Key{spec: spec, grant: g})
 		}
 		peerSpecs = t.record.Peers
-	} else if len(t.zones) == 0 {
+	} else if len(t.zones) == 0 && p.tenants[t.id] == t {
 		delete(p.tenants, t.id)
 	}
 	peers, peerKeys := a.enlist(p, t, g, t.audience(), peerSpecs)

@@ -14,7 +14,7 @@ const maxQueue = 512
 // job is one change to a tenant's zones, which applies whole or not at all.
 type job struct {
 	origin journal.Origin
-	// run reads the zones through the batch, and returns what it makes of them.
+	// run reads the zones through the batch, and returns what it makes of them. It may be called more than once.
 	run func(b *batch, now time.Time) ([]step, *refusal.Refusal)
 	// done is called once the job is durable and visible, or has been refused. It must not block.
 	done func(*refusal.Refusal)

@@ -15,14 +15,14 @@ import (
 
 // zoneCommit is what one page of the feed does to a pool's zones.
 type zoneCommit struct {
-	ended, kept, made []store.Change
-	catalogs          []store.Change // a new catalog, and then the end of the old one
-	edits             batch
+	ended, kept, made      []store.Change
+	oldCatalog, newCatalog []store.Change // one or none
+	edits                  batch
 }
 
 // commitZones makes, adopts and deletes zones and rewrites their heads, in one commit with the catalog. It adds the
 // owners of deleted zones to touched, and returns the new zones. It needs both locks.
-func (a *Authority) commitZones(pl *plan, newHead bool, touched map[*tenant]bool) (made []*held, err error) {
+func (a *Authority) commitZones(pl *plan, newHead bool, mark *store.FeedMark, touched map[*tenant]bool) (made []*held, err error) {
 	p, now := pl.pool, a.Now()
 	var c zoneCommit
 	if err := c.planClaims(pl, now); err != nil {
@@ -33,29 +33,29 @@ func (a *Authority) commitZones(pl *plan, newHead bool, touched map[*tenant]bool
 	}
 	c.planPointers(pl, now)
 	c.planCatalog(pl, newHead, now)
-	if err := a.store(slices.Concat(c.ended, c.kept, c.made, c.catalogs, c.edits.changes)); err != nil {
+	c.planMark(p, mark)
+	if err := a.store(slices.Concat(c.ended, c.kept, c.made, c.oldCatalog, c.newCatalog, c.edits.changes)); err != nil {
 		return nil, err
 	}
 
-	for _, change := range c.ended {
-		h, _ := p.zones.Delete(change.Info.Name)
-		h.retired, touched[h.owner] = true, true
-		delete(h.owner.zones, h.name)
-		if h.name == h.owner.id {
-			h.owner.account.Store(newAccount())
-			h.owner.autoPTR = false
-		}
+	for _, change := range slices.Concat(c.ended, c.oldCatalog) {
+		h := a.byID[change.ID]
+		a.release(h)
 		p.remember(*change.Info, h.data.Load().Head().Serial())
-		a.Log.Infof("pool %s: zone %s is deleted; its records are kept for 7 days", p.name, h.name)
+		if !h.info.Catalog {
+			touched[h.owner] = true
+			a.Log.Infof("pool %s: zone %s is deleted; its records are kept for 7 days", p.name, h.name)
+		}
 	}
 	for _, change := range c.kept {
-		h, _ := p.zones.Get(change.Info.Name)
-		h.info = *change.Info
+		a.byID[change.ID].info = *change.Info
 	}
 	for _, change := range c.made {
-		made = append(made, p.hold(*change.Info, change.Zone))
+		made = append(made, a.hold(*change.Info, change.Zone))
 	}
-	p.swapCatalog(c.catalogs)
+	for _, change := range c.newCatalog {
+		a.hold(*change.Info, change.Zone)
+	}
 	// The zones go first, since a secondary asks for one as soon as the catalog lists it.
 	a.publish()
 	a.show(&c.edits)

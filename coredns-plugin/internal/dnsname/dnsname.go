@@ -108,6 +108,15 @@ func (n *Name) UnmarshalText(text []byte) (err error) {
 	return err
 }
 
+// Valid reports whether bytes from a store are a name.
+func (n Name) Valid() bool {
+	at := 0
+	for at < len(n) && 0 < n[at] && n[at] < 64 {
+		at += int(n[at]) + 1
+	}
+	return at == len(n) && len(n) < MaxWire
+}
+
 // Within reports whether n is ancestor or lies below it.
 func (n Name) Within(ancestor Name) bool { return strings.HasPrefix(string(n), string(ancestor)) }
 

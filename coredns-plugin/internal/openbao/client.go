@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,9 +13,10 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"os"
 	"strings"
 	"time"
+
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/credential"
 )
 
 const (
@@ -60,13 +60,9 @@ func New(config Config) (*Client, error) {
 		transport.TLSHandshakeTimeout, transport.ResponseHeaderTimeout = nodeTimeout, nodeTimeout
 	}
 	if config.CACert != "" {
-		pem, err := os.ReadFile(config.CACert)
-		if err != nil {
+		var err error
+		if transport.TLSClientConfig.RootCAs, err = credential.Roots(config.CACert); err != nil {
 			return nil, fmt.Errorf("ca_cert: %w", err)
-		}
-		transport.TLSClientConfig.RootCAs = x509.NewCertPool()
-		if !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM([]byte(strings.Join(lines(pem), "\n"))) {
-			return nil, fmt.Errorf("ca_cert: %s holds no certificate: it must be PEM, in ASCII or UTF-8", config.CACert)
 		}
 	}
 	client := &http.Client{Transport: transport, Timeout: requestTimeout, CheckRedirect: cluster.checkRedirect}

@@ -21,31 +21,6 @@ func file(t *testing.T, content string) string {
 	return path
 }
 
-func TestACredentialReadsTheSameHoweverItWasSaved(t *testing.T) {
-	for _, content := range []string{"s.Ab", "s.Ab\n", "\ufeffs.Ab\r\n", "\r\n  s.Ab\t\n\n", "# the token\rs.Ab"} {
-		value, err := readCredential(file(t, content))
-		require.NoError(t, err, "%q", content)
-		assert.Equal(t, "s.Ab", value)
-	}
-	for content, cause := range map[string]string{
-		"\n": "is empty", "s.Ab\ns.Cd": "more than one line", "token s.Ab": "spaces", `"s.Ab"`: "quotes",
-		"\xff\xfes\x00": "UTF-16", strings.Repeat("s.Ab", 20000): "larger than",
-	} {
-		_, err := readCredential(file(t, content))
-		require.ErrorContains(t, err, cause)
-		assert.NotContains(t, err.Error(), "s.Ab")
-	}
-}
-
-func FuzzACredentialIsFitForAHeader(f *testing.F) {
-	f.Add([]byte("\ufeff# note\r\ns.Ab\r\n"))
-	f.Fuzz(func(t *testing.T, content []byte) {
-		if value, problem := parseCredential(content); problem == "" {
-			require.Regexp(t, `^[!-~]+$`, value)
-		}
-	})
-}
-
 func TestTheCAFileIsTrustedHoweverItWasSavedAndTLSIsNeverLeft(t *testing.T) {
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/v1/standby" {

@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"sync"
 	"time"
+
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/credential"
 )
 
 // retryPause spaces out logins that cannot help: OpenBao locks a role out after a few bad ones, and each good one
@@ -100,12 +102,12 @@ func (c *Client) currentToken(ctx context.Context) (string, error) {
 
 func (c Config) readCredentials() (from credentials, err error) {
 	if c.TokenFile != "" {
-		from.token, err = readCredential(c.TokenFile)
+		from.token, err = credential.Token(c.TokenFile)
 		return from, err
 	}
 	var secretErr error
-	from.RoleID, err = readCredential(c.RoleIDFile)
-	from.SecretID, secretErr = readCredential(c.SecretIDFile)
+	from.RoleID, err = credential.Token(c.RoleIDFile)
+	from.SecretID, secretErr = credential.Token(c.SecretIDFile)
 	if err != nil {
 		return from, err
 	}

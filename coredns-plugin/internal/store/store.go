@@ -32,10 +32,19 @@ type Info struct {
 	Children []dnsname.Name `json:"children,omitempty"`
 	// Catalog marks a pool's catalog zone, which has no tenant.
 	Catalog bool `json:"catalog,omitempty"`
+	// Feed is set for a catalog in a Shared store.
+	Feed *FeedMark `json:"feed,omitempty"`
 	// DeletedAt is when the zone stopped answering, by this server's clock.
 	DeletedAt time.Time `json:"deleted_at,omitzero"`
 	// Purged means that the records and the journal are gone. The head stays, for its serial.
 	Purged bool `json:"purged,omitempty"`
+}
+
+// FeedMark is the newest page of a pool's feed that any server has acted on. The times are the engine's.
+type FeedMark struct {
+	Version  string    `json:"version"`
+	Time     time.Time `json:"time"`
+	PoolTime time.Time `json:"pool_time"`
 }
 
 // Change is what one commit does to one zone.
@@ -95,5 +104,9 @@ type Shared interface {
 	CatchUp(take func([]Change)) error
 }
 
-// ErrBehind means that nothing was stored: catch up, and decide again.
-var ErrBehind = errors.New("another server has committed since")
+var (
+	// ErrBehind means that nothing was stored: catch up, and decide again.
+	ErrBehind = errors.New("another server has committed since")
+	// ErrDown means that a Shared store is not in use, and has logged why. The commit may yet come as news.
+	ErrDown = errors.New("the shared store is not in use")
+)

@@ -78,28 +78,36 @@ func (e *Edit) Finish() Result {
 		return r
 	}
 
-	next := &Zone{apex: e.base.apex, head: e.head, nodes: e.base.nodes.Copy(), top: e.base.top, usage: e.base.usage}
+	head := e.head
 	if len(r.Removed) > 0 || len(r.Added) > 0 || e.head != e.base.head {
-		next.head = e.head.WithSerial(NextSerial(e.head.Serial()))
+		head = e.head.WithSerial(NextSerial(e.head.Serial()))
 	}
-	if e.base.expiries != nil {
-		next.expiries = e.base.expiries.Copy()
+	r.After = e.base.With(head, r.Writes)
+	return r
+}
+
+// With returns the version that has this head and these writes, of which only Name and After count. The rule for Edit
+// holds for it too.
+func (z *Zone) With(head Head, writes []Write) *Zone {
+	next := &Zone{apex: z.apex, head: head, nodes: z.nodes.Copy(), top: z.top, usage: z.usage}
+	if z.expiries != nil {
+		next.expiries = z.expiries.Copy()
 	}
-	for _, w := range r.Writes {
+	for _, w := range writes {
 		below := w.Name[len(next.apex):]
-		next.reindex(below, w.Before, w.After)
-		next.usage = next.usage.Plus(w.After.usage(len(w.Name) + 1)).Minus(w.Before.usage(len(w.Name) + 1))
+		var before item
 		if w.After == "" {
-			next.nodes.Delete(newItem(below, ""))
+			before, _ = next.nodes.Delete(newItem(below, ""))
 		} else {
-			next.nodes.Set(newItem(below, w.After))
+			before, _ = next.nodes.Set(newItem(below, w.After))
 		}
 		if below == dnsname.Root {
 			next.top = w.After
 		}
+		next.reindex(below, before.node(), w.After)
+		next.usage = next.usage.Plus(w.After.usage(len(w.Name) + 1)).Minus(before.node().usage(len(w.Name) + 1))
 	}
-	r.After = next
-	return r
+	return next
 }
 
 // Reopen returns an edit that has made the result's writes, and can make more as part of the same change.

@@ -1,0 +1,177 @@
+package etcdstore
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/journal"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
+)
+
+// format is the version of the layout in the package comment.
+const format = 1
+
+var (
+	errDamaged = errors.New("what etcd holds under the prefix is damaged, or is not this plugin's: check etcd_prefix")
+	errNewer   = errors.New("the log in etcd has a newer format than this release reads: run the release that wrote it")
+)
+
+// position names one commit. Its JSON form is stored. The zero value is that of a copy which has joined no log.
+type position struct {
+	Format int    `json:"format"`
+	Log    string `json:"log"` // random, and the same for all commits of one history
+	Seq    uint64 `json:"seq"`
+	ID     string `json:"id"`    // random
+	Bytes  uint64 `json:"bytes"` // of all commits so far
+}
+
+func (p position) String() string {
+	text, _ := json.Marshal(p) // it has only numbers and strings
+	return string(text)
+}
+
+func parsePosition(text []byte) (p position, err error) {
+	if json.Unmarshal(text, &p) != nil {
+		return p, errDamaged
+	}
+	return p, p.check()
+}
+
+func (p position) check() error {
+	switch {
+	case p.Format > format:
+		return errNewer
+	case p.Format < 1 || p.Log == "" || p.ID == "":
+		return errDamaged
+	}
+	return nil
+}
+
+// entry is a commit or a checkpoint: a line of JSON, and then the body unless that is in parts.
+type entry struct {
+	position
+	Parent string `json:"parent,omitempty"` // the ID of the commit before
+	Size   int    `json:"size"`             // of the body
+	Parts  string `json:"parts,omitempty"`  // where they are, below the prefix
+
+	body []byte
+}
+
+func (e entry) value() string {
+	text, _ := json.Marshal(e)
+	if text = append(text, '\n'); e.Parts == "" {
+		text = append(text, e.body...)
+	}
+	return string(text)
+}
+
+func parseEntry(value []byte) (e entry, err error) {
+	header, body, _ := bytes.Cut(value, []byte("\n"))
+	if json.Unmarshal(header, &e) != nil {
+		return e, errDamaged
+	}
+	if err := e.check(); err != nil {
+		return e, err
+	}
+	if e.body = body; e.Parts == "" && e.Size != len(body) || e.Parts != "" && len(body) > 0 {
+		return e, errDamaged
+	}
+	return e, nil
+}
+
+// appendChange adds to a body, which is unsigned varints and length-prefixed strings:
+//
+//	id whole info [apex head count (name node)... count entry...]
+//
+// info is JSON or empty. The bracket is there for a change with a zone, and is one empty string otherwise. Names are
+// without the apex.
+func appendChange(b []byte, c store.Change) ([]byte, error) {
+	var info []byte
+	if c.Info != nil {
+		var err error
+		if info, err = json.Marshal(c.Info); err != nil {
+			return nil, err
+		}
+	}
+	b = protowire.AppendVarint(protowire.AppendVarint(b, uint64(c.ID)), protowire.EncodeBool(c.Whole))
+	if b = protowire.AppendBytes(b, info); c.Zone == nil {
+		return protowire.AppendString(b, ""), nil
+	}
+	apex := c.Zone.Apex()
+	b = protowire.AppendString(protowire.AppendString(b, string(apex)), string(c.Zone.Head()))
+	b = protowire.AppendVarint(b, uint64(len(c.Writes)))
+	for _, w := range c.Writes {
+		b = protowire.AppendString(protowire.AppendString(b, string(w.Name[len(apex):])), string(w.After))
+	}
+	b = protowire.AppendVarint(b, uint64(len(c.Journal)))
+	for _, e := range c.Journal {
+		b = protowire.AppendBytes(b, e.Encode(apex))
+	}
+	return b, nil
+}
+
+func parseChanges(body []byte) (changes []store.Change, err error) {
+	for r := (reader{rest: body}); len(r.rest) > 0; {
+		c := r.change()
+		if r.failed {
+			return nil, errDamaged
+		}
+		changes = append(changes, c)
+	}
+	return changes, nil
+}
+
+type reader struct {
+	rest   []byte
+	failed bool
+}
+
+func (r *reader) require(ok bool) { r.failed = r.failed || !ok }
+
+func (r *reader) skip(size int) {
+	r.require(size >= 0)
+	r.rest = r.rest[max(size, 0):]
+}
+
+func (r *reader) number() uint64 {
+	n, size := protowire.ConsumeVarint(r.rest)
+	r.skip(size)
+	return n
+}
+
+func (r *reader) bytes() []byte {
+	b, size := protowire.ConsumeBytes(r.rest)
+	r.skip(size)
+	return b
+}
+
+func (r *reader) change() store.Change {
+	c := store.Change{ID: store.ID(r.number()), Whole: r.number() != 0}
+	if info := r.bytes(); len(info) > 0 {
+		c.Info = new(store.Info)
+		r.require(json.Unmarshal(info, c.Info) == nil && c.Info.ID == c.ID)
+	}
+	apex := dnsname.Name(r.bytes())
+	if apex == dnsname.Root {
+		r.require(!c.Whole)
+		return c
+	}
+	c.Zone = zone.New(apex, zone.Head(r.bytes()))
+	r.require(apex.Valid() && c.Zone.Head().Valid() && (c.Info == nil || c.Info.Name == apex))
+	for n := r.number(); n > 0 && !r.failed; n-- {
+		w := zone.Write{Name: apex + dnsname.Name(r.bytes()), After: zone.Node(r.bytes())}
+		r.require(w.Name.Valid() && w.After.Valid())
+		c.Writes = append(c.Writes, w)
+	}
+	for n := r.number(); n > 0 && !r.failed; n-- {
+		e, err := journal.Decode(r.bytes(), apex)
+		r.require(err == nil)
+		c.Journal = append(c.Journal, e)
+	}
+	return c
+}
