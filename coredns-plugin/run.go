@@ -1,8 +1,14 @@
 package tenantzone
 
 import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
 	"github.com/coredns/coredns/coremain"
 
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/command"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/listener"
 )
 
@@ -10,7 +16,15 @@ import (
 //
 // coremain.Run works too, but it returns when CoreDNS has no listener of its own. The plugin then keeps one open for
 // it, on a free loopback port, that refuses every request.
+//
+// If the first argument is "tenantzone", Run starts no server, and carries out an operator's command such as backup.
 func Run() {
+	if len(os.Args) > 1 && os.Args[1] == pluginName {
+		ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+		status := command.Run(ctx, os.Args[2:], os.Stdout, os.Stderr)
+		stop()
+		os.Exit(status)
+	}
 	listener.Hold()
 	coremain.Run()
 	select {}

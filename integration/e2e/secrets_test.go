@@ -35,7 +35,7 @@ func (w *world) filesWithKeys(t *testing.T) []string {
 	t.Helper()
 	var paths []string
 	require.NoError(t, filepath.WalkDir(w.server.DataDir, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
+		if err != nil || !entry.Type().IsRegular() {
 			return err
 		}
 		content, err := os.ReadFile(path)

@@ -24,10 +24,11 @@ const (
 	Expiry  Cause = 3 // the end of a lease
 	AutoPTR Cause = 4 // auto_ptr was turned on or off, or has a new reverse zone
 	Zones   Cause = 5 // another zone was made or deleted, which this one lists, delegates or has PTRs for
+	Restore Cause = 6 // the operator put back records, from a backup or a deleted zone
 )
 
 func (c Cause) String() string {
-	return map[Cause]string{Update: "update", Pool: "pool", Expiry: "expiry", AutoPTR: "auto_ptr", Zones: "zones"}[c]
+	return map[Cause]string{Update: "update", Pool: "pool", Expiry: "expiry", AutoPTR: "auto_ptr", Zones: "zones", Restore: "restore"}[c]
 }
 
 // Origin is who made a change, and when. Key and Source are set where a tenant did.

@@ -1,0 +1,85 @@
+package backup
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
+)
+
+// parallelSyncs lets the files share the file system's commits.
+const parallelSyncs = 32
+
+// Write makes a backup in dir, which must be new. next returns the file of each zone in turn. The files are written and
+// synced under another name, so dir is whole or absent, also after a loss of power.
+func Write(dir string, takenAt time.Time, zones []store.Info, next func() ([]byte, error)) error {
+	dir = filepath.Clean(dir)
+	if _, err := os.Lstat(dir); err == nil {
+		return fmt.Errorf("%s is already there: name a new directory", dir)
+	}
+	partial, err := os.MkdirTemp(filepath.Dir(dir), "."+filepath.Base(dir)+".partial-")
+	if err != nil {
+		return fmt.Errorf("cannot make %s: %w", dir, err)
+	}
+	if err = fill(partial, takenAt, zones, next); err == nil {
+		err = os.Rename(partial, dir)
+	}
+	if err != nil {
+		return errors.Join(err, os.RemoveAll(partial))
+	}
+	return syncDir(filepath.Dir(dir))
+}
+
+func fill(dir string, takenAt time.Time, zones []store.Info, next func() ([]byte, error)) error {
+	m := Manifest{Format: format, TakenAt: takenAt.UTC(), Zones: []Zone{}}
+	dirs := map[string]bool{dir: true}
+	var group errgroup.Group
+	group.SetLimit(parallelSyncs)
+	for _, info := range zones {
+		z := Zone{info, fileFor(info)}
+		text, err := next()
+		if err != nil {
+			return errors.Join(err, group.Wait())
+		}
+		file := filepath.Join(dir, z.File)
+		m.Zones, dirs[filepath.Dir(file)] = append(m.Zones, z), true
+		group.Go(func() error { return writeFile(file, text) })
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	text, err := json.MarshalIndent(m, "", "  ")
+	if err == nil {
+		err = writeFile(filepath.Join(dir, manifestFile), append(text, '\n'))
+	}
+	for d := range dirs {
+		err = errors.Join(err, syncDir(d))
+	}
+	return err
+}
+
+func writeFile(file string, text []byte) error {
+	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
+		return err
+	}
+	f, err := os.OpenFile(file, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(text)
+	return errors.Join(err, f.Sync(), f.Close())
+}
+
+func syncDir(dir string) error {
+	d, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(d.Sync(), d.Close())
+}

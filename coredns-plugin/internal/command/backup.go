@@ -1,0 +1,91 @@
+package command
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/authority"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/backup"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/control"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
+)
+
+const (
+	defaultSerialGap = 1_000_000
+	maxSerialGap     = 1_000_000_000 // well inside what RFC 1982 lets a serial add
+)
+
+func (v *invocation) backup(ctx context.Context) error {
+	var dir string
+	if err := v.parse(&dir); err != nil {
+		return err
+	}
+	return v.server.Backup(ctx, func(at time.Time, zones []store.Info, next func() ([]byte, error)) error {
+		if len(zones) == 0 {
+			return errors.New("the server has no zones, so nothing was saved: see in its log whether it follows the feed")
+		}
+		if err := backup.Write(dir, at, zones, next); err != nil {
+			return err
+		}
+		fmt.Fprintf(v.out, "saved %s as of %s in %s\n", count(len(zones), "zone"), stamp(at), dir)
+		return nil
+	})
+}
+
+func (v *invocation) restore(ctx context.Context) error {
+	var dir string
+	var c choice
+	var o authority.RestoreOptions
+	c.define(v.flags)
+	v.defineOptions(&o)
+	all := v.flags.Bool("all", false, "restore every zone of the backup")
+	gap := v.flags.Uint("serial-gap", defaultSerialGap, "after the loss of a store, end this `number` of serials above the backup's")
+	v.flags.BoolVar(&o.Merge, "merge", false, "only add the record sets that are missing, and remove nothing")
+	v.flags.BoolVar(&o.Adopt, "adopt", false, "take a tenant that was onboarded again for the backup's tenant of that name")
+	switch err := v.parse(&dir); {
+	case err != nil:
+		return err
+	case *all == (len(c) > 0):
+		return misuse{errors.New("say what to restore: either -all, or some of -tenant, -zone and -pool")}
+	case *gap > maxSerialGap:
+		return misuse{fmt.Errorf("-serial-gap is at most %d", maxSerialGap)}
+	}
+	o.SerialGap = uint32(*gap)
+
+	manifest, err := backup.Open(dir)
+	if err != nil {
+		return err
+	}
+	var zones []backup.Zone
+	var infos []store.Info
+	for _, z := range manifest.Zones {
+		if c.has(z.Info) {
+			zones, infos = append(zones, z), append(infos, z.Info)
+		}
+	}
+	if err := c.check(infos, "the backup's zones: its manifest.json lists them"); err != nil {
+		return err
+	}
+	outcomes, err := v.server.Restore(ctx, infos, func(i int) (control.File, error) {
+		text, err := zones[i].Text(dir)
+		return control.File{Path: filepath.Join(dir, zones[i].File), Text: text}, err
+	}, o)
+	if err != nil {
+		return err
+	}
+	return v.report(outcomes, o.DryRun)
+}
+
+// defineOptions has the flags that restore and undelete share.
+func (v *invocation) defineOptions(o *authority.RestoreOptions) {
+	v.flags.BoolVar(&o.DryRun, "dry-run", false, "say what would change, and change nothing")
+	v.flags.Func("extend-leases", "leave each lease at least this `time`, even one that has ended", func(text string) (err error) {
+		if o.ExtendLeases, err = time.ParseDuration(text); err != nil || o.ExtendLeases < 0 {
+			return errors.New("give a time such as 30m or 24h")
+		}
+		return nil
+	})
+}

@@ -1,0 +1,50 @@
+package control
+
+import (
+	"time"
+
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/authority"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
+)
+
+// version must be the same at both ends, so that no option is ever ignored.
+const version = 1
+
+type verb string
+
+const (
+	verbBackup   verb = "backup"
+	verbRestore  verb = "restore"
+	verbDeleted  verb = "deleted"
+	verbUndelete verb = "undelete"
+)
+
+// request opens a connection. In a restore, a file follows it for each zone.
+type request struct {
+	Version int
+	Verb    verb
+	Zones   []store.Info
+	Options authority.RestoreOptions
+}
+
+// reply answers a request. In a backup, a file follows it for each zone.
+type reply struct {
+	Error    string
+	At       time.Time
+	Zones    []store.Info
+	Deleted  []Deleted
+	Outcomes []authority.Outcome
+}
+
+// File is a zone file.
+type File struct {
+	// Path is only for messages.
+	Path string
+	Text []byte
+}
+
+// Deleted is a deleted zone whose records are kept.
+type Deleted struct {
+	store.Info
+	Records int
+}

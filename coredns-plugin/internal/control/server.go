@@ -1,0 +1,167 @@
+package control
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/authority"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zonefile"
+)
+
+const (
+	// patience bounds the wait for one value, since a stalled command holds old versions of zones in memory.
+	patience    = 5 * time.Minute
+	acceptPause = 100 * time.Millisecond
+)
+
+// Serve answers commands until stop is called, which waits for a restore that is being stored. Without a socket the
+// server is still of use, so that is only logged. The caller must hold dataDir against other servers.
+func Serve(dataDir string, a *authority.Authority) (stop func()) {
+	l, path, err := listen(dataDir)
+	if err != nil {
+		a.Log.Errorf("backup and restore will not work, since the server cannot listen on a Unix socket in %s: %v", dataDir, err)
+		return func() {}
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() {
+		for ctx.Err() == nil {
+			conn, err := l.Accept()
+			if err == nil {
+				running.Go(func() { serve(ctx, conn, a) })
+			} else if ctx.Err() == nil {
+				time.Sleep(acceptPause) // out of file descriptors
+			}
+		}
+	})
+	return func() {
+		cancel()
+		_ = l.Close()
+		_ = os.Remove(path)
+		running.Wait()
+	}
+}
+
+// session is the server's end of one command.
+type session struct {
+	*authority.Authority
+	conn net.Conn
+	in   *json.Decoder
+	out  *json.Encoder
+}
+
+func serve(ctx context.Context, conn net.Conn, a *authority.Authority) {
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	defer func() {
+		if r := recover(); r != nil { // no file may stop the server
+			a.Log.Errorf("panic in an operator's command: %v\n%s", r, debug.Stack())
+		}
+	}()
+	s := session{a, conn, json.NewDecoder(conn), json.NewEncoder(conn)}
+	var req request
+	var answer reply
+	var files []authority.Copy
+	err := s.patient().in.Decode(&req)
+	if err == nil {
+		answer, files, err = s.answer(req)
+	}
+	if err != nil {
+		answer = reply{Error: err.Error()}
+	}
+	err = s.patient().out.Encode(answer)
+	for i := 0; i < len(files) && err == nil; i++ {
+		err = s.patient().out.Encode(File{Text: zonefile.Write(files[i].Zone)})
+	}
+	if err == nil && len(files) > 0 {
+		a.Log.Infof("sent a backup of %d zones", len(files))
+	}
+}
+
+func (s session) patient() session {
+	_ = s.conn.SetDeadline(time.Now().Add(patience))
+	return s
+}
+
+func (s session) answer(req request) (answer reply, files []authority.Copy, err error) {
+	if req.Version != version {
+		return answer, nil, errors.New("the server is of another release: use its own program, or restart it")
+	}
+	var copies []authority.Copy
+	switch req.Verb {
+	case verbBackup:
+		answer.At, files = s.Snapshot()
+		for _, c := range files {
+			answer.Zones = append(answer.Zones, c.Info)
+		}
+		return answer, files, nil
+	case verbDeleted:
+		answer.Deleted, err = s.listDeleted()
+		return answer, nil, err
+	case verbRestore:
+		copies, err = s.receive(req.Zones)
+	case verbUndelete:
+		copies, err = s.kept(req.Zones)
+	default:
+		err = fmt.Errorf("the server has no command %q", req.Verb)
+	}
+	if err != nil {
+		return answer, nil, fmt.Errorf("%w; nothing was changed", err)
+	}
+	return reply{Outcomes: s.Restore(copies, req.Options)}, nil, nil
+}
+
+// receive reads all the files before any is used, so that a mistake in one changes nothing.
+func (s session) receive(zones []store.Info) (copies []authority.Copy, err error) {
+	for _, info := range zones {
+		var f File
+		if err := s.patient().in.Decode(&f); err != nil {
+			return nil, err
+		}
+		z, err := zonefile.Read(string(f.Text), info.Name)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", f.Path, err)
+		}
+		copies = append(copies, authority.Copy{Info: info, Zone: z})
+	}
+	return copies, nil
+}
+
+func (s session) listDeleted() (list []Deleted, err error) {
+	for _, info := range s.Deleted() {
+		z, err := s.Store.Records(info)
+		if err != nil {
+			return nil, fmt.Errorf("reading the records of %s: %w", info.Name, err)
+		}
+		list = append(list, Deleted{info, z.Usage().Records})
+	}
+	return list, nil
+}
+
+// kept goes by the IDs alone, and takes whose the zones were from the store.
+func (s session) kept(zones []store.Info) (copies []authority.Copy, err error) {
+	deleted := map[store.ID]store.Info{}
+	for _, info := range s.Deleted() {
+		deleted[info.ID] = info
+	}
+	for _, asked := range zones {
+		info, ok := deleted[asked.ID]
+		if !ok {
+			return nil, fmt.Errorf("the records of %s are no longer kept: restore them from a backup", asked.Name)
+		}
+		z, err := s.Store.Records(info)
+		if err != nil {
+			return nil, fmt.Errorf("reading the records of %s: %w", info.Name, err)
+		}
+		copies = append(copies, authority.Copy{Info: info, Zone: z})
+	}
+	return copies, nil
+}
