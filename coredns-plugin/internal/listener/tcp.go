@@ -28,6 +28,7 @@ type tcpSocket struct {
 	start    sync.Once
 	open     connections
 	large    *budget
+	turns    turns
 }
 
 func listenTCP(address string) (*tcpSocket, error) {
@@ -88,7 +89,7 @@ func (s *tcpSocket) converse(c *connection) {
 			return
 		}
 		c.touch()
-		if !s.answer(c, raw) {
+		if !s.answer(c, raw) || c.broken.Load() {
 			return
 		}
 		wait = server.IdleTimeout
@@ -112,7 +113,7 @@ func readRequest(in io.Reader) ([]byte, error) {
 	return raw, nil
 }
 
-// answer returns false if the connection was closed while the request waited for room.
+// answer returns false if the connection was closed while the request waited for room, or for its turn.
 func (s *tcpSocket) answer(c *connection, raw []byte) bool {
 	if len(raw) >= largeRequest {
 		if !s.large.await(c.source, cost(raw), c.gone) {
@@ -120,8 +121,14 @@ func (s *tcpSocket) answer(c *connection, raw []byte) bool {
 		}
 		defer s.large.release(c.source, cost(raw))
 	}
-	s.route.Load().serve(raw, c, c.source, dns.MaxMsgSize)
-	return true
+	s.turns.await(c.source)
+	select {
+	case <-c.gone:
+		return false
+	default:
+		s.route.Load().serve(raw, c, c.source, dns.MaxMsgSize)
+		return true
+	}
 }
 
 // connection is one TCP or TLS client.
@@ -131,6 +138,7 @@ type connection struct {
 	source       netip.Addr
 	writeTimeout time.Duration
 	lastUsed     atomic.Int64
+	broken       atomic.Bool   // a write has failed
 	gone         chan struct{} // closed when it is no longer one of the open connections
 }
 
@@ -143,6 +151,7 @@ func (c *connection) send(msg []byte) error {
 	_ = c.SetWriteDeadline(time.Now().Add(c.writeTimeout))
 	_, err := c.Write(append(binary.BigEndian.AppendUint16(make([]byte, 0, 2+len(msg)), uint16(len(msg))), msg...))
 	if err != nil {
+		c.broken.Store(true)
 		_ = c.socket.Close() // part of a message may be out, so nothing can follow it
 	}
 	c.touch()

@@ -20,6 +20,7 @@ type udpSocket struct {
 	start            sync.Once
 	queries, updates *budget
 	updater          updater
+	turns            turns
 }
 
 func listenUDP(address string) (*udpSocket, error) {
@@ -51,7 +52,7 @@ func (s *udpSocket) newHandler() datagram.Handler {
 
 // pass takes a request off the reader's hands.
 func (s *udpSocket) pass(r *route, in *datagram.Request) {
-	p := &pending{route: r, raw: in.Data, sender: udpPeer{s.conn, in.From}, arrived: in.At, budget: s.queries}
+	p := &pending{route: r, raw: in.Data, sender: udpPeer{s.conn, in.From}, arrived: in.At, budget: s.queries, turns: &s.turns}
 	isUpdate := wire.Opcode(in.Data) == dns.OpcodeUpdate
 	if isUpdate {
 		p.budget = s.updates
@@ -63,7 +64,7 @@ func (s *udpSocket) pass(r *route, in *datagram.Request) {
 	if p.raw = slices.Clone(p.raw); isUpdate {
 		s.updater.add(&s.updater.arrived, p)
 	} else {
-		go p.chain()
+		p.chain()
 	}
 }
 

@@ -20,6 +20,7 @@ type pending struct {
 	sender  udpPeer
 	arrived time.Time
 	budget  *budget
+	turns   *turns
 
 	// Set where it is an update on the fast path.
 	request *wire.Message
@@ -31,10 +32,12 @@ type pending struct {
 func (p *pending) source() netip.Addr { return p.sender.from.Addr.Addr() }
 func (p *pending) release()           { p.budget.release(p.source(), cost(p.raw)) }
 
-// chain serves the request as any other.
+// chain serves the request as any other, and does not wait for that.
 func (p *pending) chain() {
-	defer p.release()
-	p.route.serve(p.raw, p.sender, p.source(), dns.MinMsgSize)
+	p.turns.start(p.source(), func() {
+		defer p.release()
+		p.route.serve(p.raw, p.sender, p.source(), dns.MinMsgSize)
+	})
 }
 
 // updater is the fast path of one socket's updates: those with a good signature and no EDNS, whose reply is an rcode
@@ -70,7 +73,7 @@ func (u *updater) run() {
 		}
 		for _, p := range arrived {
 			if !u.begin(p) {
-				go p.chain()
+				p.chain()
 			}
 		}
 		for _, p := range decided {

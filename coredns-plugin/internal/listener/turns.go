@@ -1,0 +1,79 @@
+package listener
+
+import (
+	"net/netip"
+	"runtime"
+	"sync"
+)
+
+// turns lets requests into the plugin chain one after another, and addresses take turns. Go's scheduler serves
+// goroutines in order, so a thousand costly requests from one address would be ahead of every step of anyone else's.
+//
+// A request hands the turn on as soon as it runs. So the next is always ready for a processor that is free, the rest
+// wait here, and one that blocks in the chain holds up none. The zero value is ready.
+type turns struct {
+	mu      sync.Mutex
+	taken   bool
+	order   []netip.Addr // those who wait
+	waiting map[netip.Addr][]func()
+}
+
+// start runs serve on a new goroutine, in its turn. It does not wait.
+func (t *turns) start(source netip.Addr, serve func()) {
+	begin := func() {
+		go func() {
+			t.handOn()
+			serve()
+		}()
+	}
+	if t.join(source, begin) {
+		begin()
+	}
+}
+
+// await returns in the caller's turn.
+func (t *turns) await(source netip.Addr) {
+	mine := make(chan struct{})
+	if t.join(source, func() { close(mine) }) {
+		runtime.Gosched() // so that others who are ready to run line up here
+	} else {
+		<-mine
+	}
+	t.handOn()
+}
+
+// join takes the turn if it is free. If not, wake is called when it comes.
+func (t *turns) join(source netip.Addr, wake func()) (atOnce bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !t.taken {
+		t.taken = true
+		return true
+	}
+	if t.waiting == nil {
+		t.waiting = map[netip.Addr][]func(){}
+	}
+	if t.waiting[source] == nil {
+		t.order = append(t.order, source)
+	}
+	t.waiting[source] = append(t.waiting[source], wake)
+	return false
+}
+
+func (t *turns) handOn() {
+	t.mu.Lock()
+	if t.taken = len(t.order) > 0; !t.taken {
+		t.mu.Unlock()
+		return
+	}
+	source := t.order[0]
+	line := t.waiting[source]
+	wake := line[0]
+	if t.order, line[0] = t.order[1:], nil; len(line) > 1 {
+		t.order, t.waiting[source] = append(t.order, source), line[1:]
+	} else {
+		delete(t.waiting, source)
+	}
+	t.mu.Unlock()
+	wake()
+}
