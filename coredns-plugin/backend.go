@@ -15,6 +15,7 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/authority"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/control"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feed"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feedcache"
@@ -37,6 +38,7 @@ type dataDir struct {
 	etcd        etcdstore.Config
 	cache       *feedcache.Cache
 	persistKeys bool
+	stopControl func()
 
 	users  int
 	client *openbao.Client // of the active backend
@@ -95,6 +97,7 @@ func (b *backend) Open() (err error) {
 			return err
 		}
 		openDirs[s.dataDir] = b.dir
+		b.dir.stopControl = control.Serve(s.dataDir, b.dir.Authority)
 	} else if b.dir.persistKeys != s.persistKeys || b.dir.etcd != s.etcd {
 		return errors.New("the etcd settings and persist_keys cannot change in a reload: restart the server")
 	}
@@ -121,6 +124,7 @@ func (b *backend) Close() {
 		return
 	}
 	delete(openDirs, b.settings.dataDir)
+	b.dir.stopControl()
 	b.dir.Close()
 	if err := errors.Join(b.dir.store.Close(), b.dir.cache.Close()); err != nil {
 		log.Errorf("closing %s: %v", b.settings.dataDir, err)
