@@ -12,6 +12,9 @@ STRIP      :=
 BIN        := bin
 DIST       := dist
 
+# The integration tests that `make race` runs: those that keep a server busiest.
+RACE_TESTS := ./crash ./keys ./secondaries
+
 # Every module must work alone, as it does for someone who installs it by URL.
 export GOWORK := off
 export CGO_ENABLED := 0
@@ -24,7 +27,7 @@ TESTS   := $(addprefix test-,$(MODULES))
 LINTS   := $(addprefix lint-,$(MODULES))
 
 .DEFAULT_GOAL := help
-.PHONY: help build dev demo test lint fuzz bench dist host clean need-go need-linter need-semver
+.PHONY: help build dev demo test soak race lint fuzz bench dist host clean need-go need-linter need-semver
 .PHONY: $(BUILDS) $(TESTS) $(LINTS) bin/bench bin/dev bin/findhost
 
 help: ## Show this list
@@ -60,6 +63,15 @@ $(addprefix test-,$(SHIPPED)): test-%: build
 # Go's test cache does not see the programs that these tests start.
 test-integration: build bin/findhost
 	BAO="$$(bin/findhost)" && export BAO && go test -C integration -count=1 -timeout 30m $(TESTFLAGS) ./...
+
+soak: build bin/findhost ## Run the long forms of the tests under faults
+	BAO="$$(bin/findhost)" && export BAO && TENANTZONE_SOAK=1 go test -C integration -count=1 -p 1 -timeout 2h -v -run '^TestSoak' $(TESTFLAGS) ./...
+
+race: bin/findhost ## Run the unit tests, and the busiest integration tests, under the race detector
+	$(MAKE) build BIN='$(BIN)/race' CGO_ENABLED=1 GOFLAGS='$(GOFLAGS) -race'
+	for module in $(SHIPPED); do CGO_ENABLED=1 go test -C $$module -race -timeout 20m $(TESTFLAGS) ./... || exit; done
+	BAO="$$(bin/findhost)" && export BAO && TENANTZONE_BIN='$(abspath $(BIN))/race' \
+		scripts/race.sh go test -C integration -count=1 -timeout 30m $(TESTFLAGS) $(RACE_TESTS)
 
 lint: $(LINTS) ## Run go vet and golangci-lint on every module
 

@@ -18,7 +18,7 @@ import (
 const inOwnNetwork = "TENANTZONE_TEST_IN_OWN_NETWORK"
 
 // InOwnNetwork runs body in a new process, whose network namespace has only a loopback interface. A server there can
-// take every address and still be out of reach. It must be all that a top-level test does.
+// take every address and still be out of reach. Its mounts are its own too. It must be all that a top-level test does.
 func InOwnNetwork(t *testing.T, body func(*testing.T)) {
 	t.Helper()
 	if os.Getenv(inOwnNetwork) != "" {
@@ -31,7 +31,7 @@ func InOwnNetwork(t *testing.T, body func(*testing.T)) {
 	cmd := exec.Command(self, "-test.v", "-test.run=^"+t.Name()+"$")
 	cmd.Env = append(os.Environ(), inOwnNetwork+"=1")
 	cmd.SysProcAttr = &syscall.SysProcAttr{
-		Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNET,
+		Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNET | syscall.CLONE_NEWNS,
 		UidMappings: []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}},
 		GidMappings: []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}},
 	}
