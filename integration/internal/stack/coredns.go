@@ -27,6 +27,8 @@ type CoreDNSConfig struct {
 	Wildcard bool
 	// OpenBao is the URLs that the server calls, with spaces between. It defaults to the host's own.
 	OpenBao string
+	// Mount defaults to the site's own.
+	Mount string
 	// Login defaults to the site's DNS login.
 	Login *Login
 	// AppRole has the server log in by itself, and not read a token file.
@@ -74,6 +76,9 @@ func (s *Site) NewCoreDNS(dir string, config CoreDNSConfig) (*CoreDNS, error) {
 	return c, nil
 }
 
+// SecretIDFile is the second file of the approle line.
+func (c *CoreDNS) SecretIDFile() string { return filepath.Join(c.dir, "secret-id") }
+
 // Addr is the server's address on 127.0.0.1.
 func (c *CoreDNS) Addr() netip.AddrPort { return c.Config.Port.V4() }
 
@@ -87,7 +92,7 @@ func Bind() string {
 
 // WriteCorefile writes Config to the Corefile. Its paths are relative to the server's working directory.
 func (c *CoreDNS) WriteCorefile() error {
-	plugin := []string{"openbao " + cmp.Or(c.Config.OpenBao, c.site.Host.Addr), "mount " + c.site.Mount, "data_dir data"}
+	plugin := []string{"openbao " + cmp.Or(c.Config.OpenBao, c.site.Host.Addr), "mount " + cmp.Or(c.Config.Mount, c.site.Mount), "data_dir data"}
 	if c.Config.AppRole {
 		plugin = append(plugin, "approle role-id secret-id")
 	} else {
