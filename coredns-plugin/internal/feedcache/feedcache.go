@@ -6,7 +6,6 @@ package feedcache
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io/fs"
 	"maps"
 	"os"
@@ -14,9 +13,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"go.etcd.io/bbolt"
-	bolterrors "go.etcd.io/bbolt/errors"
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feed"
@@ -67,108 +63,90 @@ type Pool struct {
 
 // Cache is not for concurrent use.
 type Cache struct {
-	feed *bbolt.DB
-	keys *bbolt.DB // nil where secrets stay in memory
+	feed *file
+	keys *file // nil where secrets stay in memory
 }
 
-// Open opens or makes the files in dir. Without persistKeys it removes the secrets that are there.
+// Open opens or makes the files in dir. Without persistKeys it removes the secrets that are there. If a file is damaged
+// or in use, it changes neither. Where the files are as they should be it writes nothing, and so needs no room.
 func Open(dir string, persistKeys bool) (*Cache, error) {
-	db, err := openFile(filepath.Join(dir, "feed.db"))
-	if err != nil {
-		return nil, err
-	}
-	c := &Cache{feed: db}
-	if err := c.openKeys(filepath.Join(dir, "keys.db"), persistKeys); err != nil {
-		return nil, errors.Join(err, c.Close())
-	}
-	d, err := os.Open(dir)
-	if err == nil {
-		err = errors.Join(d.Sync(), d.Close())
-	}
-	if err != nil {
+	c := &Cache{}
+	if err := c.open(dir, persistKeys); err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
 	return c, nil
 }
 
-func (c *Cache) openKeys(path string, persist bool) (err error) {
-	if !persist {
-		if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-	}
-	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
-		if err := c.markRelist(); err != nil {
-			return err
-		}
-	}
-	if !persist {
-		return nil
-	}
-	if c.keys, err = openFile(path); err != nil {
+func (c *Cache) open(dir string, persistKeys bool) (err error) {
+	feedPath, keysPath := filepath.Join(dir, "feed.db"), filepath.Join(dir, "keys.db")
+	if c.feed, err = openFile(feedPath); err != nil {
 		return err
 	}
-	return os.Chmod(path, 0o600) // a copy from a backup may have come with a wider mode
-}
-
-func (c *Cache) markRelist() error {
-	return c.feed.Update(func(tx *bbolt.Tx) error {
-		return eachPool(tx, func(_ string, b *bbolt.Bucket) error {
-			var s State
-			if err := json.Unmarshal(b.Get([]byte(stateKey)), &s); err != nil {
-				return err
-			}
-			s.Relist = true
-			return put(b, stateKey, s)
-		})
-	})
-}
-
-func openFile(path string) (*bbolt.DB, error) {
-	db, err := bbolt.Open(path, 0o600, &bbolt.Options{Timeout: time.Second})
-	if errors.Is(err, bolterrors.ErrTimeout) {
-		return nil, fmt.Errorf("%s is in use by another process: give each server its own data_dir", path)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("opening %s: %w", path, err)
-	}
-	err = db.Update(func(tx *bbolt.Tx) error {
-		meta, err := tx.CreateBucketIfNotExists([]byte("meta"))
-		if err != nil {
+	if persistKeys {
+		if c.keys, err = openFile(keysPath); err != nil {
 			return err
 		}
-		if stored := meta.Get([]byte("format")); stored != nil && string(stored) != format {
-			return fmt.Errorf("it has format %q, and this release reads %q: run the release that wrote it", stored, format)
-		}
-		return meta.Put([]byte("format"), []byte(format))
-	})
-	if err != nil {
-		return nil, errors.Join(fmt.Errorf("opening %s: %w", path, err), db.Close())
 	}
-	return db, nil
+	if c.feed != nil && c.keys != nil && c.keys.last < c.feed.keys {
+		return damaged(keysPath, errors.New("it is older than feed.db"))
+	}
+	if c.feed == nil {
+		if c.feed, err = createFile(feedPath); err != nil {
+			return err
+		}
+	}
+	switch {
+	case !persistKeys:
+		if err = os.Remove(keysPath); errors.Is(err, fs.ErrNotExist) {
+			err = nil
+		}
+	case c.keys != nil:
+		err = os.Chmod(keysPath, 0o600) // a copy from a backup may have come with a wider mode
+	default:
+		if err = c.markRelist(); err == nil {
+			c.keys, err = createFile(keysPath)
+		}
+		if err == nil {
+			err = os.Chmod(keysPath, 0o600)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	d, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(d.Sync(), d.Close())
 }
 
-func eachPool(tx *bbolt.Tx, fn func(pool string, b *bbolt.Bucket) error) error {
-	return tx.ForEach(func(name []byte, b *bbolt.Bucket) error {
-		if pool, ok := strings.CutPrefix(string(name), poolPrefix); ok {
-			return fn(pool, b)
+// markRelist notes that the keys are lost, before there is a new file to hide that.
+func (c *Cache) markRelist() error {
+	pools, err := c.Load()
+	if err != nil {
+		return err
+	}
+	c.feed.keys = 0
+	return c.feed.update(func(c *change) (err error) {
+		for name, p := range pools {
+			err = errors.Join(err, put(c, name, stateKey, p.State))
 		}
-		return nil
+		return err
 	})
 }
 
-func put[T State | Tenant | []feed.Key | []feed.Peer | []Peer](b *bbolt.Bucket, key string, value T) error {
+func put[T State | Tenant | []feed.Key | []feed.Peer | []Peer](c *change, pool, key string, value T) error {
 	raw, err := json.Marshal(value)
 	if err != nil {
 		return err
 	}
-	return b.Put([]byte(key), raw)
+	return c.set(pool, key, raw)
 }
 
 // Load returns every pool, by name.
 func (c *Cache) Load() (map[string]*Pool, error) {
 	pools := map[string]*Pool{}
-	err := each(c.feed, func(name, key string, value []byte) error {
+	err := c.feed.each(func(name, key string, value []byte) error {
 		if pools[name] == nil {
 			pools[name] = &Pool{Tenants: map[dnsname.Name]*Tenant{}}
 		}
@@ -180,10 +158,16 @@ func (c *Cache) Load() (map[string]*Pool, error) {
 		pools[name].Tenants[t.Zone] = t
 		return err
 	})
-	if err != nil || c.keys == nil {
-		return pools, err
+	if err != nil {
+		return nil, err
 	}
-	return pools, each(c.keys, func(name, key string, value []byte) error {
+	if c.keys == nil {
+		for _, p := range pools {
+			p.State.Relist = true
+		}
+		return pools, nil
+	}
+	return pools, c.keys.each(func(name, key string, value []byte) error {
 		if pools[name] == nil {
 			return nil
 		}
@@ -208,77 +192,47 @@ func (c *Cache) Load() (map[string]*Pool, error) {
 	})
 }
 
-func each(db *bbolt.DB, fn func(pool, key string, value []byte) error) error {
-	err := db.View(func(tx *bbolt.Tx) error {
-		return eachPool(tx, func(pool string, b *bbolt.Bucket) error {
-			return b.ForEach(func(k, v []byte) error { return fn(pool, string(k), v) })
-		})
-	})
-	if err != nil {
-		return fmt.Errorf("%s is damaged; move it away, and the feed will fill it again: %w", db.Path(), err)
-	}
-	return nil
-}
-
 // Save is durable when it returns. The keys go first: a crash between the files leaves the old version, and the feed
 // then sends the same changes again.
 func (c *Cache) Save(pool string, changed Pool) error {
 	if c.keys != nil && (len(changed.Tenants) > 0 || changed.Peers != nil) {
-		if err := write(c.keys, pool, changed.saveSecrets); err != nil {
+		if err := c.keys.update(func(c *change) error { return changed.saveSecrets(c, pool) }); err != nil {
 			return err
 		}
+		c.feed.keys = c.keys.last
 	}
-	return write(c.feed, pool, changed.saveRest)
+	return c.feed.update(func(c *change) error { return changed.saveRest(c, pool) })
 }
 
-func (p Pool) saveSecrets(b *bbolt.Bucket) (err error) {
+func (p Pool) saveSecrets(c *change, pool string) (err error) {
 	for id, t := range p.Tenants {
 		key := id.String()
-		err = errors.Join(err, b.Delete([]byte(key)), b.Delete([]byte(key+peersKey)))
+		err = errors.Join(err, c.set(pool, key, nil), c.set(pool, key+peersKey, nil))
 		if t != nil {
-			err = errors.Join(err, put(b, key, t.Keys))
+			err = errors.Join(err, put(c, pool, key, t.Keys))
 		}
 		if t != nil && len(t.Peers) > 0 {
-			err = errors.Join(err, put(b, key+peersKey, t.Peers))
+			err = errors.Join(err, put(c, pool, key+peersKey, t.Peers))
 		}
 	}
 	if p.Peers != nil {
-		err = errors.Join(err, put(b, peersKey, slices.Collect(maps.Values(p.Peers))))
+		err = errors.Join(err, put(c, pool, peersKey, slices.Collect(maps.Values(p.Peers))))
 	}
 	return err
 }
 
-func (p Pool) saveRest(b *bbolt.Bucket) (err error) {
+func (p Pool) saveRest(c *change, pool string) (err error) {
 	for id, t := range p.Tenants {
 		if t == nil {
-			err = errors.Join(err, b.Delete([]byte(id.String())))
+			err = errors.Join(err, c.set(pool, id.String(), nil))
 			continue
 		}
 		bare := *t
 		bare.Keys, bare.Peers = nil, nil
-		err = errors.Join(err, put(b, id.String(), bare))
+		err = errors.Join(err, put(c, pool, id.String(), bare))
 	}
-	return errors.Join(err, put(b, stateKey, p.State))
-}
-
-func write(db *bbolt.DB, pool string, save func(*bbolt.Bucket) error) error {
-	err := db.Update(func(tx *bbolt.Tx) error {
-		b, err := tx.CreateBucketIfNotExists([]byte(poolPrefix + pool))
-		if err != nil {
-			return err
-		}
-		return save(b)
-	})
-	if err != nil {
-		return fmt.Errorf("saving %s: %w", db.Path(), err)
-	}
-	return nil
+	return errors.Join(err, put(c, pool, stateKey, p.State))
 }
 
 // Close closes the files.
-func (c *Cache) Close() error {
-	if c.keys == nil {
-		return c.feed.Close()
-	}
-	return errors.Join(c.keys.Close(), c.feed.Close())
-}
+func (c *Cache) Close() error { return errors.Join(c.keys.close(), c.feed.close()) }
