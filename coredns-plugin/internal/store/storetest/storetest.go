@@ -37,10 +37,13 @@ func NewFixture(t *testing.T, s store.Store) *Fixture {
 }
 
 // Commit stores one edit of the zone.
-func (f *Fixture) Commit(r zone.Result) error {
+func (f *Fixture) Commit(r zone.Result) error { return f.Store.Commit(f.Changes(r)) }
+
+// Changes is one edit of the zone, which the fixture takes as made.
+func (f *Fixture) Changes(r zone.Result) []store.Change {
 	f.Zone = r.After
 	entry := journal.NewEntry(journal.Origin{Time: time.Unix(3, 0), Cause: journal.Update}, r)
-	return f.Store.Commit([]store.Change{{ID: f.Info.ID, Zone: r.After, Writes: r.Writes, Journal: []journal.Entry{entry}}})
+	return []store.Change{{ID: f.Info.ID, Zone: r.After, Writes: r.Writes, Journal: []journal.Entry{entry}}}
 }
 
 func (f *Fixture) put(lines ...string) {
@@ -116,6 +119,33 @@ func Run(t *testing.T, site Site) {
 		assert.Empty(t, dnstest.Dump(setInfo(time.Time{}, false)))
 		count, _ := f.journal()
 		assert.Zero(t, count)
+	})
+
+	t.Run("TheRecordsOfADeletedZoneCanBeRead", func(t *testing.T) {
+		restart := site(t)
+		f := NewFixture(t, restart())
+		f.put("a A 192.0.2.1")
+		f.Info.DeletedAt = time.Unix(9, 0).UTC()
+		require.NoError(t, f.Store.Commit([]store.Change{{ID: f.Info.ID, Info: &f.Info}}))
+		f.load(restart())
+		z, err := f.Store.Records(f.Info)
+		require.NoError(t, err)
+		assert.Equal(t, f.Zone.Head(), z.Head())
+		assert.Equal(t, []string{"a 60 A 192.0.2.1"}, dnstest.Dump(z))
+	})
+
+	t.Run("AWholeChangeReplacesRecordsAndJournal", func(t *testing.T) {
+		restart := site(t)
+		f := NewFixture(t, restart())
+		empty := f.Zone
+		f.put("old A 192.0.2.1")
+		f.put("older A 192.0.2.1")
+		changes := f.Changes(dnstest.Put(t, empty, "new A 192.0.2.2"))
+		changes[0].Whole = true
+		require.NoError(t, f.Store.Commit(changes))
+		assert.Equal(t, []string{"new 60 A 192.0.2.2"}, dnstest.Dump(f.load(restart())))
+		count, _ := f.journal()
+		assert.Equal(t, 1, count)
 	})
 
 	t.Run("AClosedStoreTakesNothing", func(t *testing.T) {
