@@ -106,10 +106,14 @@ func (a *Authority) commitToStore(changes []store.Change) error {
 	return err
 }
 
-// noteStore logs the first of a run of failures.
+// noteStore logs the start and the end of a run of failures.
 func (a *Authority) noteStore(err error) {
-	if failed := err != nil; a.storeFailing.Swap(failed) != failed && failed {
+	switch failed := err != nil; {
+	case a.storeFailing.Swap(failed) == failed:
+	case failed:
 		a.Log.Errorf("updates get SERVFAIL, and queries go on: %v", err)
+	default:
+		a.Log.Infof("the store takes updates again")
 	}
 }
 

@@ -66,7 +66,8 @@ type Store interface {
 	Load(fn func(Info, *zone.Zone)) error
 
 	// Commit returns nil once all the changes would outlast a loss of power. After a crash, all are there or none is.
-	// Commits that run at once share a sync. After an error the caller must not serve the changes, and does not retry.
+	// Each commit has a sync of its own, so the caller batches. After an error the caller must not serve the changes,
+	// and does not retry them. Later commits can succeed.
 	Commit(changes []Change) error
 
 	// Journal yields the entries of a zone, newest first, with no gap. It stops after an error.
