@@ -1,0 +1,138 @@
+package authority
+
+import (
+	"archive/zip"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/miekg/dns"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/backup"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnstest"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feed"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feedcache"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store/pebblestore"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zonefile"
+)
+
+// testdata/format1-data-dir.zip is a data_dir as v0.1.0 left it at a loss of power, with the last update only in Pebble's
+// log. testdata/format1-backup is a backup of the same moment. Neither ever changes: a new format gets new ones.
+var format1Time = time.Date(2030, 1, 9, 0, 0, 1, 0, time.UTC)
+
+const (
+	format1Serial  = 1894147204
+	format1Records = `a\.b 60 TYPE65280 \# 2 00ff; ` + www + "; child 300 NS ns.test."
+)
+
+func format1Key(name, secret string) feed.Key {
+	return feed.Key{Name: dnsname.MustParse(name), Algorithm: dnsname.MustParse(dns.HmacSHA256), Secret: []byte("secret of " + secret)}
+}
+
+func openFormat1(t *testing.T) *server {
+	archive, err := zip.OpenReader("testdata/format1-data-dir.zip")
+	require.NoError(t, err)
+	defer archive.Close()
+	s := &server{t: t, dir: t.TempDir()}
+	s.clock.Store(format1Time.UnixNano())
+	require.NoError(t, os.CopyFS(s.dir, archive))
+	cache, err := feedcache.Open(s.dir, true)
+	require.NoError(t, err)
+	records, err := pebblestore.Open(vfs.Default, filepath.Join(s.dir, "records"), t.Errorf)
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, errors.Join(records.Close(), cache.Close())) })
+	s.Authority, err = Open(Config{Store: records, Cache: cache, Log: s, Now: s.now})
+	require.NoError(t, err)
+	s.served = []string{"default"}
+	s.publish()
+	return s
+}
+
+// requireFormat1Records also lets the lease end, which shows that it and the mark of the derived PTR were kept.
+func (s *server) requireFormat1Records() {
+	require.Equal(s.t, format1Records+"; leased 60 A 192.0.2.2", s.after(9*time.Minute))
+	require.Equal(s.t, "1 60 PTR www; 2 60 PTR leased; 9 60 PTR own", s.pointers(reverse))
+	require.Equal(s.t, format1Records, s.after(time.Minute))
+	require.Equal(s.t, "1 60 PTR www; 9 60 PTR own", s.pointers(reverse))
+}
+
+func TestRecordsOfTheFirstReleaseOpen(t *testing.T) {
+	s, key := openFormat1(t), format1Key(origin, origin)
+	require.EqualValues(t, format1Serial, s.serial())
+	s.requireFormat1Records()
+	assert.Subset(t, s.history(key), []string{
+		"zone=z.test. by=zones NOERROR serial 1894147202 (+1 -0): add child.z.test. 300 NS ns.test.",
+		"zone=z.test. key=z.test. from=192.0.2.200 NOERROR serial 1894147204 (+1 -0): add leased.z.test. 60 A 192.0.2.2",
+	})
+	assert.Equal(t, "apex", s.send(key, origin, "del child"))
+
+	catalog := strings.Join(dnstest.Dump(s.pool("default").catalog.data.Load()), "\n")
+	assert.Contains(t, catalog, "PTR orphan.test.")
+	assert.Equal(t, 4, strings.Count(catalog, " PTR "))
+
+	deleted := s.Deleted()
+	require.Len(t, deleted, 1)
+	kept, err := s.Store.Records(deleted[0])
+	require.NoError(t, err)
+	assert.Equal(t, []string{`kept.deleted.test. 60 TXT "kept"`}, dnstest.Dump(kept))
+	assert.Equal(t, "gone", s.records("deleted.test."))
+	assert.EqualValues(t, 1893456002, s.pool("default").lastSerials[dnsname.MustParse("purged.test.")])
+}
+
+func TestTheSavedFeedOfTheFirstReleaseOpens(t *testing.T) {
+	s := openFormat1(t)
+	assert.Equal(t, "v8", s.sink().Version())
+	assert.False(t, s.pool("default").state.Relist)
+	assert.Equal(t, 1, s.Pools()[0].Orphans)
+
+	whole, own := format1Key("whole.", "whole."), format1Key("own.", "own.")
+	assert.Equal(t, "ok", s.fetch(whole, catalogZone, client))
+	assert.Equal(t, "source", s.fetch(whole, catalogZone, client.Next()))
+	assert.Equal(t, "ok", s.fetch(own, origin, client))
+	assert.Equal(t, "foreign_zone", s.fetch(own, "orphan.test.", client))
+
+	scoped, rotated := format1Key("scoped.", "scoped."), format1Key(origin, "old")
+	assert.Equal(t, "transfer", s.fetch(scoped, origin, client))
+	assert.Equal(t, "scope", s.send(scoped, origin, "add t A 192.0.2.3"))
+	assert.Equal(t, "scope", s.send(scoped, origin, "add t.t TXT t"))
+	assert.Equal(t, "ok", s.send(scoped, origin, "add t TXT t"))
+	assert.Equal(t, "ok", s.send(rotated, origin, "del leased"))
+	assert.Equal(t, format1Records, s.after(2*time.Hour))
+	assert.Equal(t, "notauth", s.send(scoped, origin, "del t"))
+	assert.Equal(t, "notauth", s.send(rotated, origin, "del t"))
+
+	policy := s.pool("default").tenants[dnsname.MustParse(origin)].record
+	assert.Equal(t, "[192.0.2.0/24] 20 1000 true", fmt.Sprint(policy.AllowUpdateFrom, policy.MaxRecords, policy.MaxUpdateRate, policy.AutoPTR))
+}
+
+func TestABackupOfTheFirstReleaseRestores(t *testing.T) {
+	const dir = "testdata/format1-backup"
+	manifest, err := backup.Open(dir)
+	require.NoError(t, err)
+	s := newServer(t)
+	s.clock.Store(format1Time.UnixNano())
+	tenant := feed.Tenant{Zone: dnsname.MustParse(origin), AutoPTR: true}
+	var copies []Copy
+	for _, entry := range manifest.Zones {
+		text, err := entry.Text(dir)
+		require.NoError(t, err)
+		z, err := zonefile.Read(string(text), entry.Name)
+		require.NoError(t, err)
+		if entry.Tenant == tenant.Zone {
+			copies = append(copies, Copy{entry.Info, z})
+			tenant.Zones = append(tenant.Zones, feed.Zone{Name: entry.Name, CreatedAt: entry.GrantedAt})
+		}
+	}
+	s.tell("start", tenant)
+	s.restore(copies, RestoreOptions{SerialGap: 100})
+	assert.EqualValues(t, format1Serial+101, s.serial())
+	s.requireFormat1Records()
+}
