@@ -117,8 +117,8 @@ func (w *writer) readDisk(disk vfs.FS) state {
 	return w.read(s)
 }
 
-func TestALossOfPowerAtAnyWriteKeepsWhatWasAcknowledged(t *testing.T) {
-	w := newWriter(t)
+// crashAtEachWrite yields what a loss of power just before each write would leave.
+func (w *writer) crashAtEachWrite() <-chan *vfs.MemFS {
 	crashes := make(chan *vfs.MemFS, 1000)
 	var writes atomic.Uint64
 	w.fail(func(errorfs.Op) bool {
@@ -126,6 +126,12 @@ func TestALossOfPowerAtAnyWriteKeepsWhatWasAcknowledged(t *testing.T) {
 		crashes <- w.disk.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: int(n % 3 * 50), RNG: rand.New(rand.NewPCG(1, n))})
 		return false
 	})
+	return crashes
+}
+
+func TestALossOfPowerAtAnyWriteKeepsWhatWasAcknowledged(t *testing.T) {
+	w := newWriter(t)
+	crashes := w.crashAtEachWrite()
 	for i := range 6 {
 		before := w.acked
 		w.mustWrite(10 << 10)
@@ -138,6 +144,25 @@ func TestALossOfPowerAtAnyWriteKeepsWhatWasAcknowledged(t *testing.T) {
 		require.Equal(t, w.acked, w.afterPowerLoss(0))
 	}
 	w.mend()
+}
+
+func TestALossOfPowerDuringAStartSpoilsNothing(t *testing.T) {
+	w := &writer{t: t, disk: vfs.NewCrashableMem()}
+	crashes := w.crashAtEachWrite()
+	w.open()
+	for range len(crashes) {
+		require.NoError(t, open(t, <-crashes).Close())
+	}
+
+	w = newWriter(t)
+	w.mustWrite(0)
+	w.disk = w.crash(0)
+	crashes = w.crashAtEachWrite()
+	w.open()
+	require.NotEmpty(t, crashes)
+	for range len(crashes) {
+		require.Equal(t, w.acked, w.readDisk(<-crashes))
+	}
 }
 
 // Each write of a run with new logs and a flush is failed in turn: alone, and with all that follow it.
