@@ -1,15 +1,18 @@
 package etcd_test
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/miekg/dns"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenantzone/tenantzone/integration/internal/relay"
+	"github.com/tenantzone/tenantzone/integration/internal/stack"
 )
 
 func TestAServerCatchesUpAfterItsWatchIsLost(t *testing.T) {
@@ -160,6 +163,8 @@ func TestUpdatesGoOnWithAnyOneMemberAway(t *testing.T) {
 func TestWithNoQuorumQueriesGoOnAndUpdatesFail(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, 3)
+	revoked, err := stack.Decode[stack.Key](w.write("tenants/tdemo/keys/revoked", nil))
+	require.NoError(t, err)
 	servers := w.servers(2)
 	running, restarted := servers[0], servers[1]
 	running.publish(w.demo, "kept")
@@ -181,16 +186,55 @@ func TestWithNoQuorumQueriesGoOnAndUpdatesFail(t *testing.T) {
 		t.Logf("the first SERVFAIL took %s, and 100 more took %s", first, time.Since(began)-first)
 		assert.Equal(t, servFail, s.send("udp", w.demo, probe(w.demo)), "a prerequisite that holds here may not hold elsewhere")
 		assert.Equal(t, servFail, s.send("udp", w.demo, claim(w.demo, "kept", "again")), "nor need one that fails here")
-		assert.Equal(t, zone, s.axfr(w.demo))
+		transferred, err := s.transfer(revoked, new(dns.Msg).SetAxfr(w.demo.Zone))
+		require.NoError(t, err)
+		assert.Equal(t, zone, transferred)
 		assert.Len(t, s.complaints("etcd"), 1, strings.Join(s.complaints(""), "\n"))
 	}
 
-	// A tenant that comes meanwhile is not forgotten.
+	// A key that is revoked meanwhile stops, and a tenant that comes is not forgotten.
 	meanwhile := w.onboard("tmeanwhile", 2)
+	require.NoError(t, w.site.Operator.Delete(t.Context(), "tenants/tdemo/keys/revoked"))
+	for _, s := range servers {
+		s.eventually("the revoked key to stop", func() error {
+			if _, err := s.transfer(revoked, new(dns.Msg).SetAxfr(w.demo.Zone)); err == nil {
+				return errors.New("it still transfers")
+			}
+			return nil
+		})
+	}
 	w.resumeEtcd()
 	for i, s := range servers {
 		s.awaitUpdates(meanwhile)
 		s.publish(w.demo, fmt.Sprint("back", i))
 	}
 	w.agree(w.demo, servers...)
+}
+
+func TestAFullEtcdIsReportedOnceAndUntilItHasRoom(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, 1)
+	s := w.server()
+	s.publish(w.demo, "kept")
+	up := func() float64 {
+		value, err := s.Metric(t.Context(), "coredns_tenantzone_etcd_up", nil)
+		require.NoError(t, err)
+		return value
+	}
+
+	require.NoError(t, w.etcd.SetFull(t.Context(), true))
+	for range 4 {
+		require.Equal(t, servFail, s.send("udp", w.demo, set(w.demo, "more", "more")))
+		w.followFeed(s) // time enough to read etcd, which still works
+		require.Zero(t, up())
+	}
+	assert.Len(t, s.complaints("defragment"), 1)
+	joining := w.stopped()
+	joining.restart()
+	joining.awaitText(w.demo, "kept", "kept")
+
+	require.NoError(t, w.etcd.SetFull(t.Context(), false))
+	s.awaitUpdates(w.demo)
+	s.publish(w.demo, "more")
+	assert.Equal(t, 1.0, up())
 }

@@ -129,6 +129,43 @@ func TestARecordExpiresOnceWhicheverServersAreUp(t *testing.T) {
 	assert.Equal(t, serial+2, servers[0].serial(w.demo.Zone))
 }
 
+func (s *server) holdUp(by relay.Fault, text string) {
+	s.t.Helper()
+	s.toOpenBao.Set(by)
+	s.eventually(text+" to be held up", func() error {
+		if !strings.Contains(s.toOpenBao.Held(by), text) {
+			return errors.New("it is not")
+		}
+		return nil
+	})
+}
+
+// holdPage returns once a page of the feed with this text is on its way to the server.
+func (s *server) holdPage(text string) { s.holdUp(relay.HoldReplies, text) }
+
+// releasePage returns once the server has read that page, and asks in vain for the next.
+func (s *server) releasePage() { s.holdUp(relay.HoldRequests, "dns/feed") }
+
+func TestADelayedPageCannotBringBackAChangeThatNoOtherServerSaw(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, 1)
+	servers := w.servers(2)
+	fresh, stale := servers[0], servers[1]
+	want := fresh.axfr(w.demo)
+
+	fresh.toOpenBao.Set(relay.Cut)
+	stale.toOpenBao.Set(relay.Cut)
+	w.write("pools/default", stack.Fields{"nameservers": "mistake.example.org"})
+	stale.holdPage("mistake.example.org")
+	w.write("pools/default", stack.Fields{"nameservers": stack.NameServer})
+	fresh.toOpenBao.Set(relay.None)
+	w.settle(fresh)
+	stale.releasePage()
+
+	stale.awaitUpdates(w.demo)
+	assert.Equal(t, want, stale.axfr(w.demo))
+}
+
 func TestAServerWithAnOldFeedUndoesNothing(t *testing.T) {
 	t.Parallel()
 	const oldName = "old.example.org"
@@ -152,13 +189,7 @@ func TestAServerWithAnOldFeedUndoesNothing(t *testing.T) {
 	w.write("tenants/tchanging/zones/child."+strings.TrimSuffix(changing.Zone, "."), nil)
 	brief := w.onboard("tbrief", 4)
 	w.settle(fresh)
-	stale.toOpenBao.Set(relay.HoldReplies)
-	stale.eventually("a page to be held", func() error {
-		if !strings.Contains(stale.toOpenBao.HeldReplies(), oldName) {
-			return errors.New("none is")
-		}
-		return nil
-	})
+	stale.holdPage(oldName)
 
 	w.write("pools/default", stack.Fields{"nameservers": "new.example.org"})
 	w.write("tenants/tchanging", stack.Fields{"networks": "10.31.0.0/24", "auto_ptr": false, "force": true})
@@ -181,16 +212,7 @@ func TestAServerWithAnOldFeedUndoesNothing(t *testing.T) {
 	}
 	requireNothingUndone("while it is cut off")
 
-	polls, err := stale.Polls(t.Context(), stack.PollOK)
-	require.NoError(t, err)
-	stale.toOpenBao.Set(relay.HoldRequests)
-	stale.eventually("the old page to be read", func() error {
-		now, err := stale.Polls(t.Context(), stack.PollOK)
-		if err == nil && now == polls {
-			return errors.New("no poll has ended")
-		}
-		return err
-	})
+	stale.releasePage()
 	requireNothingUndone("after a delayed page")
 
 	stale.toOpenBao.Set(relay.Cut)

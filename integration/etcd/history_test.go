@@ -89,6 +89,7 @@ func TestSoakUpdatesAreLinearizableUnderKillsAndPartitions(t *testing.T) {
 			w, random := newWorld(t, 3), rand.New(rand.NewPCG(seed, 0))
 			servers := w.servers(3)
 			w.resetRegisters(servers[0])
+			w.agree(w.demo, servers...)
 			since := servers[0].serial(w.demo.Zone)
 
 			l := w.startWorkload(seed, servers)

@@ -130,7 +130,7 @@ func TestServersAheadOfARestoredEtcdKeepTheirRecords(t *testing.T) {
 		w.requireApart(s, zone)
 	}
 
-	// Nor does a checkpoint of that log replace what they have.
+	// Nor does a checkpoint of that log replace what they have, although its serials are later.
 	w.outgrowLog(newcomer)
 	restarted.restart()
 	w.requireApart(restarted, zone)

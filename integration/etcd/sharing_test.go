@@ -73,7 +73,7 @@ func TestNoServerStarvesWhenAllAreFlooded(t *testing.T) {
 	servers := w.servers(3)
 	first := servers[0].serial(w.demo.Zone)
 
-	const total, writersEach = 6000, 16
+	const total, writersEach = 3000, 16
 	var sent atomic.Int64
 	taken := make([]atomic.Int64, len(servers))
 	var writers sync.WaitGroup

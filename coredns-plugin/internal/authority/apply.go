@@ -23,7 +23,7 @@ func (a *Authority) apply(p *pool, page *feed.Page) error {
 	pl := p.plan(page)
 	newHead := pl.State.Pool != nil && (p.state.Pool == nil || headSpec(pl.State.Pool).Head(0) != headSpec(p.state.Pool).Head(0))
 	newSource := pl.State.Pool != nil && p.state.Pool != nil && pl.State.Pool.UpdateServer != p.state.Pool.UpdateServer
-	quiet := len(pl.Tenants) == 0 && len(pl.claims) == 0 && pl.Peers == nil && !newHead && !pl.needsCatalog()
+	quiet := len(pl.Tenants) == 0 && len(pl.claims) == 0 && pl.Peers == nil && !newHead && !pl.needsCatalog() && !a.outdatesMark(pl)
 	if quiet && pl.State.Version == p.state.Version {
 		p.state = pl.State
 		return nil

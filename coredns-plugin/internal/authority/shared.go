@@ -171,6 +171,13 @@ func (a *Authority) checkFence(pl *plan) (mark *store.FeedMark, otherHeads bool,
 	return mark, !last.PoolTime.Equal(mark.PoolTime), nil
 }
 
+// outdatesMark reports whether the pool has changed since the mark. Another server may then have seen, or be about to
+// see, a change that was taken back before this one looked.
+func (a *Authority) outdatesMark(pl *plan) bool {
+	mark := pl.pool.mark()
+	return a.shared != nil && mark != nil && pl.State.Pool != nil && pl.State.Pool.UpdatedAt.After(mark.PoolTime)
+}
+
 // mark is kept with the catalog, which every pool has.
 func (p *pool) mark() *store.FeedMark {
 	if p.catalog == nil {

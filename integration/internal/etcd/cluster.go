@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 
@@ -173,6 +174,18 @@ func (c *Cluster) Compact(ctx context.Context) error {
 func (c *Cluster) DeletePrefix(ctx context.Context, prefix string) error {
 	return c.call(ctx, func(client *clientv3.Client) error {
 		_, err := client.Delete(ctx, prefix, clientv3.WithPrefix())
+		return err
+	})
+}
+
+// SetFull raises or disarms the alarm that etcd raises at its quota.
+func (c *Cluster) SetFull(ctx context.Context, full bool) error {
+	request := &etcdserverpb.AlarmRequest{Action: etcdserverpb.AlarmRequest_DEACTIVATE, MemberID: c.Members[0].id, Alarm: etcdserverpb.AlarmType_NOSPACE}
+	if full {
+		request.Action = etcdserverpb.AlarmRequest_ACTIVATE
+	}
+	return c.call(ctx, func(client *clientv3.Client) error {
+		_, err := etcdserverpb.NewMaintenanceClient(client.ActiveConnection()).Alarm(ctx, request)
 		return err
 	})
 }

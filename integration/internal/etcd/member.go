@@ -76,6 +76,7 @@ func (m *Member) configure(initialCluster string) error {
 	text := fmt.Sprintf(`name: %s
 data-dir: data
 log-level: warn
+bcrypt-cost: 4
 listen-client-urls: %[2]s
 advertise-client-urls: %[2]s
 listen-peer-urls: http://%s

@@ -43,7 +43,7 @@ type link struct {
 	near, far        net.Conn
 	caller           string
 	stranded, closed bool
-	heldReply        []byte
+	held             [BlackHole][]byte // by HoldRequests or HoldReplies
 }
 
 // Start relays to target. If caller is not nil, its first group finds who is calling in what a connection sends.
@@ -89,13 +89,13 @@ func (r *Relay) Strand() {
 	})
 }
 
-// HeldReplies is the start of what is held back on its way to each caller.
-func (r *Relay) HeldReplies() string {
+// Held is the start of what HoldRequests or HoldReplies holds back on each connection.
+func (r *Relay) Held(by Fault) string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	var held []byte
 	for l := range r.links {
-		held = append(held, l.heldReply...)
+		held = append(held, l.held[by]...)
 	}
 	return string(held)
 }
@@ -159,10 +159,9 @@ func (r *Relay) pump(l *link, from, to net.Conn, heldBy Fault) {
 func (r *Relay) admit(l *link, data []byte, heldBy Fault) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if heldBy == HoldReplies {
-		l.heldReply = data
-		defer func() { l.heldReply = nil }()
-	} else if r.caller != nil && l.caller == "" {
+	l.held[heldBy] = data
+	defer func() { l.held[heldBy] = nil }()
+	if heldBy == HoldRequests && r.caller != nil && l.caller == "" {
 		if found := r.caller.FindSubmatch(data); found != nil {
 			l.caller = string(found[1])
 		}

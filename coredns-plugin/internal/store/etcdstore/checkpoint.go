@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
@@ -76,8 +77,9 @@ func (s *Store) seed() error {
 		return err
 	}
 	head := s.prefix + "/head"
+	drop := func(dir string) clientv3.Op { return clientv3.OpDelete(s.prefix+dir, clientv3.WithPrefix()) }
 	return s.putCheckpoint(e, clientv3.Compare(clientv3.Version(head), "=", 0), clientv3.OpPut(head, e.String()),
-		clientv3.OpDelete(s.prefix+"/log/", clientv3.WithPrefix()), clientv3.OpDelete(s.prefix+"/part/", clientv3.WithPrefix()))
+		clientv3.OpPut(s.prefix+"/seed", e.String()), drop("/log/"), drop("/part/"), drop("/writer/"))
 }
 
 func (s *Store) stageCheckpoint() (e entry, err error) {
@@ -116,6 +118,27 @@ func (s *Store) putCheckpoint(e entry, condition clientv3.Cmp, also ...clientv3.
 		s.log.Infof("wrote a checkpoint of %d bytes to etcd", e.Size)
 	}
 	return nil
+}
+
+// checkWasInLog finds out whether a commit that etcd no longer holds was trimmed, or was lost when etcd went back to a
+// snapshot. A writer's commits follow one another, so a later one of the same writer vouches for it. Of those before
+// the seed there is no record, and only covers can tell.
+func (s *Store) checkWasInLog(commit position) error {
+	reply, err := s.cluster.do(s.ctx, clientv3.OpTxn(nil, []clientv3.Op{
+		clientv3.OpGet(s.writerKey(commit.Writer)), clientv3.OpGet(s.prefix + "/seed"),
+	}, nil))
+	if err != nil || commit.Writer == "" {
+		return err
+	}
+	for _, kv := range []*mvccpb.KeyValue{found(reply, 0), found(reply, 1)} {
+		if kv == nil {
+			continue
+		}
+		if p, err := parsePosition(kv.Value); err != nil || p == commit || p.Seq > commit.Seq {
+			return err
+		}
+	}
+	return errDiverged
 }
 
 // covers reports whether a checkpoint has every local zone, none of them older. One that follows from the local copy does.

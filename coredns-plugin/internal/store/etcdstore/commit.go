@@ -55,6 +55,7 @@ func (s *Store) Commit(changes []store.Change) error {
 		}
 	}
 	e.Seq, e.ID, e.Size, e.Bytes = base.Seq+1, rand.Text(), len(e.body), base.Bytes+uint64(len(e.body))
+	e.Writer = s.writer
 
 	err := s.append(base, &e)
 	switch {
@@ -62,11 +63,11 @@ func (s *Store) Commit(changes []store.Change) error {
 		metrics.EtcdConflicts.WithLabelValues().Inc()
 		s.dropParts(e)
 		return err
-	case errors.Is(err, store.ErrDown):
-		return err
 	case err != nil:
-		s.setDown(err)
-		signal(s.hurry)
+		if s.writer = rand.Text(); !errors.Is(err, store.ErrDown) {
+			s.setDown(err)
+			signal(s.hurry)
+		}
 		return store.ErrDown
 	case len(changes) == 0:
 		return nil
@@ -105,19 +106,30 @@ func (s *Store) append(base position, e *entry) error {
 		ctx, cancel := context.WithTimeout(s.ctx, min(lost.turn.Time, maxTurnTime))
 		err = s.await(ctx, func() bool { return len(s.waiting) > 0 })
 		cancel()
-		if !errors.Is(err, context.DeadlineExceeded) {
+		switch {
+		case errors.Is(err, context.DeadlineExceeded):
+			s.turn = lost.revision // its server has gone quiet
+		case !errors.Is(err, store.ErrBehind) || s.isBehind(*e):
 			return err
 		}
-		s.turn = lost.revision // its server has gone quiet
 	}
+}
+
+// isBehind reports whether the commit that has come in e's place is another's. It may be e itself, from a try that was
+// held up on its way, and a checkpoint does not say.
+func (s *Store) isBehind(e entry) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	next := s.waiting[0]
+	return next.Parent != "" && next.position != e.position
 }
 
 // try is one transaction, sent again until there is an answer. It returns nil if the commit went in.
 func (s *Store) try(base position, e *entry) (*standing, error) {
-	head, turnKey, logKey := s.prefix+"/head", s.prefix+"/turn", s.logKey(e.Seq)
+	head, turnKey, writerKey := s.prefix+"/head", s.prefix+"/turn", s.writerKey(e.Writer)
 	won := []clientv3.Op{clientv3.OpDelete(turnKey)}
 	if e.Size > 0 {
-		won = append(won, clientv3.OpPut(logKey, e.value()), clientv3.OpPut(head, e.String()))
+		won = append(won, clientv3.OpPut(s.logKey(e.Seq), e.value()), clientv3.OpPut(head, e.String()), clientv3.OpPut(writerKey, e.String()))
 	}
 	claim, err := json.Marshal(turn{s.name, turnTime + time.Duration(e.Size/partSize)*turnTimePerPart})
 	if err != nil {
@@ -130,7 +142,7 @@ func (s *Store) try(base position, e *entry) (*standing, error) {
 		won,
 		[]clientv3.Op{
 			clientv3.OpTxn([]clientv3.Cmp{clientv3.Compare(clientv3.Version(turnKey), "=", 0)}, []clientv3.Op{clientv3.OpPut(turnKey, string(claim))}, nil),
-			clientv3.OpGet(head), clientv3.OpGet(logKey), clientv3.OpGet(turnKey),
+			clientv3.OpGet(head), clientv3.OpGet(writerKey), clientv3.OpGet(turnKey),
 		},
 	))
 	if err != nil || reply.Txn().Succeeded {
@@ -143,10 +155,7 @@ func (s *Store) try(base position, e *entry) (*standing, error) {
 			return nil, err
 		}
 	}
-	if kv := found(reply, 2); kv != nil {
-		there, err := parseEntry(kv.Value)
-		lost.landed = err == nil && there.position == e.position
-	}
+	lost.landed = string(found(reply, 2).GetValue()) == e.String()
 	if kv := found(reply, 3); kv != nil {
 		lost.revision = kv.ModRevision
 		_ = json.Unmarshal(kv.Value, &lost.turn) // one that cannot be read is over at once
@@ -198,5 +207,7 @@ func (s *Store) await(ctx context.Context, arrived func() bool) error {
 }
 
 func (s *Store) logKey(seq uint64) string { return s.prefix + numbered("/log/", seq) }
+
+func (s *Store) writerKey(writer string) string { return s.prefix + "/writer/" + writer }
 
 func numbered(dir string, seq uint64) string { return fmt.Sprintf("%s%020d", dir, seq) }

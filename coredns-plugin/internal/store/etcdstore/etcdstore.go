@@ -6,9 +6,11 @@
 //	/part/SEQ/ID/N      the body of a commit that is too large for one request
 //	/checkpoint         every zone whole, as of some commit; the log before the previous checkpoint is deleted
 //	/whole/SEQ/ID/N     the body of that
+//	/writer/WRITER      the position of that writer's newest commit, which tells of commits that were trimmed
+//	/seed               the position at which the prefix was filled
 //	/turn               a server that lost a race, and is to commit next; it is for fairness, and safety does not rest on it
 //
-// format.go has the values. A transaction has at most 6 operations, and a request little more than partSize.
+// format.go has the values. A transaction has at most 7 operations, and a request little more than partSize.
 package etcdstore
 
 import (
@@ -48,6 +50,8 @@ type Store struct {
 
 	// turn is the revision of the turn that the next commit may end, or 0. Only Commit uses it.
 	turn int64
+	// writer goes into the next commit's position. Only Commit uses it.
+	writer string
 
 	mu            sync.Mutex
 	applied       position // of the local copy
@@ -66,8 +70,8 @@ func Open(config Config, local store.Replica, log Logger) (*Store, error) {
 		return nil, err
 	}
 	s := &Store{
-		local: local, cluster: c, prefix: config.Prefix, log: log, name: rand.Text(), serials: map[store.ID]uint32{},
-		news: make(chan struct{}, 1), hurry: make(chan struct{}, 1), changed: make(chan struct{}),
+		local: local, cluster: c, prefix: config.Prefix, log: log, name: rand.Text(), writer: rand.Text(),
+		serials: map[store.ID]uint32{}, news: make(chan struct{}, 1), hurry: make(chan struct{}, 1), changed: make(chan struct{}),
 	}
 	text, err := local.Position()
 	if err == nil && text != "" {
@@ -186,7 +190,7 @@ func (s *Store) setDown(why error) {
 	defer s.mu.Unlock()
 	switch {
 	case s.ctx.Err() != nil:
-	case why != nil && (s.down == nil || errors.Is(why, errAway) != errors.Is(s.down, errAway)):
+	case why != nil && (s.down == nil || !sameFault(why, s.down)):
 		s.log.Errorf("updates get SERVFAIL, and queries go on from the local copy: %v", why)
 	case why == nil && s.down != nil:
 		s.log.Infof("etcd is in use again")
@@ -197,6 +201,10 @@ func (s *Store) setDown(why error) {
 		metrics.EtcdUp.WithLabelValues().Set(0)
 		s.wake()
 	}
+}
+
+func sameFault(a, b error) bool {
+	return errors.Is(a, errAway) && errors.Is(b, errAway) || a.Error() == b.Error()
 }
 
 // Close implements store.Store.

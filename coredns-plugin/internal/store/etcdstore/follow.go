@@ -36,20 +36,33 @@ func (s *Store) follow() {
 	for s.ctx.Err() == nil {
 		revision, err := s.fetch()
 		if errors.Is(err, errMissed) || errors.Is(err, errDamaged) { // the log may have been trimmed under the read
-			s.pause()
+			s.pause(retryAfter)
 			revision, err = s.fetch()
 		}
-		if s.setDown(err); err != nil {
-			s.pause()
-		} else {
+		if err == nil {
+			err = s.checkWritable()
+		}
+		switch s.setDown(err); {
+		case err == nil:
 			s.watch(revision)
+		case errors.Is(err, errAway), errors.Is(err, errMissed):
+			s.pause(retryAfter)
+		default: // it waits for the operator, and each login costs etcd a slow hash
+			s.pause(checkEvery)
 		}
 	}
 }
 
-func (s *Store) pause() {
+// checkWritable finds an etcd that can be read and not written, as it is full, or the user may only read. etcd judges
+// a transaction by both of its branches, so this one need not write.
+func (s *Store) checkWritable() error {
+	_, err := s.cluster.do(s.ctx, clientv3.OpTxn(nil, nil, []clientv3.Op{clientv3.OpPut(s.prefix+"/turn", "")}))
+	return err
+}
+
+func (s *Store) pause(length time.Duration) {
 	select {
-	case <-time.After(retryAfter):
+	case <-time.After(length):
 	case <-s.ctx.Done():
 	}
 }
@@ -116,6 +129,9 @@ func (s *Store) takeIn(tip, head position, stored *mvccpb.KeyValue, log []*mvccp
 		return s.takeCommits(log)
 	case joined && checkpoint.Seq <= tip.Seq:
 		return fmt.Errorf("commit %d is missing: %w", tip.Seq+1, errDamaged)
+	}
+	if err := s.checkWasInLog(tip); err != nil {
+		return err
 	}
 	if err := s.getParts(&checkpoint); err != nil {
 		return err
@@ -184,7 +200,7 @@ func (s *Store) watch(revision int64) {
 			continue
 		case news, open := <-events:
 			if !open || news.Err() != nil {
-				s.pause()
+				s.pause(retryAfter)
 				return
 			}
 			log := make([]*mvccpb.KeyValue, len(news.Events))
@@ -201,10 +217,13 @@ func (s *Store) watch(revision int64) {
 		case <-ticker.C:
 		}
 		s.mu.Lock()
-		before := s.tip()
+		before, down := s.tip(), s.down
 		s.mu.Unlock()
+		if down != nil {
+			return
+		}
 		_, err := s.fetch()
-		if errors.Is(err, errAway) || err == nil {
+		if errors.Is(err, errAway) {
 			s.setDown(err)
 		}
 		s.mu.Lock()

@@ -28,6 +28,8 @@ type position struct {
 	Seq    uint64 `json:"seq"`
 	ID     string `json:"id"`    // random
 	Bytes  uint64 `json:"bytes"` // of all commits so far
+	// Writer made the commit. It is random, and a server takes a new one at its start and after a commit of unknown outcome.
+	Writer string `json:"writer,omitempty"`
 }
 
 func (p position) String() string {
