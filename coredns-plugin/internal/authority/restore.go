@@ -67,7 +67,7 @@ func (a *Authority) Restore(copies []Copy, o RestoreOptions) (outcomes []Outcome
 			continue
 		}
 		r := restoration{floor: c.Zone.Head().Serial()}
-		if h.id != c.Info.ID {
+		if h.id != c.Info.ID || zone.SerialAfter(r.floor, h.data.Load().Head().Serial()) { // a new store, or an old copy of it
 			r.floor += o.SerialGap
 		}
 		r.source, r.lapsed = c.asOf(a.Now(), o.ExtendLeases)
@@ -295,8 +295,10 @@ func (t *tenant) alignPointers(b *batch, results map[*held]zone.Result) {
 		}
 	}
 	edits, wanted := map[*held]*zone.Edit{}, map[*held]*zone.Edit{}
-	for _, h := range t.zones {
-		edits[h], wanted[h] = after(h).Reopen(), zone.New(h.name, after(h).After.Head()).Edit()
+	for name, h := range t.zones {
+		if autoptr.IsReverse(name) {
+			edits[h], wanted[h] = after(h).Reopen(), zone.New(name, after(h).After.Head()).Edit()
+		}
 	}
 	derive(wanted)
 	derive(edits)

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/miekg/dns"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -89,6 +90,18 @@ func TestARestoreIntoANewStoreEndsAboveTheLostSerials(t *testing.T) {
 	}
 	require.Equal(t, "ok", s.send(tenant.Keys[0], origin, "del www"))
 	assert.Empty(t, s.pointers(reverse), "the PTR is still a derived one")
+}
+
+func TestARestoreIntoAnOldCopyOfTheStoreAlsoStepsOverLostSerials(t *testing.T) {
+	s, tenant := populated(t)
+	old := s.fs.CrashClone(vfs.CrashCloneCfg{})
+	require.Equal(t, "ok", s.send(tenant.Keys[0], origin, "add a TXT a"))
+	copies, serial := only(origin, s.backUp()), s.serial()
+	s.fs = old
+	s.restart()
+	assert.Equal(t, "z.test. +1 -0", s.restore(copies, RestoreOptions{SerialGap: 1000}))
+	assert.Empty(t, s.restore(copies, RestoreOptions{SerialGap: 1000}))
+	assert.Equal(t, serial+1001, s.serial())
 }
 
 func TestRecordsGoBackOnlyToTheirOwnTenant(t *testing.T) {
