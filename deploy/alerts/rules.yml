@@ -38,6 +38,15 @@ groups:
           summary: '{{ $labels.instance }} has not read the feed of pool {{ $labels.pool }} for over 5 minutes.'
           description: It still answers, but sees no new tenant and no revoked key. Its log gives the cause.
 
+      - alert: TenantzoneEtcdDown
+        expr: coredns_tenantzone_etcd_up == 0
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: '{{ $labels.instance }} cannot commit to etcd.'
+          description: It refuses updates with SERVFAIL, and its answers may be out of date. Its log gives the cause.
+
       # Without this, a scrape token that ran out would silence the alerts on expiry.
       - alert: TenantzoneEngineMetricsMissing
         expr: absent(tenant_pki_tenants)

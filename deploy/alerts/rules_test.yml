@@ -66,6 +66,22 @@ tests:
               summary: ns1 has not read the feed of pool default for over 5 minutes.
               description: It still answers, but sees no new tenant and no revoked key. Its log gives the cause.
 
+  - name: a server that cannot use etcd alerts, and an election does not
+    interval: 1m
+    input_series:
+      - series: coredns_tenantzone_etcd_up{instance="ns1"}
+        values: 1 0x5
+      - series: coredns_tenantzone_etcd_up{instance="ns2"}
+        values: 1 1 1 1 0 1
+    alert_rule_test:
+      - alertname: TenantzoneEtcdDown
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {instance: ns1, severity: critical}
+            exp_annotations:
+              summary: ns1 cannot commit to etcd.
+              description: It refuses updates with SERVFAIL, and its answers may be out of date. Its log gives the cause.
+
   - name: a scrape that stops alerts
     interval: 1m
     input_series:

@@ -16,6 +16,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/tenantzone/tenantzone/integration/internal/etcd"
 	"github.com/tenantzone/tenantzone/integration/internal/proc"
 	"github.com/tenantzone/tenantzone/integration/internal/stack"
 	"github.com/tenantzone/tenantzone/integration/internal/stacktest"
@@ -68,7 +69,10 @@ func TestPrometheusScrapesEveryMetricOfTheRulesAndSeesACertificateThatEndsSoon(t
 		_, err := stacktest.Onboard(t, s, name, nil).Write(t.Context(), "sign", stack.Fields{"csr": csr, "labels": "api", "ttl": ttl})
 		require.NoError(t, err)
 	}
-	dns := stacktest.CoreDNS(t, s, stack.CoreDNSConfig{})
+	cluster, err := etcd.Start(t.Context(), t.TempDir(), 1, nil)
+	require.NoError(t, err)
+	t.Cleanup(cluster.Close)
+	dns := stacktest.CoreDNS(t, s, stack.CoreDNSConfig{Plugin: []string{"etcd " + cluster.Members[0].URL()}})
 	policy, err := s.Host.LoadPolicy(t.Context(), s.Mount, "metrics")
 	require.NoError(t, err)
 	login, err := s.NewLogin(t.Context(), "prometheus", policy, nil)
