@@ -43,6 +43,7 @@ var groups = []group{
 	{[]string{"queries", "updates", "latency"}, compareDNS},
 	{[]string{"scale"}, scaleDNS},
 	engineGroup,
+	etcdGroup,
 }
 
 func main() {

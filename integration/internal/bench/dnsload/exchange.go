@@ -28,19 +28,29 @@ func Expect(ctx context.Context, server netip.AddrPort, want *dns.A) error {
 // Fill adds the tenant's records by signed updates over network, which is "udp" or "tcp". It tries once.
 func (t Tenant) Fill(ctx context.Context, network string, server netip.AddrPort) error {
 	const perMessage = 500
-	client := dns.Client{Net: network, Timeout: time.Minute, TsigSecret: map[string]string{t.KeyName(): t.Secret}}
 	for first := 0; first < t.Records; first += perMessage {
-		m := new(dns.Msg).SetUpdate(t.Zone())
+		var records []dns.RR
 		for i := first; i < min(first+perMessage, t.Records); i++ {
-			m.Insert([]dns.RR{t.Record(i)})
+			records = append(records, t.Record(i))
 		}
-		reply, _, err := client.ExchangeContext(ctx, m.SetTsig(t.KeyName(), dns.HmacSHA256, fudge, time.Now().Unix()), server.String())
-		if reply != nil && reply.Rcode != dns.RcodeSuccess {
-			err = fmt.Errorf("the answer is %s", dns.RcodeToString[reply.Rcode])
+		if err := t.Add(ctx, network, server, records); err != nil {
+			return err
 		}
-		if err != nil {
-			return fmt.Errorf("updating %s: %w", t.Zone(), err)
-		}
+	}
+	return nil
+}
+
+// Add adds records to the tenant's zone in one signed update. It tries once.
+func (t Tenant) Add(ctx context.Context, network string, server netip.AddrPort, records []dns.RR) error {
+	client := dns.Client{Net: network, Timeout: time.Minute, TsigSecret: map[string]string{t.KeyName(): t.Secret}}
+	m := new(dns.Msg).SetUpdate(t.Zone())
+	m.Insert(records)
+	reply, _, err := client.ExchangeContext(ctx, m.SetTsig(t.KeyName(), dns.HmacSHA256, fudge, time.Now().Unix()), server.String())
+	if reply != nil && reply.Rcode != dns.RcodeSuccess {
+		err = fmt.Errorf("the answer is %s", dns.RcodeToString[reply.Rcode])
+	}
+	if err != nil {
+		return fmt.Errorf("updating %s: %w", t.Zone(), err)
 	}
 	return nil
 }

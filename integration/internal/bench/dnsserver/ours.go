@@ -93,12 +93,15 @@ func (o *Ours) eachTenant(ctx context.Context, do func(context.Context, *dnsload
 	return group.Wait()
 }
 
+// Onboard adds a tenant to the server's site.
+func (o *Ours) Onboard(ctx context.Context, t *dnsload.Tenant) error { return Onboard(ctx, o.site, t) }
+
 // Onboard makes a tenant with no limits, as the operator, and reads its secret.
-func (o *Ours) Onboard(ctx context.Context, t *dnsload.Tenant) error {
-	if _, err := o.site.Operator.Write(ctx, "tenants/"+t.Name, stack.Fields{"max_records": 0, "max_update_rate": 0}); err != nil {
+func Onboard(ctx context.Context, site *stack.Site, t *dnsload.Tenant) error {
+	if _, err := site.Operator.Write(ctx, "tenants/"+t.Name, stack.Fields{"max_records": 0, "max_update_rate": 0}); err != nil {
 		return err
 	}
-	key, err := o.site.Operator.Read(ctx, "tenants/"+t.Name+"/keys/default")
+	key, err := site.Operator.Read(ctx, "tenants/"+t.Name+"/keys/default")
 	if err != nil {
 		return err
 	}
