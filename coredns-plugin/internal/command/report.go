@@ -11,7 +11,7 @@ import (
 func (v *invocation) report(outcomes []authority.Outcome, dryRun bool) error {
 	var changed, refused int
 	for _, o := range outcomes {
-		line := ""
+		var line string
 		switch {
 		case o.Refused != "":
 			line = "not restored: " + o.Refused
