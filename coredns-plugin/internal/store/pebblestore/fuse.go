@@ -62,6 +62,10 @@ func (f *fuse) pretend(change func() error) error {
 }
 
 func (f *fuse) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	if strings.HasPrefix(f.PathBase(name), "marker.") {
+		// Pebble points a marker at a new manifest before that one's name is durable. A loss of power may keep either.
+		f.try(func() error { return syncDir(f.FS, f.PathDir(name)) })
+	}
 	if category != compactionWrites {
 		return f.create(name, func() (vfs.File, error) { return f.FS.Create(name, category) })
 	}
