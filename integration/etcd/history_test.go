@@ -3,6 +3,7 @@ package etcd_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -93,6 +94,10 @@ func TestSoakUpdatesAreLinearizableUnderKillsAndPartitions(t *testing.T) {
 			since := servers[0].serial(w.demo.Zone)
 
 			l := w.startWorkload(seed, servers)
+			bulk := seed%2 == 1
+			if bulk {
+				l.addBulk()
+			}
 			l.awaitWrites(10)
 			for _, i := range random.Perm(passes * len(faults)) {
 				leader, err := w.etcd.Leader(t.Context())
@@ -109,6 +114,12 @@ func TestSoakUpdatesAreLinearizableUnderKillsAndPartitions(t *testing.T) {
 
 			w.agree(w.demo, servers...)
 			assert.Equal(t, since+uint32(len(committed)), servers[0].serial(w.demo.Zone), "each write raises the serial once")
+			checkpoints := 0
+			for _, s := range servers {
+				checkpoints += strings.Count(s.Process.Log(), "wrote a checkpoint")
+			}
+			t.Logf("%d checkpoints were written", checkpoints)
+			assert.True(t, !bulk || checkpoints > 1, "the log was never trimmed")
 			outcomes, surprises := map[outcome]int{}, 0
 			for _, op := range l.history {
 				outcomes[op.outcome]++

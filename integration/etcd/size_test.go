@@ -143,3 +143,17 @@ func TestAServerThatMissedTheTrimmedLogLoadsTheCheckpoint(t *testing.T) {
 	cutOff.restart()
 	assert.Equal(t, zone, cutOff.axfr(w.demo))
 }
+
+func TestAServerCatchesUpOnLargeCommitsOverASlowLink(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, 1)
+	servers := w.servers(2)
+	writer, far := servers[0], servers[1]
+	far.toEtcd.Set(relay.Cut)
+	for n := range 20 {
+		writer.apply(w.demo, set(w.demo, "large", bulky(n)))
+	}
+	writer.publish(w.demo, "last")
+	far.toEtcd.Set(relay.Slow)
+	far.awaitText(w.demo, "last", "last")
+}

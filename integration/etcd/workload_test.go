@@ -87,6 +87,19 @@ func (l *workload) run(id int, random *rand.Rand) {
 	}
 }
 
+// addBulk has another tenant write so much that the log is trimmed every few seconds, also under a server that is away.
+func (l *workload) addBulk() {
+	tenant := l.onboard("tbulk", 2)
+	for _, s := range l.servers {
+		l.clients.Go(func() {
+			for n := 0; !l.stopping.Load(); n++ {
+				s.sendWithin(giveUp, "tcp", tenant, set(tenant, fmt.Sprint("port", s.Addr().Port()), bulky(n)))
+				time.Sleep(50 * time.Millisecond)
+			}
+		})
+	}
+}
+
 func (l *workload) perform(s *server, network string, op operation) operation {
 	m := new(dns.Msg).SetUpdate(l.demo.Zone)
 	if op.value != "" {

@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"regexp"
 	"sync"
+	"time"
 
 	"github.com/tenantzone/tenantzone/integration/internal/port"
 )
@@ -22,6 +23,8 @@ const (
 	BlackHole          = HoldRequests | HoldReplies
 	// Cut closes the connections, and each new one.
 	Cut Fault = 4
+	// Slow passes 2 MB a second each way, on each connection.
+	Slow Fault = 8
 )
 
 // Relay listens on a port of its own.
@@ -146,8 +149,12 @@ func (r *Relay) pump(l *link, from, to net.Conn, heldBy Fault) {
 	buffer := make([]byte, 64<<10)
 	for {
 		n, readErr := from.Read(buffer)
-		if !r.admit(l, buffer[:n], heldBy) {
+		fault := r.admit(l, buffer[:n], heldBy)
+		if fault&Cut != 0 {
 			return
+		}
+		if fault&Slow != 0 {
+			time.Sleep(time.Duration(n) * time.Second / 2e6)
 		}
 		if _, err := to.Write(buffer[:n]); err != nil || readErr != nil {
 			return
@@ -155,8 +162,8 @@ func (r *Relay) pump(l *link, from, to net.Conn, heldBy Fault) {
 	}
 }
 
-// admit waits until data, or the end of the stream, may pass. It reports false if it never will.
-func (r *Relay) admit(l *link, data []byte, heldBy Fault) bool {
+// admit waits until data, or the end of the stream, is no longer held, and returns the fault then.
+func (r *Relay) admit(l *link, data []byte, heldBy Fault) Fault {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	l.held[heldBy] = data
@@ -169,5 +176,8 @@ func (r *Relay) admit(l *link, data []byte, heldBy Fault) bool {
 	for !l.closed && r.faultOf(l)&heldBy != 0 {
 		r.changed.Wait()
 	}
-	return !l.closed && r.faultOf(l)&Cut == 0
+	if l.closed {
+		return Cut
+	}
+	return r.faultOf(l)
 }

@@ -15,7 +15,7 @@ const (
 	checkEvery = time.Second
 	retryAfter = 200 * time.Millisecond
 
-	fetchLimit = 32 // commits in one answer
+	maxFetch = 1000 // commits in one answer
 	// maxWaiting bounds the bytes that wait for the local copy, but for one commit.
 	maxWaiting = 64 << 20
 )
@@ -69,13 +69,13 @@ func (s *Store) pause(length time.Duration) {
 
 // fetch reads the log to its end, and returns etcd's revision there.
 func (s *Store) fetch() (revision int64, err error) {
-	for {
+	for limit := int64(1); ; {
 		s.mu.Lock()
 		tip, settled := s.tip(), len(s.waiting) == 0
 		s.mu.Unlock()
 		reply, err := s.cluster.do(s.ctx, clientv3.OpTxn(nil, []clientv3.Op{
 			clientv3.OpGet(s.prefix + "/head"), clientv3.OpGet(s.prefix + "/checkpoint"),
-			clientv3.OpGet(s.logKey(tip.Seq+1), clientv3.WithRange(clientv3.GetPrefixRangeEnd(s.prefix+"/log/")), clientv3.WithLimit(fetchLimit)),
+			clientv3.OpGet(s.logKey(tip.Seq+1), clientv3.WithRange(clientv3.GetPrefixRangeEnd(s.prefix+"/log/")), clientv3.WithLimit(limit)),
 		}, nil))
 		if err != nil {
 			return 0, err
@@ -98,11 +98,14 @@ func (s *Store) fetch() (revision int64, err error) {
 			return 0, err
 		}
 		s.mu.Lock()
-		done := s.tip().Seq >= head.Seq
+		tip = s.tip()
 		s.mu.Unlock()
-		if done {
+		if tip.Seq >= head.Seq {
 			return reply.Txn().Header.Revision, nil
 		}
+		// An answer is to be about as large as a part, so that it comes within one try on a slow link too.
+		average := (head.Bytes-tip.Bytes)/(head.Seq-tip.Seq) + 1
+		limit = int64(min(partSize/average+1, maxFetch))
 	}
 }
 
