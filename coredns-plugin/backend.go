@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -76,6 +77,7 @@ func openDataDir(s settings) (*dataDir, error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("loading %s: %w", path, err), records.Close(), cache.Close())
 	}
+	go debug.FreeOSMemory() // loading leaves as much garbage as it does records
 	return &dataDir{Authority: a, store: records, etcd: s.etcd, cache: cache, persistKeys: persistKeys}, nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 
 	"github.com/coredns/coredns/coremain"
@@ -24,6 +25,12 @@ func Run() {
 		status := command.Run(ctx, os.Args[2:], os.Stdout, os.Stderr)
 		stop()
 		os.Exit(status)
+	}
+	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
+		// This is never touched, so it takes no memory. It spaces out the collections of a small heap, which a flood of
+		// updates would cause several times a second.
+		ballast := make([]byte, 32<<20)
+		defer runtime.KeepAlive(ballast)
 	}
 	listener.Hold()
 	coremain.Run()
