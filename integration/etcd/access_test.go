@@ -55,7 +55,7 @@ func TestTLSAndAUserLimitedToThePrefix(t *testing.T) {
 		{"another prefix", "permission", append([]string{"etcd_prefix /other"}, good...)},
 		{"a wrong CA", "unknown authority", []string{trust(foreign), good[1], good[2]}},
 		// Under TLS 1.3 a client may see the connection close before it reads why.
-		{"no client certificate", "certificate|etcd_cert", []string{good[0], good[2]}},
+		{"no client certificate", "etcd_cert", []string{good[0], good[2]}},
 	} {
 		s.Config.Plugin = append([]string{s.etcdLine()}, mistake.lines...)
 		s.restart()

@@ -136,7 +136,11 @@ func (c *cluster) do(ctx context.Context, op clientv3.Op) (reply clientv3.OpResp
 			return reply, fmt.Errorf("%w: %s", err, advice)
 		}
 		if time.Now().After(deadline) {
-			return reply, fmt.Errorf("%w: check that most of its members are up, and that %s can be reached: %w", errAway, c.config.Endpoints, cause)
+			advice := fmt.Sprintf("check that most of its members are up, and that %s can be reached", c.config.Endpoints)
+			if strings.HasPrefix(c.config.Endpoints, "https:") { // under TLS 1.3 a refused client may see only a closed connection
+				advice += " with this etcd_ca_cert and etcd_cert"
+			}
+			return reply, fmt.Errorf("%w: %s: %w", errAway, advice, cause)
 		}
 	}
 	return reply, ctx.Err()

@@ -18,6 +18,8 @@ const (
 	// A turn lasts so long, and longer for each part that its server has to send. Then another may take it.
 	turnTime, turnTimePerPart = 250 * time.Millisecond, 250 * time.Millisecond
 	maxTurnTime               = 30 * time.Second
+	// turnCheck is how often a waiting server looks at the turn, since one that ends with no change brings no news.
+	turnCheck = 10 * time.Millisecond
 
 	// watchGrace is how long a commit that lost waits for the watch, before it asks for what it missed.
 	watchGrace = 20 * time.Millisecond
@@ -103,16 +105,28 @@ func (s *Store) append(base position, e *entry) error {
 		case ours:
 			continue
 		}
-		ctx, cancel := context.WithTimeout(s.ctx, min(lost.turn.Time, maxTurnTime))
-		err = s.await(ctx, func() bool { return len(s.waiting) > 0 })
-		cancel()
-		switch {
-		case errors.Is(err, context.DeadlineExceeded):
-			s.turn = lost.revision // its server has gone quiet
-		case !errors.Is(err, store.ErrBehind) || s.isBehind(*e):
+		if err := s.awaitTurn(lost); err != nil && (!errors.Is(err, store.ErrBehind) || s.isBehind(*e)) {
 			return err
 		}
 	}
+}
+
+// awaitTurn returns store.ErrBehind once a commit has come, and nil if another server's turn ends with none.
+func (s *Store) awaitTurn(lost *standing) error {
+	for end := time.Now().Add(min(lost.turn.Time, maxTurnTime)); time.Now().Before(end); {
+		ctx, cancel := context.WithTimeout(s.ctx, turnCheck)
+		err := s.await(ctx, func() bool { return len(s.waiting) > 0 })
+		cancel()
+		if !errors.Is(err, context.DeadlineExceeded) {
+			return err
+		}
+		reply, err := s.cluster.do(s.ctx, clientv3.OpGet(s.prefix+"/turn"))
+		if err != nil || len(reply.Get().Kvs) == 0 || reply.Get().Kvs[0].ModRevision != lost.revision {
+			return err
+		}
+	}
+	s.turn = lost.revision // its server has gone quiet
+	return nil
 }
 
 // isBehind reports whether the commit that has come in e's place is another's. It may be e itself, from a try that was
