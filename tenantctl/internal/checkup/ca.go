@@ -7,19 +7,14 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
-	"io"
-	"net/http"
 	"strings"
 	"time"
 
 	"github.com/tenantzone/tenantzone/tenantctl/internal/engine"
 )
 
-const (
-	// ceremonyNotice is how long before the CA's end it needs a person.
-	ceremonyNotice = 60 * 24 * time.Hour
-	maxCRL         = 64 << 20
-)
+// ceremonyNotice is how long before the CA's end it needs a person.
+const ceremonyNotice = 60 * 24 * time.Hour
 
 func (c *checkup) checkCA(ctx context.Context) {
 	ceremony := fmt.Sprintf("the operator runs `bao write -f -field=csr %s > ca.csr`, has the site's CA sign that, and runs `bao write %s certificate=@chain.pem`",
@@ -85,7 +80,7 @@ func (c *checkup) checkCRL(ctx context.Context, issuer *x509.Certificate) {
 	}
 	var der []byte
 	if err == nil {
-		der, err = c.download(ctx, url)
+		_, der, err = c.download(ctx, url)
 	}
 	if err == nil {
 		err = verifyCRL(der, issuer)
@@ -115,22 +110,6 @@ func (c *checkup) crlURL(ctx context.Context) (string, error) {
 		}
 	}
 	return "", errors.New("no issuer is active")
-}
-
-func (c *checkup) download(ctx context.Context, url string) ([]byte, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
-	if err != nil {
-		return nil, err
-	}
-	response, err := (&http.Client{Timeout: c.patience()}).Do(request)
-	if err != nil {
-		return nil, err
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("it answers %s", response.Status)
-	}
-	return io.ReadAll(io.LimitReader(response.Body, maxCRL))
 }
 
 func verifyCRL(der []byte, issuer *x509.Certificate) error {

@@ -34,7 +34,7 @@ type Finding struct {
 
 // checks is in the order of the path, so that the first failure is the one to mend first.
 var checks = []string{
-	"reachable", "unsealed", "clock", "login", "mount", "config", "pools", "tenant", "ca", "crl",
+	"reachable", "unsealed", "clock", "login", "mount", "config", "pools", "tenant", "ca", "crl", "acme",
 	"feed", "update", "dns-clock", "answers", "delegation",
 }
 
@@ -62,6 +62,7 @@ func Run(ctx context.Context, client *engine.Client, options Options) ([]Finding
 	if c.checkHost(ctx) && c.checkLogin(ctx) && c.checkMount(ctx) && c.checkConfig(ctx) {
 		pools := c.checkPools(ctx)
 		c.checkCA(ctx)
+		c.checkACME(ctx)
 		for _, p := range pools {
 			c.checkAnswers(ctx, p, c.checkPrimary(ctx, p))
 		}

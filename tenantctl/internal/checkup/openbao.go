@@ -85,6 +85,7 @@ type config struct {
 	BaseURL      string `json:"base_url"`
 	CRLURL       string `json:"crl_url"`
 	CertTTL      int64  `json:"cert_ttl"`
+	ACME         bool   `json:"acme"`
 }
 
 // checkConfig also finds out whether the caller is the operator.
@@ -102,8 +103,7 @@ func (c *checkup) checkConfig(ctx context.Context) bool {
 	case read.Organization == "" || read.Site == "":
 		c.fail("config", write+" organization=ORGANIZATION site=SITE`", "certificates need the organization and the site")
 	case read.BaseURL == "" && read.CRLURL == "":
-		url := strings.TrimRight(c.Addr, "/") + "/v1/" + c.Mount
-		c.note("config", Warning, write+" base_url="+word(url)+"`", "there is no base_url, so certificates name no CRL")
+		c.note("config", Warning, write+" base_url="+word(c.mountURL())+"`", "there is no base_url, so certificates name no CRL")
 	default:
 		c.pass("config", "the domain is %s", read.Domain)
 	}

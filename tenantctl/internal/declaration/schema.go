@@ -25,6 +25,8 @@ var configShape = &shape{noun: "config", fields: map[string]parser{
 	"base_url":             optional(baseURL),
 	"crl_url":              optional(webURL),
 	"issuer_url":           optional(webURL),
+	"acme":                 boolean,
+	"acme_ttl":             duration(1),
 }}
 
 var poolShape = &shape{noun: "pool", name: pathLabel, fields: map[string]parser{
