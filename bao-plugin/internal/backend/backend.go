@@ -14,7 +14,9 @@ import (
 	"github.com/openbao/openbao/sdk/v2/helper/consts"
 	"github.com/openbao/openbao/sdk/v2/logical"
 
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/acme"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/authority"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/enrollment"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/inventory"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/registry"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/revocation"
@@ -32,9 +34,11 @@ intermediate/set-signed.
 type backend struct {
 	*framework.Backend
 
-	registry  *registry.Registry
-	authority *authority.Authority
-	inventory *inventory.Inventory
+	registry   *registry.Registry
+	authority  *authority.Authority
+	inventory  *inventory.Inventory
+	enrollment *enrollment.Book
+	nonces     acme.Nonces
 
 	// lifetime ends when the mount is unloaded.
 	lifetime context.Context
@@ -46,10 +50,11 @@ func Factory(version string) logical.Factory {
 		storage := hostStorage{conf.StorageView}
 		lifetime, end := context.WithCancel(context.WithoutCancel(ctx))
 		b := &backend{
-			registry:  registry.New(storage, time.Now),
-			authority: authority.New(storage),
-			inventory: inventory.New(storage, time.Now),
-			lifetime:  lifetime,
+			registry:   registry.New(storage, time.Now),
+			authority:  authority.New(storage),
+			inventory:  inventory.New(storage, time.Now),
+			enrollment: enrollment.New(storage, time.Now),
+			lifetime:   lifetime,
 		}
 		b.registry.SetRevoker(b.inventory)
 		b.Backend = &framework.Backend{
@@ -61,12 +66,12 @@ func Factory(version string) logical.Factory {
 			Secrets:        []*framework.Secret{b.leasedKey()},
 			Invalidate:     b.invalidate,
 			Clean:          func(context.Context) { end() },
-			PathsSpecial:   &logical.Paths{SealWrapStorage: []string{authority.Prefix, registry.KeysPrefix, registry.PeersPrefix}},
+			PathsSpecial:   &logical.Paths{SealWrapStorage: []string{authority.Prefix, registry.KeysPrefix, registry.PeersPrefix, enrollment.AccountsPrefix}},
 		}
 		for _, r := range slices.Concat(
 			b.signRoutes(), b.feedRoutes(), b.configRoutes(), b.poolRoutes(), b.tenantRoutes(), b.keyRoutes(),
 			b.credsRoutes(), b.intermediateRoutes(), b.caRoutes(), b.delegationRoutes(),
-			b.certRoutes(), b.revokeRoutes(), b.crlRoutes(), b.metricsRoutes(), b.peerRoutes(),
+			b.certRoutes(), b.revokeRoutes(), b.crlRoutes(), b.metricsRoutes(), b.peerRoutes(), b.acmeRoutes(), b.eabRoutes(),
 		) {
 			b.Paths = append(b.Paths, r.path())
 			if r.public {
@@ -109,7 +114,10 @@ func (b *backend) tidy(ctx context.Context, _ *logical.Request) error {
 	if b.onStandby() {
 		return nil
 	}
-	return errors.Join(b.registry.RevokeOrphans(ctx), b.registry.RecallStrays(ctx, b.caller), b.registry.Tidy(ctx), b.inventory.Tidy(ctx))
+	return errors.Join(
+		b.registry.RevokeOrphans(ctx), b.registry.RecallStrays(ctx, b.caller), b.registry.Tidy(ctx), b.inventory.Tidy(ctx),
+		b.enrollment.Tidy(ctx, b.holderGone),
+	)
 }
 
 func (b *backend) invalidate(_ context.Context, key string) {
@@ -120,6 +128,8 @@ func (b *backend) invalidate(_ context.Context, key string) {
 		b.authority.Invalidate()
 	case strings.HasPrefix(key, inventory.Prefix), strings.HasPrefix(key, revocation.Prefix):
 		b.inventory.Invalidate(key)
+	case strings.HasPrefix(key, enrollment.Prefix):
+		b.enrollment.Invalidate(key)
 	}
 }
 

@@ -58,15 +58,18 @@ func TestAStandbyForwardsEveryRequest(t *testing.T) {
 		"dns/feed/default": logical.ReadOperation, "self/keys/default": logical.ReadOperation, "tenants/": logical.ListOperation,
 		"sign": logical.UpdateOperation, "tenants/a": logical.DeleteOperation, "intermediate/set-signed": logical.UpdateOperation,
 		"ca/pem": logical.ReadOperation, "crl": logical.ReadOperation, "issuer/a/crl": logical.ReadOperation, "metrics": logical.ReadOperation,
+		"acme/new-nonce": logical.HeaderOperation, "acme/directory": logical.ReadOperation, "acme/new-order": logical.UpdateOperation,
 	} {
 		_, err := b.HandleRequest(t.Context(), &logical.Request{Operation: operation, Path: path})
 		require.Same(t, logical.ErrReadOnly, err, path)
 	}
 }
 
-func TestOnlyTheCAsCertificatesAndCRLsNeedNoToken(t *testing.T) {
+func TestOnlyTheCAsCertificatesCRLsAndACMENeedNoToken(t *testing.T) {
 	require.ElementsMatch(t, []string{
 		"ca/pem", "ca_chain", "issuer/+/der", "issuer/+/pem", "crl", "crl/pem", "issuer/+/crl", "issuer/+/crl/pem",
+		"acme/directory", "acme/new-nonce", "acme/new-account", "acme/account/+", "acme/account/+/orders", "acme/key-change", "acme/new-order",
+		"acme/order/+", "acme/order/+/finalize", "acme/authz/+", "acme/cert/+", "acme/revoke-cert", "acme/renewal-info/+",
 	}, mount(t, &logical.InmemStorage{}, 0).SpecialPaths().Unauthenticated)
 }
 

@@ -25,6 +25,8 @@ func (b *backend) configRoutes() []route {
 		"base_url":             field(framework.TypeString, "The mount's URL as clients see it, such as http://bao.example.net:8200/v1/tenant-pki. Once it is set, new certificates carry the URLs of their CRL and their issuer."),
 		"crl_url":              field(framework.TypeString, "A mirror of issuer/<id>/crl, for certificates to name in its place. "+site.IssuerPlaceholder+" stands for the issuer's ID."),
 		"issuer_url":           field(framework.TypeString, "A mirror of issuer/<id>/der, for certificates to name in its place. "+site.IssuerPlaceholder+" stands for the issuer's ID."),
+		"acme":                 field(framework.TypeBool, "Whether to serve ACME at acme/directory. It needs base_url, and the response headers Replay-Nonce, Link, Location and Retry-After allowed on the mount."),
+		"acme_ttl":             field(framework.TypeDurationSecond, "The lifetime of a certificate from ACME, but at most cert_ttl. The default is 720h."),
 	}
 	return []route{{
 		pattern:  "config",
@@ -59,6 +61,8 @@ func (b *backend) writeConfig(ctx context.Context, c *call) (*logical.Response, 
 		set(c, "base_url", &config.BaseURL, site.ParseBaseURL)
 		set(c, "crl_url", &config.CRLMirror, site.ParseMirrorURL)
 		set(c, "issuer_url", &config.IssuerMirror, site.ParseMirrorURL)
+		setBool(c, "acme", &config.ACME)
+		setDuration(c, "acme_ttl", &config.ACMETTL)
 		return c.err
 	})
 	if err != nil {
@@ -82,6 +86,8 @@ func configResponse(config site.Config) *logical.Response {
 		"base_url":             config.BaseURL,
 		"crl_url":              config.CRLMirror,
 		"issuer_url":           config.IssuerMirror,
+		"acme":                 config.ACME,
+		"acme_ttl":             seconds(config.ACMETTL),
 	}}
 }
 

@@ -108,7 +108,7 @@ func lend(workload *site.Workload, roleName string, key *site.Key) error {
 	case workload == nil && roleName == "":
 		return nil
 	case workload == nil:
-		return refusal.Invalid("role: the caller administers the tenant, so no role limits it: leave this out, and give names and types")
+		return refusal.Invalid("role: the caller administers the tenant, so no role limits it: leave this out, and give names")
 	}
 	role, err := workload.Role(roleName)
 	if err != nil {

@@ -177,29 +177,38 @@ func (b *backend) revokeAny(ctx context.Context, c *call) (*logical.Response, er
 	if err != nil {
 		return nil, err
 	}
-	order := inventory.Order{Leaf: in.leaf, Reason: in.reason}
+	order, err := b.locate(ctx, in)
+	if err != nil {
+		return nil, err
+	}
+	return b.revoke(ctx, order)
+}
+
+// locate finds the issuer and the tenant of any certificate. If it is on record, the order has the stored one.
+func (b *backend) locate(ctx context.Context, in revokeInput) (order inventory.Order, err error) {
+	order = inventory.Order{Leaf: in.leaf, Reason: in.reason}
 	if in.leaf != nil {
 		if order.Issuer, err = b.signerOf(ctx, in.leaf); err != nil {
-			return nil, err
+			return order, err
 		}
 	}
 	tenant, onRecord, err := b.inventory.Owner(ctx, in.serial)
 	switch {
 	case err != nil:
-		return nil, err
+		return order, err
 	case onRecord:
 		status, err := b.inventory.Get(ctx, tenant, in.serial)
 		if err != nil {
-			return nil, err
+			return order, err
 		}
 		order.Leaf, order.Issuer, order.Tenant = status.Leaf, status.Issuer, &tenant
 	case in.leaf == nil:
-		return nil, refusal.NotFound("there is no record of certificate %s: check the serial number, or send the certificate itself in certificate", in.serial)
+		return order, refusal.NotFound("there is no record of certificate %s: check the serial number, or send the certificate itself in certificate", in.serial)
 	default:
 		// After a rebuild its tenant has another ID, and is known by the names alone.
 		tenants, err := b.registry.Living(ctx)
 		if err != nil {
-			return nil, err
+			return order, err
 		}
 		for _, tenant := range tenants {
 			if tenant.Owns(in.leaf) {
@@ -207,7 +216,7 @@ func (b *backend) revokeAny(ctx context.Context, c *call) (*logical.Response, er
 			}
 		}
 	}
-	return b.revoke(ctx, order)
+	return order, nil
 }
 
 // signerOf returns the ID of the issuer that signed a certificate.

@@ -25,7 +25,7 @@ func (b *backend) roleRoutes() []route {
 		operations := map[logical.Operation]operation{logical.ReadOperation: {summary: "Read a role.", returns: role, handle: b.within(d, readRole)}}
 		if !d.bound {
 			operations[logical.UpdateOperation] = operation{summary: "Make or change a role. The creds that it would no longer give stop.", takes: settings, returns: role, handle: b.writeRole}
-			operations[logical.DeleteOperation] = operation{summary: "Delete a role. Its creds stop, and its certificates and records stay.", handle: b.deleteRole}
+			operations[logical.DeleteOperation] = operation{summary: "Delete a role. Its creds and ACME accounts stop, and its certificates and records stay.", handle: b.deleteRole}
 		}
 		routes = append(routes, route{
 			pattern:    d.pattern + "/roles/?",
@@ -39,7 +39,7 @@ func (b *backend) roleRoutes() []route {
 			name:       d.name + "-role",
 			segments:   d.segments.with(fields{"role": nameField}),
 			synopsis:   "A workload's share of a tenant.",
-			help:       "A caller with a role can read self, and use sign, creds and revoke within the role's names and types. Only the operator writes roles.",
+			help:       "A caller with a role can read self, and use sign, creds, acme-eab and revoke within the role's names and types. Only the operator writes roles.",
 			operations: operations,
 		})
 	}
@@ -75,9 +75,13 @@ func (b *backend) writeRole(ctx context.Context, c *call) (*logical.Response, er
 }
 
 func setScope(c *call, tenant site.Tenant, names *[]keyscope.Pattern, types *[]keyscope.Type) {
+	setNames(c, tenant, names)
+	setList(c, "types", types, keyscope.ParseType)
+}
+
+func setNames(c *call, tenant site.Tenant, names *[]keyscope.Pattern) {
 	zones := tenant.Zones()
 	setList(c, "names", names, func(text string) (keyscope.Pattern, error) { return keyscope.ParsePattern(text, zones) })
-	setList(c, "types", types, keyscope.ParseType)
 }
 
 func (b *backend) deleteRole(ctx context.Context, c *call) (*logical.Response, error) {

@@ -6,6 +6,7 @@ import (
 	"github.com/openbao/openbao/sdk/v2/framework"
 	"github.com/openbao/openbao/sdk/v2/logical"
 
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/ca"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/dnsname"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/pemfile"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/profile"
@@ -64,35 +65,48 @@ func (b *backend) signRoutes() []route {
 	}
 }
 
+// obtained is the certificate that answers a request.
+type obtained struct {
+	*profile.Certificate
+	issuer *ca.Issuer
+	reused bool
+}
+
+// obtain is the one way to a certificate, for sign and for ACME.
+func (b *backend) obtain(ctx context.Context, scope *registry.Scope, input profile.Input) (obtained, error) {
+	input.Workload = scope.Workload
+	issuer, err := b.authority.Active(ctx)
+	if err != nil {
+		return obtained{}, err
+	}
+	request, err := profile.Validate(input, scope.Config, scope.Tenant, issuer)
+	if err != nil {
+		return obtained{}, err
+	}
+	cert, reused, err := b.inventory.Obtain(ctx, request)
+	return obtained{cert, issuer, reused}, err
+}
+
 func (b *backend) sign(ctx context.Context, c *call, scope *registry.Scope) (*logical.Response, error) {
 	input, err := signInput(c)
 	if err != nil {
 		return nil, err
 	}
-	input.Workload = scope.Workload
-	issuer, err := b.authority.Active(ctx)
-	if err != nil {
-		return nil, err
-	}
-	request, err := profile.Validate(input, scope.Config, scope.Tenant, issuer)
-	if err != nil {
-		return nil, err
-	}
-	cert, reused, err := b.inventory.Obtain(ctx, request)
+	cert, err := b.obtain(ctx, scope, input)
 	if err != nil {
 		return nil, err
 	}
 	return &logical.Response{Warnings: cert.Warnings, Data: map[string]any{
 		"certificate":   pemfile.EncodeCertificate(cert.X509.Raw),
-		"issuing_ca":    issuer.PEM[0],
-		"ca_chain":      issuer.PEM,
+		"issuing_ca":    cert.issuer.PEM[0],
+		"ca_chain":      cert.issuer.PEM,
 		"serial_number": profile.Serial(cert.X509.SerialNumber),
 		"not_before":    cert.X509.NotBefore.Unix(),
 		"expiration":    cert.X509.NotAfter.Unix(),
 		"renew_at":      cert.RenewAt.Unix(),
 		"names":         orEmpty(cert.X509.DNSNames),
 		"ip_sans":       texts(cert.X509.IPAddresses),
-		"reused":        reused,
+		"reused":        cert.reused,
 	}}, nil
 }
 

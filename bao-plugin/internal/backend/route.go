@@ -65,6 +65,8 @@ type route struct {
 type operation struct {
 	summary string
 	takes   fields
+	// takesAny leaves it to the handler to read the body, and to refuse it.
+	takesAny bool
 	// withheld is the fields that only the operator's path takes.
 	withheld fields
 	// returns is nil for an answer with no body.
@@ -84,6 +86,7 @@ func (r route) path() *framework.Path {
 		DisplayAttrs:    &framework.DisplayAttributes{OperationPrefix: "tenant-pki", OperationSuffix: r.name},
 	}
 	for kind, op := range r.operations {
+		path.TakesArbitraryInput = path.TakesArbitraryInput || op.takesAny
 		for name, schema := range op.takes {
 			described := *schema
 			described.Query = r.operations[logical.UpdateOperation].takes[name] == nil
@@ -125,7 +128,7 @@ func (op operation) serve(ctx context.Context, req *logical.Request, data *frame
 
 func (op operation) checkFields(req *logical.Request) error {
 	for _, name := range slices.Sorted(maps.Keys(req.Data)) {
-		if op.takes[name] != nil || name == "list" && req.Operation == logical.ListOperation {
+		if op.takesAny || op.takes[name] != nil || name == "list" && req.Operation == logical.ListOperation {
 			continue
 		}
 		if op.withheld[name] != nil {

@@ -10,6 +10,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -151,10 +152,10 @@ func (v *Inventory) issue(ctx context.Context, f *folder, request *profile.Reque
 func (v *Inventory) reserve(ctx context.Context, f *folder, e *entry, limit int) error {
 	return v.withIndex(ctx, f, func(x *index) error {
 		if x.barred[e.key] {
-			return refusal.Invalid("csr: this key was reported as compromised, and is not signed again: make a new key, and a CSR for it")
+			return fmt.Errorf("%w: %w", profile.ErrCSR, refusal.Invalid("this key was reported as compromised, and is not signed again: make a new key, and a CSR for it"))
 		}
 		if count := len(unexpired(x.byEnd, v.now())) + len(f.reserved); limit > 0 && count >= limit {
-			return refusal.Invalid("the tenant has %d unexpired certificates, revoked ones included, and max_certs is %d: wait for one to end, or ask the operator to raise max_certs", count, limit)
+			return refusal.Limit("the tenant has %d unexpired certificates, revoked ones included, and max_certs is %d: wait for one to end, or ask the operator to raise max_certs", count, limit)
 		}
 		if e.workload != "" && limit > 0 {
 			count := len(unexpired(x.byWorkload[e.workload], v.now()))
@@ -164,7 +165,7 @@ func (v *Inventory) reserve(ctx context.Context, f *folder, e *entry, limit int)
 				}
 			}
 			if count >= site.WorkloadLimit(limit) {
-				return refusal.Invalid("this entity has %d unexpired certificates, and one workload may have a tenth of max_certs: wait for one to end, or ask the operator to raise max_certs", count)
+				return refusal.Limit("this entity has %d unexpired certificates, and one workload may have a tenth of max_certs: wait for one to end, or ask the operator to raise max_certs", count)
 			}
 		}
 		f.reserved = append(f.reserved, e)

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 )
 
 // backdate lets a client whose clock is a little behind accept a new certificate.
@@ -102,7 +103,7 @@ func (r *Request) release(der []byte, issuedAt time.Time) (*Certificate, error) 
 		return nil, fmt.Errorf("the certificate failed the last check and was withheld; tell the operator: %w", err)
 	}
 	lifetime := leaf.NotAfter.Sub(issuedAt.Truncate(time.Second))
-	cert := &Certificate{X509: leaf, IssuedAt: issuedAt, RenewAt: leaf.NotAfter.Add(-min(r.config.RenewBefore, lifetime/3)).Truncate(time.Second)}
+	cert := &Certificate{X509: leaf, IssuedAt: issuedAt, RenewAt: RenewAt(r.config, leaf.NotAfter, lifetime)}
 	if r.askedTTL > r.ttl {
 		cert.Warnings = append(cert.Warnings, fmt.Sprintf("ttl can only shorten the lifetime: %s was capped to cert_ttl, %s", r.askedTTL, r.ttl))
 	}
@@ -110,6 +111,11 @@ func (r *Request) release(der []byte, issuedAt time.Time) (*Certificate, error) 
 		cert.Warnings = append(cert.Warnings, fmt.Sprintf("the lifetime was capped to the CA's own end, %s: the operator should have a new CA signed", leaf.NotAfter.Format(time.RFC3339)))
 	}
 	return cert, nil
+}
+
+// RenewAt returns when a certificate is due for renewal.
+func RenewAt(config site.Config, notAfter time.Time, lifetime time.Duration) time.Time {
+	return notAfter.Add(-min(config.RenewBefore, lifetime/3)).Truncate(time.Second)
 }
 
 // Serial returns a serial number in the colon form of the built-in PKI.

@@ -32,8 +32,8 @@ func (r *Request) lastCheck(leaf *x509.Certificate) error {
 			return err
 		}
 	}
-	if r.workload != nil && !r.workload.Owns(leaf) {
-		return errors.New("it reaches outside the caller's roles")
+	if !(Share{r.workload, r.only}).Owns(leaf) {
+		return errors.New("it reaches outside the caller's roles or names")
 	}
 	return nil
 }

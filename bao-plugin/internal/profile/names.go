@@ -12,6 +12,7 @@ import (
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/dnsname"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/keyscope"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 )
 
 const (
@@ -134,7 +135,7 @@ func parseAddress(text string) (netip.Addr, error) {
 func (r *Request) checkAddress(addr netip.Addr) error {
 	switch {
 	case !r.tenant.AllowIPSANs:
-		return refusal.Invalid("this tenant's certificates hold DNS names only: leave this empty, or ask the operator to set allow_ip_sans")
+		return refusal.Invalid("this tenant's certificates hold DNS names only: ask for no address, or ask the operator to set allow_ip_sans")
 	case !r.tenant.HasAddress(addr):
 		return refusal.Invalid("%s is outside the tenant's subnet and networks: read self to see them", addr)
 	}
@@ -147,6 +148,9 @@ func (r *Request) checkAddress(addr netip.Addr) error {
 func (r *Request) checkShare(wanted fmt.Stringer, pattern keyscope.Pattern) error {
 	if r.workload != nil && !r.workload.Covers(pattern) {
 		return refusal.Forbidden("%s is outside the roles of entity %s: read self for their names, or ask the operator to add %s to one", wanted, r.workload.EntityID, pattern.Absolute)
+	}
+	if len(r.only) > 0 && !(site.Role{Names: r.only}).Covers(pattern) {
+		return refusal.Forbidden("%s is outside the names that the account was bound to: register another, with wider names at acme-eab", wanted)
 	}
 	return nil
 }

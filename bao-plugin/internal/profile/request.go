@@ -10,6 +10,7 @@ import (
 	"crypto/rsa"
 	"crypto/sha256"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/ca"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/dnsname"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/keyscope"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/pemfile"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
@@ -29,6 +31,9 @@ const (
 	// revision is part of every fingerprint. Raise it when the same request would give another certificate.
 	revision = 1
 )
+
+// ErrCSR marks the refusals that another CSR would mend.
+var ErrCSR = errors.New("csr")
 
 // Input is what a caller sent.
 type Input struct {
@@ -45,6 +50,8 @@ type Input struct {
 	Force bool
 	// Workload is nil unless the caller is limited to its roles.
 	Workload *site.Workload
+	// Only is the names that an ACME account was bound to, if any.
+	Only []keyscope.Pattern
 }
 
 // Request is input that meets the profile, bound to a tenant and an issuer.
@@ -60,6 +67,7 @@ type Request struct {
 	ttl       time.Duration
 	reusable  bool
 	workload  *site.Workload
+	only      []keyscope.Pattern
 }
 
 // Validate checks input against the profile.
@@ -68,7 +76,7 @@ func Validate(in Input, config site.Config, tenant site.Tenant, issuer *ca.Issue
 		return nil, err
 	}
 	r := &Request{
-		config: config, tenant: tenant, issuer: issuer, workload: in.Workload, askedTTL: in.TTL, ttl: config.CertTTL,
+		config: config, tenant: tenant, issuer: issuer, workload: in.Workload, only: in.Only, askedTTL: in.TTL, ttl: config.CertTTL,
 		// A client that sends no labels runs its own renewal clock, and would loop if it got the same certificate.
 		reusable: len(in.Labels) > 0 && !in.Force,
 	}
@@ -80,7 +88,7 @@ func Validate(in Input, config site.Config, tenant site.Tenant, issuer *ca.Issue
 		return nil, err
 	}
 	if r.key, err = publicKey(in.CSR); err != nil {
-		return nil, fmt.Errorf("csr: %w", err)
+		return nil, fmt.Errorf("%w: %w", ErrCSR, err)
 	}
 	if r.keyID, err = ca.KeyID(r.key); err != nil {
 		return nil, err

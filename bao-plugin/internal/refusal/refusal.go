@@ -22,7 +22,9 @@ const (
 
 // Error is a refusal. Wrapping it with %w adds context and keeps it a refusal.
 type Error struct {
-	Kind    Kind
+	Kind Kind
+	// AtLimit marks a request that would pass if the caller had used less.
+	AtLimit bool
 	message string
 }
 
@@ -30,17 +32,22 @@ func (e *Error) Error() string { return e.message }
 
 // Invalid refuses a request that breaks a rule.
 func Invalid(format string, args ...any) error {
-	return &Error{KindInvalid, fmt.Sprintf(format, args...)}
+	return &Error{Kind: KindInvalid, message: fmt.Sprintf(format, args...)}
+}
+
+// Limit is Invalid for a request that a limit stops.
+func Limit(format string, args ...any) error {
+	return &Error{Kind: KindInvalid, AtLimit: true, message: fmt.Sprintf(format, args...)}
 }
 
 // Forbidden refuses a caller.
 func Forbidden(format string, args ...any) error {
-	return &Error{KindForbidden, fmt.Sprintf(format, args...)}
+	return &Error{Kind: KindForbidden, message: fmt.Sprintf(format, args...)}
 }
 
 // NotFound refuses a request for something that is not there.
 func NotFound(format string, args ...any) error {
-	return &Error{KindNotFound, fmt.Sprintf(format, args...)}
+	return &Error{Kind: KindNotFound, message: fmt.Sprintf(format, args...)}
 }
 
 // Quote makes a caller's text safe to repeat in a message: short, ASCII, and on one line.

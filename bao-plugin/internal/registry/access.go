@@ -28,7 +28,7 @@ func (r *Registry) Hold(ctx context.Context, name string, caller *site.Caller) (
 	scope, err := r.HoldShare(ctx, name, caller)
 	if err == nil && scope.Workload != nil {
 		scope.Release()
-		return nil, refusal.Forbidden("entity %s has only a role in tenant %s, which lets it read self and use sign, creds and revoke: leave this to one of the tenant's administrators", caller.EntityID, name)
+		return nil, refusal.Forbidden("entity %s has only a role in tenant %s, which lets it read self and use sign, creds, acme-eab and revoke: leave this to one of the tenant's administrators", caller.EntityID, name)
 	}
 	return scope, err
 }

@@ -2,6 +2,7 @@ package registry
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"maps"
 	"slices"
@@ -42,7 +43,7 @@ func (r *Registry) WriteRole(ctx context.Context, tenant, name string, edit func
 		}
 		old, found := s.role(tenant, name)
 		if role = old; !found {
-			role = site.Role{TenantID: owner.ID, Name: name}
+			role = site.Role{TenantID: owner.ID, Name: name, ID: rand.Text()}
 		}
 		if err := edit(*owner, &role); err != nil {
 			return nil, err

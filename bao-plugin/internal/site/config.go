@@ -3,6 +3,7 @@
 package site
 
 import (
+	"encoding/json"
 	"net/netip"
 	"strings"
 	"time"
@@ -33,11 +34,20 @@ type Config struct {
 	BaseURL            string        `json:"base_url,omitempty"`
 	CRLMirror          string        `json:"crl_url,omitempty"`
 	IssuerMirror       string        `json:"issuer_url,omitempty"`
+	ACME               bool          `json:"acme,omitempty"`
+	ACMETTL            time.Duration `json:"acme_ttl"`
+}
+
+// UnmarshalJSON reads the stored form. A setting that it lacks has its default.
+func (c *Config) UnmarshalJSON(stored []byte) error {
+	type plain Config
+	*c = DefaultConfig()
+	return json.Unmarshal(stored, (*plain)(c))
 }
 
 // DefaultConfig returns the settings before the first write.
 func DefaultConfig() Config {
-	return Config{TenantPrefixLength: 24, CertTTL: 8760 * time.Hour, RenewBefore: 1440 * time.Hour}
+	return Config{TenantPrefixLength: 24, CertTTL: 8760 * time.Hour, RenewBefore: 1440 * time.Hour, ACMETTL: 720 * time.Hour}
 }
 
 // Check reports the first rule that the settings break.
@@ -57,6 +67,10 @@ func (c Config) Check() error {
 		return refusal.Invalid("cert_ttl is 0: give a lifetime, such as 8760h")
 	case c.RenewBefore <= 0:
 		return refusal.Invalid("renew_before is 0, so certificates would expire before they are renewed: give a time, such as 1440h")
+	case c.ACMETTL <= 0:
+		return refusal.Invalid("acme_ttl is 0: give a lifetime, such as 720h")
+	case c.ACME && c.BaseURL == "":
+		return refusal.Invalid("acme needs base_url, which the URLs in its directory start with: give the mount's URL as clients see it, or write acme=false")
 	}
 	if err := checkText("organization", c.Organization, maxOrganization); err != nil {
 		return err

@@ -14,8 +14,10 @@ import (
 
 // Role is a workload's share of a tenant. Its slices are shared between copies: replace them, never change them in place.
 type Role struct {
-	TenantID  TenantID `json:"tenant_id"`
-	Name      string   `json:"name"`
+	TenantID TenantID `json:"tenant_id"`
+	Name     string   `json:"name"`
+	// ID tells the role from an earlier one of the same name. A role that was stored without one keeps none.
+	ID        string   `json:"id,omitempty"`
 	EntityIDs []string `json:"entity_ids,omitempty"`
 	GroupIDs  []string `json:"group_ids,omitempty"`
 	// Names is never empty. Types allows all when it is.
@@ -29,11 +31,16 @@ func (r Role) Check() error {
 		return refusal.Invalid("names is required, so that no role has the whole tenant by mistake: give patterns such as www,*.apps, or @,** for the whole zone")
 	}
 	return cmp.Or(
-		checkCount("names", len(r.Names), 0, maxPatterns),
+		CheckPatterns(r.Names),
 		checkCount("types", len(r.Types), 0, maxTypes),
 		checkIdentities("entity_ids", r.EntityIDs),
 		checkIdentities("group_ids", r.GroupIDs),
 	)
+}
+
+// CheckPatterns refuses too long a list of names.
+func CheckPatterns(names []keyscope.Pattern) error {
+	return checkCount("names", len(names), 0, maxPatterns)
 }
 
 // Admits reports whether the caller has the role.

@@ -1,0 +1,192 @@
+package enrollment
+
+import (
+	"context"
+	"crypto/rand"
+	"slices"
+	"time"
+
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/acme"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/keyscope"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
+)
+
+const (
+	// secretSize is enough for HS512, and needs no padding in base64.
+	secretSize = 66
+	// keepIdle is how long an account outlasts its registration and its last certificate.
+	keepIdle        = 90 * 24 * time.Hour
+	keepDeactivated = 7 * 24 * time.Hour
+)
+
+// Holder is the workload that an account was made for.
+type Holder struct {
+	EntityID string `json:"entity_id"`
+	Role     string `json:"role"`
+	RoleID   string `json:"role_id,omitempty"`
+}
+
+// Account is an ACME account, or the credentials that can become one. Its slices are shared between copies.
+type Account struct {
+	ID ID `json:"id"`
+	// Names is empty for all that the tenant, or the holder's role, has.
+	Names []keyscope.Pattern `json:"names,omitempty"`
+	// Holder is zero unless a role limits the account.
+	Holder Holder `json:"holder,omitzero"`
+	// Secret is set until the account is registered, and Key from then on.
+	Secret      []byte    `json:"secret,omitempty"`
+	Key         acme.Key  `json:"key,omitzero"`
+	Contact     []string  `json:"contact,omitempty"`
+	Deactivated bool      `json:"deactivated,omitempty"`
+	CreatedAt   time.Time `json:"created_at"`
+	// EndsAt is when the record stops counting, and can be deleted.
+	EndsAt time.Time `json:"ends_at"`
+}
+
+// Registered reports whether a client has made an account of the credentials.
+func (a Account) Registered() bool { return a.Key.Thumbprint() != "" }
+
+// Status returns the state of a registered account.
+func (a Account) Status() acme.Status {
+	if a.Deactivated {
+		return acme.Deactivated
+	}
+	return acme.Valid
+}
+
+// KeyInUse is the error of giving an account a key that one has already.
+type KeyInUse struct{ By ID }
+
+func (e KeyInUse) Error() string { return "account " + string(e.By) + " has this key" }
+
+func (b *Book) second() time.Time { return b.now().UTC().Truncate(time.Second) }
+
+// Account returns an account, registered or not, or nil. The caller must not change it.
+func (b *Book) Account(ctx context.Context, id ID) (account *Account, err error) {
+	err = b.view(ctx, func() { account = b.liveAccount(id) })
+	return account, err
+}
+
+// AccountWith is Account for the one that has a key.
+func (b *Book) AccountWith(ctx context.Context, key acme.Key) (account *Account, err error) {
+	err = b.view(ctx, func() { account = b.liveAccount(b.byKey[key.Thumbprint()]) })
+	return account, err
+}
+
+func (b *Book) liveAccount(id ID) *Account {
+	if account := b.accounts.get(id); account != nil && b.now().Before(account.EndsAt) {
+		return account
+	}
+	return nil
+}
+
+// Registered returns the IDs of the tenant's accounts, in order.
+func (d Desk) Registered(ctx context.Context) (ids []string, err error) {
+	err = d.view(ctx, func() {
+		for id, account := range d.accounts[d.tenant] {
+			if account.Registered() && d.now().Before(account.EndsAt) {
+				ids = append(ids, string(id))
+			}
+		}
+	})
+	slices.Sort(ids)
+	return ids, err
+}
+
+// Invite makes credentials for one account.
+func (d Desk) Invite(ctx context.Context, names []keyscope.Pattern, holder Holder, ttl time.Duration) (*Account, error) {
+	for _, l := range []limit{unusedLimit, accountLimit} {
+		var places []place
+		err := d.view(ctx, func() {
+			for id, a := range d.accounts[d.tenant] {
+				if l == accountLimit || !a.Registered() {
+					places = append(places, place{id, a.Holder.EntityID, a.EndsAt, a.Deactivated || !d.now().Before(a.EndsAt)})
+				}
+			}
+		})
+		if err == nil {
+			err = l.makeRoom(places, holder.EntityID, func(id ID) error { return d.Remove(ctx, id) })
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	account := &Account{ID: newID(d.tenant), Names: names, Holder: holder, Secret: make([]byte, secretSize), CreatedAt: d.second(), EndsAt: d.second().Add(ttl)}
+	_, _ = rand.Read(account.Secret) // It never fails.
+	account.Secret[0] &= 0x7f        // In base64url it then starts with a letter, and no client takes it for a flag.
+	return account, d.putAccount(ctx, account.ID, account)
+}
+
+// Register makes an account of credentials whose secret the caller has checked.
+func (d Desk) Register(ctx context.Context, id ID, key acme.Key, contact []string) (*Account, error) {
+	return d.withKey(ctx, id, key, func(account *Account) error {
+		if account.Registered() {
+			return acme.BadBinding()
+		}
+		account.Secret, account.Contact = nil, contact
+		account.CreatedAt, account.EndsAt = d.second(), d.second().Add(keepIdle)
+		return nil
+	})
+}
+
+// ChangeKey gives an account another key.
+func (d Desk) ChangeKey(ctx context.Context, id ID, key acme.Key) (*Account, error) {
+	return d.withKey(ctx, id, key, func(*Account) error { return nil })
+}
+
+func (d Desk) withKey(ctx context.Context, id ID, key acme.Key, edit func(*Account) error) (*Account, error) {
+	d.keying.Lock()
+	defer d.keying.Unlock()
+	switch other, err := d.AccountWith(ctx, key); {
+	case err != nil:
+		return nil, err
+	case other != nil:
+		return nil, KeyInUse{other.ID}
+	}
+	return d.change(ctx, id, func(account *Account) error {
+		err := edit(account)
+		account.Key = key
+		return err
+	})
+}
+
+// SetContact replaces an account's contacts.
+func (d Desk) SetContact(ctx context.Context, id ID, contact []string) (*Account, error) {
+	return d.change(ctx, id, func(account *Account) error {
+		account.Contact = contact
+		return nil
+	})
+}
+
+// Deactivate stops an account for good. Its certificates stay valid.
+func (d Desk) Deactivate(ctx context.Context, id ID) (*Account, error) {
+	return d.change(ctx, id, func(account *Account) error {
+		if !account.Deactivated {
+			account.Deactivated, account.EndsAt = true, d.second().Add(keepDeactivated)
+		}
+		return nil
+	})
+}
+
+// Remove deletes an account of the tenant's. Nothing can reach its orders, and they lapse.
+func (d Desk) Remove(ctx context.Context, id ID) error { return d.putAccount(ctx, id, nil) }
+
+func (d Desk) change(ctx context.Context, id ID, edit func(*Account) error) (*Account, error) {
+	old, err := d.Account(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	if old == nil || id.Tenant() != d.tenant {
+		return nil, NoAccount(id)
+	}
+	account := *old
+	if err := edit(&account); err != nil {
+		return nil, err
+	}
+	return &account, d.putAccount(ctx, id, &account)
+}
+
+// NoAccount refuses an ID that is not that of one of the tenant's accounts.
+func NoAccount(id ID) error {
+	return refusal.NotFound("the tenant has no ACME account %s: list acme-accounts to see those that it has", refusal.Quote(string(id)))
+}
