@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"crypto/x509"
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -22,8 +21,6 @@ import (
 )
 
 const (
-	engineKind = "tenant-pki"
-
 	keyCompromise = "key_compromise"
 	unspecified   = "unspecified"
 )
@@ -32,8 +29,6 @@ const (
 var Reasons = map[int]string{
 	0: unspecified, 1: keyCompromise, 3: "affiliation_changed", 4: "superseded", 5: "cessation_of_operation", 9: "privilege_withdrawn",
 }
-
-var errKeyBarred = errors.New("the key was reported as compromised")
 
 // CA is the engine, as one tenant sees it.
 type CA struct {
@@ -57,12 +52,12 @@ func NewCA(client *engine.Client, s settings.Settings, tenant string) *CA {
 // AuthorityOf names the engine that settings lead to.
 func AuthorityOf(s settings.Settings, tenant string) certstore.Authority {
 	return certstore.Authority{
-		Kind: engineKind, Address: strings.TrimSuffix(strings.TrimRight(s.Addr, "/"), "/v1"), Namespace: s.Namespace, Mount: s.Mount, Tenant: tenant,
+		Kind: certstore.KindEngine, Address: strings.TrimSuffix(strings.TrimRight(s.Addr, "/"), "/v1"), Namespace: s.Namespace, Mount: s.Mount, Tenant: tenant,
 	}
 }
 
 // sign returns a certificate only if it is the one that was asked for.
-func (ca *CA) sign(ctx context.Context, key *keypair.Key, request certstore.Request) (*keypair.Pair, certstore.Certificate, error) {
+func (ca *CA) sign(ctx context.Context, key *keypair.Key, request certstore.Request, _ *certstore.Record) (*keypair.Pair, certstore.Certificate, error) {
 	var none certstore.Certificate
 	csr, err := key.CSR()
 	if err != nil {
@@ -107,12 +102,39 @@ func describe(pair *keypair.Pair, renewAt time.Time) certstore.Certificate {
 }
 
 func (ca *CA) fetch(ctx context.Context, path string) ([]byte, error) {
+	return fetch(ctx, ca.client, ca.patience, ca.client.Path(path))
+}
+
+func fetch(ctx context.Context, client *engine.Client, patience time.Duration, path string) ([]byte, error) {
 	var reply engine.Reply
-	err := fault.Retry(ctx, ca.patience, nil, func() (err error) {
-		reply, err = ca.client.Fetch(ctx, ca.client.Path(path), nil)
+	err := fault.Retry(ctx, patience, nil, func() (err error) {
+		reply, err = client.Fetch(ctx, path, nil)
 		return err
 	})
 	return reply.Body, err
+}
+
+// advise has nothing to add: the engine names the time when it signs.
+func (*CA) advise(_ context.Context, cert certstore.Certificate) (certstore.Certificate, error) {
+	return cert, nil
+}
+
+func (ca *CA) standing(ctx context.Context, _ *keypair.Key, installed *keypair.Pair, request certstore.Request, old *certstore.Record) (*keypair.Pair, certstore.Certificate, error) {
+	if installed == nil || !installed.Holds(request.Names, request.Addresses) || request.TTLSeconds != old.Request.TTLSeconds {
+		return nil, certstore.Certificate{}, nil
+	}
+	held := describe(installed, installed.Leaf.NotAfter)
+	if held.Serial == old.Current.Serial {
+		held = old.Current
+	}
+	reason, err := ca.Revocation(ctx, held)
+	if err != nil {
+		return nil, held, err
+	}
+	if sameCA, err := ca.stillSignsWith(ctx, installed); err != nil || reason != "" || !sameCA || !time.Now().Before(held.RenewAt) {
+		return nil, held, err
+	}
+	return installed, held, nil
 }
 
 // stillSignsWith reports whether a new certificate would come with the pair's chain.

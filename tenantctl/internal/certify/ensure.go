@@ -51,6 +51,7 @@ const (
 // Result is what happened to a directory, and what it holds now.
 type Result struct {
 	Action     Action    `json:"action"`
+	CA         string    `json:"ca"` // Its kind.
 	Directory  string    `json:"directory"`
 	Names      []string  `json:"names"`
 	Addresses  []string  `json:"ip_sans"`
@@ -66,7 +67,7 @@ type Result struct {
 
 func resultOf(r *certstore.Record, action Action) Result {
 	result := Result{
-		Action: action, Directory: r.Directory, Names: r.Request.Names, Addresses: append([]string{}, r.Request.Addresses...),
+		Action: action, CA: r.Authority.Kind, Directory: r.Directory, Names: r.Request.Names, Addresses: append([]string{}, r.Request.Addresses...),
 		Serial: r.Current.Serial, Expiration: r.Current.Expiration, RenewAt: r.Current.RenewAt,
 	}
 	if r.ReloadOwed != "" && r.Revoked == "" {
@@ -82,33 +83,39 @@ func (r Result) Wrote() bool {
 
 // Order is a Spec that has passed every check that needs no write.
 type Order struct {
-	ca              *CA
+	ca              Issuer
 	record          certstore.Record // Its directory, authority and request.
 	newKey, replace bool
 }
 
-// Check resolves a spec. It writes nothing.
-func (ca *CA) Check(ctx context.Context, spec Spec) (Order, error) {
-	o := Order{ca: ca, newKey: spec.NewKey, replace: spec.Replace}
+// newOrder checks all of a spec but its names.
+func newOrder(ca Issuer, authority certstore.Authority, spec Spec) (o Order, err error) {
+	o = Order{ca: ca, newKey: spec.NewKey, replace: spec.Replace}
 	switch {
 	case !slices.Contains([]keypair.Type{"", keypair.EC, keypair.RSA}, spec.KeyType):
 		return o, fault.Usage("--key-type: %q is not known: use ec or rsa", spec.KeyType)
 	case spec.TTL != 0 && spec.TTL < time.Second:
 		return o, fault.Usage("a certificate cannot last %s: give a time such as 720h", spec.TTL)
 	}
-	tenant, err := ca.client.Tenant(ctx)
-	if err != nil {
-		return o, err
-	}
-	request := certstore.Request{TTLSeconds: int64(spec.TTL / time.Second), KeyType: spec.KeyType, Access: spec.Access, Exec: spec.Exec}
-	if request.Zone, request.Names, request.Addresses, err = splitNames(tenant, spec.Labels); err != nil {
-		return o, err
-	}
 	if _, err := spec.Access.Resolve(); err != nil {
 		return o, err
 	}
-	o.record = certstore.Record{Authority: ca.Authority, Request: request}
+	request := certstore.Request{TTLSeconds: int64(spec.TTL / time.Second), KeyType: spec.KeyType, Access: spec.Access, Exec: spec.Exec}
+	o.record = certstore.Record{Authority: authority, Request: request}
 	o.record.Directory, err = certdir.Resolve(spec.Dir)
+	return o, err
+}
+
+// Check resolves a spec. It writes nothing.
+func (ca *CA) Check(ctx context.Context, spec Spec) (Order, error) {
+	o, err := newOrder(ca, ca.Authority, spec)
+	if err != nil {
+		return o, err
+	}
+	tenant, err := ca.client.Tenant(ctx)
+	if request := &o.record.Request; err == nil {
+		request.Zone, request.Names, request.Addresses, err = splitNames(tenant, spec.Labels)
+	}
 	return o, err
 }
 
@@ -165,9 +172,7 @@ func (k Keeper) fill(ctx context.Context, o Order, old *certstore.Record) (Resul
 		}
 	}
 	result := resultOf(record, action)
-	if old.Request.Exec != "" && record.Request.Exec == "" {
-		result.Notes = append(result.Notes, fmt.Sprintf("%q no longer runs after a renewal: give --exec again to keep it", old.Request.Exec))
-	}
+	result.Notes = o.losses(old)
 	if action == Unchanged || action == Updated {
 		return result, nil
 	}
@@ -179,6 +184,25 @@ func (k Keeper) fill(ctx context.Context, o Order, old *certstore.Record) (Resul
 		result.Notes = append(result.Notes, "the files that were there are kept in "+kept)
 	}
 	return result, nil
+}
+
+// losses tells what a request drops by not repeating it.
+func (o Order) losses(old *certstore.Record) (notes []string) {
+	if old.Request.Exec != "" && o.record.Request.Exec == "" {
+		notes = append(notes, fmt.Sprintf("%q no longer runs after a renewal: give --exec again to keep it", old.Request.Exec))
+	}
+	if from, to := old.Authority, o.record.Authority; from.Kind != "" && (from.Outside() || to.Outside()) && !from.SameCA(to) && old.Revoked == "" {
+		notes = append(notes, fmt.Sprintf("the CA changes from %s, whose certificate %s is not revoked: see --ca", from, old.Current.Serial))
+	}
+	return notes
+}
+
+// holds minds the order of names only for the engine, which revokes by the first. Other CAs sort them.
+func (o Order) holds(pair *keypair.Pair) bool {
+	if o.record.Authority.Outside() {
+		return pair.Covers(o.record.Request.Names, o.record.Request.Addresses)
+	}
+	return pair.Holds(o.record.Request.Names, o.record.Request.Addresses)
 }
 
 func (o Order) admit(now *certdir.Contents, err error) (*certdir.Contents, error) {
@@ -198,7 +222,7 @@ func (o Order) keeps(now *certdir.Contents, old *certstore.Record) bool {
 func (o Order) obtain(ctx context.Context, dir *certdir.Dir, now *certdir.Contents, old *certstore.Record) (*keypair.Pair, certstore.Certificate, error) {
 	request := o.record.Request
 	if o.keeps(now, old) {
-		if pair, cert, err := o.ca.sign(ctx, now.Key, request); !errors.Is(err, errKeyBarred) {
+		if pair, cert, err := o.ca.sign(ctx, now.Key, request, old); !errors.Is(err, errKeyBarred) {
 			return pair, cert, err
 		}
 	}
@@ -210,7 +234,7 @@ func (o Order) obtain(ctx context.Context, dir *certdir.Dir, now *certdir.Conten
 		if err != nil {
 			return nil, certstore.Certificate{}, err
 		}
-		pair, cert, err := o.ca.sign(ctx, key, request)
+		pair, cert, err := o.ca.sign(ctx, key, request, old)
 		if again || !errors.Is(err, errKeyBarred) {
 			return pair, cert, err
 		}
@@ -224,9 +248,10 @@ func (o Order) obtain(ctx context.Context, dir *certdir.Dir, now *certdir.Conten
 func (o Order) next(old *certstore.Record, cert certstore.Certificate, now *certdir.Contents, shown bool) (*certstore.Record, Action) {
 	record := o.record
 	record.Format, record.Current = old.Format, cert
-	if old.Authority == record.Authority {
+	if old.Authority.SameCA(record.Authority) {
 		for _, earlier := range append(slices.Clone(old.Earlier), old.Current) {
 			if earlier.Serial != cert.Serial && (shown && earlier != old.Current || time.Now().Before(earlier.Expiration)) {
+				earlier.Chain = ""
 				record.Earlier = append(record.Earlier, earlier)
 			}
 		}
@@ -241,7 +266,7 @@ func (o Order) next(old *certstore.Record, cert certstore.Certificate, now *cert
 		return &record, Unchanged
 	case shown:
 		return &record, Updated
-	case now.Pair == nil && old.Current.Serial != cert.Serial, now.Pair != nil && !now.Pair.Holds(record.Request.Names, record.Request.Addresses):
+	case now.Pair == nil && old.Current.Serial != cert.Serial, now.Pair != nil && !o.holds(now.Pair):
 		return &record, Installed
 	case now.Pair == nil || keypair.Serial(now.Pair.Leaf.SerialNumber) == cert.Serial:
 		return &record, Mended
@@ -255,26 +280,16 @@ func (o Order) predict(ctx context.Context, old *certstore.Record, permissions c
 	if err != nil {
 		return Result{}, err
 	}
-	request := o.record.Request
-	cert := certstore.Certificate{Serial: "not yet known"}
-	if now.Pair != nil && o.keeps(now, old) && now.Pair.Holds(request.Names, request.Addresses) && request.TTLSeconds == old.Request.TTLSeconds {
-		held := describe(now.Pair, now.Pair.Leaf.NotAfter)
-		if held.Serial == old.Current.Serial {
-			held = old.Current
-		}
-		reason, err := o.ca.Revocation(ctx, held)
+	if o.keeps(now, old) {
+		pair, held, err := o.ca.standing(ctx, now.Key, now.Pair, o.record.Request, old)
 		if err != nil {
 			return Result{}, err
 		}
-		sameCA, err := o.ca.stillSignsWith(ctx, now.Pair)
-		if err != nil {
-			return Result{}, err
-		}
-		if reason == "" && sameCA && time.Now().Before(held.RenewAt) {
-			return resultOf(o.next(old, held, now, now.Shows(now.Pair, permissions))), nil
+		if pair != nil {
+			return resultOf(o.next(old, held, now, now.Shows(pair, permissions))), nil
 		}
 	}
-	result := resultOf(o.next(old, cert, now, false))
-	result.Serial = ""
+	result := resultOf(o.next(old, certstore.Certificate{Serial: "not yet known"}, now, false))
+	result.Serial, result.Notes = "", o.losses(old)
 	return result, nil
 }

@@ -22,16 +22,24 @@ func zonesOf(tenant engine.Tenant) []string {
 	return append([]string{tenant.Zone}, further...)
 }
 
+// CheckHostName says why a certificate cannot hold a label or a name.
+func CheckHostName(text string) error {
+	if _, err := netip.ParseAddr(text); err == nil {
+		return fault.Usage("%s is an address: give a name here, and addresses with --san", text)
+	}
+	if len(text) > 254 || !hostName.MatchString(text) {
+		return fault.Usage("%.80q is not a host name: use labels of up to 63 ASCII letters, digits and inner hyphens", text)
+	}
+	return nil
+}
+
 // FullName turns a label or a full name into the name as a certificate holds it.
 func FullName(tenant engine.Tenant, text string) (string, error) {
 	if text = strings.TrimSpace(text); text == "@" {
 		return tenant.Zone, nil
 	}
-	if _, err := netip.ParseAddr(text); err == nil {
-		return "", fault.Usage("%s is an address: give a name here, and addresses with --san", text)
-	}
-	if len(text) > 254 || !hostName.MatchString(text) {
-		return "", fault.Usage("%.80q is not a host name: use labels of up to 63 ASCII letters, digits and inner hyphens", text)
+	if err := CheckHostName(text); err != nil {
+		return "", err
 	}
 	name, absolute := strings.CutSuffix(strings.ToLower(text), ".")
 	if slices.ContainsFunc(zonesOf(tenant), func(zone string) bool { return within(name, zone) }) {
@@ -43,19 +51,19 @@ func FullName(tenant engine.Tenant, text string) (string, error) {
 	return name + "." + tenant.Zone, nil
 }
 
-// splitNames sorts a request's words into full names and addresses, and finds the zone that holds all the names.
-func splitNames(tenant engine.Tenant, words []string) (zone string, names, addresses []string, err error) {
+// sortWords sorts a request's words into full names and addresses.
+func sortWords(words []string, fullName func(string) (string, error)) (names, addresses []string, err error) {
 	if len(words) == 0 || len(words) > maxNames {
-		return "", nil, nil, fault.Usage("a certificate holds 1 to %d names and addresses, and this has %d", maxNames, len(words))
+		return nil, nil, fault.Usage("a certificate holds 1 to %d names and addresses, and this has %d", maxNames, len(words))
 	}
 	for i, word := range words {
 		if addr, err := netip.ParseAddr(strings.TrimSpace(word)); err == nil && i > 0 {
 			addresses = append(addresses, addr.Unmap().String())
 			continue
 		}
-		name, err := FullName(tenant, word)
+		name, err := fullName(word)
 		if err != nil {
-			return "", nil, nil, err
+			return nil, nil, err
 		}
 		if !slices.Contains(names, name) {
 			names = append(names, name)
@@ -63,9 +71,17 @@ func splitNames(tenant engine.Tenant, words []string) (zone string, names, addre
 	}
 	slices.Sort(names[1:])
 	slices.Sort(addresses)
+	return names, slices.Compact(addresses), nil
+}
+
+// splitNames is sortWords for the engine, and finds the zone that holds all the names.
+func splitNames(tenant engine.Tenant, words []string) (zone string, names, addresses []string, err error) {
+	if names, addresses, err = sortWords(words, func(word string) (string, error) { return FullName(tenant, word) }); err != nil {
+		return "", nil, nil, err
+	}
 	for _, zone := range zonesOf(tenant) {
 		if !slices.ContainsFunc(names, func(name string) bool { return !within(name, zone) }) {
-			return zone, names, slices.Compact(addresses), nil
+			return zone, names, addresses, nil
 		}
 	}
 	return "", nil, nil, fault.Usage("no one zone holds all of %s: request a certificate for each zone", strings.Join(names, ", "))

@@ -52,8 +52,7 @@ func RevokedElsewhere(r *certstore.Record) error {
 }
 
 // Renew replaces a directory's certificate if it is due or damaged, and never if it is revoked. Call Reload next.
-// reach returns the CA of a record, or why these settings do not lead to it.
-func (k Keeper) Renew(ctx context.Context, listed *certstore.Record, reach func(certstore.Authority) (*CA, error)) (Result, error) {
+func (k Keeper) Renew(ctx context.Context, listed *certstore.Record, reach Reach) (Result, error) {
 	result, err := k.withRecord(ctx, listed.Directory, func(r *certstore.Record) (Result, error) {
 		if r == nil {
 			return resultOf(listed, Skipped), nil
@@ -74,7 +73,7 @@ func (k Keeper) Renew(ctx context.Context, listed *certstore.Record, reach func(
 	return result, err
 }
 
-func (k Keeper) renew(ctx context.Context, r *certstore.Record, reach func(certstore.Authority) (*CA, error)) (Result, error) {
+func (k Keeper) renew(ctx context.Context, r *certstore.Record, reach Reach) (Result, error) {
 	state, _ := Inspect(r) // fill meets the same cause.
 	if r.Retired {
 		if !k.DryRun && time.Now().After(r.Current.Expiration) {
@@ -85,7 +84,7 @@ func (k Keeper) renew(ctx context.Context, r *certstore.Record, reach func(certs
 	if state == StateRevoked {
 		return resultOf(r, Revoked), RevokedElsewhere(r)
 	}
-	ca, err := reach(r.Authority)
+	ca, err := reach(r)
 	if err == nil {
 		r.Revoked, err = ca.Revocation(ctx, r.Current)
 	}
@@ -101,8 +100,27 @@ func (k Keeper) renew(ctx context.Context, r *certstore.Record, reach func(certs
 			err = k.Store.Put(r)
 		}
 		return resultOf(r, Revoked), errors.Join(RevokedElsewhere(r), err)
-	case state == StateValid:
-		return resultOf(r, Unchanged), nil
+	}
+	// Advice that cannot be had must not stop a renewal.
+	known := r.Current
+	r.Current, err = ca.advise(ctx, known)
+	if state, _ = Inspect(r); state == StateValid {
+		result := resultOf(r, Unchanged)
+		if err != nil {
+			result.Notes = []string{"it is not due, but whether the CA wants it renewed early is not known: " + err.Error()}
+		}
+		if r.Current == known {
+			return result, nil
+		}
+		if result.Action = Updated; k.DryRun {
+			return result, nil
+		}
+		return result, k.Store.Put(r)
+	}
+	if r.Current != known && !k.DryRun { // If the renewal fails, status knows that it is due.
+		if err := k.Store.Put(r); err != nil {
+			return Result{}, err
+		}
 	}
 	return k.fill(ctx, Order{ca: ca, record: certstore.Record{Directory: r.Directory, Authority: r.Authority, Request: r.Request}}, r)
 }

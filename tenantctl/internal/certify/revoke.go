@@ -23,6 +23,19 @@ type Revocations struct {
 	Notes   []string `json:"notes,omitempty"`
 }
 
+// Add takes in what another revocation changed.
+func (r *Revocations) Add(more Revocations) {
+	for list, items := range map[*[]string][]string{&r.Revoked: more.Revoked, &r.Retired: more.Retired, &r.Notes: more.Notes} {
+		for _, item := range items {
+			if !slices.Contains(*list, item) {
+				*list = append(*list, item)
+			}
+		}
+	}
+}
+
+var serialMarks = strings.NewReplacer("serial=", "", ":", "", "-", "")
+
 var serialText = regexp.MustCompile(`^(?i)(serial=)?([0-9a-f]{30,40}|[0-9a-f]{2}([:-][0-9a-f]{2}){14,19})$`)
 
 // ParseSerial reads a serial number as the engine or openssl prints it.
@@ -30,7 +43,7 @@ func ParseSerial(text string) (string, bool) {
 	if text = strings.TrimSpace(text); !serialText.MatchString(text) {
 		return "", false
 	}
-	number, ok := new(big.Int).SetString(strings.NewReplacer("serial=", "", ":", "", "-", "").Replace(strings.ToLower(text)), 16)
+	number, ok := new(big.Int).SetString(serialMarks.Replace(strings.ToLower(text)), 16)
 	if !ok || number.Sign() == 0 {
 		return "", false
 	}
@@ -49,7 +62,7 @@ func (k Keeper) RevokeSerial(ctx context.Context, ca *CA, serial, reason string)
 // RevokeDirectory revokes each certificate that a directory has held and that has not ended.
 func (k Keeper) RevokeDirectory(ctx context.Context, ca *CA, record *certstore.Record, reason string) (Revocations, error) {
 	var done Revocations
-	for _, cert := range append([]certstore.Certificate{record.Current}, record.Earlier...) {
+	for _, cert := range record.Held() {
 		if time.Now().After(cert.Expiration) && reason != keyCompromise {
 			continue
 		}
@@ -136,7 +149,7 @@ func (k Keeper) reasonOf(ctx context.Context, ca *CA, serial string) (string, er
 	}
 	records, _ := k.Store.All() // retire tells of those that cannot be read.
 	for _, r := range records {
-		for _, held := range append(r.Earlier, r.Current) {
+		for _, held := range r.Held() {
 			if held.Serial == serial {
 				return ca.Revocation(ctx, held)
 			}
@@ -176,7 +189,7 @@ func (k Keeper) retire(ctx context.Context, done *Revocations, reason string, ch
 // Reaches says why the login for one authority must not be used for a record of another, or nothing.
 func Reaches(have, record certstore.Authority) error {
 	switch {
-	case record.Kind != have.Kind:
+	case record.Kind != have.Kind && record.Kind != certstore.KindPKI:
 		return fault.Attention("its certificate is from a CA of kind %q, which this tenantctl does not know: upgrade it", record.Kind)
 	case record.Address != have.Address:
 		return fault.Attention("its certificate is from %s, not %s: set BAO_ADDR to that, or request it again from here", record.Address, have.Address)

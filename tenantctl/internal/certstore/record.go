@@ -29,13 +29,58 @@ type Record struct {
 	ReloadOwed string `json:"reload_owed,omitempty"`
 }
 
+// Held returns the certificates that may still be valid, the current one first.
+func (r *Record) Held() []Certificate { return append([]Certificate{r.Current}, r.Earlier...) }
+
+// The kinds of CA.
+const (
+	KindEngine = "tenant-pki"
+	KindACME   = "acme"
+	KindPKI    = "pki" // A built-in PKI mount.
+)
+
 // Authority says where a certificate comes from.
 type Authority struct {
 	Kind      string `json:"kind"`
-	Address   string `json:"address"`
+	Address   string `json:"address"` // OpenBao's, or an ACME directory's.
 	Namespace string `json:"namespace,omitempty"`
 	Mount     string `json:"mount,omitempty"`
-	Tenant    string `json:"tenant,omitempty"`
+	Tenant    string `json:"tenant,omitempty"` // Empty if the request was made with a key file.
+	Role      string `json:"role,omitempty"`   // In a built-in PKI mount.
+}
+
+// Outside reports whether this is a CA other than the engine.
+func (a Authority) Outside() bool { return a.Kind == KindACME || a.Kind == KindPKI }
+
+// SameCA is equality, but that an outside CA is the same whichever tenant asks.
+func (a Authority) SameCA(b Authority) bool {
+	if a.Outside() {
+		a.Tenant = b.Tenant
+	}
+	return a == b
+}
+
+func (a Authority) String() string {
+	if a.Kind == KindACME {
+		return a.Address
+	}
+	return "the mount " + a.Mount + " at " + a.Address
+}
+
+// ACME is how an ACME CA is trusted, and how its challenges are answered. It holds no secret.
+type ACME struct {
+	Trust string `json:"directory_ca,omitempty"` // A path.
+
+	// The TSIG key is in KeyFile, or else comes from Engine.
+	KeyFile string    `json:"key_file,omitempty"`
+	Engine  Authority `json:"engine,omitzero"`
+	Key     string    `json:"key,omitempty"`
+	Role    string    `json:"role,omitempty"`
+
+	Server      string   `json:"server,omitempty"`
+	Zones       []string `json:"zones,omitempty"`
+	Addresses   []string `json:"addresses,omitempty"`
+	WaitSeconds int64    `json:"wait_seconds,omitempty"`
 }
 
 // Request is what the user asked for.
@@ -47,6 +92,7 @@ type Request struct {
 	KeyType    keypair.Type   `json:"key_type,omitempty"`
 	Access     certdir.Access `json:"access,omitzero"`
 	Exec       string         `json:"exec,omitempty"`
+	ACME       ACME           `json:"acme,omitzero"`
 }
 
 // Certificate is one that was issued for a directory.
@@ -55,4 +101,8 @@ type Certificate struct {
 	Issuer     string    `json:"issuer_id"`
 	Expiration time.Time `json:"expiration"`
 	RenewAt    time.Time `json:"renew_at"`
+
+	// Leaf and Chain are in PEM, and only for an outside CA. An earlier certificate has no Chain.
+	Leaf  string `json:"certificate,omitempty"`
+	Chain string `json:"chain,omitempty"`
 }

@@ -166,6 +166,10 @@ func (s *Store) Put(record *Record) error {
 	if err := renameio.WriteFile(s.path(record.Directory, "json"), append(data, '\n'), 0o600, renameio.WithTempDir(s.dir)); err != nil {
 		return err
 	}
+	return s.sync()
+}
+
+func (s *Store) sync() error {
 	dir, err := os.Open(s.dir)
 	if err != nil {
 		return err

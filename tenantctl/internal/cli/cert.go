@@ -22,7 +22,11 @@ func newCertCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-type certificateSpec = certify.Spec
+// certificateSpec is what a directory should hold, and from which CA.
+type certificateSpec struct {
+	certify.Spec
+	ca caChoice
+}
 
 func newCertRequestCommand(a *app) *cobra.Command {
 	var spec certificateSpec
@@ -32,10 +36,18 @@ func newCertRequestCommand(a *app) *cobra.Command {
 		Long: `Makes a key here, has it signed, and installs key.pem, cert.pem, chain.pem,
 fullchain.pem and combined.pem in DIR, all at once. "cert renew" keeps them fresh.
 A repeat changes nothing, unless the names, the CA or the files have changed, or
-the certificate is due or revoked.`,
-		Example: "  tenantctl cert request api --san www --install /etc/tls/api --exec 'systemctl reload nginx'",
-		Args:    cobra.ExactArgs(1),
+the certificate is due or revoked.
+
+The CA is the tenant's engine, unless --ca names another. With acme, each name is
+proved by a TXT record, which is written with the tenant's key or --key-file.`,
+		Example: `  tenantctl cert request api --san www --install /etc/tls/api --exec 'systemctl reload nginx'
+  tenantctl cert request '*.apps' --install /etc/tls/apps --ca acme --directory https://ca.example.net/acme/directory --agree-tos
+  tenantctl cert request db --install /etc/tls/db --ca pki --role servers`,
+		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := a.settleCA(cmd, &spec.ca); err != nil {
+				return err
+			}
 			spec.Labels = append(args, spec.Labels...)
 			result, err := a.ensureCertificate(cmd.Context(), spec)
 			if result.Action == "" {
@@ -49,6 +61,7 @@ the certificate is due or revoked.`,
 	cmd.Flags().BoolVar(&spec.NewKey, "new-key", false, "replace the key, which is otherwise kept")
 	_ = cmd.MarkFlagRequired("install")
 	a.writes(cmd)
+	waitFlags(cmd)
 	return cmd
 }
 
@@ -62,6 +75,7 @@ func certificateFlags(cmd *cobra.Command, spec *certificateSpec) {
 	flags.StringVar(&spec.Access.Group, "group", "", "a `group` that may read the key")
 	flags.StringVar(&spec.Access.KeyMode, "key-mode", "", "the key's `mode` (default 0600, or 0640 with --group)")
 	flags.BoolVar(&spec.Replace, "replace", false, "take over files that tenantctl did not write, and keep a copy")
+	spec.ca.addFlags(cmd)
 	_ = cmd.MarkFlagDirname("install")
 	_ = cmd.RegisterFlagCompletionFunc("key-type", cobra.FixedCompletions([]string{string(keypair.EC), string(keypair.RSA)}, cobra.ShellCompDirectiveNoFileComp))
 }
@@ -130,9 +144,13 @@ func (a *app) checkCertificate(ctx context.Context, spec certificateSpec) (keepe
 	if keeper, err = a.keeper(); err != nil {
 		return keeper, order, err
 	}
+	if (certstore.Authority{Kind: spec.ca.kind}).Outside() {
+		order, err = a.checkOutside(ctx, keeper.Store, spec)
+		return keeper, order, err
+	}
 	ca, err := a.ownCA(ctx)
 	if err == nil {
-		order, err = ca.Check(ctx, spec)
+		order, err = ca.Check(ctx, spec.Spec)
 	}
 	return keeper, order, err
 }

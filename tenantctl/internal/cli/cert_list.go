@@ -21,7 +21,7 @@ func newCertListCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "list",
 		Short:   "List the tenant's certificates, and where this machine has them",
-		Long:    "Lists the tenant's certificates. A workload sees only those on this machine.",
+		Long:    "Lists the tenant's certificates, and this machine's from other CAs. A workload sees only those on this machine.",
 		Example: "  tenantctl cert list\n  tenantctl cert list --local --json",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -46,6 +46,7 @@ type certificateList struct {
 
 type listedCertificate struct {
 	Serial      string    `json:"serial_number"`
+	CA          string    `json:"ca"` // Its kind.
 	Names       []string  `json:"names"`
 	Addresses   []string  `json:"ip_sans"`
 	State       string    `json:"state"`
@@ -60,10 +61,17 @@ func (l certificateList) Text() string {
 	}
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	_, _ = fmt.Fprintln(table, "NAMES\tSTATE\tUNTIL\tSERIAL\tHERE")
+	mixed := slices.ContainsFunc(l.Certificates, func(c listedCertificate) bool { return c.CA != certstore.KindEngine })
+	column := func(ca string) string {
+		if mixed {
+			return "\t" + ca
+		}
+		return ""
+	}
+	_, _ = fmt.Fprintln(table, "NAMES\tSTATE\tUNTIL\tSERIAL\tHERE"+column("CA"))
 	for _, c := range l.Certificates {
-		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", strings.Join(slices.Concat(c.Names, c.Addresses), ","), c.State,
-			c.Expiration.Format(time.DateOnly), strings.ReplaceAll(c.Serial, ":", ""), cmp.Or(strings.Join(c.Directories, ","), "-"))
+		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s%s\n", strings.Join(slices.Concat(c.Names, c.Addresses), ","), c.State,
+			c.Expiration.Format(time.DateOnly), strings.ReplaceAll(c.Serial, ":", ""), cmp.Or(strings.Join(c.Directories, ","), "-"), column(c.CA))
 	}
 	_ = table.Flush()
 	return text.String()
@@ -75,29 +83,34 @@ func (a *app) listCertificates(ctx context.Context, local bool) ([]listedCertifi
 		a.progress("%v", err)
 	}
 	list := []listedCertificate{}
-	var ca *certify.CA
-	if !local {
-		var err error
-		if ca, err = a.ownCA(ctx); err != nil {
+	var revoked map[string]string
+	fromACME := func(r *certstore.Record) bool { return r.Authority.Kind == certstore.KindACME }
+	if !local && (a.settings.Addr != "" || !slices.ContainsFunc(records, fromACME)) { // Those need no OpenBao.
+		ca, err := a.ownCA(ctx)
+		if err != nil {
 			return nil, err
 		}
 		if tenant, err := a.client.Tenant(ctx); err != nil {
 			return nil, err
 		} else if len(tenant.Roles) == 0 {
-			return inventoryOf(ctx, ca, records)
+			if list, err = inventoryOf(ctx, ca, records); err != nil {
+				return nil, err
+			}
+			records = slices.DeleteFunc(records, func(r *certstore.Record) bool {
+				return !r.Authority.Outside() || slices.ContainsFunc(list, func(c listedCertificate) bool { return c.Serial == r.Current.Serial })
+			})
+		}
+		if revoked, err = a.revokedAmong(ctx, records); err != nil {
+			return nil, err
 		}
 	}
 	for _, r := range records {
 		state, _ := certify.Inspect(r) // The state says enough here.
-		if ca != nil && r.Authority == ca.Authority {
-			if reason, err := ca.Revocation(ctx, r.Current); err != nil {
-				return nil, err
-			} else if reason != "" {
-				state = certify.StateRevoked
-			}
+		if revoked[r.Current.Serial] != "" {
+			state = certify.StateRevoked
 		}
 		list = append(list, listedCertificate{
-			Serial: r.Current.Serial, Names: r.Request.Names, Addresses: append([]string{}, r.Request.Addresses...),
+			Serial: r.Current.Serial, CA: r.Authority.Kind, Names: r.Request.Names, Addresses: append([]string{}, r.Request.Addresses...),
 			State: string(state), Expiration: r.Current.Expiration, Directories: []string{r.Directory},
 		})
 	}
@@ -113,7 +126,7 @@ func inventoryOf(ctx context.Context, ca *certify.CA, records []*certstore.Recor
 	list := make([]listedCertificate, len(all))
 	for i, c := range all {
 		list[i] = listedCertificate{
-			Serial: c.Serial, Names: c.Names, Addresses: c.Addresses, State: c.State, Expiration: time.Unix(c.Expiration, 0).UTC(),
+			Serial: c.Serial, CA: certstore.KindEngine, Names: c.Names, Addresses: c.Addresses, State: c.State, Expiration: time.Unix(c.Expiration, 0).UTC(),
 			ReplacedBy: c.ReplacedBy, Directories: append([]string{}, here[c.Serial]...),
 		}
 	}

@@ -7,8 +7,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certify"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/certstore"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/engine"
 )
 
 func newCertRenewCommand(a *app) *cobra.Command {
@@ -16,8 +14,9 @@ func newCertRenewCommand(a *app) *cobra.Command {
 		Use:   "renew",
 		Short: "Renew every certificate on this machine that is due",
 		Long: `Renews or mends each directory that "cert request", "host up" or "sync" installed,
-and then runs the commands of those that changed, each once. It goes on past a
-failure, and never replaces a revoked certificate. --tenant picks one tenant's.`,
+from the CA that it came from, and then runs the commands of those that changed,
+each once. It goes on past a failure, and replaces a revoked certificate only if
+an ACME CA asks for that. --tenant picks one tenant's.`,
 		Example: "  tenantctl cert renew",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -25,13 +24,13 @@ failure, and never replaces a revoked certificate. --tenant picks one tenant's.`
 			if err != nil {
 				return err
 			}
-			cas := recordedCAs{app: a}
+			cas := a.recordedCAs(keeper.Store)
 			defer cas.close()
 			records, unread := keeper.Store.All()
 			var failures []error
 			result := renewResult{Certificates: []certify.Result{}}
 			for i, record := range records {
-				if a.settings.Tenant != "" && a.settings.Tenant != record.Authority.Tenant || cmd.Context().Err() != nil {
+				if of := record.Authority.Tenant; a.settings.Tenant != "" && of != "" && a.settings.Tenant != of || cmd.Context().Err() != nil {
 					continue
 				}
 				if i > 0 && i%100 == 0 {
@@ -59,37 +58,4 @@ func (r renewResult) Text() (text string) {
 		text += certificateText(cert)
 	}
 	return text + r.summary()
-}
-
-// recordedCAs reaches the CAs that records name. A record chooses the mount and the tenant, but never where the login goes.
-type recordedCAs struct {
-	app     *app
-	cas     map[certstore.Authority]*certify.CA
-	clients []*engine.Client
-}
-
-func (r *recordedCAs) reach(authority certstore.Authority) (*certify.CA, error) {
-	if ca := r.cas[authority]; ca != nil {
-		return ca, nil
-	}
-	s := r.app.settings
-	s.Namespace, s.Mount, s.Tenant = authority.Namespace, authority.Mount, authority.Tenant
-	client, err := engine.New(s, func(text string) { r.app.progress("%s", text) })
-	if err != nil {
-		return nil, err
-	}
-	if err := certify.Reaches(certify.AuthorityOf(s, s.Tenant), authority); err != nil {
-		return nil, err
-	}
-	if r.cas == nil {
-		r.cas = map[certstore.Authority]*certify.CA{}
-	}
-	r.cas[authority], r.clients = certify.NewCA(client, s, s.Tenant), append(r.clients, client)
-	return r.cas[authority], nil
-}
-
-func (r *recordedCAs) close() {
-	for _, client := range r.clients {
-		client.Close()
-	}
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"os"
 	"path/filepath"
@@ -28,7 +29,8 @@ func newCertRevokeCommand(a *app) *cobra.Command {
 		Short: "Revoke certificates, and stop renewing them",
 		Long: `A label revokes every valid certificate that was requested for it, on any machine.
 A directory revokes those that it has held. The files stay, and only a new
-"cert request" replaces them. A revocation cannot be undone.`,
+"cert request" replaces them. A revocation cannot be undone.
+Certificates of --ca acme and pki are found only on the machine that has them.`,
 		Example: "  tenantctl cert revoke api\n  tenantctl cert revoke /etc/tls/api --reason key_compromise",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -75,6 +77,9 @@ func (a *app) revokeTarget(ctx context.Context, target, reason string) (none cer
 	if err != nil {
 		return none, err
 	}
+	if record, serial := keeper.HeldOutside(target); record != nil {
+		return a.revokeOutside(ctx, keeper, serial, reason, record)
+	}
 	serial, isSerial := certify.ParseSerial(target)
 	if !isSerial {
 		info, statErr := os.Stat(target)
@@ -96,6 +101,9 @@ func (a *app) revokeTarget(ctx context.Context, target, reason string) (none cer
 		}
 		if serial, err = serialInFile(target); err != nil {
 			return none, err
+		}
+		if record, _ := keeper.HeldOutside("serial=" + serial); record != nil {
+			return a.revokeOutside(ctx, keeper, serial, reason, record)
 		}
 	}
 	ca, err := a.ownCA(ctx)
@@ -125,27 +133,53 @@ func recordOf(keeper certify.Keeper, dir string) (*certstore.Record, error) {
 	return keeper.Store.Get(dir)
 }
 
-func (a *app) revokeName(ctx context.Context, keeper certify.Keeper, label, reason string) (none certify.Revocations, err error) {
+// revokeOutside goes on past a CA that fails.
+func (a *app) revokeOutside(ctx context.Context, keeper certify.Keeper, serial, reason string, records ...*certstore.Record) (done certify.Revocations, err error) {
+	cas := a.recordedCAs(keeper.Store)
+	defer cas.close()
+	for _, record := range records {
+		more, failure := keeper.RevokeOutside(ctx, cas.reach, record, serial, reason)
+		done.Add(more)
+		err = errors.Join(err, failure)
+	}
+	return done, err
+}
+
+// revokeName asks the engine, and the outside CAs that this machine has the name from. Neither needs the other.
+func (a *app) revokeName(ctx context.Context, keeper certify.Keeper, label, reason string) (done certify.Revocations, err error) {
+	var name string
 	ca, err := a.ownCA(ctx)
-	if err != nil {
-		return none, err
+	if err == nil {
+		tenant, err := a.client.Tenant(ctx)
+		if err != nil {
+			return done, err
+		}
+		if name, err = certify.FullName(tenant, label); err != nil {
+			return done, err
+		}
+	} else {
+		name, _ = a.nameByZones(label) // If it has none, no record matches.
 	}
-	tenant, err := a.client.Tenant(ctx)
-	if err != nil {
-		return none, err
+	records, _ := keeper.Store.All() // The revocation tells of those that cannot be read.
+	records = slices.DeleteFunc(records, func(r *certstore.Record) bool { return !r.Authority.Outside() || r.Request.Names[0] != name })
+	done, outsideErr := a.revokeOutside(ctx, keeper, "", reason, records...)
+	if err == nil {
+		var more certify.Revocations
+		more, err = keeper.RevokeName(ctx, ca, name, reason)
+		done.Add(more)
+	} else if a.settings.Addr == "" && len(records) > 0 {
+		err = nil
 	}
-	name, err := certify.FullName(tenant, label)
-	if err != nil {
-		return none, err
-	}
-	done, err := keeper.RevokeName(ctx, ca, name, reason)
-	if err == nil && len(done.Revoked) == 0 {
+	if err = errors.Join(err, outsideErr); err == nil && len(done.Revoked) == 0 {
 		done.Notes = append(done.Notes, "no valid certificate has "+name+" as its first name")
 	}
 	return done, err
 }
 
 func (a *app) revokeDirectory(ctx context.Context, keeper certify.Keeper, record *certstore.Record, reason string) (none certify.Revocations, err error) {
+	if record.Authority.Outside() {
+		return a.revokeOutside(ctx, keeper, "", reason, record)
+	}
 	ca, err := a.ownCA(ctx)
 	if err != nil {
 		return none, err

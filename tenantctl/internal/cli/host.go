@@ -73,6 +73,9 @@ under the state directory. After a failure, run it again.`,
 			if m.Addrs, err = machine.ParseAddresses(args[1:]); err != nil {
 				return err
 			}
+			if err := a.settleCA(cmd, &spec.ca); err != nil {
+				return err
+			}
 			if noCert {
 				return a.reportHost(a.hostUp(cmd.Context(), args[0], m, nil))
 			}
@@ -82,7 +85,7 @@ under the state directory. After a failure, run it again.`,
 	certificateFlags(cmd, &spec)
 	cmd.Flags().BoolVar(&noCert, "no-cert", false, "publish the names only")
 	ttl = addTTLFlag(cmd)
-	for _, flag := range []string{"install", "san", "exec"} {
+	for _, flag := range []string{"install", "san", "exec", "ca"} {
 		cmd.MarkFlagsMutuallyExclusive("no-cert", flag)
 	}
 	a.writes(cmd)
@@ -128,7 +131,8 @@ func newHostDownCommand(a *app) *cobra.Command {
 		Use:   "down NAME",
 		Short: "Remove a machine's addresses and PTRs, and revoke its certificates",
 		Long: `Removes the name's addresses and their PTRs, and revokes every certificate that was
-requested for it. It works from any machine. The name's other records stay.`,
+requested for it. It works from any machine, but finds those of --ca acme and pki
+only on the one that has them. The name's other records stay.`,
 		Example: "  tenantctl host down web",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {

@@ -18,10 +18,14 @@ func (a *app) publisher(ctx context.Context) (*records.Publisher, error) {
 			return nil, err
 		}
 	}
+	return a.publisherFor(access), nil
+}
+
+func (a *app) publisherFor(access dnsAccess) *records.Publisher {
 	return &records.Publisher{
 		Client: a.dnsClient(access), Zones: access.Zones, Discover: access.Issued == nil, AutoPTR: access.AutoPTR,
 		Progress: func(sent, total int) { a.progress("sent update %d of %d", sent, total) },
-	}, nil
+	}
 }
 
 func (a *app) dnsClient(access dnsAccess) rfc2136.Client {

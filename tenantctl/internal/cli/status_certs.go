@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certify"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/certstore"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/engine"
 )
 
@@ -39,7 +40,8 @@ func (a *app) dueCertificates(ctx context.Context, online bool, within time.Dura
 	var expiring []dueCertificate
 	var revokedErr, expiringErr error
 	if online {
-		revoked, revokedErr = a.revokedHere(ctx)
+		installed, _ := a.certificateRecords() // localCertificates reports those that cannot be read
+		revoked, revokedErr = a.revokedAmong(ctx, installed)
 		expiring, expiringErr = a.expiringCertificates(ctx, within)
 	}
 	local, localErr := a.localCertificates()
@@ -71,19 +73,26 @@ func (a *app) dueCertificates(ctx context.Context, online bool, within time.Dura
 	return due, errors.Join(localErr, revokedErr, expiringErr)
 }
 
-// revokedHere returns the reasons for which this machine's certificates were revoked, by serial number.
-func (a *app) revokedHere(ctx context.Context) (map[string]string, error) {
-	ca, err := a.ownCA(ctx)
+// revokedAmong returns the reasons for which certificates were revoked, by serial number. It asks the tenant's engine,
+// and the built-in PKI mounts beside it.
+func (a *app) revokedAmong(ctx context.Context, records []*certstore.Record) (map[string]string, error) {
+	own, err := a.ownCA(ctx)
 	if err != nil {
 		return nil, err
 	}
-	installed, _ := a.certificateRecords() // localCertificates reports those that cannot be read
 	reasons := map[string]string{}
-	for _, r := range installed {
-		if r.Authority == ca.Authority && r.Revoked == "" {
-			if reasons[r.Current.Serial], err = ca.Revocation(ctx, r.Current); err != nil {
-				return reasons, err
-			}
+	for _, r := range records {
+		var ca certify.Issuer = own
+		switch from := r.Authority; {
+		case r.Revoked != "":
+			continue
+		case from.Kind == certstore.KindPKI && from.Address == own.Authority.Address && from.Namespace == own.Authority.Namespace:
+			ca = certify.NewPKI(a.client, from, a.settings.Timeout)
+		case from != own.Authority:
+			continue
+		}
+		if reasons[r.Current.Serial], err = ca.Revocation(ctx, r.Current); err != nil {
+			return reasons, err
 		}
 	}
 	return reasons, nil

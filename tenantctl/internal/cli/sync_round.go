@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certdir"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/certify"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/reconcile"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/records"
@@ -194,7 +195,7 @@ func (i hostIssuer) Occupied(dir string) (bool, error) {
 }
 
 func (i hostIssuer) Ensure(ctx context.Context, name, dir string, newKey bool) (string, error) {
-	done, err := i.ensureCertificate(ctx, certificateSpec{Labels: []string{name}, Dir: dir, Exec: i.exec, NewKey: newKey})
+	done, err := i.ensureCertificate(ctx, certificateSpec{Spec: certify.Spec{Labels: []string{name}, Dir: dir, Exec: i.exec, NewKey: newKey}})
 	if !done.Changed {
 		return "", err
 	}

@@ -31,12 +31,17 @@ func waitOptionsOf(ctx context.Context) waitOptions {
 
 // waits gives a command --wait.
 func (a *app) waits(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&waitFlags(cmd).wait, "wait", false, "return only when each of the pool's addresses has the change")
+}
+
+// waitFlags gives a command the flags that say whom to wait for, and how long.
+func waitFlags(cmd *cobra.Command) *waitOptions {
 	var options waitOptions
-	cmd.Flags().BoolVar(&options.wait, "wait", false, "return only when each of the pool's addresses has the change")
 	options.addFlags(cmd, time.Minute)
 	cmd.PersistentPreRun = func(cmd *cobra.Command, _ []string) {
 		cmd.SetContext(context.WithValue(cmd.Context(), waitKey{}, options))
 	}
+	return &options
 }
 
 func (o *waitOptions) addFlags(cmd *cobra.Command, patience time.Duration) {

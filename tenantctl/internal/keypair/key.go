@@ -11,6 +11,7 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"net"
 	"strings"
 )
 
@@ -108,7 +109,27 @@ func (k *Key) CSR() (string, error) {
 	return encode("CERTIFICATE REQUEST", der), nil
 }
 
-func (k *Key) certifiedBy(cert *x509.Certificate) bool {
+// CSRFor returns a request in DER, for a CA that reads the names from it.
+func (k *Key) CSRFor(names, addresses []string) ([]byte, error) {
+	template := &x509.CertificateRequest{DNSNames: names}
+	if len(names[0]) <= 64 { // RFC 5280's ub-common-name
+		template.Subject.CommonName = names[0]
+	}
+	for _, address := range addresses {
+		template.IPAddresses = append(template.IPAddresses, net.ParseIP(address))
+	}
+	der, err := x509.CreateCertificateRequest(rand.Reader, template, k.signer)
+	if err != nil {
+		return nil, fmt.Errorf("making a certificate request: %w", err)
+	}
+	return der, nil
+}
+
+// Signer signs with the key.
+func (k *Key) Signer() crypto.Signer { return k.signer }
+
+// CertifiedBy reports whether a certificate is for this key.
+func (k *Key) CertifiedBy(cert *x509.Certificate) bool {
 	public, ok := k.signer.Public().(interface{ Equal(crypto.PublicKey) bool })
 	return ok && public.Equal(cert.PublicKey)
 }

@@ -1,6 +1,7 @@
 package keypair
 
 import (
+	"bytes"
 	"crypto/x509"
 	"errors"
 	"fmt"
@@ -23,7 +24,7 @@ func Match(key *Key, fullChain string) (*Pair, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case key == nil || !key.certifiedBy(certs[0]):
+	case key == nil || !key.CertifiedBy(certs[0]):
 		return nil, errors.New("the certificate is for another key")
 	case certs[0].IsCA || !slices.Contains(certs[0].ExtKeyUsage, x509.ExtKeyUsageServerAuth):
 		return nil, errors.New("the certificate is not for a server")
@@ -38,13 +39,37 @@ func Match(key *Key, fullChain string) (*Pair, error) {
 	return &Pair{Key: key, Leaf: certs[0], Chain: certs[1:]}, nil
 }
 
+// Assemble is Match for a CA that may send its CAs in any order, twice, or with the root. The root stays only if it is the issuer.
+func Assemble(key *Key, text string) (*Pair, error) {
+	offered, err := ParseCertificates(text)
+	if err != nil {
+		return nil, err
+	}
+	path := []*x509.Certificate{offered[0]}
+	for {
+		i := slices.IndexFunc(offered, func(ca *x509.Certificate) bool {
+			isRoot := bytes.Equal(ca.RawSubject, ca.RawIssuer)
+			return (len(path) == 1 || !isRoot) && !slices.ContainsFunc(path, ca.Equal) && path[len(path)-1].CheckSignatureFrom(ca) == nil
+		})
+		if i < 0 {
+			return Match(key, Encode(path...))
+		}
+		path = append(path, offered[i])
+	}
+}
+
 // Holds reports whether the certificate is for exactly these names and addresses, with the same first name.
 func (p *Pair) Holds(names, addresses []string) bool {
+	return p.Covers(names, addresses) && (len(names) == 0 || names[0] == p.Leaf.DNSNames[0])
+}
+
+// Covers is Holds with the names in any order.
+func (p *Pair) Covers(names, addresses []string) bool {
 	var held []string
 	for _, ip := range p.Leaf.IPAddresses {
 		held = append(held, ip.String())
 	}
-	return sameSet(p.Leaf.DNSNames, names) && sameSet(held, addresses) && (len(names) == 0 || names[0] == p.Leaf.DNSNames[0])
+	return sameSet(p.Leaf.DNSNames, names) && sameSet(held, addresses)
 }
 
 func sameSet(a, b []string) bool {
