@@ -155,6 +155,20 @@ func (b *backend) holderGone(ctx context.Context, tenant site.TenantID, holder e
 	if err == nil {
 		scope.Release()
 	}
+	return meansGone(err)
+}
+
+// holderLeft is holderGone for a caller that holds the tenant.
+func (b *backend) holderLeft(ctx context.Context, scope *registry.Scope, holder enrollment.Holder) (bool, error) {
+	if holder.Role == "" {
+		return false, nil
+	}
+	_, err := b.workloadOf(ctx, scope, holder)
+	return meansGone(err)
+}
+
+// meansGone takes a refusal, which is that of a disabled entity, for neither an end nor a fault.
+func meansGone(err error) (bool, error) {
 	if _, refused := errors.AsType[*refusal.Error](err); refused || errors.Is(err, errAccountGone) {
 		return !refused, nil
 	}

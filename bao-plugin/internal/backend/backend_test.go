@@ -21,7 +21,7 @@ import (
 
 func mount(t *testing.T, storage logical.Storage, state consts.ReplicationState) *backend {
 	t.Helper()
-	system := &logical.StaticSystemView{ReplicationStateVal: state, MaxLeaseTTLVal: 24 * time.Hour, PluginEnvironment: &logical.PluginEnvironment{}}
+	system := &logical.StaticSystemView{ReplicationStateVal: state, MaxLeaseTTLVal: 24 * time.Hour, PluginEnvironment: &logical.PluginEnvironment{}, EntityVal: &logical.Entity{}}
 	b, err := Factory("v0.0.0")(t.Context(), &logical.BackendConfig{StorageView: storage, System: system})
 	require.NoError(t, err)
 	return b.(*backend)
@@ -80,7 +80,7 @@ func TestTheReferenceAndTheHelpCoverEveryField(t *testing.T) {
 		t.Skip("the module is not in its repository")
 	}
 	var reference []byte
-	for _, page := range pages {
+	for _, page := range append(pages, "../../../docs/acme.md") {
 		text, err := os.ReadFile(page)
 		require.NoError(t, err)
 		reference = append(reference, text...)

@@ -130,7 +130,7 @@ func (b *backend) renewalInfo(ctx context.Context, c acmeCall) (acmeReply, error
 	}
 	info := acme.RenewNow(status.Leaf)
 	if status.State != inventory.Revoked && status.Issuer == active.ID {
-		info = acme.RenewFrom(profile.RenewAt(c.config, status.Leaf.NotAfter, status.Leaf.NotAfter.Sub(status.Leaf.NotBefore)), status.Leaf)
+		info = acme.RenewFrom(profile.RenewAt(c.config, status.IssuedAt, status.Leaf.NotAfter), status.Leaf)
 	}
 	reply, err := jsonReply(http.StatusOK, "", info)
 	reply.retryAfter = renewalPoll

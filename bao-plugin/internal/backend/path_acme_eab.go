@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/base64"
+	"slices"
 	"time"
 
 	"github.com/openbao/openbao/sdk/v2/framework"
@@ -123,9 +124,21 @@ func (b *backend) invite(ctx context.Context, c *call, scope *registry.Scope) (*
 }
 
 func (b *backend) accountIDs(scope *registry.Scope, ctx context.Context) ([]string, error) {
-	desk := b.enrollment.Open(scope.Tenant.ID)
-	defer desk.Close()
-	return desk.Registered(ctx)
+	byHolder, err := b.enrollment.Registered(ctx, scope.Tenant.ID)
+	if err != nil {
+		return nil, err
+	}
+	var all []string
+	for holder, ids := range byHolder {
+		switch gone, err := b.holderLeft(ctx, scope, holder); {
+		case err != nil:
+			return nil, err
+		case !gone:
+			all = append(all, ids...)
+		}
+	}
+	slices.Sort(all)
+	return all, nil
 }
 
 // tenantAccount returns nil for another tenant's account, as for an unknown one.
@@ -139,7 +152,11 @@ func (b *backend) tenantAccount(ctx context.Context, c *call, scope *registry.Sc
 
 func (b *backend) readAccount(ctx context.Context, c *call, scope *registry.Scope) (*logical.Response, error) {
 	account, err := b.tenantAccount(ctx, c, scope)
-	if account == nil || !account.Registered() {
+	gone := account == nil || !account.Registered()
+	if !gone {
+		gone, err = b.holderLeft(ctx, scope, account.Holder)
+	}
+	if gone || err != nil {
 		return nil, cmp.Or(err, enrollment.NoAccount(enrollment.ID(get[string](c, "id"))))
 	}
 	return &logical.Response{Data: map[string]any{

@@ -3,12 +3,12 @@ package enrollment
 import (
 	"context"
 	"crypto/rand"
-	"slices"
 	"time"
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/acme"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/keyscope"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 )
 
 const (
@@ -80,16 +80,16 @@ func (b *Book) liveAccount(id ID) *Account {
 	return nil
 }
 
-// Registered returns the IDs of the tenant's accounts, in order.
-func (d Desk) Registered(ctx context.Context) (ids []string, err error) {
-	err = d.view(ctx, func() {
-		for id, account := range d.accounts[d.tenant] {
-			if account.Registered() && d.now().Before(account.EndsAt) {
-				ids = append(ids, string(id))
+// Registered returns the IDs of a tenant's accounts, by holder.
+func (b *Book) Registered(ctx context.Context, tenant site.TenantID) (map[Holder][]string, error) {
+	ids := map[Holder][]string{}
+	err := b.view(ctx, func() {
+		for id, account := range b.accounts[tenant] {
+			if account.Registered() && b.now().Before(account.EndsAt) {
+				ids[account.Holder] = append(ids[account.Holder], string(id))
 			}
 		}
 	})
-	slices.Sort(ids)
 	return ids, err
 }
 

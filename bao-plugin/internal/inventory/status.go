@@ -23,9 +23,10 @@ const (
 
 // Status is a certificate and where it stands.
 type Status struct {
-	Leaf   *x509.Certificate
-	Issuer string
-	State  State
+	Leaf     *x509.Certificate
+	Issuer   string
+	IssuedAt time.Time
+	State    State
 	// ReplacedBy is a later certificate for the same names that is not revoked, or empty.
 	ReplacedBy revocation.Serial
 	// Revocation is zero unless the state is Revoked.
@@ -119,7 +120,7 @@ func (v *Inventory) statuses(ctx context.Context, f *folder, pick func(*standing
 	err := v.view(ctx, f, func(s *standing) {
 		entries = pick(s)
 		for _, e := range entries {
-			status := Status{Issuer: e.issuer, State: s.state(e)}
+			status := Status{Issuer: e.issuer, IssuedAt: time.Unix(0, e.issuedAt), State: s.state(e)}
 			status.Revocation, _ = s.revocations.Find(e.issuer, e.serial)
 			if successor := s.successor(e); successor != nil {
 				status.ReplacedBy = successor.serial

@@ -103,7 +103,7 @@ func (r *Request) release(der []byte, issuedAt time.Time) (*Certificate, error) 
 		return nil, fmt.Errorf("the certificate failed the last check and was withheld; tell the operator: %w", err)
 	}
 	lifetime := leaf.NotAfter.Sub(issuedAt.Truncate(time.Second))
-	cert := &Certificate{X509: leaf, IssuedAt: issuedAt, RenewAt: RenewAt(r.config, leaf.NotAfter, lifetime)}
+	cert := &Certificate{X509: leaf, IssuedAt: issuedAt, RenewAt: RenewAt(r.config, issuedAt, leaf.NotAfter)}
 	if r.askedTTL > r.ttl {
 		cert.Warnings = append(cert.Warnings, fmt.Sprintf("ttl can only shorten the lifetime: %s was capped to cert_ttl, %s", r.askedTTL, r.ttl))
 	}
@@ -114,7 +114,8 @@ func (r *Request) release(der []byte, issuedAt time.Time) (*Certificate, error) 
 }
 
 // RenewAt returns when a certificate is due for renewal.
-func RenewAt(config site.Config, notAfter time.Time, lifetime time.Duration) time.Time {
+func RenewAt(config site.Config, issuedAt, notAfter time.Time) time.Time {
+	lifetime := notAfter.Sub(issuedAt.Truncate(time.Second))
 	return notAfter.Add(-min(config.RenewBefore, lifetime/3)).Truncate(time.Second)
 }
 
