@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenantzone/tenantzone/integration/internal/proc"
+	"github.com/tenantzone/tenantzone/integration/internal/stack"
 	"github.com/tenantzone/tenantzone/integration/internal/stacktest"
 )
 
@@ -43,6 +44,15 @@ func (m *machine) issueRenewAndRevoke(issue, renew, revoke, chainFile string) {
 // takenPort fails a client that tries to listen for a challenge.
 func (m *machine) takenPort() netip.AddrPort {
 	return netip.MustParseAddrPort(m.front.Listener.Addr().String())
+}
+
+func TestThePagesCommandsTurnACMEOn(t *testing.T) {
+	t.Parallel()
+	m := worldWithoutACME(t, stacktest.SharedHost(t)).machine()
+	commands := m.edit(m.recipes("## Turn it on", 1)[0], "https://bao.mobile.example.net:8200", m.front.URL)
+	m.shell("export BAO_TOKEN=" + m.site.Host.Root.Token() + "\n" + m.edit(commands, stack.PluginName, m.site.Mount))
+	a := m.account(m.demo.Login, nil)
+	require.False(t, a.due(a.issue(www)))
 }
 
 func TestCertbotIssuesRenewsAndRevokes(t *testing.T) {
