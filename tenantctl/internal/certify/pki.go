@@ -75,7 +75,8 @@ func (pki) renewAt(context.Context, *x509.Certificate) (time.Time, error) { retu
 // Revocation needs no token. The mount keeps no reasons.
 func (ca pki) Revocation(ctx context.Context, cert certstore.Certificate) (string, error) {
 	body, err := ca.fetch(ctx, "cert/"+cert.Serial)
-	if engine.Status(err) == http.StatusNotFound { // A role with no_store leaves no entry until a revocation.
+	// A role with no_store leaves no entry until a revocation, and a mount that is gone knows of none.
+	if status := engine.Status(err); status == http.StatusNotFound || status == http.StatusForbidden {
 		return "", nil
 	} else if err != nil {
 		return "", err

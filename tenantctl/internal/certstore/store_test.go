@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/tenantzone/tenantzone/tenantctl/internal/keypair"
 )
 
 func fixture(t testing.TB) string {
@@ -26,13 +28,34 @@ func storeWith(t *testing.T, text string) (s *Store, path string) {
 }
 
 func TestFormat1IsReadAndWrittenWithNothingLost(t *testing.T) {
-	s, path := storeWith(t, fixture(t))
-	record, err := s.Get("/etc/tls/api")
-	require.NoError(t, err)
-	require.NoError(t, s.Put(record))
-	data, err := os.ReadFile(path)
-	require.NoError(t, err)
-	require.JSONEq(t, fixture(t), string(data))
+	for _, name := range []string{"format1.json", "format1-acme.json", "format1-pki.json"} {
+		stored, err := os.ReadFile(filepath.Join("testdata", name))
+		require.NoError(t, err)
+		s, path := storeWith(t, string(stored))
+		record, err := s.Get("/etc/tls/api")
+		require.NoError(t, err)
+		require.NoError(t, s.Put(record))
+		data, err := os.ReadFile(path)
+		require.NoError(t, err)
+		require.JSONEq(t, string(stored), string(data))
+	}
+}
+
+func TestAnAccountKeepsItsKeyPrivateAndUnderOneName(t *testing.T) {
+	s, _ := storeWith(t, fixture(t))
+	ca := Authority{Kind: KindACME, Address: "https://ca.example.net/directory", Tenant: "tdemo"}
+	var keys []string
+	use := func(key *keypair.Key) error { keys = append(keys, key.PEM); return nil }
+	require.NoError(t, s.UseAccount(t.Context(), ca, use))
+	require.NoError(t, s.UseAccount(t.Context(), ca, use))
+	require.Equal(t, keys[0], keys[1])
+
+	path := filepath.Join(s.dir, "10f8ac7022d489a94acebc380cf8f6a5.account.key")
+	require.NoError(t, os.Chmod(path, 0o644))
+	require.ErrorContains(t, s.UseAccount(t.Context(), ca, use), "chmod 600")
+	require.NoError(t, os.Chmod(path, 0o600))
+	require.NoError(t, os.WriteFile(path, nil, 0o600))
+	require.ErrorContains(t, s.UseAccount(t.Context(), ca, use), "restore it")
 }
 
 func TestARecordThatCannotBeUsedSaysWhy(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certify"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certstore"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/dns01"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/settings"
 )
 
@@ -49,6 +50,9 @@ func (r *recordedCAs) runFor(way certstore.ACME) (*app, error) {
 	s.KeyFile, s.Server, s.Zones, s.Key, s.Role = way.KeyFile, way.Server, way.Zones, way.Key, way.Role
 	if way.KeyFile != "" {
 		return r.run(s), nil
+	}
+	if certify.AuthorityOf(s, "").Address != way.Engine.Address {
+		return nil, fault.Attention("its challenges need a key from %s: set BAO_ADDR to that, or request it again from here", way.Engine.Address)
 	}
 	return r.runAt(s, way.Engine)
 }
