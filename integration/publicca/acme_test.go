@@ -149,6 +149,19 @@ func TestAWorkloadTakesAMachineUpAndDown(t *testing.T) {
 	require.False(t, w.ctl(0, "host down web").Changed)
 }
 
+func TestANameThatIsStillAuthorizedNeedsNoDNS(t *testing.T) {
+	t.Setenv("PEBBLE_AUTHZREUSE", "100")
+	w := serialWorld(t)
+	ca := w.ca()
+	request := "cert request api --install tls --agree-tos" + ca.flags()
+	w.ctl(0, request)
+	w.ctl(0, request+"--san www")
+	w.server.Process.Stop()
+	w.ctl(0, request+"--san www --new-key")
+	w.installed("tls", ca.root, "api", "www")
+	require.Equal(t, 3, ca.issued())
+}
+
 func TestAnAccountCanBeBoundFromAFile(t *testing.T) {
 	w := newWorld(t)
 	ca := w.pebble(w.server.Addr().String(), true)

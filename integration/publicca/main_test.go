@@ -49,6 +49,12 @@ type world struct {
 func newWorld(t *testing.T) *world {
 	t.Helper()
 	t.Parallel()
+	return serialWorld(t)
+}
+
+// serialWorld is for a test that changes the environment.
+func serialWorld(t *testing.T) *world {
+	t.Helper()
 	w := &world{t: t, site: stacktest.Site(t, stacktest.SharedHost(t)), dir: t.TempDir()}
 	w.tenant = stacktest.Onboard(t, w.site, "tdemo", stack.Fields{"index": 1})
 	w.server = stacktest.CoreDNS(t, w.site, stack.CoreDNSConfig{})

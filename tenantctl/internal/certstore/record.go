@@ -55,7 +55,7 @@ func (a Authority) Outside() bool { return a.Kind == KindACME || a.Kind == KindP
 // SameCA is equality, but that an outside CA is the same whichever tenant asks.
 func (a Authority) SameCA(b Authority) bool {
 	if a.Outside() {
-		a.Tenant = b.Tenant
+		b.Tenant = a.Tenant
 	}
 	return a == b
 }
