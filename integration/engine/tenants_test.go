@@ -30,7 +30,7 @@ func TestAWriteChangesOnlyTheFieldsItNames(t *testing.T) {
 	write(t, s.Operator, "config", fields{"organization": "Example", "reserved_names": "WWW,bao"})
 	requireData(t, `{"domain": "mobile.example.net", "organization": "Example", "site": "", "tenant_network": "10.20.128.0/17",
 		"tenant_prefix_length": 24, "reserved_names": ["www", "bao"], "base_url": "", "crl_url": "", "issuer_url": "",
-		"cert_ttl": 31536000, "renew_before": 5184000}`, read(t, s.Operator, "config"))
+		"cert_ttl": 31536000, "renew_before": 5184000, "acme": false, "acme_ttl": 2592000}`, read(t, s.Operator, "config"))
 
 	refused(t, s.Operator, "tenants/tdemo", nil, `there is no pool "default"`)
 	write(t, s.Operator, "pools/default", fields{"nameservers": "old.example.net", "addresses": "10.20.99.30,[2001:db8::1]:5353", "retry": "5m"})
@@ -87,7 +87,7 @@ func TestEachMistakeIsRefusedWithItsCauseAndChangesNothing(t *testing.T) {
 		{"config", fields{"organization": "a\nb"}, "does not print"},
 		{"config", fields{"site": strings.Repeat("s", 47)}, "at most 46"},
 		{"config", fields{"cert_ttl": 0}, "cert_ttl is 0"},
-		{"config", fields{"domian": "x"}, `unknown field "domian": this request takes base_url, cert_ttl`},
+		{"config", fields{"domian": "x"}, `unknown field "domian": this request takes acme, acme_ttl, base_url`},
 
 		{"pools/new", fields{"addresses": "10.0.0.1"}, "nameservers is empty"},
 		{"pools/new", fields{"nameservers": "ns.example.net"}, "addresses is empty"},

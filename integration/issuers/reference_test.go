@@ -1,6 +1,9 @@
 package issuers
 
 import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
 	"encoding/base64"
 	"encoding/hex"
 	"encoding/json"
@@ -13,6 +16,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/mholt/acmez/v3/acme"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -135,6 +139,22 @@ func TestPathHelpAndOpenAPIDescribeEveryPathAndField(t *testing.T) {
 	}
 }
 
+// acmeAccount turns ACME on, registers an account of tdemo, and returns its ID.
+func acmeAccount(t *testing.T, s *stack.Site) string {
+	t.Helper()
+	_, err := s.Host.Root.Write(t.Context(), "sys/mounts/"+s.Mount+"/tune", fields{"allowed_response_headers": "Replay-Nonce,Location"})
+	require.NoError(t, err)
+	write(t, s.Operator, "config", fields{"acme": true, "base_url": mountURL(s)})
+	binding := write(t, s.Operator, "tenants/tdemo/acme-eab", nil)
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	require.NoError(t, err)
+	client, account := &acme.Client{Directory: binding.Text("directory")}, acme.Account{PrivateKey: key}
+	require.NoError(t, account.SetExternalAccountBinding(t.Context(), client, acme.EAB{KeyID: binding.Text("id"), MACKey: binding.Text("key")}))
+	_, err = client.NewAccount(t.Context(), account)
+	require.NoError(t, err)
+	return binding.Text("id")
+}
+
 func TestEveryReadAnswersAsDescribedAndNoneHoldsTheCAsKey(t *testing.T) {
 	s := stacktest.SiteWithoutCA(t, stacktest.SharedHost(t))
 	key := openssl(t, makeEC, nil)
@@ -151,7 +171,7 @@ func TestEveryReadAnswersAsDescribedAndNoneHoldsTheCAsKey(t *testing.T) {
 	write(t, s.Operator, "tenants/tdemo/roles/web", fields{"entity_ids": reader.EntityID, "names": "www"})
 	_, serial := sign(t, tenant, newCSR(t), "api")
 	fill := strings.NewReplacer("{tenant}", "tdemo", "{pool}", "default", "{key}", "default", "{role}", "web",
-		"{zone}", child, "{peer}", "ns2", "{serial}", serial, "{issuer_id}", imported.Text("issuer_id"))
+		"{zone}", child, "{peer}", "ns2", "{serial}", serial, "{issuer_id}", imported.Text("issuer_id"), "{id}", acmeAccount(t, s))
 
 	seen, err := json.Marshal(imported)
 	require.NoError(t, err)
@@ -170,6 +190,10 @@ func TestEveryReadAnswersAsDescribedAndNoneHoldsTheCAsKey(t *testing.T) {
 		}
 		got := get(t, s, token, url)
 		seen = append(seen, got.body...)
+		if strings.HasPrefix(name, "acme/") { // Most of these refuse a GET, and the package acme has their answers.
+			assert.Less(t, got.status, http.StatusInternalServerError, name)
+			continue
+		}
 		if !assert.Equal(t, http.StatusOK, got.status, "%s: %s", name, got.body) || len(returns) == 0 {
 			continue
 		}

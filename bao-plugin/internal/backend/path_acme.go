@@ -59,7 +59,7 @@ func (b *backend) acmeRoutes() []route {
 	resource := func(pattern, name, synopsis string, get, post acmeHandler) route {
 		r := route{
 			pattern: pattern, name: "acme-" + name, synopsis: synopsis, public: true,
-			help: "For ACME clients (RFC 8555), which start at acme/directory. No token is needed.",
+			help: "For ACME clients (RFC 8555), which start at acme/directory. The answer is an ACME resource, not JSON in the usual envelope. No token is needed.",
 			operations: map[logical.Operation]operation{
 				logical.ReadOperation:   b.acmeOperation(synopsis, get),
 				logical.UpdateOperation: b.acmeOperation(synopsis, post),
