@@ -32,6 +32,12 @@ type Request struct {
 	At   time.Time
 }
 
+// Reply is one datagram.
+type Reply struct {
+	Data []byte
+	To   Peer
+}
+
 // Handler appends the reply to room, or returns nil to send none. It must not block.
 type Handler func(r *Request, room []byte) []byte
 
@@ -39,8 +45,9 @@ type Handler func(r *Request, room []byte) []byte
 type Socket interface {
 	// Serve starts reading, and is called once. Each reader calls a handler of its own, one request at a time.
 	Serve(newHandler func() Handler)
-	// Send sends a reply later than the handler. It may be called from any goroutine, also after Close.
-	Send(reply []byte, to Peer) error
+	// Send sends replies later than the handler, also those after one that fails. It may be called from any goroutine,
+	// also after Close.
+	Send(replies ...Reply) error
 	LocalAddr() net.Addr
 	// Close frees the address before it returns.
 	Close()

@@ -27,7 +27,7 @@ func serveLengths(s Socket) {
 			reply := fmt.Appendf(room, "%s %d %s", word, len(r.Data), netip.AddrPortFrom(r.From.Addr.Addr().Unmap(), r.From.Addr.Port()))
 			switch string(word) {
 			case "later":
-				_ = s.Send(reply, r.From)
+				_ = s.Send(Reply{reply, r.From})
 			case "drop":
 			default:
 				return reply
@@ -98,8 +98,18 @@ func TestEachRequestOfABurstGetsItsOwnReply(t *testing.T) {
 			assert.Equal(t, fmt.Sprint(1000+i, " 4 ", conn.LocalAddr()), read(t, conn))
 		}
 
+		var late []Reply
+		for i, conn := range conns {
+			late = append(late, Reply{[]byte(strconv.Itoa(i)), Peer{Addr: netip.MustParseAddrPort(conn.LocalAddr().String())}})
+		}
+		late[1].Data = make([]byte, maxRequest) // too large to send
+		require.Error(t, s.Send(late...))
+		for i, conn := range conns[2:] {
+			assert.Equal(t, strconv.Itoa(2+i), read(t, conn))
+		}
+
 		s.Close()
-		require.Error(t, s.Send([]byte("late"), Peer{Addr: netip.MustParseAddrPort(conns[0].LocalAddr().String())}))
+		require.Error(t, s.Send(late[0]))
 		again, err := listen(s.LocalAddr().String())
 		require.NoError(t, err, "Close frees the address")
 		again.Close()

@@ -1,10 +1,12 @@
 package datagram
 
 import (
+	"cmp"
 	"errors"
 	"net"
 	"os"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -128,29 +130,36 @@ func send(fd uintptr, out []mmsghdr) (err error) {
 	return err
 }
 
-func (s *batched) Send(reply []byte, to Peer) error {
-	one, _ := singles.Get().(*single)
-	defer singles.Put(one)
-	one.setPeer(to.Addr)
-	one.out[0].Msghdr = one.toSend(reply, to.local)
-	if closed := s.raw.Control(one.send); closed != nil {
-		return closed
+func (s *batched) Send(replies ...Reply) (err error) {
+	box, _ := outboxes.Get().(*outbox)
+	defer outboxes.Put(box)
+	for some := range slices.Chunk(replies, batchSize) {
+		box.filled = len(some)
+		for i, r := range some {
+			box.slots[i].setPeer(r.To.Addr)
+			box.out[i].Msghdr = box.slots[i].toSend(r.Data, r.To.local)
+		}
+		if closed := s.raw.Control(box.send); closed != nil {
+			return closed
+		}
+		err = cmp.Or(box.err, err)
 	}
-	return one.err
+	return err
 }
 
-// single is what it takes to send one datagram.
-type single struct {
-	slot
-	out  [1]mmsghdr
-	send func(fd uintptr)
-	err  error
+// outbox is what it takes to send a batch from outside a reader.
+type outbox struct {
+	slots  [batchSize]slot
+	out    [batchSize]mmsghdr
+	filled int
+	send   func(fd uintptr)
+	err    error
 }
 
-var singles = sync.Pool{New: func() any {
-	one := new(single)
-	one.send = func(fd uintptr) { one.err = send(fd, one.out[:]) }
-	return one
+var outboxes = sync.Pool{New: func() any {
+	box := new(outbox)
+	box.send = func(fd uintptr) { box.err = send(fd, box.out[:box.filled]) }
+	return box
 }}
 
 func (s *batched) Close() {

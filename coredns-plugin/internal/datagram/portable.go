@@ -1,6 +1,7 @@
 package datagram
 
 import (
+	"cmp"
 	"errors"
 	"net"
 	"net/netip"
@@ -43,7 +44,7 @@ func (s *portable) Serve(newHandler func() Handler) {
 				r.From.local = destination(control[:controlLen])
 			}
 			if reply := handle(r, room); reply != nil {
-				_ = s.Send(reply, r.From) // the client may be gone
+				_ = s.send(reply, r.From) // the client may be gone
 			}
 		}
 	})
@@ -60,7 +61,14 @@ func destination(control []byte) netip.Addr {
 	return local.Unmap()
 }
 
-func (s *portable) Send(reply []byte, to Peer) error {
+func (s *portable) Send(replies ...Reply) (err error) {
+	for _, r := range replies {
+		err = cmp.Or(s.send(r.Data, r.To), err)
+	}
+	return err
+}
+
+func (s *portable) send(reply []byte, to Peer) error {
 	var control []byte
 	if to.local.Is4() {
 		control = (&ipv4.ControlMessage{Src: to.local.AsSlice()}).Marshal()

@@ -229,9 +229,11 @@ func (x *exchange) Write(packed []byte) (int, error) {
 	return len(packed), x.WriteMsg(m)
 }
 
-// transmit signs and sends a packed message. Where long names leave no room even for the question, the header alone
+func (x *exchange) transmit(packed []byte) error { return x.send(x.seal(packed)) }
+
+// seal signs a packed message. Where long names leave no room even for the question, the header alone
 // sends the client to TCP.
-func (x *exchange) transmit(packed []byte) error {
+func (x *exchange) seal(packed []byte) []byte {
 	out := packed
 	if !x.fits(out) {
 		out = make([]byte, wire.HeaderLen)
@@ -241,7 +243,7 @@ func (x *exchange) transmit(packed []byte) error {
 	if x.fits(out) { // only the names of an unknown key and algorithm can be too long for this
 		out = x.signer.Sign(out, time.Now())
 	}
-	return x.send(out)
+	return out
 }
 
 // ConnectionState implements dns.ConnectionStater.

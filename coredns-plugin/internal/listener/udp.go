@@ -77,4 +77,4 @@ type udpPeer struct {
 func (p udpPeer) LocalAddr() net.Addr   { return p.conn.LocalAddr() }
 func (p udpPeer) RemoteAddr() net.Addr  { return net.UDPAddrFromAddrPort(p.from.Addr) }
 func (p udpPeer) Close() error          { return nil }
-func (p udpPeer) send(msg []byte) error { return p.conn.Send(msg, p.from) }
+func (p udpPeer) send(msg []byte) error { return p.conn.Send(datagram.Reply{Data: msg, To: p.from}) }

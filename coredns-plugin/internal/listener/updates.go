@@ -8,6 +8,7 @@ import (
 
 	"github.com/miekg/dns"
 
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/datagram"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/metrics"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/tsig"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
@@ -76,9 +77,14 @@ func (u *updater) run() {
 				p.chain()
 			}
 		}
-		for _, p := range decided {
-			u.answer(p)
+		if len(decided) == 0 {
+			continue
 		}
+		replies := make([]datagram.Reply, len(decided))
+		for i, p := range decided {
+			replies[i] = datagram.Reply{Data: u.answer(p), To: p.sender.from}
+		}
+		_ = decided[0].sender.conn.Send(replies...) // a client may be gone
 	}
 }
 
@@ -103,7 +109,7 @@ func (u *updater) begin(p *pending) (begun bool) {
 	})
 }
 
-func (u *updater) answer(p *pending) {
+func (u *updater) answer(p *pending) []byte {
 	defer p.release()
 	m := p.request
 	reply := wire.BareReply(make([]byte, 0, m.QuestionEnd+p.signer.Size()), m.Head(), p.rcode)
@@ -120,6 +126,6 @@ func (u *updater) answer(p *pending) {
 			RequestSize: size, ResponseSize: len(reply), Duration: time.Since(p.arrived),
 		})
 	}
-	x := exchange{peer: &p.sender, limit: dns.MinMsgSize, signer: p.signer}
-	_ = x.transmit(reply) // the client may be gone
+	x := exchange{limit: dns.MinMsgSize, signer: p.signer}
+	return x.seal(reply)
 }
