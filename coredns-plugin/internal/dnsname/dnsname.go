@@ -79,7 +79,8 @@ func Lower(b byte) byte {
 // AppendWire appends the uncompressed wire form.
 func (n Name) AppendWire(dst []byte) []byte {
 	start := len(dst)
-	dst = append(slices.Grow(dst, len(n)+1)[:start+len(n)], 0)
+	dst = slices.Grow(dst, len(n)+1)[:start+len(n)+1]
+	dst[start+len(n)] = 0
 	for from, to := 0, start+len(n); from < len(n); {
 		step := int(n[from]) + 1
 		to -= step

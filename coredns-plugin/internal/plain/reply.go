@@ -27,7 +27,8 @@ type suffix struct {
 // returns the size without compression.
 func (w *Writer) Reply(room []byte, q *Query, a *zone.Answer, names *dnsname.Scratch, limit int) (msg []byte, fullSize int, fits bool) {
 	const response, authoritative, checkingDisabled = 0x80, 0x04, 0x10
-	w.msg, w.suffixes, w.saved = append(room[:0], q.Head[:wire.HeaderLen]...), w.suffixes[:0], 0
+	w.msg, w.suffixes, w.saved = room[:0], w.suffixes[:0], 0
+	w.msg = append(w.msg, q.Head[:wire.HeaderLen]...)
 	w.msg[2], w.msg[3] = response|q.Head[2]&wire.RecursionDesired, q.Head[3]&checkingDisabled|byte(a.Rcode)
 	if a.Authoritative {
 		w.msg[2] |= authoritative

@@ -19,7 +19,8 @@ const (
 // question if one could be read.
 func BareReply(room, head []byte, rcode int) []byte {
 	const response, opcodeAndRD = 0x80, 0x79
-	reply := append(room[:0], head...)
+	reply := room[:0]
+	reply = append(reply, head...)
 	reply[2], reply[3] = response|reply[2]&opcodeAndRD, byte(rcode&0xf)
 	clear(reply[4:HeaderLen])
 	if len(head) > HeaderLen {
