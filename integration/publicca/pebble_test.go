@@ -39,7 +39,7 @@ func (w *world) pebble(dnsServer string, needsEAB bool) *pebble {
 	logger := log.New(p, "", 0)
 	signer := ca.New(logger, p.store, "", "ecdsa", 0, 1, map[string]ca.Profile{"default": {}})
 	front := wfe.New(logger, p.store, va.New(logger, 0, 0, false, dnsServer, p.store), signer, []string{"pebble.test"}, false, needsEAB, 0, 0)
-	handler := front.Handler()
+	handler := refuseNonces(front.Handler())
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) {
 		if p.away.Load() {
 			response.WriteHeader(http.StatusBadGateway)
@@ -53,6 +53,24 @@ func (w *world) pebble(dnsServer string, needsEAB bool) *pebble {
 	w.write("pebble.pem", siteca.PEM(server.Certificate()))
 	p.directory, p.root = server.URL+wfe.DirectoryPath, signer.GetRootCert(0).Cert
 	return p
+}
+
+// refuseNonces answers every fifth signed request with badNonce, which a client must retry. Pebble's own refusals are
+// random, and two in a row stop certbot.
+func refuseNonces(front http.Handler) http.Handler {
+	var posts atomic.Int64
+	return http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) {
+		if request.Method != http.MethodPost || posts.Add(1)%5 != 0 {
+			front.ServeHTTP(response, request)
+			return
+		}
+		fresh := httptest.NewRecorder()
+		front.ServeHTTP(fresh, httptest.NewRequestWithContext(request.Context(), http.MethodHead, "/nonce-plz", http.NoBody))
+		response.Header().Set("Replay-Nonce", fresh.Header().Get("Replay-Nonce"))
+		response.Header().Set("Content-Type", "application/problem+json")
+		response.WriteHeader(http.StatusBadRequest)
+		_, _ = io.WriteString(response, `{"type": "urn:ietf:params:acme:error:badNonce", "detail": "try again", "status": 400}`)
+	})
 }
 
 // ca starts a CA that asks the world's DNS server.
