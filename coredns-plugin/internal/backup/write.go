@@ -8,8 +8,10 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/durable"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
 )
 
@@ -33,7 +35,7 @@ func Write(dir string, takenAt time.Time, zones []store.Info, next func() ([]byt
 	if err != nil {
 		return errors.Join(err, os.RemoveAll(partial))
 	}
-	return syncDir(filepath.Dir(dir))
+	return durable.SyncDir(vfs.Default, filepath.Dir(dir))
 }
 
 func fill(dir string, takenAt time.Time, zones []store.Info, next func() ([]byte, error)) error {
@@ -59,7 +61,7 @@ func fill(dir string, takenAt time.Time, zones []store.Info, next func() ([]byte
 		err = writeFile(filepath.Join(dir, manifestFile), append(text, '\n'))
 	}
 	for d := range dirs {
-		err = errors.Join(err, syncDir(d))
+		err = errors.Join(err, durable.SyncDir(vfs.Default, d))
 	}
 	return err
 }
@@ -74,12 +76,4 @@ func writeFile(file string, text []byte) error {
 	}
 	_, err = f.Write(text)
 	return errors.Join(err, f.Sync(), f.Close())
-}
-
-func syncDir(dir string) error {
-	d, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(d.Sync(), d.Close())
 }

@@ -137,11 +137,11 @@ func (s session) receive(zones []store.Info) (copies []authority.Copy, err error
 
 func (s session) listDeleted() (list []Deleted, err error) {
 	for _, info := range s.Deleted() {
-		z, err := s.Store.Records(info)
+		c, err := s.stored(info)
 		if err != nil {
-			return nil, fmt.Errorf("reading the records of %s: %w", info.Name, err)
+			return nil, err
 		}
-		list = append(list, Deleted{info, z.Usage().Records})
+		list = append(list, Deleted{info, c.Zone.Usage().Records})
 	}
 	return list, nil
 }
@@ -157,11 +157,19 @@ func (s session) kept(zones []store.Info) (copies []authority.Copy, err error) {
 		if !ok {
 			return nil, fmt.Errorf("the records of %s are no longer kept: restore them from a backup", asked.Name)
 		}
-		z, err := s.Store.Records(info)
+		c, err := s.stored(info)
 		if err != nil {
-			return nil, fmt.Errorf("reading the records of %s: %w", info.Name, err)
+			return nil, err
 		}
-		copies = append(copies, authority.Copy{Info: info, Zone: z})
+		copies = append(copies, c)
 	}
 	return copies, nil
+}
+
+func (s session) stored(info store.Info) (authority.Copy, error) {
+	z, err := s.Store.Records(info)
+	if err != nil {
+		return authority.Copy{}, fmt.Errorf("reading the records of %s: %w", info.Name, err)
+	}
+	return authority.Copy{Info: info, Zone: z}, nil
 }

@@ -14,7 +14,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
+
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/durable"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feed"
 )
 
@@ -113,11 +116,7 @@ func (c *Cache) open(dir string, persistKeys bool) (err error) {
 	if err != nil {
 		return err
 	}
-	d, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(d.Sync(), d.Close())
+	return durable.SyncDir(vfs.Default, dir)
 }
 
 // markRelist notes that the keys are lost, before there is a new file to hide that.

@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/durable"
 )
 
 // compactionWrites is the one kind of write whose failure Pebble survives: it drops the output, and tries again later.
@@ -64,7 +66,7 @@ func (f *fuse) pretend(change func() error) error {
 func (f *fuse) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
 	if strings.HasPrefix(f.PathBase(name), "marker.") {
 		// Pebble points a marker at a new manifest before that one's name is durable. A loss of power may keep either.
-		f.try(func() error { return syncDir(f.FS, f.PathDir(name)) })
+		f.try(func() error { return durable.SyncDir(f.FS, f.PathDir(name)) })
 	}
 	if category != compactionWrites {
 		return f.create(name, func() (vfs.File, error) { return f.FS.Create(name, category) })

@@ -11,6 +11,8 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"golang.org/x/time/rate"
+
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/durable"
 )
 
 // session is one opening of the database. Once its fuse is blown it is good for reading alone.
@@ -63,7 +65,7 @@ func (p place) open(mayCreate bool) (*session, error) {
 	}
 	if found.fresh {
 		s.fuse.try(func() error {
-			return errors.Join(syncDir(p.fs, p.fs.PathDir(p.dir)), writeFile(p.fs, p.dir, p.path(formatFile), format))
+			return errors.Join(durable.SyncDir(p.fs, p.fs.PathDir(p.dir)), writeFile(p.fs, p.dir, p.path(formatFile), format))
 		})
 		if err := s.fuse.blown(); err != nil {
 			return nil, errors.Join(err, s.close())
@@ -122,7 +124,7 @@ func writeFile(fsys vfs.FS, dir, path, content string) error {
 	if err := fsys.Rename(path+".new", path); err != nil {
 		return err
 	}
-	return syncDir(fsys, dir)
+	return durable.SyncDir(fsys, dir)
 }
 
 func writeSynced(fsys vfs.FS, path, content string) error {
@@ -134,14 +136,6 @@ func writeSynced(fsys vfs.FS, path, content string) error {
 		err = f.Sync()
 	}
 	return errors.Join(err, f.Close())
-}
-
-func syncDir(fsys vfs.FS, dir string) error {
-	d, err := fsys.OpenDir(dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(d.Sync(), d.Close())
 }
 
 // logger passes on Pebble's errors, and drops its notes on compactions.
