@@ -52,7 +52,7 @@ func NewCA(client *engine.Client, s settings.Settings, tenant string) *CA {
 // AuthorityOf names the engine that settings lead to.
 func AuthorityOf(s settings.Settings, tenant string) certstore.Authority {
 	return certstore.Authority{
-		Kind: certstore.KindEngine, Address: strings.TrimSuffix(strings.TrimRight(s.Addr, "/"), "/v1"), Namespace: s.Namespace, Mount: s.Mount, Tenant: tenant,
+		Kind: certstore.KindEngine, Address: s.Origin(), Namespace: s.Namespace, Mount: s.Mount, Tenant: tenant,
 	}
 }
 

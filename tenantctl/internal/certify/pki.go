@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/x509"
 	"encoding/json"
-	"encoding/pem"
 	"fmt"
 	"net/http"
 	"regexp"
@@ -53,7 +52,7 @@ func (ca pki) issue(ctx context.Context, key *keypair.Key, request certstore.Req
 	}
 	// The role says whether the names come from the CSR or from the fields.
 	fields := engine.Fields{
-		"csr": string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE REQUEST", Bytes: csr})), "common_name": request.Names[0],
+		"csr": keypair.EncodeRequest(csr), "common_name": request.Names[0],
 		"alt_names": strings.Join(request.Names[1:], ","), "ip_sans": strings.Join(request.Addresses, ","),
 	}
 	if request.TTLSeconds > 0 {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/keypair"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/privatefile"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/statefile"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/textfile"
 )
 
@@ -56,10 +56,7 @@ func (s *Store) UseAccount(ctx context.Context, a Authority, work func(*keypair.
 		if key, err = keypair.Generate(keypair.EC); err != nil {
 			return err
 		}
-		if err := privatefile.Write(s.AccountPath(a), key.PEM); err != nil {
-			return err
-		}
-		if err := s.sync(); err != nil {
+		if err := statefile.Replace(s.AccountPath(a), []byte(key.PEM)); err != nil {
 			return err
 		}
 	}

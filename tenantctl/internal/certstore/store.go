@@ -15,10 +15,10 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
-	"github.com/google/renameio/v2"
 
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certdir"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/statefile"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/textfile"
 )
 
@@ -163,19 +163,7 @@ func (s *Store) Put(record *Record) error {
 	if err != nil {
 		return err
 	}
-	if err := renameio.WriteFile(s.path(record.Directory, "json"), append(data, '\n'), 0o600, renameio.WithTempDir(s.dir)); err != nil {
-		return err
-	}
-	return s.sync()
-}
-
-func (s *Store) sync() error {
-	dir, err := os.Open(s.dir)
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	return dir.Sync()
+	return statefile.Replace(s.path(record.Directory, "json"), append(data, '\n'))
 }
 
 // Change edits a directory's record under its lock, if there is one, and stores it if edit returns true.

@@ -103,5 +103,5 @@ func (c *checkup) checkACMEAddress(ctx context.Context, nonceURL string, tuned b
 
 // mountURL is the mount's URL as this machine reaches it.
 func (c *checkup) mountURL() string {
-	return strings.TrimSuffix(strings.TrimRight(c.Addr, "/"), "/v1") + path.Join("/v1", c.Namespace, c.Mount)
+	return c.Origin() + path.Join("/v1", c.Namespace, c.Mount)
 }

@@ -38,8 +38,10 @@ func (r *recordedCAs) reach(record *certstore.Record) (certify.Issuer, error) {
 	if err != nil {
 		return nil, err
 	}
-	if r.cas[authority] = certify.NewCA(run.client, run.settings, authority.Tenant); authority.Kind == certstore.KindPKI {
+	if authority.Kind == certstore.KindPKI {
 		r.cas[authority] = certify.NewPKI(run.client, authority, run.settings.Timeout)
+	} else {
+		r.cas[authority] = certify.NewCA(run.client, run.settings, authority.Tenant)
 	}
 	return r.cas[authority], nil
 }
@@ -51,7 +53,7 @@ func (r *recordedCAs) runFor(way certstore.ACME) (*app, error) {
 	if way.KeyFile != "" {
 		return r.run(s), nil
 	}
-	if certify.AuthorityOf(s, "").Address != way.Engine.Address {
+	if s.Origin() != way.Engine.Address {
 		return nil, fault.Attention("its challenges need a key from %s: set BAO_ADDR to that, or request it again from here", way.Engine.Address)
 	}
 	return r.runAt(s, way.Engine)

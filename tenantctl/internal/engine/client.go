@@ -52,7 +52,7 @@ func New(s settings.Settings, notice func(string)) (*Client, error) {
 		return nil, fault.Usage("OpenBao's address is not a URL with no user: write it like https://bao.example.net:8200")
 	}
 	config := api.NewConfig()
-	config.Address, config.MaxRetries = strings.TrimSuffix(strings.TrimRight(s.Addr, "/"), "/v1"), 0
+	config.Address, config.MaxRetries = s.Origin(), 0
 	config.Timeout = max(s.Timeout, 10*time.Second)
 	if transport, ok := config.HttpClient.Transport.(*http.Transport); ok && s.CACert != "" {
 		text, err := textfile.Read(s.CACert, 4<<20)

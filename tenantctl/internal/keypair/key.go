@@ -102,17 +102,20 @@ func (k *Key) Is(kind Type) bool { return k != nil && (kind == "" || k.Type == k
 
 // CSR returns a request in PEM. It holds no names, since the CA reads only its key.
 func (k *Key) CSR() (string, error) {
-	der, err := x509.CreateCertificateRequest(rand.Reader, &x509.CertificateRequest{}, k.signer)
+	der, err := k.CSRFor(nil, nil)
 	if err != nil {
-		return "", fmt.Errorf("making a certificate request: %w", err)
+		return "", err
 	}
-	return encode("CERTIFICATE REQUEST", der), nil
+	return EncodeRequest(der), nil
 }
+
+// EncodeRequest returns a request in PEM.
+func EncodeRequest(der []byte) string { return encode("CERTIFICATE REQUEST", der) }
 
 // CSRFor returns a request in DER, for a CA that reads the names from it.
 func (k *Key) CSRFor(names, addresses []string) ([]byte, error) {
 	template := &x509.CertificateRequest{DNSNames: names}
-	if len(names[0]) <= 64 { // RFC 5280's ub-common-name
+	if len(names) > 0 && len(names[0]) <= 64 { // RFC 5280's ub-common-name
 		template.Subject.CommonName = names[0]
 	}
 	for _, address := range addresses {

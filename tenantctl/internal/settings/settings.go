@@ -35,6 +35,9 @@ type Settings struct {
 	File string
 }
 
+// Origin is Addr without the /v1 or the slashes that a user may have put at its end.
+func (s Settings) Origin() string { return strings.TrimSuffix(strings.TrimRight(s.Addr, "/"), "/v1") }
+
 // DHCP is for dnsmasq's script, which gets no flags.
 type DHCP struct{ Owner, Subdomain, TTL, Certs, Exec string }
 

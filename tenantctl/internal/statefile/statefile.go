@@ -69,6 +69,11 @@ func Save[T any](path string, state T) error {
 	if old, err := os.ReadFile(path); err == nil && bytes.Equal(old, raw) {
 		return nil
 	}
+	return Replace(path, raw)
+}
+
+// Replace writes any file of the state directory whole, and durably. A new one is for its owner alone.
+func Replace(path string, raw []byte) error {
 	if err := renameio.WriteFile(path, raw, 0o600, renameio.WithTempDir(filepath.Dir(path))); err != nil {
 		return err
 	}
