@@ -127,8 +127,11 @@ func (op operation) serve(ctx context.Context, req *logical.Request, data *frame
 }
 
 func (op operation) checkFields(req *logical.Request) error {
+	if op.takesAny {
+		return nil
+	}
 	for _, name := range slices.Sorted(maps.Keys(req.Data)) {
-		if op.takesAny || op.takes[name] != nil || name == "list" && req.Operation == logical.ListOperation {
+		if op.takes[name] != nil || name == "list" && req.Operation == logical.ListOperation {
 			continue
 		}
 		if op.withheld[name] != nil {

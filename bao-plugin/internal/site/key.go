@@ -67,7 +67,7 @@ func (k *Key) Complete(tenant Tenant) error {
 		k.Transfer = len(k.Names) == 0 && len(k.Types) == 0
 	}
 	return cmp.Or(
-		checkCount("names", len(k.Names), 0, maxPatterns),
+		CheckPatterns(k.Names),
 		checkCount("types", len(k.Types), 0, maxTypes),
 		checkKeyTime("expire_records_after", k.ExpireRecordsAfter),
 	)
