@@ -4,7 +4,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/stretchr/testify/require"
@@ -68,19 +67,11 @@ func (m *machine) shell(script string) string {
 	return string(out)
 }
 
-var codeBlock = regexp.MustCompile("(?s)```[a-z]*\n(.*?)```")
-
 // recipes returns the code blocks right under a heading of docs/acme.md, for this world's mount.
 func (m *machine) recipes(heading string, count int) (blocks []string) {
 	m.t.Helper()
-	repo, err := stack.Repo()
-	require.NoError(m.t, err)
-	page, err := os.ReadFile(filepath.Join(repo, "docs/acme.md"))
-	require.NoError(m.t, err)
-	_, section, _ := strings.Cut(string(page), "\n"+heading+"\n")
-	section, _, _ = strings.Cut(section, "\n##")
-	for _, block := range codeBlock.FindAllStringSubmatch(section, -1) {
-		blocks = append(blocks, strings.ReplaceAll(block[1], stack.PluginName+"/", m.site.Mount+"/"))
+	for _, block := range stacktest.Recipes(m.t, "acme.md", heading, "") {
+		blocks = append(blocks, strings.ReplaceAll(block, stack.PluginName+"/", m.site.Mount+"/"))
 	}
 	require.Len(m.t, blocks, count, "the code blocks under %q in docs/acme.md", heading)
 	return blocks

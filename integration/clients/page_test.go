@@ -12,26 +12,19 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenantzone/tenantzone/integration/internal/stack"
+	"github.com/tenantzone/tenantzone/integration/internal/stacktest"
 )
 
-var (
-	codeBlock = regexp.MustCompile("(?s)```[a-z]*\n(.*?)```")
-	dnsPort   = regexp.MustCompile(`\b53\b`)
-)
+var dnsPort = regexp.MustCompile(`\b53\b`)
 
 // configuration is the first code block under a heading of docs/clients.md, with this world's server and a key in it.
 func (w *world) configuration(heading string, key stack.Key) string {
 	w.t.Helper()
-	repo, err := stack.Repo()
-	require.NoError(w.t, err)
-	page, err := os.ReadFile(filepath.Join(repo, "docs/clients.md"))
-	require.NoError(w.t, err)
-	_, section, _ := strings.Cut(string(page), "\n## "+heading+"\n")
-	block := codeBlock.FindStringSubmatch(section)
-	require.NotNil(w.t, block, "docs/clients.md has no configuration under %q", heading)
+	blocks := stacktest.Recipes(w.t, "clients.md", "## "+heading, "")
+	require.NotEmpty(w.t, blocks, "docs/clients.md has no configuration under %q", heading)
 
 	// A client that is left with its default server or port would not be talking to this test's.
-	text := edit(w.t, block[1], "10.20.99.30", w.server.Addr().Addr().String())
+	text := edit(w.t, blocks[0], "10.20.99.30", w.server.Addr().Addr().String())
 	require.Regexp(w.t, dnsPort, text)
 	text = dnsPort.ReplaceAllString(text, strconv.Itoa(int(w.server.Addr().Port())))
 	return strings.NewReplacer("SECRET", key.Secret, `"tdemo."`, strconv.Quote(key.Name)).Replace(text)

@@ -118,8 +118,7 @@ func publish(ctx context.Context, server *stack.CoreDNS, key stack.Key, zone, la
 	}
 	update := new(dns.Msg).SetUpdate(zone)
 	update.Insert([]dns.RR{record})
-	update.SetTsig(dns.Fqdn(key.Name), dns.Fqdn(key.Algorithm), 300, time.Now().Unix())
-	client := dns.Client{Net: "tcp", Timeout: time.Minute, TsigSecret: map[string]string{dns.Fqdn(key.Name): key.Secret}}
+	client := dns.Client{Net: "tcp", Timeout: time.Minute, TsigSecret: key.Sign(update)}
 	reply, _, err := client.ExchangeContext(ctx, update, server.Addr().String())
 	if err != nil {
 		return fmt.Errorf("adding %s: %w", name, err)

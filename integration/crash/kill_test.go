@@ -52,7 +52,7 @@ func (wr *writer) run(t *testing.T, w *world, progress chan<- struct{}) {
 		m := new(dns.Msg).SetUpdate(w.tenant.Zone)
 		m.RemoveName([]dns.RR{count, text})
 		m.Insert([]dns.RR{count, text, address})
-		client.TsigSecret = sign(m, w.tenant.Key)
+		client.TsigSecret = w.tenant.Key.Sign(m)
 		reply, _, err := client.ExchangeWithConn(m, &dns.Conn{Conn: conn.Conn}) // a Conn would chain the MACs
 		if err != nil || !assert.Equal(t, dns.RcodeSuccess, reply.Rcode) {
 			return

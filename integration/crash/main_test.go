@@ -39,16 +39,11 @@ func (w *world) start(t *testing.T) {
 	require.NoError(t, w.server.WaitFirstPoll(t.Context()))
 }
 
-func sign(m *dns.Msg, key stack.Key) (secrets map[string]string) {
-	m.SetTsig(dns.Fqdn(key.Name), dns.Fqdn(key.Algorithm), 300, time.Now().Unix())
-	return map[string]string{dns.Fqdn(key.Name): key.Secret}
-}
-
 // exchange goes over TCP, where a client learns of a crash at once. A nil key leaves m unsigned.
 func (w *world) exchange(m *dns.Msg, key *stack.Key) (*dns.Msg, error) {
 	client := dns.Client{Net: "tcp", Timeout: patience}
 	if key != nil {
-		client.TsigSecret = sign(m, *key)
+		client.TsigSecret = key.Sign(m)
 	}
 	reply, _, err := client.Exchange(m, w.server.Addr().String())
 	return reply, err
@@ -81,7 +76,7 @@ func (w *world) awaitAdd(t *testing.T, tenant *stack.Tenant, label string) {
 
 func (w *world) transfer(t *testing.T, m *dns.Msg) (records []dns.RR) {
 	t.Helper()
-	transfer := dns.Transfer{ReadTimeout: patience, TsigSecret: sign(m, w.tenant.Key)}
+	transfer := dns.Transfer{ReadTimeout: patience, TsigSecret: w.tenant.Key.Sign(m)}
 	envelopes, err := transfer.In(m, w.server.Addr().String())
 	require.NoError(t, err)
 	for e := range envelopes {

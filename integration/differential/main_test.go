@@ -89,7 +89,7 @@ func (s *server) send(raw []byte) {
 
 func (s *server) sendSigned(m *dns.Msg) {
 	signed := *m
-	signed.SetTsig(dns.Fqdn(s.key.Name), dns.Fqdn(s.key.Algorithm), 300, time.Now().Unix())
+	s.key.Sign(&signed)
 	raw, _, err := dns.TsigGenerate(&signed, s.key.Secret, "", false)
 	require.NoError(s.t, err)
 	s.send(raw)

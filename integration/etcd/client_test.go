@@ -65,11 +65,6 @@ func probe(tenant *stack.Tenant) *dns.Msg {
 	return m
 }
 
-func sign(m *dns.Msg, key stack.Key) (secrets map[string]string) {
-	m.SetTsig(dns.Fqdn(key.Name), dns.Fqdn(key.Algorithm), 300, time.Now().Unix())
-	return map[string]string{dns.Fqdn(key.Name): key.Secret}
-}
-
 // send signs an update and sends it once. Any goroutine may call it.
 func (s *server) send(network string, tenant *stack.Tenant, m *dns.Msg) answer {
 	return s.sendWithin(patience, network, tenant, m)
@@ -77,7 +72,7 @@ func (s *server) send(network string, tenant *stack.Tenant, m *dns.Msg) answer {
 
 func (s *server) sendWithin(timeout time.Duration, network string, tenant *stack.Tenant, m *dns.Msg) answer {
 	m.Compress = true
-	client := dns.Client{Net: network, Timeout: timeout, TsigSecret: sign(m, tenant.Key)}
+	client := dns.Client{Net: network, Timeout: timeout, TsigSecret: tenant.Key.Sign(m)}
 	reply, _, err := client.Exchange(m, s.Addr().String())
 	if err != nil && (reply == nil || reply.Rcode == dns.RcodeSuccess) {
 		return noReply + answer(err.Error())
@@ -145,7 +140,7 @@ func (s *server) serves(zone string) bool {
 }
 
 func (s *server) transferRecords(key stack.Key, request *dns.Msg) (records []dns.RR, err error) {
-	transfer := dns.Transfer{ReadTimeout: patience, TsigSecret: sign(request, key)}
+	transfer := dns.Transfer{ReadTimeout: patience, TsigSecret: key.Sign(request)}
 	envelopes, err := transfer.In(request, s.Addr().String())
 	if err != nil {
 		return nil, err

@@ -73,13 +73,7 @@ func (l *layout) write(path string, fields stack.Fields) {
 // block is the code in one language under a heading of a page. Only addresses and paths are changed.
 func (l *layout) block(page, heading, language string) string {
 	l.t.Helper()
-	repo, err := stack.Repo()
-	require.NoError(l.t, err)
-	text, err := os.ReadFile(filepath.Join(repo, "docs", page))
-	require.NoError(l.t, err)
-	_, section, _ := strings.Cut(string(text), "\n## "+heading+"\n")
-	section, _, _ = strings.Cut(section, "\n## ")
-	blocks := regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllStringSubmatch(section, -1)
+	blocks := stacktest.Recipes(l.t, page, "## "+heading, language)
 	require.Len(l.t, blocks, 1, "%s blocks under %q in %s", language, heading, page)
 
 	code := strings.NewReplacer(
@@ -95,7 +89,7 @@ func (l *layout) block(page, heading, language string) string {
 		"tenantzone {", "tenantzone {\nmount "+l.site.Mount,
 		"/etc/tenantzone/", "",
 		"/var/lib/tenantzone", "data",
-	).Replace(blocks[0][1])
+	).Replace(blocks[0])
 	for _, address := range regexp.MustCompile(`\d+(\.\d+){3}`).FindAllString(code, -1) {
 		require.True(l.t, netip.MustParseAddr(address).IsLoopback(), "%s is still aimed at %s", page, address)
 	}

@@ -11,38 +11,20 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/tenantzone/tenantzone/integration/internal/stack"
 	"github.com/tenantzone/tenantzone/integration/internal/stacktest"
 )
 
 var (
-	fenced  = regexp.MustCompile("(?s)```\\w*\n(.*?)```")
 	port53  = regexp.MustCompile(`\b53\b`)
 	keyRule = regexp.MustCompile(`keys/acme names='(.*)' types=TXT\n`)
 )
 
-// blocks returns the code under a heading of the manual.
-func (w *world) blocks(page, heading string) (code []string) {
-	w.t.Helper()
-	repo, err := stack.Repo()
-	require.NoError(w.t, err)
-	text, err := os.ReadFile(filepath.Join(repo, "docs", page))
-	require.NoError(w.t, err)
-	_, section, found := strings.Cut(string(text), "# "+heading+"\n")
-	require.True(w.t, found, "%s has no heading %q", page, heading)
-	section, _, _ = strings.Cut(section, "\n#")
-	for _, block := range fenced.FindAllStringSubmatch(section, -1) {
-		code = append(code, block[1])
-	}
-	return code
-}
-
 // recipe returns a client's file and command from the manual, aimed at this world, and with the key that the manual makes.
 func (w *world) recipe(client string, ca *pebble) (file, command string) {
 	w.t.Helper()
-	rule := keyRule.FindStringSubmatch(w.blocks("clients.md", "lego")[0])
+	rule := keyRule.FindStringSubmatch(stacktest.Recipes(w.t, "clients.md", "## lego", "")[0])
 	require.NotNil(w.t, rule)
-	key, code, server := w.scopedKey(rule[1]), w.blocks("clients.md", client), w.server.Addr()
+	key, code, server := w.scopedKey(rule[1]), stacktest.Recipes(w.t, "clients.md", "## "+client, ""), w.server.Addr()
 	file, command = code[len(code)-2], code[len(code)-1]
 	// A client that is left with a default would not be talking to this test's servers.
 	require.Contains(w.t, file, "10.20.99.30")

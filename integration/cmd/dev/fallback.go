@@ -36,8 +36,7 @@ func (d *demo) replace(ctx context.Context, key stack.Key, text string) (string,
 	update := new(dns.Msg).SetUpdate(d.tdemo.Zone)
 	update.RemoveRRset([]dns.RR{record})
 	update.Insert([]dns.RR{record})
-	update.SetTsig(dns.Fqdn(key.Name), dns.Fqdn(key.Algorithm), 300, time.Now().Unix())
-	client := dns.Client{Timeout: timeout, TsigSecret: map[string]string{dns.Fqdn(key.Name): key.Secret}}
+	client := dns.Client{Timeout: timeout, TsigSecret: key.Sign(update)}
 	reply, _, err := client.ExchangeContext(ctx, update, d.dns.Addr().String())
 	if err != nil {
 		return "", err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"sync/atomic"
+	"time"
 
 	"github.com/miekg/dns"
 
@@ -114,6 +115,12 @@ type Key struct {
 	Secret    string `json:"secret"`
 	// File is the key in BIND's format.
 	File string `json:"key_file"`
+}
+
+// Sign marks a message to be signed now, and returns the secrets that a client needs for that.
+func (k Key) Sign(m *dns.Msg) (secrets map[string]string) {
+	m.SetTsig(dns.Fqdn(k.Name), dns.Fqdn(k.Algorithm), 300, time.Now().Unix())
+	return map[string]string{dns.Fqdn(k.Name): k.Secret}
 }
 
 // Onboard makes a login under the tenant policy and, as the operator, a tenant bound to it. fields, such as index, go
