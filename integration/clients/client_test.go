@@ -25,13 +25,6 @@ func (w *world) client(network string) client {
 	return client{t: w.t, network: network, server: w.server.Addr().String(), key: w.tenant.Key}
 }
 
-// sign returns the secrets for the library, which finds one only if the reply spells the key's name as the request did.
-func (c client) sign(m *dns.Msg) map[string]string {
-	name := dns.Fqdn(c.key.Name)
-	m.SetTsig(name, dns.Fqdn(c.key.Algorithm), 300, time.Now().Unix())
-	return map[string]string{name: c.key.Secret}
-}
-
 func (c client) exchange(m *dns.Msg, secrets map[string]string) (*dns.Msg, error) {
 	reply, _, err := (&dns.Client{Net: c.network, Timeout: patience, TsigSecret: secrets}).Exchange(m, c.server)
 	return reply, err
@@ -48,7 +41,7 @@ func (c client) ask(m *dns.Msg) *dns.Msg {
 // send signs an update, and requires a signed reply with this rcode.
 func (c client) send(m *dns.Msg, rcode int) {
 	c.t.Helper()
-	reply, err := c.exchange(m, c.sign(m))
+	reply, err := c.exchange(m, c.key.Sign(m))
 	require.NoError(c.t, err)
 	require.NotNil(c.t, reply.IsTsig(), "the reply is not signed")
 	require.Equal(c.t, dns.RcodeToString[rcode], dns.RcodeToString[reply.Rcode])
@@ -58,7 +51,7 @@ func (c client) send(m *dns.Msg, rcode int) {
 func (c client) transfer(apex string) (records []dns.RR, messages int) {
 	c.t.Helper()
 	m := new(dns.Msg).SetAxfr(apex)
-	envelopes, err := (&dns.Transfer{DialTimeout: patience, ReadTimeout: patience, TsigSecret: c.sign(m)}).In(m, c.server)
+	envelopes, err := (&dns.Transfer{DialTimeout: patience, ReadTimeout: patience, TsigSecret: c.key.Sign(m)}).In(m, c.server)
 	require.NoError(c.t, err)
 	for envelope := range envelopes {
 		require.NoError(c.t, envelope.Error)

@@ -27,7 +27,7 @@ func TestAWrongDefaultAlgorithmIsNamedInTheHistory(t *testing.T) {
 		lego, m := w.client("udp"), newUpdate()
 		lego.key.Algorithm = dns.HmacSHA1
 		replaceSet(m, w.parse("_acme-challenge 120 TXT token"))
-		reply, err := lego.exchange(m, lego.sign(m))
+		reply, err := lego.exchange(m, lego.key.Sign(m))
 		require.ErrorIs(t, err, dns.ErrAuth)
 		require.EqualValues(t, dns.RcodeBadKey, reply.IsTsig().Error)
 		require.Contains(t, w.history(), "wrong algorithm hmac-sha1: set the client to hmac-sha256")

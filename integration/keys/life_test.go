@@ -59,8 +59,7 @@ func (w *world) signedUpdate(key stack.Key, text string) error {
 	record := []dns.RR{&dns.TXT{Hdr: dns.RR_Header{Name: "stream." + zone, Rrtype: dns.TypeTXT, Ttl: 60}, Txt: []string{text}}}
 	update.RemoveRRset(record)
 	update.Insert(record)
-	update.SetTsig(key.Name, dns.Fqdn(key.Algorithm), 300, time.Now().Unix())
-	client := dns.Client{Timeout: time.Minute, TsigSecret: map[string]string{key.Name: key.Secret}}
+	client := dns.Client{Timeout: time.Minute, TsigSecret: key.Sign(update)}
 	reply, _, err := client.Exchange(update, w.server.Addr().String())
 	if err == nil && (reply.Rcode != dns.RcodeSuccess || reply.IsTsig() == nil) {
 		return fmt.Errorf("the reply is %s", reply)

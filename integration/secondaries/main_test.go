@@ -91,8 +91,7 @@ func (w *world) replace(tenant *stack.Tenant, records ...dns.RR) error {
 	m := new(dns.Msg).SetUpdate(tenant.Zone)
 	m.RemoveRRset(records)
 	m.Insert(records)
-	m.SetTsig(tenant.Key.Name, dns.HmacSHA256, 300, time.Now().Unix())
-	client := dns.Client{Net: "tcp", Timeout: patience, TsigSecret: map[string]string{tenant.Key.Name: tenant.Key.Secret}}
+	client := dns.Client{Net: "tcp", Timeout: patience, TsigSecret: tenant.Key.Sign(m)}
 	reply, _, err := client.Exchange(m, w.server.Addr().String())
 	if err == nil && reply.Rcode != dns.RcodeSuccess {
 		return fmt.Errorf("the update got %s", dns.RcodeToString[reply.Rcode])

@@ -31,9 +31,9 @@ func (w *world) beginTransfer() <-chan *dns.Envelope {
 	conn, err := net.DialTCP("tcp", nil, net.TCPAddrFromAddrPort(w.server.Addr()))
 	require.NoError(w.t, err)
 	require.NoError(w.t, conn.SetReadBuffer(128<<10))
-	key := w.tenant.Key
-	transfer := dns.Transfer{Conn: &dns.Conn{Conn: conn}, ReadTimeout: patience, TsigSecret: map[string]string{key.Name: key.Secret}}
-	messages, err := transfer.In(new(dns.Msg).SetAxfr(zone).SetTsig(key.Name, dns.HmacSHA256, 300, time.Now().Unix()), "")
+	request := new(dns.Msg).SetAxfr(zone)
+	transfer := dns.Transfer{Conn: &dns.Conn{Conn: conn}, ReadTimeout: patience, TsigSecret: w.tenant.Key.Sign(request)}
+	messages, err := transfer.In(request, "")
 	require.NoError(w.t, err)
 	return messages
 }

@@ -117,7 +117,8 @@ type Key struct {
 	File string `json:"key_file"`
 }
 
-// Sign marks a message to be signed now, and returns the secrets that a client needs for that.
+// Sign marks a message to be signed now, and returns the secrets that a client needs for that. The library finds
+// one only if the reply spells the key's name as the request did.
 func (k Key) Sign(m *dns.Msg) (secrets map[string]string) {
 	m.SetTsig(dns.Fqdn(k.Name), dns.Fqdn(k.Algorithm), 300, time.Now().Unix())
 	return map[string]string{dns.Fqdn(k.Name): k.Secret}
