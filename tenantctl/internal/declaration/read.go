@@ -3,13 +3,14 @@ package declaration
 import (
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"regexp"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/tenantzone/tenantzone/tenantctl/internal/textfile"
 )
 
 const (
@@ -24,22 +25,19 @@ var endMarker = regexp.MustCompile(`\n\.\.\.([ \t]+#.*)?(\s*\n[ \t]*#.*)*\s*$`)
 
 // Parse reads a site file. Its error has one line for each mistake.
 func Parse(text string) (*Site, error) {
-	decoder := yaml.NewDecoder(strings.NewReader(text))
-	var document, second yaml.Node
-	if err := decoder.Decode(&document); err != nil && !errors.Is(err, io.EOF) {
-		return nil, syntaxError(err)
+	documents, err := textfile.ParseYAML(text)
+	if err != nil {
+		return nil, err
 	}
-	if len(document.Content) == 0 || isNull(document.Content[0]) {
+	if len(documents) == 0 || isNull(documents[0].Content[0]) {
 		return nil, errors.New("it is empty: declare config, pools or tenants")
 	}
-	if err := decoder.Decode(&second); err == nil {
-		return nil, fmt.Errorf("line %d: a second document starts here: put the whole site in one", second.Line)
-	} else if !errors.Is(err, io.EOF) {
-		return nil, syntaxError(err)
+	if len(documents) > 1 {
+		return nil, fmt.Errorf("line %d: a second document starts here: put the whole site in one", documents[1].Line)
 	}
 	r := &reader{}
 	site := &Site{Closed: endMarker.MatchString(text)}
-	site.Object = r.object(document.Content[0], siteShape, "config", func(node *yaml.Node) {
+	site.Object = r.object(documents[0].Content[0], siteShape, "config", func(node *yaml.Node) {
 		config := r.object(node, configShape, "", nil)
 		site.Config = &config
 	})
@@ -47,10 +45,6 @@ func Parse(text string) (*Site, error) {
 		return nil, errors.Join(r.errors...)
 	}
 	return site, nil
-}
-
-func syntaxError(err error) error {
-	return fmt.Errorf("%s: mend the YAML: use plain spaces and no tabs, leave out any ``` fence, and quote text that starts with * or @", strings.TrimPrefix(err.Error(), "yaml: "))
 }
 
 // reader walks the nodes itself, because a decoder would take 010 for 8, and name no line for most mistakes.

@@ -3,7 +3,6 @@ package settings
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -46,18 +45,18 @@ func findFile(path string) (string, map[string]string, error) {
 
 // parseFile keeps every value as the text that was written. No error quotes one, since it may be a secret.
 func parseFile(text string) (map[string]string, error) {
-	decoder := yaml.NewDecoder(strings.NewReader(text))
-	var document yaml.Node
-	if err := decoder.Decode(&document); errors.Is(err, io.EOF) || err == nil && document.Content[0].Tag == "!!null" {
-		return nil, nil
-	} else if err != nil {
+	documents, err := textfile.ParseYAML(text)
+	if err != nil {
 		return nil, err
 	}
-	var more yaml.Node
-	if err := decoder.Decode(&more); !errors.Is(err, io.EOF) && (err != nil || more.Content[0].Tag != "!!null") {
+	documents = slices.DeleteFunc(documents, func(document *yaml.Node) bool { return document.Content[0].Tag == "!!null" })
+	if len(documents) == 0 {
+		return nil, nil
+	}
+	if len(documents) > 1 {
 		return nil, errors.New("there is more after the first YAML document: keep one")
 	}
-	top := document.Content[0]
+	top := documents[0].Content[0]
 	if top.Kind != yaml.MappingNode {
 		return nil, fmt.Errorf("line %d: write each setting as a line such as \"addr: https://bao.example.net:8200\"", top.Line)
 	}

@@ -70,7 +70,7 @@ func TestAWrongFileIsRefusedWithItsLineAndWithoutItsSecrets(t *testing.T) {
 		"addr: a\ntokn: hunter2":    `line 2: "tokn" is not a setting`,
 		"token: a\ntoken: hunter2":  "line 2: token is given twice",
 		"token: [hunter2]":          "line 1: token takes plain text",
-		"token=hunter2":             "line 1: write each setting as",
+		"token=hunter2":             "line 1: this looks like TOML",
 		"addr: a\n---\ntoken: hunt": "more after the first YAML document",
 		"timeout: 30":               "write it like 30s",
 	} {
