@@ -46,6 +46,8 @@ type Registry struct {
 	mu    sync.RWMutex
 	state *state              // Nil until loaded.
 	stale map[string]struct{} // Keys whose stored record may differ from the state.
+	// rereading is set while keys that were taken out of stale are read, so that readers wait for them.
+	rereading bool
 }
 
 // New returns a registry that loads itself on first use.
@@ -74,7 +76,7 @@ func (r *Registry) gate(tenant string) *sync.RWMutex {
 // view calls read with a state that agrees with storage. It does not wait for a change that is under way.
 func view[T any](ctx context.Context, r *Registry, read func(*state) (T, error)) (T, error) {
 	r.mu.RLock()
-	if r.state == nil || len(r.stale) > 0 {
+	if r.state == nil || len(r.stale) > 0 || r.rereading {
 		r.mu.RUnlock()
 		// Loading outlasts an impatient caller, or a large site might never finish it.
 		if err := r.Load(context.WithoutCancel(ctx)); err != nil {
@@ -154,8 +156,15 @@ func (r *Registry) settle(ctx context.Context) error {
 		r.mu.Unlock()
 		return nil
 	}
+	// A key that is invalidated from here on may be read too early, so it goes into a new set and is read again.
 	r.stale = map[string]struct{}{}
+	r.rereading = true
 	r.mu.Unlock()
+	defer func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.rereading = false
+	}()
 
 	s := r.state
 	var keys []string
