@@ -37,3 +37,19 @@ path "sys/leases/revoke" {
     "sync"     = []
   }
 }
+
+# The same for `bao lease revoke`, which puts the ID in the path. Only sync is allowed, since a lease_id in the body would
+# take the place of that ID.
+path "sys/leases/revoke/tenant-pki/self/creds/*" {
+  capabilities = ["update"]
+  allowed_parameters = {
+    "sync" = []
+  }
+}
+
+path "sys/leases/revoke/tenant-pki/as/*" {
+  capabilities = ["update"]
+  allowed_parameters = {
+    "sync" = []
+  }
+}

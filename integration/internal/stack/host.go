@@ -137,6 +137,6 @@ func (h *Host) LoadPolicy(ctx context.Context, mount, role string) (string, erro
 		return "", err
 	}
 	name := mount + "-" + role
-	rules := strings.ReplaceAll(string(text), `"`+PluginName+`/`, `"`+mount+`/`)
+	rules := strings.ReplaceAll(string(text), PluginName+"/", mount+"/")
 	return name, h.Root.API.Sys().PutPolicyWithContext(ctx, name, rules)
 }
