@@ -149,7 +149,8 @@ func (p *planner) planLogin(ctx context.Context, tenant declaration.Object, l *l
 		if err := p.completeEntity(ctx, l); err != nil {
 			return err
 		}
-		return p.send(ctx, p.client.Path("tenants/"+tenant.Name), engine.Fields{"entity_ids": including(admins, l.entity.ID)})
+		ids := strings.Join(including(admins, l.entity.ID), ",") // As text, for the reason given in write.
+		return p.send(ctx, p.client.Path("tenants/"+tenant.Name), engine.Fields{"entity_ids": ids})
 	}
 	if step.Action == Create || len(step.Changes) > 0 {
 		p.add(step)

@@ -159,6 +159,10 @@ func (p *planner) write(kind, path string, live, wanted declaration.Fields, lose
 	fields := engine.Fields{}
 	for _, change := range step.Changes {
 		fields[change.Field] = change.To
+		if change.Field == "entity_ids" || change.Field == "group_ids" {
+			// OpenBao refuses a request of more than 1,000 JSON strings, so these long lists go as one.
+			fields[change.Field] = strings.Join(change.To.List(), ",")
+		}
 	}
 	// A zone may have to leave a pool that it followed its tenant into a step ago. Permit has judged any real loss.
 	if len(loses) > 0 || kind == "zone" {
