@@ -101,16 +101,30 @@ func (b *backend) holdFor(ctx context.Context, id site.TenantID, holder enrollme
 	if err != nil {
 		return nil, goneIfMissing(err)
 	}
-	if scope.Tenant.ID != id {
+	switch {
+	case scope.Tenant.ID != id:
 		err = errAccountGone
-	} else if holder.Role != "" {
+	case holder.Role != "":
 		scope.Workload, err = b.workloadOf(ctx, scope, holder)
+	case holder.Administrator != "":
+		err = b.requireAdministrator(ctx, scope.Tenant, holder.Administrator)
 	}
 	if err != nil {
 		scope.Release()
 		return nil, err
 	}
 	return scope, nil
+}
+
+func (b *backend) requireAdministrator(ctx context.Context, tenant site.Tenant, entityID string) error {
+	caller, err := b.identify(ctx, entityID)
+	if err != nil {
+		return err
+	}
+	if caller == nil || !tenant.Admits(*caller) {
+		return errAccountGone
+	}
+	return nil
 }
 
 // workloadOf gives a holder the one role that its account was made under, whatever else the entity has become.

@@ -3,6 +3,7 @@ package backend
 import (
 	"crypto/rand"
 	"crypto/x509"
+	"encoding/json"
 	"slices"
 	"strings"
 	"sync"
@@ -143,8 +144,8 @@ func TestAnAccountEndsWithItsRoleOrTenantAndANamesakeDoesNotReviveIt(t *testing.
 		c.want(403, acme.Unauthorized, s.client().register(unused))
 		require.Empty(t, s.list(acmeTenant+"/acme-accounts/"), name)
 
-		fresh, err := s.eab(acmeAdmin, nil)
-		require.NoError(t, err)
+		var fresh object
+		require.NoError(t, json.Unmarshal([]byte(s.must(logical.UpdateOperation, acmeTenant+"/acme-eab", nil).whole), &fresh))
 		c.want(201, "", c.register(fresh))
 		s.periodic()
 		stored, err := s.storage.List(t.Context(), enrollment.AccountsPrefix)

@@ -115,7 +115,7 @@ func (b *backend) tidy(ctx context.Context, _ *logical.Request) error {
 		return nil
 	}
 	return errors.Join(
-		b.registry.RevokeOrphans(ctx), b.registry.RecallStrays(ctx, b.caller), b.registry.Tidy(ctx), b.inventory.Tidy(ctx),
+		b.registry.RevokeOrphans(ctx), b.registry.RecallStrays(ctx, b.identify), b.registry.Tidy(ctx), b.inventory.Tidy(ctx),
 		b.enrollment.Tidy(ctx, b.holderGone),
 	)
 }

@@ -56,11 +56,14 @@ func TestAnExpiredKeyIsNotRenewedAndTheActiveNodeTidiesIt(t *testing.T) {
 	ctx, storage := t.Context(), &logical.InmemStorage{}
 	load(t, storage, "format1.json")
 	b := mount(t, storage, 0)
-	issued, err := b.HandleRequest(ctx, &logical.Request{Operation: logical.ReadOperation, Path: "tenants/tdemo/creds"})
-	require.NoError(t, err)
-	renew := &logical.Request{Operation: logical.RenewOperation, Secret: issued.Secret}
-	_, err = b.extend(ctx, leaseOf(renew), -time.Second)
-	require.NoError(t, err)
+	var renew *logical.Request
+	for range 2 { // A refused renewal deletes one key, and the other is left to the tidy.
+		issued, err := b.HandleRequest(ctx, &logical.Request{Operation: logical.ReadOperation, Path: "tenants/tdemo/creds"})
+		require.NoError(t, err)
+		renew = &logical.Request{Operation: logical.RenewOperation, Secret: issued.Secret}
+		_, err = b.extend(ctx, leaseOf(renew), -time.Second)
+		require.NoError(t, err)
+	}
 
 	refused, err := b.HandleRequest(ctx, renew)
 	require.NoError(t, err)

@@ -107,6 +107,8 @@ func (b *backend) invite(ctx context.Context, c *call, scope *registry.Scope) (*
 			return nil, err
 		}
 		holder = enrollment.Holder{EntityID: reach.Holder.EntityID, Role: role.Name, RoleID: role.ID}
+	} else if scope.Caller != nil {
+		holder.Administrator = scope.Caller.EntityID
 	}
 	desk := b.enrollment.Open(scope.Tenant.ID)
 	defer desk.Close()

@@ -84,6 +84,7 @@ func (b *backend) issueCreds(ctx context.Context, c *call, scope *registry.Scope
 		if c.err != nil {
 			return c.err
 		}
+		noteHolder(scope, key)
 		return lend(scope.Workload, get[string](c, "role"), key)
 	})
 	if err != nil {
@@ -100,6 +101,16 @@ func (b *backend) issueCreds(ctx context.Context, c *call, scope *registry.Scope
 	response := b.Secret(leaseType).Response(described.Data, l.stored())
 	response.Secret.TTL, response.Warnings = ttl, warnings
 	return response, nil
+}
+
+// noteHolder records that the operator or an administrator holds a key. A workload's role does that when it lends one.
+func noteHolder(scope *registry.Scope, key *site.Key) {
+	switch {
+	case scope.Caller == nil:
+		key.ByOperator = true
+	case scope.Workload == nil:
+		scope.Tenant.Lend(key, *scope.Caller)
+	}
 }
 
 // lend keeps a workload's key to one of its roles.
@@ -123,8 +134,13 @@ func (b *backend) renewCreds(ctx context.Context, req *logical.Request, _ *frame
 	if err != nil {
 		return logical.ErrorResponse("%s: get a new key from creds", err), nil
 	}
-	key, err := b.extend(ctx, leaseOf(req), ttl)
+	l := leaseOf(req)
+	key, err := b.extend(ctx, l, ttl)
 	if _, refused := errors.AsType[*refusal.Error](err); refused {
+		// The key has expired or has lost its holder, so it need not wait for the tidy.
+		if err := b.registry.DeleteKey(ctx, l.tenant, l.key); err != nil {
+			return nil, err
+		}
 		return logical.ErrorResponse("the lease's key has expired, or its tenant or role is gone or no longer lists its holder: get a new key from creds"), nil
 	}
 	if err != nil {
@@ -136,11 +152,14 @@ func (b *backend) renewCreds(ctx context.Context, req *logical.Request, _ *frame
 func (b *backend) extend(ctx context.Context, l lease, ttl time.Duration) (site.Key, error) {
 	var holder *site.Caller
 	if l.entity != "" {
-		caller, err := b.caller(ctx, l.entity)
+		var err error
+		holder, err = b.identify(ctx, l.entity)
 		if err != nil {
 			return site.Key{}, err
 		}
-		holder = &caller
+		if holder == nil {
+			return site.Key{}, refusal.Forbidden("the key's holder is deleted or disabled")
+		}
 	}
 	scope, err := b.registry.HoldShare(ctx, l.tenant, holder)
 	if err != nil {
@@ -154,8 +173,9 @@ func (b *backend) extend(ctx context.Context, l lease, ttl time.Duration) (site.
 		key.ExpiresAt = now.Add(ttl)
 		switch {
 		case scope.Workload == nil:
+			noteHolder(scope, key)
 			return nil
-		case key.Holder == nil:
+		case key.Holder == nil || key.Holder.Role == "":
 			return refusal.Forbidden("the key's holder no longer administers the tenant")
 		}
 		return lend(scope.Workload, key.Holder.Role, key)

@@ -99,6 +99,23 @@ func (b *backend) caller(ctx context.Context, entityID string) (site.Caller, err
 	return caller, nil
 }
 
+// identify is caller for an entity that is not making a request, so that the host has not checked it. It returns nil for
+// one that is deleted or disabled.
+func (b *backend) identify(ctx context.Context, entityID string) (*site.Caller, error) {
+	entity, err := b.System().EntityInfo(entityID)
+	if err != nil {
+		return nil, fmt.Errorf("looking up entity %s: %w", entityID, err)
+	}
+	if entity == nil || entity.Disabled {
+		return nil, nil
+	}
+	caller, err := b.caller(ctx, entityID)
+	if err != nil {
+		return nil, err
+	}
+	return &caller, nil
+}
+
 // namesWithin is within for a listing.
 func (b *backend) namesWithin(d door, names func(*registry.Scope, context.Context) ([]string, error)) func(context.Context, *call) ([]string, error) {
 	return func(ctx context.Context, c *call) ([]string, error) {

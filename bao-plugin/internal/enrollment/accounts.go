@@ -24,6 +24,9 @@ type Holder struct {
 	EntityID string `json:"entity_id"`
 	Role     string `json:"role"`
 	RoleID   string `json:"role_id,omitempty"`
+	// Administrator is set, alone, on credentials that an administrator got and nobody has used yet. They end when that
+	// entity leaves the tenant. An account does not: it is listed, and is the tenant's, like a stored key.
+	Administrator string `json:"administrator,omitempty"`
 }
 
 // Account is an ACME account, or the credentials that can become one. Its slices are shared between copies.
@@ -31,7 +34,7 @@ type Account struct {
 	ID ID `json:"id"`
 	// Names is empty for all that the tenant, or the holder's role, has.
 	Names []keyscope.Pattern `json:"names,omitempty"`
-	// Holder is zero unless a role limits the account.
+	// Holder has no role unless one limits the account.
 	Holder Holder `json:"holder,omitzero"`
 	// Secret is set until the account is registered, and Key from then on.
 	Secret      []byte    `json:"secret,omitempty"`
@@ -124,6 +127,7 @@ func (d Desk) Register(ctx context.Context, id ID, key acme.Key, contact []strin
 			return acme.BadBinding()
 		}
 		account.Secret, account.Contact = nil, contact
+		account.Holder.Administrator = ""
 		account.CreatedAt, account.EndsAt = d.second(), d.second().Add(keepIdle)
 		return nil
 	})

@@ -15,11 +15,12 @@ import (
 type Scope struct {
 	Config site.Config
 	Tenant site.Tenant
+	// Caller is nil for the operator.
+	Caller *site.Caller
 	// Workload is nil for the operator and for the tenant's administrators.
 	Workload *site.Workload
 
 	registry *Registry
-	bound    bool // Whether the caller is the tenant's own.
 }
 
 // Hold returns the scope of a tenant, which the caller must release. With a caller, that must be one of the tenant's
@@ -52,7 +53,7 @@ func (r *Registry) HoldShare(ctx context.Context, name string, caller *site.Call
 		case tenant == nil:
 			return nil, noTenant(name)
 		}
-		return &Scope{Config: *s.config, Tenant: *tenant, Workload: workload, registry: r, bound: caller != nil}, nil
+		return &Scope{Config: *s.config, Tenant: *tenant, Caller: caller, Workload: workload, registry: r}, nil
 	})
 	if err != nil {
 		r.gate(name).RUnlock()

@@ -90,7 +90,7 @@ func (s *Scope) writeKey(ctx context.Context, name string, create bool, edit Key
 // nameTaken tells a tenant's own caller nothing of another tenant.
 func (s *Scope) nameTaken(holder site.Key) error {
 	whose := fmt.Sprintf("key %s of tenant %s", holder.Name, holder.Tenant)
-	if s.bound && holder.Tenant != s.Tenant.Name {
+	if s.Caller != nil && holder.Tenant != s.Tenant.Name {
 		whose = "a key that the operator imported"
 	}
 	return refusal.Invalid("the TSIG name %s belongs to %s: choose another name, or have that key deleted or given another key_name", holder.KeyName, whose)

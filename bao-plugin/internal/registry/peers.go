@@ -62,7 +62,7 @@ func (s *Scope) WritePeer(ctx context.Context, name string, create bool, edit Pe
 		}
 		if peer.Address != old.Address || peer.Pool != old.Pool {
 			// The operator's grant is for one address and one view.
-			peer.Granted = peer.Granted && !s.bound
+			peer.Granted = peer.Granted && s.Caller == nil
 			if err := peer.Suspension(tenant); err != nil {
 				return nil, err
 			}

@@ -3,7 +3,6 @@ package registry
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -51,7 +50,7 @@ func (r *Registry) WriteRole(ctx context.Context, tenant, name string, edit func
 		if err := role.Check(); err != nil || same(&old, &role) {
 			return nil, err
 		}
-		return append(s.recall(tenant, role), write{rolePath(tenant, name), &record{Role: &role}}), nil
+		return append(s.recallFromWorkloads(tenant, role), write{rolePath(tenant, name), &record{Role: &role}}), nil
 	})
 	return role, err
 }
@@ -62,49 +61,8 @@ func (r *Registry) DeleteRole(ctx context.Context, tenant, name string) error {
 		if _, stored := s.roles[tenant][name]; !stored {
 			return nil, nil
 		}
-		return append(s.recall(tenant, site.Role{Name: name}), write{key: rolePath(tenant, name)}), nil
+		return append(s.recallFromWorkloads(tenant, site.Role{Name: name}), write{key: rolePath(tenant, name)}), nil
 	})
-}
-
-// RecallStrays deletes the creds that a workload got through a group that it has left since. whoIs asks the identity
-// store, which tells the engine of no change. One entity that cannot be looked up does not shield the others.
-func (r *Registry) RecallStrays(ctx context.Context, whoIs func(ctx context.Context, entityID string) (site.Caller, error)) error {
-	byEntity, err := view(ctx, r, func(s *state) (map[string][]site.Key, error) {
-		found := map[string][]site.Key{}
-		for _, keys := range s.keys {
-			for _, key := range keys {
-				if key.Holder != nil && len(key.Holder.GroupIDs) > 0 {
-					found[key.Holder.EntityID] = append(found[key.Holder.EntityID], key)
-				}
-			}
-		}
-		return found, nil
-	})
-	errs := []error{err}
-	for entity, keys := range byEntity {
-		caller, err := whoIs(ctx, entity)
-		if err == nil {
-			err = r.recallStrays(ctx, caller, keys)
-		}
-		errs = append(errs, err)
-	}
-	return errors.Join(errs...)
-}
-
-func (r *Registry) recallStrays(ctx context.Context, holder site.Caller, keys []site.Key) error {
-	for _, key := range keys {
-		err := r.change(ctx, func(s *state, _ time.Time) ([]write, error) {
-			role, _ := s.role(key.Tenant, key.Holder.Role)
-			if _, stored := s.keys[key.Tenant][key.Name]; !stored || role.Admits(holder) {
-				return nil, nil
-			}
-			return s.bury(key.Tenant, []string{key.Name}), nil
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // changeRole waits for the requests that act under the role as it was.
@@ -119,18 +77,6 @@ func (r *Registry) changeRole(ctx context.Context, tenant, name string, plan fun
 	gate.Lock()
 	defer gate.Unlock()
 	return r.change(ctx, func(s *state, _ time.Time) ([]write, error) { return plan(s) })
-}
-
-// recall deletes the creds that a role does not back. It goes before the role's own write, so that no key outlives
-// the role that allowed it, wherever the writes stop.
-func (s *state) recall(tenant string, role site.Role) []write {
-	var names []string
-	for _, key := range s.keysOf(s.tenants[tenant].Tenant) {
-		if key.Holder != nil && key.Holder.Role == role.Name && !role.Backs(key) {
-			names = append(names, key.Name)
-		}
-	}
-	return s.bury(tenant, names)
 }
 
 // role ignores a role that is left over from a tenant that is gone.

@@ -92,17 +92,6 @@ func TestWideningARoleKeepsItsCredsAndLeavesTheFeedAlone(t *testing.T) {
 	require.Equal(t, before.Version, after.Version)
 }
 
-func TestCredsStopOnceTheirHolderHasLeftTheGroup(t *testing.T) {
-	r, _ := lentSite(t)
-	for _, c := range []struct {
-		holder site.Caller
-		keys   int
-	}{{vm, 3}, {site.Caller{EntityID: vm.EntityID}, 1}} {
-		require.NoError(t, r.RecallStrays(t.Context(), func(context.Context, string) (site.Caller, error) { return c.holder, nil }))
-		require.Len(t, r.state.keys["a"], c.keys)
-	}
-}
-
 func TestATenantMadeAgainInheritsNoRoleThoughItsDeletionWasCutShort(t *testing.T) {
 	ctx := t.Context()
 	r, storage := lentSite(t)

@@ -61,7 +61,7 @@ func (s *state) tenantNames() []string {
 }
 
 // WriteTenant lets edit change a tenant, or a new one, and stores it if it meets the rules. Taking a zone away needs
-// force, and revokes the certificates that name it.
+// force, and revokes the certificates that name it. The creds of an administrator that it takes out are deleted.
 func (r *Registry) WriteTenant(ctx context.Context, name string, force bool, edit func(*site.Tenant) error) (site.Tenant, error) {
 	gate := r.gate(name)
 	gate.Lock()
@@ -92,7 +92,7 @@ func (r *Registry) WriteTenant(ctx context.Context, name string, force bool, edi
 		if err := r.narrow(ctx, *old.Tenant, tenant, force); err != nil {
 			return nil, err
 		}
-		var writes []write
+		writes := s.recallFromAdministrators(*old.Tenant, tenant)
 		if !same(old.Tenant, &tenant) {
 			writes = append(writes, next)
 		}

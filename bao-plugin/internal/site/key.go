@@ -37,8 +37,10 @@ type Key struct {
 	TransferGiven      bool          `json:"transfer_given,omitempty"`
 	ExpireRecordsAfter time.Duration `json:"expire_records_after,omitempty"`
 
-	// Holder is nil unless a workload got the key.
-	Holder *Holder `json:"holder,omitempty"`
+	// Holder and ByOperator say who got a key under a lease. If it was stored with neither, it is an administrator's
+	// or the operator's, and its next renewal tells which.
+	Holder     *Holder `json:"holder,omitempty"`
+	ByOperator bool    `json:"by_operator,omitempty"`
 	// ExpiresAt is zero unless the key is under a lease.
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
 }

@@ -57,14 +57,6 @@ func (t Tenant) SharesCallers(role Role) bool {
 		slices.ContainsFunc(role.EntityIDs, func(id string) bool { return t.Admits(Caller{EntityID: id}) })
 }
 
-// Holder is the workload that got a key, as the identity store knew it then.
-type Holder struct {
-	Role     string `json:"role"`
-	EntityID string `json:"entity_id"`
-	// GroupIDs is those of its groups that the role listed.
-	GroupIDs []string `json:"group_ids,omitempty"`
-}
-
 // Lend makes a key the caller's, under the role. Where the key has no names or no types it gets the role's.
 func (r Role) Lend(key *Key, caller Caller) error {
 	if len(key.Names) == 0 {
@@ -74,14 +66,13 @@ func (r Role) Lend(key *Key, caller Caller) error {
 		key.Types = r.Types
 	}
 	key.Transfer, key.TransferGiven = false, true
-	groups := slices.DeleteFunc(slices.Clone(caller.GroupIDs), func(id string) bool { return !slices.Contains(r.GroupIDs, id) })
-	key.Holder = &Holder{Role: r.Name, EntityID: caller.EntityID, GroupIDs: groups}
+	key.Holder = newHolder(r.Name, caller, r.GroupIDs)
 	return r.checkReach(*key)
 }
 
 // Backs reports whether the role would still lend a key that it once lent.
 func (r Role) Backs(key Key) bool {
-	return r.Admits(Caller{key.Holder.EntityID, key.Holder.GroupIDs}) && r.checkReach(key) == nil
+	return r.Admits(key.Holder.caller()) && r.checkReach(key) == nil
 }
 
 func (r Role) checkReach(key Key) error {
