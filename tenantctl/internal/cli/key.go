@@ -73,12 +73,17 @@ func (a *app) exportKey(ctx context.Context, tool, output string) error {
 	if err != nil {
 		return err
 	}
-	config, err := keyexport.Render(tool, keyexport.Access{Key: access.Key, Server: access.Server, Zones: access.Zones})
+	exported := keyexport.Access{Key: access.Key, Server: access.Server, Zones: access.Zones}
+	if key := access.Issued; key != nil {
+		exported.Types = key.Types
+		if tool == "external-dns" && !key.Transfer {
+			return fault.Usage("external-dns changes and deletes only what it reads by transfer, which this key may not do: "+
+				"run `bao write %s transfer=true`, or name another key with --key", a.client.Self("keys/"+a.settings.Key))
+		}
+	}
+	config, err := keyexport.Render(tool, exported)
 	if err != nil {
 		return fault.Usage("%w", err)
-	}
-	if tool == "external-dns" && access.Issued != nil && !access.Issued.Transfer {
-		a.progress("external-dns reads by transfer, which this key may not: run `bao write %s transfer=true`", a.client.Self("keys/"+a.settings.Key))
 	}
 	result := exportedKey{For: tool, KeyName: access.Key.Name, Algorithm: access.Key.Algorithm, Server: access.Server, Zones: append([]string{}, access.Zones...)}
 	if output == "" || output == "-" {

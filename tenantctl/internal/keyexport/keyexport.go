@@ -28,6 +28,8 @@ type Access struct {
 	Server string
 	// Zones has the tenant's own first.
 	Zones []string
+	// Types is the record types that the key is limited to, if it is.
+	Types []string
 }
 
 //go:embed formats
@@ -61,15 +63,33 @@ func Render(tool string, access Access) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if _, err := netip.ParseAddr(v.Host); err != nil && (tool == "kea" || tool == "certbot") {
-		return "", fmt.Errorf("%s takes only an IP address for its server, and %s is a name: give the address with --server", tool, v.Host)
-	}
-	if len(v.Zones) == 0 && (tool == "kea" || tool == "external-dns") {
-		return "", fmt.Errorf("%s has to be told the zones: name them with --zone", tool)
+	if err := checkNeeds(tool, v, access.Types); err != nil {
+		return "", err
 	}
 	var text bytes.Buffer
 	err = formats.ExecuteTemplate(&text, tool+".tmpl", v)
 	return text.String(), err
+}
+
+// checkNeeds refuses what would give a configuration that the tool cannot work with.
+func checkNeeds(tool string, v values, types []string) error {
+	_, err := netip.ParseAddr(v.Host)
+	if err != nil && (tool == "kea" || tool == "certbot") {
+		return fmt.Errorf("%s takes only an IP address for its server, and %s is a name: give the address with --server", tool, v.Host)
+	}
+	if len(v.Zones) == 0 && (tool == "kea" || tool == "external-dns") {
+		return fmt.Errorf("%s has to be told the zones: name them with --zone", tool)
+	}
+	// The other tools know every algorithm that check lets through.
+	if (tool == "terraform" || tool == "cert-manager") && (v.Algorithm == "hmac-sha224" || v.Algorithm == "hmac-sha384") {
+		return fmt.Errorf("%s does not know %s: make a key with hmac-sha256 or hmac-sha512, and name it with --key or --key-file",
+			tool, v.Algorithm)
+	}
+	answersChallenges := tool == "certbot" || tool == "lego" || tool == "cert-manager"
+	if answersChallenges && len(types) > 0 && !slices.Contains(types, "TXT") {
+		return fmt.Errorf("%s writes TXT records, which this key may not: add TXT to its types, or name another with --key", tool)
+	}
+	return nil
 }
 
 func check(access Access) (values, error) {
