@@ -233,7 +233,7 @@ func (c *Client) refusal(path string, r *api.ResponseError) error {
 	case r.StatusCode == http.StatusForbidden && !strings.Contains(message, ": "):
 		message += ": check that the token has not ended, and that its policy has this path"
 	}
-	err := &Error{r.StatusCode, path + ": " + message}
+	err := &Error{r.StatusCode, path + ": " + c.withTenantFlag(message)}
 	if r.StatusCode >= 500 || r.StatusCode == http.StatusTooManyRequests || r.StatusCode == http.StatusPreconditionFailed {
 		return fault.Unavailable("%w", err)
 	}
