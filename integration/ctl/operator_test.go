@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -65,7 +66,7 @@ func inFrontOf(t *testing.T, h *stack.Host, fault func(w http.ResponseWriter, r 
 
 func TestApplyOnALivingSite(t *testing.T) {
 	t.Parallel()
-	for _, script := range []string{"apply_logins", "apply_prune", "apply_policy"} {
+	for _, script := range []string{"apply_logins", "apply_cleared", "apply_prune", "apply_policy"} {
 		t.Run(script, func(t *testing.T) {
 			t.Parallel()
 			w := newWorld(t)
@@ -78,6 +79,32 @@ func TestApplyBuildsTheExampleAndEveryFieldOnce(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	w.operate("apply_empty_site", append(asOnboarder(t, stacktest.EmptySite(t, w.site.Host)), "EXAMPLE="+deployed(t, "site.example.yaml"))...)
+}
+
+// The engine spells each type, so this fails if it learns a name that apply lacks.
+func TestApplySettlesOnEveryRecordTypeInEachSpelling(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	numbered := []string{"TYPE32768", "TYPE32769", "TYPE65280", "TYPE65535"}
+	for code := 1; code <= 300; code++ {
+		if code != int(dns.TypeOPT) && (code < 128 || code > 255) {
+			numbered = append(numbered, fmt.Sprintf("TYPE%d", code))
+		}
+	}
+	var roles []string
+	for types := range slices.Chunk(numbered, 50) {
+		role, err := w.site.Operator.Write(t.Context(), "tenants/tother/roles/all", stack.Fields{"names": "www", "types": types})
+		require.NoError(t, err)
+		byNumber, byName := strings.Join(types, ","), strings.Join(role.Strings("types"), ",")
+		byName = strings.Replace(byName, "NULL", `"NULL"`, 1) // Without quotes it is YAML's null.
+		for _, spelled := range []string{byNumber, byName, strings.ToLower(byName + "," + byNumber)} {
+			roles = append(roles, fmt.Sprintf("{name: r%d, names: [www], types: [%s]}", len(roles), spelled))
+		}
+	}
+	require.Contains(t, strings.Join(roles, ""), "DSYNC")
+	file := filepath.Join(t.TempDir(), "site.yaml")
+	require.NoError(t, stack.WriteFile(file, "tenants: [{name: tdemo, roles: ["+strings.Join(roles, ",")+"]}]"))
+	w.operate("apply_twice", append(asOnboarder(t, w.site), "FILE="+file)...)
 }
 
 // The proxy carries out each write but reports it as failed, so every run gets one write further than the last.
@@ -95,7 +122,7 @@ func TestApplyIsMendedByRunningAgainAfterAnyWrite(t *testing.T) {
 		return true
 	})
 	w.operate("apply_interrupted", append(asOnboarder(t, w.site), "LOSSY="+proxy)...)
-	require.EqualValues(t, 10, writes.Load(), "six writes to onboard, and four to prune")
+	require.EqualValues(t, 11, writes.Load(), "seven writes to onboard, and four to prune")
 }
 
 // resolver is Unbound with the site's delegations as they are now.

@@ -21,9 +21,9 @@ func newApplyCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "apply FILE",
 		Short: "Make the site's pools and tenants match a file (operator)",
-		Long: `Checks the whole file, shows a plan, and carries it out. Each tenant gets an
-entity and an AppRole, both named MOUNT.TENANT. What the file leaves out stays
-as it is. After a failure, run it again.
+		Long: `Checks the whole file, shows a plan, and carries it out. Each new tenant gets
+an entity and an AppRole, both named MOUNT.TENANT. What the file leaves out
+stays as it is. After a failure, run it again.
 
 The token needs the operator's policy and the onboarding policy.`,
 		Example: `  tenantctl apply site.yaml --dry-run

@@ -10,8 +10,6 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
-
-	"github.com/miekg/dns"
 )
 
 const maxName = 253 // RFC 1035 section 2.3.4, in text form.
@@ -22,7 +20,6 @@ var (
 	mailAddress  = regexp.MustCompile(`^([A-Za-z0-9_+.-]{1,63})@(.+)$`)
 	soaMailbox   = regexp.MustCompile(`^((?:[A-Za-z0-9_+-]|\\\.){1,63})\.(.+)$`)
 	identityText = regexp.MustCompile(`^[!-+\--~]{1,128}$`)
-	typeText     = regexp.MustCompile(`^[A-Za-z0-9-]{1,16}$`)
 )
 
 func label(typed string) (string, error) {
@@ -166,21 +163,4 @@ func pattern(typed string) (string, error) {
 		return "", fmt.Errorf("%.80q is not a pattern: write it like www, \"*.apps\", \"**.k8s\" or \"@\"", typed)
 	}
 	return strings.ToLower(typed), nil
-}
-
-func recordType(typed string) (string, error) {
-	upper := strings.ToUpper(typed)
-	code := dns.StringToType[upper]
-	if digits, numbered := strings.CutPrefix(upper, "TYPE"); numbered {
-		if parsed, err := strconv.ParseUint(digits, 10, 16); err == nil {
-			code = uint16(parsed)
-		}
-	}
-	if !typeText.MatchString(typed) || code == 0 || code == dns.TypeOPT || 128 <= code && code <= 255 { // RFC 6895 section 3.1
-		return "", fmt.Errorf("%.80q is not the type of a record in a zone: give one such as A, TXT or TYPE65280", typed)
-	}
-	if code == dns.TypeReserved {
-		return upper, nil
-	}
-	return dns.Type(code).String(), nil
 }

@@ -1,6 +1,6 @@
 package declaration
 
-// AppRole is the one field that is not the engine's. A tenant gets an entity and an AppRole unless it is false.
+// AppRole is the one field that is not the engine's. It says whether the tenant gets an entity and an AppRole.
 const AppRole = "approle"
 
 // shape is what one kind of object may hold.

@@ -116,8 +116,11 @@ func (p *planner) entityOf(ctx context.Context, roleID string) (entity, error) {
 	return entity{ID: found["id"].Text(), Name: found["name"].Text()}, err
 }
 
-// planLogin plans what is missing of a login. admins is the tenant's entity_ids by then.
-func (p *planner) planLogin(ctx context.Context, tenant declaration.Object, l *login, admins []string) error {
+// planLogin plans what is missing of a login. admins is the tenant's entity_ids by then, and withheld is the fields of the
+// tenant that are to be written along with the login's entity.
+func (p *planner) planLogin(
+	ctx context.Context, tenant declaration.Object, l *login, admins []string, withheld declaration.Fields,
+) error {
 	if l.foreign != "" {
 		p.refuse(tenant, "tenant %s: %s was not made by apply, which leaves it alone: rename it, or give the tenant approle: false and entity_ids", tenant.Name, l.foreign)
 		return nil
@@ -130,9 +133,8 @@ func (p *planner) planLogin(ctx context.Context, tenant declaration.Object, l *l
 	writeRole := len(step.Changes) > 0
 	if l.role == nil || l.entity.Name != l.name {
 		step.Action = Create
-	} else if !slices.Contains(admins, l.entity.ID) {
-		step.Changes = append(step.Changes, Change{"entity_ids", declaration.Of(admins), declaration.Of(including(admins, l.entity.ID))})
 	}
+	step.Changes = append(step.Changes, changes(nil, withheld)...)
 	if l.roleID == "" {
 		l.roleID = mark + strings.ToLower(rand.Text())
 	}
@@ -146,11 +148,14 @@ func (p *planner) planLogin(ctx context.Context, tenant declaration.Object, l *l
 				return err
 			}
 		}
-		if err := p.completeEntity(ctx, l); err != nil {
+		if err := p.makeEntity(ctx, l); err != nil {
 			return err
 		}
-		ids := strings.Join(including(admins, l.entity.ID), ",") // As text, for the reason given in write.
-		return p.send(ctx, p.client.Path("tenants/"+tenant.Name), engine.Fields{"entity_ids": ids})
+		if err := p.admit(ctx, tenant.Name, l.entity.ID, admins, withheld); err != nil {
+			return err
+		}
+		// The name comes last, so that an entity which has it is known to have been in its tenant.
+		return p.nameEntity(ctx, l)
 	}
 	if step.Action == Create || len(step.Changes) > 0 {
 		p.add(step)
@@ -158,21 +163,37 @@ func (p *planner) planLogin(ctx context.Context, tenant declaration.Object, l *l
 	return p.planCredentials(ctx, tenant, l)
 }
 
-// completeEntity has OpenBao make the entity along with its alias, and then names it. The usual way, an alias with a
-// canonical_id, would need the right to log in as any entity, and so to have its policies.
-func (p *planner) completeEntity(ctx context.Context, l *login) error {
-	if l.entity.ID == "" {
-		if err := p.send(ctx, "identity/entity-alias", engine.Fields{"name": l.roleID, "mount_accessor": p.accessor}); err != nil {
-			return err
-		}
-		var err error
-		if l.entity, err = p.entityOf(ctx, l.roleID); err != nil {
-			return err
-		}
-		if l.entity.ID == "" {
-			return errors.New("OpenBao does not show the entity that it has just made")
-		}
+// admit adds an entity to a tenant's administrators, unless it is one.
+func (p *planner) admit(ctx context.Context, tenant, entityID string, admins []string, withheld declaration.Fields) error {
+	if slices.Contains(admins, entityID) {
+		return nil
 	}
+	// The lists go as text, for the reason given in write.
+	fields := engine.Fields{"entity_ids": strings.Join(including(admins, entityID), ",")}
+	if groups, given := withheld["group_ids"]; given {
+		fields["group_ids"] = strings.Join(groups.List(), ",")
+	}
+	return p.send(ctx, p.client.Path("tenants/"+tenant), fields)
+}
+
+// makeEntity has OpenBao make the entity along with its alias. The usual way, an alias with a canonical_id, would need
+// the right to log in as any entity, and so to have its policies.
+func (p *planner) makeEntity(ctx context.Context, l *login) error {
+	if l.entity.ID != "" {
+		return nil
+	}
+	err := p.send(ctx, "identity/entity-alias", engine.Fields{"name": l.roleID, "mount_accessor": p.accessor})
+	if err != nil {
+		return err
+	}
+	l.entity, err = p.entityOf(ctx, l.roleID)
+	if err == nil && l.entity.ID == "" {
+		return errors.New("OpenBao does not show the entity that it has just made")
+	}
+	return err
+}
+
+func (p *planner) nameEntity(ctx context.Context, l *login) error {
 	if l.entity.Name == l.name {
 		return nil
 	}
@@ -195,7 +216,7 @@ func (p *planner) planLogout(ctx context.Context, tenant string) ([]Step, error)
 	return []Step{{Action: Delete, Kind: "login", Name: l.name, run: func(ctx context.Context) error {
 		// The policy deletes an entity only by this name.
 		if l.entity.ID != "" {
-			if err := p.completeEntity(ctx, l); err != nil {
+			if err := p.nameEntity(ctx, l); err != nil {
 				return err
 			}
 		}

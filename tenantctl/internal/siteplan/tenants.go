@@ -198,29 +198,10 @@ func poolsLeft(live, next declaration.Fields) []string {
 }
 
 func (p *planner) planTenant(ctx context.Context, tenant declaration.Object, live, next declaration.Fields, loses []string) error {
-	path, wanted := "tenants/"+tenant.Name, maps.Clone(tenant.Fields)
-	delete(wanted, declaration.AppRole)
-	if tenant.Fields[declaration.AppRole] == declaration.Of(false) {
-		p.write("tenant", path, live, wanted, loses)
-		steps, err := p.planLogout(ctx, tenant.Name)
-		if err != nil {
-			return err
-		}
-		p.deletions = append(p.deletions, steps...)
-	} else {
-		l, err := p.readLogin(ctx, tenant.Name)
-		if err != nil {
-			return err
-		}
-		if ids := wanted["entity_ids"].List(); ids != nil && slices.Contains(live["entity_ids"].List(), l.entity.ID) {
-			wanted["entity_ids"] = declaration.Of(including(ids, l.entity.ID))
-		}
-		// The tenant goes first, so that no login is left that belongs to none.
-		p.write("tenant", path, live, wanted, loses)
-		if err := p.planLogin(ctx, tenant, l, merged(live, wanted)["entity_ids"].List()); err != nil {
-			return err
-		}
+	if err := p.planTenantAndLogin(ctx, tenant, live, loses); err != nil {
+		return err
 	}
+	path := "tenants/" + tenant.Name
 	for _, kind := range []string{"zone", "role", "peer"} {
 		check := func(part declaration.Object, was declaration.Fields) []string {
 			p.checkPart(kind, part, tenant, next)
