@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"slices"
@@ -64,6 +65,11 @@ func (a *app) accessByFile() (dnsAccess, error) {
 		return dnsAccess{}, err
 	}
 	key, err := rfc2136.ParseKeyFile(text)
+	// The parser takes any Unicode space for a space, and skips comments. Another invisible character matters only where
+	// it has spoilt the key, or got into its name.
+	if err != nil || textfile.CheckInvisible(key.Name, 1) != nil {
+		err = errors.Join(err, textfile.CheckInvisible(strings.ReplaceAll(text, "\u00a0", " "), 1))
+	}
 	if err != nil {
 		return dnsAccess{}, fault.Usage("%s: %w", a.settings.KeyFile, err)
 	}

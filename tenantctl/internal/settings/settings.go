@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -56,14 +55,24 @@ func (s Secret) Value() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	lines := slices.DeleteFunc(strings.Split(text, "\n"), func(line string) bool {
+	if err := textfile.CheckFence(text); err != nil {
+		return "", fault.Usage("%s: %w", s.File, err)
+	}
+	var lines []string
+	for i, line := range strings.Split(text, "\n") {
 		line = strings.TrimSpace(line)
-		return line == "" || line[0] == '#'
-	})
+		if line == "" || line[0] == '#' {
+			continue
+		}
+		if err := textfile.CheckCharacters(line, i+1); err != nil {
+			return "", fault.Usage("%s: %w", s.File, err)
+		}
+		lines = append(lines, line)
+	}
 	if len(lines) != 1 {
 		return "", fault.Usage("%s has %d lines of text: it must hold the credential alone", s.File, len(lines))
 	}
-	return strings.TrimSpace(lines[0]), nil
+	return lines[0], nil
 }
 
 // option is one setting. Its name is the flag's, and with _ for - the file's key and the end of its variables.
