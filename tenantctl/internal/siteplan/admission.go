@@ -30,6 +30,9 @@ func (p *planner) planTenantAndLogin(
 	if ids := wanted["entity_ids"].List(); ids != nil && slices.Contains(live["entity_ids"].List(), l.entity.ID) {
 		wanted["entity_ids"] = declaration.Of(including(ids, l.entity.ID))
 	}
+	if live == nil && l.foreign == "" && l.entity.Name == l.name {
+		p.inheritLogin(tenant, l, wanted)
+	}
 	admins := merged(live, wanted)["entity_ids"].List()
 	due, err := p.loginIsDue(ctx, tenant, live, l, admins)
 	if err != nil {
@@ -51,6 +54,16 @@ func (p *planner) planTenantAndLogin(
 	}
 	p.write("tenant", path, live, wanted, loses)
 	return p.planLogin(ctx, tenant, l, admins, withheld)
+}
+
+// inheritLogin gives a new tenant the login that an earlier one of its name has left behind. In a mount that was rebuilt,
+// that is the same tenant. Elsewhere it may be another's, so the file has to ask.
+func (p *planner) inheritLogin(tenant declaration.Object, l *login, wanted declaration.Fields) {
+	if !p.emptyMount && tenant.Fields[declaration.AppRole] != declaration.Of(true) {
+		p.refuse(tenant, "tenant %s: the login %s is left from an earlier tenant of that name: "+
+			"delete that AppRole and entity, or let its holder in with approle: true", tenant.Name, l.name)
+	}
+	wanted["entity_ids"] = declaration.Of(including(wanted["entity_ids"].List(), l.entity.ID))
 }
 
 // loginIsDue reports whether apply is to make or keep up a tenant's login. It never undoes what a person did to cut one off.

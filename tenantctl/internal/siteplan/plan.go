@@ -89,6 +89,8 @@ type planner struct {
 	config   declaration.Fields
 	pools    map[string]declaration.Fields
 	accessor string
+	// emptyMount says that there is no tenant yet.
+	emptyMount bool
 }
 
 // Make reads what OpenBao has, and plans. It refuses a file that does not fit the site, with every reason.
@@ -102,6 +104,7 @@ func Make(ctx context.Context, client *engine.Client, site *declaration.Site, op
 	if err != nil {
 		return nil, err
 	}
+	p.emptyMount = len(tenants) == 0
 	if err := p.planConfig(ctx, site, len(tenants)); err != nil {
 		return nil, err
 	}
