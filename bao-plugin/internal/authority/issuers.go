@@ -65,6 +65,24 @@ func (a *Authority) Issuer(ctx context.Context, id string) (Issuer, error) {
 	return Issuer{}, refusal.NotFound("there is no issuer %s: list issuers for the IDs, or import its key at config/ca", refusal.Quote(id))
 }
 
+// IssuerOf returns the issuer that signed a CRL. It refuses a CRL that is not a full one by an issuer of this mount.
+func (a *Authority) IssuerOf(ctx context.Context, crl *x509.RevocationList) (Issuer, error) {
+	all, err := a.Issuers(ctx)
+	if err != nil {
+		return Issuer{}, err
+	}
+	if err := ca.CheckCRLAlgorithm(crl); err != nil {
+		return Issuer{}, err
+	}
+	for _, issuer := range all {
+		if issuer.Signed(crl) {
+			return issuer, issuer.CheckCRL(crl)
+		}
+	}
+	return Issuer{}, refusal.Invalid("no issuer of this mount signed this CRL from %s, so it is damaged or another CA's: "+
+		"send a copy of issuer/<id>/crl/pem, or import that CA with its CRL at config/ca", refusal.Quote(crl.Issuer.String()))
+}
+
 // checkIdentity keeps one subject and key identifier to one key, since clients find a leaf's issuer and CRL by those.
 func (a *Authority) checkIdentity(ctx context.Context, issuer *ca.Issuer) error {
 	all, err := a.Issuers(ctx)

@@ -2,6 +2,7 @@ package backend
 
 import (
 	"context"
+	"crypto/x509"
 	"fmt"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/openbao/openbao/sdk/v2/logical"
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/authority"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/ca"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/pemfile"
 )
 
@@ -50,7 +52,11 @@ func (b *backend) importCA(ctx context.Context, c *call) (*logical.Response, err
 	if err != nil {
 		return nil, err
 	}
-	issuer, err := b.authority.Import(ctx, config, in, b.inventory.ImportCRL, time.Now())
+	keepCRL := func(ctx context.Context, issuer *ca.Issuer, crl *x509.RevocationList) error {
+		_, err := b.inventory.MergeCRL(ctx, issuer, crl)
+		return err
+	}
+	issuer, err := b.authority.Import(ctx, config, in, keepCRL, time.Now())
 	if err != nil {
 		return nil, err
 	}

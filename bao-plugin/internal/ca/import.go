@@ -36,13 +36,28 @@ func CheckImported(key crypto.Signer, certs []*x509.Certificate) error {
 	return nil
 }
 
+// Signed reports whether a CRL has the issuer's name and signature.
+func (i *Issuer) Signed(crl *x509.RevocationList) bool {
+	own := i.Chain[0]
+	return bytes.Equal(crl.RawIssuer, own.RawSubject) &&
+		own.CheckSignature(crl.SignatureAlgorithm, crl.RawTBSRevocationList, crl.Signature) == nil
+}
+
+// CheckCRLAlgorithm refuses a CRL whose signature cannot be checked.
+func CheckCRLAlgorithm(crl *x509.RevocationList) error {
+	return checkAlgorithm("the CRL", crl.SignatureAlgorithm, crl.Raw)
+}
+
 // CheckCRL refuses a CRL that is not a full one by this issuer. It may be out of date, as the last one of a lost CA is.
 func (i *Issuer) CheckCRL(crl *x509.RevocationList) error {
 	own := i.Chain[0]
 	if !bytes.Equal(crl.RawIssuer, own.RawSubject) {
 		return refusal.Invalid("the CRL is from %s, and the key is that of %s: send that CA's own CRL", refusal.Quote(crl.Issuer.String()), Describe(own))
 	}
-	if own.CheckSignature(crl.SignatureAlgorithm, crl.RawTBSRevocationList, crl.Signature) != nil {
+	if err := CheckCRLAlgorithm(crl); err != nil {
+		return err
+	}
+	if !i.Signed(crl) {
 		return refusal.Invalid("the CRL is not signed by this key, so it is damaged or from another CA of the same name: send the one from issuer/%s/crl", i.ID)
 	}
 	for _, extension := range crl.Extensions {

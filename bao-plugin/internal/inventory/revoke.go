@@ -8,7 +8,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/ca"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/revocation"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/store"
@@ -91,9 +90,14 @@ func (v *Inventory) bar(ctx context.Context, f *folder, order Order) (others []*
 	}
 	// A CSR can be replayed, so a certificate for a key gives a workload no say over the key's other users.
 	if err == nil && !barred && spared == 0 {
-		err = f.settle(store.Put(ctx, v.storage, f.prefix+barredMark+key, &struct{}{}), func(x *index) { x.barred[key] = true })
+		err = v.putBar(ctx, f, key)
 	}
 	return others, spared, err
+}
+
+func (v *Inventory) putBar(ctx context.Context, f *folder, key string) error {
+	err := store.Put(ctx, v.storage, f.prefix+barredMark+key, &struct{}{})
+	return f.settle(err, func(x *index) { x.barred[key] = true })
 }
 
 // RevokeOutside revokes the tenant's certificates that name anything outside its zones and networks.
@@ -181,10 +185,4 @@ func (v *Inventory) revoke(ctx context.Context, entries []*entry, reason revocat
 		}
 	}
 	return nil
-}
-
-// ImportCRL takes over the entries and the number of a CRL whose signature the caller has checked. It can be repeated.
-func (v *Inventory) ImportCRL(ctx context.Context, issuer *ca.Issuer, crl *x509.RevocationList) error {
-	defer v.dropSummaries()
-	return v.revocations.Import(ctx, issuer, crl)
 }

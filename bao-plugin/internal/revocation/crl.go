@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/ca"
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
 )
 
 const (
@@ -22,12 +21,6 @@ const (
 
 	// backdate lets a client whose clock is a little behind accept a new CRL.
 	backdate = 30 * time.Second
-
-	// maxNumberBits leaves room to rise within the 20 bytes of RFC 5280 section 5.2.3.
-	maxNumberBits = 158
-	maxSerialBits = 160
-
-	removeFromCRL Reason = 8
 )
 
 // signedCRL is the last CRL of an issuer.
@@ -62,7 +55,7 @@ func (l *Ledger) CRL(ctx context.Context, issuer *ca.Issuer) ([]byte, error) {
 		if current = last.der != nil && last.changed == changed && age >= 0 && age < Refresh; current {
 			return
 		}
-		number = clockNumber(now, state.lead)
+		number = state.number(now)
 		entries = make([]Entry, 0, len(state.entries))
 		for _, entry := range state.entries {
 			if !Lapsed(entry.NotAfter, now) {
@@ -87,13 +80,13 @@ func (l *Ledger) CRL(ctx context.Context, issuer *ca.Issuer) ([]byte, error) {
 	return der, nil
 }
 
-// clockNumber makes CRL numbers rise over a restart, a failover and a rebuild with nothing stored. lead may be nil.
-func clockNumber(now time.Time, lead *big.Int) *big.Int {
+// number follows the clock, so that CRL numbers rise over a restart, a failover and a rebuild with nothing stored.
+func (s issuerState) number(now time.Time) *big.Int {
 	number := big.NewInt(now.UnixNano())
-	if lead != nil {
-		number.Add(number, lead)
+	if s.lead != nil {
+		number.Add(number, s.lead)
 	}
-	return number
+	return number.Set(higher(number, s.floor))
 }
 
 func template(entries []Entry, number *big.Int, now time.Time) *x509.RevocationList {
@@ -109,35 +102,4 @@ func template(entries []Entry, number *big.Int, now time.Time) *x509.RevocationL
 	}
 	list.ThisUpdate = time.Unix(issued, 0)
 	return list
-}
-
-// Import takes over the entries and the number of a CRL that the issuer signed elsewhere. The caller has checked its
-// signature. A CRL does not say when a certificate ends, so the entries stay as long as the issuer does.
-func (l *Ledger) Import(ctx context.Context, issuer *ca.Issuer, crl *x509.RevocationList) error {
-	if crl.Number != nil && crl.Number.BitLen() > maxNumberBits {
-		return refusal.Invalid("the CRL's number is too high for a later CRL to pass it: sign the CRL again with a lower number")
-	}
-	entries := make([]Entry, 0, len(crl.RevokedCertificateEntries))
-	for i, revoked := range crl.RevokedCertificateEntries {
-		if revoked.SerialNumber.Sign() <= 0 || revoked.SerialNumber.BitLen() > maxSerialBits {
-			return refusal.Invalid("entry %d of the CRL has a serial number that RFC 5280 rules out: sign the CRL again without it", i+1)
-		}
-		if reason := Reason(revoked.ReasonCode); reason != removeFromCRL {
-			entries = append(entries, Entry{SerialOf(revoked.SerialNumber), revoked.RevocationTime.Unix(), reason, issuer.Chain[0].NotAfter.Unix()})
-		}
-	}
-	var behind bool
-	err := l.View(ctx, func(s *State) {
-		behind = crl.Number != nil && clockNumber(l.now(), s.issuers[issuer.ID].lead).Cmp(crl.Number) <= 0
-	})
-	if err != nil {
-		return err
-	}
-	if behind {
-		lead := new(big.Int).Sub(crl.Number, big.NewInt(l.now().UnixNano()-1))
-		if err := l.put(ctx, issuer.ID, &record{Lead: lead}); err != nil {
-			return err
-		}
-	}
-	return l.Add(ctx, issuer.ID, entries)
 }

@@ -19,7 +19,8 @@ import (
 )
 
 // Prefix is where the records are. One revocation is <issuer ID>.<serial>.<time>.<reason>.<not after>, so that a
-// listing loads it with no read. Several that are made at once are <issuer ID>.batch.<random>.
+// listing loads it with no read. Several that are made at once are <issuer ID>.batch.<random>, and what imported CRLs
+// have left beside their entries is <issuer ID>.batch.import.
 const Prefix = "revoked/"
 
 const (
@@ -32,6 +33,9 @@ type record struct {
 	Entries []Entry `json:"entries,omitempty"`
 	// Lead is how far the issuer's CRL numbers run ahead of the clock, to pass the number of an imported CRL.
 	Lead *big.Int `json:"lead,omitempty"`
+	// Floor is the lowest number that passes that CRL's. It holds even if the clock falls back after the import.
+	Floor      *big.Int  `json:"floor,omitempty"`
+	ImportedAt time.Time `json:"imported_at,omitzero"`
 }
 
 // Ledger is safe for concurrent use. Only one Ledger may write to a storage at a time.
@@ -40,6 +44,9 @@ type Ledger struct {
 	now     func() time.Time
 
 	crls sync.Map // Of *signedCRL, by issuer ID.
+
+	// importing is held through an import, which reads a record and then replaces it.
+	importing sync.Mutex
 
 	// mu is held across storage only while loading.
 	mu      sync.RWMutex
@@ -51,11 +58,14 @@ type Ledger struct {
 type State struct {
 	issuers map[string]issuerState
 	records map[string]int64 // When the last certificate of each record ends, by name.
+
+	importedAt time.Time
 }
 
 type issuerState struct {
 	entries map[Serial]Entry
 	lead    *big.Int
+	floor   *big.Int
 	changed uint64 // The ledger's count of changes at this issuer's last.
 }
 
@@ -140,7 +150,7 @@ func (l *Ledger) apply(s *State, name string, r *record) {
 	id, _, _ := strings.Cut(name, ".")
 	issuer, known := s.issuers[id]
 	if !known {
-		issuer = issuerState{entries: map[Serial]Entry{}, lead: new(big.Int)}
+		issuer = issuerState{entries: map[Serial]Entry{}}
 	}
 	var ends int64
 	for _, entry := range r.Entries {
@@ -150,11 +160,12 @@ func (l *Ledger) apply(s *State, name string, r *record) {
 		issuer.entries[entry.Serial] = entry
 		ends = max(ends, entry.NotAfter)
 	}
-	if r.Lead != nil {
+	if r.Lead != nil || !r.ImportedAt.IsZero() {
 		ends = math.MaxInt64
-		if r.Lead.Cmp(issuer.lead) > 0 {
-			issuer.lead = r.Lead
-		}
+		issuer.lead, issuer.floor = higher(issuer.lead, r.Lead), higher(issuer.floor, r.Floor)
+	}
+	if r.ImportedAt.After(s.importedAt) {
+		s.importedAt = r.ImportedAt
 	}
 	l.changes++
 	issuer.changed = l.changes
@@ -193,6 +204,10 @@ func (l *Ledger) put(ctx context.Context, issuer string, r *record) error {
 	if len(r.Entries) == 1 {
 		name = issuer + "." + r.Entries[0].name()
 	}
+	return l.putNamed(ctx, name, r)
+}
+
+func (l *Ledger) putNamed(ctx context.Context, name string, r *record) error {
 	err := store.Put(ctx, l.storage, Prefix+name, r)
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -41,6 +41,14 @@ func (w *world) revoke(first, count int64) error {
 	return w.Add(w.t.Context(), w.issuer.ID, entries)
 }
 
+func (w *world) merge(crl *x509.RevocationList) error {
+	foreign, err := ReadForeign(crl)
+	if err != nil {
+		return err
+	}
+	return w.Import(w.t.Context(), w.issuer.ID, foreign)
+}
+
 func (w *world) crl() *x509.RevocationList {
 	der, err := w.CRL(w.t.Context(), w.issuer)
 	require.NoError(w.t, err)
@@ -116,15 +124,31 @@ func TestTheNumberRisesWhenTheClockStandsOrFallsAndOverARestartAndAnImport(t *te
 	rises("restart")
 
 	last = new(big.Int).Lsh(big.NewInt(1), 120)
-	require.NoError(t, w.Import(t.Context(), w.issuer, &x509.RevocationList{Number: last}))
+	require.NoError(t, w.merge(&x509.RevocationList{Number: last}))
 	rises("import")
 	w.clock = w.clock.AddDate(1, 0, 0)
 	require.NoError(t, w.Tidy(t.Context(), 10))
 	w.restart()
 	rises("restart after an import and a tidy")
 
-	err := w.Import(t.Context(), w.issuer, &x509.RevocationList{Number: new(big.Int).Lsh(big.NewInt(1), 158)})
+	err := w.merge(&x509.RevocationList{Number: new(big.Int).Lsh(big.NewInt(1), 158)})
 	require.ErrorContains(t, err, "too high")
+}
+
+func TestTheNumberStaysAboveAnImportedOneWhereverTheClockGoes(t *testing.T) {
+	for _, clockAtImport := range []time.Duration{-time.Hour, time.Hour} {
+		w := newWorld(t)
+		published := w.crl()
+		w.clock = w.clock.Add(clockAtImport)
+		w.restart()
+		require.NoError(t, w.merge(published))
+		require.NoError(t, w.merge(&x509.RevocationList{Number: big.NewInt(1)}))
+		for _, step := range []time.Duration{0, -24 * time.Hour, 48 * time.Hour} {
+			w.clock = w.clock.Add(step)
+			w.restart()
+			require.Positive(t, w.crl().Number.Cmp(published.Number))
+		}
+	}
 }
 
 func TestAnImportKeepsTimesAndReasonsAndCanBeRepeated(t *testing.T) {
@@ -135,14 +159,23 @@ func TestAnImportKeepsTimesAndReasonsAndCanBeRepeated(t *testing.T) {
 	w := newWorld(t)
 	w.issuer, w.clock = lost.issuer, lost.clock.Add(time.Minute)
 	w.storage.FailWrite(2, false)
-	require.ErrorIs(t, w.Import(t.Context(), w.issuer, crl), storetest.ErrInjected)
-	for range 2 {
-		require.NoError(t, w.Import(t.Context(), w.issuer, crl))
-		require.Len(t, w.storage.Snapshot(), 2)
+	require.ErrorIs(t, w.merge(crl), storetest.ErrInjected)
+	lastMerge := func() time.Time {
+		at, err := w.LastMerge(t.Context())
+		require.NoError(t, err)
+		return at
 	}
-	w.clock = w.clock.AddDate(4, 0, 0)
+	require.Zero(t, lastMerge())
+	for range 2 {
+		w.clock = w.clock.Add(time.Minute)
+		require.NoError(t, w.merge(crl))
+		require.Len(t, w.storage.Snapshot(), 3)
+	}
+	mergedAt := w.clock
+	w.clock = w.issuer.NotAfter.AddDate(1, 0, 0)
 	require.NoError(t, w.Tidy(t.Context(), 10))
 	w.restart()
+	require.Equal(t, mergedAt, lastMerge())
 	require.Equal(t, crl.RevokedCertificateEntries, w.crl().RevokedCertificateEntries)
 }
 
