@@ -142,6 +142,66 @@ func TestAWatcherFollowsLibvirtsEventsAndItsHook(t *testing.T) {
 	awaitText(t, "cannot reach libvirt", watcher.Log)
 }
 
+// kcliXML has metadata as kcli writes it for a plan that gives the first NIC an address.
+const kcliXML = `<domain type='lxc'><name>%s</name><memory>65536</memory><os><type>exe</type><init>/bin/sh</init></os>
+<metadata>
+<kvirt:info xmlns:kvirt="kvirt">
+<kvirt:plan>lab</kvirt:plan><kvirt:ip >%s</kvirt:ip></kvirt:info></metadata>
+<devices>%s<interface type='network'><source network='lab'/></interface></devices></domain>`
+
+func TestKclisStaticAddressesArePublished(t *testing.T) {
+	t.Parallel()
+	l := startLibvirt(t)
+	w := newWorld(t, "libvirt", "--connect", l.uri("libvirt-sock-ro"))
+	define := func(name, address, kind, link string) {
+		first := fmt.Sprintf("<interface type='%[1]s'><source %[1]s='%s'/></interface>", kind, link)
+		l.virsh("define", l.save("domain.xml", fmt.Sprintf(kcliXML, name, address, first)))
+	}
+	define("routed", "10.20.129.21", "network", "lab")
+	define("hidden", "10.20.129.150", "network", "nat")
+	define("outside", "10.20.129.250", "bridge", "br9")
+	routed, outside := []string{"routed 10.20.129.21", "21 routed"}, []string{"outside 10.20.129.250", "250 outside"}
+
+	w.sync(0, "--network", "lab")
+	require.ElementsMatch(t, routed, w.published())
+	w.sync(0, "--nat", "none")
+	require.ElementsMatch(t, slices.Concat(routed, outside), w.published())
+
+	// kcli update vm replaces the metadata through the API, and kcli clone copies it.
+	l.virsh("metadata", "hidden", "kvirt", "--key", "kvirt", "--set", "<info><ip>10.20.129.151</ip></info>", "--config")
+	define("clone", "10.20.129.21", "network", "lab")
+	require.Contains(t, w.sync(0), "another domain has its <kvirt:ip>, 10.20.129.21")
+	require.ElementsMatch(t, slices.Concat(routed, outside, []string{"hidden 10.20.129.151", "151 hidden"}), w.published())
+}
+
+func TestADomainKeepsItsNameAndCertificateWhileItsNetworkCannotBeRead(t *testing.T) {
+	t.Parallel()
+	l := startLibvirt(t)
+	w := newWorld(t, "libvirt", "--connect", l.uri("libvirt-sock-ro"), "--certs", t.TempDir())
+	l.define("web", 1)
+	l.define("db", 2)
+	l.virsh("net-update", "lab", "add", "ip-dhcp-host", "<host mac='52:54:00:00:00:02' ip='10.20.129.20'/>", "--live")
+	w.sync(0)
+	before := w.published()
+	require.Len(t, before, 5)
+
+	leases := fmt.Sprintf("/proc/%d/root/var/lib/libvirt/dnsmasq/lab0.status", l.process.PID())
+	require.NoError(t, os.WriteFile(leases, []byte("[{"), 0o644))
+	out := w.sync(3)
+	require.Contains(t, out, `cannot read network "lab"`)
+	require.NotContains(t, out, "revoked")
+	require.Equal(t, before, w.published())
+
+	l.virsh("net-destroy", "lab")
+	l.virsh("net-undefine", "lab")
+	l.virsh("net-undefine", "nat")
+	l.virsh("undefine", "web")
+	out = w.sync(0)
+	require.Contains(t, out, "revoked the certificate of web")
+	require.NotContains(t, out, "revoked the certificate of db")
+	require.Equal(t, []string{"20 db", "db 10.20.129.20"}, w.published())
+}
+
 func TestARemadeDomainGetsANewCertificate(t *testing.T) {
 	t.Parallel()
 	l := startLibvirt(t)

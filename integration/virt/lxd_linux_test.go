@@ -165,8 +165,16 @@ func TestLXDIsReadOverHTTPSOnlyWhenEachSideTrustsTheOther(t *testing.T) {
 
 	w.source = append(w.source, "--server-cert", l.path("server.crt"), "--project", "lab")
 	l.lxc("init --empty web --project lab", "config device add web eth0 nic network=br0 ipv4.address=10.20.129.10 --project lab")
+
+	// The daemon shows a restricted client no network's config, and so not whether it has NAT.
+	require.Contains(t, w.sync(0), `whether network "br0" is behind NAT`)
+	require.Empty(t, w.published())
+	w.sync(0, "--nat", "ipv4")
+	w.sync(0)
+	require.Equal(t, []string{"10 web", "web 10.20.129.10"}, w.published(), "what it has stays")
+
+	w.source = append(w.source, "--nat", "ipv4")
 	w.watch("1h")
-	w.await("web 10.20.129.10", "10 web")
 	l.lxc("rename web www --project lab")
 	w.await("www 10.20.129.10", "10 www")
 }

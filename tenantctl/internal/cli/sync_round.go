@@ -134,7 +134,7 @@ func (s *syncer) work(ctx context.Context, r *syncResult) error {
 	if err := s.connect(ctx); err != nil {
 		return errors.Join(unread, err)
 	}
-	done, err := s.reconciler.Run(ctx, hosts, unread == nil)
+	done, err := s.reconciler.Run(ctx, hosts, unread)
 	r.Changes, r.failures = append(r.Changes, done.Changes...), done.Refusals
 	r.Conflicts, r.Skipped = append(r.Conflicts, done.Conflicts...), append(r.Skipped, done.Skipped...)
 	if err == nil && s.certificates != nil {

@@ -111,8 +111,14 @@ func ask[T any](ctx context.Context, d Daemon, work func(*rpc.Libvirt) (T, error
 	}
 }
 
+// isAnswer tells the daemon's own error from a failure of the connection.
+func isAnswer(err error) bool {
+	_, answered := errors.AsType[rpc.Error](err)
+	return answered
+}
+
 func (d Daemon) failure(err error) error {
-	if _, answered := errors.AsType[rpc.Error](err); answered || errors.Is(err, fs.ErrPermission) {
+	if isAnswer(err) || errors.Is(err, fs.ErrPermission) {
 		return fault.Refused("libvirt at %s: %w", d, err)
 	}
 	return fault.Unavailable("cannot reach libvirt at %s: %w", d, err)

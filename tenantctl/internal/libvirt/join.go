@@ -2,7 +2,9 @@ package libvirt
 
 import (
 	"encoding/xml"
+	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"net/netip"
 	"slices"
@@ -11,33 +13,6 @@ import (
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/reconcile"
 )
-
-type domain struct {
-	XMLName xml.Name `xml:"domain"`
-	Name    string   `xml:"name"`
-	UUID    string   `xml:"uuid"`
-	NICs    []struct {
-		MAC struct {
-			Address string `xml:"address,attr"`
-		} `xml:"mac"`
-		Source struct {
-			Network string `xml:"network,attr"`
-			Bridge  string `xml:"bridge,attr"`
-		} `xml:"source"`
-	} `xml:"devices>interface"`
-}
-
-// macsOn lists the MACs of the NICs that name a network, or its bridge.
-func (d domain) macsOn(n network) []mac {
-	var macs []mac
-	for _, nic := range d.NICs {
-		byBridge := nic.Source.Network == "" && nic.Source.Bridge != "" && nic.Source.Bridge == n.Bridge.Name
-		if m, ok := parseMAC(nic.MAC.Address); ok && (nic.Source.Network == n.Name || byBridge) {
-			macs = append(macs, m)
-		}
-	}
-	return macs
-}
 
 // join gives each domain the addresses of its MACs. No host name from DHCP is read: a guest chooses that.
 func (s *Source) join(taken snapshot) ([]reconcile.Host, error) {
@@ -48,24 +23,25 @@ func (s *Source) join(taken snapshot) ([]reconcile.Host, error) {
 		}
 	}
 	var hosts []reconcile.Host
-	var read []string
-	for _, answer := range taken.networks {
-		var n network
-		if err := xml.Unmarshal([]byte(answer.xml), &n); err != nil {
+	networks := make([]network, len(taken.networks))
+	for i, answer := range taken.networks {
+		n := &networks[i]
+		if err := xml.Unmarshal([]byte(answer.xml), n); err != nil {
 			return nil, fmt.Errorf("a network's XML: %w", err)
 		}
 		addrs, err := n.addresses(answer.leases)
 		if err != nil {
 			return nil, fmt.Errorf("network %q: %w", n.Name, err)
 		}
-		hosts, read = append(hosts, s.hostsOn(n, domains, addrs)...), append(read, n.Name)
+		hosts = append(hosts, s.hostsOn(*n, domains, addrs)...)
 	}
 	for _, name := range s.Networks {
-		if !slices.Contains(read, name) {
+		if !slices.ContainsFunc(networks, func(n network) bool { return n.Name == name }) && taken.unreadNetworks[name] == nil {
 			return nil, fault.Usage("libvirt has no network %q; check --network", name)
 		}
 	}
-	return hosts, nil
+	hosts = slices.Concat(hosts, s.kcliHosts(taken, domains, networks), s.unknownHosts(taken, domains, networks))
+	return hosts, taken.partialError()
 }
 
 func (s *Source) hostsOn(n network, domains []domain, addrs map[mac][]netip.Addr) []reconcile.Host {
@@ -77,6 +53,7 @@ func (s *Source) hostsOn(n network, domains []domain, addrs map[mac][]netip.Addr
 			}
 		}
 	}
+	taken := slices.Concat(slices.Collect(maps.Values(addrs))...)
 	var hosts []reconcile.Host
 	for _, d := range domains {
 		for _, m := range d.macsOn(n) {
@@ -88,9 +65,65 @@ func (s *Source) hostsOn(n network, domains []domain, addrs map[mac][]netip.Addr
 			if len(owners[m]) > 1 && len(host.Addrs) > 0 {
 				host.Addrs = nil
 				host.Unknown = fmt.Sprintf("%s share the MAC %s", strings.Join(owners[m], " and "), net.HardwareAddr(m[:]))
+			} else if d.ID != "" {
+				host.Keeps = s.keepsWhileRunning(n, slices.Concat(addrs[m], d.kcliAddressesOn(n)), taken)
 			}
 			hosts = append(hosts, host)
 		}
 	}
 	return hosts
+}
+
+// keepsWhileRunning is for a NIC that has the addresses own. libvirt lists no leases, and no error, if its file of them is
+// lost, as it is when a network is restarted. So a running domain keeps an address until it, or the address, has moved on.
+func (s *Source) keepsWhileRunning(n network, own, taken []netip.Addr) func(netip.Addr) bool {
+	return func(old netip.Addr) bool {
+		replaced := slices.ContainsFunc(own, func(addr netip.Addr) bool { return addr.Is4() == old.Is4() })
+		return !replaced && !slices.Contains(taken, old) && n.mayLease(old) && s.NAT.Passes(old, n.Name, n.hidden())
+	}
+}
+
+// unknownHosts has the domains that exist, and whose addresses libvirt does not give.
+func (s *Source) unknownHosts(taken snapshot, domains []domain, networks []network) []reconcile.Host {
+	var hosts []reconcile.Host
+	for name := range taken.unreadDomains {
+		hosts = append(hosts, reconcile.Host{Name: name, Unknown: "libvirt cannot read this domain"})
+	}
+	for _, d := range domains {
+		for _, c := range d.NICs {
+			host := reconcile.Host{Name: d.Name, ID: d.UUID}
+			switch {
+			case slices.ContainsFunc(networks, c.isOn):
+				continue
+			case c.Source.Network != "" && s.selects(c.Source.Network):
+				host.Unknown = fmt.Sprintf("libvirt does not show its network %q: bring that back, or detach the NIC", c.Source.Network)
+			case taken.mayHide(c):
+				host.Unknown = fmt.Sprintf("its bridge %q may be that of a network which libvirt cannot read", c.Source.Bridge)
+			default:
+				continue
+			}
+			hosts = append(hosts, host)
+		}
+	}
+	return hosts
+}
+
+// mayHide reports that a NIC names only a bridge, which could be that of a network that was not read.
+func (t snapshot) mayHide(c nic) bool {
+	return len(t.unreadNetworks) > 0 && c.Source.Network == "" && c.Source.Bridge != ""
+}
+
+// partialError is nil if the daemon described all that it listed.
+func (t snapshot) partialError() error {
+	var unread error
+	for _, name := range slices.Sorted(maps.Keys(t.unreadDomains)) {
+		unread = errors.Join(unread, fault.Refused("libvirt cannot read domain %q: %w", name, t.unreadDomains[name]))
+	}
+	for _, name := range slices.Sorted(maps.Keys(t.unreadNetworks)) {
+		unread = errors.Join(unread, fault.Refused("libvirt cannot read network %q: %w", name, t.unreadNetworks[name]))
+	}
+	if unread == nil {
+		return nil
+	}
+	return &reconcile.PartialError{Err: unread}
 }

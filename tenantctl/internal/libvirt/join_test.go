@@ -4,12 +4,14 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"strings"
 	"testing"
 
 	rpc "github.com/digitalocean/go-libvirt"
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenantzone/tenantzone/tenantctl/internal/nat"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/reconcile"
 )
 
 const macA, macB = "52:54:00:00:00:0a", "52:54:00:00:00:0b"
@@ -47,7 +49,64 @@ func TestADomainGetsTheAddressesOfItsMACOnItsNetwork(t *testing.T) {
 		rpc.NetworkDhcpLease{Ipaddr: "2001:db8::c", Hostname: rpc.OptString{"b"}})
 	require.Equal(t, []string{"a [192.0.2.10 2001:db8::a 2001:db8::aa]", "b [2001:db8::b]"},
 		joined(t, &Source{NAT: &nat.Filter{}, EUI64: true}, networks,
-			a, domainXML("b", macB, "bridge='virbr1'"), domainXML("elsewhere", macA, "network='other'"), domainXML("direct", macA, "dev='eth0'")))
+			a, domainXML("b", macB, "bridge='virbr1'"), domainXML("direct", macA, "dev='eth0'")))
+}
+
+func TestADomainOnANetworkThatIsNotShownKeepsWhatItHas(t *testing.T) {
+	elsewhere := domainXML("elsewhere", macA, "network='other'")
+	networks := lab("", leased(macA, "192.0.2.1", 5))
+	require.Equal(t, []string{`elsewhere []libvirt does not show its network "other": bring that back, or detach the NIC`},
+		joined(t, &Source{NAT: &nat.Filter{}}, networks, elsewhere))
+	require.Empty(t, joined(t, &Source{NAT: &nat.Filter{}, Networks: []string{"lab"}}, networks, elsewhere))
+}
+
+func TestADomainThatCannotBeReadCostsOnlyItself(t *testing.T) {
+	taken := snapshot{
+		domains: []string{a}, networks: lab("", leased(macA, "192.0.2.1", 5)), unreadDomains: map[string]error{"b": rpc.Error{}},
+	}
+	hosts, err := (&Source{NAT: &nat.Filter{Wanted: nat.All}}).join(taken)
+	require.ErrorAs(t, err, new(*reconcile.PartialError))
+	require.Equal(t, []reconcile.Host{
+		{Name: "a", Addrs: []netip.Addr{netip.MustParseAddr("192.0.2.1")}}, {Name: "b", Unknown: "libvirt cannot read this domain"},
+	}, hosts)
+}
+
+func TestARunningDomainKeepsAnAddressWhoseLeaseIsMissing(t *testing.T) {
+	running := strings.Replace(a, "<domain>", "<domain id='1'>", 1)
+	for name, c := range map[string]struct {
+		domain, old string
+		leases      []rpc.NetworkDhcpLease
+		kept        bool
+	}{
+		"no leases":          {running, "192.0.2.10", nil, true},
+		"it is stopped":      {a, "192.0.2.10", nil, false},
+		"it has a new lease": {running, "192.0.2.10", []rpc.NetworkDhcpLease{leased(macA, "192.0.2.11", 5)}, false},
+		"another has it":     {running, "192.0.2.10", []rpc.NetworkDhcpLease{leased(macB, "192.0.2.10", 5)}, false},
+		"of another network": {running, "192.0.2.200", nil, false},
+	} {
+		networks := lab(`<ip address='192.0.2.1' netmask='255.255.255.128'><dhcp/></ip>`, c.leases...)
+		hosts, err := (&Source{NAT: &nat.Filter{Wanted: nat.All}}).join(snapshot{domains: []string{c.domain}, networks: networks})
+		require.NoError(t, err)
+		require.Equal(t, c.kept, hosts[0].Keeps != nil && hosts[0].Keeps(netip.MustParseAddr(c.old)), name)
+	}
+}
+
+func withKcliAddress(domain, text string) string {
+	metadata := `<metadata><kvirt:info xmlns:kvirt="kvirt"><kvirt:ip >` + text + `</kvirt:ip></kvirt:info></metadata>`
+	return strings.Replace(domain, "<devices>", metadata+"<devices>", 1)
+}
+
+func TestKclisAddressIsReadAsPlansHaveIt(t *testing.T) {
+	bridged := domainXML("a", macA, "bridge='br0'")
+	for text, want := range map[string]string{
+		"192.0.2.9": "[a [192.0.2.9]]", " 192.0.2.9/24 ": "[a [192.0.2.9]]", "2001:db8::9": "[a [2001:db8::9]]",
+		"None": "[]", "": "[]", "dhcp": `its <kvirt:ip>, "dhcp", is no address`, "127.0.0.1": "is no address",
+	} {
+		lines := joined(t, &Source{NAT: &nat.Filter{}}, lab(""), withKcliAddress(bridged, text))
+		require.Contains(t, fmt.Sprint(lines), want)
+	}
+	foreign := strings.Replace(withKcliAddress(bridged, "192.0.2.9"), `="kvirt"`, `="urn:other"`, 1)
+	require.Empty(t, joined(t, &Source{NAT: &nat.Filter{}}, lab(""), foreign))
 }
 
 func TestOnlyAMACsNewestLeaseCounts(t *testing.T) {

@@ -3,6 +3,7 @@ package libvirt
 import (
 	"cmp"
 	"encoding/xml"
+	"net"
 	"net/netip"
 	"slices"
 
@@ -23,13 +24,22 @@ type network struct {
 			IPv6 string `xml:"ipv6,attr"`
 		} `xml:"nat"`
 	} `xml:"forward"`
-	Subnets []struct {
-		Address netip.Addr `xml:"address,attr"`
-		Prefix  int        `xml:"prefix,attr"`
-		DHCP    *struct {
-			Hosts []hostEntry `xml:"host"`
-		} `xml:"dhcp"`
-	} `xml:"ip"`
+	Subnets []subnet `xml:"ip"`
+}
+
+type subnet struct {
+	Address netip.Addr `xml:"address,attr"`
+	Prefix  int        `xml:"prefix,attr"`
+	Netmask netip.Addr `xml:"netmask,attr"`
+	DHCP    *struct {
+		Hosts []hostEntry `xml:"host"`
+	} `xml:"dhcp"`
+}
+
+// prefix covers the whole family if the XML gives neither a length nor a mask.
+func (s subnet) prefix() netip.Prefix {
+	maskLength, _ := net.IPMask(s.Netmask.AsSlice()).Size()
+	return netip.PrefixFrom(s.Address, cmp.Or(s.Prefix, maskLength))
 }
 
 // hostEntry is a static address. One for IPv6 has a DUID in place of a MAC.
@@ -50,6 +60,16 @@ func (n network) hidden() nat.Families {
 		return nat.All
 	}
 	return nat.IPv4
+}
+
+// mayLease reports that the network has a DHCP server for addr's family, and that addr is in one of its subnets.
+func (n network) mayLease(addr netip.Addr) bool {
+	served, inside := false, false
+	for _, s := range n.Subnets {
+		served = served || (s.DHCP != nil && s.Address.Is4() == addr.Is4())
+		inside = inside || s.prefix().Contains(addr)
+	}
+	return served && inside
 }
 
 // addresses lists the static and leased addresses of each MAC.

@@ -29,6 +29,8 @@ type Source struct {
 type snapshot struct {
 	domains  []string // XML
 	networks []networkAnswer
+	// unreadDomains and unreadNetworks hold the daemon's error for each that it lists and cannot describe.
+	unreadDomains, unreadNetworks map[string]error
 }
 
 type networkAnswer struct {
@@ -36,7 +38,8 @@ type networkAnswer struct {
 	leases []rpc.NetworkDhcpLease
 }
 
-// Read returns every host, or none if any part cannot be read. A name comes once for each NIC.
+// Read returns every host. A name can come several times. A domain or network that cannot be read costs only its own
+// addresses, and makes the error a reconcile.PartialError.
 func (s *Source) Read(ctx context.Context) ([]reconcile.Host, error) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
@@ -48,39 +51,49 @@ func (s *Source) Read(ctx context.Context) ([]reconcile.Host, error) {
 }
 
 func (s *Source) snapshot(client *rpc.Libvirt) (snapshot, error) {
-	var taken snapshot
+	taken := snapshot{unreadDomains: map[string]error{}, unreadNetworks: map[string]error{}}
 	domains, _, err := client.ConnectListAllDomains(1, 0)
 	if err != nil {
 		return taken, fmt.Errorf("listing domains: %w", err)
 	}
 	for _, d := range domains {
 		text, err := client.DomainGetXMLDesc(d, 0)
-		if rpc.IsNotFound(err) {
-			continue // it went since it was listed
-		}
-		if err != nil {
+		switch {
+		case err == nil:
+			taken.domains = append(taken.domains, text)
+		case rpc.IsNotFound(err): // it went since it was listed
+		case isAnswer(err):
+			taken.unreadDomains[d.Name] = err
+		default:
 			return taken, fmt.Errorf("reading domain %q: %w", d.Name, err)
 		}
-		taken.domains = append(taken.domains, text)
 	}
 	networks, _, err := client.ConnectListAllNetworks(1, 0)
 	if err != nil {
 		return taken, fmt.Errorf("listing networks: %w", err)
 	}
 	for _, n := range networks {
-		if len(s.Networks) > 0 && !slices.Contains(s.Networks, n.Name) {
+		if !s.selects(n.Name) {
 			continue
 		}
 		var answer networkAnswer
 		if answer.xml, err = client.NetworkGetXMLDesc(n, 0); err == nil {
 			answer.leases, _, err = client.NetworkGetDhcpLeases(n, nil, 1, 0)
 		}
-		if err != nil {
+		switch {
+		case err == nil:
+			taken.networks = append(taken.networks, answer)
+		case isAnswer(err):
+			taken.unreadNetworks[n.Name] = err
+		default:
 			return taken, fmt.Errorf("reading network %q: %w", n.Name, err)
 		}
-		taken.networks = append(taken.networks, answer)
 	}
 	return taken, nil
+}
+
+func (s *Source) selects(network string) bool {
+	return len(s.Networks) == 0 || slices.Contains(s.Networks, network)
 }
 
 // Watch follows the domains' lifecycle events. There is none for a lease, so it does not replace polling.

@@ -2,6 +2,7 @@ package lxd
 
 import (
 	"cmp"
+	"maps"
 	"net"
 	"net/netip"
 	"slices"
@@ -16,6 +17,27 @@ type network struct {
 	Managed bool              `json:"managed"`
 	Status  string            `json:"status"`
 	Config  map[string]string `json:"config"`
+
+	// unread is set for a network of which only the name is known.
+	unread error
+}
+
+// configWithheld is true for a client that may not edit the network. A bridge or OVN network always has some settings.
+func (n network) configWithheld() bool { return len(n.Config) == 0 }
+
+// subnet is the network's own address in addr's family, with the length of its prefix. It is invalid if there is none.
+func (n network) subnet(addr netip.Addr) netip.Prefix {
+	key := "ipv6.address"
+	if addr.Is4() {
+		key = "ipv4.address"
+	}
+	subnet, _ := netip.ParsePrefix(n.Config[key])
+	return subnet
+}
+
+// mayHave is false for an address that is known to be on another network.
+func (n network) mayHave(addr netip.Addr) bool {
+	return n.configWithheld() || n.subnet(addr).Contains(addr)
 }
 
 // hasLeases is false for the networks whose leases the daemon refuses to list.
@@ -43,22 +65,44 @@ type instance struct {
 // unreadable is true of an instance whose cluster member is away: it is listed, but without its devices.
 func (i instance) unreadable() bool { return i.Status == "Error" && len(i.Devices) == 0 }
 
-// macsOn has an entry for each of the instance's NICs on a network, which is empty if it has no MAC yet.
-func (i instance) macsOn(network string) []string {
-	var macs []string
-	for name, device := range i.Devices {
-		if device["type"] == "nic" && cmp.Or(device["network"], device["parent"]) == network {
-			macs = append(macs, canonicalMAC(cmp.Or(device["hwaddr"], i.Config["volatile."+name+".hwaddr"])))
+func (i instance) stopped() bool { return i.Status == "Stopped" }
+
+// nic is a network device of an instance.
+type nic struct {
+	instance instance
+	// network is the name of a managed network, or else that of any interface of the host.
+	network string
+	managed bool
+	// mac is empty if the NIC has none yet.
+	mac    string
+	static []netip.Addr
+}
+
+func (i instance) nics() []nic {
+	var nics []nic
+	for _, name := range slices.Sorted(maps.Keys(i.Devices)) {
+		device := i.Devices[name]
+		found := nic{
+			instance: i, network: cmp.Or(device["network"], device["parent"]), managed: device["network"] != "",
+			mac: canonicalMAC(cmp.Or(device["hwaddr"], i.Config["volatile."+name+".hwaddr"])),
+		}
+		for _, key := range []string{"ipv4.address", "ipv6.address"} {
+			if addr, err := netip.ParseAddr(device[key]); err == nil {
+				found.static = append(found.static, addr)
+			}
+		}
+		if device["type"] == "nic" && found.network != "" {
+			nics = append(nics, found)
 		}
 	}
-	return macs
+	return nics
 }
 
 type lease struct {
-	Type     string `json:"type"`
-	Hostname string `json:"hostname"`
-	MAC      string `json:"hwaddr"`
-	Address  string `json:"address"`
+	Type     string     `json:"type"`
+	Hostname string     `json:"hostname"`
+	MAC      string     `json:"hwaddr"`
+	Address  netip.Addr `json:"address"`
 }
 
 type instanceState struct {
@@ -70,19 +114,20 @@ type instanceState struct {
 	} `json:"network"`
 }
 
-// holds tells whether a NIC with one of the MACs has addr.
-func (s instanceState) holds(addr netip.Addr, macs []string) bool {
-	for _, nic := range s.Network {
-		if mac := canonicalMAC(nic.MAC); mac == "" || !slices.Contains(macs, mac) {
+// addressesOf lists what the daemon sees on the NIC with a MAC. The guest decides what that is.
+func (s instanceState) addressesOf(mac string) []netip.Addr {
+	var addrs []netip.Addr
+	for _, name := range slices.Sorted(maps.Keys(s.Network)) {
+		if mac == "" || canonicalMAC(s.Network[name].MAC) != mac {
 			continue
 		}
-		for _, a := range nic.Addresses {
-			if held, err := netip.ParseAddr(a.Address); err == nil && held == addr {
-				return true
+		for _, a := range s.Network[name].Addresses {
+			if addr, err := netip.ParseAddr(a.Address); err == nil {
+				addrs = append(addrs, addr)
 			}
 		}
 	}
-	return false
+	return addrs
 }
 
 // canonicalMAC is empty for what is no MAC.

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"net/netip"
 	"slices"
 	"strings"
 	"testing"
@@ -21,13 +22,16 @@ import (
 // The answers have the shapes in Incus's source.
 var incus = map[string]string{
 	"projects/lab": `{"name":"lab"}`,
-	"networks": `[
-		{"name":"br0","type":"bridge","managed":true,"status":"Created","config":{"ipv6.dhcp.stateful":"true"}},
+	"networks":     `["/1.0/networks/br0","/1.0/networks/ovn0","/1.0/networks/wg0"]`,
+	"instances":    `["/1.0/instances/web?project=lab","/1.0/instances/skipped?project=lab"]`,
+	"networks?recursion": `[
+		{"name":"br0","type":"bridge","managed":true,"status":"Created","config":{
+			"ipv4.address":"192.0.2.1/24","ipv6.address":"2001:db8::1/64","ipv6.dhcp.stateful":"true"}},
 		{"name":"ovn0","type":"ovn","managed":true,"status":"Created","config":{"network":"br0","ipv4.nat":"True"}},
 		{"name":"half","type":"bridge","managed":true,"status":"Pending"},
 		{"name":"wire","type":"physical","managed":true,"status":"Created"},
 		{"name":"docker0","type":"bridge","managed":false}]`,
-	"instances": `[
+	"instances?recursion": `[
 		{"name":"web","status":"Running","expanded_config":{"volatile.eth1.hwaddr":"10:66:6a:00:00:02"},"expanded_devices":{
 			"eth0":{"type":"nic","nictype":"bridged","parent":"br0","hwaddr":"10:66:6A:00:00:01"},
 			"eth1":{"type":"nic","network":"ovn0"}}},
@@ -56,20 +60,37 @@ var incus = map[string]string{
 
 // serve answers as incus does, but for the path broken.
 func serve(t *testing.T, broken string, status int, body string) *Source {
+	return serveFrom(t, incus, broken, status, body)
+}
+
+func serveFrom(t *testing.T, answers map[string]string, broken string, status int, body string) *Source {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		path := strings.TrimPrefix(r.URL.Path, "/1.0/")
-		switch metadata, known := incus[path]; {
+		if r.FormValue("recursion") != "" {
+			path += "?recursion"
+		}
+		switch metadata, known := answers[path]; {
 		case path == broken:
 			w.WriteHeader(status)
 			fmt.Fprint(w, body)
+		case path == "networks/wg0":
+			http.Error(w, `{"type":"error","error":"Failed to connect to OVS"}`, http.StatusInternalServerError)
 		case known && (r.FormValue("project") == "lab" || path == "projects/lab"):
 			fmt.Fprintf(w, `{"type":"sync","metadata":%s}`, metadata)
 		default:
-			http.NotFound(w, r)
+			http.Error(w, `{"type":"error","error":"not found"}`, http.StatusNotFound)
 		}
 	}))
 	t.Cleanup(server.Close)
 	return &Source{Client: newClient(server.URL, server.URL, &http.Transport{}), Project: "lab", NAT: &nat.Filter{}}
+}
+
+// keeps reports whether a name would hold on to an address that it has.
+func keeps(hosts []reconcile.Host, name, address string) bool {
+	addr := netip.MustParseAddr(address)
+	return slices.ContainsFunc(hosts, func(h reconcile.Host) bool {
+		return h.Name == name && (slices.Contains(h.Addrs, addr) || (h.Keeps != nil && h.Keeps(addr)))
+	})
 }
 
 func TestALeaseGoesToTheInstanceThatTheDaemonKnowsToHoldIt(t *testing.T) {
@@ -91,6 +112,8 @@ func TestALeaseGoesToTheInstanceThatTheDaemonKnowsToHoldIt(t *testing.T) {
 		"new":             "",
 		"twin1":           "twin1 and twin2 share the MAC 10:66:6a:00:00:04",
 		"twin2":           "twin1 and twin2 share the MAC 10:66:6a:00:00:04",
+		"ovn0.gw":         "",
+		"skipped":         "the daemon cannot read this instance",
 		"away":            "the daemon cannot read this instance",
 	}, merged)
 }
@@ -107,8 +130,42 @@ func TestOnlyTheNamedNetworksAreRead(t *testing.T) {
 	require.ErrorContains(t, err, `no managed bridge or OVN network "docker0"`)
 }
 
-func TestAnyPartThatCannotBeReadFailsTheWholeRead(t *testing.T) {
+func TestARunningInstanceKeepsAnAddressUntilItOrTheAddressHasMovedOn(t *testing.T) {
+	hosts, err := serve(t, "instances/db/state", http.StatusInternalServerError, "").Read(t.Context())
+	require.NoError(t, err)
+	require.True(t, keeps(hosts, "db", "192.0.2.99"))
+	require.True(t, keeps(hosts, "db", "2001:db8::11"))
+	require.False(t, keeps(hosts, "db", "192.0.2.10"), "web has it")
+	require.False(t, keeps(hosts, "db", "198.51.100.1"), "it is of another network")
+	require.False(t, keeps(hosts, "web", "192.0.2.99"), "web has a newer lease")
+	require.False(t, keeps(hosts, "new", "192.0.2.99"), "it is stopped")
+}
+
+func TestWithoutLeasesAGuestGetsOneFreeAddressOfItsSubnet(t *testing.T) {
+	state := func(mac string, addresses ...string) string {
+		list := `{"address":"` + strings.Join(addresses, `"},{"address":"`) + `"}`
+		return `{"network":{"eth0":{"hwaddr":"` + mac + `","addresses":[` + list + `]}}}`
+	}
+	for shown, want := range map[string]string{
+		"198.51.100.1 192.0.2.1 192.0.2.30 192.0.2.31": "[192.0.2.30]",
+		"192.0.2.10":   "[]", // web shows it too
+		"2001:db8::30": "[]",
+	} {
+		answers := maps.Clone(incus)
+		answers["instances/web/state"] = state("10:66:6a:00:00:01", "192.0.2.10")
+		answers["instances/db/state"] = state("10:66:6a:00:00:03", strings.Fields(shown)...)
+		hosts, err := serveFrom(t, answers, "networks/br0/leases", http.StatusInternalServerError, "").Read(t.Context())
+		require.ErrorAs(t, err, new(*reconcile.PartialError))
+		db := slices.IndexFunc(hosts, func(h reconcile.Host) bool { return h.Name == "db" })
+		require.Equal(t, want, fmt.Sprint(hosts[db].Addrs), shown)
+	}
+}
+
+func TestAListThatCannotBeReadIsNeverTakenForAnEmptyOne(t *testing.T) {
 	for path := range maps.Keys(incus) {
+		if strings.HasSuffix(path, "/state") {
+			continue
+		}
 		for _, c := range []struct {
 			status int
 			body   string
@@ -121,11 +178,17 @@ func TestAnyPartThatCannotBeReadFailsTheWholeRead(t *testing.T) {
 			{http.StatusOK, `{}`, fault.KindOther},
 			{http.StatusOK, `{"type":"sync"}`, fault.KindOther},
 			{http.StatusOK, `{"type":"sync","metadata":[`, fault.KindOther},
-			{http.StatusOK, `{"type":"sync","metadata":["/1.0/instances/web"]}`, fault.KindOther},
+			{http.StatusOK, `{"type":"sync","metadata":[1]}`, fault.KindOther},
 		} {
 			hosts, err := serve(t, path, c.status, c.body).Read(t.Context())
 			require.Equal(t, c.kind, fault.KindOf(err), "%s: %s: %v", path, c.body, err)
-			require.Empty(t, hosts)
+			if strings.HasSuffix(path, "/leases") {
+				require.ErrorAs(t, err, new(*reconcile.PartialError))
+				require.True(t, keeps(hosts, "web", "192.0.2.10"))
+				require.True(t, keeps(hosts, "br0.gw", "192.0.2.1"))
+			} else {
+				require.Empty(t, hosts)
+			}
 		}
 	}
 }
@@ -137,7 +200,7 @@ func TestWorkInsideAGuestWakesNobody(t *testing.T) {
 }
 
 func FuzzOnlyASuccessIsTakenForAnAnswer(f *testing.F) {
-	f.Add(http.StatusOK, []byte(`{"type":"sync","metadata":`+incus["instances"]+`}`))
+	f.Add(http.StatusOK, []byte(`{"type":"sync","metadata":`+incus["instances?recursion"]+`}`))
 	f.Add(http.StatusOK, []byte(`{"type":"error","metadata":[]}`))
 	f.Fuzz(func(t *testing.T, status int, body []byte) {
 		var instances []instance

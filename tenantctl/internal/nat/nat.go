@@ -47,13 +47,20 @@ type Filter struct {
 	told sync.Map
 }
 
+// Wants tells whether addr is published even if it is behind NAT.
+func (f *Filter) Wants(addr netip.Addr) bool { return f.Wanted&familyOf(addr) != None }
+
+func familyOf(addr netip.Addr) Families {
+	if addr.Is4() {
+		return IPv4
+	}
+	return IPv6
+}
+
 // Passes tells whether to publish addr, on a network that translates the families in hidden.
 func (f *Filter) Passes(addr netip.Addr, network string, hidden Families) bool {
-	family := IPv6
-	if addr.Is4() {
-		family = IPv4
-	}
-	if hidden&family == None || f.Wanted&family != None {
+	family := familyOf(addr)
+	if hidden&family == None || f.Wants(addr) {
 		return true
 	}
 	text := fmt.Sprintf("leaving out the %s addresses of network %q, which other networks cannot reach; --nat %s publishes them",

@@ -56,6 +56,9 @@ type claim struct {
 	ID    string `json:"id,omitempty"`
 }
 
+// isOfAnother needs both IDs: a machine that cannot be read just now has none.
+func (c claim) isOfAnother(id string) bool { return c.ID != "" && id != "" && c.ID != id }
+
 type certificateRound struct {
 	*Certificates
 	claims   map[string]claim // by the directory's name
@@ -95,7 +98,7 @@ func (r *certificateRound) follow(ctx context.Context, done Result, zone string)
 	for _, folder := range slices.Sorted(maps.Keys(r.claims)) {
 		old := r.claims[folder]
 		h, listed := done.Listed[old.Name]
-		if old.Owner == r.Owner && done.Complete && done.Covers(old.Name) && (!listed || h.ID != old.ID) {
+		if old.Owner == r.Owner && done.Certain(old.Name) && (!listed || old.isOfAnother(h.ID)) {
 			if err := r.carryOn(ctx, old.Name, r.revoke(ctx, folder, old.Name)); err != nil {
 				return err
 			}
@@ -137,7 +140,7 @@ func (r *certificateRound) revoke(ctx context.Context, folder, name string) erro
 func (r *certificateRound) ensure(ctx context.Context, folder string, ours claim) error {
 	dir := filepath.Join(r.Dir, folder)
 	old, claimed := r.claims[folder]
-	if claimed && old != ours {
+	if claimed && (old.Owner != ours.Owner || old.Name != ours.Name || old.isOfAnother(ours.ID)) {
 		return fault.Attention("%s still has the certificate that %s got for another host: let it revoke that, or use another directory", dir, old.Owner)
 	}
 	if !claimed {
@@ -146,6 +149,8 @@ func (r *certificateRound) ensure(ctx context.Context, folder string, ours claim
 		} else if occupied && !r.revoked(dir) {
 			return fault.Attention("%s has a certificate that no reconciler made: revoke it with tenantctl cert revoke, or use another directory", dir)
 		}
+	}
+	if old != ours && old.ID == "" { // the claim is new, or the machine's ID has become known
 		r.claims[folder] = ours
 		if err := r.save(); err != nil {
 			return err

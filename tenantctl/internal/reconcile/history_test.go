@@ -83,7 +83,11 @@ const allWrites = 9
 func (z *zones) sync(owner string, wishes map[string]wish, writes int) (entries []*entry) {
 	z.writer = owner
 	look := func(name string) *entry {
-		e, err := Policy{Owner: owner, TTL: 60}.look(z, name, wishes[name])
+		w, listed := wishes[name]
+		if !listed {
+			w.keeps = Host{}.keeps
+		}
+		e, err := Policy{Owner: owner, TTL: 60}.look(z, name, w)
 		require.NoError(z.t, err)
 		return e
 	}
@@ -106,8 +110,9 @@ func pointerTo(name string, addr netip.Addr) dns.RR {
 
 func drawWishes(t *rapid.T, keep bool) map[string]wish {
 	wishes := map[string]wish{}
+	keeps := func(netip.Addr) bool { return keep }
 	for _, name := range someNames {
-		wishes[name] = wish{sorted(rapid.SliceOfN(rapid.SampledFrom(someAddrs), 0, 2).Draw(t, name)), keep}
+		wishes[name] = wish{sorted(rapid.SliceOfN(rapid.SampledFrom(someAddrs), 0, 2).Draw(t, name)), keeps}
 	}
 	return wishes
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
 	"regexp"
 	"strings"
 
@@ -61,7 +62,9 @@ func (r *round) gather(ctx context.Context, hosts []Host) error {
 		} else if err != nil {
 			return err
 		}
-		merged, seen := r.Listed[name]
+		earlier, seen := r.Listed[name]
+		merged := earlier
+		merged.Keeps = func(addr netip.Addr) bool { return earlier.keeps(addr) || h.keeps(addr) }
 		merged.Name, merged.ID = name, cmp.Or(merged.ID, h.ID)
 		merged.Unknown = cmp.Or(merged.Unknown, h.Unknown)
 		merged.NoCertificate = h.NoCertificate && (merged.NoCertificate || !seen)
@@ -72,10 +75,29 @@ func (r *round) gather(ctx context.Context, hosts []Host) error {
 		}
 		if merged.Addrs = sorted(merged.Addrs); len(merged.Addrs) > maxAddresses {
 			merged.Addrs, merged.Unknown = nil, fmt.Sprintf("it has more than %d addresses: remove some", maxAddresses)
+			merged.Keeps = nil
 		}
 		r.Listed[name] = merged
 	}
 	return nil
+}
+
+// judge settles which of the names that the source does not list are gone. unread is the error that came with the list.
+func (r *round) judge(unread error) error {
+	partial, isPartial := errors.AsType[*PartialError](unread)
+	// A list without one usable name is more likely the wrong file than the end of every host.
+	r.complete = (unread == nil || isPartial) && (len(r.Listed) > 0 || r.MayBeEmpty)
+	if !isPartial || partial.Unlisted == "" {
+		return nil
+	}
+	var err error
+	r.unlisted, err = r.Publisher.Name(partial.Unlisted)
+	return err
+}
+
+// inDoubt reports that the source may have missed a name, or some of its addresses.
+func (r *round) inDoubt(name string) bool {
+	return !r.complete || (r.unlisted != "" && dns.IsSubDomain(r.unlisted, name))
 }
 
 // scope returns the names that the round is about: the listed ones, and those that are ours from before.

@@ -9,8 +9,8 @@ import (
 // wish is what a source wants of one name.
 type wish struct {
 	addrs []netip.Addr
-	// keep adds the addresses that the name has from us already.
-	keep bool
+	// keeps says which of the addresses that the name has from us stay as well.
+	keeps func(netip.Addr) bool
 }
 
 // found is what DNS has at one name.
@@ -54,9 +54,11 @@ func makePlan(owner string, w wish, f found) plan {
 		p.conflict = "the name has records that no reconciler made: remove them with tenantctl dns remove, or rename the host"
 		return p
 	}
-	wanted := w.addrs
-	if w.keep {
-		wanted = slices.Concat(wanted, had.addrs)
+	wanted := slices.Clone(w.addrs)
+	for _, addr := range had.addrs {
+		if w.keeps(addr) {
+			wanted = append(wanted, addr)
+		}
 	}
 	for _, addr := range sorted(slices.Concat(wanted, had.addrs, had.pointers)) {
 		want, present, ours := slices.Contains(wanted, addr), slices.Contains(f.addrs, addr), slices.Contains(had.addrs, addr)
@@ -70,7 +72,7 @@ func makePlan(owner string, w wish, f found) plan {
 		switch ptr := f.pointers[addr]; {
 		case ptr.toName && slices.Contains(had.pointers, addr):
 			p.marker.pointers = append(p.marker.pointers, addr)
-			if !want && !w.keep {
+			if !want && !w.keeps(addr) {
 				p.unpoint = append(p.unpoint, addr)
 			}
 		case want && ptr.wanted && !ptr.toName && !ptr.toOthers:

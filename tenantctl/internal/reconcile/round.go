@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"net/netip"
 	"slices"
 
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
@@ -62,25 +63,26 @@ type Result struct {
 	Listed   map[string]Host
 	// Held is true for a name that is ours, and false for one that the round found is not.
 	Held map[string]bool
-	// Complete says that a name which is not listed is gone.
-	Complete bool
-	// Covers reports whether the round was about a name.
-	Covers func(name string) bool
+	// Certain reports that the round was about a name, and that the source would have listed it if it were there.
+	Certain func(name string) bool
 }
 
 type round struct {
 	Reconciler
 	Result
 	ledger map[string]bool
+	// complete says that a name which is not listed is gone, unless it is below unlisted.
+	complete bool
+	// unlisted is the full form of a PartialError's name, or empty.
+	unlisted string
 }
 
-// Run makes one round. A list that is not complete deletes nothing. With an error comes what was done before it.
-func (c Reconciler) Run(ctx context.Context, hosts []Host, complete bool) (Result, error) {
+// Run makes one round with what a Source's Read returned. With an error comes what was done before it.
+func (c Reconciler) Run(ctx context.Context, hosts []Host, unread error) (Result, error) {
 	r := &round{Reconciler: c, Result: Result{Listed: map[string]Host{}, Held: map[string]bool{}}}
-	r.Complete = complete && (len(hosts) > 0 || c.MayBeEmpty)
-	err := r.run(ctx, hosts)
-	if held := len(r.held()); err == nil && complete && !r.Complete && held > 0 {
-		err = fault.Attention("the source lists no hosts, so its %d names are kept: give --allow-empty to remove them", held)
+	err := r.run(ctx, hosts, unread)
+	if held := len(r.held()); err == nil && unread == nil && !r.complete && held > 0 {
+		err = fault.Attention("the source lists no usable hosts, so its %d names are kept: give --allow-empty to remove them", held)
 	}
 	return r.Result, err
 }
@@ -89,20 +91,23 @@ func (r *round) held() []string {
 	return slices.DeleteFunc(slices.Collect(maps.Keys(r.Held)), func(name string) bool { return !r.Held[name] })
 }
 
-func (r *round) run(ctx context.Context, hosts []Host) (err error) {
+func (r *round) run(ctx context.Context, hosts []Host, unread error) (err error) {
 	if r.ledger, err = statefile.Load[map[string]bool](r.Ledger); err != nil {
 		return err
 	}
 	if err := r.gather(ctx, hosts); err != nil {
 		return err
 	}
+	if err := r.judge(unread); err != nil {
+		return err
+	}
 	scope, err := r.scope(ctx)
 	if err != nil {
 		return err
 	}
-	r.Covers = func(name string) bool {
+	r.Certain = func(name string) bool {
 		_, inZones := r.Publisher.ZoneOf(name)
-		return scope[name] || (r.Only == nil && inZones)
+		return !r.inDoubt(name) && (scope[name] || (r.Only == nil && inZones))
 	}
 	names := slices.Sorted(maps.Keys(scope))
 	for _, name := range names {
@@ -221,7 +226,8 @@ func (r *round) edit(ctx context.Context, names []string, steps ...func(*entry) 
 
 func (r *round) take(d *records.Draft, name string, step func(*entry) error) (*entry, error) {
 	h := r.Listed[name]
-	e, err := r.look(d, name, wish{addrs: h.Addrs, keep: !r.Complete || h.Unknown != ""})
+	keeps := func(addr netip.Addr) bool { return r.inDoubt(name) || h.keeps(addr) }
+	e, err := r.look(d, name, wish{addrs: h.Addrs, keeps: keeps})
 	if err != nil {
 		return nil, err
 	}
