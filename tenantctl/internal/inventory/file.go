@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/reconcile"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/textfile"
 )
 
 const (
@@ -83,12 +85,18 @@ func resolve(text, extension string) (map[string]variables, error) {
 		return nil, errors.New("the file is encrypted: give the output of ansible-inventory --list instead")
 	case strings.HasPrefix(text, "#!/"):
 		return nil, errors.New("the file is a program: give the output of ansible-inventory --list instead")
+	case extension == ".toml":
+		return nil, errTOML
 	case extension == ".json" || strings.HasPrefix(first, `{"`) || first == "{":
 		parse = parseJSON
 	case extension == ".yml" || extension == ".yaml" || yamlStart.MatchString(first):
 		parse = parseYAML
 	}
 	inv, err := parse(text)
+	// Some other formats pass for an INI inventory without hosts.
+	if err != nil || len(inv.hosts) == 0 {
+		err = cmp.Or(otherFormat(text), err)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -121,6 +129,8 @@ func locate(name string, given variables) reconcile.Host {
 		h.Unknown = fmt.Sprintf("it has no %s: set that variable, in lower case, to the host's address", hostVariable)
 	case strings.Contains(text, "{{") || strings.Contains(text, "{%"):
 		h.Unknown = fmt.Sprintf("its %s is a template, which only a play resolves: %s", variable, resolveIt)
+	case err != nil && textfile.CheckCharacters(text, 1) != nil:
+		h.Unknown = fmt.Sprintf("its %s, %+.80q, has a typographic or invisible character: type it again", variable, text)
 	case err != nil:
 		h.Unknown = fmt.Sprintf("its %s, %.80q, is no IP address: %s", variable, text, resolveIt)
 	case !addr.Unmap().IsGlobalUnicast() || addr.Zone() != "":

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/tenantzone/tenantzone/tenantctl/internal/textfile"
 )
 
 var (
@@ -26,11 +28,27 @@ type iniReader struct {
 }
 
 func parseINI(text string) (*inventory, error) {
+	if err := textfile.CheckFence(text); err != nil {
+		return nil, err
+	}
 	r := iniReader{inventory: newInventory(), declared: map[string]bool{everything: true, ungrouped: true}}
 	r.current = r.group(ungrouped)
 	for i, line := range strings.Split(text, "\n") {
-		if err := r.line(strings.TrimSpace(line)); err != nil {
-			return nil, fmt.Errorf("line %d: %w", i+1, err)
+		line = strings.TrimSpace(line)
+		if line == "" || line[0] == '#' || line[0] == ';' {
+			continue
+		}
+		failure := r.line(line)
+		// A hidden character in a name would make a host seem gone. One in a value matters only if the line fails.
+		checked := line
+		if failure == nil {
+			checked = r.namesIn(line)
+		}
+		if err := textfile.CheckCharacters(checked, i+1); err != nil {
+			return nil, err
+		}
+		if failure != nil {
+			return nil, fmt.Errorf("line %d: %w", i+1, failure)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.groups)) {
@@ -41,10 +59,20 @@ func parseINI(text string) (*inventory, error) {
 	return r.inventory, nil
 }
 
-func (r *iniReader) line(line string) error {
-	if line == "" || line[0] == '#' || line[0] == ';' {
-		return nil
+// namesIn returns a line that was read well, without its values and its comment.
+func (r *iniReader) namesIn(line string) string {
+	if r.kind == "vars" && !sectionLine.MatchString(line) {
+		name, _, _ := strings.Cut(line, "=")
+		return strings.TrimSpace(name)
 	}
+	words, _ := split(line)
+	for i, word := range words {
+		words[i], _, _ = strings.Cut(word, "=")
+	}
+	return strings.Join(words, " ")
+}
+
+func (r *iniReader) line(line string) error {
 	if match := sectionLine.FindStringSubmatch(line); match != nil {
 		r.current, r.kind = r.group(match[1]), match[2]
 		switch r.kind {
@@ -88,6 +116,9 @@ func (r *iniReader) hostLine(line string) error {
 	}
 	if strings.Contains(words[0], "=") {
 		return errors.New("a variable stands where a host should: put the host first, or use a [group:vars] section")
+	}
+	if strings.ContainsAny(words[0], ",;|") {
+		return errors.New("this looks like a row of CSV or of a table: write each host as NAME ansible_host=ADDRESS")
 	}
 	own := variables{}
 	for i, word := range words[1:] {

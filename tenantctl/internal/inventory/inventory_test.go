@@ -64,6 +64,7 @@ func TestAHostWithoutAUsableAddressSaysWhy(t *testing.T) {
 		"a":                                                          "has no ansible_host",
 		"a ansible_host=b.example.org":                               "is no IP address",
 		"a ansible_host=10.0.0.01":                                   "is no IP address",
+		"a ansible_host=10.0.0.1\u200b":                              "invisible character",
 		"a ansible_host='{{ x }}'":                                   "is a template",
 		"a ansible_host=127.0.0.1":                                   "no address that others can reach",
 		"a ansible_host=[fd00::1]":                                   "[fd00::1]",
@@ -99,7 +100,7 @@ func TestAnInventoryThatMayHideHostsIsRefusedWhole(t *testing.T) {
 		"all:\n---\nall:":                         "second YAML document",
 		"all: &a\n  children:\n    g: *a":         "nest",
 		"all: &a\n  <<: *a":                       "anchors",
-		"all:\n\thosts:":                          "line 2 is indented with a tab",
+		"all:\n\thosts:":                          "no tabs",
 		"all:\n  vars:\u00a0x\n  hosts:":          "no-break space",
 		"plugin: aws_ec2":                         "inventory plugin",
 		"$ANSIBLE_VAULT;1.1;AES256\n31":           "encrypted",
@@ -112,6 +113,56 @@ func TestAnInventoryThatMayHideHostsIsRefusedWhole(t *testing.T) {
 		require.NotContains(t, err.Error(), "hunter2")
 		require.Empty(t, hosts)
 	}
+}
+
+func TestAFileInANeighbouringFormatIsNamed(t *testing.T) {
+	for text, want := range map[string]string{
+		"[web.hosts.a]\nansible_host = \"10.0.0.1\"":   "TOML inventory",
+		"[web.hosts]\na = {}":                          "TOML inventory",
+		"[ungrouped.hosts.a]":                          "TOML inventory",
+		"[web]\nchildren = [\"a\"]":                    "TOML inventory",
+		"[defaults]\ninventory = hosts":                "ansible.cfg",
+		"- hosts: all\n  tasks:\n    - ping:":          "playbook",
+		"@all:\n  |--@ungrouped:\n  |  |--a":           "--graph",
+		`{"version": 4, "terraform_version": "1.9.0"}`: "OpenTofu",
+		"Host a\n  HostName 10.0.0.1":                  "SSH",
+		"1 02:00:00:00:00:01 10.0.0.1 a *":             "sync dnsmasq",
+		"$TTL 60\na IN A 10.0.0.1":                     "dns import",
+		"127.0.0.1\tlocalhost\n10.0.0.1 a":             "/etc/hosts",
+		"name,address\na,10.0.0.1":                     "CSV",
+		"a;10.0.0.1":                                   "CSV",
+		"PK\x03\x04\x00\x00 x":                         "no text",
+		"```ini\na ansible_host=10.0.0.1\n```":         "Markdown fence",
+	} {
+		_, err := Parse(text, "")
+		require.ErrorContains(t, err, want, text)
+	}
+	_, err := Parse("", ".TOML")
+	require.ErrorContains(t, err, "ansible-inventory -i FILE --list")
+}
+
+func TestAHiddenCharacterInANameIsRefusedWithItsLine(t *testing.T) {
+	for text, want := range map[string]string{
+		"a\nb\u200b ansible_host=10.0.0.1":         "line 2: there is a zero-width space",
+		"a\nb\u20131 ansible_host=10.0.0.1":        "line 2: there is a typographic dash",
+		"a ansible\u00ad_host=10.0.0.1":            "line 1: there is an invisible character",
+		"a\n\ufeff[g]\nb":                          "line 2: there is an invisible character",
+		"a note=“x y”":                             "line 1: there is a typographic quote",
+		"[all:vars]\nansible_host\u200b=10.0.0.1":  "line 2: there is a zero-width space",
+		"all:\n  hosts:\n    a:\n\u00a0\u00a0  b:": "line 4: there is a no-break space",
+		"all:\n  hosts:\n    \"a\u200b\":":         "line 3: there is a zero-width space",
+		"all:\n  hosts:\n    a\u20131:":            "line 3: there is a typographic dash",
+		"{\n\u00a0\"_meta\": {}}":                  "line 2: there is a no-break space",
+		"{\"_meta\": {},\n\"g\": [\"a\u200b\"]}":   "line 2: there is a zero-width space",
+		"{\"_meta\": {},\n\"g\": [\"a\\u200b\"]}":  "line 2: there is a zero-width space",
+	} {
+		_, err := Parse(text, "")
+		require.ErrorContains(t, err, want, "%q", text)
+	}
+
+	hosts, err := Parse("# x\u200b\na\u00a0ansible_host=10.0.0.1 note='x\u00a0y' # –\n[all:vars]\nmotd=Bob’s\u200b lab", "")
+	require.NoError(t, err)
+	require.Equal(t, "[10.0.0.1]", fmt.Sprint(hosts[0].Addrs))
 }
 
 func FuzzAHostHasAnAddressOrAReason(f *testing.F) {

@@ -6,7 +6,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
+	"unicode/utf8"
+
+	"github.com/tenantzone/tenantzone/tenantctl/internal/textfile"
 )
 
 type jsonVariables map[string]json.RawMessage
@@ -59,6 +63,10 @@ func parseJSON(text string) (*inventory, error) {
 	if err := json.Unmarshal([]byte(text), &groups); err != nil {
 		if syntax := new(json.SyntaxError); errors.As(err, &syntax) {
 			line := 1 + strings.Count(text[:syntax.Offset], "\n")
+			culprit, _ := utf8.DecodeRuneInString(text[max(syntax.Offset-1, 0):])
+			if err := textfile.CheckCharacters(string(culprit), line); err != nil {
+				return nil, err
+			}
 			return nil, fmt.Errorf("line %d: %w: save the whole output of ansible-inventory --list, and nothing else", line, err)
 		}
 		return nil, errors.New("the JSON is not an object of groups: give the output of ansible-inventory --list")
@@ -76,7 +84,20 @@ func parseJSON(text string) (*inventory, error) {
 			return nil, fmt.Errorf("group %q: %w", name, err)
 		}
 	}
-	return inv, nil
+	return inv, checkJSONNames(text, slices.Sorted(maps.Keys(inv.hosts)))
+}
+
+// checkJSONNames refuses a name with a hidden character, whose host would seem gone.
+func checkJSONNames(text string, names []string) error {
+	for _, name := range names {
+		if textfile.CheckCharacters(name, 1) == nil {
+			continue
+		}
+		// Ansible may have written the character as an escape.
+		at := max(strings.Index(text, name), strings.Index(text, strconv.QuoteToASCII(name)), 0)
+		return fmt.Errorf("host %+.80q: %w", name, textfile.CheckCharacters(name, 1+strings.Count(text[:at], "\n")))
+	}
+	return nil
 }
 
 func (inv *inventory) addJSON(name string, raw json.RawMessage) error {

@@ -3,10 +3,11 @@ package inventory
 import (
 	"errors"
 	"fmt"
-	"io"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/tenantzone/tenantzone/tenantctl/internal/textfile"
 )
 
 // Anchors let a short file stand for a huge one, or for an endless one.
@@ -22,19 +23,18 @@ type yamlReader struct {
 
 type entry struct {
 	key  string
+	line int // of the key
 	node *yaml.Node
 }
 
 func parseYAML(text string) (*inventory, error) {
 	r := yamlReader{inventory: newInventory()}
-	decoder := yaml.NewDecoder(strings.NewReader(text))
-	for read := false; ; {
-		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			return r.inventory, nil
-		} else if err != nil {
-			return nil, explain(err, text)
-		}
+	documents, err := textfile.ParseYAML(text)
+	if err != nil {
+		return nil, err
+	}
+	read := false
+	for _, document := range documents {
 		root := document.Content[0]
 		if root.ShortTag() == "!!null" {
 			continue
@@ -50,21 +50,7 @@ func parseYAML(text string) (*inventory, error) {
 			return nil, err
 		}
 	}
-}
-
-// explain adds the likely cause to the parser's error, since that is hard to see.
-func explain(err error, text string) error {
-	for i, line := range strings.Split(text, "\n") {
-		switch start := strings.TrimLeft(line, " "); {
-		case strings.HasPrefix(start, "\t"):
-			return fmt.Errorf("%w (line %d is indented with a tab: use spaces)", err, i+1)
-		case strings.HasPrefix(start, "```"):
-			return fmt.Errorf("%w (line %d is a Markdown fence: remove it)", err, i+1)
-		case strings.Contains(line, "\u00a0"):
-			return fmt.Errorf("%w (line %d has a no-break space: type a plain one)", err, i+1)
-		}
-	}
-	return err
+	return r.inventory, nil
 }
 
 func target(node *yaml.Node) *yaml.Node {
@@ -93,8 +79,12 @@ func (r *yamlReader) mapping(node *yaml.Node, nesting int) ([]entry, error) {
 		if key.Kind != yaml.ScalarNode {
 			return nil, fmt.Errorf("line %d: a name is not plain text: put it, or the {{ template }} around it, in quotes", key.Line)
 		}
+		// Quotes do not make such a character harmless in a name.
+		if err := textfile.CheckInvisible(key.Value, key.Line); err != nil {
+			return nil, err
+		}
 		if key.ShortTag() != "!!merge" {
-			own = append(own, entry{key.Value, item})
+			own = append(own, entry{key.Value, key.Line, item})
 			continue
 		}
 		sources := []*yaml.Node{item}
@@ -130,7 +120,7 @@ func (r *yamlReader) members(node *yaml.Node) ([]entry, error) {
 	if strings.ContainsAny(node.Value, " \n") {
 		return nil, fmt.Errorf("line %d: several names run together: end each with a colon", node.Line)
 	}
-	return []entry{{node.Value, &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null", Line: node.Line}}}, nil
+	return []entry{{node.Value, node.Line, &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null", Line: node.Line}}}, nil
 }
 
 func (r *yamlReader) children(node *yaml.Node, parent *group, nesting int) error {
@@ -188,6 +178,9 @@ func (r *yamlReader) hostsOf(g *group, node *yaml.Node) error {
 	for _, h := range hosts {
 		entries, err := r.mapping(h.node, 0)
 		if err != nil {
+			return err
+		}
+		if err := textfile.CheckCharacters(h.key, h.line); err != nil {
 			return err
 		}
 		own := variables{}
