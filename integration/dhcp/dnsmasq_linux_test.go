@@ -36,9 +36,11 @@ func newWorld(t *testing.T) world {
 	return world{n, stacktest.CoreDNS(t, site, stack.CoreDNSConfig{}), dns.Fqdn(tenant.Zone)}
 }
 
-// dnsmasq gives guest N the address 10.20.129.1N.
+// dnsmasq gives guest N the address 10.20.129.1N. It reads its script's output to the end, as a daemon does and as it
+// would not with --no-daemon. It changes no user or group, which a user namespace would forbid.
 func (w world) dnsmasq(script string) *proc.Process {
-	cmd := exec.Command(stacktest.Tool(w.t, "dnsmasq", "dnsmasq-base"), "--no-daemon", "--conf-file=/dev/null", "--port=0", "--no-ping",
+	cmd := exec.Command(stacktest.Tool(w.t, "dnsmasq", "dnsmasq-base"), "--conf-file=/dev/null", "--port=0", "--no-ping",
+		"--keep-in-foreground", "--log-facility=-", "--pid-file=", "--user=", "--group=",
 		"--interface=br0", "--dhcp-authoritative", "--dhcp-range=10.20.129.0,static", "--dhcp-range=fd00::100,fd00::100",
 		"--dhcp-leasefile="+w.path("leases"), "--dhcp-script="+script)
 	for guest := 1; guest <= 9; guest++ {
@@ -58,6 +60,26 @@ func (w world) awaitLog(p *proc.Process, text string) {
 		}
 		return nil
 	})
+}
+
+func (w world) awaitFailures(dnsmasq *proc.Process, want int) {
+	w.t.Helper()
+	stacktest.Eventually(w.t, "a script to fail", func() error {
+		if got := strings.Count(dnsmasq.Log(), "exited with status 4"); got < want {
+			return fmt.Errorf("%d of %d have", got, want)
+		}
+		return nil
+	})
+}
+
+// awaitEndOfRetry returns once no process holds the lock of the retry's log.
+func (w world) awaitEndOfRetry() {
+	w.t.Helper()
+	locks, err := filepath.Glob(w.path("state/dnsmasq/*.log.lock"))
+	require.NoError(w.t, err)
+	require.Len(w.t, locks, 1)
+	flock := stacktest.Tool(w.t, "flock", "util-linux")
+	stacktest.Eventually(w.t, "the retry to end", func() error { return exec.Command(flock, "-n", locks[0], "true").Run() })
 }
 
 // answers is nil if the name, or the address, has just these records.
@@ -155,15 +177,28 @@ func TestAGuestOfDnsmasqHasItsNameAndCertificateWhileItHasItsLease(t *testing.T)
 		w.await("cache")
 		require.NoError(t, w.answers("10.20.129.13"))
 
-		// A lease whose event failed is mended by the replay at dnsmasq's start, here through a wrapper.
+		// Events that fail are mended with no further event. The second guest comes and goes in the outage, which dnsmasq
+		// could not report if the first one's retry held up its script.
 		w.server.Process.Stop()
 		w.guest(7).ask("late")
-		w.awaitLog(server, "exited with status 4")
-		server.Stop()
+		w.awaitLog(server, "trying again in the background")
+		brief := w.guest(8)
+		client := brief.ask("brief")
+		w.awaitFailures(server, 2)
+		w.when(brief.hasAddress)
+		client.Stop()
+		w.awaitFailures(server, 3)
 		require.NoError(t, w.server.Start(t.Context()))
+		w.await("late", "10.20.129.17")
+		w.when(func() error { return w.certified("late") })
+		w.awaitEndOfRetry()
+		require.NoError(t, w.answers("brief"))
+		require.Error(t, w.certified("brief"))
+
+		// dnsmasq replays its leases at its start, here through a wrapper.
+		server.Stop()
 		require.NoError(t, os.WriteFile(w.path("wrapper"), fmt.Appendf(nil, "#!/bin/sh\nexec '%s' --dhcp-script \"$@\"\n", tenantctl), 0o700))
 		server = w.dnsmasq(w.path("wrapper"))
-		w.await("late", "10.20.129.17")
 		w.awaitLog(server, "10.20.129.16 waits for the name web")
 
 		// dnsmasq's own file says that the second guest has the name, which changes nothing.

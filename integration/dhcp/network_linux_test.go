@@ -85,6 +85,15 @@ func (n *network) guest(number int) guest {
 	return g
 }
 
+// hasAddress is nil once the client has put an IPv4 address on its link, which it needs to release the lease.
+func (g guest) hasAddress() error {
+	out, err := exec.Command(g.busybox, "nsenter", "-t", g.pid, "-n", g.ip, "-4", "address", "show", "eth0").CombinedOutput()
+	if err == nil && !strings.Contains(string(out), "inet ") {
+		return fmt.Errorf("the link has no address: %s", out)
+	}
+	return err
+}
+
 func (g guest) askForIPv6(name string) {
 	g.run(g.busybox, fmt.Sprintf("nsenter -t %s -n %s address add fe80::2/64 dev eth0 nodad", g.pid, g.ip))
 	require.NoError(g.t, os.WriteFile(g.path("dhclient.conf"), fmt.Appendf(nil, "send fqdn.fqdn %q;\n", name), 0o600))

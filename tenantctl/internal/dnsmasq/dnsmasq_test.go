@@ -2,8 +2,11 @@ package dnsmasq
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 )
@@ -95,11 +98,57 @@ func TestTheLeaseFileMendsMissedEventsAndKeepsTheHolder(t *testing.T) {
 	play(t, &table, "add "+macA+" 10.0.0.1 web", "add 02:00:00:00:00:0c 10.0.0.3 gone")
 	all, err := ParseLeases(leases)
 	require.NoError(t, err)
-	table.Replace(all)
+	table.Replace(all, func(Lease) bool { return false })
 	require.Equal(t, "web[10.0.0.1 fd00::1]", names(&table))
 
 	_, err = ParseLeases(leases + "1 " + macA + " 10.0.")
 	require.ErrorContains(t, err, "line 6")
+}
+
+func TestALeaseThatACutOffFileLacksStaysUntilItExpires(t *testing.T) {
+	dir := t.TempDir()
+	first, second := filepath.Join(dir, "first"), filepath.Join(dir, "second")
+	source := Source{Path: filepath.Join(dir, "table"), LeaseFiles: []string{first, second}}
+	read := func(firstText, secondText string) (guests []string, err error) {
+		for path, text := range map[string]string{first: firstText, second: secondText} {
+			require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
+			require.NoError(t, os.Chtimes(path, time.Time{}, time.Unix(1, 0)))
+		}
+		hosts, err := source.Read(t.Context())
+		for _, h := range hosts {
+			guests = append(guests, h.Name+" "+h.ID)
+		}
+		return guests, err
+	}
+	six, running := "0 7 fd00::1 six "+uuid, "99999999999 "+macA+" 10.0.0.1 web *\n"
+	_, err := read(six+"\n"+running+"1 "+macB+" 10.0.0.2 expired *\n", "0 "+macB+" 10.0.1.2 other *\n")
+	require.NoError(t, err)
+
+	for _, text := range []string{"", six, strings.TrimSuffix(six, ":44")} {
+		guests, err := read(text, "duid 00:01\n")
+		require.ErrorContains(t, err, "give --allow-empty")
+		require.Equal(t, []string{"six " + uuid, "web " + macA}, guests, "%q", text)
+	}
+
+	source.AllowEmpty = true
+	guests, err := read("", "")
+	require.NoError(t, err)
+	require.Empty(t, guests)
+}
+
+func TestAFileThatIsNotDnsmasqsLeasesIsNamed(t *testing.T) {
+	for text, want := range map[string]string{
+		"lease 10.0.0.1 {\n  binding state active;\n}\n":     "ISC DHCP",
+		"address,hwaddr,client_id,valid_lifetime\n":          "Kea",
+		"[\n  {\n    \"ip-address\": \"10.0.0.1\"\n  }\n]\n": "sync libvirt",
+		" Expiry Time   MAC address   Protocol\n":            "output of virsh",
+		"dhcp-range=10.0.0.1,10.0.0.9\n":                     "configuration",
+		"duid 00:01\n1 " + macA + " 10.0.0.1 web\u200b *\n":  "line 2: there is a zero-width space",
+		"1 " + macA + "\u00ad 10.0.0.1 web *\n":              "line 1: there is an invisible character",
+	} {
+		_, err := ParseLeases(text)
+		require.ErrorContains(t, err, want, text)
+	}
 }
 
 func FuzzLeasesGiveOnlyLabels(f *testing.F) {
@@ -110,7 +159,7 @@ func FuzzLeasesGiveOnlyLabels(f *testing.F) {
 			all = append(all, event)
 		}
 		var table Table
-		table.Replace(all)
+		table.Replace(all, func(Lease) bool { return false })
 		hosts, _ := table.Hosts()
 		for _, h := range hosts {
 			require.Regexp(t, `^[a-z0-9-]{1,63}$`, h.Name)

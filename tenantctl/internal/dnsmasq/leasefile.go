@@ -3,8 +3,11 @@ package dnsmasq
 import (
 	"fmt"
 	"net/netip"
+	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/tenantzone/tenantzone/tenantctl/internal/textfile"
 )
 
 // ParseLeases reads a lease file, as one event for each lease.
@@ -15,20 +18,46 @@ func ParseLeases(text string) ([]Event, error) {
 		if len(fields) == 0 || fields[0][0] == '#' || fields[0] == "duid" || fields[0] == "vendorclass" || fields[0] == "agent-info" {
 			continue
 		}
+		// dnsmasq writes only ASCII. A character that cannot be seen would make one guest seem to be another.
+		if err := textfile.CheckCharacters(strings.Join(fields, " "), i+1); err != nil {
+			return nil, err
+		}
 		event, ok := parseLease(fields)
 		if !ok {
-			return nil, fmt.Errorf("line %d is not EXPIRY MAC IP NAME CLIENT-ID: give the file that dnsmasq's dhcp-leasefile names", i+1)
+			return nil, fmt.Errorf("line %d is not EXPIRY MAC IP NAME CLIENT-ID: %s", i+1, mendFor(text))
 		}
 		events = append(events, event)
 	}
 	return events, nil
 }
 
+// otherFormats are the files that are taken for dnsmasq's leases, each with a line that gives it away.
+var otherFormats = []struct {
+	sign *regexp.Regexp
+	mend string
+}{
+	{regexp.MustCompile(`(?m)^\s*(lease6? .*\{|server-duid )`), "this is ISC DHCP's lease file; let that server send DNS updates itself"},
+	{regexp.MustCompile(`(?m)^address,(hwaddr|duid),`), "this is Kea's lease file; let Kea's DDNS server send the updates"},
+	{regexp.MustCompile(`"ip-address"\s*:`), "this is libvirt's status file; use tenantctl sync libvirt"},
+	{regexp.MustCompile(`(?m)^\s*Expiry Time\s+MAC`), "this is the output of virsh; use tenantctl sync libvirt"},
+	{regexp.MustCompile(`(?m)^#?dhcp-[a-z]+=`), "this is dnsmasq's configuration; give the file that its dhcp-leasefile names"},
+}
+
+func mendFor(text string) string {
+	for _, format := range otherFormats {
+		if format.sign.MatchString(text) {
+			return format.mend
+		}
+	}
+	return "give the file that dnsmasq's dhcp-leasefile names"
+}
+
 func parseLease(fields []string) (event Event, ok bool) {
 	if len(fields) != 5 {
 		return Event{}, false
 	}
-	if _, err := strconv.ParseUint(fields[0], 10, 64); err != nil {
+	expires, err := strconv.ParseUint(fields[0], 10, 63)
+	if err != nil {
 		return Event{}, false
 	}
 	addr, err := netip.ParseAddr(fields[2])
@@ -41,6 +70,7 @@ func parseLease(fields []string) (event Event, ok bool) {
 	} else {
 		event.Lease = newLease(addr, "", clientID)
 	}
+	event.Lease.Expires = int64(expires)
 	if !isTemporary(macOrIAID) {
 		event.Lease.Name, event.Refusal = guestName(fields[3])
 	}

@@ -19,6 +19,9 @@ type Lease struct {
 	Name string     `json:"name,omitempty"`
 	// Guest is the same for all leases of one client under one name.
 	Guest string `json:"guest,omitempty"`
+	// File is the lease file that last listed the lease, and Expires the Unix time that it gave, or 0 for none.
+	File    string `json:"file,omitempty"`
+	Expires int64  `json:"expires,omitempty"`
 }
 
 func newLease(addr netip.Addr, mac, duid string) Lease {
@@ -38,7 +41,7 @@ type Table struct {
 	// Pending maps a name that DNS may not show yet to its latest event.
 	Pending map[string]uint64 `json:"pending"`
 	Events  uint64            `json:"events"`
-	// Outage is when an event last waited in vain for a server.
+	// Outage is when a server was last found away.
 	Outage time.Time `json:"outage,omitzero"`
 }
 
@@ -53,6 +56,7 @@ func (t *Table) Apply(event Event) {
 		// A lease that is left without a name has lost it to another guest, or is
 		// about to get a new one. Either way it keeps what it has.
 		if !event.Ended && known.sameClient(lease) && ((lease.Name == "" && event.Refusal == "") || lease.Name == known.Name) {
+			t.Leases[i].File, t.Leases[i].Expires = lease.File, lease.Expires
 			return
 		}
 		t.Leases = slices.Delete(t.Leases, i, i+1)
@@ -86,9 +90,10 @@ func (t *Table) Settle(names []string, event uint64) {
 	}
 }
 
-// Replace makes the table agree with a list of all leases. It leaves no further
-// name pending, since whoever has such a list looks at every name.
-func (t *Table) Replace(all []Event) {
+// Replace makes the table agree with a list of all leases, and returns how many it
+// has spared that the list lacks. It leaves no further name pending, since
+// whoever has such a list looks at every name.
+func (t *Table) Replace(all []Event, spare func(Lease) bool) (spared int) {
 	pending, events := maps.Clone(t.Pending), t.Events
 	defer func() { t.Pending, t.Events = pending, events }()
 	live := map[netip.Addr]bool{}
@@ -96,13 +101,18 @@ func (t *Table) Replace(all []Event) {
 		live[event.Lease.Addr] = true
 	}
 	for _, lease := range slices.Clone(t.Leases) {
-		if !live[lease.Addr] {
+		switch {
+		case live[lease.Addr]:
+		case spare(lease):
+			spared++
+		default:
 			t.Apply(Event{Lease: lease, Ended: true})
 		}
 	}
 	for _, event := range all {
 		t.Apply(event)
 	}
+	return spared
 }
 
 // Hosts returns each name with the addresses of the guest that holds it, and

@@ -41,6 +41,16 @@ func Lock(ctx context.Context, path string) (unlock func(), err error) {
 	return func() { _ = lock.Unlock() }, nil
 }
 
+// TryLock is Lock without the wait. unlock is nil if another run has the file. The file's directory must exist.
+func TryLock(path string) (unlock func(), err error) {
+	lock := flock.New(path + ".lock")
+	locked, err := lock.TryLock()
+	if !locked {
+		return nil, err
+	}
+	return func() { _ = lock.Unlock() }, nil
+}
+
 // Load returns the zero value if there is no file.
 func Load[T any](path string) (state T, err error) {
 	raw, err := os.ReadFile(path)
