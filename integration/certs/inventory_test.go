@@ -103,7 +103,7 @@ func TestAScraperReadsTheMetricsAndNothingElse(t *testing.T) {
 		}
 	}
 	require.Equal(t, map[string]int64{
-		"tenants": 2, "certificates_limit tdemo": 10_000,
+		"tenants": 2, "restored": 0, "certificates_limit tdemo": 10_000,
 		"certificates tdemo valid": 3, "certificates tdemo revoked": 1, "certificates tdemo expired": 0,
 		"certificates idle valid": 0, "certificates idle revoked": 0, "certificates idle expired": 0,
 		"certificate_soonest_expiry_timestamp_seconds tdemo":  soonest.Expiration,

@@ -24,11 +24,12 @@ type page struct {
 }
 
 type feedTenant struct {
-	Name, Zone   string
-	DeletedAt    time.Time `json:"deleted_at"`
-	Zones        []feedZone
-	DeletedZones []feedZone `json:"deleted_zones"`
-	Keys         []feedKey
+	Name, Zone, ID string
+	DeletedGrant   time.Time `json:"deleted_grant"`
+	DeletedAt      time.Time `json:"deleted_at"`
+	Zones          []feedZone
+	DeletedZones   []feedZone `json:"deleted_zones"`
+	Keys           []feedKey
 }
 
 type feedKey struct {
@@ -36,6 +37,7 @@ type feedKey struct {
 	Names             []string
 	Types             []uint16
 	ExpiresAt         time.Time `json:"expires_at"`
+	ImportedAt        time.Time `json:"imported_at"`
 	PreviousSecret    string    `json:"previous_secret"`
 	PreviousExpiresAt string    `json:"previous_expires_at"`
 }
@@ -75,17 +77,19 @@ func TestAPageHasTheDocumentedForm(t *testing.T) {
 	write(t, s.Operator, "tenants/tdemo", fields{"index": 1, "force": true})
 	require.NoError(t, s.Operator.Delete(t.Context(), "tenants/gone"))
 
-	response := read(t, s.DNS, "dns/feed/default")
+	response := read(t, s.DNS, "dns/feed/default", [2]string{"server", "ns1"}, [2]string{"store", "a"}, [2]string{"position", "a.1"})
 	got, err := json.Marshal(response.Data)
 	require.NoError(t, err)
 	got = regexp.MustCompile(`\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{1,9})?Z`).ReplaceAll(got, []byte("T"))
+	got = regexp.MustCompile(`"id":"[0-9a-f]{16}"`).ReplaceAll(got, []byte(`"id":"I"`))
 	require.JSONEq(t, fmt.Sprintf(`{
 		"format": 1, "version": %q, "reset": "start", "more": false, "time": "T",
+		"domain": "mobile.example.net.", "mark": {"store": "a", "position": "a.1", "at": "T"}, "stamp": "T",
 		"pool": {"name": "default", "updated_at": "T", "nameservers": ["ns1.mobile.example.net."], "primary": "ns1.mobile.example.net.",
 			"catalog_zone": "default.mobile.example.net.catalog.invalid.", "update_server": %q,
 			"hostmaster": "dns\\.admin.example.net.", "ttl": 3600, "negative_ttl": 10, "refresh": 3600, "retry": 600, "expire": 1209600},
 		"tenants": [
-			{"name": "tdemo", "zone": "tdemo.mobile.example.net.", "updated_at": "T",
+			{"name": "tdemo", "id": "I", "zone": "tdemo.mobile.example.net.", "updated_at": "T",
 				"zones": [{"name": "tdemo.mobile.example.net.", "created_at": "T"}, {"name": "129.20.10.in-addr.arpa.", "created_at": "T"}],
 				"deleted_zones": [{"name": "130.20.10.in-addr.arpa.", "deleted_at": "T"}],
 				"allow_update_from": ["10.20.99.0/24"], "max_records": 10000, "max_update_rate": 1000,
@@ -132,6 +136,14 @@ func TestDeletionsBetweenTwoPollsStillShow(t *testing.T) {
 	require.True(t, again.DeletedAt.After(back.Zones[1].CreatedAt))
 	require.True(t, again.Zones[0].CreatedAt.After(again.DeletedAt))
 	require.NotEqual(t, first.Keys, again.Keys)
+	require.Equal(t, first.ID, back.ID)
+	require.NotEqual(t, first.ID, again.ID)
+	require.Equal(t, first.Zones[0].CreatedAt, again.DeletedGrant)
+
+	require.NoError(t, s.Operator.Delete(t.Context(), "tenants/tdemo"))
+	require.Equal(t, again.Zones[0].CreatedAt, next().DeletedGrant)
+	require.NoError(t, s.Operator.Delete(t.Context(), "tenants/tdemo"))
+	require.Zero(t, next().DeletedGrant, "the engine did not know the tenant that it deleted")
 }
 
 func TestAPoolLearnsOnlyOfItsOwnTenants(t *testing.T) {
@@ -142,7 +154,8 @@ func TestAPoolLearnsOnlyOfItsOwnTenants(t *testing.T) {
 	inDefault, inEdge := follower(t, s, "default"), follower(t, s, "edge")
 
 	write(t, s.Operator, "tenants/tdemo", nil)
-	keys := inDefault().Keys
+	first := inDefault()
+	keys := first.Keys
 	require.Empty(t, poll(t, s, "edge", "").Tenants)
 
 	write(t, s.Operator, "tenants/tdemo", fields{"pools": "edge,default"})
@@ -153,7 +166,7 @@ func TestAPoolLearnsOnlyOfItsOwnTenants(t *testing.T) {
 	require.Equal(t, keys, inEdge().Keys)
 	left := inDefault()
 	require.NotZero(t, left.DeletedAt)
-	require.Equal(t, feedTenant{Name: "tdemo", Zone: zone + ".", DeletedAt: left.DeletedAt}, left)
+	require.Equal(t, feedTenant{Name: "tdemo", Zone: zone + ".", DeletedAt: left.DeletedAt, DeletedGrant: first.Zones[0].CreatedAt}, left)
 
 	require.NoError(t, s.Operator.Delete(t.Context(), "tenants/unknown"))
 	require.NotZero(t, inDefault().DeletedAt)

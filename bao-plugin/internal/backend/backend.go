@@ -20,6 +20,8 @@ import (
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/inventory"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/registry"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/revocation"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/servers"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/store"
 )
 
 const help = `
@@ -38,6 +40,7 @@ type backend struct {
 	authority  *authority.Authority
 	inventory  *inventory.Inventory
 	enrollment *enrollment.Book
+	servers    *servers.Tracker
 	nonces     acme.Nonces
 
 	// lifetime ends when the mount is unloaded.
@@ -47,7 +50,8 @@ type backend struct {
 // Factory returns the function that the host calls for each mount. version must be the one that was registered.
 func Factory(version string) logical.Factory {
 	return func(ctx context.Context, conf *logical.BackendConfig) (logical.Backend, error) {
-		storage := hostStorage{conf.StorageView}
+		// The tracker goes around the count, which tells it when the others have written.
+		storage := &store.Counted{Storage: hostStorage{conf.StorageView}}
 		lifetime, end := context.WithCancel(context.WithoutCancel(ctx))
 		b := &backend{
 			registry:   registry.New(storage, time.Now),
@@ -72,6 +76,7 @@ func Factory(version string) logical.Factory {
 			b.signRoutes(), b.feedRoutes(), b.configRoutes(), b.poolRoutes(), b.tenantRoutes(), b.keyRoutes(),
 			b.credsRoutes(), b.intermediateRoutes(), b.caRoutes(), b.delegationRoutes(),
 			b.certRoutes(), b.revokeRoutes(), b.crlRoutes(), b.metricsRoutes(), b.peerRoutes(), b.acmeRoutes(), b.eabRoutes(),
+			b.serverRoutes(), b.restoredRoutes(),
 		) {
 			b.Paths = append(b.Paths, r.path())
 			if r.public {
@@ -83,6 +88,7 @@ func Factory(version string) logical.Factory {
 		if err := b.Setup(ctx, &setup); err != nil {
 			return nil, fmt.Errorf("setting up the mount: %w", err)
 		}
+		b.servers = servers.New(storage.Storage, storage.Writes, time.Now, b.Logger())
 		return b, nil
 	}
 }
@@ -116,7 +122,7 @@ func (b *backend) tidy(ctx context.Context, _ *logical.Request) error {
 	}
 	return errors.Join(
 		b.registry.RevokeOrphans(ctx), b.registry.RecallStrays(ctx, b.identify), b.registry.Tidy(ctx), b.inventory.Tidy(ctx),
-		b.enrollment.Tidy(ctx, b.holderGone),
+		b.enrollment.Tidy(ctx, b.holderGone), b.servers.Tidy(ctx),
 	)
 }
 
@@ -130,6 +136,8 @@ func (b *backend) invalidate(_ context.Context, key string) {
 		b.inventory.Invalidate(key)
 	case strings.HasPrefix(key, enrollment.Prefix):
 		b.enrollment.Invalidate(key)
+	case strings.HasPrefix(key, servers.Prefix):
+		b.servers.Invalidate()
 	}
 }
 

@@ -133,7 +133,9 @@ func TestStorageOfTheFirstReleaseOpensAndAnswersAsDescribed(t *testing.T) {
 	require.Equal(t, true, call(logical.UpdateOperation, "self/keys/default/rotate", nil)["transfer"])
 	require.Equal(t, []string{"TXT"}, call(logical.ReadOperation, "self/creds", map[string]any{"types": "txt"})["types"])
 	call(logical.UpdateOperation, "pools/default/peers/ns2", map[string]any{"address": "192.0.2.2"})
-	require.Len(t, call(logical.ReadOperation, "dns/feed/default", nil)["tenants"], 2)
+	report := map[string]any{"server": "ns1", "store": "a", "position": "1"}
+	require.Len(t, call(logical.ReadOperation, "dns/feed/default", report)["tenants"], 2)
+	require.Len(t, call(logical.ReadOperation, "pools/default/servers", nil)["servers"], 1)
 	require.Equal(t, []string{"api.tdemo.example.net"}, call(logical.UpdateOperation, "sign", map[string]any{"csr": catest.CSR(t), "labels": "api"})["names"])
 	require.Contains(t, call(logical.UpdateOperation, "intermediate/generate/internal", nil)["csr"], "CERTIFICATE REQUEST")
 }

@@ -8,7 +8,26 @@ import (
 	"github.com/openbao/openbao/sdk/v2/logical"
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/feed"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/servers"
 )
+
+// reportFields are all text, because the SDK would fail the whole poll for a number or a time that it cannot read.
+var reportFields = fields{
+	"server":               field(framework.TypeString, "The DNS server's name. Without it, the engine keeps nothing of the read."),
+	"release":              field(framework.TypeString, "The server's version."),
+	"domains":              field(framework.TypeString, "The domains of the zones that the server holds, with commas between."),
+	"store":                field(framework.TypeString, "The identity of the server's store."),
+	"position":             field(framework.TypeString, "The store's last commit."),
+	"follows":              field(framework.TypeString, "The position of the last mark, if the server's store covers it."),
+	"held_back":            field(framework.TypeString, "Why the server holds back: new_store or behind."),
+	"stamp":                field(framework.TypeString, "The stamp from the last page."),
+	"revived_keys":         field(framework.TypeString, "Up to 10 keys that a restore brought back, with commas between."),
+	"revived_key_count":    field(framework.TypeString, "How many such keys there are."),
+	"contested_zones":      field(framework.TypeString, "Up to 10 zones that are listed under an earlier holder."),
+	"contested_zone_count": field(framework.TypeString, "How many such zones there are."),
+	"orphan_zones":         field(framework.TypeString, "Up to 10 zones that the feed neither lists nor deletes."),
+	"orphan_zone_count":    field(framework.TypeString, "How many such zones there are."),
+}
 
 func (b *backend) feedRoutes() []route {
 	return []route{{
@@ -19,13 +38,20 @@ func (b *backend) feedRoutes() []route {
 		help:     "Returns what changed since a version, in pages. The answer holds every tenant's TSIG secrets: grant this path to the DNS servers alone.",
 		operations: map[logical.Operation]operation{logical.ReadOperation: {
 			summary: "Read what changed in a pool.",
-			takes:   fields{"version": field(framework.TypeString, "The version from the last page. Without it, a full listing starts.")},
+			takes: reportFields.with(fields{
+				"version": field(framework.TypeString, "The version from the last page. Without it, a full listing starts."),
+			}),
+			// A newer server may report more than this release knows, and must still get its page.
+			takesAny: true,
 			returns: fields{
 				"format":  field(framework.TypeInt, "The version of the page's layout."),
 				"version": field(framework.TypeString, "What to send next."),
 				"reset":   field(framework.TypeString, "On the first page of a full listing, its reason: start, or unknown for a version of another history."),
 				"more":    field(framework.TypeBool, "Whether another page is ready."),
 				"time":    field(framework.TypeTime, "When the page was made."),
+				"domain":  field(framework.TypeString, "The site's domain. Absent before config is written."),
+				"mark":    field(framework.TypeMap, "The store that has the pool's records. Absent until a server has reported one."),
+				"stamp":   field(framework.TypeTime, "What to send next as stamp. Absent until a server has polled."),
 				"pool":    field(framework.TypeMap, "The pool's SOA and NS data. Absent if there is no such pool."),
 				"peers":   field(framework.TypeSlice, "The pool's own peers that changed, or were deleted."),
 				"tenants": field(framework.TypeSlice, "The whole state, in this pool, of each tenant that changed."),
@@ -40,9 +66,22 @@ func (b *backend) readFeed(ctx context.Context, c *call) (*logical.Response, err
 	if err != nil {
 		return nil, err
 	}
+	report := servers.ParseReport(func(name string) string { return get[string](c, name) })
+	if err := b.servers.Poll(ctx, &page, report); err != nil {
+		return nil, err
+	}
 	data := map[string]any{"format": feed.Format, "version": page.Version, "more": page.More, "time": page.Time.Format(time.RFC3339Nano)}
 	if page.Reset != "" {
 		data["reset"] = string(page.Reset)
+	}
+	if page.Domain != "" {
+		data["domain"] = page.Domain
+	}
+	if !page.Mark.IsZero() {
+		data["mark"] = page.Mark
+	}
+	if !page.Stamp.IsZero() {
+		data["stamp"] = timeText(page.Stamp)
 	}
 	if page.Pool != nil {
 		data["pool"] = page.Pool

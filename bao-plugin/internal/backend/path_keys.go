@@ -110,7 +110,11 @@ func (b *backend) readKey(ctx context.Context, c *call, scope *registry.Scope) (
 }
 
 func (b *backend) writeKey(ctx context.Context, c *call, scope *registry.Scope) (*logical.Response, error) {
-	key, err := scope.WriteKey(ctx, get[string](c, "key"), func(key *site.Key, _ time.Time) error {
+	restore, err := b.servers.LastRestore(ctx)
+	if err != nil {
+		return nil, err
+	}
+	key, err := scope.WriteKey(ctx, get[string](c, "key"), func(key *site.Key, now time.Time) error {
 		setReach(c, scope.Tenant, key)
 		set(c, "algorithm", &key.Algorithm, site.ParseAlgorithm)
 		set(c, "key_name", &key.KeyName, site.ParseKeyName)
@@ -118,7 +122,7 @@ func (b *backend) writeKey(ctx context.Context, c *call, scope *registry.Scope) 
 		if transfer, sent := lookup[bool](c, "transfer"); sent {
 			key.Transfer, key.TransferGiven = transfer, true
 		}
-		setSecret(c, &key.TSIG)
+		setSecret(c, &key.TSIG, now, restore.NoticedAt)
 		return c.err
 	})
 	if err != nil {
@@ -127,13 +131,13 @@ func (b *backend) writeKey(ctx context.Context, c *call, scope *registry.Scope) 
 	return b.keyResponse(ctx, scope.Tenant, key)
 }
 
-func setSecret(c *call, key *site.TSIG) {
+func setSecret(c *call, key *site.TSIG, now, restored time.Time) {
 	if text, sent := lookup[string](c, "secret"); sent {
 		secret, err := site.ParseSecret(text)
 		if err != nil {
 			c.fail("secret", err)
 		}
-		key.Import(secret)
+		key.Import(secret, now, restored)
 	}
 }
 

@@ -56,11 +56,29 @@ func (b *backend) readMetrics(ctx context.Context, _ *call) (*logical.Response, 
 	if err != nil {
 		return nil, err
 	}
+	restored, err := b.restoredGauge(ctx)
+	if err != nil {
+		return nil, err
+	}
 	var text []byte
-	for _, g := range slices.Concat(tenants, issuers) {
+	for _, g := range slices.Concat(tenants, issuers, []*gauge{restored}) {
 		text = append(text, g.text...)
 	}
 	return rawResponse("text/plain; version=0.0.4; charset=utf-8", text), nil
+}
+
+func (b *backend) restoredGauge(ctx context.Context) (*gauge, error) {
+	notice, err := b.servers.LastRestore(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var open int64
+	if notice.IsOpen() {
+		open = 1
+	}
+	restored := newGauge("restored", "1 from when the engine notices that it was restored until the notice is dismissed.")
+	restored.add(open, "")
+	return restored, nil
 }
 
 func (b *backend) tenantGauges(ctx context.Context, summaries inventory.Summaries) ([]*gauge, error) {

@@ -42,19 +42,19 @@ type peerOwner struct {
 
 	list         func(context.Context, *call) ([]string, error)
 	read, delete handler
-	// change makes a handler that edits the peer. create says whether it may be a new one.
-	change func(create bool, edit func(*call) registry.PeerEdit) handler
+	// change edits the peer. create says whether it may be a new one.
+	change func(ctx context.Context, c *call, create bool, edit registry.PeerEdit) (*logical.Response, error)
 }
 
 func (b *backend) peerRoutes() []route {
-	routes := b.poolAsOwner().routes()
+	routes := b.routesOf(b.poolAsOwner())
 	for _, d := range doors {
-		routes = append(routes, b.tenantAsOwner(d).routes()...)
+		routes = append(routes, b.routesOf(b.tenantAsOwner(d))...)
 	}
 	return routes
 }
 
-func (o peerOwner) routes() []route {
+func (b *backend) routesOf(o peerOwner) []route {
 	segments := o.segments.with(peerSegment)
 	return []route{{
 		pattern:    o.pattern + "/peers/?",
@@ -71,7 +71,7 @@ func (o peerOwner) routes() []route {
 		help:     "Returns the peer's key, and configuration for BIND and for Knot. The first write makes the key, and a later one keeps it. The key works only from the peer's address, and never for updates.",
 		operations: map[logical.Operation]operation{
 			logical.ReadOperation:   {summary: "Read a peer, its key and its configuration.", returns: peerFields, handle: o.read},
-			logical.UpdateOperation: {summary: "Make or change a peer.", takes: o.takes, withheld: o.withheld, returns: peerFields, handle: o.change(true, setPeer)},
+			logical.UpdateOperation: {summary: "Make or change a peer.", takes: o.takes, withheld: o.withheld, returns: peerFields, handle: b.writePeer(o)},
 			logical.DeleteOperation: {summary: "Delete a peer. The secondary keeps its copies until they expire.", handle: o.delete},
 		},
 	}, {
@@ -81,7 +81,7 @@ func (o peerOwner) routes() []route {
 		synopsis: "A new secret for a peer, with no outage.",
 		help:     "The key keeps its name. Both secrets work during the overlap: give the secondary its new configuration before that ends.",
 		operations: map[logical.Operation]operation{
-			logical.UpdateOperation: {summary: "Rotate a peer's key.", takes: rotationFields, returns: peerFields, handle: o.change(false, rotatePeer)},
+			logical.UpdateOperation: {summary: "Rotate a peer's key.", takes: rotationFields, returns: peerFields, handle: o.rotate},
 		},
 	}}
 }
@@ -99,10 +99,8 @@ func (b *backend) poolAsOwner() peerOwner {
 		delete: func(ctx context.Context, c *call) (*logical.Response, error) {
 			return nil, b.registry.DeletePoolPeer(ctx, get[string](c, "pool"), get[string](c, "peer"))
 		},
-		change: func(create bool, edit func(*call) registry.PeerEdit) handler {
-			return func(ctx context.Context, c *call) (*logical.Response, error) {
-				return peerResponse(b.registry.WritePoolPeer(ctx, get[string](c, "pool"), get[string](c, "peer"), create, edit(c)))
-			}
+		change: func(ctx context.Context, c *call, create bool, edit registry.PeerEdit) (*logical.Response, error) {
+			return peerResponse(b.registry.WritePoolPeer(ctx, get[string](c, "pool"), get[string](c, "peer"), create, edit))
 		},
 	}
 }
@@ -118,17 +116,18 @@ func (b *backend) tenantAsOwner(d door) peerOwner {
 		delete: b.within(d, func(ctx context.Context, c *call, scope *registry.Scope) (*logical.Response, error) {
 			return nil, scope.DeletePeer(ctx, get[string](c, "peer"))
 		}),
-		change: func(create bool, edit func(*call) registry.PeerEdit) handler {
-			return b.within(d, func(ctx context.Context, c *call, scope *registry.Scope) (*logical.Response, error) {
+		change: func(ctx context.Context, c *call, create bool, edit registry.PeerEdit) (*logical.Response, error) {
+			handle := b.within(d, func(ctx context.Context, c *call, scope *registry.Scope) (*logical.Response, error) {
 				return peerResponse(scope.WritePeer(ctx, get[string](c, "peer"), create, func(peer *site.Peer, now time.Time) error {
 					set(c, "pool", &peer.Pool, verbatim)
-					err := edit(c)(peer, now)
+					err := edit(peer, now)
 					if _, named := lookup[string](c, "address"); named && !d.bound {
 						peer.Granted = !scope.Tenant.HasAddress(peer.Addr())
 					}
 					return err
 				}))
 			})
+			return handle(ctx, c)
 		},
 	}
 	if !d.bound {
@@ -137,16 +136,22 @@ func (b *backend) tenantAsOwner(d door) peerOwner {
 	return owner
 }
 
-func setPeer(c *call) registry.PeerEdit {
-	return func(peer *site.Peer, _ time.Time) error {
-		set(c, "address", &peer.Address, network.ParseAddress)
-		setSecret(c, &peer.TSIG)
-		return c.err
+func (b *backend) writePeer(o peerOwner) handler {
+	return func(ctx context.Context, c *call) (*logical.Response, error) {
+		restore, err := b.servers.LastRestore(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return o.change(ctx, c, true, func(peer *site.Peer, now time.Time) error {
+			set(c, "address", &peer.Address, network.ParseAddress)
+			setSecret(c, &peer.TSIG, now, restore.NoticedAt)
+			return c.err
+		})
 	}
 }
 
-func rotatePeer(c *call) registry.PeerEdit {
-	return func(peer *site.Peer, now time.Time) error { return rotate(c, &peer.TSIG, now) }
+func (o peerOwner) rotate(ctx context.Context, c *call) (*logical.Response, error) {
+	return o.change(ctx, c, false, func(peer *site.Peer, now time.Time) error { return rotate(c, &peer.TSIG, now) })
 }
 
 func peerResponse(setup secondary.Setup, err error) (*logical.Response, error) {

@@ -25,6 +25,14 @@ type Event struct {
 	At   time.Time    `json:"at"`
 }
 
+// Departure is the time that a tenant left a pool. Zone is that tenant's own zone, which differs between namesakes if the
+// domain has changed.
+type Departure struct {
+	Event
+	// Granted is when the tenant had been given its own zone there. It is zero if the engine did not know the tenant.
+	Granted time.Time `json:"granted,omitzero"`
+}
+
 type place struct {
 	pool string
 	zone dnsname.Name
@@ -39,9 +47,8 @@ type Ledger struct {
 	Held []Event `json:"held,omitempty"`
 	// Lost is when each zone was last taken from the tenant, in the pools that it is still in.
 	Lost []Event `json:"lost,omitempty"`
-	// Departures is when a tenant of this name last left each pool. Zone is that tenant's own zone, which differs
-	// between namesakes if the domain has changed.
-	Departures []Event `json:"departures,omitempty"`
+	// Departures is when a tenant of this name last left each pool.
+	Departures []Departure `json:"departures,omitempty"`
 }
 
 // Place returns the ledger after the tenant has been given exactly its zones in exactly its pools.
@@ -73,7 +80,7 @@ func (l Ledger) Place(tenant site.Tenant, now time.Time) Ledger {
 		case slices.Contains(tenant.Pools, held.Pool):
 			next.Lost = append(next.Lost, Event{held.Pool, held.Zone, now})
 		case held.Zone == tenant.Zone:
-			next.Departures = depart(next.Departures, Event{held.Pool, held.Zone, now})
+			next.Departures = depart(next.Departures, Departure{Event{held.Pool, held.Zone, now}, held.At})
 		}
 	}
 	for len(next.Lost) > keptNotices && now.Sub(next.Lost[0].At) > noticeLife { // They are in order of time.
@@ -86,14 +93,14 @@ func (l Ledger) Place(tenant site.Tenant, now time.Time) Ledger {
 // knows where the tenant may be served, so the notice goes to every pool.
 func (l Ledger) Delete(zone dnsname.Name, now time.Time) Ledger {
 	if len(l.Held) == 0 {
-		return Ledger{Departures: depart(l.Departures, Event{everyPool, zone, now})}
+		return Ledger{Departures: depart(l.Departures, Departure{Event: Event{everyPool, zone, now}})}
 	}
 	return l.Place(site.Tenant{Zone: zone}, now)
 }
 
 // depart adds a departure, and drops the earlier ones that it covers.
-func depart(departures []Event, event Event) []Event {
-	return append(slices.DeleteFunc(slices.Clone(departures), func(old Event) bool {
+func depart(departures []Departure, event Departure) []Departure {
+	return append(slices.DeleteFunc(slices.Clone(departures), func(old Departure) bool {
 		return old.Zone == event.Zone && (old.Pool == event.Pool || event.Pool == everyPool)
 	}), event)
 }
@@ -112,13 +119,15 @@ func (l Ledger) Entries(pool, name string, tenant *site.Tenant, keys []site.Key,
 	}
 	for _, departure := range l.Departures { // They are in order of time.
 		if departure.Pool == pool || departure.Pool == everyPool {
-			entryFor(departure.Zone).DeletedAt = departure.At
+			notice := entryFor(departure.Zone)
+			notice.DeletedAt, notice.DeletedGrant = departure.At, departure.Granted
 		}
 	}
 	if tenant == nil || !slices.Contains(tenant.Pools, pool) {
 		return entries
 	}
 	entry := entryFor(tenant.Zone)
+	entry.ID = tenant.ID.String()
 	entry.AllowUpdateFrom, entry.AutoPTR = tenant.AllowUpdateFrom, tenant.AutoPTR
 	entry.MaxRecords, entry.MaxUpdateRate = tenant.MaxRecords, tenant.MaxUpdateRate
 	for _, held := range l.Held {

@@ -29,10 +29,26 @@ type Page struct {
 	Reset   Reset
 	More    bool
 	Time    time.Time
+	Domain  string
+	Mark    Mark
+	Stamp   time.Time
 	Pool    *Pool
 	Peers   []Peer
 	Tenants []Tenant
+
+	// PoolLife tells Pool from an earlier one of the same name. It is not sent.
+	PoolLife uint64
 }
+
+// Mark is the store that has a pool's records, and how far it had come.
+type Mark struct {
+	Store    string    `json:"store"`
+	Position string    `json:"position"`
+	At       time.Time `json:"at"`
+}
+
+// IsZero reports whether there is no mark.
+func (m Mark) IsZero() bool { return m.Store == "" }
 
 // Pool is the apex of every zone in a pool.
 type Pool struct {
@@ -55,9 +71,11 @@ type Pool struct {
 // Tenant is the whole state of one tenant in one pool.
 type Tenant struct {
 	Name            string         `json:"name"`
+	ID              string         `json:"id,omitempty"`
 	Zone            string         `json:"zone"`
 	UpdatedAt       time.Time      `json:"updated_at"`
 	DeletedAt       time.Time      `json:"deleted_at,omitzero"`
+	DeletedGrant    time.Time      `json:"deleted_grant,omitzero"`
 	Zones           []Zone         `json:"zones,omitempty"`
 	DeletedZones    []DeletedZone  `json:"deleted_zones,omitempty"`
 	AllowUpdateFrom []netip.Prefix `json:"allow_update_from,omitempty"`
@@ -93,6 +111,7 @@ type Key struct {
 	ExpiresAt          time.Time       `json:"expires_at,omitzero"`
 	PreviousSecret     []byte          `json:"previous_secret,omitempty"`
 	PreviousExpiresAt  time.Time       `json:"previous_expires_at,omitzero"`
+	ImportedAt         time.Time       `json:"imported_at,omitzero"`
 }
 
 // Peer is a secondary. With no Address, it is only the notice that a pool's peer was deleted.
@@ -110,6 +129,7 @@ type PeerKey struct {
 	Secret            []byte         `json:"secret,omitempty"`
 	PreviousSecret    []byte         `json:"previous_secret,omitempty"`
 	PreviousExpiresAt time.Time      `json:"previous_expires_at,omitzero"`
+	ImportedAt        time.Time      `json:"imported_at,omitzero"`
 }
 
 // Life is when a pool's peer was made, and when one of its name was last deleted.
@@ -122,7 +142,7 @@ type Life struct {
 func NewPeer(peer site.Peer) Peer {
 	return Peer{Name: peer.Name, Address: peer.Address.HostPort(), Key: PeerKey{
 		Name: peer.KeyName, Algorithm: peer.Algorithm, Secret: peer.Secret,
-		PreviousSecret: peer.PreviousSecret, PreviousExpiresAt: peer.PreviousExpiresAt,
+		PreviousSecret: peer.PreviousSecret, PreviousExpiresAt: peer.PreviousExpiresAt, ImportedAt: peer.ImportedAt,
 	}}
 }
 
@@ -148,7 +168,7 @@ func NewKey(key site.Key) Key {
 	wire := Key{
 		Name: key.KeyName, Algorithm: key.Algorithm, Secret: key.Secret, Transfer: key.Transfer, Types: key.Types,
 		ExpireRecordsAfter: int64(key.ExpireRecordsAfter.Seconds()), ExpiresAt: key.ExpiresAt,
-		PreviousSecret: key.PreviousSecret, PreviousExpiresAt: key.PreviousExpiresAt,
+		PreviousSecret: key.PreviousSecret, PreviousExpiresAt: key.PreviousExpiresAt, ImportedAt: key.ImportedAt,
 	}
 	for _, pattern := range key.Names {
 		wire.Names = append(wire.Names, pattern.Absolute)

@@ -43,8 +43,11 @@ func (s *state) page(pool, version string) feed.Page {
 	var page feed.Page
 	var position feed.Position
 	position, page.Reset = s.history.Locate(pool, version)
+	if s.config != nil {
+		page.Domain = s.config.Domain.Absolute()
+	}
 	if stored, found := s.pools[pool]; found {
-		page.Pool = feed.NewPool(s.pool(pool), stored.At)
+		page.Pool, page.PoolLife = feed.NewPool(s.pool(pool), stored.At), stored.CreatedSeq
 		if position.Head <= stored.CreatedSeq {
 			position.Cursor = 0 // The reader may have passed over notices while there was no pool.
 		}

@@ -23,6 +23,11 @@ func (r *Registry) Pool(ctx context.Context, name string) (*site.Pool, error) {
 	})
 }
 
+// PoolLife returns a number that tells a pool from those of the same name before it, which had lower ones.
+func (r *Registry) PoolLife(ctx context.Context, name string) (uint64, error) {
+	return view(ctx, r, func(s *state) (uint64, error) { return s.pools[name].CreatedSeq, s.requirePool(name) })
+}
+
 // Pools returns the names of the pools, in order.
 func (r *Registry) Pools(ctx context.Context) ([]string, error) {
 	return view(ctx, r, func(s *state) ([]string, error) { return slices.Sorted(maps.Keys(s.pools)), nil })

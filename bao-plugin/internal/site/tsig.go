@@ -42,17 +42,33 @@ type TSIG struct {
 	Secret            []byte    `json:"secret"`
 	PreviousSecret    []byte    `json:"previous_secret,omitempty"`
 	PreviousExpiresAt time.Time `json:"previous_expires_at,omitzero"`
+	// ImportedAt is when the operator imported Secret. It is zero for a secret that the engine made.
+	ImportedAt time.Time `json:"imported_at,omitzero"`
 }
 
 func newTSIG(keyName string) TSIG {
 	return TSIG{KeyName: keyName, Algorithm: defaultAlgorithm, Secret: defaultAlgorithm.newSecret()}
 }
 
-// Import makes secret the key's only one, unless the key has it already.
-func (k *TSIG) Import(secret []byte) {
-	if !bytes.Equal(k.Secret, secret) {
-		k.Secret, k.PreviousSecret, k.PreviousExpiresAt = secret, nil, time.Time{}
+// Import makes secret the key's only one, unless the key has it already. restored is when the engine last noticed that
+// it was restored, or zero. The DNS servers refuse a revoked secret that a restore brought back until it is imported
+// anew, so the first repeat of an import after a restore counts as one. Any other repeat changes nothing.
+func (k *TSIG) Import(secret []byte, now, restored time.Time) {
+	isNew := !bytes.Equal(k.Secret, secret)
+	if !isNew && !restored.After(k.ImportedAt) {
+		return
 	}
+	if isNew {
+		k.replaceSecret(secret)
+	}
+	k.ImportedAt = now
+	if restored.After(now) {
+		k.ImportedAt = restored // The clock has stepped back.
+	}
+}
+
+func (k *TSIG) replaceSecret(secret []byte) {
+	*k = TSIG{KeyName: k.KeyName, Algorithm: k.Algorithm, Secret: secret}
 }
 
 // Rotate gives the key a new secret, and lets the present one verify for overlap more. That ends the secret before it,
@@ -66,7 +82,7 @@ func (k *TSIG) Rotate(now time.Time, overlap time.Duration, force bool) error {
 			k.KeyName, k.PreviousExpiresAt.Format(time.RFC3339))
 	}
 	old := k.Secret
-	k.Import(k.Algorithm.newSecret())
+	k.replaceSecret(k.Algorithm.newSecret())
 	if overlap > 0 {
 		k.PreviousSecret, k.PreviousExpiresAt = old, now.Add(overlap)
 	}

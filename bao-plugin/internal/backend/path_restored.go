@@ -1,0 +1,60 @@
+package backend
+
+import (
+	"context"
+	"time"
+
+	"github.com/openbao/openbao/sdk/v2/framework"
+	"github.com/openbao/openbao/sdk/v2/logical"
+)
+
+func (b *backend) restoredRoutes() []route {
+	return []route{{
+		pattern:  "restored",
+		name:     "restored",
+		synopsis: "The notice that OpenBao was restored from a snapshot, or rebuilt.",
+		help: "The engine makes the notice when a DNS server has seen changes that the mount lacks. " +
+			"Mend what tenantctl doctor names, and then delete it.",
+		operations: map[logical.Operation]operation{
+			logical.ReadOperation: {
+				summary: "Read the notice, if there is one.",
+				returns: fields{
+					"noticed_at":  field(framework.TypeString, "When the engine learned of the loss, in RFC 3339."),
+					"server":      field(framework.TypeString, "The DNS server that showed it."),
+					"restored_to": field(framework.TypeString, "The mount has every change up to this time. Empty after a rebuild."),
+					"lost_until":  field(framework.TypeString, "Changes were lost at least up to this time. Empty if no server could tell."),
+					"crl_merged":  field(framework.TypeBool, "Whether a CRL has been merged in since the restore."),
+				},
+				handle: b.readRestored,
+			},
+			logical.DeleteOperation: {summary: "Dismiss the notice.", handle: b.dismissRestored},
+		},
+	}}
+}
+
+func (b *backend) readRestored(ctx context.Context, _ *call) (*logical.Response, error) {
+	notice, err := b.servers.LastRestore(ctx)
+	if err != nil || !notice.IsOpen() {
+		return nil, err
+	}
+	var merged time.Time
+	return &logical.Response{Data: map[string]any{
+		"noticed_at":  timeText(notice.NoticedAt),
+		"server":      notice.Server,
+		"restored_to": timeText(notice.RestoredTo),
+		"lost_until":  timeText(notice.LostUntil),
+		"crl_merged":  notice.Precedes(merged),
+	}}, nil
+}
+
+func (b *backend) dismissRestored(ctx context.Context, _ *call) (*logical.Response, error) {
+	return nil, b.servers.Dismiss(ctx)
+}
+
+// timeText returns a time for a response, where the zero time is empty.
+func timeText(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.Format(time.RFC3339Nano)
+}
