@@ -137,7 +137,7 @@ func (a *Authority) SetSigned(ctx context.Context, config site.Config, certs []*
 	if err != nil {
 		return nil, err
 	}
-	issuer, err := ca.Accept(key, certs, config.Domain, now)
+	issuer, err := ca.Accept(key, certs, config, now)
 	if err != nil {
 		return nil, err
 	}

@@ -32,7 +32,7 @@ func (a *Authority) Import(ctx context.Context, config site.Config, in Import, k
 	if err := ca.CheckImported(in.Key, in.Certs); err != nil {
 		return Issuer{}, err
 	}
-	issuer, err := ca.Accept(in.Key, in.Certs, config.Domain, now)
+	issuer, err := ca.Accept(in.Key, in.Certs, config, now)
 	if err != nil {
 		return Issuer{}, err
 	}

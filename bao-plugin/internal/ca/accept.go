@@ -1,19 +1,23 @@
 package ca
 
 import (
-	"bytes"
 	"crypto"
+	"crypto/rand"
+	"crypto/rsa"
 	"crypto/x509"
+	"encoding/asn1"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/dnsname"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 )
 
 // Accept turns what the site's CA sent back into an issuer. The certificates may come in any order, with or without
 // the root. It refuses a chain under which clients would reject a server certificate below the domain.
-func Accept(key crypto.Signer, certs []*x509.Certificate, domain dnsname.Name, now time.Time) (*Issuer, error) {
+func Accept(key crypto.Signer, certs []*x509.Certificate, config site.Config, now time.Time) (*Issuer, error) {
 	chain, err := order(key, certs)
 	if err != nil {
 		return nil, err
@@ -27,53 +31,80 @@ func Accept(key crypto.Signer, certs []*x509.Certificate, domain dnsname.Name, n
 	if err != nil {
 		return nil, err
 	}
+	domain := config.Domain
 	if cert := issuer.ForbidsDomain(domain); cert != nil {
 		return nil, refusal.Invalid("the name constraints of %s exclude the domain %s: have it signed with permitted;DNS:%s, or correct domain in config", Describe(cert), domain, domain)
+	}
+	if err := issuer.checkConstraints(); err != nil {
+		return nil, err
+	}
+	if err := issuer.trial(config, now); err != nil {
+		return nil, err
 	}
 	return issuer, nil
 }
 
-// order returns the path upward from the certificate for key, and refuses certificates that are not on it.
-func order(key crypto.Signer, certs []*x509.Certificate) ([]*x509.Certificate, error) {
-	rest := slices.Clone(certs)
-	next := slices.IndexFunc(rest, func(cert *x509.Certificate) bool { return Certifies(cert, key) })
-	if next < 0 {
-		return nil, refusal.Invalid("the certificate is for another key than the engine's: have the CSR from intermediate/generate/internal signed, and send the result with its chain")
-	}
-	var chain []*x509.Certificate
-	for {
-		top := rest[next]
-		chain = append(chain, top)
-		if rest = slices.DeleteFunc(rest, top.Equal); len(rest) == 0 {
-			return chain, nil
+// checkConstraints applies the name constraints of each CA to those below it.
+func (i *Issuer) checkConstraints() error {
+	for depth, c := range i.constraints {
+		if err := c.checkForm(); err != nil {
+			return err
 		}
-		var cause error
-		next = slices.IndexFunc(rest, func(parent *x509.Certificate) bool {
-			if isRoot(top) || !bytes.Equal(parent.RawSubject, top.RawIssuer) {
-				return false
+		for _, below := range i.Chain[:depth] {
+			if err := c.checkBelow(below); err != nil {
+				return err
 			}
-			cause = checkSignature(top, parent)
-			return cause == nil
-		})
-		switch {
-		case next >= 0:
-		case cause != nil:
-			return nil, refusal.Invalid("the certificates do not chain: the signature on %s does not verify with the issuer that was sent (%v): send the certificate of the CA that signed it", Describe(top), cause)
-		default:
-			return nil, refusal.Invalid("the certificates do not chain: %s is not the issuer of %s: add the missing CA, or leave out what is not part of the chain", Describe(rest[0]), Describe(top))
 		}
 	}
+	return nil
 }
 
-func checkSignature(child, parent *x509.Certificate) error {
-	return parent.CheckSignature(child.SignatureAlgorithm, child.RawTBSCertificate, child.Signature)
+// trial signs a certificate like a tenant's, and verifies it as a client written in Go would. That catches what no check with a
+// message of its own has. The certificate and its key are thrown away.
+func (i *Issuer) trial(config site.Config, now time.Time) error {
+	key, err := KeySpec{Type: "ec"}.Generate()
+	if err != nil {
+		return fmt.Errorf("making a key to try the CA with: %w", err)
+	}
+	// No constraint singles out a random name. The CN is left out, as it is from a certificate for a long name.
+	name := strings.ToLower(rand.Text()[:8]) + "." + config.Domain.String()
+	der, err := i.Sign(x509.Certificate{
+		Subject:     LeafSubject(config.Organization, config.Site, ""),
+		DNSNames:    []string{name},
+		NotBefore:   now,
+		NotAfter:    now.Add(time.Second),
+		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+	}, key.Public())
+	if err != nil {
+		return err
+	}
+	leaf, err := x509.ParseCertificate(der)
+	if err != nil {
+		return fmt.Errorf("reading the certificate that the CA was tried with: %w", err)
+	}
+	options := x509.VerifyOptions{Roots: x509.NewCertPool(), Intermediates: x509.NewCertPool(), CurrentTime: now}
+	top := len(i.Chain) - 1
+	options.Roots.AddCert(i.Chain[top])
+	for _, cert := range i.Chain[:top] {
+		options.Intermediates.AddCert(cert)
+	}
+	if _, err := leaf.Verify(options); err != nil {
+		return refusal.Invalid("a trial certificate under this chain does not verify (%v): have the CA signed without the cause", err)
+	}
+	return nil
 }
+
+var oidKeyUsage = asn1.ObjectIdentifier{2, 5, 29, 15}
 
 // checkCA checks the certificate that has depth CAs below it.
 func checkCA(cert *x509.Certificate, depth int, now time.Time) error {
 	name := Describe(cert)
-	lacks := func(usage x509.KeyUsage) bool { return cert.KeyUsage != 0 && cert.KeyUsage&usage == 0 }
+	_, limitsUsage := findExtension(cert, oidKeyUsage)
+	lacks := func(usage x509.KeyUsage) bool { return limitsUsage && cert.KeyUsage&usage == 0 }
 	versionOneRoot := cert.Version == 1 && depth > 0 && isRoot(cert) // It has no extensions to say that it is a CA.
+	// Name constraints that Go cannot apply get a message of their own.
+	unknown := slices.DeleteFunc(slices.Clone(cert.UnhandledCriticalExtensions), oidNameConstraints.Equal)
+	rsaKey, isRSA := cert.PublicKey.(*rsa.PublicKey)
 	switch {
 	case !cert.IsCA && !versionOneRoot:
 		return refusal.Invalid("%s is not a CA certificate: have it signed with basicConstraints=critical,CA:TRUE", name)
@@ -87,19 +118,28 @@ func checkCA(cert *x509.Certificate, depth int, now time.Time) error {
 		return refusal.Invalid("%s has pathlen:%d, and the chain needs %d: have the CSR signed by a CA that may have CAs below it", name, cert.MaxPathLen, depth)
 	case !allowsServers(cert):
 		return refusal.Invalid("the extended key usage of %s rules out server certificates: have it signed with serverAuth, or with no extendedKeyUsage", name)
-	case len(cert.UnhandledCriticalExtensions) > 0:
-		return refusal.Invalid("%s has a critical extension, %s, that the engine cannot honour: have it signed without it", name, cert.UnhandledCriticalExtensions[0])
-	case !isRoot(cert) && slices.Contains(weakSignatures, cert.SignatureAlgorithm):
-		return refusal.Invalid("%s is signed with %s, which clients reject: have it signed with SHA-256", name, cert.SignatureAlgorithm)
+	case requiresPolicy(cert, depth):
+		return refusal.Invalid("the policy constraints of %s require a certificate policy, and the engine's certificates have none: "+
+			"have it signed without requireExplicitPolicy", name)
+	case len(unknown) > 0:
+		return refusal.Invalid("%s has a critical extension, %s, that the engine cannot honour: have it signed without it", name, unknown[0])
+	case isRSA && rsaKey.N.BitLen() < minRSABits:
+		return refusal.Invalid("%s has an RSA key of %d bits, which TLS clients reject: have the CSR signed under CAs with %d or more",
+			name, rsaKey.N.BitLen(), minRSABits)
 	}
 	return nil
 }
 
-var weakSignatures = []x509.SignatureAlgorithm{x509.MD5WithRSA, x509.SHA1WithRSA, x509.ECDSAWithSHA1}
-
+// allowsServers does not count anyExtendedKeyUsage, since OpenSSL does not.
 func allowsServers(cert *x509.Certificate) bool {
-	return len(cert.ExtKeyUsage)+len(cert.UnknownExtKeyUsage) == 0 ||
-		slices.Contains(cert.ExtKeyUsage, x509.ExtKeyUsageServerAuth) || slices.Contains(cert.ExtKeyUsage, x509.ExtKeyUsageAny)
+	return len(cert.ExtKeyUsage)+len(cert.UnknownExtKeyUsage) == 0 || slices.Contains(cert.ExtKeyUsage, x509.ExtKeyUsageServerAuth)
+}
+
+// requiresPolicy reports whether requireExplicitPolicy takes effect by the leaf, which is depth+1 certificates further down.
+// A root's is not part of the path (RFC 5280 section 6.1).
+func requiresPolicy(cert *x509.Certificate, depth int) bool {
+	present := cert.RequireExplicitPolicy > 0 || cert.RequireExplicitPolicyZero
+	return present && cert.RequireExplicitPolicy <= depth+1 && !isRoot(cert)
 }
 
 // Describe names a certificate in a message.

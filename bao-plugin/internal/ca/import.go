@@ -23,7 +23,7 @@ func CheckImported(key crypto.Signer, certs []*x509.Certificate) error {
 	var usable bool
 	switch public := key.Public().(type) {
 	case *rsa.PublicKey:
-		usable = public.N.BitLen() >= 2048 && public.N.BitLen() <= 8192
+		usable = public.N.BitLen() >= minRSABits && public.N.BitLen() <= 8192
 	case *ecdsa.PublicKey:
 		usable = public.Params().BitSize == 256 || public.Params().BitSize == 384
 	}

@@ -25,8 +25,9 @@ type Issuer struct {
 	// NotAfter is when the first certificate of the chain ends.
 	NotAfter time.Time
 
-	key   crypto.Signer
-	keyID []byte
+	key         crypto.Signer
+	keyID       []byte
+	constraints []constraints // One for each certificate of Chain.
 }
 
 // NewIssuer joins a key and a chain that has been through Accept.
@@ -40,6 +41,7 @@ func NewIssuer(key crypto.Signer, chain []*x509.Certificate) (*Issuer, error) {
 		NotAfter: chain[0].NotAfter, key: key, keyID: keyID,
 	}
 	for i, cert := range chain {
+		issuer.constraints = append(issuer.constraints, readConstraints(cert))
 		if i == 0 || !isRoot(cert) {
 			issuer.PEM = append(issuer.PEM, pemfile.EncodeCertificate(cert.Raw))
 		}
@@ -50,8 +52,12 @@ func NewIssuer(key crypto.Signer, chain []*x509.Certificate) (*Issuer, error) {
 	return issuer, nil
 }
 
-// Sign signs a template as it is, with no check of its names. Only the profile calls it.
+// Sign signs a template as it is, with no check of its DNS names and addresses. Only the profile signs what leaves the engine.
 func (i *Issuer) Sign(template x509.Certificate, key crypto.PublicKey) ([]byte, error) {
+	// The subject comes from settings that can change after the chain was accepted.
+	if err := i.checkLeafSubject(template.Subject); err != nil {
+		return nil, err
+	}
 	// RFC 5280 section 4.2.1.1 requires the extension. This value is used when the CA's certificate has no identifier.
 	template.AuthorityKeyId = i.keyID
 	return x509.CreateCertificate(rand.Reader, &template, i.Chain[0], key, i.key)

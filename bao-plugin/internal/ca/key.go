@@ -19,6 +19,8 @@ import (
 // MaxCommonName is the upper bound of RFC 5280 appendix A.1.
 const MaxCommonName = 64
 
+const minRSABits = 2048
+
 // KeySpec is the kind of a CA key. A zero field takes the default.
 type KeySpec struct {
 	Type string `json:"type"`
@@ -37,20 +39,26 @@ func (s KeySpec) Resolve() (KeySpec, error) {
 		}
 		return KeySpec{}, refusal.Invalid("key_bits: %d is not offered for rsa: use 2048, 3072 or 4096", s.Bits)
 	case "ec":
-		if s.Bits != 0 && s.Bits != 256 {
-			return KeySpec{}, refusal.Invalid("key_bits: %d is not offered for ec: use 256", s.Bits)
+		switch s.Bits {
+		case 0:
+			return KeySpec{"ec", 256}, nil
+		case 256, 384:
+			return KeySpec{"ec", s.Bits}, nil
 		}
-		return KeySpec{"ec", 256}, nil
+		return KeySpec{}, refusal.Invalid("key_bits: %d is not offered for ec: use 256 or 384", s.Bits)
 	}
 	return KeySpec{}, refusal.Invalid("key_type: %s is not offered: use rsa or ec", refusal.Quote(s.Type))
 }
 
 // Generate makes a key of a resolved kind.
 func (s KeySpec) Generate() (crypto.Signer, error) {
-	if s.Type == "ec" {
-		return ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	switch {
+	case s.Type != "ec":
+		return rsa.GenerateKey(rand.Reader, s.Bits)
+	case s.Bits == 384:
+		return ecdsa.GenerateKey(elliptic.P384(), rand.Reader)
 	}
-	return rsa.GenerateKey(rand.Reader, s.Bits)
+	return ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 }
 
 // NewRequest returns the request, in DER, that goes to the site's CA.

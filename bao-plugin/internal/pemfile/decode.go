@@ -17,13 +17,11 @@ const (
 )
 
 var (
-	beginLine = regexp.MustCompile(`(?i)^-----BEGIN[ \t]+([A-Z0-9 ]{1,40})-----`)
-	endLine   = regexp.MustCompile(`(?i)^-----END[ \t]+[A-Z0-9 ]{1,40}-----`)
+	beginLine = regexp.MustCompile(`(?i)^-----BEGIN[ \t]+([A-Z0-9 #]{1,40})-----`)
+	endLine   = regexp.MustCompile(`(?i)^-----END[ \t]+[A-Z0-9 #]{1,40}-----`)
 
 	// Line breaks arrive as escapes when a file has been through JSON twice.
 	escapedBreaks = strings.NewReplacer(`\n`, "", `\r`, "")
-
-	errNotPEM = refusal.Invalid("this is not PEM: send the contents of a PEM file (on the command line, put @ before the file's name; convert DER with openssl's -inform der)")
 )
 
 type block struct {
@@ -50,7 +48,7 @@ func decode(text string, most int) ([]block, error) {
 	case strings.TrimSpace(text) == "":
 		return nil, refusal.Invalid("this is empty: send the contents of a PEM file")
 	case strings.Contains(text, "-\x00-\x00-"):
-		return nil, refusal.Invalid("this is UTF-16 text: save the file as UTF-8 or ASCII")
+		return nil, errUTF16
 	}
 	var blocks []block
 	for rest := text; ; {
@@ -87,7 +85,7 @@ func (b *block) read(text string) (rest string, err error) {
 	end := endLine.FindString(text[length:])
 	switch {
 	case b.label == "PKCS7":
-		return "", refusal.Invalid("this is a PKCS #7 bundle: convert it with openssl pkcs7 -print_certs")
+		return "", errPKCS7
 	case b.label == "ENCRYPTED PRIVATE KEY", strings.Contains(text[:length], ",ENCRYPTED"): // RFC 1421 section 4.6.1.1
 		return "", refusal.Invalid("the key in block %d is encrypted: decrypt it with openssl pkey, and send the result", b.number)
 	case b.number > maxBlocks:
@@ -98,14 +96,18 @@ func (b *block) read(text string) (rest string, err error) {
 	if b.der, err = decodeBase64(text[:length]); err != nil {
 		return "", refusal.Invalid("PEM block %d is damaged, as its body is not base64: copy the file again", b.number)
 	}
-	return text[length+len(end):], nil
+	// Windows's CA labels its chain as a CERTIFICATE.
+	return text[length+len(end):], nameContainer(string(b.der), false)
 }
 
 func decodeBare(text string) ([]block, error) {
 	const sequenceTag = 0x30
 	der, err := decodeBase64(text)
 	if err != nil || len(der) == 0 || der[0] != sequenceTag {
-		return nil, errNotPEM
+		return nil, nameFormat(text)
+	}
+	if err := nameContainer(string(der), false); err != nil {
+		return nil, err
 	}
 	return []block{{number: 1, der: der}}, nil
 }

@@ -4,7 +4,6 @@ import (
 	"crypto/rand"
 	"crypto/rsa"
 	"crypto/x509"
-	"crypto/x509/pkix"
 	"fmt"
 	"math/big"
 	"net"
@@ -12,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/ca"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 )
@@ -42,12 +42,8 @@ func (r *Request) Issue(now time.Time) (*Certificate, error) {
 		ips = append(ips, addr.AsSlice())
 	}
 	der, err := r.issuer.Sign(x509.Certificate{
-		SerialNumber: r.newSerial(),
-		Subject: pkix.Name{
-			Organization:       []string{r.config.Organization},
-			OrganizationalUnit: []string{r.config.Site + " Tenant Services"},
-			CommonName:         r.commonName(),
-		},
+		SerialNumber:          r.newSerial(),
+		Subject:               ca.LeafSubject(r.config.Organization, r.config.Site, r.commonName()),
 		DNSNames:              r.dnsNames(),
 		IPAddresses:           ips,
 		CRLDistributionPoints: optional(r.config.CRLURL(r.issuer.ID)),
