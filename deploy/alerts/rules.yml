@@ -47,6 +47,14 @@ groups:
           summary: '{{ $labels.instance }} cannot commit to etcd.'
           description: It refuses updates with SERVFAIL, and its answers may be out of date. Its log gives the cause.
 
+      - alert: TenantzoneEngineRestored
+        expr: max by (job) (tenant_pki_restored) == 1
+        labels:
+          severity: critical
+        annotations:
+          summary: OpenBao was restored from a snapshot or rebuilt, so revoked certificates and logins may be valid again.
+          description: Mend what tenantctl doctor names, and then delete the notice at restored.
+
       # Without this, a scrape token that ran out would silence the alerts on expiry.
       - alert: TenantzoneEngineMetricsMissing
         expr: absent(tenant_pki_tenants)

@@ -82,6 +82,22 @@ tests:
               summary: ns1 cannot commit to etcd.
               description: It refuses updates with SERVFAIL, and its answers may be out of date. Its log gives the cause.
 
+  - name: a restore alerts until its notice is dismissed
+    interval: 1m
+    input_series:
+      - series: tenant_pki_restored{job="engine"}
+        values: 0 1 1 0
+    alert_rule_test:
+      - {alertname: TenantzoneEngineRestored, eval_time: 0m}
+      - alertname: TenantzoneEngineRestored
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {job: engine, severity: critical}
+            exp_annotations:
+              summary: OpenBao was restored from a snapshot or rebuilt, so revoked certificates and logins may be valid again.
+              description: Mend what tenantctl doctor names, and then delete the notice at restored.
+      - {alertname: TenantzoneEngineRestored, eval_time: 3m}
+
   - name: a scrape that stops alerts
     interval: 1m
     input_series:

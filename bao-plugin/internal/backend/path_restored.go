@@ -37,7 +37,10 @@ func (b *backend) readRestored(ctx context.Context, _ *call) (*logical.Response,
 	if err != nil || !notice.IsOpen() {
 		return nil, err
 	}
-	var merged time.Time
+	merged, err := b.inventory.Revocations().LastMerge(ctx)
+	if err != nil {
+		return nil, err
+	}
 	return &logical.Response{Data: map[string]any{
 		"noticed_at":  timeText(notice.NoticedAt),
 		"server":      notice.Server,

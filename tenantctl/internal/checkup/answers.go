@@ -1,6 +1,7 @@
 package checkup
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,13 +20,16 @@ func (c *checkup) checkAnswers(ctx context.Context, p *pool, followsFeed bool) {
 		address = withPort(address)
 		// A view may keep its zones from this machine. A tenant cannot read whether there is one.
 		inView := len(p.MatchClients) > 0 || c.config == nil && followsFeed && address == withPort(p.UpdateServer)
-		missing, refused, err := c.askAddress(ctx, address, p.zones())
+		gaps, err := c.askAddress(ctx, address, p.zones())
+		missing := gaps.zones
 		switch {
 		case err != nil:
 			c.fail("answers", c.reachMend(p, "addresses"), "pool %s: %s does not answer %v", p.Name, address, err)
 		case len(missing) == 0:
 			c.pass("answers", "pool %s: %s answers for all zones (%d)", p.Name, address, len(p.zones()))
-		case inView && refused == len(missing):
+		case gaps.failure != "":
+			c.fail("answers", failureMend, "pool %s: %s answers SERVFAIL for %s: %q", p.Name, address, some(missing), gaps.failure)
+		case inView && gaps.refused == len(missing):
 			c.note("answers", Warning, fmt.Sprintf("if it should, the operator adds it with `bao write %s match_clients=PREFIXES`", c.path("pools/"+p.Name)),
 				"pool %s: %s does not show %s to this machine", p.Name, address, some(missing))
 		default:
@@ -35,9 +39,39 @@ func (c *checkup) checkAnswers(ctx context.Context, p *pool, followsFeed bool) {
 	}
 }
 
-func (c *checkup) askAddress(ctx context.Context, address string, zones []string) (missing []string, refused int, err error) {
+// ednsSize is the size of answer that a query offers to take. Only a query with EDNS is told the reason for a failure.
+const ednsSize = 1232
+
+const failureMend = "the operator does as that reason says, or runs `tenantctl doctor` and reads the DNS server's log"
+
+// failureReason returns the text that a SERVFAIL gives in an extended error (RFC 8914). Quote it before it is shown.
+func failureReason(reply *dns.Msg) string {
+	if reply == nil || reply.Rcode != dns.RcodeServerFailure || reply.IsEdns0() == nil {
+		return ""
+	}
+	var texts []string
+	for _, option := range reply.IsEdns0().Option {
+		extended, isError := option.(*dns.EDNS0_EDE)
+		if isError && extended.ExtraText != "" {
+			texts = append(texts, extended.ExtraText)
+		}
+	}
+	return strings.Join(texts, "; ")
+}
+
+// gaps is the zones that an address has no authority for.
+type gaps struct {
+	zones []string
+	// refused is how many of them got REFUSED.
+	refused int
+	// failure is the first reason that came with a SERVFAIL.
+	failure string
+}
+
+func (c *checkup) askAddress(ctx context.Context, address string, zones []string) (gaps, error) {
+	var found gaps
 	ask := func(network, zone string) (*dns.Msg, error) {
-		query := new(dns.Msg).SetQuestion(dns.Fqdn(zone), dns.TypeSOA)
+		query := new(dns.Msg).SetQuestion(dns.Fqdn(zone), dns.TypeSOA).SetEdns0(ednsSize, false)
 		query.RecursionDesired = false
 		reply, err := c.exchange(ctx, &dns.Client{Net: network}, address, query)
 		if err != nil {
@@ -47,22 +81,24 @@ func (c *checkup) askAddress(ctx context.Context, address string, zones []string
 	}
 	// Any answer shows that UDP gets through. The zones go over TCP, which no rate limit drops.
 	if _, err := ask("udp", "invalid"); err != nil {
-		return nil, 0, err
+		return gaps{}, err
 	}
 	for _, zone := range zones {
 		reply, err := ask("tcp", zone)
 		if err != nil {
-			return nil, 0, err
+			return gaps{}, err
 		}
 		if soa := soaOf(reply, zone); soa != nil && reply.Authoritative {
 			c.origins[zone] = append(c.origins[zone], origin(soa))
 			continue
 		}
-		if missing = append(missing, zone); reply.Rcode == dns.RcodeRefused {
-			refused++
+		found.zones = append(found.zones, zone)
+		found.failure = cmp.Or(found.failure, failureReason(reply))
+		if reply.Rcode == dns.RcodeRefused {
+			found.refused++
 		}
 	}
-	return missing, refused, nil
+	return found, nil
 }
 
 // checkDelegation wants from the resolver the SOA that the pool's own servers gave, and not that of a zone of the same
@@ -80,7 +116,7 @@ func (c *checkup) checkDelegation(ctx context.Context) {
 		c.path("delegations"))
 	var wrong []string
 	for _, zone := range slices.Sorted(maps.Keys(c.origins)) {
-		reply, err := c.exchange(ctx, new(dns.Client), resolver, new(dns.Msg).SetQuestion(dns.Fqdn(zone), dns.TypeSOA).SetEdns0(1232, false))
+		reply, err := c.exchange(ctx, new(dns.Client), resolver, new(dns.Msg).SetQuestion(dns.Fqdn(zone), dns.TypeSOA).SetEdns0(ednsSize, false))
 		if err != nil {
 			c.fail("delegation", "check that it runs, or name another with --resolver. If it does run, "+mend, "the resolver %s gives no answer for %s: %v", resolver, zone, err)
 			return

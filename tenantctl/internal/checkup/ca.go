@@ -28,6 +28,7 @@ func (c *checkup) checkCA(ctx context.Context) {
 		c.fail("ca", ceremony, "%v", err)
 		return
 	}
+	c.hasCA = true
 	first := chain[0]
 	for _, cert := range chain {
 		if cert.NotAfter.Before(first.NotAfter) {

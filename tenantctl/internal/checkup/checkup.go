@@ -35,7 +35,7 @@ type Finding struct {
 // checks is in the order of the path, so that the first failure is the one to mend first.
 var checks = []string{
 	"reachable", "unsealed", "clock", "login", "mount", "config", "pools", "tenant", "ca", "crl", "acme",
-	"feed", "update", "dns-clock", "answers", "delegation",
+	"restored", "servers", "feed", "update", "dns-clock", "answers", "delegation",
 }
 
 // Options says whom to check for.
@@ -52,6 +52,7 @@ type checkup struct {
 	findings []Finding
 	// config is nil for a caller that is not the operator.
 	config *config
+	hasCA  bool
 	// origins is the primary and contact in the SOA that the pools' own servers gave, by zone.
 	origins map[string][]string
 }
@@ -67,6 +68,7 @@ func Run(ctx context.Context, client *engine.Client, options Options) ([]Finding
 			c.checkAnswers(ctx, p, c.checkPrimary(ctx, p))
 		}
 		c.checkDelegation(ctx)
+		c.checkReports(ctx, pools) // Last, because the checks above have made the servers poll.
 	}
 	var ordered []Finding
 	for _, check := range checks {

@@ -49,7 +49,7 @@ func (c *checkup) checkPrimary(ctx context.Context, p *pool) bool {
 	errUnknown := errors.New("it does not know a key that OpenBao has just made")
 	err = fault.Retry(ctx, min(c.Timeout, probeTTL/2), func(error) { c.Progress("waiting for %s to learn of a new key", pr.server) }, func() (err error) {
 		asked = time.Now()
-		reply, err = c.signed(ctx, pr, "udp", new(dns.Msg).SetQuestion(pr.zone, dns.TypeSOA))
+		reply, err = c.signed(ctx, pr, "udp", new(dns.Msg).SetQuestion(pr.zone, dns.TypeSOA).SetEdns0(ednsSize, false))
 		if tsigError(reply) == dns.RcodeBadKey {
 			return fault.Unavailable("%w", errUnknown)
 		}
@@ -61,6 +61,8 @@ func (c *checkup) checkPrimary(ctx context.Context, p *pool) bool {
 	switch {
 	case reply == nil:
 		return c.fail("feed", c.reachMend(p, "update_server"), "pool %s: the update server %s does not answer over UDP: %v", p.Name, pr.server, err)
+	case failureReason(reply) != "":
+		return c.fail("feed", failureMend, "pool %s: %s answers SERVFAIL for %s: %q", p.Name, pr.server, pr.zone, failureReason(reply))
 	case err != nil:
 		return c.fail("feed", c.feedMend(p), "pool %s: %s does not follow the feed: %v", p.Name, pr.server, err)
 	case soaOf(reply, pr.zone) == nil:
