@@ -97,6 +97,23 @@ func TestWhatClientsRelyOnHoldsOnBothServers(t *testing.T) {
 	}
 }
 
+func TestAnSOAWithAHigherSerialRaisesItOnBothServers(t *testing.T) {
+	t.Parallel()
+	for _, s := range newPair(t).both() {
+		for i, step := range []uint32{1, 1000, 1<<31 - 1, 1<<31 - 1, 0} {
+			soa := s.transfer().soa
+			soa.Serial += step
+			m := new(dns.Msg).SetUpdate(origin)
+			if i%2 == 1 {
+				m = script(t, fmt.Sprintf("add n TXT %d", i))
+			}
+			m.Insert([]dns.RR{soa})
+			require.Equal(t, "NOERROR", s.update(m), s.name)
+			assert.Equal(t, soa.Serial, s.transfer().soa.Serial, "%s, a step of %d", s.name, step)
+		}
+	}
+}
+
 func TestTheDifferencesOnPurposeAreReal(t *testing.T) {
 	t.Parallel()
 	p := newPair(t)

@@ -26,13 +26,8 @@ type Terms struct {
 // Apply returns what the request makes of z, the zone that it names. z stays as it is.
 func (r *Request) Apply(z *zone.Zone, terms Terms) (zone.Result, *refusal.Refusal) {
 	for _, c := range r.changes {
-		if no := c.checkScope(z, terms.Scope); no != nil {
+		if no := c.checkAllowed(z, terms.Scope); no != nil {
 			return zone.Result{}, no
-		}
-		if c.altersHead(z) {
-			return zone.Result{}, refusal.Apex.Because(
-				"%s %s: the SOA and the apex NS set come from the pool, so leave them out or ask the operator",
-				c.Owner, dns.Type(c.Type))
 		}
 	}
 	if no := r.checkPrerequisites(z); no != nil {
@@ -41,6 +36,10 @@ func (r *Request) Apply(z *zone.Zone, terms Terms) (zone.Result, *refusal.Refusa
 
 	edit := z.Edit()
 	for _, c := range r.changes {
+		if serial, ok := c.newSerial(z); ok {
+			edit.RaiseSerial(serial)
+			continue
+		}
 		if z.InHead(c.Owner, c.Type) {
 			continue // it asks for what is already so
 		}
@@ -80,6 +79,22 @@ func CheckNameSizes(result zone.Result) *refusal.Refusal {
 				"%s would hold %d bytes, and a name holds at most %d: spread the records over more names",
 				w.Name, size, MaxNameBytes)
 		}
+	}
+	return nil
+}
+
+// checkAllowed refuses a change that is not the key's to make.
+func (c change) checkAllowed(z *zone.Zone, s scope.Scope) *refusal.Refusal {
+	if serial, ok := c.newSerial(z); ok {
+		return checkRaise(z, serial, s)
+	}
+	if no := c.checkScope(z, s); no != nil {
+		return no
+	}
+	if c.altersHead(z) {
+		return refusal.Apex.Because(
+			"%s %s: the SOA and the apex NS set come from the pool, so leave them out or ask the operator",
+			c.Owner, dns.Type(c.Type))
 	}
 	return nil
 }

@@ -14,6 +14,8 @@ type Edit struct {
 	base   *Zone
 	head   Head
 	drafts map[dnsname.Name]*Draft
+	// raisedTo is the serial that the next version is to have, or 0 for the usual step of one.
+	raisedTo uint32
 }
 
 // Edit starts a change.
@@ -23,6 +25,13 @@ func (z *Zone) Edit() *Edit {
 
 // SetHead replaces the SOA and the apex NS set, all but the serial.
 func (e *Edit) SetHead(spec HeadSpec) { e.head = spec.Head(e.base.head.Serial()) }
+
+// RaiseSerial gives the next version this serial, which must be after the zone's and not 0. Of several the latest counts.
+func (e *Edit) RaiseSerial(serial uint32) {
+	if e.raisedTo == 0 || SerialAfter(serial, e.raisedTo) {
+		e.raisedTo = serial
+	}
+}
 
 // At returns the tenant's records at a name within the zone, to read and change.
 func (e *Edit) At(name dnsname.Name) *Draft {
@@ -53,8 +62,10 @@ type Result struct {
 	Before, After *Zone
 	// Writes is what the store must keep. It can be there without Removed or Added, as when a lease is renewed.
 	Writes []Write
-	// Removed and Added are what a client can see. The serial moves only if there is one, or a change to the head.
+	// Removed and Added are what a client can see. The serial moves only if there is one, the head changes, or it is raised.
 	Removed, Added []RR
+
+	raisedTo uint32 // the edit's, for Reopen
 }
 
 // Changed reports whether there is anything to store.
@@ -65,7 +76,7 @@ func (r Result) Visible() bool { return r.After.head != r.Before.head }
 
 // Finish makes the next version of the zone.
 func (e *Edit) Finish() Result {
-	r := Result{Before: e.base, After: e.base}
+	r := Result{Before: e.base, After: e.base, raisedTo: e.raisedTo}
 	for _, name := range slices.Sorted(maps.Keys(e.drafts)) {
 		e.drafts[name].keepSpelling(e.base.Node(name))
 		if w := (Write{name, e.base.Node(name), e.drafts[name].pack()}); w.Before != w.After {
@@ -74,12 +85,14 @@ func (e *Edit) Finish() Result {
 		}
 	}
 	r.diff(Write{e.base.apex, Node(e.base.head).withoutLast(), Node(e.head).withoutLast()})
-	if len(r.Writes) == 0 && e.head == e.base.head {
+	if len(r.Writes) == 0 && e.head == e.base.head && e.raisedTo == 0 {
 		return r
 	}
 
 	head := e.head
-	if len(r.Removed) > 0 || len(r.Added) > 0 || e.head != e.base.head {
+	if e.raisedTo != 0 {
+		head = e.head.WithSerial(e.raisedTo)
+	} else if len(r.Removed) > 0 || len(r.Added) > 0 || e.head != e.base.head {
 		head = e.head.WithSerial(NextSerial(e.head.Serial()))
 	}
 	r.After = e.base.With(head, r.Writes)
@@ -113,6 +126,7 @@ func (z *Zone) With(head Head, writes []Write) *Zone {
 // Reopen returns an edit that has made the result's writes, and can make more as part of the same change.
 func (r Result) Reopen() *Edit {
 	e := r.Before.Edit()
+	e.raisedTo = r.raisedTo
 	for _, w := range r.Writes {
 		e.drafts[w.Name] = unpackDraft(w.After)
 	}
