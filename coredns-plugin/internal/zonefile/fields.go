@@ -79,6 +79,9 @@ func parseData(rrtype uint16, words []string, origin dnsname.Name) (string, erro
 		err = errors.New("the record has no data")
 	case words[0] == genericMark:
 		data, err = genericData(words[1:])
+	case rrtype == dns.TypeHINFO || rrtype == dns.TypeISDN:
+		// The library would split, join or add strings to make two. As a TXT they stay as written, to be counted below.
+		data, err = textData(dns.TypeTXT, strings.Join(words, " "), origin)
 	default:
 		data, err = textData(rrtype, strings.Join(words, " "), origin)
 	}

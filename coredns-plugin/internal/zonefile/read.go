@@ -1,8 +1,10 @@
 package zonefile
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -106,7 +108,8 @@ func (r *reader) takeRecord(e entry) error {
 	return nil
 }
 
-// parseRecord gives a record with no TTL that of $TTL (RFC 2308 §4), or else the last one that was stated.
+// parseRecord gives a record with no TTL that of $TTL (RFC 2308 §4), or else the last one that was stated. As in BIND,
+// an SOA that has neither takes its own last field, which then stands for $TTL.
 func (r *reader) parseRecord(e entry) (rr zone.RR, err error) {
 	words := e.words
 	if !e.indented {
@@ -138,14 +141,18 @@ func (r *reader) parseRecord(e entry) (rr zone.RR, err error) {
 	if rr.Type, err = parseType(words[0]); err != nil {
 		return rr, err
 	}
+	if rr.Data, err = parseData(rr.Type, words[1:], r.origin); err != nil {
+		return rr, fmt.Errorf("%s %s: %w", rr.Owner, dns.Type(rr.Type), err)
+	}
 	if !stated && !r.hasTTL {
-		return rr, errors.New("the record has no TTL: give it one, or put $TTL above it")
+		if rr.Type != dns.TypeSOA {
+			return rr, errors.New("the record has no TTL: give it one, or put $TTL above it")
+		}
+		rr.TTL = min(binary.BigEndian.Uint32([]byte(rr.Data[len(rr.Data)-4:])), math.MaxInt32)
+		r.ttl, r.hasTTL, r.hasDirective = rr.TTL, true, true
 	}
 	if !r.hasDirective {
 		r.ttl, r.hasTTL = rr.TTL, true
-	}
-	if rr.Data, err = parseData(rr.Type, words[1:], r.origin); err != nil {
-		return rr, fmt.Errorf("%s %s: %w", rr.Owner, dns.Type(rr.Type), err)
 	}
 	return rr, nil
 }

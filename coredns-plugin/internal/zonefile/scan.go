@@ -3,8 +3,12 @@ package zonefile
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 )
+
+// byteEscape is the DDD of \DDD. The DNS library would make some byte of any other digits.
+var byteEscape = regexp.MustCompile(`^([01]\d\d|2[0-4]\d|25[0-5])`)
 
 // scanner cuts a file into entries. The DNS library's own parser cannot do the whole job, since it passes data in the
 // generic form through its structs, and not all of them give the same bytes back.
@@ -70,6 +74,8 @@ func wordSize(text string) (size int, err error) {
 		case c > 0x7f && !quoted:
 			return 0, errors.New("there is a character that is not ASCII: use plain spaces and straight quotes, " +
 				"put text in quotes, and write a name in its xn-- form")
+		case escaped && '0' <= c && c <= '9' && !byteEscape.MatchString(text[size:]):
+			return 0, errors.New(`a backslash before a digit takes three digits, from \000 to \255`)
 		case escaped:
 			escaped = false
 		case c == '\\':

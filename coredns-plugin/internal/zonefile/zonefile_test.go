@@ -118,7 +118,28 @@ late 1 A 192.0.2.3`
 	}
 }
 
+func TestAFileMeansWhatItMeansToBIND(t *testing.T) {
+	for text, want := range map[string][]string{
+		"@ SOA a. b. (6 900 600 86400 3600)\npc 0 A 192.0.2.1\nwww A 192.0.2.2": {"pc 0 A 192.0.2.1", "www 3600 A 192.0.2.2"},
+		head + "pc 0 A 192.0.2.1\nwww A 192.0.2.2":                              {"pc 0 A 192.0.2.1", "www 0 A 192.0.2.2"},
+		head + "t HTTPS 1 . (\nalpn=h2\nport=8443\n)":                           {`t 300 HTTPS 1 . alpn="h2" port="8443"`},
+		head + "a IPSECKEY 1 0 2 . AAAA\nb TXT x":                               {"a 300 IPSECKEY 1 0 2 . AAAA", `b 300 TXT "x"`},
+	} {
+		z, err := zonefile.Read(text+end, apex)
+		require.NoError(t, err, text)
+		assert.ElementsMatch(t, want, dnstest.Dump(z))
+	}
+	z, err := zonefile.Read(head+`a ISDN "1 2"`+end, apex)
+	require.NoError(t, err)
+	assert.Equal(t, "\x031 2", z.Set(dnstest.Name("a"), dns.TypeISDN).First())
+}
+
 var mistakes = map[string]string{
+	`a TXT "\300"`:                         "three digits",
+	`a\12 TXT x`:                           "three digits",
+	"a HINFO a b c":                        "form of its type",
+	`a HINFO "a b"`:                        "form of its type",
+	"a CAA 0 issue “x”":                    "straight quotes",
 	"a.other.test. A 192.0.2.1":            "line 2: a.other.test. is outside the zone",
 	"a.z.test A 192.0.2.1":                 "name twice",
 	"a A 192.0.2":                          `line 2: a.z.test. A: bad A A: "192.0.2"`,
