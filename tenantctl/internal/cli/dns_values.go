@@ -2,7 +2,6 @@ package cli
 
 import (
 	"net/netip"
-	"strconv"
 	"strings"
 
 	"github.com/miekg/dns"
@@ -14,13 +13,8 @@ import (
 )
 
 func parseRecordType(text string) (uint16, error) {
-	upper := strings.ToUpper(text)
-	rrtype, ok := dns.StringToType[upper]
-	if number, generic := strings.CutPrefix(upper, "TYPE"); generic {
-		n, err := strconv.ParseUint(number, 10, 16)
-		rrtype, ok = uint16(n), err == nil
-	}
-	if !ok || !records.Storable(rrtype) {
+	rrtype, ok := zonefile.ParseType(text)
+	if !ok || !zonefile.Storable(rrtype) {
 		return 0, fault.Usage("%q is not a type of record, such as A, AAAA, CNAME, MX, SRV or TXT", text)
 	}
 	return rrtype, nil

@@ -7,6 +7,7 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/zonefile"
 )
 
 const (
@@ -113,7 +114,7 @@ func (n *node) compile(renew renewal, byValue bool) *message {
 		s := n.sets[rrtype]
 		whole := []dns.RR{&dns.ANY{Hdr: Header(n.name, rrtype, 0)}}
 		switch {
-		case !s.read || n.cover != "" || ServersOwn(n.zone, n.name, rrtype):
+		case !s.read || n.cover != "" || zonefile.ServersOwn(n.zone, n.name, rrtype):
 		case len(s.was) == 0:
 			m.RRsetNotUsed(whole)
 		case byValue:

@@ -8,6 +8,7 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/zonefile"
 )
 
 // ConflictError is a record that a server would skip in silence (RFC 2136 §3.4.2.2), or store and never answer with.
@@ -26,7 +27,7 @@ func (n *node) conflict(rrtype uint16, format string, args ...any) error {
 }
 
 func standsBesideCNAME(rrtype uint16) bool {
-	return rrtype == dns.TypeCNAME || rrtype == dns.TypeKEY || Signing(rrtype) // RFC 4035 §2.5
+	return rrtype == dns.TypeCNAME || rrtype == dns.TypeKEY || zonefile.Signing(rrtype) // RFC 4035 §2.5
 }
 
 // admit checks a record that is new to its name. others is what its set is to hold besides.

@@ -9,6 +9,7 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/zonefile"
 )
 
 // Draft is the zones as a plan has left them so far. Names are full. A method that fails leaves its records as they were.
@@ -107,7 +108,7 @@ func (d *Draft) put(n *node, rrtype uint16, rrs []dns.RR, keep bool) error {
 		ttl = old[0].Header().Ttl
 	}
 	for _, rr := range rrs {
-		if rr, err = Normal(rr); err != nil {
+		if rr, err = normal(rr); err != nil {
 			return err
 		}
 		if h := rr.Header(); h.Name != n.name || h.Rrtype != rrtype {
@@ -134,7 +135,7 @@ func (d *Draft) put(n *node, rrtype uint16, rrs []dns.RR, keep bool) error {
 }
 
 func (d *Draft) store(n *node, rrtype uint16, now, asked []dns.RR) error {
-	if len(now) == 0 && n.has(rrtype) && ServersOwn(n.zone, n.name, rrtype) {
+	if len(now) == 0 && n.has(rrtype) && zonefile.ServersOwn(n.zone, n.name, rrtype) {
 		return fault.Refused("%s %s is the server's own, and cannot be removed", n.name, dns.Type(rrtype))
 	}
 	n.sets[rrtype].now, n.sets[rrtype].asked = now, asked
@@ -146,7 +147,7 @@ func (d *Draft) store(n *node, rrtype uint16, now, asked []dns.RR) error {
 
 // Remove takes a record out of its set, if it is there. Its TTL does not matter.
 func (d *Draft) Remove(rr dns.RR) error {
-	rr, err := Normal(rr)
+	rr, err := normal(rr)
 	if err != nil {
 		return err
 	}
@@ -181,7 +182,7 @@ func (d *Draft) Clear(name string) ([]dns.RR, error) {
 	if n.cover != "" && len(all) == 0 {
 		return nil, fault.Refused("%s is hidden by %s: only a key that may transfer the zone can see what is there", n.name, n.cover)
 	}
-	all = slices.DeleteFunc(all, func(rr dns.RR) bool { return ServersOwn(n.zone, n.name, rr.Header().Rrtype) })
+	all = slices.DeleteFunc(all, func(rr dns.RR) bool { return zonefile.ServersOwn(n.zone, n.name, rr.Header().Rrtype) })
 	for _, rr := range all {
 		if err := d.put(n, rr.Header().Rrtype, nil, false); err != nil {
 			return nil, err

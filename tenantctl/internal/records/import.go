@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"github.com/miekg/dns"
+
+	"github.com/tenantzone/tenantzone/tenantctl/internal/zonefile"
 )
 
 // Imported is what Import found besides its changes.
@@ -15,6 +17,8 @@ type Imported struct {
 	Conflicts []*ConflictError
 	// Kept says what pruning left in place, and why.
 	Kept []string
+	// Pruned counts the records that pruning removes, of the Prunable ones that it could.
+	Pruned, Prunable int
 }
 
 type setKey struct {
@@ -22,7 +26,7 @@ type setKey struct {
 	rrtype uint16
 }
 
-// Import adds records in their Normal form to one zone. With prune, it removes all others that the key can remove.
+// Import adds records in their normal form to one zone. With prune, it removes all others that the key can remove.
 func (d *Draft) Import(zone string, rrs []dns.RR, prune bool) (Imported, error) {
 	var result Imported
 	there, err := d.Load(zone)
@@ -38,7 +42,7 @@ func (d *Draft) Import(zone string, rrs []dns.RR, prune bool) (Imported, error) 
 		sets[key] = append(sets[key], rr)
 	}
 	if prune {
-		if result.Kept, err = d.prune(zone, there, sets); err != nil {
+		if err := d.prune(zone, there, sets, &result); err != nil {
 			return result, err
 		}
 	}
@@ -64,23 +68,31 @@ func (d *Draft) Import(zone string, rrs []dns.RR, prune bool) (Imported, error) 
 	return result, nil
 }
 
-func (d *Draft) prune(zone string, there []dns.RR, wanted map[setKey][]dns.RR) (kept []string, err error) {
+func (d *Draft) prune(zone string, there []dns.RR, wanted map[setKey][]dns.RR, result *Imported) error {
 	for _, rr := range there {
 		h := rr.Header()
-		if ServersOwn(zone, h.Name, h.Rrtype) || index(wanted[setKey{h.Name, h.Rrtype}], rr) >= 0 {
+		if zonefile.ServersOwn(zone, h.Name, h.Rrtype) {
+			continue
+		}
+		if index(wanted[setKey{h.Name, h.Rrtype}], rr) >= 0 {
+			result.Prunable++
 			continue
 		}
 		why, err := d.keptByServer(rr)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		if why != "" {
-			kept = append(kept, fmt.Sprintf("kept %s, %s", Show(rr), why))
-		} else if err := d.remove(d.blank(place{zone, h.Name}), rr); err != nil {
-			return nil, err
+			result.Kept = append(result.Kept, fmt.Sprintf("kept %s, %s", Show(rr), why))
+			continue
 		}
+		if err := d.remove(d.blank(place{zone, h.Name}), rr); err != nil {
+			return err
+		}
+		result.Prunable++
+		result.Pruned++
 	}
-	return kept, nil
+	return nil
 }
 
 func (d *Draft) keptByServer(rr dns.RR) (why string, err error) {

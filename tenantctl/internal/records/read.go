@@ -9,6 +9,7 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/tenantzone/tenantzone/tenantctl/internal/rfc2136"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/zonefile"
 )
 
 // place is a name in a zone. A child zone's apex is also a name in its parent.
@@ -217,7 +218,7 @@ func (d *Draft) survey(n *node) error {
 	}
 	types := slices.Clone(commonTypes)
 	for _, rr := range reply.Answer {
-		if rrtype := rr.Header().Rrtype; !Signing(rrtype) {
+		if rrtype := rr.Header().Rrtype; !zonefile.Signing(rrtype) {
 			types = append(types, rrtype)
 		}
 	}

@@ -2,7 +2,6 @@ package records
 
 import (
 	"fmt"
-	"math"
 	"net/netip"
 	"slices"
 	"strings"
@@ -11,13 +10,14 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/zonefile"
 )
 
 const (
 	// DefaultTTL is for a new set that was given no TTL.
 	DefaultTTL = 300
 	// KeepTTL, as the TTL of a record to add, stands for the TTL that its set has, or else DefaultTTL.
-	KeepTTL = math.MaxUint32
+	KeepTTL = zonefile.NoTTL
 )
 
 // Record is a record as it is shown. Data is in the syntax of a zone file.
@@ -31,8 +31,7 @@ type Record struct {
 // Show makes a Record of rr.
 func Show(rr dns.RR) Record {
 	h := rr.Header()
-	fields := strings.SplitN(rr.String(), "\t", 5)
-	return Record{Name: h.Name, TTL: h.Ttl, Type: dns.Type(h.Rrtype).String(), Data: fields[len(fields)-1]}
+	return Record{Name: h.Name, TTL: h.Ttl, Type: dns.Type(h.Rrtype).String(), Data: zonefile.Text(rr)}
 }
 
 func (r Record) String() string { return fmt.Sprintf("%s %d %s %s", r.Name, r.TTL, r.Type, r.Data) }
@@ -40,11 +39,12 @@ func (r Record) String() string { return fmt.Sprintf("%s %d %s %s", r.Name, r.TT
 // Action is what happens to a record.
 type Action string
 
-// The actions. Retimed is a record that stays, with another TTL.
+// The actions. Retimed is a record that stays, with another TTL. Raised is the SOA, with a higher serial.
 const (
 	Added   Action = "add"
 	Removed Action = "remove"
 	Retimed Action = "ttl"
+	Raised  Action = "serial"
 )
 
 // Change is one difference that an edit made, or would make.
@@ -94,18 +94,12 @@ func TXT(name, text string, ttl uint32) *dns.TXT {
 	return txt
 }
 
-// Normal returns rr as it would come back from a server, so that two spellings of one record compare equal.
-func Normal(rr dns.RR) (dns.RR, error) {
-	wire := make([]byte, dns.Len(rr)+1)
-	n, err := dns.PackRR(dns.Copy(rr), wire, 0, nil, false)
-	var back dns.RR
-	if err == nil {
-		back, _, err = dns.UnpackRR(wire[:n], 0)
-	}
+// normal returns rr as it would come back from a server.
+func normal(rr dns.RR) (dns.RR, error) {
+	back, err := zonefile.Normal(rr)
 	if err != nil {
-		return nil, fault.Usage("%s %s is too long, or not a valid record: %w", rr.Header().Name, dns.Type(rr.Header().Rrtype), err)
+		return nil, fault.Usage("%s %s: %w", rr.Header().Name, dns.Type(rr.Header().Rrtype), err)
 	}
-	back.Header().Name, back.Header().Class = dns.CanonicalName(back.Header().Name), dns.ClassINET
 	return back, nil
 }
 
@@ -123,30 +117,12 @@ func withTTL(rr dns.RR, ttl uint32) dns.RR {
 	return rr
 }
 
-// Signing reports the types that signing a zone makes.
-func Signing(rrtype uint16) bool {
-	return slices.Contains([]uint16{
-		dns.TypeRRSIG, dns.TypeNSEC, dns.TypeNSEC3, dns.TypeNSEC3PARAM, dns.TypeDNSKEY, dns.TypeCDS, dns.TypeCDNSKEY,
-		dns.TypeSIG, dns.TypeNXT, 65534, // the last is where BIND notes how far it has signed
-	}, rrtype)
-}
-
-// ServersOwn reports the records that a server keeps for itself: the SOA, the apex NS set and those of signing.
-func ServersOwn(zone, name string, rrtype uint16) bool {
-	return rrtype == dns.TypeSOA || rrtype == dns.TypeNS && strings.EqualFold(name, zone) || Signing(rrtype)
-}
-
 // parent is the name one label up. The root is its own parent.
 func parent(name string) string {
 	if next, end := dns.NextLabel(name, 0); !end {
 		return name[next:]
 	}
 	return "."
-}
-
-// Storable is false for the types that only questions and messages have (RFC 6895 §3.1).
-func Storable(rrtype uint16) bool {
-	return rrtype != 0 && rrtype != dns.TypeOPT && (rrtype < 128 || rrtype > 255) && rrtype != math.MaxUint16
 }
 
 // HasTarget reports the common types whose data ends in a name.

@@ -44,7 +44,7 @@ func FuzzANameThatIsAcceptedLiesInAZoneAndCanBeSent(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		if name, err := (&Publisher{Zones: []string{zone}}).Name(text); err == nil {
 			assert.True(t, dns.IsSubDomain(zone, name))
-			_, err = Normal(TXT(name, "", 0))
+			_, err = normal(TXT(name, "", 0))
 			assert.NoError(t, err)
 		}
 	})
@@ -56,7 +56,7 @@ func FuzzTextStaysText(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		text = text[:min(len(text), 60000)]
-		rr, err := Normal(TXT(zone, text, 0))
+		rr, err := normal(TXT(zone, text, 0))
 		require.NoError(t, err)
 		assert.Equal(t, text, rfc2136.Text(rr.(*dns.TXT)))
 		for _, part := range TXT(zone, text, 0).Txt {

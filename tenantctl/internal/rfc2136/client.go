@@ -92,11 +92,11 @@ func (c Client) converse(ctx context.Context, request *dns.Msg, take func(*dns.M
 		if err != nil {
 			return c.away(ctx, fmt.Errorf("%w: %w", errCutOff, err))
 		}
-		reply := new(dns.Msg)
-		if err := reply.Unpack(raw); err != nil || !reply.Response || reply.Id != m.Id {
+		reply, masked, err := unpackReply(raw)
+		if err != nil || !reply.Response || reply.Id != m.Id {
 			return fmt.Errorf("%s does not answer as a DNS server: check its address and port", c.Server)
 		}
-		if err := c.verify(reply, raw, mac, first); err != nil {
+		if err := c.verify(reply, masked, mac, first); err != nil {
 			return err
 		}
 		if !take(reply) {
@@ -115,7 +115,7 @@ func (c Client) away(ctx context.Context, err error) error {
 }
 
 // verify checks a reply's signature. An unproven reply can make a request fail, and never succeed.
-func (c Client) verify(reply *dns.Msg, raw []byte, priorMAC string, first bool) error {
+func (c Client) verify(reply *dns.Msg, masked maskedReply, priorMAC string, first bool) error {
 	signature := reply.IsTsig()
 	switch {
 	case signature != nil && signature.Error != dns.RcodeSuccess:
@@ -128,7 +128,7 @@ func (c Client) verify(reply *dns.Msg, raw []byte, priorMAC string, first bool) 
 		return fmt.Errorf("the reply of %s (%s) is not signed, so it cannot be trusted: "+
 			"check that this is the zone's primary server, and that no proxy is in the way", c.Server, describe(reply))
 	}
-	switch err := dns.TsigVerify(raw, c.Key.Secret, priorMAC, !first); {
+	switch err := masked.verify(c.Key, priorMAC, first); {
 	case errors.Is(err, dns.ErrTime):
 		return c.skewed(int64(signature.TimeSigned))
 	case err != nil:

@@ -7,8 +7,6 @@ import (
 	"strings"
 
 	"github.com/miekg/dns"
-
-	"github.com/tenantzone/tenantzone/tenantctl/internal/records"
 )
 
 // Sort puts the SOA first, and each name after the one above it, so that the same zone always gives the same file.
@@ -21,7 +19,7 @@ func Sort(rrs []dns.RR) {
 	}
 	entries := make([]entry, len(rrs))
 	for i, rr := range rrs {
-		e := entry{dns.SplitDomainName(dns.CanonicalName(rr.Header().Name)), int(rr.Header().Rrtype), records.Show(rr).Data, rr}
+		e := entry{dns.SplitDomainName(dns.CanonicalName(rr.Header().Name)), int(rr.Header().Rrtype), Text(rr), rr}
 		slices.Reverse(e.labels)
 		if rr.Header().Rrtype == dns.TypeSOA {
 			e.rank = 0
@@ -42,11 +40,11 @@ func Write(zone string, rrs []dns.RR) (string, error) {
 	fmt.Fprintf(&file, "$ORIGIN %s\n", zone)
 	for _, rr := range rrs {
 		h := rr.Header()
-		data, err := dataOf(rr)
+		data, err := exactText(rr)
 		if err != nil {
 			return "", fmt.Errorf("%s %s cannot be written: %w", h.Name, dns.Type(h.Rrtype), err)
 		}
-		fmt.Fprintf(&file, "%s\t%d\tIN\t%s\t%s\n", owner(dns.CanonicalName(h.Name), zone), h.Ttl, dns.Type(h.Rrtype), data)
+		fmt.Fprintf(&file, "%s\t%d\tIN\t%s\t%s\n", owner(dns.CanonicalName(h.Name), zone), h.Ttl, typeName(h.Rrtype), data)
 	}
 	return file.String(), nil
 }
@@ -55,24 +53,28 @@ func owner(name, zone string) string {
 	if name == zone {
 		return "@"
 	}
-	if dns.IsSubDomain(zone, name) {
-		name = strings.TrimSuffix(name, "."+zone)
+	// A name that has the zone's name twice stays full, or it would look as if it had lost its final dot.
+	if relative := strings.TrimSuffix(name, "."+zone); dns.IsSubDomain(zone, name) && !endsInZone(relative, zone) {
+		name = relative
 	}
-	if strings.ContainsAny(name[:1], "$#/") { // which would start a directive, or look like a comment
+	if strings.ContainsAny(name[:1], "$#/`") { // which would start a directive, or look like a comment or a fence
 		return fmt.Sprintf(`\%03d%s`, name[0], name[1:])
 	}
 	return name
 }
 
-// dataOf falls back on the generic form (RFC 3597 §5) where the usual one would not read back as the same record.
-func dataOf(rr dns.RR) (string, error) {
-	h, data := rr.Header(), records.Show(rr).Data
-	if back, err := Record(h.Name, h.Rrtype, h.Ttl, data); err == nil && dns.IsDuplicate(back, rr) {
-		return data, nil
-	}
-	var generic dns.RFC3597
-	if err := generic.ToRFC3597(rr); err != nil {
+// exactText falls back on the generic form (RFC 3597 §5) where the usual one would not read back as the same record.
+func exactText(rr dns.RR) (string, error) {
+	data, err := dataOf(rr)
+	if err != nil {
 		return "", err
 	}
-	return fmt.Sprintf(`\# %d %s`, len(generic.Rdata)/2, generic.Rdata), nil
+	h, text := rr.Header(), Text(rr)
+	back, err := Record(h.Name, h.Rrtype, h.Ttl, text)
+	// BIND 9.18 has no name for this parameter.
+	tooNew := (h.Rrtype == dns.TypeSVCB || h.Rrtype == dns.TypeHTTPS) && strings.Contains(text, "ohttp")
+	if err == nil && hasData(back, data) && !tooNew {
+		return text, nil
+	}
+	return fmt.Sprintf(`%s %d %x`, genericMark, len(data), data), nil
 }

@@ -1,0 +1,108 @@
+package zonefile
+
+import (
+	"bytes"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/miekg/dns"
+)
+
+// Record parses the data of one record. The names in it must be full.
+func Record(name string, rrtype uint16, ttl uint32, data string) (dns.RR, error) {
+	if strings.ContainsAny(data, "\r\n") {
+		return nil, errors.New("a value is one line")
+	}
+	e, err := newScanner(data).next()
+	if err != nil {
+		return nil, errors.New(strings.TrimPrefix(err.Error(), "line 1: "))
+	}
+	if len(e.comments) > 0 {
+		return nil, errors.New("a semicolon in a value must be inside quotes")
+	}
+	h := dns.RR_Header{Name: dns.CanonicalName(name), Rrtype: rrtype, Class: dns.ClassINET, Ttl: ttl}
+	return parseData(h, e.words, func(text string) (string, error) { return absolute(text, "") })
+}
+
+func parseData(h dns.RR_Header, words []word, fullName func(string) (string, error)) (dns.RR, error) {
+	if !Storable(h.Rrtype) {
+		return nil, errors.New("this is not a type of record that a zone holds")
+	}
+	if len(words) == 0 && h.Rrtype != dns.TypeAPL {
+		return nil, errors.New("the record has no data")
+	}
+	data, err := encode(h.Rrtype, words, fullName)
+	if err != nil {
+		return nil, err
+	}
+	h.Rdlength = uint16(len(data))
+	rr := Unpack(h, data, 0)
+	if isGeneric(words) && slices.Contains(alwaysTyped, h.Rrtype) {
+		if _, opaque := rr.(*dns.RFC3597); opaque || len(data) == 0 || !hasData(rr, data) {
+			return nil, errors.New("the bytes do not have the form of this type")
+		}
+	}
+	return rr, nil
+}
+
+// alwaysTyped are the types whose structs hold any valid data. They include all whose names a message may compress
+// (RFC 3597 §4), which cannot be kept as bytes.
+var alwaysTyped = []uint16{
+	dns.TypeA, dns.TypeAAAA, dns.TypeTXT, dns.TypeNS, dns.TypeCNAME, dns.TypeSOA, dns.TypePTR, dns.TypeMX, dns.TypeSRV,
+	dns.TypeDNAME, dns.TypeMB, dns.TypeMD, dns.TypeMF, dns.TypeMG, dns.TypeMR, dns.TypeMINFO, dns.TypeRP, dns.TypeAFSDB,
+	dns.TypeRT, dns.TypePX, dns.TypeNAPTR, dns.TypeKX,
+}
+
+// Unpack returns the record whose data runs from start to the end of message. It is a *dns.RFC3597 where the library's
+// struct would not give the same bytes back, as for a CAA with a backslash or an AMTRELAY with its discovery bit.
+func Unpack(h dns.RR_Header, message []byte, start int) dns.RR {
+	data := message[start:]
+	rr, _, err := dns.UnpackRRWithHeader(h, message, start)
+	// A NULL survives, but its struct prints its bytes as they are.
+	if err == nil && h.Rrtype != dns.TypeNULL && (slices.Contains(alwaysTyped, h.Rrtype) || hasData(rr, data)) {
+		return rr
+	}
+	return &dns.RFC3597{Hdr: h, Rdata: hex.EncodeToString(data)}
+}
+
+// Normal returns rr as it would come back from a server, so that two spellings of one record compare equal.
+func Normal(rr dns.RR) (dns.RR, error) {
+	h := *rr.Header()
+	name, err := absolute(h.Name, "")
+	if err != nil {
+		return nil, err
+	}
+	data, err := dataOf(rr)
+	if err != nil {
+		return nil, fmt.Errorf("the data is too long, or not valid: %w", err)
+	}
+	h.Name, h.Class, h.Rdlength = dns.CanonicalName(name), dns.ClassINET, uint16(len(data))
+	return Unpack(h, data, 0), nil
+}
+
+// dataOf returns a record's data, with no name compressed.
+func dataOf(rr dns.RR) ([]byte, error) {
+	const header = 11 // with the root as the owner
+	rr = dns.Copy(rr)
+	rr.Header().Name = "."
+	wire := make([]byte, dns.Len(rr)+1) // the library wants a byte of room for an empty text at the end
+	end, err := dns.PackRR(rr, wire, 0, nil, false)
+	if err != nil {
+		return nil, err
+	}
+	return wire[header:end], nil
+}
+
+func hasData(rr dns.RR, data []byte) bool {
+	packed, err := dataOf(rr)
+	return err == nil && bytes.Equal(packed, data)
+}
+
+// Text is a record's data as the library writes it.
+func Text(rr dns.RR) string {
+	fields := strings.SplitN(rr.String(), "\t", 5)
+	return fields[len(fields)-1]
+}
