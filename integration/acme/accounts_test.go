@@ -1,6 +1,7 @@
 package acme
 
 import (
+	"net"
 	"net/http"
 	"slices"
 	"strings"
@@ -35,20 +36,39 @@ func TestABindingMakesOneAccount(t *testing.T) {
 		racers.Go(func() { accounts[i], errs[i] = w.register(key, b) })
 	}
 	racers.Wait()
-	var winners []*account
-	for i, err := range errs {
-		if err == nil {
-			winners = append(winners, accounts[i])
-		} else {
-			requireProblem(t, err, "unauthorized")
-		}
+	for i, a := range accounts {
+		require.NoError(t, errs[i])
+		require.Equal(t, b.ID, a.id(), "keys that one client registers at once share the account")
+		a.issue(www)
 	}
-	require.Len(t, winners, 1)
+	require.Len(t, w.read(w.demo.Client, "self/acme-accounts/"+b.ID).Strings("further_thumbprints"), len(accounts)-1)
 
-	again, err := w.register(winners[0].PrivateKey, b)
+	again, err := w.register(accounts[0].PrivateKey, b)
 	require.NoError(t, err, "a client that lost the answer asks again")
-	require.Equal(t, winners[0].Location, again.Location)
-	require.Equal(t, []string{again.id()}, w.list(w.demo.Client, "self/acme-accounts"))
+	require.Equal(t, accounts[0].Location, again.Location)
+	require.Equal(t, []string{b.ID}, w.list(w.demo.Client, "self/acme-accounts"))
+
+	_, err = again.client.AccountKeyRollover(t.Context(), again.Account, newKey(t))
+	require.NoError(t, err)
+	for _, a := range accounts {
+		_, err = a.tryOrder(www)
+		requireProblem(t, err, "malformed")
+	}
+	_, err = w.register(newKey(t), b)
+	requireProblem(t, err, "unauthorized")
+}
+
+func TestAUsedBindingIsRefusedFromAnotherAddress(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	b := w.binding(w.demo.Login, nil)
+	_, err := w.register(newKey(t), b)
+	require.NoError(t, err)
+
+	dialer := &net.Dialer{LocalAddr: &net.TCPAddr{IP: net.IPv4(127, 0, 0, 2)}}
+	w.source.Store(&http.Transport{DialContext: dialer.DialContext, DisableKeepAlives: true})
+	_, err = w.register(newKey(t), b)
+	requireProblem(t, err, "unauthorized")
 }
 
 func TestAccountsAreListedAndDeactivated(t *testing.T) {

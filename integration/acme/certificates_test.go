@@ -114,6 +114,10 @@ func TestMaxCertsCountsSignAndACMETogether(t *testing.T) {
 	require.ErrorContains(t, sign(), "max_certs")
 	_, err := a.tryFinalize(open, newKey(t))
 	require.Contains(t, requireProblem(t, err, "rateLimited"), "max_certs")
+	csr := base64.RawURLEncoding.EncodeToString(csrFor(t, newKey(t), open.Identifiers))
+	limited := w.post(a.message(open.Finalize, w.encode(fields{"csr": csr})))
+	w.refused(limited, "rateLimited")
+	require.Equal(t, "3600", limited.header.Get("Retry-After"))
 	require.Len(t, w.list(w.demo.Client, "self/certs"), 2)
 }
 

@@ -2,6 +2,8 @@ package acme
 
 import (
 	"context"
+	"crypto/ecdsa"
+	"crypto/elliptic"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -10,6 +12,8 @@ import (
 	"net/http"
 	"net/netip"
 	"os/exec"
+	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -76,6 +80,33 @@ func TestLegoIssuesRenewsAndRevokes(t *testing.T) {
 	m.issueRenewAndRevoke(setUp+recipes[1], setUp+m.edit(recipes[2], " renew ", " renew --no-random-sleep "), setUp+recipes[3], "lego/certificates/"+www+".crt")
 }
 
+func TestDehydratedIssuesRenewsAndRevokes(t *testing.T) {
+	t.Parallel()
+	m := newWorld(t).machine()
+	m.confine("dehydrated", "--config config --ca "+m.directoryURL())
+	m.enrol()
+	// In place of Debian's settings, which name the machine's own directories.
+	m.save("config", "BASEDIR=$PWD\nCONFIG_D=$PWD/conf.d\nWELLKNOWN=$PWD\n")
+	m.shell("mkdir conf.d")
+	recipes := m.recipes("### dehydrated", 3)
+	chainFile := "certs/" + www + "/fullchain.pem"
+	m.configure(fields{"acme_ttl": "120h"})
+	m.shell(m.edit(recipes[0], "/etc/dehydrated/", ""))
+	first := m.verified(m.load(chainFile))
+	require.Equal(t, []string{www}, first.DNSNames)
+	require.Equal(t, elliptic.P384(), first.PublicKey.(*ecdsa.PublicKey).Curve)
+
+	m.configure(fields{"acme_ttl": "720h"})
+	m.shell(recipes[1])
+	second := m.verified(m.load(chainFile))
+	m.shell(recipes[1])
+	require.Len(t, m.list(m.demo.Client, "self/certs"), 2, "a new certificate is not due")
+
+	m.shell(m.edit(recipes[2], "/var/lib/dehydrated/", ""))
+	require.Equal(t, acme.ReasonUnspecified, m.reason(second))
+	require.Equal(t, notRevoked, m.reason(first))
+}
+
 // caddyOptions keep Caddy to this machine's files and ports, and have it look at its certificates often.
 const caddyOptions = `{
 	admin off
@@ -93,23 +124,59 @@ const caddyOptions = `{
 }
 `
 
+// startCaddy runs the page's Caddyfile for these names, and returns where it serves them.
+func (m *machine) startCaddy(names ...string) (*proc.Process, netip.AddrPort) {
+	m.t.Helper()
+	https := stacktest.Port(m.t)
+	site := m.edit(m.recipes("### Caddy", 1)[0], www, strings.Join(names, ", "))
+	m.save("Caddyfile", fmt.Sprintf(caddyOptions, stacktest.Port(m.t).Number(), https.Number())+site)
+	cmd := exec.Command(stacktest.Tool(m.t, "caddy", "caddy"), "run", "--config", "Caddyfile")
+	cmd.Dir, cmd.Env = m.dir, m.env
+	caddy, err := proc.Start(cmd, filepath.Join(m.t.TempDir(), "log"))
+	require.NoError(m.t, err)
+	m.t.Cleanup(caddy.Kill)
+	return caddy, https.V4()
+}
+
+func TestCaddyGetsSeveralNamesAtItsFirstTry(t *testing.T) {
+	t.Parallel()
+	m := newWorld(t).machine()
+	b := m.binding(m.demo.Login, nil)
+	m.env = append(m.env, "ACME_DIRECTORY="+b.Directory, "ACME_EAB_ID="+b.ID, "ACME_EAB_KEY="+b.Key)
+	var names []string
+	// The second start has one more name, which needs the account that the first start saved.
+	for _, count := range []int{8, 9} {
+		for len(names) < count {
+			names = append(names, fmt.Sprintf("web%d.%s", len(names), demoZone))
+		}
+		caddy, https := m.startCaddy(names...)
+		for _, name := range names {
+			require.NoError(t, caddy.WaitFor(t.Context(), "Caddy to serve "+name, func(ctx context.Context) error {
+				require.NotContains(t, caddy.Log(), "will retry")
+				dialer := tls.Dialer{Config: &tls.Config{RootCAs: m.site.CA.Roots(), ServerName: name}}
+				connection, err := dialer.DialContext(ctx, "tcp", https.String())
+				if err != nil {
+					return err
+				}
+				return connection.Close()
+			}))
+		}
+		caddy.Stop()
+	}
+	require.Equal(t, []string{b.ID}, m.list(m.demo.Client, "self/acme-accounts"))
+}
+
 func TestCaddyServesHTTPSAndRenews(t *testing.T) {
 	t.Parallel()
 	m := newWorld(t).machine()
-	cmd := exec.Command(stacktest.Tool(t, "caddy", "caddy"), "run", "--config", "Caddyfile")
 	m.enrol()
 	// With its backdating, such a certificate enters the last third of its life, where Caddy renews, after a second.
 	m.configure(fields{"acme_ttl": "17s"})
-	https := stacktest.Port(t)
-	m.save("Caddyfile", fmt.Sprintf(caddyOptions, stacktest.Port(t).Number(), https.Number())+m.recipes("### Caddy", 1)[0])
-	cmd.Dir, cmd.Env = m.dir, m.env
-	caddy, err := proc.Start(cmd, m.path("caddy.log"))
-	require.NoError(t, err)
-	t.Cleanup(caddy.Kill)
+	caddy, https := m.startCaddy(www)
 
 	browser := &http.Client{Transport: &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{RootCAs: m.site.CA.Roots(), ServerName: www}}}
 	visit := func(ctx context.Context) (*x509.Certificate, error) {
-		request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+https.V4().String(), nil)
+		request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+https.String(), nil)
 		require.NoError(t, err)
 		request.Host = www
 		response, err := browser.Do(request)

@@ -39,6 +39,16 @@ type world struct {
 	front *httptest.Server
 	// nodes take the front's requests in turn.
 	nodes atomic.Pointer[[]*stack.Host]
+	// source, if set, carries the front's requests to the nodes.
+	source atomic.Pointer[http.Transport]
+}
+
+// RoundTrip is the front's way to a node.
+func (w *world) RoundTrip(request *http.Request) (*http.Response, error) {
+	if source := w.source.Load(); source != nil {
+		return source.RoundTrip(request)
+	}
+	return http.DefaultTransport.RoundTrip(request)
 }
 
 // newWorld has ACME on.
@@ -55,7 +65,7 @@ func worldWithoutACME(t *testing.T, h *stack.Host) *world {
 	w.demo = stacktest.Onboard(t, w.site, "tdemo", fields{"index": 1})
 	w.balance(h)
 	var requests atomic.Int64
-	w.front = httptest.NewTLSServer(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
+	w.front = httptest.NewTLSServer(&httputil.ReverseProxy{Transport: w, Rewrite: func(r *httputil.ProxyRequest) {
 		nodes := *w.nodes.Load()
 		r.SetURL(&url.URL{Scheme: "http", Host: strings.TrimPrefix(nodes[int(requests.Add(1))%len(nodes)].Addr, "http://")})
 	}})

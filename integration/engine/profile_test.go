@@ -206,10 +206,23 @@ func TestEachBadNameIsRefusedWithItsCause(t *testing.T) {
 	}
 }
 
+func TestAP384KeyIsSigned(t *testing.T) {
+	t.Parallel()
+	_, tenant := signingSite(t)
+	key, err := ecdsa.GenerateKey(elliptic.P384(), rand.Reader)
+	require.NoError(t, err)
+	answer, err := tenant.Write(t.Context(), "sign", fields{"csr": csrFrom(t, key, &x509.CertificateRequest{}), "labels": "api"})
+	require.NoError(t, err)
+	leaf, err := x509.ParseCertificate(decode(t, answer.Text("certificate")))
+	require.NoError(t, err)
+	require.True(t, key.PublicKey.Equal(leaf.PublicKey))
+	require.Equal(t, x509.KeyUsageDigitalSignature, leaf.KeyUsage)
+}
+
 func TestEachBadCSRIsRefusedWithItsCauseAndNeverRepeated(t *testing.T) {
 	t.Parallel()
 	s, tenant := signingSite(t)
-	p384, err := ecdsa.GenerateKey(elliptic.P384(), rand.Reader)
+	p521, err := ecdsa.GenerateKey(elliptic.P521(), rand.Reader)
 	require.NoError(t, err)
 	_, edwards, err := ed25519.GenerateKey(rand.Reader)
 	require.NoError(t, err)
@@ -222,7 +235,7 @@ func TestEachBadCSRIsRefusedWithItsCauseAndNeverRepeated(t *testing.T) {
 
 	for _, c := range []struct{ csr, cause string }{
 		{csrFrom(t, rsaKey(t, 2040), empty), "RSA of 2040 bits"},
-		{csrFrom(t, p384, empty), "P-384"},
+		{csrFrom(t, p521, empty), "P-521"},
 		{csrFrom(t, edwards, empty), "Ed25519"},
 		{encode("CERTIFICATE REQUEST", forged), "signature does not verify"},
 		{encode("CERTIFICATE REQUEST", forged[:100]), "not a well-formed"},

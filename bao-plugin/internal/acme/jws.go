@@ -128,6 +128,17 @@ func (j *JWS) Verify(key Key) (Payload, error) {
 	return payload, nil
 }
 
+// VerifyAny is Verify for an account that may have several keys. It also returns the one that signed.
+func (j *JWS) VerifyAny(first Key, further []Key) (Payload, Key, error) {
+	for _, key := range further {
+		if payload, err := j.Verify(key); err == nil {
+			return payload, key, nil
+		}
+	}
+	payload, err := j.Verify(first)
+	return payload, first, err
+}
+
 // VerifyOwn is Verify for a request that must carry its key.
 func (j *JWS) VerifyOwn() (Payload, error) {
 	if j.Key == nil {

@@ -94,7 +94,7 @@ type CSR struct {
 }
 
 // Finalize reads the payload as the CSR for an order.
-func (p Payload) Finalize(ordered []Identifier, account Key) (CSR, error) {
+func (p Payload) Finalize(ordered []Identifier, accountKeys ...Key) (CSR, error) {
 	var request struct {
 		CSR string `json:"csr"`
 	}
@@ -109,7 +109,7 @@ func (p Payload) Finalize(ordered []Identifier, account Key) (CSR, error) {
 	switch {
 	case err != nil:
 		return CSR{}, BadCSR.Because("csr is not a certificate request: send its DER in base64url, without padding")
-	case account.Is(csr.PublicKey): // RFC 8555 section 11.1
+	case slices.ContainsFunc(accountKeys, func(key Key) bool { return key.Is(csr.PublicKey) }): // RFC 8555 section 11.1
 		return CSR{}, BadCSR.Because("the CSR has the account's key: make another key for the certificate")
 	case len(csr.EmailAddresses)+len(csr.URIs) > 0:
 		return CSR{}, BadCSR.Because("the CSR has a mail address or a URI among its names: leave it out")

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
+	"time"
 )
 
 // Kind is an error type of RFC 8555 section 6.7.
@@ -51,8 +52,9 @@ type Problem struct {
 	Identifier  *Identifier `json:"identifier,omitempty"`
 	Subproblems []*Problem  `json:"subproblems,omitempty"`
 	Algorithms  []string    `json:"algorithms,omitempty"`
-	// Location goes in the header of that name.
-	Location string `json:"-"`
+	// Location and RetryAfter go in the headers of those names.
+	Location   string        `json:"-"`
+	RetryAfter time.Duration `json:"-"`
 }
 
 func (p *Problem) Error() string { return p.Detail }
@@ -66,6 +68,14 @@ func (k Kind) Because(format string, args ...any) *Problem {
 func (p *Problem) WithStatus(status int) *Problem {
 	p.Status = status
 	return p
+}
+
+// Limited is the problem of a request that a limit stops, and that is worth sending again after a time
+// (RFC 8555 section 6.6).
+func Limited(cause error, retryAfter time.Duration) *Problem {
+	problem := RateLimited.Because("%s", cause)
+	problem.RetryAfter = retryAfter
+	return problem
 }
 
 // NotFound is the problem of a resource that is not there, or is another account's.

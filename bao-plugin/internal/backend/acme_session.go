@@ -20,6 +20,7 @@ import (
 type acmeSession struct {
 	acmeCall
 	payload acme.Payload
+	key     acme.Key // Of the account's keys, the one that signed.
 	account *enrollment.Account
 	scope   *registry.Scope
 	desk    enrollment.Desk
@@ -66,7 +67,8 @@ func (b *backend) runSession(ctx context.Context, c acmeCall, jws *acme.JWS, han
 		return acmeReply{}, errAccountGone
 	}
 	s := acmeSession{acmeCall: c}
-	if s.payload, err = jws.Verify(signer.Key); err != nil {
+	s.payload, s.key, err = jws.VerifyAny(signer.Key, signer.FurtherKeys)
+	if err != nil {
 		return acmeReply{}, err
 	}
 	if s.scope, err = b.holdFor(ctx, signer.ID.Tenant(), signer.Holder); err != nil {
@@ -82,7 +84,7 @@ func (b *backend) runSession(ctx context.Context, c acmeCall, jws *acme.JWS, han
 		return acmeReply{}, errAccountGone
 	case s.account.Deactivated:
 		return acmeReply{}, errDeactivated
-	case s.account.Key.Thumbprint() != signer.Key.Thumbprint():
+	case !s.account.HasKey(s.key):
 		return acmeReply{}, acme.Unauthorized.Because("the account's key has just changed: sign with the new one")
 	}
 	return handle(ctx, s)

@@ -6,7 +6,9 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/openbao/openbao/sdk/v2/framework"
 	"github.com/openbao/openbao/sdk/v2/logical"
@@ -132,6 +134,9 @@ func (b *backend) acmeOperation(summary string, handle acmeHandler) operation {
 				return nil, err
 			}
 			reply.contentType = "application/problem+json"
+			if problem.RetryAfter > 0 {
+				reply.retryAfter = strconv.Itoa(int(problem.RetryAfter / time.Second))
+			}
 		}
 		for name, value := range map[string]string{"Location": reply.location, "Retry-After": reply.retryAfter} {
 			if value != "" {
@@ -148,6 +153,10 @@ func (b *backend) acmeOperation(summary string, handle acmeHandler) operation {
 
 var errACMEOff = refusal.Invalid("ACME is off: the operator must write acme=true to config")
 
+// limitRetry is how long a client waits at max_certs. It is not the time until a certificate ends, which may be months,
+// since the operator can raise the limit before that.
+const limitRetry = time.Hour
+
 // problemOf keeps the engine's own faults from callers, who have no token.
 func (b *backend) problemOf(err error) *acme.Problem {
 	if problem, ok := errors.AsType[*acme.Problem](err); ok {
@@ -160,7 +169,7 @@ func (b *backend) problemOf(err error) *acme.Problem {
 	case errors.Is(err, profile.ErrCSR):
 		return acme.BadCSR.Because("%s", err)
 	case refused.AtLimit:
-		return acme.RateLimited.Because("%s", err)
+		return acme.Limited(err, limitRetry)
 	case refused.Kind == refusal.KindForbidden:
 		return acme.Unauthorized.Because("%s", err)
 	case refused.Kind == refusal.KindNotFound:

@@ -12,9 +12,10 @@ import (
 
 func (c acmeCall) accountURL(id enrollment.ID) string { return c.url(acmeAccount, string(id)) }
 
-func (c acmeCall) accountReply(status int, account *enrollment.Account, binding acme.Envelope) (acmeReply, error) {
+func (c acmeCall) accountReply(status int, account *enrollment.Account, key acme.Key, binding acme.Envelope) (acmeReply, error) {
 	url := c.accountURL(account.ID)
-	return jsonReply(status, url, acme.Account{Status: account.Status(), Contact: account.Contact, Orders: url + "/orders", Key: account.Key, Binding: binding})
+	object := acme.Account{Status: account.Status(), Contact: account.Contact, Orders: url + "/orders", Key: key, Binding: binding}
+	return jsonReply(status, url, object)
 }
 
 func (b *backend) newAccount(ctx context.Context, c acmeCall) (acmeReply, error) {
@@ -34,7 +35,7 @@ func (b *backend) newAccount(ctx context.Context, c acmeCall) (acmeReply, error)
 	if err == nil && account == nil && !request.OnlyReturnExisting {
 		var refused error
 		if account, refused = b.register(ctx, c, request, *jws.Key); refused == nil {
-			return c.accountReply(http.StatusCreated, account, request.Binding)
+			return c.accountReply(http.StatusCreated, account, *jws.Key, request.Binding)
 		}
 		// The same request may have been sent twice at once.
 		if account, err = b.accountWith(ctx, *jws.Key); account == nil {
@@ -49,7 +50,7 @@ func (b *backend) newAccount(ctx context.Context, c acmeCall) (acmeReply, error)
 	case account.Deactivated:
 		return acmeReply{}, errDeactivated
 	}
-	return c.accountReply(http.StatusOK, account, nil)
+	return c.accountReply(http.StatusOK, account, *jws.Key, nil)
 }
 
 // accountWith returns the account that has a key, or nil. It deletes one that has ended with its tenant or role, so that
@@ -82,7 +83,11 @@ func (b *backend) register(ctx context.Context, c acmeCall, request acme.Account
 	if invited == nil {
 		return nil, acme.BadBinding()
 	}
-	if err := binding.Verify(invited.Secret, key); err != nil {
+	registration := enrollment.Registration{Key: key, Contact: request.Contact}
+	if connection := c.request.Connection; connection != nil {
+		registration.Address = connection.RemoteAddr
+	}
+	if err := binding.Verify(b.enrollment.BindingSecret(invited, registration.Address), key); err != nil {
 		return nil, err
 	}
 	if err := request.CheckContact(); err != nil {
@@ -98,7 +103,7 @@ func (b *backend) register(ctx context.Context, c acmeCall, request acme.Account
 	defer scope.Release()
 	desk := b.enrollment.Open(scope.Tenant.ID)
 	defer desk.Close()
-	return desk.Register(ctx, invited.ID, key, request.Contact)
+	return desk.Register(ctx, invited.ID, registration)
 }
 
 func (s acmeSession) requireOwnURL() error {
@@ -127,11 +132,11 @@ func postAccount(ctx context.Context, s acmeSession) (acmeReply, error) {
 	if err != nil {
 		return acmeReply{}, err
 	}
-	return s.accountReply(http.StatusOK, s.account, nil)
+	return s.accountReply(http.StatusOK, s.account, s.key, nil)
 }
 
 func changeAccountKey(ctx context.Context, s acmeSession) (acmeReply, error) {
-	key, err := s.payload.KeyChange(s.url(acmeKeyChange), s.accountURL(s.account.ID), s.account.Key)
+	key, err := s.payload.KeyChange(s.url(acmeKeyChange), s.accountURL(s.account.ID), s.key)
 	if err != nil {
 		return acmeReply{}, err
 	}
@@ -144,5 +149,5 @@ func changeAccountKey(ctx context.Context, s acmeSession) (acmeReply, error) {
 	if err != nil {
 		return acmeReply{}, err
 	}
-	return s.accountReply(http.StatusOK, account, nil)
+	return s.accountReply(http.StatusOK, account, key, nil)
 }

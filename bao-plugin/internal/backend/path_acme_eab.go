@@ -33,15 +33,16 @@ func (b *backend) eabRoutes() []route {
 		"expiration": field(framework.TypeInt64, "When the credentials end unless they are used, in Unix seconds."),
 	}
 	account := fields{
-		"id":         id,
-		"names":      names,
-		"status":     field(framework.TypeString, "valid or deactivated."),
-		"contact":    field(framework.TypeStringSlice, "The contacts that the client gave. The engine sends no mail."),
-		"thumbprint": field(framework.TypeString, "The SHA-256 thumbprint of the account's key (RFC 7638), in base64url."),
-		"role":       field(framework.TypeString, "The role that limits the account, if a workload made it."),
-		"entity_id":  field(framework.TypeString, "That workload."),
-		"created_at": field(framework.TypeString, "When the account was registered."),
-		"expiration": field(framework.TypeInt64, "When the account is deleted unless it gets another certificate, in Unix seconds."),
+		"id":                  id,
+		"names":               names,
+		"status":              field(framework.TypeString, "valid or deactivated."),
+		"contact":             field(framework.TypeStringSlice, "The contacts that the client gave. The engine sends no mail."),
+		"thumbprint":          field(framework.TypeString, "The SHA-256 thumbprint of the account's key (RFC 7638), in base64url."),
+		"further_thumbprints": field(framework.TypeStringSlice, "Those of the keys that the client registered in parallel."),
+		"role":                field(framework.TypeString, "The role that limits the account, if a workload made it."),
+		"entity_id":           field(framework.TypeString, "That workload."),
+		"created_at":          field(framework.TypeString, "When the account was registered."),
+		"expiration":          field(framework.TypeInt64, "When the account is deleted unless it gets another certificate, in Unix seconds."),
 	}
 	var routes []route
 	for _, d := range doors {
@@ -161,16 +162,21 @@ func (b *backend) readAccount(ctx context.Context, c *call, scope *registry.Scop
 	if gone || err != nil {
 		return nil, cmp.Or(err, enrollment.NoAccount(enrollment.ID(get[string](c, "id"))))
 	}
+	further := []string{}
+	for _, key := range account.FurtherKeys {
+		further = append(further, key.Thumbprint())
+	}
 	return &logical.Response{Data: map[string]any{
-		"id":         string(account.ID),
-		"names":      texts(account.Names),
-		"status":     string(account.Status()),
-		"contact":    orEmpty(account.Contact),
-		"thumbprint": account.Key.Thumbprint(),
-		"role":       account.Holder.Role,
-		"entity_id":  account.Holder.EntityID,
-		"created_at": account.CreatedAt.Format(time.RFC3339),
-		"expiration": account.EndsAt.Unix(),
+		"id":                  string(account.ID),
+		"names":               texts(account.Names),
+		"status":              string(account.Status()),
+		"contact":             orEmpty(account.Contact),
+		"thumbprint":          account.Key.Thumbprint(),
+		"further_thumbprints": further,
+		"role":                account.Holder.Role,
+		"entity_id":           account.Holder.EntityID,
+		"created_at":          account.CreatedAt.Format(time.RFC3339),
+		"expiration":          account.EndsAt.Unix(),
 	}}, nil
 }
 

@@ -142,7 +142,7 @@ func (b *backend) finalize(ctx context.Context, s acmeSession) (acmeReply, error
 	if status := order.Status(); status != acme.Ready {
 		return acmeReply{}, acme.OrderNotReady.Because("the order is %s, and takes no CSR: read it, or make a new one", status)
 	}
-	csr, err := s.payload.Finalize(order.Identifiers, s.account.Key)
+	csr, err := s.payload.Finalize(order.Identifiers, s.account.Keys()...)
 	if err != nil {
 		return acmeReply{}, err
 	}

@@ -17,7 +17,7 @@ import (
 
 func (b *backend) signRoutes() []route {
 	takes := fields{
-		"csr":         field(framework.TypeString, "The request, in PEM. Only its key is used: P-256, or RSA of 2048 to 8192 bits. Required."),
+		"csr":         field(framework.TypeString, "The request, in PEM. Only its key is used: P-256, P-384, or RSA of 2048 to 8192 bits. Required."),
 		"labels":      field(framework.TypeCommaStringSlice, "Up to 100 labels, each of which becomes <label>.<tenant>.<domain>. The first is the CN. The operator can allow api.ocp4, *.apps and @ too."),
 		"zone":        field(framework.TypeString, "Another of the tenant's forward zones, for labels to go in."),
 		"common_name": field(framework.TypeString, "In place of labels, for clients of the built-in PKI: a full name that a label could have asked for, in any of the tenant's zones. Such a request always gets a new certificate."),

@@ -3,6 +3,7 @@ package enrollment
 import (
 	"context"
 	"crypto/rand"
+	"slices"
 	"time"
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/acme"
@@ -12,8 +13,9 @@ import (
 )
 
 const (
-	// secretSize is enough for HS512, and needs no padding in base64.
-	secretSize = 66
+	// secretSize is enough for HS512, and needs no padding in base64. It is a multiple of 16 for dehydrated, which
+	// garbles a key of any other length.
+	secretSize = 96
 	// keepIdle is how long an account outlasts its registration and its last certificate.
 	keepIdle        = 90 * 24 * time.Hour
 	keepDeactivated = 7 * 24 * time.Hour
@@ -44,6 +46,24 @@ type Account struct {
 	CreatedAt   time.Time `json:"created_at"`
 	// EndsAt is when the record stops counting, and can be deleted.
 	EndsAt time.Time `json:"ends_at"`
+	// FurtherKeys were registered in parallel with Key, and sign for the account just as it does.
+	FurtherKeys []acme.Key `json:"further_keys,omitempty"`
+
+	// parallel is never stored, so that storage holds no secret of a registered account.
+	parallel parallelWindow
+}
+
+// Keys returns the keys that sign for the account: none until it is registered.
+func (a Account) Keys() []acme.Key {
+	if !a.Registered() {
+		return nil
+	}
+	return append([]acme.Key{a.Key}, a.FurtherKeys...)
+}
+
+// HasKey reports whether a key signs for the account.
+func (a Account) HasKey(key acme.Key) bool {
+	return slices.ContainsFunc(a.Keys(), func(own acme.Key) bool { return own.Thumbprint() == key.Thumbprint() })
 }
 
 // Registered reports whether a client has made an account of the credentials.
@@ -99,18 +119,7 @@ func (b *Book) Registered(ctx context.Context, tenant site.TenantID) (map[Holder
 // Invite makes credentials for one account.
 func (d Desk) Invite(ctx context.Context, names []keyscope.Pattern, holder Holder, ttl time.Duration) (*Account, error) {
 	for _, l := range []limit{unusedLimit, accountLimit} {
-		var places []place
-		err := d.view(ctx, func() {
-			for id, a := range d.accounts[d.tenant] {
-				if l == accountLimit || !a.Registered() {
-					places = append(places, place{id, a.Holder.EntityID, a.EndsAt, a.Deactivated || !d.now().Before(a.EndsAt)})
-				}
-			}
-		})
-		if err == nil {
-			err = l.makeRoom(places, holder.EntityID, func(id ID) error { return d.Remove(ctx, id) })
-		}
-		if err != nil {
+		if err := d.makeAccountRoom(ctx, l, holder); err != nil {
 			return nil, err
 		}
 	}
@@ -120,24 +129,36 @@ func (d Desk) Invite(ctx context.Context, names []keyscope.Pattern, holder Holde
 	return account, d.putAccount(ctx, account.ID, account)
 }
 
-// Register makes an account of credentials whose secret the caller has checked.
-func (d Desk) Register(ctx context.Context, id ID, key acme.Key, contact []string) (*Account, error) {
-	return d.withKey(ctx, id, key, func(account *Account) error {
-		if account.Registered() {
-			return acme.BadBinding()
+// makeAccountRoom finds a place under unusedLimit or accountLimit. An account takes one for each of its keys.
+func (d Desk) makeAccountRoom(ctx context.Context, l limit, holder Holder) error {
+	var places []place
+	err := d.view(ctx, func() {
+		for id, account := range d.accounts[d.tenant] {
+			if l == unusedLimit && account.Registered() {
+				continue
+			}
+			done := account.Deactivated || !d.now().Before(account.EndsAt)
+			for range 1 + len(account.FurtherKeys) {
+				places = append(places, place{id, account.Holder.EntityID, account.EndsAt, done})
+			}
 		}
-		account.Secret, account.Contact = nil, contact
-		account.Holder.Administrator = ""
-		account.CreatedAt, account.EndsAt = d.second(), d.second().Add(keepIdle)
+	})
+	if err != nil {
+		return err
+	}
+	return l.makeRoom(places, holder.EntityID, func(id ID) error { return d.Remove(ctx, id) })
+}
+
+// ChangeKey gives an account one key in place of all that it has.
+func (d Desk) ChangeKey(ctx context.Context, id ID, key acme.Key) (*Account, error) {
+	return d.withKey(ctx, id, key, func(account *Account) error {
+		account.Key, account.FurtherKeys = key, nil
+		account.parallel = parallelWindow{}
 		return nil
 	})
 }
 
-// ChangeKey gives an account another key.
-func (d Desk) ChangeKey(ctx context.Context, id ID, key acme.Key) (*Account, error) {
-	return d.withKey(ctx, id, key, func(*Account) error { return nil })
-}
-
+// withKey makes a change that gives an account a key, unless one has that key already.
 func (d Desk) withKey(ctx context.Context, id ID, key acme.Key, edit func(*Account) error) (*Account, error) {
 	d.keying.Lock()
 	defer d.keying.Unlock()
@@ -147,11 +168,7 @@ func (d Desk) withKey(ctx context.Context, id ID, key acme.Key, edit func(*Accou
 	case other != nil:
 		return nil, KeyInUse{other.ID}
 	}
-	return d.change(ctx, id, func(account *Account) error {
-		err := edit(account)
-		account.Key = key
-		return err
-	})
+	return d.change(ctx, id, edit)
 }
 
 // SetContact replaces an account's contacts.

@@ -134,12 +134,20 @@ func refresh[T any](ctx context.Context, b *Book, prefix string, set func(ID, *T
 }
 
 func (b *Book) setAccount(id ID, account *Account) {
-	if old := b.accounts.get(id); old != nil && b.byKey[old.Key.Thumbprint()] == id {
-		delete(b.byKey, old.Key.Thumbprint())
+	if old := b.accounts.get(id); old != nil {
+		for _, key := range old.Keys() {
+			if b.byKey[key.Thumbprint()] == id {
+				delete(b.byKey, key.Thumbprint())
+			}
+		}
 	}
+	b.accounts.set(id, account)
 	// An account that has ended may still be stored, with a key that a later one has.
-	if b.accounts.set(id, account); b.liveAccount(id) != nil && account.Registered() {
-		b.byKey[account.Key.Thumbprint()] = id
+	if b.liveAccount(id) == nil {
+		return
+	}
+	for _, key := range account.Keys() {
+		b.byKey[key.Thumbprint()] = id
 	}
 }
 

@@ -42,7 +42,7 @@ func (w *world) key() (key acme.Key) {
 func (w *world) register(entity string) *Account {
 	account, err := w.invite(entity)
 	require.NoError(w.t, err)
-	account, err = w.Register(w.t.Context(), account.ID, w.key(), nil)
+	account, err = w.Register(w.t.Context(), account.ID, Registration{Key: w.key()})
 	require.NoError(w.t, err)
 	return account
 }
@@ -71,7 +71,7 @@ func TestUnusedCredentialsAreBoundedAndExpire(t *testing.T) {
 	require.Zero(t, fill("other"))
 
 	w.clock = w.clock.Add(time.Hour)
-	_, err = w.Register(t.Context(), first.ID, w.key(), nil)
+	_, err = w.Register(t.Context(), first.ID, Registration{Key: w.key()})
 	require.Error(t, err)
 	require.Equal(t, 1000, fill(""))
 	require.Len(t, w.storage.Snapshot(), 1000)
@@ -102,6 +102,9 @@ func TestOrdersAreBoundedAndAFinishedOneGivesWay(t *testing.T) {
 	}
 	_, err = w.Place(t.Context(), account, acme.OrderRequest{})
 	require.ErrorContains(t, err, "100 open ACME orders")
+	var problem *acme.Problem
+	require.ErrorAs(t, err, &problem)
+	require.Equal(t, time.Minute, problem.RetryAfter)
 	_, err = w.Fulfil(t.Context(), *account, *order, "1", w.clock)
 	require.NoError(t, err)
 	_, err = w.Place(t.Context(), account, acme.OrderRequest{})

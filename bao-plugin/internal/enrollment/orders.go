@@ -2,6 +2,7 @@ package enrollment
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -10,8 +11,12 @@ import (
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/revocation"
 )
 
-// orderLife can be short, since no order waits for a challenge.
-const orderLife = time.Hour
+const (
+	// orderLife can be short, since no order waits for a challenge.
+	orderLife = time.Hour
+	// orderRetry is how long a client waits at the limit of orders. Most orders are finalized in seconds, which makes room.
+	orderRetry = time.Minute
+)
 
 // Order is an ACME order. It has one authorization for each identifier. Its slices are shared between copies.
 type Order struct {
@@ -72,6 +77,9 @@ func (d Desk) Place(ctx context.Context, account *Account, request acme.OrderReq
 	})
 	if err == nil {
 		err = orderLimit.makeRoom(places, account.Holder.EntityID, func(id ID) error { return d.putOrder(ctx, id, nil) })
+	}
+	if refused, ok := errors.AsType[*refusal.Error](err); ok && refused.AtLimit {
+		return nil, acme.Limited(err, orderRetry)
 	}
 	if err != nil {
 		return nil, err

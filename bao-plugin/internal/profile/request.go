@@ -102,7 +102,7 @@ func publicKey(text string) (crypto.PublicKey, error) {
 	if err != nil {
 		return nil, err
 	}
-	const mend = "use P-256, or RSA of 2048 to 8192 bits"
+	const mend = "use P-256, P-384, or RSA of 2048 to 8192 bits"
 	// The size is checked first, because it bounds the cost of checking the signature.
 	switch key := csr.PublicKey.(type) {
 	case *rsa.PublicKey:
@@ -110,7 +110,7 @@ func publicKey(text string) (crypto.PublicKey, error) {
 			return nil, refusal.Invalid("the key is RSA of %d bits: %s", bits, mend)
 		}
 	case *ecdsa.PublicKey:
-		if key.Curve != elliptic.P256() {
+		if key.Curve != elliptic.P256() && key.Curve != elliptic.P384() {
 			return nil, refusal.Invalid("the key is on curve %s: %s", key.Params().Name, mend)
 		}
 	default:

@@ -1,0 +1,92 @@
+package enrollment
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/acme"
+)
+
+const clientAddress = "192.0.2.1"
+
+func (w *world) registerFrom(address string, id ID) (*Account, error) {
+	return w.Register(w.t.Context(), id, Registration{Key: w.key(), Address: address})
+}
+
+// withTwoKeys returns an account whose client has just registered twice.
+func (w *world) withTwoKeys() *Account {
+	account, err := w.invite("vm")
+	require.NoError(w.t, err)
+	for range 2 {
+		account, err = w.registerFrom(clientAddress, account.ID)
+		require.NoError(w.t, err)
+	}
+	require.Len(w.t, account.Keys(), 2)
+	return account
+}
+
+func TestUsedCredentialsAddKeysOnlyForTheSameClientAtTheSameTime(t *testing.T) {
+	for name, end := range map[string]func(*world, ID) error{
+		"the time has passed": func(w *world, _ ID) error {
+			w.clock = w.clock.Add(parallelTime)
+			return nil
+		},
+		"a restart": func(w *world, _ ID) error {
+			w.Book = New(w.storage, w.now)
+			return nil
+		},
+		"a key change": func(w *world, id ID) error {
+			_, err := w.ChangeKey(t.Context(), id, w.key())
+			return err
+		},
+		"deactivation": func(w *world, id ID) error {
+			_, err := w.Deactivate(t.Context(), id)
+			return err
+		},
+		"the most keys": func(w *world, id ID) (err error) {
+			for i := 2; i < maxKeys && err == nil; i++ {
+				_, err = w.registerFrom(clientAddress, id)
+			}
+			return err
+		},
+	} {
+		w := newWorld(t)
+		id := w.withTwoKeys().ID
+		_, err := w.registerFrom("192.0.2.2", id)
+		require.Equal(t, acme.BadBinding(), err, "another address")
+		require.NoError(t, end(w, id), name)
+		_, err = w.registerFrom(clientAddress, id)
+		require.Equal(t, acme.BadBinding(), err, name)
+	}
+}
+
+func TestFurtherKeysOutlastARestartAndEndWithAKeyChange(t *testing.T) {
+	w := newWorld(t)
+	account := w.withTwoKeys()
+	w.Book = New(w.storage, w.now)
+	known := func() (count int) {
+		for _, key := range account.Keys() {
+			found, err := w.AccountWith(t.Context(), key)
+			require.NoError(t, err)
+			if found != nil && found.HasKey(key) {
+				count++
+			}
+		}
+		return count
+	}
+	require.Equal(t, 2, known())
+	_, err := w.ChangeKey(t.Context(), account.ID, w.key())
+	require.NoError(t, err)
+	require.Zero(t, known())
+}
+
+func TestEachKeyCountsAsAnAccount(t *testing.T) {
+	w := newWorld(t)
+	var last *Account
+	for range 500 {
+		last = w.withTwoKeys()
+	}
+	_, err := w.registerFrom(clientAddress, last.ID)
+	require.ErrorContains(t, err, "entity vm has 1000 ACME accounts")
+}
