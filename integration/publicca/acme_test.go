@@ -105,7 +105,6 @@ func TestRevocationReachesTheCAThatSigned(t *testing.T) {
 	require.Len(t, w.ctl(0, "cert revoke ./tls --dry-run").Revoked, 2)
 	require.Equal(t, -1, ca.reason(second))
 
-	// Its key is gone, so the account signs.
 	done := w.ctl(0, "cert revoke "+strings.ReplaceAll(old.Serial, ":", ""))
 	require.Equal(t, []string{old.Serial}, done.Revoked)
 	require.Empty(t, done.Retired)

@@ -63,6 +63,9 @@ func TestAFailedOrderLeavesNoChallenge(t *testing.T) {
 
 	w.ctl(0, "dns add-cname _acme-challenge.api elsewhere.example.")
 	w.fails(5, request, "is an alias of elsewhere.example.")
+	w.ctl(0, "dns set _acme-challenge.api CNAME back")
+	w.ctl(0, "dns add-cname back _acme-challenge.api."+zone+".")
+	w.fails(5, request, "form a loop")
 	require.NoFileExists(t, w.path("tls/cert.pem"))
 }
 

@@ -1,7 +1,10 @@
 package publicca_test
 
 import (
+	"bytes"
 	"crypto/x509"
+	"encoding/base64"
+	"encoding/json"
 	"fmt"
 	"io"
 	"log"
@@ -28,6 +31,8 @@ type pebble struct {
 	root      *x509.Certificate
 	store     *db.MemoryStore
 	away      atomic.Bool
+	// quirk, if set, comes between the client and Pebble.
+	quirk atomic.Pointer[quirk]
 
 	mu  sync.Mutex
 	log strings.Builder
@@ -45,7 +50,12 @@ func (w *world) pebble(dnsServer string, needsEAB bool) *pebble {
 			response.WriteHeader(http.StatusBadGateway)
 			return
 		}
-		handler.ServeHTTP(response, request)
+		if quirk := p.quirk.Load(); quirk != nil {
+			(*quirk)(response, request, handler)
+			return
+		}
+		// Without Pebble's Retry-After of six hours, each run asks for renewal information.
+		handler.ServeHTTP(retryAfter{response, ""}, request)
 	}))
 	server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	server.StartTLS()
@@ -53,6 +63,59 @@ func (w *world) pebble(dnsServer string, needsEAB bool) *pebble {
 	w.write("pebble.pem", siteca.PEM(server.Certificate()))
 	p.directory, p.root = server.URL+wfe.DirectoryPath, signer.GetRootCert(0).Cert
 	return p
+}
+
+// quirk serves a request as another CA would. It may pass the request on to Pebble.
+type quirk func(response http.ResponseWriter, request *http.Request, pebble http.Handler)
+
+func (p *pebble) behave(q quirk) { p.quirk.Store(&q) }
+
+// retryAfter sets that header of a reply, or with no value removes it.
+type retryAfter struct {
+	http.ResponseWriter
+	value string
+}
+
+func (r retryAfter) setHeader() {
+	r.Header().Del("Retry-After")
+	if r.value != "" {
+		r.Header().Set("Retry-After", r.value)
+	}
+}
+
+func (r retryAfter) WriteHeader(status int) {
+	r.setHeader()
+	r.ResponseWriter.WriteHeader(status)
+}
+
+func (r retryAfter) Write(body []byte) (int, error) {
+	r.setHeader()
+	return r.ResponseWriter.Write(body)
+}
+
+func writeProblem(response http.ResponseWriter, status int, kind, detail string) {
+	response.Header().Set("Content-Type", "application/problem+json")
+	response.WriteHeader(status)
+	_, _ = fmt.Fprintf(response, `{"type": "urn:ietf:params:acme:error:%s", "detail": %q, "status": %d}`, kind, detail, status)
+}
+
+// signed is what a quirk sees of a signed request.
+type signed struct {
+	Algorithm string `json:"alg"`
+	KeyID     string `json:"kid"`
+	payload   []byte
+}
+
+// peek leaves the request's body to be read again. It returns zero for a request that is not signed.
+func peek(request *http.Request) (s signed) {
+	body, _ := io.ReadAll(request.Body)
+	request.Body = io.NopCloser(bytes.NewReader(body))
+	var envelope struct{ Protected, Payload string }
+	_ = json.Unmarshal(body, &envelope)
+	protected, _ := base64.RawURLEncoding.DecodeString(envelope.Protected)
+	_ = json.Unmarshal(protected, &s)
+	s.payload, _ = base64.RawURLEncoding.DecodeString(envelope.Payload)
+	return s
 }
 
 // refuseNonces answers every fifth signed request with badNonce, which a client must retry. Pebble's own refusals are
@@ -67,9 +130,7 @@ func refuseNonces(front http.Handler) http.Handler {
 		fresh := httptest.NewRecorder()
 		front.ServeHTTP(fresh, httptest.NewRequestWithContext(request.Context(), http.MethodHead, "/nonce-plz", http.NoBody))
 		response.Header().Set("Replay-Nonce", fresh.Header().Get("Replay-Nonce"))
-		response.Header().Set("Content-Type", "application/problem+json")
-		response.WriteHeader(http.StatusBadRequest)
-		_, _ = io.WriteString(response, `{"type": "urn:ietf:params:acme:error:badNonce", "detail": "try again", "status": 400}`)
+		writeProblem(response, http.StatusBadRequest, "badNonce", "try again")
 	})
 }
 

@@ -42,7 +42,7 @@ func (c *Client) Admits(ctx context.Context, s Signup) error {
 }
 
 func (c *Client) find(ctx context.Context, key crypto.Signer) (account acme.Account, err error) {
-	err = c.call(ctx, func() (err error) {
+	err = c.call(ctx, aboutAccount, func(ctx context.Context) (err error) {
 		account, err = c.acme.GetAccount(ctx, acme.Account{PrivateKey: key})
 		return err
 	})
@@ -57,7 +57,7 @@ func (c *Client) Account(ctx context.Context, key crypto.Signer, s Signup) (acme
 	}
 	account, err := c.find(ctx, key)
 	if err == nil && contact != nil && !slices.Equal(account.Contact, contact) {
-		err = c.call(ctx, func() error {
+		err = c.call(ctx, aboutAccount, func(ctx context.Context) error {
 			_, err := c.acme.UpdateAccount(ctx, acme.Account{PrivateKey: key, Location: account.Location, Contact: contact})
 			return err
 		})
@@ -70,11 +70,12 @@ func (c *Client) Account(ctx context.Context, key crypto.Signer, s Signup) (acme
 	}
 	wanted := acme.Account{PrivateKey: key, Contact: contact, TermsOfServiceAgreed: s.Agreed}
 	if s.EAB != nil {
+		// This sends nothing, since the library has the directory by now.
 		if err := wanted.SetExternalAccountBinding(ctx, c.acme, *s.EAB); err != nil {
 			return account, err
 		}
 	}
-	err = c.call(ctx, func() (err error) {
+	err = c.call(ctx, aboutAccount, func(ctx context.Context) (err error) {
 		account, err = c.acme.NewAccount(ctx, wanted)
 		return err
 	})

@@ -3,15 +3,14 @@ package acmeclient
 import (
 	"context"
 	"crypto/x509"
-	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/mholt/acmez/v3/acme"
 
+	"github.com/tenantzone/tenantzone/tenantctl/internal/certstore"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/dns01"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/keypair"
@@ -28,22 +27,33 @@ type Order struct {
 	Replaces *x509.Certificate // Or nil.
 }
 
+// subject is what a rate limit for this order is about.
+func (o Order) subject() string {
+	return "order of " + strings.Join(slices.Sorted(slices.Values(o.Names)), " ")
+}
+
+// Ready says why an order cannot be placed yet: the CA has asked for a pause that outlasts the client's patience.
+func (c *Client) Ready(ctx context.Context, wanted Order) error {
+	return c.sitOut(ctx, wanted.subject(), time.Now().Add(c.patience))
+}
+
 // Issue returns a certificate and its chain in PEM, and RenewAt for it.
 func (c *Client) Issue(ctx context.Context, account acme.Account, wanted Order, show Show) (chain string, renewAt time.Time, err error) {
 	order, err := c.place(ctx, account, wanted)
 	if err != nil {
 		return "", renewAt, err
 	}
-	if err := c.authorize(ctx, account, order, wanted.Names, show); err != nil {
+	if err := c.authorize(ctx, account, order, wanted, show); err != nil {
 		return "", renewAt, err
 	}
 	if order.Status != acme.StatusValid || order.Certificate == "" {
-		if order, err = c.acme.FinalizeOrder(ctx, account, order, wanted.CSR); err != nil {
-			return "", renewAt, c.sort(ctx, err)
+		order, err = c.finalize(ctx, account, order, wanted)
+		if err != nil {
+			return "", renewAt, err
 		}
 	}
 	var offered []acme.Certificate
-	err = c.call(ctx, func() (err error) {
+	err = c.call(ctx, wanted.subject(), func(ctx context.Context) (err error) {
 		offered, err = c.acme.GetCertificateChain(ctx, account, order.Certificate)
 		return err
 	})
@@ -51,10 +61,51 @@ func (c *Client) Issue(ctx context.Context, account acme.Account, wanted Order, 
 		return "", renewAt, err
 	}
 	chain = string(offered[0].ChainPEM)
-	if certs, err := keypair.ParseCertificates(chain); err == nil { // The caller judges the chain.
-		renewAt = momentIn(offered[0].RenewalInfo, certs[0])
+	certs, err := keypair.ParseCertificates(chain)
+	if err != nil || offered[0].RenewalInfo == nil {
+		return chain, renewAt, nil // The caller judges the chain.
 	}
-	return chain, renewAt, nil
+	// The library has asked for renewal information along with the chain.
+	info := offered[0].RenewalInfo
+	var retryAt time.Time
+	if info.RetryAfter != nil {
+		retryAt = time.Now().Add(min(time.Until(*info.RetryAfter), certstore.LongestPause))
+	}
+	return chain, c.adopt(ctx, info, certs[0], retryAt), nil
+}
+
+// finalize sends the CSR, and waits for the signature.
+func (c *Client) finalize(ctx context.Context, account acme.Account, order acme.Order, wanted Order) (acme.Order, error) {
+	look := func(ctx context.Context) (err error) {
+		order, err = c.acme.GetOrder(ctx, account, order)
+		return err
+	}
+	processing := func() bool { return order.Status == acme.StatusProcessing }
+	sent := false
+	retryAt, err := c.callWithin(ctx, c.patience, wanted.subject(), func(ctx context.Context) (err error) {
+		if sent { // The CA may have taken the CSR before it failed, and takes only one.
+			err = look(ctx)
+			if err != nil || order.Status != acme.StatusReady {
+				return err
+			}
+		}
+		sent = true
+		order, err = c.acme.FinalizeOrder(ctx, account, order, wanted.CSR)
+		if processing() {
+			return nil // The library's error only says that it did not wait.
+		}
+		return err
+	})
+	if err == nil {
+		err = c.poll(ctx, wanted.subject(), retryAt, processing, look)
+	}
+	switch {
+	case err != nil || order.Status == acme.StatusValid:
+		return order, err
+	case order.Error != nil:
+		return order, c.sort(ctx, order.Error)
+	}
+	return order, fault.Refused("the CA at %s left the order %q, and gave no reason", c.acme.Directory, order.Status)
 }
 
 func (c *Client) place(ctx context.Context, account acme.Account, wanted Order) (placed acme.Order, err error) {
@@ -69,24 +120,27 @@ func (c *Client) place(ctx context.Context, account acme.Account, wanted Order) 
 	if wanted.Lifetime > 0 {
 		order.NotAfter = new(time.Now().Add(wanted.Lifetime).UTC().Truncate(time.Second))
 	}
-	send := func() (err error) {
+	send := func(ctx context.Context) (err error) {
 		fresh := order
 		fresh.Identifiers = slices.Clone(order.Identifiers) // The reply is decoded into it.
 		placed, err = c.acme.NewOrder(ctx, account, fresh)
 		return err
 	}
 	if wanted.Replaces != nil && directory.RenewalInfo != "" {
-		// A CA may not take the claim, as after an order that was cut short. That must not stop a renewal.
-		if order.Replaces, err = acme.ARIUniqueIdentifier(wanted.Replaces); err == nil && send() == nil {
-			return placed, nil
-		}
-		order.Replaces = ""
+		order.Replaces, _ = acme.ARIUniqueIdentifier(wanted.Replaces) // Without it, the order claims nothing.
 	}
-	return placed, c.call(ctx, send)
+	err = c.call(ctx, wanted.subject(), send)
+	// A CA may not take the claim, as after an order that was cut short. That must not stop a renewal.
+	// If it has asked for a pause, the second call sends nothing.
+	if err != nil && order.Replaces != "" {
+		order.Replaces = ""
+		err = c.call(ctx, wanted.subject(), send)
+	}
+	return placed, err
 }
 
 // authorize shows all answers at once, since a name and its wildcard share a TXT set.
-func (c *Client) authorize(ctx context.Context, account acme.Account, order acme.Order, names []string, show Show) error {
+func (c *Client) authorize(ctx context.Context, account acme.Account, order acme.Order, wanted Order, show Show) error {
 	var (
 		pending    []acme.Authorization
 		challenges []acme.Challenge
@@ -94,7 +148,7 @@ func (c *Client) authorize(ctx context.Context, account acme.Account, order acme
 	)
 	for _, location := range order.Authorizations {
 		var authz acme.Authorization
-		err := c.call(ctx, func() (err error) {
+		err := c.call(ctx, wanted.subject(), func(ctx context.Context) (err error) {
 			authz, err = c.acme.GetAuthorization(ctx, account, location)
 			return err
 		})
@@ -107,7 +161,7 @@ func (c *Client) authorize(ctx context.Context, account acme.Account, order acme
 		name := strings.ToLower(authz.Identifier.Value)
 		i := slices.IndexFunc(authz.Challenges, func(c acme.Challenge) bool { return c.Type == acme.ChallengeTypeDNS01 })
 		switch {
-		case !slices.Contains(names, name) && !slices.Contains(names, "*."+name):
+		case !slices.Contains(wanted.Names, name) && !slices.Contains(wanted.Names, "*."+name):
 			return fmt.Errorf("the CA at %s wants proof of %q, which was not ordered", c.acme.Directory, name)
 		case i < 0:
 			return fault.Refused("the CA at %s offers no dns-01 challenge for %s: its operator must allow that", c.acme.Directory, name)
@@ -118,28 +172,50 @@ func (c *Client) authorize(ctx context.Context, account acme.Account, order acme
 	if len(pending) == 0 {
 		return nil
 	}
-	return show(ctx, answers, func() error {
-		for _, challenge := range challenges {
-			if challenge.Status != acme.StatusPending { // An earlier run began it.
-				continue
-			}
-			if _, err := c.acme.InitiateChallenge(ctx, account, challenge); err != nil {
-				return c.sort(ctx, err)
-			}
-		}
-		for _, authz := range pending {
-			if _, err := c.acme.PollAuthorization(ctx, account, authz); err != nil {
-				return fmt.Errorf("validating %s: %w", authz.IdentifierValue(), c.sort(ctx, err))
-			}
-		}
-		return nil
-	})
+	return show(ctx, answers, func() error { return c.validate(ctx, account, wanted.subject(), pending, challenges) })
 }
 
-var barredKey = regexp.MustCompile(`(?i)key.*(forbidden|compromised|blocked)`)
+// validate has the CA look at the challenge of each authorization, and waits for its verdicts.
+func (c *Client) validate(
+	ctx context.Context, account acme.Account, subject string, pending []acme.Authorization, challenges []acme.Challenge,
+) (err error) {
+	retryAt := make([]time.Time, len(challenges))
+	for i, challenge := range challenges {
+		if challenge.Status != acme.StatusPending { // An earlier run began it.
+			continue
+		}
+		retryAt[i], err = c.callWithin(ctx, c.patience, subject, func(ctx context.Context) error {
+			_, err := c.acme.InitiateChallenge(ctx, account, challenge)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	for i, authz := range pending {
+		if err := c.awaitVerdict(ctx, account, subject, authz, retryAt[i]); err != nil {
+			return fmt.Errorf("validating %s: %w", authz.IdentifierValue(), err)
+		}
+	}
+	return nil
+}
 
-// BarsKey reports whether the CA turned an order down because its key is known to be compromised.
-func BarsKey(err error) bool {
-	r, _ := errors.AsType[refusal](err)
-	return (r.Type == acme.ProblemTypeBadCSR || r.Type == acme.ProblemTypeBadPublicKey) && barredKey.MatchString(r.Detail)
+func (c *Client) awaitVerdict(
+	ctx context.Context, account acme.Account, subject string, authz acme.Authorization, retryAt time.Time,
+) error {
+	location := authz.Location
+	undecided := func() bool { return authz.Status == acme.StatusPending || authz.Status == acme.StatusProcessing }
+	err := c.poll(ctx, subject, retryAt, undecided, func(ctx context.Context) (err error) {
+		authz, err = c.acme.GetAuthorization(ctx, account, location)
+		return err
+	})
+	if err != nil || authz.Status == acme.StatusValid {
+		return err
+	}
+	for _, challenge := range authz.Challenges {
+		if challenge.Error != nil {
+			return c.sort(ctx, challenge.Error)
+		}
+	}
+	return fault.Refused("the CA at %s left the authorization %q, and gave no reason", c.acme.Directory, authz.Status)
 }

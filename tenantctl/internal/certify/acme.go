@@ -1,11 +1,14 @@
 package certify
 
 import (
+	"cmp"
 	"context"
-	"crypto"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"time"
+
+	"github.com/mholt/acmez/v3/acme"
 
 	"github.com/tenantzone/tenantzone/tenantctl/internal/acmeclient"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certstore"
@@ -43,41 +46,92 @@ func (ca ACME) issue(ctx context.Context, key *keypair.Key, request certstore.Re
 	if order.CSR, err = key.CSRFor(request.Names, nil); err != nil {
 		return "", renewAt, err
 	}
+	if err := ca.Client.Ready(ctx, order); err != nil {
+		return "", renewAt, err
+	}
 	err = ca.Store.UseAccount(ctx, ca.Authority, func(accountKey *keypair.Key) error {
-		account, err := ca.Client.Account(ctx, accountKey.Signer(), ca.Signup)
-		if fault.Is(err, fault.KindRefused) {
-			return fmt.Errorf("the account with the key %s: %w", ca.Store.AccountPath(ca.Authority), err)
-		} else if err != nil {
+		account, err := ca.account(ctx, accountKey)
+		if err != nil {
 			return err
 		}
 		chain, renewAt, err = ca.Client.Issue(ctx, account, order, ca.Show)
 		return err
 	})
-	if acmeclient.BarsKey(err) {
+	switch {
+	case acmeclient.BarsKey(err):
 		err = fault.Refused("%w", errKeyBarred)
+	case acmeclient.WantsRSA(err) && key.Is(keypair.EC):
+		err = fmt.Errorf("%w: %w", err, errWantsRSA)
 	}
 	return chain, renewAt, err
+}
+
+// account finds or registers the account. It changes to an RSA key for a CA that takes no other, such as FreeIPA's.
+func (ca ACME) account(ctx context.Context, key *keypair.Key) (acme.Account, error) {
+	account, err := ca.Client.Account(ctx, key.Signer(), ca.Signup)
+	if acmeclient.RefusesAlgorithm(err) && key.Is(keypair.EC) {
+		key, err = ca.Store.ReplaceAccountKey(ca.Authority, key, keypair.RSA)
+		if err != nil {
+			return account, err
+		}
+		account, err = ca.Client.Account(ctx, key.Signer(), ca.Signup)
+	}
+	if fault.Is(err, fault.KindRefused) {
+		err = fmt.Errorf("the account with the key %s: %w", ca.Store.AccountPath(ca.Authority), err)
+	}
+	return account, err
 }
 
 func (ca ACME) renewAt(ctx context.Context, leaf *x509.Certificate) (time.Time, error) {
 	return ca.Client.RenewAt(ctx, leaf)
 }
 
-func (ca ACME) revoke(ctx context.Context, leaf *x509.Certificate, key *keypair.Key, reason string) (bool, error) {
-	var leafKey, accountKey crypto.Signer
-	if key != nil {
-		leafKey = key.Signer()
-	} else if account, err := ca.Store.AccountKey(ca.Authority); err != nil {
-		return false, err
-	} else if account == nil {
-		return false, fault.Attention("both its key and the account's, %s, are gone: restore one, or ask the CA", ca.Store.AccountPath(ca.Authority))
-	} else {
-		accountKey = account.Signer()
+// revoke signs with the account. Only a compromise is signed with the certificate's key, since a CA may take any such
+// signature for one, and then revoke the other certificates of that key too.
+func (ca ACME) revoke(ctx context.Context, target revocationTarget, reason string) (bool, error) {
+	code, known := reasonCode(reason)
+	if !known {
+		return false, fault.Usage("%q is not a reason for a revocation", reason)
 	}
+	var reportErr error
+	if reason == keyCompromise && target.key != nil {
+		changed, err := ca.Client.ReportCompromise(ctx, target.leaf, target.key.Signer())
+		if err == nil {
+			return changed, nil
+		}
+		reportErr = err // Not every CA takes a signature by a certificate's key.
+	}
+	changed, err := ca.revokeAsAccount(ctx, target, code)
+	if err != nil {
+		return false, errors.Join(reportErr, err)
+	}
+	return changed, nil
+}
+
+func (ca ACME) revokeAsAccount(ctx context.Context, target revocationTarget, code int) (bool, error) {
+	const mend = "restore the key of the account that ordered it, let the certificate expire, " +
+		"or, only if the certificate's key has leaked, give --reason " + keyCompromise
+	authority := cmp.Or(target.orderedFrom, ca.Authority)
+	path := ca.Store.AccountPath(authority)
+	key, err := ca.Store.AccountKey(authority)
+	if err != nil {
+		return false, err
+	}
+	if key == nil {
+		return false, fault.Attention("the account's key, %s, is gone: %s", path, mend)
+	}
+	changed, err := ca.Client.Revoke(ctx, target.leaf, key.Signer(), code)
+	if acmeclient.RefusesAccount(err) {
+		err = fmt.Errorf("the account with the key %s: %w: %s", path, err, mend)
+	}
+	return changed, err
+}
+
+func reasonCode(reason string) (int, bool) {
 	for code, name := range Reasons {
 		if name == reason {
-			return ca.Client.Revoke(ctx, leaf, leafKey, accountKey, code)
+			return code, true
 		}
 	}
-	return false, fault.Usage("%q is not a reason for a revocation", reason)
+	return 0, false
 }

@@ -229,8 +229,21 @@ func (o Order) obtain(ctx context.Context, dir *certdir.Dir, now *certdir.Conten
 	if request.KeyType == "" && now.Key != nil {
 		request.KeyType = now.Key.Type
 	}
+	pair, cert, err := o.signNewKey(ctx, dir, now.Key, request, old)
+	// Nobody has chosen the type of key, by a flag or by a key in the directory, so the CA may.
+	if request.KeyType == "" && errors.Is(err, errWantsRSA) {
+		request.KeyType = keypair.RSA
+		return o.signNewKey(ctx, dir, now.Key, request, old)
+	}
+	return pair, cert, err
+}
+
+// signNewKey gets a certificate for a key other than the installed one, which may be nil.
+func (o Order) signNewKey(
+	ctx context.Context, dir *certdir.Dir, installed *keypair.Key, request certstore.Request, old *certstore.Record,
+) (*keypair.Pair, certstore.Certificate, error) {
 	for again := false; ; again = true {
-		key, err := dir.NextKey(request.KeyType, now.Key)
+		key, err := dir.NextKey(request.KeyType, installed)
 		if err != nil {
 			return nil, certstore.Certificate{}, err
 		}

@@ -21,7 +21,10 @@ type Issuer interface {
 	standing(ctx context.Context, key *keypair.Key, installed *keypair.Pair, request certstore.Request, old *certstore.Record) (*keypair.Pair, certstore.Certificate, error)
 }
 
-var errKeyBarred = errors.New("the key was reported as compromised")
+var (
+	errKeyBarred = errors.New("the key was reported as compromised")
+	errWantsRSA  = errors.New("this CA wants an RSA key, so give --key-type rsa")
+)
 
 // Reach returns the CA of a record, or why the settings do not lead to it.
 type Reach func(*certstore.Record) (Issuer, error)

@@ -1,6 +1,7 @@
 package certify
 
 import (
+	"bytes"
 	"context"
 	"crypto/x509"
 	"encoding/hex"
@@ -32,8 +33,15 @@ type protocol interface {
 	issue(ctx context.Context, key *keypair.Key, request certstore.Request, replaces *x509.Certificate) (chain string, renewAt time.Time, err error)
 	// renewAt is zero if the CA has no wish.
 	renewAt(ctx context.Context, leaf *x509.Certificate) (time.Time, error)
-	// revoke reports whether that changed anything. key is the certificate's, or nil.
-	revoke(ctx context.Context, leaf *x509.Certificate, key *keypair.Key, reason string) (bool, error)
+	// revoke reports whether that changed anything.
+	revoke(ctx context.Context, target revocationTarget, reason string) (bool, error)
+}
+
+// revocationTarget is a certificate that is to be revoked.
+type revocationTarget struct {
+	leaf        *x509.Certificate
+	key         *keypair.Key        // The certificate's, or nil.
+	orderedFrom certstore.Authority // As in certstore.Certificate.
 }
 
 // Check resolves a spec, with fullName for each of its names. It writes nothing.
@@ -72,6 +80,9 @@ func (ca *Outside) sign(ctx context.Context, key *keypair.Key, request certstore
 	}
 	cert := describe(pair, dueAt(pair.Leaf, wish))
 	cert.Leaf, cert.Chain = keypair.Encode(pair.Leaf), keypair.Encode(pair.Chain...)
+	if ca.authority.Kind == certstore.KindACME {
+		cert.OrderedFrom = ca.authority
+	}
 	return pair, cert, nil
 }
 
@@ -126,8 +137,9 @@ func (k Keeper) RevokeOutside(ctx context.Context, reach Reach, record *certstor
 	if !ok {
 		return done, fault.Usage("%s has a certificate of the engine: revoke it there", record.Directory)
 	}
+	chosen := chooseHeld(record, serial, reason)
 	for _, cert := range record.Held() {
-		if serial != "" && cert.Serial != serial || time.Now().After(cert.Expiration) {
+		if !chosen(cert) || time.Now().After(cert.Expiration) {
 			continue
 		}
 		changed, err := k.revokeHeld(ctx, ca, record, cert, reason)
@@ -139,8 +151,30 @@ func (k Keeper) RevokeOutside(ctx context.Context, reach Reach, record *certstor
 		}
 	}
 	return done, k.retire(ctx, &done, reason, func(r *certstore.Record) bool {
-		return r.Directory == record.Directory && (serial == "" || serial == r.Current.Serial)
+		return r.Directory == record.Directory && chosen(r.Current)
 	})
+}
+
+// chooseHeld picks the certificate with a serial number, or with none all. A compromise also picks those with the same key.
+func chooseHeld(record *certstore.Record, serial, reason string) func(certstore.Certificate) bool {
+	var leaked []byte
+	for _, cert := range record.Held() {
+		if cert.Serial == serial && reason == keyCompromise {
+			leaked = publicKeyOf(cert)
+		}
+	}
+	return func(cert certstore.Certificate) bool {
+		return serial == "" || cert.Serial == serial || leaked != nil && bytes.Equal(publicKeyOf(cert), leaked)
+	}
+}
+
+// publicKeyOf returns nil if the record's copy of the certificate is damaged.
+func publicKeyOf(cert certstore.Certificate) []byte {
+	leaf, err := keypair.ParseLeaf(cert.Leaf)
+	if err != nil {
+		return nil
+	}
+	return leaf.RawSubjectPublicKeyInfo
 }
 
 func (k Keeper) revokeHeld(ctx context.Context, ca *Outside, record *certstore.Record, cert certstore.Certificate, reason string) (bool, error) {
@@ -154,11 +188,11 @@ func (k Keeper) revokeHeld(ctx context.Context, ca *Outside, record *certstore.R
 	if k.DryRun {
 		return !record.Retired, nil
 	}
-	var key *keypair.Key
+	target := revocationTarget{leaf: leaf, orderedFrom: cert.OrderedFrom}
 	if now, err := certdir.Look(record.Directory); err == nil && now.Key != nil && now.Key.CertifiedBy(leaf) {
-		key = now.Key
+		target.key = now.Key
 	}
-	return ca.revoke(ctx, leaf, key, reason)
+	return ca.revoke(ctx, target, reason)
 }
 
 // HeldOutside finds the certificate of an outside CA that has a serial number. Such a number can be short, so one

@@ -94,7 +94,7 @@ func (ca pki) Revocation(ctx context.Context, cert certstore.Certificate) (strin
 	return unspecified, nil
 }
 
-func (ca pki) revoke(ctx context.Context, leaf *x509.Certificate, _ *keypair.Key, _ string) (bool, error) {
-	_, err := engine.Write[struct{}](ctx, ca.client, ca.mount+"/revoke", engine.Fields{"certificate": keypair.Encode(leaf)})
+func (ca pki) revoke(ctx context.Context, target revocationTarget, _ string) (bool, error) {
+	_, err := engine.Write[struct{}](ctx, ca.client, ca.mount+"/revoke", engine.Fields{"certificate": keypair.Encode(target.leaf)})
 	return err == nil, err
 }

@@ -62,3 +62,16 @@ func (s *Store) UseAccount(ctx context.Context, a Authority, work func(*keypair.
 	}
 	return work(key)
 }
+
+// ReplaceAccountKey saves a new key of another type for an account, and keeps a copy of the old one beside it.
+// Call it from the work of UseAccount.
+func (s *Store) ReplaceAccountKey(a Authority, old *keypair.Key, kind keypair.Type) (*keypair.Key, error) {
+	key, err := keypair.Generate(kind)
+	if err != nil {
+		return nil, err
+	}
+	if err := statefile.Replace(s.AccountPath(a)+".replaced", []byte(old.PEM)); err != nil {
+		return nil, err
+	}
+	return key, statefile.Replace(s.AccountPath(a), []byte(key.PEM))
+}

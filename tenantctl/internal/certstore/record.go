@@ -105,4 +105,8 @@ type Certificate struct {
 	// Leaf and Chain are in PEM, and only for an outside CA. An earlier certificate has no Chain.
 	Leaf  string `json:"certificate,omitempty"`
 	Chain string `json:"chain,omitempty"`
+
+	// OrderedFrom names the ACME account that can revoke it, since a later request may give the record another tenant.
+	// If it is zero, the record's authority does.
+	OrderedFrom Authority `json:"ordered_from,omitzero"`
 }

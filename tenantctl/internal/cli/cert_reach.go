@@ -86,7 +86,8 @@ func (r *recordedCAs) close() {
 
 // acmeCA calls nothing. It asks for the run that can write DNS only once there is a challenge to answer.
 func (a *app) acmeCA(store *certstore.Store, authority certstore.Authority, way certstore.ACME, signup acmeclient.Signup, writer func() (*app, error)) (*certify.Outside, error) {
-	client, err := acmeclient.New(authority.Address, way.Trust, a.settings.Timeout, func(text string) { a.progress("%s", text) })
+	notice := func(text string) { a.progress("%s", text) }
+	client, err := acmeclient.New(authority.Address, way.Trust, a.settings.Timeout, store.Pauses(authority, a.dryRun), notice)
 	if err != nil {
 		return nil, err
 	}

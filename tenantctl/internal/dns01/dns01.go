@@ -33,13 +33,15 @@ type Solver struct {
 
 // Show calls validate while every address has the answers. It removes them however that ends, also once ctx has ended.
 func (s Solver) Show(ctx context.Context, answers []Answer, validate func() error) error {
+	answers = slices.Clone(answers)
 	byZone := map[string][]Answer{}
-	for _, answer := range answers {
-		zone, err := s.FindZone(ctx, dns.Fqdn(answer.Name))
+	for i := range answers {
+		name, zone, err := s.locate(ctx, answers[i].Name)
 		if err != nil {
 			return err
 		}
-		byZone[zone] = append(byZone[zone], answer)
+		answers[i].Name = name
+		byZone[zone] = append(byZone[zone], answers[i])
 	}
 	zones := slices.Sorted(maps.Keys(byZone))
 	for _, zone := range zones {
@@ -80,20 +82,15 @@ func (s Solver) remove(ctx context.Context, zone string, answers []Answer) {
 	}
 }
 
-// confirm finds the answers that a server takes and does not serve: beside an alias (RFC 2136 §3.4.2.2), or below a delegation.
+// confirm finds the answers that a server takes and does not serve, such as those below a delegation.
 func (s Solver) confirm(ctx context.Context, answer Answer) error {
 	reply, err := s.Checker.Primary.Query(ctx, answer.Name, dns.TypeTXT)
 	if err != nil {
 		return err
 	}
 	for _, rr := range reply.Answer {
-		switch rr := rr.(type) {
-		case *dns.CNAME:
-			return fault.Attention("%s is an alias of %s, so it cannot hold the challenge: remove the CNAME", answer.Name, rr.Target)
-		case *dns.TXT:
-			if slices.Equal(rr.Txt, []string{answer.Value}) {
-				return nil
-			}
+		if txt, ok := rr.(*dns.TXT); ok && slices.Equal(txt.Txt, []string{answer.Value}) {
+			return nil
 		}
 	}
 	return fault.Attention("%s took the challenge for %s, and does not serve it: check that the name is not delegated", s.Checker.Primary.Server, answer.Name)

@@ -19,7 +19,7 @@ import (
 type Type string
 
 const (
-	EC  Type = "ec"  // P-256.
+	EC  Type = "ec"  // P-256 or P-384. A new one is P-256.
 	RSA Type = "rsa" // A new one has 3072 bits.
 )
 
@@ -78,7 +78,7 @@ func newKey(private crypto.PrivateKey) (*Key, error) {
 	var key Key
 	switch private := private.(type) {
 	case *ecdsa.PrivateKey:
-		if private.Curve == elliptic.P256() {
+		if private.Curve == elliptic.P256() || private.Curve == elliptic.P384() {
 			key = Key{signer: private, Type: EC}
 		}
 	case *rsa.PrivateKey:
@@ -87,7 +87,7 @@ func newKey(private crypto.PrivateKey) (*Key, error) {
 		}
 	}
 	if key.signer == nil {
-		return nil, errors.New("the key is neither P-256 nor RSA of 2048 to 8192 bits")
+		return nil, errors.New("the key is not P-256, P-384, or RSA of 2048 to 8192 bits")
 	}
 	der, err := x509.MarshalPKCS8PrivateKey(private)
 	if err != nil {
