@@ -35,6 +35,38 @@ argument_specs:
           ttl:
             description: A lifetime shorter than the tenant's own, such as 720h.
             type: str
+          ca:
+            description: The kind of CA. The default is tenant-pki, the tenant's engine.
+            type: str
+            choices: [tenant-pki, acme, pki]
+          acme_directory:
+            description: For acme, the URL of the CA's directory. Required there.
+            type: str
+          acme_directory_ca:
+            description: For acme, a PEM file on the managed host to trust for that URL, in place of the system's roots.
+            type: path
+          agree_tos:
+            description: For acme, your consent to the CA's terms of service, which a new account may need.
+            type: bool
+          email:
+            description: For acme, the account's contact.
+            type: str
+          eab_file:
+            description: For acme, a file on the managed host with the id and key of an external account binding.
+            type: path
+          addresses:
+            description: For acme, the name servers that must have a challenge before the CA looks, in place of the pool's.
+            type: list
+            elements: str
+          wait_timeout:
+            description: For acme, how long those servers may take, such as 5m.
+            type: str
+          pki_mount:
+            description: For pki, the path of the built-in PKI mount. The default is pki.
+            type: str
+          pki_role:
+            description: For pki, the mount's role. Required there.
+            type: str
           state:
             description: absent revokes the certificate and ends its renewal. The files stay.
             type: str

@@ -12,7 +12,9 @@
     tenantctl_commands: >-
       {%- set commands = [] -%}
       {%- set flags = {'directory': 'install', 'sans': 'san', 'reload': 'exec', 'owner': 'owner', 'group': 'group',
-            'key_type': 'key-type', 'ttl': 'ttl'} -%}
+            'key_type': 'key-type', 'ttl': 'ttl', 'ca': 'ca', 'acme_directory': 'directory',
+            'acme_directory_ca': 'directory-ca', 'agree_tos': 'agree-tos', 'email': 'email', 'eab_file': 'eab-file',
+            'addresses': 'addresses', 'wait_timeout': 'wait-timeout', 'pki_mount': 'pki-mount', 'pki_role': 'pki-role'} -%}
       {%- for certificate in tenantzone_certificates -%}
         {%- if certificate.state | default('present') == 'absent' -%}
           {%- set _ = commands.append(['cert', 'revoke', '--', certificate.directory]) -%}
@@ -20,7 +22,7 @@
           {%- set command = ['cert', 'request'] -%}
           {%- for field, flag in flags.items() if field in certificate -%}
             {%- for value in [certificate[field]] | flatten -%}
-              {%- set _ = command.append('--' ~ flag ~ '=' ~ value) -%}
+              {%- set _ = command.append('--' ~ flag ~ '=' ~ (value | bool if field == 'agree_tos' else value)) -%}
             {%- endfor -%}
           {%- endfor -%}
           {%- set _ = commands.append(command + ['--'] + ([certificate.name | string] if 'name' in certificate else [])) -%}
