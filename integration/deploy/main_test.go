@@ -1,6 +1,6 @@
 // Package deploy_test runs the roles, examples and units of deploy/ against the real stack.
 //
-// No systemd runs. systemd-analyze reads the units, and the tests start their commands, outside their sandboxes.
+// systemd-analyze reads the units, and most tests start their commands themselves, outside their sandboxes.
 package deploy_test
 
 import (
