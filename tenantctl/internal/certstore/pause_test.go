@@ -13,7 +13,8 @@ func TestOnlyPausesInForceAreKept(t *testing.T) {
 	ca := Authority{Kind: KindACME, Address: "https://ca.example.net/directory"}
 	pauses := s.Pauses(ca, false)
 	require.NoError(t, os.WriteFile(pauses.path, []byte("damaged"), 0o600))
-	for subject, left := range map[string]time.Duration{"ended": -time.Second, "current": time.Hour, "by a wrong clock": 2 * LongestPause} {
+	timeLeft := map[string]time.Duration{"ended": -time.Second, "current": time.Hour, "by a wrong clock": 2 * LongestPause}
+	for subject, left := range timeLeft {
 		require.NoError(t, pauses.Put(t.Context(), subject, Pause{Until: time.Now().Add(left)}))
 	}
 	require.NoError(t, s.Pauses(ca, true).Put(t.Context(), "of a dry run", Pause{Until: time.Now().Add(time.Hour)}))

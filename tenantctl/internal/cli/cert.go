@@ -70,7 +70,8 @@ func certificateFlags(cmd *cobra.Command, spec *certificateSpec) {
 	flags.StringSliceVar(&spec.Labels, "san", nil, "a further label, full `name` or address; repeat it, or use commas")
 	flags.StringVar(&spec.Dir, "install", "", "the `directory` for the key and the certificate")
 	flags.StringVar(&spec.Exec, "exec", "", "a shell `command` to run, in /, each time that the files change")
-	flags.StringVar((*string)(&spec.KeyType), "key-type", "", "`ec` (P-256) or rsa (default: that of the key in the directory, or ec unless an ACME CA wants rsa)")
+	flags.StringVar((*string)(&spec.KeyType), "key-type", "",
+		"`ec` (P-256) or rsa (default: that of the key in the directory, or ec unless an ACME CA wants rsa)")
 	flags.StringVar(&spec.Access.Owner, "owner", "", "the `user` who owns the files")
 	flags.StringVar(&spec.Access.Group, "group", "", "a `group` that may read the key")
 	flags.StringVar(&spec.Access.KeyMode, "key-mode", "", "the key's `mode` (default 0600, or 0640 with --group)")

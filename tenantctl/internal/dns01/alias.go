@@ -30,7 +30,8 @@ func (s Solver) locate(ctx context.Context, challenge string) (name, zone string
 		}
 		name = target
 	}
-	return "", "", fault.Attention("the aliases from %s form a loop, or take more than %d steps: mend its CNAME", challenge, maxAliases)
+	err = fault.Attention("the aliases from %s form a loop, or take more than %d steps: mend its CNAME", challenge, maxAliases)
+	return "", "", err
 }
 
 // aliasAt returns the target of the alias that keeps a name from holding a TXT record, or nothing.
