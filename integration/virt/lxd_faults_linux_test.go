@@ -64,9 +64,9 @@ func (l lxd) behindProxy() *faultyLXD {
 
 func (f *faultyLXD) inject(now faults) { f.current.Store(&now) }
 
-func without(key, value string) func([]object) []object {
+func without(name string) func([]object) []object {
 	return func(list []object) []object {
-		return slices.DeleteFunc(list, func(o object) bool { return o[key] == value })
+		return slices.DeleteFunc(list, func(o object) bool { return o["name"] == name })
 	}
 }
 
@@ -85,7 +85,7 @@ func with(name, key string, value any) func([]object) []object {
 // away lists an instance as the daemon does when its cluster member is offline.
 func away(name string) func([]object) []object {
 	return func(list []object) []object {
-		return append(without("name", name)(list), object{"name": name, "status": "Error"})
+		return append(without(name)(list), object{"name": name, "status": "Error"})
 	}
 }
 
@@ -106,7 +106,7 @@ func TestAShortAnswerFromLXDTakesNoNameOrCertificateAway(t *testing.T) {
 
 	// The uplink is in no later list of leases. It stays for as long as none can be read.
 	before := w.published()
-	daemon.inject(faults{"networks": without("name", "br0"), "networks/br0": nil})
+	daemon.inject(faults{"networks": without("br0"), "networks/br0": nil})
 	require.Contains(t, w.sync(4), `network "br0" keep their addresses`)
 	require.Equal(t, before, w.published())
 	daemon.inject(nil)
@@ -116,8 +116,8 @@ func TestAShortAnswerFromLXDTakesNoNameOrCertificateAway(t *testing.T) {
 	require.Len(t, before, 6)
 	noLeases := func([]object) []object { return []object{} }
 	for name, fault := range map[string]faults{
-		"a network is left out once":  {"networks": without("name", "br0")},
-		"an instance is left out":     {"instances": without("name", "web")},
+		"a network is left out once":  {"networks": without("br0")},
+		"an instance is left out":     {"instances": without("web")},
 		"an instance's member is off": {"instances": away("web")},
 		"OVN lists no leases":         {"networks": with("br0", "type", "ovn"), "networks/br0/leases": noLeases},
 		"the lease file is empty":     {"instances": with("web", "status", "Running"), "networks/br0/leases": noLeases},

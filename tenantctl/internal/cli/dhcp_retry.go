@@ -141,9 +141,9 @@ func (d dhcpScript) tryAgain(ctx context.Context, flags *pflag.FlagSet, table dn
 	}
 	// The names still belong to this table's owner, and share a lock with its events.
 	current.StateDir, current.Zones, current.Timeout = d.settings.StateDir, d.settings.Zones, 0
-	d.app = &app{settings: current, stdout: d.stdout, stderr: d.stderr}
-	defer d.close()
-	s, err := d.newSyncer("dnsmasq", d.options, d.source)
+	fresh := &app{settings: current, stdout: d.stdout, stderr: d.stderr}
+	defer fresh.close()
+	s, err := fresh.newSyncer("dnsmasq", d.options, d.source)
 	if err != nil {
 		return err
 	}

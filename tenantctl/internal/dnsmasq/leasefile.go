@@ -36,7 +36,7 @@ var otherFormats = []struct {
 	sign *regexp.Regexp
 	mend string
 }{
-	{regexp.MustCompile(`(?m)^\s*(lease6? .*\{|server-duid )`), "this is ISC DHCP's lease file; let that server send DNS updates itself"},
+	{regexp.MustCompile(`(?m)^\s*(lease6? .*\{|server-duid )`), "this is ISC DHCP's lease file; let that server send updates"},
 	{regexp.MustCompile(`(?m)^address,(hwaddr|duid),`), "this is Kea's lease file; let Kea's DDNS server send the updates"},
 	{regexp.MustCompile(`"ip-address"\s*:`), "this is libvirt's status file; use tenantctl sync libvirt"},
 	{regexp.MustCompile(`(?m)^\s*Expiry Time\s+MAC`), "this is the output of virsh; use tenantctl sync libvirt"},
@@ -44,6 +44,8 @@ var otherFormats = []struct {
 }
 
 func mendFor(text string) string {
+	const enough = 64 << 10
+	text = text[:min(len(text), enough)]
 	for _, format := range otherFormats {
 		if format.sign.MatchString(text) {
 			return format.mend

@@ -137,7 +137,9 @@ func TestAFileInANeighbouringFormatIsNamed(t *testing.T) {
 		_, err := Parse(text, "")
 		require.ErrorContains(t, err, want, text)
 	}
-	_, err := Parse("", ".TOML")
+	_, err := Parse("```json\n{}\n```", ".json")
+	require.ErrorContains(t, err, "Markdown fence")
+	_, err = Parse("", ".TOML")
 	require.ErrorContains(t, err, "ansible-inventory -i FILE --list")
 }
 

@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -64,10 +65,11 @@ func parseJSON(text string) (*inventory, error) {
 		if syntax := new(json.SyntaxError); errors.As(err, &syntax) {
 			line := 1 + strings.Count(text[:syntax.Offset], "\n")
 			culprit, _ := utf8.DecodeRuneInString(text[max(syntax.Offset-1, 0):])
-			if err := textfile.CheckCharacters(string(culprit), line); err != nil {
-				return nil, err
+			if cause := cmp.Or(textfile.CheckFence(text), textfile.CheckCharacters(string(culprit), line)); cause != nil {
+				return nil, cause
 			}
-			return nil, fmt.Errorf("line %d: %w: save the whole output of ansible-inventory --list, and nothing else", line, err)
+			return nil, fmt.Errorf("line %d: %w: save the whole output of ansible-inventory --list and nothing else; "+
+				"JSON allows no comment, and no comma before a closing bracket", line, err)
 		}
 		return nil, errors.New("the JSON is not an object of groups: give the output of ansible-inventory --list")
 	}

@@ -96,7 +96,7 @@ func (s *Source) unknownHosts(taken snapshot, domains []domain, networks []netwo
 			case slices.ContainsFunc(networks, c.isOn):
 				continue
 			case c.Source.Network != "" && s.selects(c.Source.Network):
-				host.Unknown = fmt.Sprintf("libvirt does not show its network %q: bring that back, or detach the NIC", c.Source.Network)
+				host.Unknown = fmt.Sprintf("libvirt shows no network %q: bring that back, or detach the NIC", c.Source.Network)
 			case taken.mayHide(c):
 				host.Unknown = fmt.Sprintf("its bridge %q may be that of a network which libvirt cannot read", c.Source.Bridge)
 			default:

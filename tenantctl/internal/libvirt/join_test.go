@@ -55,7 +55,7 @@ func TestADomainGetsTheAddressesOfItsMACOnItsNetwork(t *testing.T) {
 func TestADomainOnANetworkThatIsNotShownKeepsWhatItHas(t *testing.T) {
 	elsewhere := domainXML("elsewhere", macA, "network='other'")
 	networks := lab("", leased(macA, "192.0.2.1", 5))
-	require.Equal(t, []string{`elsewhere []libvirt does not show its network "other": bring that back, or detach the NIC`},
+	require.Equal(t, []string{`elsewhere []libvirt shows no network "other": bring that back, or detach the NIC`},
 		joined(t, &Source{NAT: &nat.Filter{}}, networks, elsewhere))
 	require.Empty(t, joined(t, &Source{NAT: &nat.Filter{}, Networks: []string{"lab"}}, networks, elsewhere))
 }
@@ -67,7 +67,8 @@ func TestADomainThatCannotBeReadCostsOnlyItself(t *testing.T) {
 	hosts, err := (&Source{NAT: &nat.Filter{Wanted: nat.All}}).join(taken)
 	require.ErrorAs(t, err, new(*reconcile.PartialError))
 	require.Equal(t, []reconcile.Host{
-		{Name: "a", Addrs: []netip.Addr{netip.MustParseAddr("192.0.2.1")}}, {Name: "b", Unknown: "libvirt cannot read this domain"},
+		{Name: "a", Addrs: []netip.Addr{netip.MustParseAddr("192.0.2.1")}},
+		{Name: "b", Unknown: "libvirt cannot read this domain"},
 	}, hosts)
 }
 
@@ -99,8 +100,8 @@ func withKcliAddress(domain, text string) string {
 func TestKclisAddressIsReadAsPlansHaveIt(t *testing.T) {
 	bridged := domainXML("a", macA, "bridge='br0'")
 	for text, want := range map[string]string{
-		"192.0.2.9": "[a [192.0.2.9]]", " 192.0.2.9/24 ": "[a [192.0.2.9]]", "2001:db8::9": "[a [2001:db8::9]]",
-		"None": "[]", "": "[]", "dhcp": `its <kvirt:ip>, "dhcp", is no address`, "127.0.0.1": "is no address",
+		"192.0.2.9": "[a [192.0.2.9]]", "\n  192.0.2.9/24\n  ": "[a [192.0.2.9]]", "2001:db8::9": "[a [2001:db8::9]]",
+		"None": "[]", "": "[]", "dhcp": `its <kvirt:ip>, "dhcp", is no usable`, "127.0.0.1": "is no usable",
 	} {
 		lines := joined(t, &Source{NAT: &nat.Filter{}}, lab(""), withKcliAddress(bridged, text))
 		require.Contains(t, fmt.Sprint(lines), want)

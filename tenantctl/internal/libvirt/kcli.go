@@ -21,7 +21,7 @@ func (d domain) kcliAddress() (netip.Addr, error) {
 	withoutLength, _, _ := strings.Cut(text, "/")
 	addr, err := netip.ParseAddr(withoutLength)
 	if err != nil || !addr.IsGlobalUnicast() {
-		return netip.Addr{}, fmt.Errorf("its <kvirt:ip>, %.80q, is no address that others can reach: mend it with kcli update vm", text)
+		return netip.Addr{}, fmt.Errorf("its <kvirt:ip>, %.80q, is no usable address: mend it with kcli update vm", text)
 	}
 	return addr.Unmap(), nil
 }

@@ -82,7 +82,8 @@ func (c Reconciler) Run(ctx context.Context, hosts []Host, unread error) (Result
 	r := &round{Reconciler: c, Result: Result{Listed: map[string]Host{}, Held: map[string]bool{}}}
 	err := r.run(ctx, hosts, unread)
 	if held := len(r.held()); err == nil && unread == nil && !r.complete && held > 0 {
-		err = fault.Attention("the source lists no usable hosts, so its %d names are kept: give --allow-empty to remove them", held)
+		err = fault.Attention("the source lists no usable hosts, so its %d names are kept: give --allow-empty to remove them",
+			held)
 	}
 	return r.Result, err
 }
