@@ -47,7 +47,8 @@ func TestEveryListTakesItsStatedLimitAndNoMore(t *testing.T) {
 		write(t, s.Operator, "pools/"+name, pool)
 	}
 	for path, lists := range map[string][]limitedList{
-		"pools/wide": {{"nameservers", 32, "ns%d.example.org"}, {"addresses", 32, "192.0.2.%d"}, {"match_clients", 256, "fd00:%x::/32"}},
+		"pools/wide": {{"nameservers", 32, "ns%d.example.org"}, {"addresses", 32, "192.0.2.%d"},
+			{"match_clients", 256, "fd00:%x::/32"}},
 		"tenants/wide": append([]limitedList{
 			{"networks", 64, "172.16.%d.0/24"}, {"pools", 16, "p%d"}, {"allowed_zones", 64, "z%d.example.org"},
 			{"allow_update_from", 256, "fd00:%x::/32"},
@@ -72,6 +73,7 @@ func TestEveryListTakesItsStatedLimitAndNoMore(t *testing.T) {
 			asArray, err := s.Operator.Write(t.Context(), path, body)
 			if err != nil && list.limit >= hostStringLimit {
 				require.ErrorContains(t, err, "exceeded maximum number of strings")
+				t.Logf("the host itself refuses %s of %s as an array", list.field, path)
 				require.Equal(t, http.StatusBadRequest, stack.Status(err))
 				continue
 			}

@@ -63,7 +63,8 @@ CN = admin.tdemo.mobile.example.net
 // certify has openssl sign a certificate for a key. The signer is a certificate and its key, or empty for a root.
 func certify(t *testing.T, key, subject, extensions, signer, options string) string {
 	t.Helper()
-	dir := folder(t, map[string]string{"key": key, "signer": signer, "extensions": "[wanted]\n" + extensions + "\n" + directories})
+	dir := folder(t,
+		map[string]string{"key": key, "signer": signer, "extensions": "[wanted]\n" + extensions + "\n" + directories})
 	tool.OpenSSL(t, dir, "req", "-new", "-key", "key", "-subj", subject, "-out", "csr")
 	command := "x509 -req -in csr -days 30 -extfile extensions -extensions wanted -out cert "
 	if signer == "" {
@@ -93,7 +94,8 @@ func (r recipe) make(t *testing.T, ownKey string) chain {
 func (c chain) clientsVerdict(t *testing.T, leafPEM string) error {
 	t.Helper()
 	dir := folder(t, map[string]string{"root": c.root, "chain": c.own + c.site, "leaf": leafPEM})
-	said, ok := tool.TryOpenSSL(t, dir, strings.Fields("verify -purpose sslserver -auth_level 2 -CAfile root -untrusted chain leaf")...)
+	said, ok := tool.TryOpenSSL(t, dir,
+		strings.Fields("verify -purpose sslserver -auth_level 2 -CAfile root -untrusted chain leaf")...)
 	if !ok {
 		return errors.New(said)
 	}
@@ -129,41 +131,50 @@ func TestAChainIsAcceptedOnlyIfClientsVerifyWhatItSigns(t *testing.T) {
 		recipe
 		cause string
 	}{
-		"plain":                          {recipe{}, accepted},
-		"dirName of the organization":    {recipe{root: permit + "dirName:example"}, accepted},
-		"dirName in other spelling":      {recipe{site: permit + "dirName:example_in_capitals"}, accepted},
-		"dirName of both units":          {recipe{site: permit + "dirName:ca_unit, permitted;dirName:tenant_unit"}, accepted},
-		"dirName excludes another":       {recipe{site: exclude + "dirName:other"}, accepted},
-		"dirName of another":             {recipe{own: permit + "dirName:other"}, "dirName name constraints"},
-		"dirName with a country":         {recipe{own: permit + "dirName:germany"}, "dirName name constraints"},
-		"dirName of the CA alone":        {recipe{site: permit + "dirName:ca_unit"}, "dirName name constraints"},
-		"dirName of one host":            {recipe{own: permit + "dirName:one_host"}, "dirName name constraints"},
-		"dirName excludes the tenants":   {recipe{root: exclude + "dirName:tenant_unit"}, "dirName name constraints"},
-		"dirName of the tenants alone":   {recipe{site: permit + "dirName:tenant_unit"}, `by dirName the subject of "Held"`},
-		"dirName rules out the site CA":  {recipe{root: permit + "dirName:example", siteSubject: "/O=Other/CN=Site"}, `the subject of "Site"`},
-		"critical dirName":               {recipe{site: "nameConstraints = critical, permitted;dirName:example"}, "critical and hold a dirName"},
-		"otherName and RID":              {recipe{site: permit + upn + "example.net, permitted;RID:1.2.3"}, accepted},
-		"critical RID":                   {recipe{site: "nameConstraints = critical, permitted;RID:1.2.3"}, "critical and hold"},
-		"email, URI and IP":              {recipe{site: permit + "email:example.org, excluded;URI:.org, excluded;IP:0.0.0.0/0.0.0.0"}, accepted},
-		"a permitted email in a subject": {recipe{root: permit + "email:.org", siteSubject: "/CN=Site/emailAddress=ca@pki.org"}, accepted},
-		"another email in a subject":     {recipe{root: permit + "email:example.org", siteSubject: "/CN=Site/emailAddress=ca@pki.org"}, "e-mail address"},
-		"a CA's own DNS name":            {recipe{site: permit + "DNS:" + stack.Domain, own: "subjectAltName = DNS:ca.example.org"}, "ca.example.org"},
-		"a CA's own otherName":           {recipe{site: permit + upn + "example.net", own: "subjectAltName = " + upn + "ca@example.net"}, "an alternative name"},
-		"a CA's own dirName":             {recipe{site: permit + "dirName:example", own: "subjectAltName = dirName:other"}, "an alternative name"},
-		"a maximum":                      {recipe{site: withMaximum}, "a minimum or a maximum"},
-		"non-critical DNS of another":    {recipe{root: permit + "DNS:example.org"}, "exclude the domain"},
+		"plain":                        {recipe{}, accepted},
+		"dirName of the organization":  {recipe{root: permit + "dirName:example"}, accepted},
+		"dirName in other spelling":    {recipe{site: permit + "dirName:example_in_capitals"}, accepted},
+		"dirName of both units":        {recipe{site: permit + "dirName:ca_unit, permitted;dirName:tenant_unit"}, accepted},
+		"dirName excludes another":     {recipe{site: exclude + "dirName:other"}, accepted},
+		"dirName of another":           {recipe{own: permit + "dirName:other"}, "dirName name constraints"},
+		"dirName with a country":       {recipe{own: permit + "dirName:germany"}, "dirName name constraints"},
+		"dirName of the CA alone":      {recipe{site: permit + "dirName:ca_unit"}, "dirName name constraints"},
+		"dirName of one host":          {recipe{own: permit + "dirName:one_host"}, "dirName name constraints"},
+		"dirName excludes the tenants": {recipe{root: exclude + "dirName:tenant_unit"}, "dirName name constraints"},
+		"dirName of the tenants alone": {recipe{site: permit + "dirName:tenant_unit"}, `by dirName the subject of "Held"`},
+		"dirName rules out the site CA": {recipe{root: permit + "dirName:example", siteSubject: "/O=Other/CN=Site"},
+			`the subject of "Site"`},
+		"critical dirName": {recipe{site: "nameConstraints = critical, permitted;dirName:example"},
+			"critical and hold a dirName"},
+		"otherName and RID": {recipe{site: permit + upn + "example.net, permitted;RID:1.2.3"}, accepted},
+		"critical RID":      {recipe{site: "nameConstraints = critical, permitted;RID:1.2.3"}, "critical and hold"},
+		"email, URI and IP": {recipe{site: permit + "email:example.org, excluded;URI:.org, excluded;IP:0.0.0.0/0.0.0.0"}, accepted},
+		"a permitted email in a subject": {recipe{root: permit + "email:.org", siteSubject: "/CN=Site/emailAddress=ca@pki.org"},
+			accepted},
+		"another email in a subject": {recipe{root: permit + "email:example.org",
+			siteSubject: "/CN=Site/emailAddress=ca@pki.org"}, "e-mail address"},
+		"a CA's own DNS name": {recipe{site: permit + "DNS:" + stack.Domain,
+			own: "subjectAltName = DNS:ca.example.org"}, "ca.example.org"},
+		"a CA's own otherName": {recipe{site: permit + upn + "example.net",
+			own: "subjectAltName = " + upn + "ca@example.net"}, "an alternative name"},
+		"a CA's own dirName": {recipe{site: permit + "dirName:example", own: "subjectAltName = dirName:other"},
+			"an alternative name"},
+		"a maximum":                   {recipe{site: withMaximum}, "a minimum or a maximum"},
+		"non-critical DNS of another": {recipe{root: permit + "DNS:example.org"}, "exclude the domain"},
 
-		"policies":                 {recipe{site: "certificatePolicies = 1.2.3\ninhibitAnyPolicy = 0"}, accepted},
-		"a policy required":        {recipe{own: "policyConstraints = requireExplicitPolicy:0"}, "require a certificate policy"},
-		"required just in time":    {recipe{site: "policyConstraints = critical, requireExplicitPolicy:2"}, "require a certificate policy"},
-		"required further down":    {recipe{site: "policyConstraints = critical, requireExplicitPolicy:3"}, accepted},
-		"required by the root":     {recipe{root: "policyConstraints = requireExplicitPolicy:0"}, accepted},
-		"serverAuth among others":  {recipe{site: "extendedKeyUsage = clientAuth, serverAuth"}, accepted},
-		"any usage":                {recipe{site: "extendedKeyUsage = anyExtendedKeyUsage"}, "rules out server certificates"},
-		"a root for clients":       {recipe{root: "extendedKeyUsage = clientAuth"}, "rules out server certificates"},
-		"a root's path length":     {recipe{root: "basicConstraints = critical, CA:TRUE, pathlen:1"}, "pathlen:1"},
-		"a renewed parent":         {recipe{renewed: "subjectKeyIdentifier = hash"}, accepted},
-		"another serial number":    {recipe{own: "authorityKeyIdentifier = keyid, issuer:always", renewed: "#"}, "authority key identifier"},
+		"policies":          {recipe{site: "certificatePolicies = 1.2.3\ninhibitAnyPolicy = 0"}, accepted},
+		"a policy required": {recipe{own: "policyConstraints = requireExplicitPolicy:0"}, "require a certificate policy"},
+		"required just in time": {recipe{site: "policyConstraints = critical, requireExplicitPolicy:2"},
+			"require a certificate policy"},
+		"required further down":   {recipe{site: "policyConstraints = critical, requireExplicitPolicy:3"}, accepted},
+		"required by the root":    {recipe{root: "policyConstraints = requireExplicitPolicy:0"}, accepted},
+		"serverAuth among others": {recipe{site: "extendedKeyUsage = clientAuth, serverAuth"}, accepted},
+		"any usage":               {recipe{site: "extendedKeyUsage = anyExtendedKeyUsage"}, "rules out server certificates"},
+		"a root for clients":      {recipe{root: "extendedKeyUsage = clientAuth"}, "rules out server certificates"},
+		"a root's path length":    {recipe{root: "basicConstraints = critical, CA:TRUE, pathlen:1"}, "pathlen:1"},
+		"a renewed parent":        {recipe{renewed: "subjectKeyIdentifier = hash"}, accepted},
+		"another serial number": {recipe{own: "authorityKeyIdentifier = keyid, issuer:always", renewed: "#"},
+			"authority key identifier"},
 		"the same serial number":   {recipe{own: "authorityKeyIdentifier = keyid, issuer:always"}, accepted},
 		"another key identifier":   {recipe{renewed: "subjectKeyIdentifier = 0102"}, "authority key identifier"},
 		"a short RSA key":          {recipe{siteKey: "genrsa 1024"}, "RSA key of 1024 bits"},

@@ -50,17 +50,19 @@ func TestAFileFromWindowsIsNamedWithACommandThatConvertsIt(t *testing.T) {
 	const fromPKCS7 = "pkcs7 -print_certs"
 
 	for what, c := range map[string]struct{ contents, cause, mend string }{
-		"DER":                          {cer, "binary DER", "x509 -inform der"},
-		"PKCS #7 in DER":               {p7bDER, "PKCS #7", "pkcs7 -inform der -print_certs"},
-		"PKCS #7 in PEM":               {p7b, "PKCS #7", fromPKCS7},
-		"PKCS #7 labelled CERTIFICATE": {strings.NewReplacer("PKCS7", "CERTIFICATE", "\n", "\r\n").Replace(p7b), "PKCS #7", fromPKCS7},
-		"PKCS #7 labelled in full":     {strings.ReplaceAll(p7b, "PKCS7", "PKCS #7 SIGNED DATA"), "PKCS #7", fromPKCS7},
-		"PKCS #7 in bare base64":       {bare(p7b), "PKCS #7", ""},
-		"PFX":                          {pfx, "PKCS #12", "pkcs12 -nokeys"},
-		"PFX in base64":                {base64.StdEncoding.EncodeToString([]byte(pfx)), "holds a private key", ""},
-		"UTF-16":                       {inUTF16(chain, binary.LittleEndian), "UTF-16", ""},
-		"UTF-16 in network order":      {inUTF16(chain, binary.BigEndian), "UTF-16", ""},
-		"bare base64 in UTF-16":        {inUTF16(base64.StdEncoding.EncodeToString([]byte(cer)), binary.LittleEndian), "UTF-16", ""},
+		"DER":            {cer, "binary DER", "x509 -inform der"},
+		"PKCS #7 in DER": {p7bDER, "PKCS #7", "pkcs7 -inform der -print_certs"},
+		"PKCS #7 in PEM": {p7b, "PKCS #7", fromPKCS7},
+		"PKCS #7 labelled CERTIFICATE": {strings.NewReplacer("PKCS7", "CERTIFICATE", "\n", "\r\n").Replace(p7b), "PKCS #7",
+			fromPKCS7},
+		"PKCS #7 labelled in full": {strings.ReplaceAll(p7b, "PKCS7", "PKCS #7 SIGNED DATA"), "PKCS #7", fromPKCS7},
+		"PKCS #7 in bare base64":   {bare(p7b), "PKCS #7", ""},
+		"PFX":                      {pfx, "PKCS #12", "pkcs12 -nokeys"},
+		"PFX in base64":            {base64.StdEncoding.EncodeToString([]byte(pfx)), "holds a private key", ""},
+		"UTF-16":                   {inUTF16(chain, binary.LittleEndian), "UTF-16", ""},
+		"UTF-16 in network order":  {inUTF16(chain, binary.BigEndian), "UTF-16", ""},
+		"bare base64 in UTF-16": {inUTF16(base64.StdEncoding.EncodeToString([]byte(cer)), binary.LittleEndian), "UTF-16",
+			""},
 	} {
 		t.Run(what, func(t *testing.T) {
 			for path, field := range map[string]string{
@@ -87,7 +89,8 @@ func TestAFileFromWindowsIsNamedWithACommandThatConvertsIt(t *testing.T) {
 		})
 	}
 
-	write(t, s.Operator, importCA, fields{"pem_bundle": openssl(t, "pkcs12 -nodes -in file -passin pass:", map[string]string{"file": pfx})})
+	write(t, s.Operator, importCA,
+		fields{"pem_bundle": openssl(t, "pkcs12 -nodes -in file -passin pass:", map[string]string{"file": pfx})})
 
 	crl := string(get(t, s, "", mountURL(s)+"/crl").body)
 	printed, err := sendFile(t, s, "crl/merge", "crl", crl)

@@ -91,7 +91,7 @@ func TestCredsEndWhenTheIdentityStoreTakesTheirHolderOut(t *testing.T) {
 		require.NoError(t, w.site.Host.Root.Delete(ctx, "identity/"+path))
 	}
 	for _, cred := range ending {
-		w.await(cred.Key, badKey)
+		w.awaitEnd(cred.Key)
 	}
 	require.Equal(t, applied, w.try(staying.Key))
 }

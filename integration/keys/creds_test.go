@@ -27,7 +27,7 @@ func TestRevokingALeaseOrItsTokenEndsThatKeyAndKeepsItsRecords(t *testing.T) {
 	require.Equal(t, applied, w.try(second.Key))
 
 	require.NoError(t, w.tenant.API.Auth().Token().RevokeSelfWithContext(t.Context(), ""))
-	w.await(second.Key, badKey)
+	w.awaitEnd(second.Key)
 	require.Equal(t, applied, w.try(w.tenant.Key))
 }
 
@@ -77,5 +77,5 @@ func TestAKeyExpiresOnTimeWhileOpenBaoIsSealed(t *testing.T) {
 	stacktest.Eventually(t, "the host to revoke a lease from before the seal", func() error {
 		return w.tenant.API.Sys().RevokeWithContext(ctx, lasting.LeaseID)
 	})
-	w.await(lasting.Key, badKey)
+	w.awaitEnd(lasting.Key)
 }

@@ -27,14 +27,15 @@ func (w *world) lease(login *stack.Login, args ...string) (output string, err er
 func TestTheCommandLineLooksUpRenewsAndRevokesALease(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, stacktest.SharedHost(t))
-	for door, login := range map[string]*stack.Login{"self": w.tenant.Login, "as/tdemo": w.tenant.Login, "tenants/tdemo": w.site.Operator} {
+	doors := map[string]*stack.Login{"self": w.tenant.Login, "as/tdemo": w.tenant.Login, "tenants/tdemo": w.site.Operator}
+	for door, login := range doors {
 		cred := w.write(login, door+"/creds", nil)
 		require.Equal(t, applied, w.try(cred.Key))
 		for _, command := range []string{"lookup", "renew", "revoke"} {
 			output, err := w.lease(login, command, cred.LeaseID)
 			require.NoError(t, err, output)
 		}
-		w.await(cred.Key, badKey)
+		w.awaitEnd(cred.Key)
 	}
 }
 
@@ -48,8 +49,8 @@ func TestThePoliciesRevokeNoLeaseByPrefixOrOfAnotherMount(t *testing.T) {
 	prefix := path.Dir(own)
 
 	for _, login := range []*stack.Login{w.tenant.Login, w.site.Operator} {
-		for _, args := range [][]string{{"revoke", foreign}, {"revoke", "-prefix", prefix}, {"revoke", "-force", "-prefix", prefix}} {
-			output, err := w.lease(login, args...)
+		for _, args := range [][]string{{foreign}, {"-prefix", prefix}, {"-force", "-prefix", prefix}} {
+			output, err := w.lease(login, append([]string{"revoke"}, args...)...)
 			require.Error(t, err, args)
 			require.Contains(t, output, "permission denied", args)
 		}

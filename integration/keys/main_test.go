@@ -108,11 +108,11 @@ func timeIn(t *testing.T, key issued, field string) time.Time {
 	return at
 }
 
-// await waits for an outcome that the host brings about in its own time.
-func (w *world) await(key stack.Key, outcome string) {
+// awaitEnd waits for the end of a key, which the host brings about in its own time.
+func (w *world) awaitEnd(key stack.Key) {
 	w.t.Helper()
-	stacktest.Eventually(w.t, outcome, func() error {
-		if got := w.try(key); got != outcome {
+	stacktest.Eventually(w.t, badKey, func() error {
+		if got := w.try(key); got != badKey {
 			return fmt.Errorf("got %q", got)
 		}
 		return nil

@@ -58,7 +58,9 @@ func (b *backend) mergeRoute() route {
 			"later CRL of that issuer has a higher number. It can be repeated, and never takes a revocation back.",
 		operations: map[logical.Operation]operation{logical.UpdateOperation: {
 			summary: "Merge in an issuer's last CRL.",
-			takes:   fields{"crl": field(framework.TypeString, "A full CRL of one of the mount's issuers, in PEM. It may be out of date. Required.")},
+			takes: fields{
+				"crl": field(framework.TypeString, "A full CRL of one of the mount's issuers, in PEM. It may be out of date."),
+			},
 			returns: fields{
 				"issuer_id": issuerIDField,
 				"added":     field(framework.TypeInt, "How many of the CRL's entries the engine did not have."),

@@ -26,7 +26,7 @@ func (b *backend) intermediateRoutes() []route {
 			summary: "Make the CA's key and get its CSR.",
 			takes: fields{
 				"key_type": field(framework.TypeString, "rsa, which is the default, or ec."),
-				"key_bits": field(framework.TypeInt, "For rsa: 2048, 3072 (the default) or 4096. For ec: 256 (the default) or 384."),
+				"key_bits": field(framework.TypeInt, "For rsa: 2048, 3072 (the default) or 4096. For ec: 256 or 384."),
 				"force":    field(framework.TypeBool, "Discard the CSR that is out, and its key."),
 			},
 			returns: fields{"csr": field(framework.TypeString, "The request, in PEM.")},

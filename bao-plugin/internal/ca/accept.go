@@ -33,7 +33,8 @@ func Accept(key crypto.Signer, certs []*x509.Certificate, config site.Config, no
 	}
 	domain := config.Domain
 	if cert := issuer.ForbidsDomain(domain); cert != nil {
-		return nil, refusal.Invalid("the name constraints of %s exclude the domain %s: have it signed with permitted;DNS:%s, or correct domain in config", Describe(cert), domain, domain)
+		return nil, refusal.Invalid("the name constraints of %s exclude the domain %s: "+
+			"have it signed with permitted;DNS:%s, or correct domain in config", Describe(cert), domain, domain)
 	}
 	if err := issuer.checkConstraints(); err != nil {
 		return nil, err
@@ -89,7 +90,8 @@ func (i *Issuer) trial(config site.Config, now time.Time) error {
 		options.Intermediates.AddCert(cert)
 	}
 	if _, err := leaf.Verify(options); err != nil {
-		return refusal.Invalid("a trial certificate under this chain does not verify (%v): have the CA signed without the cause", err)
+		return refusal.Invalid("a trial certificate under this chain does not verify (%v): "+
+			"have the CA signed without the cause", err)
 	}
 	return nil
 }
@@ -109,22 +111,28 @@ func checkCA(cert *x509.Certificate, depth int, now time.Time) error {
 	case !cert.IsCA && !versionOneRoot:
 		return refusal.Invalid("%s is not a CA certificate: have it signed with basicConstraints=critical,CA:TRUE", name)
 	case lacks(x509.KeyUsageCertSign), depth == 0 && lacks(x509.KeyUsageCRLSign):
-		return refusal.Invalid("the key usage of %s is too narrow for a CA: have it signed with keyUsage=critical,keyCertSign,cRLSign", name)
+		return refusal.Invalid("the key usage of %s is too narrow for a CA: "+
+			"have it signed with keyUsage=critical,keyCertSign,cRLSign", name)
 	case now.After(cert.NotAfter):
 		return refusal.Invalid("%s expired at %s: have it signed again", name, cert.NotAfter.Format(time.RFC3339))
 	case now.Before(cert.NotBefore):
-		return refusal.Invalid("%s is not valid until %s, and it is now %s: wait, or check both clocks", name, cert.NotBefore.Format(time.RFC3339), now.UTC().Format(time.RFC3339))
+		return refusal.Invalid("%s is not valid until %s, and it is now %s: wait, or check both clocks",
+			name, cert.NotBefore.Format(time.RFC3339), now.UTC().Format(time.RFC3339))
 	case (cert.MaxPathLen > 0 || cert.MaxPathLenZero) && cert.MaxPathLen < depth:
-		return refusal.Invalid("%s has pathlen:%d, and the chain needs %d: have the CSR signed by a CA that may have CAs below it", name, cert.MaxPathLen, depth)
+		return refusal.Invalid("%s has pathlen:%d, and the chain needs %d: "+
+			"have the CSR signed by a CA that may have CAs below it", name, cert.MaxPathLen, depth)
 	case !allowsServers(cert):
-		return refusal.Invalid("the extended key usage of %s rules out server certificates: have it signed with serverAuth, or with no extendedKeyUsage", name)
+		return refusal.Invalid("the extended key usage of %s rules out server certificates: "+
+			"have it signed with serverAuth, or with no extendedKeyUsage", name)
 	case requiresPolicy(cert, depth):
-		return refusal.Invalid("the policy constraints of %s require a certificate policy, and the engine's certificates have none: "+
-			"have it signed without requireExplicitPolicy", name)
+		return refusal.Invalid("the policy constraints of %s require a certificate policy, and tenants' certificates "+
+			"have none: have it signed without requireExplicitPolicy", name)
 	case len(unknown) > 0:
-		return refusal.Invalid("%s has a critical extension, %s, that the engine cannot honour: have it signed without it", name, unknown[0])
+		return refusal.Invalid("%s has a critical extension, %s, that the engine cannot honour: have it signed without it",
+			name, unknown[0])
 	case isRSA && rsaKey.N.BitLen() < minRSABits:
-		return refusal.Invalid("%s has an RSA key of %d bits, which TLS clients reject: have the CSR signed under CAs with %d or more",
+		return refusal.Invalid("%s has an RSA key of %d bits, which TLS clients reject: "+
+			"have the CSR signed under CAs with %d or more",
 			name, rsaKey.N.BitLen(), minRSABits)
 	}
 	return nil
@@ -132,7 +140,8 @@ func checkCA(cert *x509.Certificate, depth int, now time.Time) error {
 
 // allowsServers does not count anyExtendedKeyUsage, since OpenSSL does not.
 func allowsServers(cert *x509.Certificate) bool {
-	return len(cert.ExtKeyUsage)+len(cert.UnknownExtKeyUsage) == 0 || slices.Contains(cert.ExtKeyUsage, x509.ExtKeyUsageServerAuth)
+	unlimited := len(cert.ExtKeyUsage)+len(cert.UnknownExtKeyUsage) == 0
+	return unlimited || slices.Contains(cert.ExtKeyUsage, x509.ExtKeyUsageServerAuth)
 }
 
 // requiresPolicy reports whether requireExplicitPolicy takes effect by the leaf, which is depth+1 certificates further down.

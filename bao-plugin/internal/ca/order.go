@@ -18,7 +18,8 @@ func order(key crypto.Signer, certs []*x509.Certificate) ([]*x509.Certificate, e
 	rest := slices.Clone(certs)
 	next := slices.IndexFunc(rest, func(cert *x509.Certificate) bool { return Certifies(cert, key) })
 	if next < 0 {
-		return nil, refusal.Invalid("the certificate is for another key than the engine's: have the CSR from intermediate/generate/internal signed, and send the result with its chain")
+		return nil, refusal.Invalid("the certificate is for another key than the engine's: " +
+			"have the CSR from intermediate/generate/internal signed, and send the result with its chain")
 	}
 	var chain []*x509.Certificate
 	for {
@@ -44,7 +45,8 @@ func order(key crypto.Signer, certs []*x509.Certificate) ([]*x509.Certificate, e
 		case cause != nil:
 			return nil, cause
 		default:
-			return nil, refusal.Invalid("the certificates do not chain: %s is not the issuer of %s: add the missing CA, or leave out what is not part of the chain", Describe(rest[0]), Describe(top))
+			return nil, refusal.Invalid("the certificates do not chain: %s is not the issuer of %s: "+
+				"add the missing CA, or leave out what is not part of the chain", Describe(rest[0]), Describe(top))
 		}
 	}
 }

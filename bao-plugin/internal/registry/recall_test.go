@@ -80,10 +80,13 @@ func TestCredsFollowTheIdentityStore(t *testing.T) {
 		entities map[string]*site.Caller
 		left     map[string]int
 	}{
-		"no change":                       {map[string]*site.Caller{"vm": &vm, "alice": &alice}, map[string]int{"vm": 2, "alice": 2}},
-		"a workload left its group":       {map[string]*site.Caller{"vm": {EntityID: "vm"}, "alice": &alice}, map[string]int{"alice": 2}},
-		"an administrator left its group": {map[string]*site.Caller{"vm": &vm, "alice": {EntityID: "alice"}}, map[string]int{"vm": 2}},
-		"both are deleted":                {nil, map[string]int{}},
+		"no change": {map[string]*site.Caller{"vm": &vm, "alice": &alice},
+			map[string]int{"vm": 2, "alice": 2}},
+		"a workload left its group": {map[string]*site.Caller{"vm": {EntityID: "vm"}, "alice": &alice},
+			map[string]int{"alice": 2}},
+		"an administrator left its group": {map[string]*site.Caller{"vm": &vm, "alice": {EntityID: "alice"}},
+			map[string]int{"vm": 2}},
+		"both are deleted": {nil, map[string]int{}},
 	} {
 		r, _ := administeredSite(t)
 		identify := func(_ context.Context, id string) (*site.Caller, error) { return c.entities[id], nil }

@@ -35,7 +35,8 @@ type Foreign struct {
 // ReadForeign refuses a CRL that a later one could not continue. The caller has checked its signature.
 func ReadForeign(crl *x509.RevocationList) (Foreign, error) {
 	if crl.Number != nil && crl.Number.BitLen() > maxNumberBits {
-		return Foreign{}, refusal.Invalid("the CRL's number is too high for a later CRL to pass it: sign the CRL again with a lower number")
+		return Foreign{}, refusal.Invalid("the CRL's number is too high for a later CRL to pass it: " +
+			"sign the CRL again with a lower number")
 	}
 	foreign := Foreign{Number: crl.Number}
 	for i, revoked := range crl.RevokedCertificateEntries {
@@ -47,7 +48,8 @@ func ReadForeign(crl *x509.RevocationList) (Foreign, error) {
 		if reason == removeFromCRL {
 			continue
 		}
-		entry := Entry{Serial: SerialOf(revoked.SerialNumber), At: revoked.RevocationTime.Unix(), Reason: reason, NotAfter: unknownEnd}
+		entry := Entry{Serial: SerialOf(revoked.SerialNumber), At: revoked.RevocationTime.Unix(), Reason: reason,
+			NotAfter: unknownEnd}
 		foreign.Entries = append(foreign.Entries, entry)
 	}
 	return foreign, nil
