@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/mholt/acmez/v3/acme"
 	"github.com/stretchr/testify/assert"
@@ -32,7 +33,10 @@ type (
 		Parameters        []parameter
 		Get, Post, Delete *operation
 	}
-	parameter struct{ Name, Description string }
+	parameter struct {
+		Name, Description string
+		Required          bool
+	}
 	operation struct {
 		OperationID, Summary string
 		Parameters           []parameter
@@ -170,6 +174,10 @@ func TestEveryReadAnswersAsDescribedAndNoneHoldsTheCAsKey(t *testing.T) {
 	}
 	write(t, s.Operator, "tenants/tdemo/roles/web", fields{"entity_ids": reader.EntityID, "names": "www"})
 	_, serial := sign(t, tenant, newCSR(t), "api")
+	// A server that reports a stamp which the engine never had gives pools/default/servers and restored their answers.
+	lostStamp := time.Now().UTC().Format(time.RFC3339Nano)
+	_, err = s.DNS.Read(t.Context(), "dns/feed/default", [2]string{"server", "ns1"}, [2]string{"stamp", lostStamp})
+	require.NoError(t, err)
 	fill := strings.NewReplacer("{tenant}", "tdemo", "{pool}", "default", "{key}", "default", "{role}", "web",
 		"{zone}", child, "{peer}", "ns2", "{serial}", serial, "{issuer_id}", imported.Text("issuer_id"), "{id}", acmeAccount(t, s))
 
@@ -185,7 +193,8 @@ func TestEveryReadAnswersAsDescribedAndNoneHoldsTheCAsKey(t *testing.T) {
 			token = tenant.Token()
 		}
 		returns := item.Get.Responses["200"].fields()
-		if slices.ContainsFunc(item.Get.Parameters, func(p parameter) bool { return p.Name == "list" }) {
+		// Where a path can be both read and listed, the document describes the read.
+		if slices.ContainsFunc(item.Get.Parameters, func(p parameter) bool { return p.Name == "list" && p.Required }) {
 			url += "?list=true"
 		}
 		got := get(t, s, token, url)
