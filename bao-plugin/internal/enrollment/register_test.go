@@ -27,35 +27,29 @@ func (w *world) withTwoKeys() *Account {
 }
 
 func TestUsedCredentialsAddKeysOnlyForTheSameClientAtTheSameTime(t *testing.T) {
-	for name, end := range map[string]func(*world, ID) error{
-		"the time has passed": func(w *world, _ ID) error {
-			w.clock = w.clock.Add(parallelTime)
-			return nil
-		},
-		"a restart": func(w *world, _ ID) error {
-			w.Book = New(w.storage, w.now)
-			return nil
-		},
-		"a key change": func(w *world, id ID) error {
+	for name, end := range map[string]func(*world, ID){
+		"the time has passed": func(w *world, _ ID) { w.clock = w.clock.Add(parallelTime) },
+		"a restart":           func(w *world, _ ID) { w.Book = New(w.storage, w.now) },
+		"a key change": func(w *world, id ID) {
 			_, err := w.ChangeKey(t.Context(), id, w.key())
-			return err
+			require.NoError(t, err)
 		},
-		"deactivation": func(w *world, id ID) error {
+		"deactivation": func(w *world, id ID) {
 			_, err := w.Deactivate(t.Context(), id)
-			return err
+			require.NoError(t, err)
 		},
-		"the most keys": func(w *world, id ID) (err error) {
-			for i := 2; i < maxKeys && err == nil; i++ {
-				_, err = w.registerFrom(clientAddress, id)
+		"the most keys": func(w *world, id ID) {
+			for range maxKeys - 2 {
+				_, err := w.registerFrom(clientAddress, id)
+				require.NoError(t, err)
 			}
-			return err
 		},
 	} {
 		w := newWorld(t)
 		id := w.withTwoKeys().ID
 		_, err := w.registerFrom("192.0.2.2", id)
 		require.Equal(t, acme.BadBinding(), err, "another address")
-		require.NoError(t, end(w, id), name)
+		end(w, id)
 		_, err = w.registerFrom(clientAddress, id)
 		require.Equal(t, acme.BadBinding(), err, name)
 	}

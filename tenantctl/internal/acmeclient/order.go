@@ -61,9 +61,9 @@ func (c *Client) Issue(ctx context.Context, account acme.Account, wanted Order, 
 		return "", renewAt, err
 	}
 	chain = string(offered[0].ChainPEM)
-	certs, err := keypair.ParseCertificates(chain)
-	if err != nil || offered[0].RenewalInfo == nil {
-		return chain, renewAt, nil // The caller judges the chain.
+	certs, _ := keypair.ParseCertificates(chain) // The caller judges the chain.
+	if len(certs) == 0 || offered[0].RenewalInfo == nil {
+		return chain, renewAt, nil
 	}
 	// The library has asked for renewal information along with the chain.
 	info := offered[0].RenewalInfo
