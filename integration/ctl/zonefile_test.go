@@ -65,8 +65,10 @@ func (m importer) dig() string {
 
 func (m importer) compileZone(text string, args ...string) (string, error) {
 	out := filepath.Join(m.t.TempDir(), "compiled")
-	args = append(args, "-i", "none", "-k", "ignore", "-n", "ignore", "-m", "ignore", "-r", "ignore", "-o", out, m.demo.Zone, m.save(text))
-	log, err := exec.CommandContext(m.t.Context(), stacktest.Tool(m.t, "named-compilezone", "bind9-utils"), args...).CombinedOutput()
+	args = append(args, "-i", "none", "-k", "ignore", "-n", "ignore", "-m", "ignore", "-r", "ignore")
+	args = append(args, "-o", out, m.demo.Zone, m.save(text))
+	program := stacktest.Tool(m.t, "named-compilezone", "bind9-utils")
+	log, err := exec.CommandContext(m.t.Context(), program, args...).CombinedOutput()
 	if err != nil {
 		return "", fmt.Errorf("%w: %s", err, log)
 	}

@@ -30,6 +30,7 @@ CAA 128 issue ""
 CAA 0 issue "a;¦b=\\c\"\255"
 CAA 0 iodef "`+strings.Repeat("long", 300)+`"
 CERT pkix 1 rsasha256 AAAA AAAA
+CERT 3 1 NSEC3RSASHA1 AAAA
 CERT IPKIX 1 NSEC3RSASHA1 AAAA
 CERT 9 1 99 AA==
 CNAME @
@@ -51,7 +52,7 @@ HHIT AAAA AAAA
 HINFO "a¦b" c
 HINFO "" ""
 HIP 2 AB AAAA a b.example.
-HTTPS 0 alias
+HTTPS 0 "alias"
 HTTPS 1 . alpn=h2 port=8443
 HTTPS 1 . port="1" alpn="h2,h3" mandatory=port,key1 key65000=a\032b no-default-alpn
 HTTPS 1 . key1=\002h2 key3=\000\001 key8
@@ -146,7 +147,8 @@ func (w *zoneWriter) ttl() string {
 }
 
 func (w *zoneWriter) endLine() {
-	w.text.WriteString(w.oneOf("", "", "", " ", "; a \" ( remark", " ;; é\u00a0)", "\n", "\n \t\n; $TTL 1", "\n  ; indented") + "\n")
+	end := w.oneOf("", "", "", " ", "; a \" ( remark", " ;; é\u00a0)", "\n", "\n \t\n; $TTL 1", "\n  ; indented")
+	w.text.WriteString(end + "\n")
 }
 
 // record writes a record at a full name.

@@ -33,7 +33,8 @@ func checkRaise(z *zone.Zone, serial uint32, s scope.Scope) *refusal.Refusal {
 	case serial == 0: // RFC 2136 §7.11
 		return refusal.Apex.Because("%s SOA: some secondaries read the serial 0 as none: use 1", z.Apex())
 	case !zone.SerialAfter(serial, present):
-		return refusal.Apex.Because("%s SOA: the serial is %d, and %d is not after it: a serial rises by 1 to 2147483647 (RFC 1982)",
+		return refusal.Apex.Because(
+			"%s SOA: the serial is %d, and %d is not after it: a serial rises by 1 to 2147483647 (RFC 1982)",
 			z.Apex(), present, serial)
 	}
 	return nil

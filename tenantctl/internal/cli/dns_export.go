@@ -17,7 +17,8 @@ func (r dnsExportResult) Text() string { return r.File }
 func newDNSExportCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use: "export [ZONE]", Short: "Print a zone as a zone file", Args: cobra.MaximumNArgs(1),
-		Example: "  tenantctl dns export > tdemo.zone\n  tenantctl dns export 129.20.10.in-addr.arpa", ValidArgsFunction: cobra.NoFileCompletions,
+		Example:           "  tenantctl dns export > tdemo.zone\n  tenantctl dns export 129.20.10.in-addr.arpa",
+		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			p, zone, err := a.publisherAndZone(cmd.Context(), args)
 			if err != nil {

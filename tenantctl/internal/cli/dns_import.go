@@ -38,7 +38,7 @@ of a zone that moves here fetch it.`,
 	flags := cmd.Flags()
 	flags.BoolVar(&options.prune, "prune", false, "make the zone equal the file: remove every record that is not in it")
 	flags.BoolVar(&options.force, "force", false, "let --prune remove more than half of the zone's records")
-	flags.BoolVar(&options.dotlessFull, "dotless-full", false, "read a name like mx.example.net, with no final dot, as a full name")
+	flags.BoolVar(&options.dotlessFull, "dotless-full", false, "read a dotless name like mx.example.net as a full name")
 	flags.BoolVar(&options.dotlessRelative, "dotless-relative", false, "read such a name as relative to the origin, as BIND does")
 	a.writes(cmd)
 	a.waits(cmd)

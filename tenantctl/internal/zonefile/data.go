@@ -201,8 +201,10 @@ func digest(sizes map[byte]int) field {
 	}
 }
 
-func domain(e *encoder) {
-	name, err := e.fullName(e.next("a name"))
+func domain(e *encoder) { e.putName(e.next("a name")) }
+
+func (e *encoder) putName(text string) {
+	name, err := e.fullName(text)
 	e.check(err)
 	wire, err := packName(name)
 	e.check(err)

@@ -158,7 +158,8 @@ func (p *parser) takeOwner(e entry, rrtype uint16) (err error) {
 		return fmt.Errorf("%s is outside the zone %s: remove it, or name the zone that this file is for", p.owner, p.zone)
 	// The zone's name twice comes of an $ORIGIN with no final dot, which is told as a doubt.
 	case rrtype == dns.TypeSOA && !strings.EqualFold(p.owner, p.zone) && !strings.EqualFold(p.owner, p.zone+p.zone):
-		return fmt.Errorf("the SOA is that of %s, and not of %s: remove it, or name the zone that this file is for", p.owner, p.zone)
+		return fmt.Errorf("the SOA is that of %s, and not of %s: remove it, or name the zone that this file is for",
+			p.owner, p.zone)
 	}
 	return nil
 }

@@ -54,7 +54,7 @@ func (s *scanner) next() (entry, error) {
 			depth++
 		case ')':
 			if depth == 0 {
-				return e, atLine(s.line, errors.New("a parenthesis closes that was not opened: remove it, or put the text in quotes"))
+				return e, atLine(s.line, errors.New("there is a ) with no (: remove it, or put the text in quotes"))
 			}
 			depth--
 		case ';':

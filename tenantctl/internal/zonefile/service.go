@@ -15,6 +15,9 @@ var serviceKeys = map[string]dns.SVCBKey{
 	"ohttp": dns.SVCB_OHTTP,
 }
 
+// serviceTarget is the one name in a record's data that BIND takes in quotes too.
+func serviceTarget(e *encoder) { e.putName(e.take("a name").text) }
+
 // serviceParameters is the end of SVCB and HTTPS: pairs in any order, which are stored by key (RFC 9460 §2.1, §2.2).
 func serviceParameters(e *encoder) {
 	values := map[dns.SVCBKey][]byte{}

@@ -70,6 +70,9 @@ func exactText(rr dns.RR) (string, error) {
 		return "", err
 	}
 	h, text := rr.Header(), Text(rr)
+	if cert, ok := rr.(*dns.CERT); ok { // the library's names for some algorithms are not BIND's
+		text = fmt.Sprintf("%d %d %d %s", cert.Type, cert.KeyTag, cert.Algorithm, cert.Certificate)
+	}
 	back, err := Record(h.Name, h.Rrtype, h.Ttl, text)
 	// BIND 9.18 has no name for this parameter.
 	tooNew := (h.Rrtype == dns.TypeSVCB || h.Rrtype == dns.TypeHTTPS) && strings.Contains(text, "ohttp")

@@ -86,13 +86,14 @@ func read(t *testing.T, text string, dotless Dotless) (*File, string) {
 
 func TestAFileIsReadAsBINDReadsIt(t *testing.T) {
 	for text, want := range map[string]string{
-		"@ SOA a. b. (6 900 600 86400 3600)\npc 0 TXT a\nwww TXT b": `pc.example.org. 0 IN TXT "a"; www.example.org. 3600 IN TXT "b"`,
-		"@ 5 SOA a. b. 6 9 6 8 3600\npc 0 TXT a\nwww TXT b":         `pc.example.org. 0 IN TXT "a"; www.example.org. 0 IN TXT "b"`,
-		"t 1 HTTPS 1 . (\nalpn=h2\nport=8443\n)":                    `t.example.org. 1 IN HTTPS 1 . alpn="h2" port="8443"`,
-		"@ 1 IPSECKEY 1 0 2 . AAAA\n TXT a":                         `example.org. 1 IN IPSECKEY 1 0 2 . AAAA; example.org. 1 IN TXT "a"`,
-		"@ 1 TXT \"a\\\nb\"":                                        `example.org. 1 IN TXT "a\010b"`,
-		"$ORIGIN .\nexample.org 1 MX 1 mx.example.net":              "example.org. 1 IN MX 1 mx.example.net.",
-		"@ 1 MX 1 mail.site1":                                       "example.org. 1 IN MX 1 mail.site1.example.org.",
+		"@ SOA a. b. (6 900 600 86400 3600)\npc 0 TXT a\nwww TXT b": "" +
+			`pc.example.org. 0 IN TXT "a"; www.example.org. 3600 IN TXT "b"`,
+		"@ 5 SOA a. b. 6 9 6 8 3600\npc 0 TXT a\nwww TXT b": `pc.example.org. 0 IN TXT "a"; www.example.org. 0 IN TXT "b"`,
+		"t 1 HTTPS 1 . (\nalpn=h2\nport=8443\n)":            `t.example.org. 1 IN HTTPS 1 . alpn="h2" port="8443"`,
+		"@ 1 IPSECKEY 1 0 2 . AAAA\n TXT a":                 `example.org. 1 IN IPSECKEY 1 0 2 . AAAA; example.org. 1 IN TXT "a"`,
+		"@ 1 TXT \"a\\\nb\"":                                `example.org. 1 IN TXT "a\010b"`,
+		"$ORIGIN .\nexample.org 1 MX 1 mx.example.net":      "example.org. 1 IN MX 1 mx.example.net.",
+		"@ 1 MX 1 mail.site1":                               "example.org. 1 IN MX 1 mail.site1.example.org.",
 	} {
 		_, got := read(t, text, DotlessIsError)
 		assert.Equal(t, want, got)
@@ -101,7 +102,7 @@ func TestAFileIsReadAsBINDReadsIt(t *testing.T) {
 
 func TestAnSOAIsReadInEachOfCloudflaresForms(t *testing.T) {
 	for _, start := range []string{"example.org", "Example.ORG.", "@", "$ORIGIN example.org.\nexample.org"} {
-		for _, names := range []string{"a.example.com dns.example.com", "a.example.com. dns.example.com.", "example.org root.example.org"} {
+		for _, names := range []string{"a.test dns.test", "a.test. dns.test.", "example.org root.example.org"} {
 			text := start + " 3600 IN SOA " + names + " 2049453583 10000 2400 604800 3600\n TXT a"
 			f, got := read(t, text, DotlessIsError)
 			assert.Equal(t, `example.org. 3600 IN TXT "a"`, got)
@@ -142,7 +143,8 @@ func FuzzWhatIsReadIsWrittenAndReadBackTheSame(f *testing.F) {
 	for _, seed := range []string{
 		"$TTL 1h\n@ MX 10 mail\n  TXT \"a\\\"; \\\\ é\" \"\"\n$ORIGIN sub\n* 5 AAAA ::1\n", `\036TTL 1 A 192.0.2.1`, `\035a\.b\032 1 CNAME \@`,
 		`a 1 TYPE65280 \# 0`, `a 1 NULL \# 2 0a3b`, `a 1 CAA 0 issue "a; \\b"`, `a 1 HTTPS 1 . alpn=h2,h3`, `a 1 SSHFP 1 9 AB`,
-		"a LOC 1 2 3.4 N 5 E 6m 7", "a APL !1:192.0.2.0/24", "a A6 9 ::1 b", "a WKS 192.0.2.1 6 25", "a.example.org.example.org. TXT x",
+		"a LOC 1 2 3.4 N 5 E 6m 7", "a APL !1:192.0.2.0/24", "a A6 9 ::1 b", "a WKS 192.0.2.1 6 25",
+		"a.example.org.example.org. TXT x",
 	} {
 		f.Add(seed)
 	}
