@@ -49,6 +49,7 @@ func (s *faultSite) violations() string {
 		check.Equal(s.bystander, site.describe(faultBystander), "the bystander is untouched")
 		site.checkTenants(check)
 		site.checkFeed(check)
+		site.checkServers(check)
 		site.checkCRL(check)
 		site.checkCertificates(check) // Last, because it signs.
 	}
@@ -185,6 +186,12 @@ func (s *faultSite) checkFeed(check *assert.Assertions) {
 			check.NotContains(s.encoded(entry.Keys), secret, "a deleted tenant's key is in the feed")
 		}
 	}
+}
+
+func (s *faultSite) checkServers(check *assert.Assertions) {
+	page := s.must(logical.ReadOperation, "dns/feed/default", map[string]any{"server": "ns1", "stamp": s.stamp})
+	check.False(page.Mark.At.Before(s.mark.At), "a mark that was sent is stored")
+	check.Empty(s.must(logical.ReadOperation, "restored", nil).whole, "a stamp that was sent is stored")
 }
 
 func (s *faultSite) encoded(keys []feed.Key) string {

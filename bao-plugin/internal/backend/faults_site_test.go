@@ -87,8 +87,11 @@ type faultSite struct {
 	roles       map[string][]string
 	deadSecrets []string
 	follower    faultFollower
-	lastCRL     *x509.RevocationList
-	bystander   string
+	// mark and stamp are the last that the DNS server was sent.
+	mark      feed.Mark
+	stamp     string
+	lastCRL   *x509.RevocationList
+	bystander string
 }
 
 // newFaultSite has two tenants, each with keys, a role, and certificates of which one is revoked.
@@ -110,6 +113,7 @@ func newFaultSite(t *testing.T) *faultSite {
 		}
 		require.NoError(t, s.revoke(s.certs[len(s.certs)-1], "superseded"))
 	}
+	s.report("a.1")
 	s.follow(&s.follower)
 	s.lastCRL, s.bystander = s.crl(), s.describe(faultBystander)
 	return s
@@ -145,6 +149,8 @@ type faultAnswer struct {
 	Keys                                     []string
 	More                                     bool
 	Tenants                                  []feed.Tenant
+	Mark                                     feed.Mark
+	Stamp                                    string
 
 	whole string
 }
@@ -169,6 +175,14 @@ func (s *faultSite) must(operation logical.Operation, path string, data map[stri
 	answer, err := s.call(operation, path, data)
 	require.NoError(s.t, err, path)
 	return answer
+}
+
+// report polls as a DNS server whose store is at a position. A write that fails must not cost it the page.
+func (s *faultSite) report(position string) {
+	report := map[string]any{"server": "ns1", "store": "a", "position": position, "follows": s.mark.Position, "stamp": s.stamp}
+	page := s.must(logical.ReadOperation, "dns/feed/default", report)
+	require.NotEmpty(s.t, page.Tenants)
+	s.mark, s.stamp = page.Mark, page.Stamp
 }
 
 func (s *faultSite) onboard(name string) error {

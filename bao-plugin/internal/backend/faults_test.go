@@ -21,9 +21,17 @@ var faultChanges = map[string]func(*faultSite) func() error{
 	},
 	"delete a zone":       faultZoneLoss(logical.DeleteOperation, faultZone, nil),
 	"take an entry away":  faultZoneLoss(logical.UpdateOperation, "tenants/"+faultTenant, map[string]any{"allowed_zones": "", "force": true}),
+	"poll":                faultPoll,
 	"revoke":              faultRevocation("superseded"),
 	"revoke a leaked key": faultRevocation("key_compromise"),
 	"delete":              func(s *faultSite) func() error { return func() error { return s.delete(faultTenant) } },
+}
+
+func faultPoll(s *faultSite) func() error {
+	return func() error {
+		s.report("a.2")
+		return nil
+	}
 }
 
 // faultRevocation also fetches the CRL, which may write.
