@@ -90,7 +90,8 @@ func TestTheFirstStoreGetsTheMarkAndOnlyItsFollowerMovesIt(t *testing.T) {
 	first := report(t, s, "server=ns1", "store=a", "position=a.1")
 	require.Equal(t, &mark{"a", "a.1", first.Time}, first.Mark)
 	require.Equal(t, first.Mark, report(t, s, "server=ns2", "store=b", "position=b.9").Mark)
-	require.Equal(t, first.Mark, report(t, s, "server=foreign", "store=c", "position=c.1", "follows=a.1", "domains=example.org.").Mark)
+	foreign := report(t, s, "server=foreign", "store=c", "position=c.1", "follows=a.1", "domains=example.org.")
+	require.Equal(t, first.Mark, foreign.Mark)
 	second := report(t, s, "server=ns1", "store=a", "position=a.2", "follows=a.1", "domains="+stack.Domain+".")
 	require.Equal(t, &mark{"a", "a.2", second.Time}, second.Mark)
 	require.Equal(t, start.Version, second.Version)
@@ -153,7 +154,8 @@ func TestAnOddReportStillGetsItsPage(t *testing.T) {
 	s := stacktest.SiteWithoutCA(t, stacktest.SharedHost(t))
 	write(t, s.Operator, "tenants/tdemo", nil)
 	for _, odd := range []string{
-		"from_a_later_release=1", "stamp=yesterday", "revived_key_count=many", "orphan_zones=,\x00,\xff", "store=" + strings.Repeat("s", 4000),
+		"from_a_later_release=1", "stamp=yesterday", "revived_key_count=many", "orphan_zones=,\x00,\xff",
+		"store=" + strings.Repeat("s", 4000),
 	} {
 		require.Len(t, report(t, s, "server=ns1", odd).Tenants, 1, odd)
 	}

@@ -77,7 +77,8 @@ func TestAPageHasTheDocumentedForm(t *testing.T) {
 	write(t, s.Operator, "tenants/tdemo", fields{"index": 1, "force": true})
 	require.NoError(t, s.Operator.Delete(t.Context(), "tenants/gone"))
 
-	response := read(t, s.DNS, "dns/feed/default", [2]string{"server", "ns1"}, [2]string{"store", "a"}, [2]string{"position", "a.1"})
+	report(t, s, "server=ns1", "store=a", "position=a.1")
+	response := read(t, s.DNS, "dns/feed/default")
 	got, err := json.Marshal(response.Data)
 	require.NoError(t, err)
 	got = regexp.MustCompile(`\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{1,9})?Z`).ReplaceAll(got, []byte("T"))
@@ -166,7 +167,8 @@ func TestAPoolLearnsOnlyOfItsOwnTenants(t *testing.T) {
 	require.Equal(t, keys, inEdge().Keys)
 	left := inDefault()
 	require.NotZero(t, left.DeletedAt)
-	require.Equal(t, feedTenant{Name: "tdemo", Zone: zone + ".", DeletedAt: left.DeletedAt, DeletedGrant: first.Zones[0].CreatedAt}, left)
+	granted := first.Zones[0].CreatedAt
+	require.Equal(t, feedTenant{Name: "tdemo", Zone: zone + ".", DeletedAt: left.DeletedAt, DeletedGrant: granted}, left)
 
 	require.NoError(t, s.Operator.Delete(t.Context(), "tenants/unknown"))
 	require.NotZero(t, inDefault().DeletedAt)

@@ -13,7 +13,7 @@ import (
 
 // reportFields are all text, because the SDK would fail the whole poll for a number or a time that it cannot read.
 var reportFields = fields{
-	"server":               field(framework.TypeString, "The DNS server's name. Without it, the engine keeps nothing of the read."),
+	"server":               field(framework.TypeString, "The DNS server's name. Without it, nothing of the read is kept."),
 	"release":              field(framework.TypeString, "The server's version."),
 	"domains":              field(framework.TypeString, "The domains of the zones that the server holds, with commas between."),
 	"store":                field(framework.TypeString, "The identity of the server's store."),
@@ -50,7 +50,7 @@ func (b *backend) feedRoutes() []route {
 				"more":    field(framework.TypeBool, "Whether another page is ready."),
 				"time":    field(framework.TypeTime, "When the page was made."),
 				"domain":  field(framework.TypeString, "The site's domain. Absent before config is written."),
-				"mark":    field(framework.TypeMap, "The store that has the pool's records. Absent until a server has reported one."),
+				"mark":    field(framework.TypeMap, "The store that has the pool's records, once a server has reported."),
 				"stamp":   field(framework.TypeTime, "What to send next as stamp. Absent until a server has polled."),
 				"pool":    field(framework.TypeMap, "The pool's SOA and NS data. Absent if there is no such pool."),
 				"peers":   field(framework.TypeSlice, "The pool's own peers that changed, or were deleted."),

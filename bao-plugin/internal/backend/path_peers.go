@@ -70,8 +70,10 @@ func (b *backend) routesOf(o peerOwner) []route {
 		synopsis: "A secondary that may transfer " + o.reach + ".",
 		help:     "Returns the peer's key, and configuration for BIND and for Knot. The first write makes the key, and a later one keeps it. The key works only from the peer's address, and never for updates.",
 		operations: map[logical.Operation]operation{
-			logical.ReadOperation:   {summary: "Read a peer, its key and its configuration.", returns: peerFields, handle: o.read},
-			logical.UpdateOperation: {summary: "Make or change a peer.", takes: o.takes, withheld: o.withheld, returns: peerFields, handle: b.writePeer(o)},
+			logical.ReadOperation: {summary: "Read a peer, its key and its configuration.", returns: peerFields, handle: o.read},
+			logical.UpdateOperation: {
+				summary: "Make or change a peer.", takes: o.takes, withheld: o.withheld, returns: peerFields, handle: b.writePeer(o),
+			},
 			logical.DeleteOperation: {summary: "Delete a peer. The secondary keeps its copies until they expire.", handle: o.delete},
 		},
 	}, {
@@ -81,7 +83,9 @@ func (b *backend) routesOf(o peerOwner) []route {
 		synopsis: "A new secret for a peer, with no outage.",
 		help:     "The key keeps its name. Both secrets work during the overlap: give the secondary its new configuration before that ends.",
 		operations: map[logical.Operation]operation{
-			logical.UpdateOperation: {summary: "Rotate a peer's key.", takes: rotationFields, returns: peerFields, handle: o.rotate},
+			logical.UpdateOperation: {
+				summary: "Rotate a peer's key.", takes: rotationFields, returns: peerFields, handle: o.rotate,
+			},
 		},
 	}}
 }

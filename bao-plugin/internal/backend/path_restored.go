@@ -21,8 +21,8 @@ func (b *backend) restoredRoutes() []route {
 				returns: fields{
 					"noticed_at":  field(framework.TypeString, "When the engine learned of the loss, in RFC 3339."),
 					"server":      field(framework.TypeString, "The DNS server that showed it."),
-					"restored_to": field(framework.TypeString, "The mount has every change up to this time. Empty after a rebuild."),
-					"lost_until":  field(framework.TypeString, "Changes were lost at least up to this time. Empty if no server could tell."),
+					"restored_to": field(framework.TypeString, "The mount has every change up to this time. May be empty."),
+					"lost_until":  field(framework.TypeString, "Changes were lost at least up to this time. May be empty."),
 					"crl_merged":  field(framework.TypeBool, "Whether a CRL has been merged in since the restore."),
 				},
 				handle: b.readRestored,

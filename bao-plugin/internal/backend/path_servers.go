@@ -31,7 +31,7 @@ func (b *backend) serverRoutes() []route {
 				summary: "Read the last reports of a pool's servers.",
 				returns: fields{
 					"servers": field(framework.TypeSlice, "Each server's last report, in order of name."),
-					"mark":    field(framework.TypeMap, "The store that has the pool's records. Null until a server has reported one."),
+					"mark":    field(framework.TypeMap, "The store that has the pool's records, or null."),
 				},
 				handle: b.readServers,
 			},

@@ -122,7 +122,8 @@ func TestPeersAreBoundedAndWritingOneAgainChangesNothing(t *testing.T) {
 		version, before := s.page("default", "").Version, s.do(logical.ReadOperation, owner+"/peers/p00", nil)
 		require.Equal(t, before, s.write(owner+"/peers/p00", address))
 		idle := s.page("default", version)
-		require.Equal(t, feed.Page{Version: version, Time: idle.Time, Domain: idle.Domain, Pool: idle.Pool, PoolLife: idle.PoolLife}, idle)
+		want := feed.Page{Version: version, Time: idle.Time, Domain: idle.Domain, Pool: idle.Pool, PoolLife: idle.PoolLife}
+		require.Equal(t, want, idle)
 
 		s.do(logical.DeleteOperation, owner+"/peers/p01", nil)
 		require.Equal(t, []string{"p02", "p03"}, s.do(logical.ListOperation, owner+"/peers/", body{"after": "p00", "limit": 2}).Data["keys"])

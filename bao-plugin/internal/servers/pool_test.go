@@ -53,9 +53,8 @@ func TestOfStoresThatCompeteOneGetsTheMarkAndTheOthersShowAsHeldBack(t *testing.
 	for i := range pages {
 		name := fmt.Sprint("ns", i)
 		pages[i] = feed.Page{Time: w.clock, Pool: &feed.Pool{Name: "default"}, PoolLife: w.life}
-		group.Go(func() {
-			assert.NoError(t, w.tracker.Poll(t.Context(), &pages[i], query{"server": name, "store": name, "position": name}.report()))
-		})
+		report := query{"server": name, "store": name, "position": name}.report()
+		group.Go(func() { assert.NoError(t, w.tracker.Poll(t.Context(), &pages[i], report)) })
 	}
 	group.Wait()
 	pool := w.pool()
@@ -94,7 +93,8 @@ func TestNothingIsKeptOfAReaderThatIsNoServerOfThisPool(t *testing.T) {
 	w := newWorld(t)
 	const lost = "2030-01-01T00:00:00Z"
 	w.pollWithReset(query{"store": "a", "position": "a.1", "stamp": lost}, feed.ResetUnknown)
-	w.pollWithReset(query{"server": "ns1", "store": "a", "position": "a.1", "stamp": lost, "domains": "example.org."}, feed.ResetUnknown)
+	foreign := query{"server": "ns1", "store": "a", "position": "a.1", "stamp": lost, "domains": "example.org."}
+	w.pollWithReset(foreign, feed.ResetUnknown)
 	noPool := feed.Page{Reset: feed.ResetUnknown}
 	require.NoError(t, w.tracker.Poll(t.Context(), &noPool, query{"server": "ns1", "stamp": lost}.report()))
 	require.Equal(t, lost, noPool.Stamp.Format(time.RFC3339), "the server keeps its stamp")

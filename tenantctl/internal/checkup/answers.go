@@ -116,7 +116,8 @@ func (c *checkup) checkDelegation(ctx context.Context) {
 		c.path("delegations"))
 	var wrong []string
 	for _, zone := range slices.Sorted(maps.Keys(c.origins)) {
-		reply, err := c.exchange(ctx, new(dns.Client), resolver, new(dns.Msg).SetQuestion(dns.Fqdn(zone), dns.TypeSOA).SetEdns0(ednsSize, false))
+		query := new(dns.Msg).SetQuestion(dns.Fqdn(zone), dns.TypeSOA).SetEdns0(ednsSize, false)
+		reply, err := c.exchange(ctx, new(dns.Client), resolver, query)
 		if err != nil {
 			c.fail("delegation", "check that it runs, or name another with --resolver. If it does run, "+mend, "the resolver %s gives no answer for %s: %v", resolver, zone, err)
 			return

@@ -62,7 +62,8 @@ func (c *checkup) checkPrimary(ctx context.Context, p *pool) bool {
 	case reply == nil:
 		return c.fail("feed", c.reachMend(p, "update_server"), "pool %s: the update server %s does not answer over UDP: %v", p.Name, pr.server, err)
 	case failureReason(reply) != "":
-		return c.fail("feed", failureMend, "pool %s: %s answers SERVFAIL for %s: %q", p.Name, pr.server, pr.zone, failureReason(reply))
+		return c.fail("feed", failureMend, "pool %s: %s answers SERVFAIL for %s: %q",
+			p.Name, pr.server, pr.zone, failureReason(reply))
 	case err != nil:
 		return c.fail("feed", c.feedMend(p), "pool %s: %s does not follow the feed: %v", p.Name, pr.server, err)
 	case soaOf(reply, pr.zone) == nil:

@@ -80,7 +80,8 @@ func (c *checkup) checkLeftovers(p *pool, servers []server) {
 	// Zones come first, because deleting an earlier holder also deletes its keys.
 	for _, zone := range contested.names {
 		c.fail("restored", c.contestedMend(p, zone),
-			"pool %s: the engine lists an earlier holder of %s, and the DNS server keeps its records for the later one", p.Name, zone)
+			"pool %s: the engine lists an earlier holder of %s, and the DNS server keeps its records for the later one",
+			p.Name, zone)
 	}
 	c.noteUnnamed(p, contested, "contested zones")
 	for _, key := range revived.names {

@@ -63,7 +63,8 @@ func (c *checkup) checkServers(ctx context.Context, p *pool) []server {
 	case err != nil:
 		c.fail("servers", "give the token deploy/policies/operator.hcl, and try `bao read "+c.path(path)+"`", "%v", err)
 	case len(list.Servers) == 0:
-		c.note("servers", Warning, "start or upgrade it. If it runs, "+c.feedMend(p), "pool %s: no DNS server has reported", p.Name)
+		mend := "start or upgrade it. If it runs, " + c.feedMend(p)
+		c.note("servers", Warning, mend, "pool %s: no DNS server has reported", p.Name)
 	}
 
 	var polling []server
