@@ -70,6 +70,13 @@ func TestAWorkloadReadsItsShareAndNotWhoElseIsInTheTenant(t *testing.T) {
 	w.operate("tenants/tdemo/roles/db", fields{"names": "db"})
 	self, err := w.vm.Read(t.Context(), "self")
 	require.NoError(t, err)
+	creds, err := w.vm.Write(t.Context(), "self/creds", nil)
+	require.NoError(t, err)
+	require.Equal(t, map[string]any{
+		"server": creds.Data["server"], "addresses": creds.Data["addresses"], "zones": creds.Data["zones"],
+		"primary": "ns1.mobile.example.net",
+	}, self.Data["view"])
+	delete(self.Data, "view")
 	got, err := json.Marshal(self.Data)
 	require.NoError(t, err)
 	require.JSONEq(t, `{"name": "tdemo", "zone": "tdemo.mobile.example.net", "subnet": "10.20.129.0/24", "networks": [],

@@ -206,10 +206,14 @@ func (b *backend) keyResponse(ctx context.Context, tenant site.Tenant, key site.
 		return nil, err
 	}
 	response.Data["zones"], response.Data["server"] = texts(tenant.ZonesIn(key.Pool)), pool.UpdateServer.HostPort()
+	response.Data["addresses"] = hostPorts(pool)
+	return response, nil
+}
+
+func hostPorts(pool *site.Pool) []string {
 	addresses := make([]string, len(pool.Addresses))
 	for i, address := range pool.Addresses {
 		addresses[i] = address.HostPort()
 	}
-	response.Data["addresses"] = addresses
-	return response, nil
+	return addresses
 }

@@ -45,7 +45,10 @@ func (b *backend) tenantRoutes() []route {
 		"further_zones": field(framework.TypeStringSlice, "The zones under zones/."),
 		"reverse_zones": field(framework.TypeStringSlice, "The reverse zones of subnet and networks."),
 	})
-	own := tenant.with(fields{"roles": field(framework.TypeMap, "For a workload, the names and types of each of its roles. Empty for an administrator.")})
+	own := tenant.with(fields{
+		"roles": field(framework.TypeMap, "For a workload, the names and types of each of its roles. Empty for an administrator."),
+		"view":  field(framework.TypeMap, "For a workload, where its creds work: server, addresses, zones and primary."),
+	})
 	routes := []route{{
 		pattern:    "tenants/?",
 		name:       "tenants",
@@ -79,7 +82,7 @@ func (b *backend) tenantRoutes() []route {
 			operations: map[logical.Operation]operation{logical.ReadOperation: {
 				summary: "Read the caller's tenant. A workload gets only the zones, networks, pools, opt-ins and its own roles.",
 				returns: own,
-				handle:  b.withinShare(d, readOwnTenant),
+				handle:  b.withinShare(d, b.readOwnTenant),
 			}},
 		})
 	}
@@ -96,7 +99,7 @@ var workloadsView = []string{
 	"allow_subdomains", "allow_wildcards", "allow_apex", "allow_ip_sans",
 }
 
-func readOwnTenant(_ context.Context, _ *call, scope *registry.Scope) (*logical.Response, error) {
+func (b *backend) readOwnTenant(ctx context.Context, _ *call, scope *registry.Scope) (*logical.Response, error) {
 	response, roles := tenantResponse(scope.Tenant), map[string]map[string][]string{}
 	if scope.Workload != nil {
 		maps.DeleteFunc(response.Data, func(name string, _ any) bool { return !slices.Contains(workloadsView, name) })
@@ -104,8 +107,36 @@ func readOwnTenant(_ context.Context, _ *call, scope *registry.Scope) (*logical.
 			roles[role.Name] = map[string][]string{"names": texts(role.Names), "types": texts(role.Types)}
 		}
 	}
-	response.Data["roles"] = roles
-	return response, nil
+	response.Data["roles"], response.Data["view"] = roles, map[string]any{}
+	if scope.Workload == nil {
+		return response, nil
+	}
+	view, err := b.firstView(ctx, scope.Tenant)
+	response.Data["view"] = view
+	return response, err
+}
+
+// firstView describes the tenant's first pool, which creds are for, so that a workload can read its zones without a key.
+// The primary is in each SOA, where it tells the view from the tenant's others. It is empty if it cannot.
+func (b *backend) firstView(ctx context.Context, tenant site.Tenant) (map[string]any, error) {
+	first, err := b.registry.Pool(ctx, tenant.Pools[0]) // The tenant is held, so its pools stay.
+	if err != nil {
+		return nil, err
+	}
+	primary := first.Primary.String()
+	for _, name := range tenant.Pools[1:] {
+		other, err := b.registry.Pool(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		if other.Primary == first.Primary {
+			primary = ""
+		}
+	}
+	return map[string]any{
+		"server": first.UpdateServer.HostPort(), "addresses": hostPorts(first),
+		"zones": texts(tenant.ZonesIn(first.Name)), "primary": primary,
+	}, nil
 }
 
 func (b *backend) writeTenant(ctx context.Context, c *call) (*logical.Response, error) {

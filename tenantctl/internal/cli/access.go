@@ -30,6 +30,8 @@ type dnsAccess struct {
 	AutoPTR   bool
 	// Issued is the key as OpenBao describes it, or nil with a key file.
 	Issued *engine.Key
+	// keyless is the tenant of a workload's dry run, which has no Key. Issued then has only the scope that a key would get.
+	keyless *engine.Tenant
 }
 
 // leasedAccess is a workload's key, and when to take a new one.
@@ -40,6 +42,19 @@ type leasedAccess struct {
 
 // dnsAccess reads the key file, or asks OpenBao. A long run calls it for each round, and so follows rotations and leases.
 func (a *app) dnsAccess(ctx context.Context) (dnsAccess, error) {
+	access, err := a.findAccess(ctx)
+	if err != nil || access.keyless == nil {
+		return access, err
+	}
+	shown, err := a.getsOwnView(ctx, access)
+	if err != nil || shown {
+		return access, err
+	}
+	a.useKeyInDryRun("unsigned queries cannot be shown to reach the view of pool " + access.keyless.Pools[0])
+	return a.findAccess(ctx)
+}
+
+func (a *app) findAccess(ctx context.Context) (dnsAccess, error) {
 	var access dnsAccess
 	var err error
 	if a.settings.KeyFile != "" {
@@ -56,7 +71,8 @@ func (a *app) dnsAccess(ctx context.Context) (dnsAccess, error) {
 	if _, _, err := net.SplitHostPort(access.Server); err != nil {
 		access.Server = net.JoinHostPort(strings.Trim(access.Server, "[]"), "53")
 	}
-	return access, access.arrangeZones(a.settings.Zones)
+	err = access.arrangeZones(a.settings.Zones)
+	return access, err
 }
 
 func (a *app) accessByFile() (dnsAccess, error) {
@@ -84,6 +100,12 @@ func (a *app) accessByEngine(ctx context.Context) (dnsAccess, error) {
 	tenant, err := c.Tenant(ctx)
 	if err != nil {
 		return dnsAccess{}, err
+	}
+	if a.dryRun && len(tenant.Roles) > 0 && !a.dryRunNeedsKey {
+		if len(tenant.View.Zones) > 0 {
+			return a.accessWithoutKey(tenant)
+		}
+		a.useKeyInDryRun("the engine does not say where the zones are served")
 	}
 	var key engine.Key
 	if len(tenant.Roles) == 0 {

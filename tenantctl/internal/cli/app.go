@@ -20,7 +20,9 @@ import (
 type app struct {
 	settings     settings.Settings
 	json, dryRun bool
-	started      bool // the command line has passed
+	// dryRunNeedsKey says that a workload's dry run has found that it cannot read its view unsigned.
+	dryRunNeedsKey bool
+	started        bool // the command line has passed
 
 	outputMu       sync.Mutex
 	stdout, stderr io.Writer

@@ -30,7 +30,7 @@ func (a *app) publisherFor(access dnsAccess) *records.Publisher {
 
 func (a *app) dnsClient(access dnsAccess) rfc2136.Client {
 	return rfc2136.Client{
-		Server: access.Server, Key: access.Key, Patience: a.settings.Timeout,
+		Server: access.Server, Key: access.Key, Unsigned: access.keyless != nil, Patience: a.settings.Timeout,
 		Notice: func(err error) { a.progress("%v; trying again for up to %s", err, a.settings.Timeout) },
 	}
 }

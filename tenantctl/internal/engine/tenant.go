@@ -24,6 +24,17 @@ type Tenant struct {
 	AllowIPSANs     bool     `json:"allow_ip_sans"`
 	// Roles is empty unless the caller is a workload.
 	Roles map[string]Role `json:"roles"`
+	// View is empty unless the caller is a workload.
+	View View `json:"view"`
+}
+
+// View is where a key from creds would work.
+type View struct {
+	Server    string   `json:"server"`
+	Addresses []string `json:"addresses"`
+	Zones     []string `json:"zones"`
+	// Primary is the name in the view's SOA records, or empty if another of the tenant's views has it too.
+	Primary string `json:"primary"`
 }
 
 // Role is a workload's share of its tenant.

@@ -22,6 +22,8 @@ type Draft struct {
 	// unpointed is the PTRs that are to go along with their addresses.
 	unpointed []pointer
 	insist    bool
+	// dryRun says that no update may be sent, not even one that only tests.
+	dryRun bool
 }
 
 // Insist has the plan's records sent also where they are there already. That makes one permanent that another key

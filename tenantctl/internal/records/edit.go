@@ -48,6 +48,7 @@ func (p *Publisher) draft(ctx context.Context) *Draft {
 func (e *edit) run(ctx context.Context, plan func(*Draft) error) error {
 	for try := 1; ; try++ {
 		d := e.p.draft(ctx)
+		d.dryRun = e.dryRun
 		if err := plan(d); err != nil {
 			return err
 		}

@@ -191,6 +191,9 @@ func (d *Draft) exact(at place, answer []dns.RR) ([]dns.RR, error) {
 			return answer, nil
 		}
 	}
+	if d.dryRun {
+		return d.exactByQuery(at, answer)
+	}
 	probe := new(dns.Msg).SetUpdate(at.zone)
 	probe.RRsetUsed(answer[:1])
 	err := d.p.Client.Update(d.ctx, probe)
@@ -198,6 +201,24 @@ func (d *Draft) exact(at place, answer []dns.RR) ([]dns.RR, error) {
 		return nil, nil
 	}
 	return answer, err
+}
+
+// exactByQuery tells a name's own answer from a wildcard's with no update. A wildcard that answers for a name answers for
+// all below it too, and does not reach below a name that exists (RFC 4592 §3.3.1). The question is for a name under the
+// name's own wildcard, so that this cannot answer either.
+func (d *Draft) exactByQuery(at place, answer []dns.RR) ([]dns.RR, error) {
+	below := "_.*." + at.name
+	if _, fits := dns.IsDomainName(below); !fits {
+		return answer, nil
+	}
+	reply, err := d.p.Client.Query(d.ctx, below, dns.TypeCNAME)
+	if err != nil {
+		return nil, err
+	}
+	if reply.Rcode == dns.RcodeNameError || len(owned(reply.Answer, at.name, dns.TypeDNAME)) > 0 {
+		return answer, nil
+	}
+	return nil, nil
 }
 
 var commonTypes = []uint16{

@@ -24,6 +24,8 @@ type Client struct {
 	// Server is a host or an address, with or without a port.
 	Server string
 	Key    Key
+	// Unsigned is for a dry run that has no Key. It can only ask what anyone may, and no reply is proven.
+	Unsigned bool
 	// Timeout bounds the wait for each message. Zero is 10 seconds.
 	Timeout time.Duration
 	// Patience is how long a server that is away or busy is tried again, and Notice hears of that.
@@ -55,18 +57,14 @@ var errCutOff = errors.New("no reply")
 
 // converse sends one request, and passes each verified reply to take until that returns false.
 func (c Client) converse(ctx context.Context, request *dns.Msg, take func(*dns.Msg) (more bool)) error {
-	if err := c.Key.Check(); err != nil {
-		return fault.Usage("%w", err)
-	}
 	m := request.Copy()
 	m.Id, m.Compress, m.RecursionDesired = dns.Id(), true, false
 	if m.IsEdns0() == nil {
 		m.SetEdns0(dns.DefaultMsgSize, false) // so that a refusal can carry its reason (RFC 8914)
 	}
-	m.SetTsig(dns.CanonicalName(c.Key.Name), dns.CanonicalName(c.Key.Algorithm), fudge, time.Now().Unix())
-	wire, mac, err := dns.TsigGenerate(m, c.Key.Secret, "", false)
+	wire, mac, err := c.encode(m)
 	if err != nil {
-		return fault.Usage("the request cannot be encoded: %w", err)
+		return err
 	}
 	if len(wire) > dns.MaxMsgSize {
 		return fault.Usage("the request takes %d bytes, and a DNS message holds %d", len(wire), dns.MaxMsgSize)
@@ -96,6 +94,10 @@ func (c Client) converse(ctx context.Context, request *dns.Msg, take func(*dns.M
 		if err != nil || !reply.Response || reply.Id != m.Id {
 			return fmt.Errorf("%s does not answer as a DNS server: check its address and port", c.Server)
 		}
+		if c.Unsigned {
+			take(reply)
+			return nil
+		}
 		if err := c.verify(reply, masked, mac, first); err != nil {
 			return err
 		}
@@ -105,6 +107,22 @@ func (c Client) converse(ctx context.Context, request *dns.Msg, take func(*dns.M
 		mac = reply.IsTsig().MAC
 		_ = socket.SetDeadline(time.Now().Add(timeout))
 	}
+}
+
+func (c Client) encode(m *dns.Msg) (wire []byte, mac string, err error) {
+	if c.Unsigned {
+		wire, err = m.Pack()
+	} else {
+		if err := c.Key.Check(); err != nil {
+			return nil, "", fault.Usage("%w", err)
+		}
+		m.SetTsig(dns.CanonicalName(c.Key.Name), dns.CanonicalName(c.Key.Algorithm), fudge, time.Now().Unix())
+		wire, mac, err = dns.TsigGenerate(m, c.Key.Secret, "", false)
+	}
+	if err != nil {
+		return nil, "", fault.Usage("the request cannot be encoded: %w", err)
+	}
+	return wire, mac, nil
 }
 
 func (c Client) away(ctx context.Context, err error) error {

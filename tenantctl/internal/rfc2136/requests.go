@@ -128,6 +128,9 @@ func (c Client) Leases(ctx context.Context, zone string) (bool, error) {
 
 // Transfer returns a whole zone, with its SOA first and once.
 func (c Client) Transfer(ctx context.Context, zone string) (all []dns.RR, err error) {
+	if c.Unsigned {
+		return nil, fault.Refused("%w: a workload may not transfer %s", ErrNoTransfer, zone)
+	}
 	err = c.retry(ctx, func() error {
 		all = nil
 		var failure error
