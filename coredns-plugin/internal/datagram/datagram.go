@@ -17,6 +17,9 @@ const (
 	MaxReply = 1232
 
 	kernelBuffer = 4 << 20
+
+	// failurePause keeps a reader from spinning on a fault that lasts, such as a sandbox that forbids its system call.
+	failurePause = 100 * time.Millisecond
 )
 
 // Peer is the sender of a request.
@@ -43,8 +46,9 @@ type Handler func(r *Request, room []byte) []byte
 
 // Socket is a bound address.
 type Socket interface {
-	// Serve starts reading, and is called once. Each reader calls a handler of its own, one request at a time.
-	Serve(newHandler func() Handler)
+	// Serve starts reading, and is called once. Each reader calls a handler of its own, one request at a time. A reader
+	// whose read fails tells failed, and pauses.
+	Serve(newHandler func() Handler, failed func(error))
 	// Send sends replies later than the handler, also those after one that fails. It may be called from any goroutine,
 	// also after Close.
 	Send(replies ...Reply) error

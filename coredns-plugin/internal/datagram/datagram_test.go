@@ -34,7 +34,7 @@ func serveLengths(s Socket) {
 			}
 			return nil
 		}
-	})
+	}, func(err error) { panic(err) })
 }
 
 // dial returns a connected socket, which hears only the address that it asked.

@@ -62,9 +62,9 @@ func Listen(address string) (Socket, error) {
 
 func (s *batched) LocalAddr() net.Addr { return s.local }
 
-func (s *batched) Serve(newHandler func() Handler) {
+func (s *batched) Serve(newHandler func() Handler, failed func(error)) {
 	for range readers() {
-		s.readers.Go(func() { _ = s.raw.Control(func(fd uintptr) { s.read(fd, newHandler()) }) })
+		s.readers.Go(func() { _ = s.raw.Control(func(fd uintptr) { s.read(fd, newHandler(), failed) }) })
 	}
 }
 
@@ -78,7 +78,7 @@ var readers = sync.OnceValue(func() int {
 	return min(max(cores/2, 1), maxReaders)
 })
 
-func (s *batched) read(fd uintptr, handle Handler) {
+func (s *batched) read(fd uintptr, handle Handler, failed func(error)) {
 	// A thread that asks for short turns is woken ahead of the others on its core, from Linux 6.12. It gets no more time.
 	runtime.LockOSThread() // and the thread ends with the reader
 	if attr, err := unix.SchedGetAttr(0, 0); err == nil && attr.Policy == unix.SCHED_NORMAL {
@@ -99,7 +99,12 @@ func (s *batched) read(fd uintptr, handle Handler) {
 		if s.closed.Load() {
 			return
 		}
+		if errno == unix.EINTR || errno == unix.EAGAIN { // a signal, or the timeout
+			continue
+		}
 		if errno != 0 {
+			failed(os.NewSyscallError("recvmmsg", errno))
+			time.Sleep(failurePause)
 			continue
 		}
 		n, r.At = int(got), time.Now()

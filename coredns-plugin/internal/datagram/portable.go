@@ -27,7 +27,7 @@ func listenPortable(address string) (Socket, error) {
 	return &portable{UDPConn: conn, wildcard: wildcard}, nil
 }
 
-func (s *portable) Serve(newHandler func() Handler) {
+func (s *portable) Serve(newHandler func() Handler, failed func(error)) {
 	s.reader.Go(func() {
 		handle, r := newHandler(), new(Request)
 		data, control, room := make([]byte, maxRequest), make([]byte, 256), make([]byte, 0, MaxReply)
@@ -37,6 +37,8 @@ func (s *portable) Serve(newHandler func() Handler) {
 				return
 			}
 			if err != nil {
+				failed(err)
+				time.Sleep(failurePause)
 				continue
 			}
 			*r = Request{Data: data[:n], From: Peer{Addr: from}, At: time.Now()}

@@ -23,7 +23,7 @@ func TestAPluginThatPacksItsOwnReplyDoesNotEscapeTheGuard(t *testing.T) {
 	senders := make(chan datagram.Peer, 1)
 	server.Serve(func() datagram.Handler {
 		return func(r *datagram.Request, _ []byte) []byte { senders <- r.From; return nil }
-	})
+	}, func(err error) { t.Error(err) })
 	client, err := dns.Dial("udp", server.LocalAddr().String())
 	require.NoError(t, err)
 	defer func() { _ = client.Close() }()

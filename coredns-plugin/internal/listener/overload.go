@@ -1,6 +1,7 @@
 package listener
 
 import (
+	"net"
 	"net/netip"
 	"sync/atomic"
 	"time"
@@ -16,6 +17,15 @@ type minutely struct{ next atomic.Int64 } // Unix time
 func (m *minutely) due(now time.Time) bool {
 	second := now.Unix()
 	return m.next.Load() <= second && m.next.Swap(second+60) <= second
+}
+
+// noter returns a function that logs the failures of a socket.
+func (m *minutely) noter(work string, address net.Addr) func(error) {
+	return func(err error) {
+		if m.due(time.Now()) {
+			log.Errorf("cannot %s on %s: %v: check the process's limits and sandbox (logged at most once a minute)", work, address, err)
+		}
+	}
 }
 
 // shedding is one way of giving up work. The client cannot be told of it, so the operator is.

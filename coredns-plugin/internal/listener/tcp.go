@@ -50,12 +50,14 @@ func (s *tcpSocket) close() {
 }
 
 func (s *tcpSocket) accept() {
+	failed := new(minutely).noter("accept TCP connections", s.listener.Addr())
 	for {
 		conn, err := s.listener.Accept()
 		if errors.Is(err, net.ErrClosed) {
 			return
 		}
 		if err != nil { // out of file descriptors, most likely
+			failed(err)
 			time.Sleep(acceptPause)
 			continue
 		}

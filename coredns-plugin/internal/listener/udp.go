@@ -21,6 +21,7 @@ type udpSocket struct {
 	queries, updates *budget
 	updater          updater
 	turns            turns
+	failures         minutely
 }
 
 func listenUDP(address string) (*udpSocket, error) {
@@ -33,7 +34,7 @@ func listenUDP(address string) (*udpSocket, error) {
 
 func (s *udpSocket) serve(r *route) {
 	s.route.Store(r)
-	s.start.Do(func() { s.conn.Serve(s.newHandler) })
+	s.start.Do(func() { s.conn.Serve(s.newHandler, s.failures.noter("read UDP requests", s.conn.LocalAddr())) })
 }
 
 func (s *udpSocket) close() { s.conn.Close() }
