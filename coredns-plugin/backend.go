@@ -116,7 +116,7 @@ func (b *backend) Activate() {
 	b.dir.client = b.client
 	metrics.ReportPools(b.dir.Pools)
 	b.dir.Follow(strings.Fields(b.settings.pools), func(pool string) feed.Source {
-		return feed.FromOpenBao(b.client, b.settings.mount, pool)
+		return feed.FromOpenBao(b.client, b.settings.mount, pool, introduce(b.settings.dataDir))
 	}, b.settings.refresh)
 }
 

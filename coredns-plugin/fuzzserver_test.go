@@ -166,7 +166,7 @@ func (s *fuzzServer) openAuthority(f testing.TB) {
 		},
 	}
 	s.Follow([]string{"default"}, func(string) feed.Source {
-		return func(context.Context, string) (*feed.Page, error) { return page, nil }
+		return func(context.Context, feed.Query) (*feed.Page, error) { return page, nil }
 	}, time.Hour)
 	require.Eventually(f, s.Ready, time.Minute, time.Millisecond)
 	s.Close() // so that no request waits for an early poll

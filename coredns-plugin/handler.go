@@ -60,6 +60,11 @@ func (h *handler) ServeDNS(ctx context.Context, w dns.ResponseWriter, r *dns.Msg
 	if ours {
 		z = find(a, name, q.Qtype, by)
 	}
+	if ours && z == nil {
+		if no := a.HeldBack(name, by); no != nil {
+			return refuse(w, r, no)
+		}
+	}
 	switch {
 	case z == nil && h.fall.Through(q.Name):
 		return plugin.NextOrFailure(pluginName, h.next, ctx, w, r)
@@ -151,6 +156,8 @@ func refuse(w dns.ResponseWriter, r *dns.Msg, no *refusal.Refusal) (int, error) 
 		code := dns.ExtendedErrorCodeOther
 		if no.Rule == refusal.NotServed {
 			code = dns.ExtendedErrorCodeNotAuthoritative
+		} else if no.Rule == refusal.HeldBack {
+			code = dns.ExtendedErrorCodeNotReady
 		} else if m.Rcode == dns.RcodeRefused {
 			code = dns.ExtendedErrorCodeProhibited
 		}

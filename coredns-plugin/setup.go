@@ -45,7 +45,7 @@ type settings struct {
 }
 
 var defaults = settings{
-	mount: "tenant-pki", pools: "default", refresh: time.Second, persistKeys: true, fastPath: true,
+	mount: "tenant-pki", pools: "default", refresh: 10 * time.Second, persistKeys: true, fastPath: true,
 	guard: guardSettings{tuning: defaultTuning}, etcd: etcdstore.Config{Prefix: defaultEtcdPrefix},
 }
 
@@ -125,7 +125,7 @@ func parse(c *caddy.Controller) (settings, fall.F, error) {
 		case seen[name]:
 			return s, next, c.Errf("%s is given twice: keep one", name)
 		case len(args) < p.min || p.max >= 0 && len(args) > p.max || slices.Contains(args, ""):
-			return s, next, c.Errf("write it as: %s %s", name, p.usage)
+			return s, next, c.Errf("write it as: %s", strings.TrimSpace(name+" "+p.usage))
 		}
 		seen[name] = true
 		if err := p.set(args); err != nil {
@@ -181,8 +181,12 @@ func (s *settings) properties(root string) map[string]property {
 		}},
 		"refresh": {"DURATION", 1, 1, func(a []string) (err error) {
 			if s.refresh, err = time.ParseDuration(a[0]); err != nil || s.refresh < minRefresh {
-				return fmt.Errorf("%q is not a duration of %s or more, such as 1s", a[0], minRefresh)
+				return fmt.Errorf("%q is not a duration of %s or more, such as 10s", a[0], minRefresh)
 			}
+			return nil
+		}},
+		"allow_plain_http": {"", 0, 0, func([]string) error {
+			bao.AllowPlainHTTP = true
 			return nil
 		}},
 		"persist_keys": toggle(&s.persistKeys),
@@ -230,5 +234,16 @@ func (s *settings) check() error {
 	case (s.openbao.TokenFile == "") == (s.openbao.RoleIDFile == ""):
 		return errors.New("give exactly one way to log in: token_file or approle")
 	}
-	return cmp.Or(s.guard.check(), checkEtcd(s.etcd))
+	return cmp.Or(checkTLS(s.openbao), s.guard.check(), checkEtcd(s.etcd))
+}
+
+func checkTLS(config openbao.Config) error {
+	for address := range strings.FieldsSeq(config.Addresses) {
+		u, err := url.Parse(address)
+		if err == nil && openbao.InTheClear(u) && !config.AllowPlainHTTP {
+			return fmt.Errorf("openbao: %s would send every tenant's secret in the clear: use https, "+
+				"or add allow_plain_http if the network is already encrypted", address)
+		}
+	}
+	return nil
 }

@@ -24,7 +24,7 @@ func parseText(text string) (settings, error) {
 	return s, s.check()
 }
 
-const minimal = "openbao http://bao:8200\ntoken_file /token\ndata_dir /data\n"
+const minimal = "openbao https://bao:8200\ntoken_file /token\ndata_dir /data\n"
 
 func TestEveryPropertyIsRead(t *testing.T) {
 	s, err := parseText("tenantzone {\r\n OpenBao https://bao:8200/v1/ https://two https://bao:8200 # the cluster\r\n\r\n approle /role /secret edge\r\n" +
@@ -56,8 +56,8 @@ func TestABadCorefileNamesTheCauseAndTheMend(t *testing.T) {
 		minimal + "approle /r /s":         "exactly one",
 		minimal + "approle /r":            "write it as: approle ROLE_ID_FILE SECRET_ID_FILE",
 		minimal + "data_dir /again":       "given twice",
-		minimal + "zones a":               `unknown property "zones": use approle, ca_cert`,
-		minimal + "refresh 1":             "such as 1s",
+		minimal + "zones a":               `unknown property "zones": use allow_plain_http, approle, ca_cert`,
+		minimal + "refresh 1":             "such as 10s",
 		minimal + "refresh 0s":            "10ms or more",
 		minimal + "pools a,b":             "with spaces between",
 		minimal + "pools a a":             "repeated",
@@ -88,6 +88,22 @@ func TestABadCorefileNamesTheCauseAndTheMend(t *testing.T) {
 		_, err := parseText("tenantzone {\n" + body + "\n}")
 		require.ErrorContains(t, err, want, body)
 		assert.NotContains(t, err.Error(), "hunter2")
+	}
+}
+
+func TestPlainHTTPBeyondLoopbackMustBeAllowed(t *testing.T) {
+	const rest = "\ntoken_file /token\ndata_dir /data\n"
+	for urls, inTheClear := range map[string]bool{
+		"http://127.0.0.1:8200": false, "http://127.8.0.1 http://[::1]:8200 HTTP://localhost": false, "https://bao.example.net": false,
+		"http://192.0.2.1:8200": true, "https://one HTTP://two": true, "http://0.0.0.0": true,
+		"http://127.0.0.1.example.net": true, "http://localhost.example.net": true,
+	} {
+		_, err := parseText("tenantzone {\nopenbao " + urls + rest + "}")
+		if inTheClear {
+			require.ErrorContains(t, err, "add allow_plain_http", urls)
+			_, err = parseText("tenantzone {\nopenbao " + urls + rest + "allow_plain_http\n}")
+		}
+		require.NoError(t, err, urls)
 	}
 }
 

@@ -57,5 +57,6 @@ func main() {
 	// which so never holds a tenant's records.
 	dnsserver.Directives = slices.Insert(dnsserver.Directives, slices.Index(dnsserver.Directives, "cache"), "tenantzone")
 	caddy.AppVersion += "+tenantzone-" + version
+	tenantzone.Version = version
 	tenantzone.Run()
 }

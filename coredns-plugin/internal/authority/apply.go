@@ -1,10 +1,12 @@
 package authority
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feed"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feedcache"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/notify"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
@@ -14,67 +16,101 @@ import (
 const retention = 7 * 24 * time.Hour
 
 // apply takes in one page: the zones first, then the saved feed, then the readers' view. The version is saved last, so
-// after a crash at any step the page comes again, and applying it twice is harmless. It needs a.mu.
+// after a crash at any step the page comes again, and applying it twice is harmless. Only the pool's follower calls it.
 func (a *Authority) apply(p *pool, page *feed.Page) error {
-	if page.Reset == feed.UnknownHistory {
-		a.Log.Warningf("pool %s: OpenBao does not know the feed version that this server holds, so it was rebuilt or "+
-			"restored, or is another one; reading the whole feed again, and deleting nothing that it leaves out", p.name)
+	a.mu.Lock()
+	e, err := a.applyToZones(p, page)
+	a.mu.Unlock()
+	if e == nil {
+		return err
 	}
+	// Updates on etcd take a.mu, so it is not held across these syncs. The keys are saved even if the zones were not.
+	err = cmp.Or(err, a.save(p, e.plan.Pool))
+
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if err == nil {
+		p.state = e.plan.State
+	}
+	a.applyToKeys(e) // a revoked key must stop even if the disk takes no write
+	return err
+}
+
+// pageEffect is what a page has done to the zones, and has yet to do to the keys.
+type pageEffect struct {
+	plan       *plan
+	allTenants bool // whether it concerns also those that the page does not name
+	touched    map[*tenant]bool
+	made       []*held
+}
+
+// touch adds the tenants that the page concerns. It needs a.mu.
+func (e *pageEffect) touch() {
+	p := e.plan.pool
+	for id := range e.plan.Tenants {
+		e.touched[p.tenant(id)] = true
+	}
+	if e.allTenants {
+		for _, t := range p.tenants {
+			e.touched[t] = true
+		}
+	}
+}
+
+// applyToZones returns nil for a page with no news. After an error, the plan keeps the old version. It needs a.mu.
+func (a *Authority) applyToZones(p *pool, page *feed.Page) (*pageEffect, error) {
 	pl := p.plan(page)
 	newHead := pl.State.Pool != nil && (p.state.Pool == nil || headSpec(pl.State.Pool).Head(0) != headSpec(p.state.Pool).Head(0))
 	newSource := pl.State.Pool != nil && p.state.Pool != nil && pl.State.Pool.UpdateServer != p.state.Pool.UpdateServer
 	quiet := len(pl.Tenants) == 0 && len(pl.claims) == 0 && pl.Peers == nil && !newHead && !pl.needsCatalog() && !a.outdatesMark(pl)
 	if quiet && pl.State.Version == p.state.Version {
 		p.state = pl.State
-		return nil
+		return nil, nil
 	}
 
-	touched := map[*tenant]bool{}
-	touch := func(all bool) {
-		for id := range pl.Tenants {
-			touched[p.tenant(id)] = true
-		}
-		if all {
-			for _, t := range p.tenants {
-				touched[t] = true
-			}
-		}
-	}
-	var made []*held
+	e := &pageEffect{plan: pl, allTenants: newHead, touched: map[*tenant]bool{}}
 	var err error
 	if !quiet {
-		err = a.exclusively(func() error {
-			if a.shared != nil { // other servers may have changed the zones
-				pl = p.plan(page)
-			}
-			mark, otherHeads, err := a.checkFence(pl)
-			if err != nil {
-				return err
-			}
-			newHead = newHead || otherHeads
-			zones, err := a.commitZones(pl, newHead, mark, touched)
-			made = append(made, zones...)
-			if touch(newHead); err == nil {
-				err = a.commitDelegations(touched)
-			}
-			if err == nil {
-				err = a.commitPointers(pl)
-			}
-			return err
-		})
+		err = a.exclusively(func() error { return a.commitPage(e, page) })
 	}
-	touch(newHead || newSource)
-	if err == nil {
-		err = a.Cache.Save(p.name, pl.Pool)
+	if err != nil {
+		e.plan.State = p.state
 	}
-	if err == nil {
-		p.state = pl.State
+	e.allTenants = e.allTenants || newSource
+	return e, err
+}
+
+// commitPage needs both locks.
+func (a *Authority) commitPage(e *pageEffect, page *feed.Page) error {
+	if a.shared != nil { // other servers may have changed the zones
+		e.plan = e.plan.pool.plan(page)
 	}
-	// A revoked key must stop even if the disk takes no write.
+	mark, otherHeads, err := a.checkFence(e.plan)
+	if err != nil {
+		return err
+	}
+	e.allTenants = e.allTenants || otherHeads
+	made, err := a.commitZones(e.plan, e.allTenants, mark, e.touched)
+	if err != nil {
+		return err
+	}
+	e.made = append(e.made, made...)
+	e.touch()
+	if err := a.commitDelegations(e.touched); err != nil {
+		return err
+	}
+	return a.commitPointers(e.plan)
+}
+
+// applyToKeys needs a.mu.
+func (a *Authority) applyToKeys(e *pageEffect) {
+	pl, p := e.plan, e.plan.pool
+	e.touch()
+	p.revoked.Apply(pl.Revoked)
 	for id, record := range pl.Tenants {
 		p.tenant(id).record = record
 	}
-	for t := range touched {
+	for t := range e.touched {
 		a.regrant(p, t)
 	}
 	if pl.Peers != nil {
@@ -82,8 +118,30 @@ func (a *Authority) apply(p *pool, page *feed.Page) error {
 	}
 	a.enlistPoolPeers(p)
 	a.publish()
-	a.announce(made)
-	return err
+	a.announce(e.made)
+}
+
+// save adds to the saved feed. What an earlier call could not save goes with it. Only the pool's follower calls it.
+func (a *Authority) save(p *pool, changed feedcache.Pool) error {
+	a.saving.Lock()
+	defer a.saving.Unlock()
+	p.unsaved.Add(changed)
+	if err := a.Cache.Save(p.name, p.unsaved); err != nil {
+		return err
+	}
+	p.unsaved, p.saved = feedcache.Pool{}, changed.State
+	return nil
+}
+
+// saveProgress saves what changes between pages with news: the store's position, and the engine's stamp.
+func (a *Authority) saveProgress(p *pool) {
+	a.mu.Lock()
+	a.notePosition(p)
+	state := p.state
+	a.mu.Unlock()
+	if p.unsaved.Tenants != nil || state.Mark.Position != p.saved.Mark.Position || !state.Stamp.Equal(p.saved.Stamp) {
+		_ = a.save(p, feedcache.Pool{State: state}) // the next poll tries again, and the store logs a disk that is full
+	}
 }
 
 // announce tells the peers of new zones, and starts to look after new peers. It needs a.mu.

@@ -13,7 +13,10 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feed"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feedcache"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/lineage"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/revoked"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
 )
@@ -47,6 +50,9 @@ type Authority struct {
 	view    atomic.Pointer[view]
 	polling atomic.Pointer[polling]
 	waiting atomic.Int32 // requests that wait for an early poll
+	// misses limits the early polls for queries that turn out to be for no zone.
+	misses  *rate.Limiter
+	lineage *lineage.Lineage
 
 	storeFailing atomic.Bool
 	transfers    atomic.Int32
@@ -61,6 +67,10 @@ type Authority struct {
 	mu     sync.Mutex
 	pools  map[string]*pool // all that were ever served, so that leaving one out of the Corefile loses nothing
 	served []string
+	// domains counts the zones by the domain of their tenant.
+	domains map[dnsname.Name]int
+
+	saving sync.Mutex // held across a call to Cache, and with no other lock
 }
 
 // pool is guarded by Authority.mu, but for its first two fields.
@@ -69,6 +79,9 @@ type pool struct {
 	shown atomic.Pointer[poolView]
 
 	state   feedcache.State
+	follows string // the position of the engine's mark, once the store is known to cover it
+	checked bool   // whether a poll has compared the two, or has failed
+	revoked revoked.Secrets
 	tenants map[dnsname.Name]*tenant
 	zones   *btree.Map[dnsname.Name, *held]
 	keys    *btree.Map[dnsname.Name, []*Key] // namesakes are rare: an orphan's key, and a newer tenant's
@@ -80,9 +93,14 @@ type pool struct {
 	unwatched   []*peer // the newest, of the pool and of its tenants
 
 	orphans     int
+	troubled    map[*tenant]bool        // those with orphans, revived keys or contested zones
 	polledAt    time.Time               // the end of the last good poll
 	lastSerials map[dnsname.Name]uint32 // of deleted zones
 	retired     []store.Info            // deleted zones whose records are still kept
+
+	// Only the pool's follower uses these, and with no lock.
+	unsaved feedcache.Pool
+	saved   feedcache.State
 }
 
 // tenant is one tenant in one pool.
@@ -118,10 +136,16 @@ type held struct {
 
 // Open loads the zones and the saved feed. Nothing is served until Follow names the pools.
 func Open(config Config) (*Authority, error) {
-	a := &Authority{Config: config, pools: map[string]*pool{}, byID: map[store.ID]*held{}}
+	a := &Authority{Config: config, pools: map[string]*pool{}, byID: map[store.ID]*held{}, domains: map[dnsname.Name]int{}}
+	a.misses = rate.NewLimiter(rate.Every(missEvery), missBurst)
 	a.shared, _ = a.Store.(store.Shared)
 	a.view.Store(&view{})
 	a.unprovenLog.limiter = rate.NewLimiter(unprovenLogRate, unprovenLogBurst)
+	meta, err := a.Store.Meta()
+	if err != nil {
+		return nil, err
+	}
+	a.lineage = lineage.New(meta)
 	saved, err := a.Cache.Load()
 	if err != nil {
 		return nil, err
@@ -131,7 +155,9 @@ func Open(config Config) (*Authority, error) {
 		if p.state = s.State; !s.State.Heard.IsZero() {
 			p.polledAt = s.State.Heard
 		}
-		p.peerRecords = s.Peers
+		p.saved, p.peerRecords = s.State, s.Peers
+		p.state.Relist = s.State.Relist || s.State.Incomplete
+		p.revoked.Apply(s.Revoked)
 		for id, record := range s.Tenants {
 			p.tenant(id).record = record
 		}
@@ -154,6 +180,10 @@ func Open(config Config) (*Authority, error) {
 				p.state.Relist = true
 			}
 		}
+		// A feed that format 1 saved has no mark, and still shows that there was a store before this empty one.
+		if p.state.Mark.Store == "" && a.shared == nil && len(a.byID) == 0 && len(p.missingZones()) > 0 {
+			p.state.Mark = feed.Mark{Store: "unknown", At: p.state.Heard}
+		}
 	}
 	return a, nil
 }
@@ -166,6 +196,8 @@ func (a *Authority) pool(name string) *pool {
 			tenants:     map[dnsname.Name]*tenant{},
 			zones:       btree.NewMap[dnsname.Name, *held](0),
 			keys:        btree.NewMap[dnsname.Name, []*Key](0),
+			revoked:     revoked.Secrets{},
+			troubled:    map[*tenant]bool{},
 			lastSerials: map[dnsname.Name]uint32{},
 		}
 	}
@@ -205,6 +237,7 @@ func (a *Authority) hold(info store.Info, z *zone.Zone) *held {
 	h.owner.zones[info.Name] = h
 	h.owner.autoPTR = h.owner.autoPTR || info.AutoPTR
 	p.zones.Set(info.Name, h)
+	a.domains[info.Tenant.Parent()]++
 	return h
 }
 
@@ -217,6 +250,11 @@ func (a *Authority) release(h *held) {
 	}
 	h.pool.zones.Delete(h.name)
 	delete(h.owner.zones, h.name)
+	domain := h.info.Tenant.Parent()
+	a.domains[domain]--
+	if a.domains[domain] == 0 {
+		delete(a.domains, domain)
+	}
 	if h.name == h.owner.id {
 		h.owner.account.Store(newAccount())
 		h.owner.autoPTR = false

@@ -2,6 +2,7 @@ package authority
 
 import (
 	"errors"
+	"maps"
 	"runtime/debug"
 	"slices"
 	"time"
@@ -20,6 +21,9 @@ const (
 	maxBatchJobs = 1024
 	maxBatchTime = 5 * time.Millisecond
 )
+
+// maxLogLines is how many go to the log in one write. A restore can have a million records to tell of.
+const maxLogLines = 1024
 
 // step is a job's change to one zone.
 type step struct {
@@ -44,7 +48,7 @@ func (a *Authority) commit() (jobs []*job) {
 
 // attempt runs jobs and then waiting ones in order, each on the result of the last, and stores them with one sync. A
 // crash before the sync loses only what nobody saw or was promised. One after it keeps changes whose authors will ask
-// again, which is harmless. Given a fault, it stores nothing.
+// again, and get their answer from the receipt. Given a fault, it stores nothing.
 func (a *Authority) attempt(jobs []*job, fault error) ([]*job, error) {
 	a.write.Lock()
 	defer a.write.Unlock()
@@ -65,10 +69,10 @@ func (a *Authority) attempt(jobs []*job, fault error) ([]*job, error) {
 	switch {
 	case fault != nil:
 		return jobs, fault
-	case len(b.changes) == 0:
+	case b.toStore().Empty():
 		return jobs, a.confirm()
 	}
-	if err := a.store(b.changes); err != nil {
+	if err := a.storeBatch(b.toStore()); err != nil {
 		return jobs, err
 	}
 	a.show(&b)
@@ -91,15 +95,26 @@ func (a *Authority) run(j *job, b *batch) {
 
 // store commits, unless there is nothing to. It needs a.write.
 func (a *Authority) store(changes []store.Change) error {
-	if len(changes) == 0 {
+	return a.storeBatch(store.Batch{Changes: changes})
+}
+
+// storeBatch is store for more than zones. It moves the store's position in the same commit.
+func (a *Authority) storeBatch(b store.Batch) error {
+	if b.Empty() {
 		return nil
 	}
 	defer func(start time.Time) { metrics.CommitDuration.Observe(time.Since(start).Seconds()) }(time.Now())
-	return a.commitToStore(changes)
+	meta := a.lineage.Next()
+	maps.Copy(meta, b.Meta)
+	b.Meta, b.Time = meta, a.Now()
+	return a.commitToStore(b)
 }
 
-func (a *Authority) commitToStore(changes []store.Change) error {
-	err := a.Store.Commit(changes)
+func (a *Authority) commitToStore(b store.Batch) error {
+	err := a.Store.Commit(b)
+	if err == nil {
+		a.lineage.Stored(b.Meta)
+	}
 	if a.lostRace = errors.Is(err, store.ErrBehind); !a.lostRace && !errors.Is(err, store.ErrDown) {
 		a.noteStore(err)
 	}
@@ -122,6 +137,14 @@ type batch struct {
 	zones   []*held
 	changes []store.Change // one for each of zones
 	index   map[*held]int
+
+	receipts     []store.Receipt
+	receiptIndex map[store.MessageID]int
+	meta         map[string]string
+}
+
+func (b *batch) toStore() store.Batch {
+	return store.Batch{Changes: b.changes, Receipts: b.receipts, Meta: b.meta}
 }
 
 // current is a zone as the batch leaves it so far.
@@ -178,7 +201,13 @@ func (a *Authority) show(b *batch) {
 	var lines []string
 	for _, c := range b.changes {
 		for _, e := range c.Journal {
-			lines = append(lines, history.Changed(c.Zone.Apex(), e).Text())
+			for line := range history.LogLines(c.Zone.Apex(), e) {
+				if len(lines) == maxLogLines {
+					a.Log.InfoLines(lines)
+					lines = lines[:0]
+				}
+				lines = append(lines, line)
+			}
 		}
 	}
 	if len(lines) > 0 {

@@ -9,7 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/miekg/dns"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -154,12 +153,12 @@ func TestAPageThatCannotBeStoredCrossesNoTenants(t *testing.T) {
 	for _, fault := range []string{"store", "cache"} {
 		s, old := populated(t)
 		fail := map[string]*atomic.Bool{"store": &s.failStore, "cache": &s.failCache}[fault]
-		version, again := s.sink().Version(), s.remade()
+		version, again := s.version(), s.remade()
 		page := s.page("", again)
 
 		fail.Store(true)
 		require.ErrorIs(t, s.take(page), errInjected)
-		assert.Equal(t, version, s.sink().Version(), fault)
+		assert.Equal(t, version, s.version(), fault)
 		assert.Equal(t, "notauth", s.send(old.Keys[0], origin), fault)
 		fail.Store(false)
 		if fault == "store" {
@@ -194,7 +193,6 @@ func TestWhatWasNotKeptIsListedAgain(t *testing.T) {
 	for why, lose := range map[string]func(*server){
 		"persist_keys off": func(s *server) { s.persistKeys = false },
 		"keys.db removed":  func(s *server) { require.NoError(t, os.Remove(filepath.Join(s.dir, "keys.db"))) },
-		"records removed":  func(s *server) { s.fs = vfs.NewCrashableMem() },
 	} {
 		s, tenant := populated(t)
 		lose(s)

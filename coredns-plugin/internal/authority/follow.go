@@ -2,15 +2,13 @@ package authority
 
 import (
 	"context"
-	"errors"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feed"
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/metrics"
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/openbao"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/lineage"
 )
 
 const (
@@ -18,15 +16,17 @@ const (
 	earlyPollWait = 400 * time.Millisecond
 	// maxWaiting bounds the requests that wait for an early poll. Others are answered from what is known.
 	maxWaiting = 256
+	// Queries for zones that are not here cause this many polls, and then one in each missEvery.
+	missBurst, missEvery = 2, 10 * time.Second
 
-	purgeEvery = time.Hour
-	// maxOldPages is how many pages in a row may be older than another server's, before that counts as a fault.
-	maxOldPages = 5
+	// firstPollWait is how long a start waits for the engine to say whether the store is behind, and lastPollWait how
+	// long a stop waits to tell it the store's position. DNS must not depend on OpenBao for longer.
+	firstPollWait, lastPollWait = 2 * time.Second, time.Second
 )
 
 // polling is the background work for one list of pools.
 type polling struct {
-	followers []*feed.Follower
+	followers map[string]*feed.Follower // by pool
 	ctx       context.Context
 	cancel    context.CancelFunc
 	running   sync.WaitGroup
@@ -35,157 +35,128 @@ type polling struct {
 // Follow serves the pools, in this order, and polls their feeds. It replaces what an earlier call set up. Follow and
 // Close must not run at once.
 func (a *Authority) Follow(pools []string, source func(pool string) feed.Source, every time.Duration) {
-	a.Close()
+	a.stopPolling()
 	ctx, cancel := context.WithCancel(context.Background())
-	work := &polling{ctx: ctx, cancel: cancel}
+	work := &polling{followers: map[string]*feed.Follower{}, ctx: ctx, cancel: cancel}
 
 	a.mu.Lock()
 	a.served = pools
 	a.publish()
+	var checks []<-chan struct{}
+	for _, name := range pools {
+		s := &sink{Authority: a, pool: a.pool(name)}
+		if !s.pool.checked {
+			s.checked = make(chan struct{})
+			checks = append(checks, s.checked)
+		}
+		f := feed.NewFollower(source(name), s, every)
+		work.followers[name] = f
+		work.running.Go(func() { f.Run(ctx) })
+	}
 	a.mu.Unlock()
-	a.expire() // what ended while the server was down is never served
-
-	a.mu.Lock()
-	defer a.mu.Unlock()
 	if a.shared != nil {
 		work.running.Go(func() { a.keepCatchingUp(ctx) })
 	}
+	awaitAll(checks, firstPollWait)
+	a.expire() // what ended while the server was down is never served
 	work.running.Go(func() { a.keepExpiring(ctx) })
+
+	a.mu.Lock()
+	defer a.mu.Unlock()
 	for _, name := range pools {
 		p := a.pool(name)
 		p.unwatched = nil
 		work.watch(p.allPeers())
-		f := feed.NewFollower(source(name), &sink{Authority: a, pool: p}, every)
-		work.followers = append(work.followers, f)
-		work.running.Go(func() { f.Run(ctx) })
 	}
 	a.polling.Store(work)
 }
 
-// Close stops the background work.
+// Close stops the background work. It first tells the engine and the saved feed where the store stands, so that a copy
+// from before the last updates is known to be behind.
 func (a *Authority) Close() {
+	if a.polling.Load() == nil {
+		return
+	}
+	a.mu.Lock()
+	var pools []*pool
+	for _, name := range a.served {
+		pools = append(pools, a.pool(name))
+	}
+	position := a.lineage.Mark().Position
+	untold := slices.ContainsFunc(pools, func(p *pool) bool { return p.gap() == lineage.None && p.follows != position })
+	a.mu.Unlock()
+	if untold {
+		a.pollAll(lastPollWait)
+	}
+	a.stopPolling()
+	for _, p := range pools {
+		a.saveProgress(p)
+	}
+}
+
+func (a *Authority) stopPolling() {
 	if work := a.polling.Swap(nil); work != nil {
 		work.cancel()
 		work.running.Wait()
 	}
 }
 
-// pollEarly waits a short while for news from every pool. It returns false if it did not wait.
-func (a *Authority) pollEarly() bool {
+// keysInUse brings the next poll of a key's pool forward. It returns the pool's follower, or nil if there is none.
+func (a *Authority) keysInUse(key *Key) *feed.Follower {
 	work := a.polling.Load()
 	if work == nil {
-		return false
+		return nil
 	}
-	var polls []<-chan struct{}
-	for _, f := range work.followers {
-		polls = append(polls, f.Hurry())
+	f := work.followers[key.grant.pool]
+	if f != nil {
+		f.Busy()
 	}
-	defer a.waiting.Add(-1)
-	if a.waiting.Add(1) > maxWaiting {
-		return false
-	}
-	timeout := time.After(earlyPollWait)
-	for _, done := range polls {
-		select {
-		case <-done:
-		case <-timeout:
-			return true
+	return f
+}
+
+// hurry asks for an early poll of every pool.
+func (a *Authority) hurry() (polls []<-chan struct{}) {
+	if work := a.polling.Load(); work != nil {
+		for _, f := range work.followers {
+			polls = append(polls, f.Hurry())
 		}
+	}
+	return polls
+}
+
+// pollAll waits for news from every pool, but no longer than patience.
+func (a *Authority) pollAll(patience time.Duration) { awaitAll(a.hurry(), patience) }
+
+// pollEarly is pollAll for a request. It returns false if it did not wait.
+func (a *Authority) pollEarly() bool {
+	polls := a.hurry()
+	defer a.waiting.Add(-1)
+	if a.waiting.Add(1) > maxWaiting || len(polls) == 0 {
+		return false
+	}
+	awaitAll(polls, earlyPollWait)
+	return true
+}
+
+// pollForZone is pollEarly for a query that anyone could send, and that is for no known zone. Polls that find none are
+// rationed, since each is an entry in OpenBao's audit log.
+func (a *Authority) pollForZone(name dnsname.Name, by Asker) bool {
+	if a.misses.TokensAt(a.Now()) < 1 || !a.pollEarly() {
+		return false
+	}
+	if a.find(name, by) == nil {
+		a.misses.AllowN(a.Now(), 1)
 	}
 	return true
 }
 
-// sink takes one pool's feed. It remembers what it has logged, so that a lasting fault is told once.
-type sink struct {
-	*Authority
-	pool *pool
-
-	failures             []openbao.Cause // since the last good poll
-	oldPages             int
-	noPool               bool
-	orphans, orphanPeers int
-	purgedAt             time.Time
-}
-
-func (s *sink) Version() string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.pool.state.Version
-}
-
-func (s *sink) Apply(page *feed.Page) (more bool, err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if page.Pool == nil && !s.noPool {
-		s.Log.Warningf("pool %[1]s: OpenBao has no such pool: write pools/%[1]s, or correct pools in the Corefile", s.pool.name)
-	}
-	s.noPool = page.Pool == nil
-	err = s.apply(s.pool, page)
-	if !errors.Is(err, errOldPage) {
-		s.oldPages = 0
-	} else if s.oldPages++; s.oldPages <= maxOldPages { // it was overtaken on its way
-		return true, nil
-	}
-	return page.More || s.pool.state.Version == "", err
-}
-
-func (s *sink) Polled(err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	result := "ok"
-	switch cause := openbao.CauseOf(err); {
-	case err != nil:
-		if result = "error"; !slices.Contains(s.failures, cause) {
-			s.failures = append(s.failures, cause)
-			s.Log.Warningf("pool %s: cannot follow the feed, so tenants and keys stay as they are: %v", s.pool.name, err)
-		}
-	case s.failures != nil:
-		s.failures = nil
-		s.Log.Infof("pool %s: following the feed again", s.pool.name)
-	}
-	if err == nil {
-		s.pool.polledAt = s.Now()
-		if !s.pool.lags() {
-			s.warnOfOrphans()
-		}
-		s.warnOfOrphanPeers()
-	}
-	if now := s.Now(); now.Sub(s.purgedAt) >= purgeEvery {
-		s.purge(s.pool)
-		s.purgedAt = now
-	}
-	metrics.FeedPolls.WithLabelValues(s.pool.name, result).Inc()
-}
-
-func (s *sink) Slow() {
-	s.Log.Warningf("pool %s: OpenBao takes over %s to answer, so new and revoked keys arrive late: "+
-		"check its load, and the network", s.pool.name, feed.SlowAfter)
-}
-
-func (s *sink) warnOfOrphans() {
-	grown := s.pool.orphans > s.orphans
-	if s.orphans = s.pool.orphans; !grown {
-		return
-	}
-	var owners []string
-	for _, t := range s.pool.tenants {
-		if t.orphans > 0 {
-			owners = append(owners, t.id.String())
+func awaitAll(signals []<-chan struct{}, patience time.Duration) {
+	timeout := time.After(patience)
+	for _, done := range signals {
+		select {
+		case <-done:
+		case <-timeout:
+			return
 		}
 	}
-	slices.Sort(owners)
-	if len(owners) > 10 {
-		owners = append(owners[:10], "and others")
-	}
-	s.Log.Warningf("pool %s: %d orphan zones, which the feed does not list, are still served for %s: "+
-		"declare each tenant again to adopt them, or delete it to drop them", s.pool.name, s.orphans, strings.Join(owners, ", "))
-}
-
-func (s *sink) warnOfOrphanPeers() {
-	names := s.pool.orphanPeers()
-	if len(names) > s.orphanPeers {
-		s.Log.Warningf("pool %s: orphan peers, which the feed does not list, may still transfer it: %s: "+
-			"declare each again, or delete it", s.pool.name, strings.Join(names, ", "))
-	}
-	s.orphanPeers = len(names)
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feed"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feedcache"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store/pebblestore"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zonefile"
 )
 
@@ -37,8 +38,10 @@ func format1Key(name, secret string) feed.Key {
 	return feed.Key{Name: dnsname.MustParse(name), Algorithm: dnsname.MustParse(dns.HmacSHA256), Secret: []byte("secret of " + secret)}
 }
 
-func openFormat1(t *testing.T) *server {
-	archive, err := zip.OpenReader("testdata/format1-data-dir.zip")
+func openFormat1(t *testing.T) *server { return openDataDir(t, "testdata/format1-data-dir.zip") }
+
+func openDataDir(t *testing.T, fixture string) *server {
+	archive, err := zip.OpenReader(fixture)
 	require.NoError(t, err)
 	defer archive.Close()
 	s := &server{t: t, dir: t.TempDir()}
@@ -89,7 +92,7 @@ func TestRecordsOfTheFirstReleaseOpen(t *testing.T) {
 
 func TestTheSavedFeedOfTheFirstReleaseOpens(t *testing.T) {
 	s := openFormat1(t)
-	assert.Equal(t, "v8", s.sink().Version())
+	assert.Equal(t, "v8", s.version())
 	assert.False(t, s.pool("default").state.Relist)
 	assert.Equal(t, 1, s.Pools()[0].Orphans)
 
@@ -111,6 +114,30 @@ func TestTheSavedFeedOfTheFirstReleaseOpens(t *testing.T) {
 
 	policy := s.pool("default").tenants[dnsname.MustParse(origin)].record
 	assert.Equal(t, "[192.0.2.0/24] 20 1000 true", fmt.Sprint(policy.AllowUpdateFrom, policy.MaxRecords, policy.MaxUpdateRate, policy.AutoPTR))
+}
+
+// testdata/format1-guards.zip is the first fixture after a start, an update and the deletion of a key. That adds an
+// identity, a receipt, a mark and a revoked secret, which format 1 has room for.
+func TestWhatGuardsAgainstReplaysAndRestoresOpens(t *testing.T) {
+	s, key := openDataDir(t, "testdata/format1-guards.zip"), format1Key(origin, origin)
+	require.True(t, s.Ready())
+	assert.Equal(t, s.lineage.Mark().Position, s.pool("default").state.Mark.Position)
+	assert.NotEmpty(t, s.lineage.Mark().Store)
+	assert.Equal(t, "replay", s.deliver(s.fixedUpdate(key)))
+
+	tenant := s.pool("default").tenants[key.Name].record.Tenant
+	scoped := format1Key("scoped.", "scoped.")
+	s.tell(feed.UnknownHistory, withKeys(tenant, key, scoped))
+	assert.Equal(t, "notauth", s.send(scoped, origin))
+	assert.Equal(t, "ok", s.send(key, origin))
+}
+
+// fixedUpdate has the same bytes whenever it is made at the same time.
+func (s *server) fixedUpdate(key feed.Key) *wire.Message {
+	m := dnstest.Update(s.t, origin, "add once TXT once")
+	m.Id = 1
+	signed, _ := s.admit(key, m)
+	return signed
 }
 
 func TestABackupOfTheFirstReleaseRestores(t *testing.T) {

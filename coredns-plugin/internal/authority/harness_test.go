@@ -50,6 +50,7 @@ type server struct {
 
 	clock                atomic.Int64 // Unix nanoseconds
 	failStore, failCache atomic.Bool
+	beforeSave           func()
 	pages                int
 
 	logMu sync.Mutex
@@ -61,19 +62,23 @@ type faultyStore struct {
 	fail *atomic.Bool
 }
 
-func (s faultyStore) Commit(changes []store.Change) error {
+func (s faultyStore) Commit(batch store.Batch) error {
 	if s.fail.Load() {
 		return errInjected
 	}
-	return s.Store.Commit(changes)
+	return s.Store.Commit(batch)
 }
 
 type faultyCache struct {
 	Cache
-	fail *atomic.Bool
+	fail   *atomic.Bool
+	before *func()
 }
 
 func (c faultyCache) Save(pool string, changed feedcache.Pool) error {
+	if *c.before != nil {
+		(*c.before)()
+	}
 	if c.fail.Load() {
 		return errInjected
 	}
@@ -96,7 +101,7 @@ func (s *server) restart() {
 	require.NoError(s.t, err)
 	cache, err := feedcache.Open(s.dir, s.persistKeys)
 	require.NoError(s.t, err)
-	a, err := Open(Config{Store: faultyStore{records, &s.failStore}, Cache: faultyCache{cache, &s.failCache}, Log: s, Now: s.now})
+	a, err := Open(Config{Store: faultyStore{records, &s.failStore}, Cache: faultyCache{cache, &s.failCache, &s.beforeSave}, Log: s, Now: s.now})
 	require.NoError(s.t, err)
 	s.Authority = a
 	s.stop = func() {
@@ -110,7 +115,7 @@ func (s *server) restart() {
 // follow polls source, at start and then only early.
 func (s *server) follow(source func(version string) (*feed.Page, error)) {
 	s.Follow([]string{"default"}, func(string) feed.Source {
-		return func(_ context.Context, version string) (*feed.Page, error) { return source(version) }
+		return func(_ context.Context, q feed.Query) (*feed.Page, error) { return source(q.Version) }
 	}, time.Hour)
 }
 
@@ -171,6 +176,8 @@ func (s *server) page(reset feed.Reset, tenants ...feed.Tenant) *feed.Page {
 }
 
 func (s *server) sink() *sink { return &sink{Authority: s.Authority, pool: s.pool("default")} }
+
+func (s *server) version() string { return s.pool("default").state.Version }
 
 func (s *server) take(page *feed.Page) error {
 	_, err := s.sink().Apply(page)

@@ -47,6 +47,12 @@ func (a *Authority) noteRefused(name dnsname.Name, by Asker, no *refusal.Refusal
 	a.logThrottled(&account.refusalLog, e)
 }
 
+// noteUnchanged tells the log and the key's tenant of an update that got NOERROR, and left nothing in the journal.
+func (a *Authority) noteUnchanged(key *Key, e history.Event) {
+	key.grant.account.recent.Add(e)
+	a.Log.Infof("%s", e.Text())
+}
+
 // noteUnproven tells the log, and the tenant whose key or zone it names, of a request that proved nothing. key may be nil.
 func (a *Authority) noteUnproven(m *wire.Message, key *Key, o journal.Origin, no *refusal.Refusal) {
 	var concerned *account
@@ -73,6 +79,9 @@ func (a *Authority) History(name dnsname.Name, key *Key) ([]history.Event, *refu
 	}
 	if key.peer != nil {
 		return nil, refusal.Peer.Because("key %s is a secondary's: use a key of the zone's tenant", key.spec.Name)
+	}
+	if no := a.checkServed(key); no != nil {
+		return nil, no
 	}
 	if _, no := key.own(name); no != nil {
 		return nil, no

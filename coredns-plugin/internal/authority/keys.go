@@ -12,6 +12,7 @@ import (
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feed"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/journal"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/revoked"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/tsig"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
 )
@@ -21,6 +22,24 @@ type Key struct {
 	spec  feed.Key
 	grant *grant
 	peer  *peer // nil but for a secondary's key, which only reads
+
+	// These are set for a secret that had ended before the engine was restored.
+	revived, previousRevived *revoked.Ending
+}
+
+// newKey needs a.mu.
+func (p *pool) newKey(spec feed.Key, g *grant) *Key {
+	k, owner := &Key{spec: spec, grant: g}, dnsname.Root
+	if g.tenant != nil {
+		owner = g.tenant.id
+	}
+	if ending, revived := p.revoked.Revived(p.state.Era, owner, spec.Secret, spec.ImportedAt); revived {
+		k.revived = &ending
+	}
+	if ending, revived := p.revoked.Revived(p.state.Era, owner, spec.PreviousSecret, time.Time{}); revived {
+		k.previousRevived = &ending
+	}
+	return k
 }
 
 // grant is what a tenant had when its keys were published. It points at the zones themselves, so a request that
@@ -65,7 +84,7 @@ func (a *Authority) regrant(p *pool, t *tenant) {
 		}
 		sameTenant := sameLife(t.id)
 		for name, h := range t.zones {
-			if t.record.Listed && slices.ContainsFunc(t.record.Zones, func(z feed.Zone) bool { return z.Name == name }) {
+			if t.lists(name) {
 				orphans--
 			}
 			if sameTenant && sameLife(name) {
@@ -73,7 +92,7 @@ func (a *Authority) regrant(p *pool, t *tenant) {
 			}
 		}
 		for _, spec := range t.record.Keys {
-			keys = append(keys, &Key{spec: spec, grant: g})
+			keys = append(keys, p.newKey(spec, g))
 		}
 		peerSpecs = t.record.Peers
 	} else if len(t.zones) == 0 && p.tenants[t.id] == t {
@@ -86,24 +105,29 @@ func (a *Authority) regrant(p *pool, t *tenant) {
 	t.keys = keys
 	p.orphans += orphans - t.orphans
 	t.orphans = orphans
+	delete(p.troubled, t)
+	if orphans > 0 || len(revivedAmong(keys)) > 0 || t.record != nil && len(t.record.Contested) > 0 {
+		p.troubled[t] = true
+	}
 }
 
 // Admit checks a request's signature, which may be nil. It returns the key if the request may go on as that key's, and
 // the signer for the reply. Where newer news might change the answer it first waits for an early poll, so that a secret
-// or a zone works the moment it is issued.
+// or a zone works the moment it is issued, and a revoked secret stops however long the server was idle.
 func (a *Authority) Admit(m *wire.Message, sig *tsig.Signature, source netip.Addr) (*Key, *tsig.Signer) {
 	if sig == nil {
 		// Clients find their zone by asking for its SOA. Other unsigned questions are not worth a poll.
-		if m.Type == dns.TypeSOA && wire.Opcode(m.Raw) == dns.OpcodeQuery && a.Find(m.Name, Asker{Source: source}) == nil {
-			a.pollEarly()
+		if m.Type == dns.TypeSOA && wire.Opcode(m.Raw) == dns.OpcodeQuery && a.find(m.Name, Asker{Source: source}) == nil {
+			a.pollForZone(m.Name, Asker{Source: source})
 		}
 		return nil, nil
 	}
 	v := a.authenticate(sig)
-	if v.worthAPoll(a, m, source) && a.pollEarly() {
+	if a.awaitNews(v, m, source) {
 		v = a.authenticate(sig)
 	}
 	if v.refused != nil {
+		a.noteEarly(m, sig, v)
 		a.noteUnproven(m, v.key, journal.Origin{Time: a.Now(), Cause: journal.Update, Source: source}, v.refused)
 		return nil, v.signer
 	}
@@ -113,10 +137,32 @@ func (a *Authority) Admit(m *wire.Message, sig *tsig.Signature, source netip.Add
 // AdmitAtOnce is Admit for a good signature that no poll could tell more about. For any other it returns nil, and
 // leaves no trace.
 func (a *Authority) AdmitAtOnce(m *wire.Message, sig *tsig.Signature, source netip.Addr) (*Key, *tsig.Signer) {
-	if v := a.authenticate(sig); v.refused == nil && !v.worthAPoll(a, m, source) {
-		return v.key, v.signer
+	v := a.authenticate(sig)
+	if v.refused != nil || v.worthAPoll(a, m, source) {
+		return nil, nil
 	}
-	return nil, nil
+	if f := a.keysInUse(v.key); f != nil && f.Stale() {
+		return nil, nil
+	}
+	return v.key, v.signer
+}
+
+// awaitNews waits for a poll if one could change the verdict, and reports whether it did.
+func (a *Authority) awaitNews(v verdict, m *wire.Message, source netip.Addr) bool {
+	// Secondaries ask for every zone's serial day and night, and learn nothing else that way.
+	if v.refused == nil && v.key.peer != nil && m.Type == dns.TypeSOA && wire.Opcode(m.Raw) == dns.OpcodeQuery {
+		by := Asker{v.key, source}
+		return a.find(m.Name, by) == nil && a.pollForZone(m.Name, by)
+	}
+	polled := v.worthAPoll(a, m, source) && a.pollEarly()
+	if v.refused != nil {
+		return polled
+	}
+	if f := a.keysInUse(v.key); f != nil && f.Stale() {
+		f.Refresh()
+		return true
+	}
+	return polled
 }
 
 // verdict is the outcome of checking a signature. key is the one of that name, if there is one.
@@ -150,7 +196,7 @@ func (a *Authority) authenticate(sig *tsig.Signature) (closest verdict) {
 // verify follows RFC 8945 §5.2: the key, then the MAC, then the time. Keys and old secrets end by this server's clock,
 // with no word from OpenBao.
 func (k *Key) verify(sig *tsig.Signature, now time.Time) verdict {
-	spec, secret := &k.spec, k.spec.Secret
+	spec, secret, revived := &k.spec, k.spec.Secret, k.revived
 	switch {
 	case !spec.ExpiresAt.IsZero() && !now.Before(spec.ExpiresAt):
 		return verdict{k, sig.BadKey(), refusal.BadKey.Because("the key expired at %s: get a new one, and renew its lease in time",
@@ -160,10 +206,14 @@ func (k *Key) verify(sig *tsig.Signature, now time.Time) verdict {
 			algorithmName(sig.Algorithm), algorithmName(spec.Algorithm))}
 	case sig.MadeWith(secret):
 	case len(spec.PreviousSecret) > 0 && now.Before(spec.PreviousExpiresAt) && sig.MadeWith(spec.PreviousSecret):
-		secret = spec.PreviousSecret
+		secret, revived = spec.PreviousSecret, k.previousRevived
 	default:
 		return verdict{k, sig.BadSignature(),
 			refusal.BadSignature.Because("wrong secret, or one that was rotated out: read the key from OpenBao again")}
+	}
+	if revived != nil && !now.Before(revived.WorksUntil) {
+		return verdict{k, sig.BadSignature(), refusal.BadSignature.Because("this secret was revoked, and is in OpenBao again only " +
+			"because that was restored from a snapshot: rotate the key, or have the operator import the secret anew")}
 	}
 	if skew, ok := sig.Skew(now); !ok {
 		return verdict{k, sig.BadTime(secret),
@@ -182,7 +232,7 @@ func (v verdict) worthAPoll(a *Authority, m *wire.Message, source netip.Addr) bo
 		_, no := v.key.own(m.Name)
 		return no != nil || v.key.checkPeer(source) != nil
 	default:
-		return a.Find(m.Name, Asker{v.key, source}) == nil
+		return a.find(m.Name, Asker{v.key, source}) == nil
 	}
 }
 

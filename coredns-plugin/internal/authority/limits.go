@@ -18,18 +18,25 @@ const (
 	maxTransfers       = 256
 	maxTenantTransfers = 8
 	maxPeerTransfers   = 64 // for each of a pool's peers, and counted apart, so that tenants cannot crowd it out
+
+	// A tenant's updates that are refused for their zone, source or time, in a second and at once. Each costs a write.
+	strayRate, strayBurst = 100, 200
 )
 
 // account is what one life of a tenant has used and done. It lasts through changes to the tenant's keys and limits.
 type account struct {
 	updates    atomic.Pointer[rate.Limiter]
+	strays     *rate.Limiter
 	transfers  atomic.Int32
 	recent     history.Recent
 	refusalLog throttle
 }
 
 func newAccount() *account {
-	return &account{refusalLog: throttle{limiter: rate.NewLimiter(refusalLogRate, refusalLogBurst)}}
+	return &account{
+		strays:     rate.NewLimiter(strayRate, strayBurst),
+		refusalLog: throttle{limiter: rate.NewLimiter(refusalLogRate, refusalLogBurst)},
+	}
 }
 
 // setUpdateRate allows perSecond updates a second, and as many at once. 0 is unlimited.

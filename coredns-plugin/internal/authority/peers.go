@@ -1,12 +1,14 @@
 package authority
 
 import (
+	"cmp"
 	"maps"
 	"net/netip"
 	"slices"
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feed"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/lineage"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/metrics"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/notify"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
@@ -47,8 +49,9 @@ func (r *peer) reach(name dnsname.Name) *held {
 	return nil
 }
 
+// serial reports no zone of a pool that is held back, so that no NOTIFY goes out for one.
 func (r *peer) serial(name dnsname.Name) (uint32, bool) {
-	if h := r.reach(name); h != nil {
+	if h := r.reach(name); h != nil && r.pool.gap() == lineage.None {
 		return h.data.Load().Head().Serial(), true
 	}
 	return 0, false
@@ -74,10 +77,8 @@ func (a *Authority) enlist(p *pool, t *tenant, g *grant, old []*peer, specs []fe
 			r.Secondary = notify.New(target, notify.DefaultPace, r.serial, func(err error) { a.reportPeer(r, err) })
 			p.unwatched = append(p.unwatched, r)
 		}
-		k := &Key{spec: spec.Key, grant: g, peer: r}
-		if t == nil {
-			k.grant = &grant{pool: p.name, account: r.account}
-		}
+		k := p.newKey(spec.Key, cmp.Or(g, &grant{pool: p.name, account: r.account}))
+		k.peer = r
 		peers, keys = append(peers, r), append(keys, k)
 	}
 	for _, r := range old {
@@ -138,19 +139,27 @@ func (t *tenant) audience() []*peer {
 // watch starts to keep peers up to date, beginning with a check of all that they should have. It needs a.mu.
 func (work *polling) watch(peers []*peer) {
 	for _, r := range peers {
-		switch v := r.pool.shown.Load(); {
-		case r.tenant != nil:
-			for name := range r.tenant.zones {
-				r.Check(name)
-			}
-		case v.catalog != nil:
-			r.Check(v.catalog.name)
-			fallthrough
-		default:
-			v.zones.Scan(func(name dnsname.Name, _ *held) bool { r.Check(name); return true })
-		}
+		r.checkAll()
 		work.running.Go(func() { r.Run(work.ctx) })
 	}
+}
+
+// checkAll has the peer asked for the serial of each zone that it should have. It needs a.mu.
+func (r *peer) checkAll() {
+	if r.tenant != nil {
+		for name := range r.tenant.zones {
+			r.Check(name)
+		}
+		return
+	}
+	v := r.pool.shown.Load()
+	if v.catalog != nil {
+		r.Check(v.catalog.name)
+	}
+	v.zones.Scan(func(name dnsname.Name, _ *held) bool {
+		r.Check(name)
+		return true
+	})
 }
 
 // tell passes news of a zone to each peer that may have it.

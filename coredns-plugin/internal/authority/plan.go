@@ -21,6 +21,8 @@ type plan struct {
 type claim struct {
 	tenant    dnsname.Name
 	grantedAt time.Time
+	// heldSince is the first grant under which the zone's records were this tenant's.
+	heldSince time.Time
 	// empty means that it does not get the records that the zone has now.
 	empty bool
 }
@@ -34,11 +36,19 @@ func (p *pool) plan(page *feed.Page) *plan {
 	for _, t := range page.Tenants {
 		pl.take(t)
 	}
+	for _, id := range page.Unreadable {
+		pl.dropKeys(id)
+	}
+	if len(page.Tenants) > 0 {
+		pl.retakeContested()
+	}
 	pl.takePeers(page)
+	pl.noteRevoked(page)
 
 	s := &pl.State
 	s.Version, s.Heard = page.Version, page.Time
 	s.Listing = (s.Listing || page.Reset != "") && page.More
+	s.Incomplete = s.Incomplete && page.Reset == "" || len(page.Faults) > 0
 	if page.Pool != nil {
 		s.Pool = page.Pool
 	}
@@ -74,21 +84,59 @@ func (pl *plan) take(t feed.Tenant) {
 		}
 	}
 	had := pl.zonesOf(t.Zone)
-	for _, name := range had {
-		remove(name, t.DeletedAt)
+	if !pl.predatesHolder(t.Zone, t.DeletedGrant) { // or else it is an earlier holder that was deleted
+		for _, name := range had {
+			remove(name, t.DeletedAt)
+		}
+	}
+	if pl.isEarlierHolder(t) {
+		pl.setContested(t.Zone, []dnsname.Name{t.Zone})
+		return
 	}
 	for _, z := range t.DeletedZones {
 		remove(z.Name, z.DeletedAt)
 	}
 
+	var contested []dnsname.Name
 	for _, z := range t.Zones {
-		c := pl.claim(z.Name)
-		pl.claims[z.Name] = &claim{tenant: t.Zone, grantedAt: z.CreatedAt, empty: c == nil || c.tenant != t.Zone || c.empty}
+		if !pl.grant(t.Zone, z) {
+			contested = append(contested, z.Name)
+		}
 	}
-	if len(t.Zones) > 0 {
-		pl.Tenants[t.Zone] = &feedcache.Tenant{Tenant: t, Listed: true, Floor: floor}
-	} else if len(pl.zonesOf(t.Zone)) == 0 && (len(had) > 0 || pl.record(t.Zone) != nil) {
+	switch record := pl.record(t.Zone); {
+	case len(t.Zones) > 0:
+		pl.Tenants[t.Zone] = &feedcache.Tenant{Tenant: t, Listed: true, Floor: floor, Contested: contested}
+	case len(pl.zonesOf(t.Zone)) == 0 && (len(had) > 0 || record != nil):
 		pl.Tenants[t.Zone] = nil
+	case record != nil && len(record.Contested) > 0:
+		pl.setContested(t.Zone, nil)
+	}
+}
+
+// grant gives a tenant a zone, unless another was given it later, which a restored engine has forgotten.
+func (pl *plan) grant(tenant dnsname.Name, z feed.Zone) bool {
+	old := pl.claim(z.Name)
+	next := &claim{tenant: tenant, grantedAt: z.CreatedAt, heldSince: z.CreatedAt, empty: true}
+	switch {
+	case old == nil:
+	case old.tenant == tenant:
+		next.empty = old.empty
+		if old.heldSince.Before(z.CreatedAt) {
+			next.heldSince = old.heldSince
+		}
+	case z.CreatedAt.Before(old.grantedAt):
+		return false
+	}
+	pl.claims[z.Name] = next
+	return true
+}
+
+// dropKeys leaves a tenant its zones and none of its keys.
+func (pl *plan) dropKeys(id dnsname.Name) {
+	if old := pl.record(id); old != nil {
+		record := *old
+		record.Keys, record.Peers = nil, nil
+		pl.Tenants[id] = &record
 	}
 }
 
@@ -133,7 +181,7 @@ func (pl *plan) claim(name dnsname.Name) *claim {
 		return c
 	}
 	if h, ok := pl.pool.zones.Get(name); ok {
-		return &claim{tenant: h.info.Tenant, grantedAt: h.info.GrantedAt}
+		return &claim{tenant: h.info.Tenant, grantedAt: h.info.GrantedAt, heldSince: h.info.HeldSince()}
 	}
 	return nil
 }

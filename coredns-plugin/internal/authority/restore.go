@@ -13,6 +13,7 @@ import (
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feed"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/journal"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/lineage"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/update"
@@ -58,6 +59,7 @@ type restoration struct {
 // and a second call changes nothing. The copies must be the caller's own, and one for each zone. The outcomes include
 // the reverse zones whose derived PTRs followed.
 func (a *Authority) Restore(copies []Copy, o RestoreOptions) (outcomes []Outcome) {
+	a.pollAll(commandPollWait) // the operator may have just given the zones to their tenant
 	tenants := map[*tenant]map[*held]restoration{}
 	var order []*tenant
 	for _, c := range copies {
@@ -67,8 +69,11 @@ func (a *Authority) Restore(copies []Copy, o RestoreOptions) (outcomes []Outcome
 			continue
 		}
 		r := restoration{floor: c.Zone.Head().Serial()}
-		if h.id != c.Info.ID || zone.SerialAfter(r.floor, h.data.Load().Head().Serial()) { // a new store, or an old copy of it
+		switch live := h.data.Load().Head().Serial(); {
+		case h.id != c.Info.ID || zone.SerialAfter(r.floor, live): // a new store, or a copy that is older than the backup
 			r.floor += o.SerialGap
+		case h.pool.gap() != lineage.None: // a copy that is newer than the backup, and older than what was served
+			r.floor = live + o.SerialGap
 		}
 		r.source, r.lapsed = c.asOf(a.Now(), o.ExtendLeases)
 		if tenants[h.owner] == nil {

@@ -75,15 +75,17 @@ func (a *Authority) confirm() error {
 	if a.shared == nil {
 		return nil
 	}
-	return a.commitToStore(nil)
+	return a.commitToStore(store.Batch{})
 }
 
 // take makes another server's commit, or a checkpoint, the state here. It needs both locks.
-func (a *Authority) take(changes []store.Change) {
+func (a *Authority) take(batch store.Batch) {
+	changes := batch.Changes
+	a.lineage.Stored(batch.Meta)
 	touched := map[*tenant]*pool{}
 	var made, changed []*held
-	reshaped := false
-	for _, c := range changes { // first, since a new zone may take the name
+	reshaped := len(a.heldPools()) > 0 // this may be the commit that such a pool waits for
+	for _, c := range changes {        // first, since a new zone may take the name
 		if c.Info != nil && !c.Info.DeletedAt.IsZero() {
 			a.takeDeletion(c, touched)
 			reshaped = true

@@ -26,6 +26,9 @@ func (a *Authority) Transfer(name dnsname.Name, by Asker) (*Transfer, *refusal.R
 	if by.Key == nil {
 		return nil, refusal.Unsigned.Because("sign the transfer with a key of the zone's tenant, or of a peer")
 	}
+	if no := a.checkServed(by.Key); no != nil {
+		return nil, no
+	}
 	t := &Transfer{authority: a, peer: by.Key.peer, asOf: time.Now()}
 	var no *refusal.Refusal
 	if t.zone, no = by.transferable(name); no == nil {
@@ -51,7 +54,8 @@ func (by Asker) transferable(name dnsname.Name) (*held, *refusal.Refusal) {
 }
 
 // Since returns the changes from an earlier serial to t.Zone, oldest first. It returns none where the whole zone must
-// be sent: the journal does not reach that far, or holds a change of the SOA, whose old fields it does not keep.
+// be sent: the journal does not reach that far, or holds a change of the SOA, whose old fields it does not keep. Nor does it
+// go back across a restore that stepped over lost serials: the client may have the same serial from the lost store.
 func (t *Transfer) Since(serial uint32) (changes []journal.Entry) {
 	wanted := t.Zone.Head().Serial()
 	for e, err := range t.authority.Store.Journal(t.zone.id, t.zone.name) {
@@ -62,6 +66,8 @@ func (t *Transfer) Since(serial uint32) (changes []journal.Entry) {
 		case len(changes) == 0 && zone.SerialAfter(e.To, wanted):
 			continue // stored since the transfer began
 		case e.To != wanted || e.Cause == journal.Pool:
+			return nil
+		case e.Cause == journal.Restore && e.To != zone.NextSerial(e.From):
 			return nil
 		}
 		if changes, wanted = append(changes, e), e.From; wanted == serial {

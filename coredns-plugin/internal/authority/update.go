@@ -10,6 +10,7 @@ import (
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/journal"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/metrics"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/update"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
 )
@@ -31,48 +32,89 @@ func (a *Authority) Update(m *wire.Message, key *Key, source netip.Addr, asked u
 // BeginUpdate is Update for a signed message, and does not wait. It calls done once, on any goroutine, and done must
 // not block.
 func (a *Authority) BeginUpdate(m *wire.Message, key *Key, source netip.Addr, asked update.Lease, done func(*refusal.Refusal)) {
+	u := &signedUpdate{key: key, lease: key.Grant(asked)}
 	j := &job{origin: journal.Origin{Cause: journal.Update, Key: key.spec.Name, Source: source}}
-	changed := false
 	j.done = func(no *refusal.Refusal) {
 		countUpdate(no)
 		switch {
 		case no != nil:
 			a.noteRefused(m.Name, Asker{key, source}, no)
-		case !changed: // a change is told with its commit
-			e := history.Unchanged(m.Name, j.origin)
-			key.grant.account.recent.Add(e)
-			a.Log.Infof("%s", e.Text())
+		case u.repeated:
+			a.noteUnchanged(key, history.Repeated(m.Name, j.origin))
+		case !u.changed: // a change is told with its commit
+			a.noteUnchanged(key, history.Unchanged(m.Name, j.origin))
 		}
+		a.keysInUse(key) // so that the engine soon hears of the store's new position
 		done(no)
 	}
-	h, no := a.authorize(m, key, source)
-	var request *update.Request
+	var no *refusal.Refusal
+	u.zone, no = a.authorize(m, key, source)
 	if no == nil {
-		request, no = update.Parse(m)
+		u.request, no = update.Parse(m)
+	}
+	switch {
+	case no == nil:
+		u.id = messageID(m)
+		j.run = func(b *batch, now time.Time) ([]step, *refusal.Refusal) { return a.decide(u, b, now) }
+		a.submit(u.zone.owner, j)
+	case no.Rule == refusal.ForeignZone || no.Rule == refusal.Source:
+		a.refuseForGood(m, key, no, j.done)
+	default:
+		j.done(no)
+	}
+}
+
+// signedUpdate is a message on its way through the queue.
+type signedUpdate struct {
+	id      store.MessageID
+	key     *Key
+	zone    *held
+	request *update.Request
+	lease   update.Lease
+
+	// Set when it is decided.
+	repeated, changed bool
+}
+
+// decide carries out the first copy of a message, and only answers a later one. It needs a.write.
+func (a *Authority) decide(u *signedUpdate, b *batch, now time.Time) ([]step, *refusal.Refusal) {
+	first, repeated, no := a.receipt(b, u.id)
+	if no != nil {
+		return nil, no
+	}
+	u.repeated = repeated
+	if repeated {
+		return nil, u.answerRepeat(b, first, now)
+	}
+	steps, no := u.plan(b, u.request, now)
+	if no != nil {
+		b.addReceipt(u.id, no, 0)
+		return nil, no
+	}
+	b.addReceipt(u.id, nil, u.request.Effect(steps[0].After))
+	u.changed = steps[0].Visible()
+	return steps, nil
+}
+
+// plan works out what a request makes of the tenant's zones, the one that it names first. It changes nothing, and
+// needs Authority.write.
+func (u *signedUpdate) plan(b *batch, request *update.Request, now time.Time) ([]step, *refusal.Refusal) {
+	h := u.zone
+	if h.retired {
+		return nil, foreign(h.name, u.key)
+	}
+	result, no := request.Apply(b.current(h), update.Terms{Scope: u.key.spec.Scope, Lease: u.lease, Now: now})
+	if no == nil {
+		no = h.checkDelegations(result)
 	}
 	if no != nil {
-		j.done(no)
-		return
+		return nil, no
 	}
-	j.run = func(b *batch, now time.Time) ([]step, *refusal.Refusal) {
-		if h.retired {
-			return nil, foreign(m.Name, key)
-		}
-		result, no := request.Apply(b.current(h), update.Terms{Scope: key.spec.Scope, Lease: key.Grant(asked), Now: now})
-		if no == nil {
-			no = h.checkDelegations(result)
-		}
-		if no != nil {
-			return nil, no
-		}
-		steps := withPointers(b, step{h, result})
-		if no := checkGrowth(key.grant, b, steps); no != nil {
-			return nil, no
-		}
-		changed = steps[0].Visible()
-		return steps, nil
+	steps := withPointers(b, step{h, result})
+	if no := checkGrowth(u.key.grant, b, steps); no != nil {
+		return nil, no
 	}
-	a.submit(h.owner, j)
+	return steps, nil
 }
 
 func countUpdate(no *refusal.Refusal) {
@@ -90,6 +132,9 @@ func (a *Authority) authorize(m *wire.Message, key *Key, source netip.Addr) (*he
 	}
 	if m.Type != dns.TypeSOA { // RFC 2136 §3.1.1
 		return nil, refusal.Malformed.Because("the zone section must have type SOA")
+	}
+	if no := a.checkServed(key); no != nil {
+		return nil, no
 	}
 	h, no := key.own(m.Name)
 	if no != nil {

@@ -7,6 +7,7 @@ import (
 	"github.com/tidwall/btree"
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/lineage"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/metrics"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
@@ -23,6 +24,9 @@ type poolView struct {
 	keys    *btree.Map[dnsname.Name, []*Key]
 	catalog *held // may be nil
 	peers   []*peer
+
+	gap     lineage.Gap           // why the pool is held back
+	missing map[dnsname.Name]bool // while it is: the zones that the store lacks
 }
 
 // publish shows readers the pools as they are now. It needs a.mu, and copies only the roots of the trees.
@@ -34,7 +38,15 @@ func (a *Authority) publish() {
 		if p.state.Pool != nil {
 			v[i].clients = p.state.Pool.MatchClients
 		}
+		v[i].gap = a.lineage.Compare(name, p.state.Mark)
+		if v[i].gap != lineage.None {
+			v[i].missing = p.missingZones()
+		}
+		before := p.gap()
 		p.shown.Store(v[i])
+		if v[i].gap != before {
+			a.noteGap(p, v[i].gap)
+		}
 	}
 	a.view.Store(&v)
 }
@@ -58,9 +70,10 @@ func among(prefixes []netip.Prefix, address netip.Addr) bool {
 	return len(prefixes) == 0 || slices.ContainsFunc(prefixes, func(p netip.Prefix) bool { return p.Contains(address) })
 }
 
-// Find returns the closest zone that holds name, in the first pool that shows it to the asker; or nil.
+// Find returns the closest zone that holds name, in the first pool that shows it to the asker. It returns nil if
+// there is none, or that pool is held back.
 func (a *Authority) Find(name dnsname.Name, by Asker) *zone.Zone {
-	if h := a.find(name, by); h != nil {
+	if h := a.find(name, by); h != nil && h.pool.gap() == lineage.None {
 		return h.data.Load()
 	}
 	return nil
@@ -117,7 +130,10 @@ func (a *Authority) Pools() []metrics.Pool {
 	for i, v := range pools {
 		p := a.pool(v.name)
 		all[i] = metrics.Pool{Name: p.name, Zones: v.zones.Len(), FeedAge: max(0, a.Now().Sub(p.polledAt))}
+		all[i].HeldBack = v.gap
 		if !p.state.Listing {
+			revived, contested, _ := p.troubles()
+			all[i].RevivedKeys, all[i].Contested = len(revived), len(contested)
 			all[i].Orphans, all[i].OrphanPeers = p.orphans, len(p.orphanPeers())
 		}
 		peers[i] = p.allPeers()
@@ -135,7 +151,7 @@ func (a *Authority) Pools() []metrics.Pool {
 	return all
 }
 
-// Ready reports whether there is a zone to serve.
+// Ready reports whether there is a zone to serve, and no pool is held back.
 func (a *Authority) Ready() bool {
-	return slices.ContainsFunc(*a.view.Load(), func(p *poolView) bool { return p.zones.Len() > 0 })
+	return a.CheckServing() == nil && slices.ContainsFunc(*a.view.Load(), func(p *poolView) bool { return p.zones.Len() > 0 })
 }

@@ -74,7 +74,7 @@ func (c *zoneCommit) planClaims(pl *plan, now time.Time) error {
 				info.DeletedAt = now
 				c.ended = append(c.ended, store.Change{ID: h.id, Info: &info})
 			} else if !claim.grantedAt.Equal(info.GrantedAt) {
-				info.GrantedAt = claim.grantedAt
+				info.GrantedAt, info.FirstGrantedAt = claim.grantedAt, claim.heldSince
 				c.kept = append(c.kept, store.Change{ID: h.id, Info: &info})
 			}
 		}

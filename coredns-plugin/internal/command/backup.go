@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"strconv"
 	"time"
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/authority"
@@ -42,7 +43,7 @@ func (v *invocation) restore(ctx context.Context) error {
 	c.define(v.flags)
 	v.defineOptions(&o)
 	all := v.flags.Bool("all", false, "restore every zone of the backup")
-	gap := v.flags.Uint("serial-gap", defaultSerialGap, "after the loss of a store, end this `number` of serials above the backup's")
+	v.defineSerialGap(&o.SerialGap, "after the loss of a store, end this `number` of serials above the backup's")
 	v.flags.BoolVar(&o.Merge, "merge", false, "only add the record sets that are missing, and remove nothing")
 	v.flags.BoolVar(&o.Adopt, "adopt", false, "take a tenant that was onboarded again for the backup's tenant of that name")
 	switch err := v.parse(&dir); {
@@ -50,10 +51,7 @@ func (v *invocation) restore(ctx context.Context) error {
 		return err
 	case *all == (len(c) > 0):
 		return misuse{errors.New("say what to restore: either -all, or some of -tenant, -zone and -pool")}
-	case *gap > maxSerialGap:
-		return misuse{fmt.Errorf("-serial-gap is at most %d", maxSerialGap)}
 	}
-	o.SerialGap = uint32(*gap)
 
 	manifest, err := backup.Open(dir)
 	if err != nil {
@@ -69,14 +67,43 @@ func (v *invocation) restore(ctx context.Context) error {
 	if err := c.check(infos, "the backup's zones: its manifest.json lists them"); err != nil {
 		return err
 	}
-	outcomes, err := v.server.Restore(ctx, infos, func(i int) (control.File, error) {
+	file := func(i int) (control.File, error) {
 		text, err := zones[i].Text(dir)
 		return control.File{Path: filepath.Join(dir, zones[i].File), Text: text}, err
-	}, o)
+	}
+	result, err := v.server.Restore(ctx, control.Restoration{Zones: infos, File: file, All: *all}, o)
 	if err != nil {
 		return err
 	}
-	return v.report(outcomes, o.DryRun)
+	return errors.Join(v.report(result.Outcomes, o.DryRun), v.reportTakeovers(result.Takeovers))
+}
+
+func (v *invocation) startEmpty(ctx context.Context) error {
+	var gap uint32
+	v.defineSerialGap(&gap, "raise each serial by this `number`, past those that secondaries may have")
+	if err := v.parse(nil); err != nil {
+		return err
+	}
+	takeovers, err := v.server.StartEmpty(ctx, gap)
+	if err != nil {
+		return err
+	}
+	if len(takeovers) == 0 {
+		fmt.Fprintln(v.out, "the server holds back no pool, so nothing was changed")
+	}
+	return v.reportTakeovers(takeovers)
+}
+
+func (v *invocation) defineSerialGap(gap *uint32, help string) {
+	*gap = defaultSerialGap
+	v.flags.Func("serial-gap", fmt.Sprintf("%s (default %d)", help, defaultSerialGap), func(text string) error {
+		n, err := strconv.ParseUint(text, 10, 32)
+		if err != nil || n > maxSerialGap {
+			return fmt.Errorf("-serial-gap is at most %d", maxSerialGap)
+		}
+		*gap = uint32(n)
+		return nil
+	})
 }
 
 // defineOptions has the flags that restore and undelete share.

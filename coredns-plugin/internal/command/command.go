@@ -15,6 +15,7 @@ const usage = `Usage: coredns tenantzone COMMAND [FLAGS]
 
   backup DIRECTORY    save all zones of the running server as zone files, in a new directory
   restore DIRECTORY   put the zones of a backup back into the running server
+  start-empty         serve the pools that are held back, without the records that the store lacks
   deleted             list the deleted zones whose records are still kept
   undelete            copy kept records back, once their tenant has the zones again
 
@@ -47,6 +48,8 @@ func Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		err = v.backup(ctx)
 	case "restore":
 		err = v.restore(ctx)
+	case "start-empty":
+		err = v.startEmpty(ctx)
 	case "deleted":
 		err = v.deleted(ctx)
 	case "undelete":

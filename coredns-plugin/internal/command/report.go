@@ -43,6 +43,23 @@ func (v *invocation) report(outcomes []authority.Outcome, dryRun bool) error {
 	return nil
 }
 
+// reportTakeovers writes a line for each pool that was held back, and fails if one still is.
+func (v *invocation) reportTakeovers(takeovers []authority.Takeover) error {
+	held := 0
+	for _, t := range takeovers {
+		if t.StillHeld == "" {
+			fmt.Fprintf(v.out, "pool %s: no longer held back\n", t.Pool)
+			continue
+		}
+		fmt.Fprintf(v.out, "pool %s: still held back: %s\n", t.Pool, t.StillHeld)
+		held++
+	}
+	if held > 0 {
+		return fmt.Errorf("the server still holds back %s", count(held, "pool"))
+	}
+	return nil
+}
+
 func count(n int, noun string) string {
 	if n != 1 {
 		noun += "s"

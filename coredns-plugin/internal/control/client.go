@@ -27,10 +27,29 @@ func (c Client) Backup(ctx context.Context, keep func(at time.Time, zones []stor
 	})
 }
 
-// Restore sends zones, and calls file for the index of each. Nothing changes unless every file can be read.
-func (c Client) Restore(ctx context.Context, zones []store.Info, file func(int) (File, error), o authority.RestoreOptions) ([]authority.Outcome, error) {
-	r, err := c.ask(ctx, request{Verb: verbRestore, Zones: zones, Options: o}, file)
-	return r.Outcomes, err
+// Restoration is what to restore.
+type Restoration struct {
+	Zones []store.Info
+	// File is called for the index of each zone.
+	File func(int) (File, error)
+	// All says that the zones are the whole backup.
+	All bool
+}
+
+// Restore changes nothing unless every file can be read.
+func (c Client) Restore(ctx context.Context, what Restoration, o authority.RestoreOptions) (Result, error) {
+	req := request{Verb: verbRestore, Zones: what.Zones, Options: o}
+	if what.All {
+		req.Verb = verbRestoreAll
+	}
+	r, err := c.ask(ctx, req, what.File)
+	return r.Result, err
+}
+
+// StartEmpty has the server serve the pools that it holds back.
+func (c Client) StartEmpty(ctx context.Context, serialGap uint32) ([]authority.Takeover, error) {
+	r, err := c.ask(ctx, request{Verb: verbStartEmpty, Options: authority.RestoreOptions{SerialGap: serialGap}}, nil)
+	return r.Takeovers, err
 }
 
 // Deleted lists what Undelete can bring back. Of several lives of a zone, the newest is last.

@@ -8,7 +8,7 @@ import (
 )
 
 // version must be the same at both ends, so that no option is ever ignored.
-const version = 1
+const version = 2
 
 type verb string
 
@@ -17,6 +17,9 @@ const (
 	verbRestore  verb = "restore"
 	verbDeleted  verb = "deleted"
 	verbUndelete verb = "undelete"
+	// verbRestoreAll is verbRestore for a whole backup, which ends the holding back of its pools.
+	verbRestoreAll verb = "restore-all"
+	verbStartEmpty verb = "start-empty"
 )
 
 // request opens a connection. In a restore, a file follows it for each zone.
@@ -29,11 +32,17 @@ type request struct {
 
 // reply answers a request. In a backup, a file follows it for each zone.
 type reply struct {
-	Error    string
-	At       time.Time
-	Zones    []store.Info
-	Deleted  []Deleted
-	Outcomes []authority.Outcome
+	Error   string
+	At      time.Time
+	Zones   []store.Info
+	Deleted []Deleted
+	Result
+}
+
+// Result is what a command changed.
+type Result struct {
+	Outcomes  []authority.Outcome
+	Takeovers []authority.Takeover
 }
 
 // File is a zone file.

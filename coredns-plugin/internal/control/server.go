@@ -98,15 +98,21 @@ func (s session) answer(req request) (answer reply, files []authority.Copy, err 
 	var copies []authority.Copy
 	switch req.Verb {
 	case verbBackup:
+		if err := s.CheckServing(); err != nil {
+			return answer, nil, fmt.Errorf("%w; nothing was saved, so that no good backup is pushed out", err)
+		}
 		answer.At, files = s.Snapshot()
 		for _, c := range files {
 			answer.Zones = append(answer.Zones, c.Info)
 		}
 		return answer, files, nil
+	case verbStartEmpty:
+		answer.Takeovers = s.StartEmpty(req.Options.SerialGap)
+		return answer, nil, nil
 	case verbDeleted:
 		answer.Deleted, err = s.listDeleted()
 		return answer, nil, err
-	case verbRestore:
+	case verbRestore, verbRestoreAll:
 		copies, err = s.receive(req.Zones)
 	case verbUndelete:
 		copies, err = s.kept(req.Zones)
@@ -116,7 +122,12 @@ func (s session) answer(req request) (answer reply, files []authority.Copy, err 
 	if err != nil {
 		return answer, nil, fmt.Errorf("%w; nothing was changed", err)
 	}
-	return reply{Outcomes: s.Restore(copies, req.Options)}, nil, nil
+	if req.Verb == verbRestoreAll {
+		answer.Outcomes, answer.Takeovers = s.RestoreAll(copies, req.Options)
+	} else {
+		answer.Outcomes = s.Restore(copies, req.Options)
+	}
+	return answer, nil, nil
 }
 
 // receive reads all the files before any is used, so that a mistake in one changes nothing.

@@ -2,8 +2,8 @@ package feed
 
 import (
 	"context"
-	"net/url"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -17,28 +17,32 @@ const (
 	earlyPollBurst      = 20
 )
 
+// These stop a revoked key within 2 s, however seldom an idle server polls.
+const (
+	// busyEvery is the time between polls while keys are in use.
+	busyEvery = time.Second
+	// maxAge is how long ago the last poll may have begun, for a key to be trusted. It also bounds the wait for a newer one.
+	maxAge = 1500 * time.Millisecond
+)
+
 // SlowAfter is how long a page may take before OpenBao counts as slow.
 const SlowAfter = 3 * time.Second
 
-// Source returns the page that follows a version.
-type Source func(ctx context.Context, version string) (*Page, error)
+// Source returns the page that follows a query's version.
+type Source func(context.Context, Query) (*Page, error)
 
 // FromOpenBao reads the feed of one pool.
-func FromOpenBao(c *openbao.Client, mount, pool string) Source {
-	return func(ctx context.Context, version string) (*Page, error) {
-		query := url.Values{}
-		if version != "" {
-			query.Set("version", version)
-		}
-		page, err := openbao.Read[Page](ctx, c, mount+"/dns/feed/"+pool, query)
+func FromOpenBao(c *openbao.Client, mount, pool string, server Server) Source {
+	return func(ctx context.Context, query Query) (*Page, error) {
+		page, err := openbao.Read[Page](ctx, c, mount+"/dns/feed/"+pool, query.values(server))
 		return &page, err
 	}
 }
 
 // Sink is where the pages of one pool go.
 type Sink interface {
-	// Version is what to ask with next.
-	Version() string
+	// Query is what to ask with next.
+	Query() Query
 	// Apply takes a checked page, and says whether to ask again at once. After an error the same changes come again.
 	Apply(*Page) (more bool, err error)
 	// Polled is told how each poll ended.
@@ -52,16 +56,38 @@ type Follower struct {
 	source Source
 	sink   Sink
 	every  time.Duration
-	wake   chan struct{}
+	wake   chan struct{} // asks for a poll now
+	busy   chan struct{} // asks for one within busyEvery of the last
 
-	mu   sync.Mutex
-	next chan struct{} // closed at the end of the next poll to begin
-	slow bool          // the last page was overdue, or the one that is awaited is
+	known atomic.Pointer[time.Time] // when the last poll that has ended began
+
+	mu      sync.Mutex
+	current chan struct{} // closed at the end of the poll under way; nil between polls
+	began   time.Time     // of that poll
+	next    chan struct{} // closed at the end of the next poll to begin
+	slow    bool          // the last page was overdue, or the one that is awaited is
 }
 
-// NewFollower returns a Follower that waits for Run.
+// NewFollower returns a Follower that waits for Run. every is the time between polls that nobody asks for.
 func NewFollower(source Source, sink Sink, every time.Duration) *Follower {
-	return &Follower{source: source, sink: sink, every: every, wake: make(chan struct{}, 1), next: make(chan struct{})}
+	f := &Follower{source: source, sink: sink, every: every}
+	f.wake, f.busy, f.next = make(chan struct{}, 1), make(chan struct{}, 1), make(chan struct{})
+	f.known.Store(new(time.Time))
+	return f
+}
+
+func raise(signal chan<- struct{}) {
+	select {
+	case signal <- struct{}{}:
+	default:
+	}
+}
+
+func lower(signal <-chan struct{}) {
+	select {
+	case <-signal:
+	default:
+	}
 }
 
 // Hurry asks for an early poll. The channel closes when a poll that began after this call has ended, well or not.
@@ -69,10 +95,7 @@ func NewFollower(source Source, sink Sink, every time.Duration) *Follower {
 func (f *Follower) Hurry() <-chan struct{} {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	select {
-	case f.wake <- struct{}{}:
-	default:
-	}
+	raise(f.wake)
 	if f.slow {
 		over := make(chan struct{})
 		close(over)
@@ -81,41 +104,88 @@ func (f *Follower) Hurry() <-chan struct{} {
 	return f.next
 }
 
+// Busy says that keys are in use, which brings the next poll forward. It does not block.
+func (f *Follower) Busy() { raise(f.busy) }
+
+// Stale reports whether a key may have been revoked too long ago, and waiting with Refresh would tell.
+func (f *Follower) Stale() bool {
+	if time.Since(*f.known.Load()) < maxAge {
+		return false
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	overdue := f.current != nil && time.Since(f.began) >= maxAge
+	return !f.slow && !overdue
+}
+
+// Refresh waits for the poll under way, or else for a new one, but not past maxAge from that poll's start.
+func (f *Follower) Refresh() {
+	f.mu.Lock()
+	done, began := f.current, f.began
+	if done == nil {
+		done, began = f.next, time.Now()
+		raise(f.wake)
+	}
+	f.mu.Unlock()
+	select {
+	case <-done:
+	case <-time.After(maxAge - time.Since(began)):
+	}
+}
+
 // Run polls until ctx ends.
 func (f *Follower) Run(ctx context.Context) {
 	early := rate.NewLimiter(earlyPollsPerSecond, earlyPollBurst)
 	for {
-		done := f.begin()
+		began := f.begin()
 		err := f.poll(ctx)
-		close(done)
+		f.end(began)
 		if ctx.Err() != nil {
 			return
 		}
 		f.sink.Polled(err)
-
-		select {
-		case <-time.After(f.every):
-		case <-f.wake:
-			if early.Wait(ctx) != nil {
-				return
-			}
-		case <-ctx.Done():
+		if !f.awaitNext(ctx, began, early) {
 			return
 		}
 	}
 }
 
+// awaitNext returns false if ctx ends before the next poll is due.
+func (f *Follower) awaitNext(ctx context.Context, lastBegan time.Time, early *rate.Limiter) bool {
+	idle := time.After(f.every)
+	var soon <-chan time.Time
+	for busy := f.busy; ; {
+		select {
+		case <-busy:
+			busy, soon = nil, time.After(busyEvery-time.Since(lastBegan))
+		case <-soon:
+			return true
+		case <-idle:
+			return true
+		case <-f.wake:
+			return early.Wait(ctx) == nil
+		case <-ctx.Done():
+			return false
+		}
+	}
+}
+
 // begin takes over all who wait for a poll.
-func (f *Follower) begin() chan struct{} {
+func (f *Follower) begin() time.Time {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	select {
-	case <-f.wake:
-	default:
-	}
-	done := f.next
-	f.next = make(chan struct{})
-	return done
+	lower(f.wake)
+	lower(f.busy)
+	f.current, f.began, f.next = f.next, time.Now(), make(chan struct{})
+	return f.began
+}
+
+func (f *Follower) end(began time.Time) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.known.Store(&began)
+	close(f.current)
+	f.current = nil
 }
 
 func (f *Follower) poll(ctx context.Context) error {
@@ -134,14 +204,14 @@ func (f *Follower) poll(ctx context.Context) error {
 }
 
 func (f *Follower) fetch(ctx context.Context) (*Page, error) {
-	version, told := f.sink.Version(), make(chan struct{})
+	query, told := f.sink.Query(), make(chan struct{})
 	overdue := time.AfterFunc(SlowAfter, func() {
 		defer close(told)
 		if !f.setSlow(true) {
 			f.sink.Slow()
 		}
 	})
-	page, err := f.source(ctx, version)
+	page, err := f.source(ctx, query)
 	if !overdue.Stop() {
 		<-told
 	} else if err == nil {

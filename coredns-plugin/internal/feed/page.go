@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
@@ -29,6 +30,16 @@ type Page struct {
 	Pool    *Pool     `json:"pool"`
 	Peers   []Peer    `json:"peers"`
 	Tenants []Tenant  `json:"tenants"`
+
+	// Domain is the root while the engine has no settings.
+	Domain dnsname.Name `json:"domain,omitzero"`
+	// Mark is the store that the pool was last served from, or zero.
+	Mark  Mark      `json:"mark,omitzero"`
+	Stamp time.Time `json:"stamp,omitzero"`
+
+	// Faults has a line for the log for each entry that could not be read. Unreadable is the tenants among those.
+	Faults     []error        `json:"-"`
+	Unreadable []dnsname.Name `json:"-"`
 }
 
 // Pool is what all zones of a pool share.
@@ -60,9 +71,11 @@ type Peer struct {
 // Tenant is the whole state of one tenant in one pool. With no Zones it is only the notice of a deletion.
 type Tenant struct {
 	Name            string         `json:"name"`
+	ID              string         `json:"id,omitempty"`
 	Zone            dnsname.Name   `json:"zone"`
 	UpdatedAt       time.Time      `json:"updated_at"`
 	DeletedAt       time.Time      `json:"deleted_at,omitzero"`
+	DeletedGrant    time.Time      `json:"deleted_grant,omitzero"`
 	Zones           []Zone         `json:"zones,omitempty"`
 	DeletedZones    []DeletedZone  `json:"deleted_zones,omitempty"`
 	AllowUpdateFrom []netip.Prefix `json:"allow_update_from,omitempty"`
@@ -71,6 +84,15 @@ type Tenant struct {
 	MaxUpdateRate   int            `json:"max_update_rate,omitempty"`
 	Keys            []Key          `json:"keys,omitempty"`
 	Peers           []Peer         `json:"peers,omitempty"`
+}
+
+// AllKeys returns the tenant's keys and those of its peers.
+func (t *Tenant) AllKeys() []Key {
+	keys := slices.Clip(t.Keys)
+	for _, peer := range t.Peers {
+		keys = append(keys, peer.Key)
+	}
+	return keys
 }
 
 // Zone is the grant of a zone.
@@ -99,6 +121,8 @@ type Key struct {
 	// PreviousSecret verifies too, until PreviousExpiresAt.
 	PreviousSecret    []byte    `json:"previous_secret,omitempty"`
 	PreviousExpiresAt time.Time `json:"previous_expires_at,omitzero"`
+	// ImportedAt is when the operator gave the key its secret. It is zero if the engine made it.
+	ImportedAt time.Time `json:"imported_at,omitzero"`
 }
 
 // Check refuses a page that this release must not act on.
@@ -110,31 +134,6 @@ func (p *Page) Check() error {
 		return errors.New("the answer is not a feed: check mount in the Corefile")
 	case p.Pool != nil && len(p.Pool.Nameservers) == 0:
 		return errors.New("the feed's pool has no name servers")
-	}
-	for _, peer := range p.Peers {
-		if peer.Address.IsValid() && len(peer.Key.Secret) == 0 {
-			return fmt.Errorf("the feed's peer %q has no secret", peer.Name)
-		}
-	}
-	for _, t := range p.Tenants {
-		for _, peer := range t.Peers {
-			if !peer.Address.IsValid() || len(peer.Key.Secret) == 0 {
-				return fmt.Errorf("the feed's peer %q has no address or no secret", peer.Name)
-			}
-		}
-		if t.Zone == dnsname.Root {
-			return fmt.Errorf("the feed's tenant %q has no zone of its own", t.Name)
-		}
-		for _, z := range t.Zones {
-			if z.Name == dnsname.Root || z.CreatedAt.IsZero() {
-				return fmt.Errorf("a zone of the feed's tenant %q has no name or no time", t.Name)
-			}
-		}
-		for _, k := range t.Keys {
-			if len(k.Secret) == 0 {
-				return fmt.Errorf("the feed's key %s has no secret", k.Name)
-			}
-		}
 	}
 	return nil
 }

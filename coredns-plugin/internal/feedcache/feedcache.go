@@ -19,6 +19,7 @@ import (
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/durable"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feed"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/revoked"
 )
 
 const (
@@ -26,6 +27,8 @@ const (
 	poolPrefix = "pool/"
 	stateKey   = "state" // a tenant's key ends in a dot
 	peersKey   = "peers" // in keys.db: alone for the pool's, and after a tenant's key for its own
+	// revokedPrefix and a fingerprint are the key of a revoked.Ending, in feed.db.
+	revokedPrefix = "revoked "
 )
 
 // State is where the server stands in one pool's feed.
@@ -38,6 +41,14 @@ type State struct {
 	Listing bool `json:"listing,omitempty"`
 	// Relist means that not all up to Version was kept, so a full listing is due.
 	Relist bool `json:"relist,omitempty"`
+	// Stamp is that of the last page.
+	Stamp time.Time `json:"stamp,omitzero"`
+	// Era counts the histories that the engine has turned out not to know.
+	Era int `json:"era,omitempty"`
+	// Mark is what the store must cover to serve the pool: its own last position, or the mark that it fell short of.
+	Mark feed.Mark `json:"mark,omitzero"`
+	// Incomplete means that an entry could not be read. The next start, which may be of a newer release, lists all again.
+	Incomplete bool `json:"incomplete,omitempty"`
 }
 
 // Tenant is the feed's last word on a tenant.
@@ -47,6 +58,8 @@ type Tenant struct {
 	Listed bool `json:"listed"`
 	// Floor is the last time that an earlier history vouched for the tenant. Older deletions are about another.
 	Floor time.Time `json:"floor,omitzero"`
+	// Contested is the zones that the feed lists for this name, and that a later holder has.
+	Contested []dnsname.Name `json:"contested,omitempty"`
 }
 
 // Peer is the feed's last word on a peer of the whole pool. Listed and Floor are as for a tenant.
@@ -61,7 +74,21 @@ type Pool struct {
 	State   State
 	Tenants map[dnsname.Name]*Tenant
 	// Peers is all of them, by the name of their keys, or nil if none changed.
-	Peers map[dnsname.Name]Peer
+	Peers   map[dnsname.Name]Peer
+	Revoked revoked.Changes
+}
+
+// Add makes p have a later change too.
+func (p *Pool) Add(later Pool) {
+	if p.Tenants == nil {
+		p.Tenants, p.Revoked = map[dnsname.Name]*Tenant{}, revoked.Changes{}
+	}
+	p.State = later.State
+	maps.Copy(p.Tenants, later.Tenants)
+	maps.Copy(p.Revoked, later.Revoked)
+	if later.Peers != nil {
+		p.Peers = later.Peers
+	}
 }
 
 // Cache is not for concurrent use.
@@ -134,7 +161,7 @@ func (c *Cache) markRelist() error {
 	})
 }
 
-func put[T State | Tenant | []feed.Key | []feed.Peer | []Peer](c *change, pool, key string, value T) error {
+func put[T State | Tenant | revoked.Ending | []feed.Key | []feed.Peer | []Peer](c *change, pool, key string, value T) error {
 	raw, err := json.Marshal(value)
 	if err != nil {
 		return err
@@ -147,10 +174,15 @@ func (c *Cache) Load() (map[string]*Pool, error) {
 	pools := map[string]*Pool{}
 	err := c.feed.each(func(name, key string, value []byte) error {
 		if pools[name] == nil {
-			pools[name] = &Pool{Tenants: map[dnsname.Name]*Tenant{}}
+			pools[name] = &Pool{Tenants: map[dnsname.Name]*Tenant{}, Revoked: revoked.Changes{}}
 		}
 		if key == stateKey {
 			return json.Unmarshal(value, &pools[name].State)
+		}
+		if fingerprint, ok := strings.CutPrefix(key, revokedPrefix); ok {
+			ending := new(revoked.Ending)
+			pools[name].Revoked[revoked.Fingerprint(fingerprint)] = ending
+			return json.Unmarshal(value, ending)
 		}
 		t := &Tenant{}
 		err := json.Unmarshal(value, t)
@@ -229,6 +261,13 @@ func (p Pool) saveRest(c *change, pool string) (err error) {
 		bare := *t
 		bare.Keys, bare.Peers = nil, nil
 		err = errors.Join(err, put(c, pool, id.String(), bare))
+	}
+	for fingerprint, ending := range p.Revoked {
+		if key := revokedPrefix + string(fingerprint); ending == nil {
+			err = errors.Join(err, c.set(pool, key, nil))
+		} else {
+			err = errors.Join(err, put(c, pool, key, *ending))
+		}
 	}
 	return errors.Join(err, put(c, pool, stateKey, p.State))
 }

@@ -3,6 +3,7 @@
 package history
 
 import (
+	"iter"
 	"net/netip"
 	"slices"
 	"strconv"
@@ -27,6 +28,8 @@ const (
 	maxUnproven  = 10
 
 	maxLine = 600
+	// logLine is where the log goes on in a new line: well short of where syslog or a container's log would cut it.
+	logLine = 4000
 )
 
 // Event is one outcome, or the last of several alike.
@@ -39,29 +42,61 @@ type Event struct {
 	rule    refusal.Rule
 }
 
-// Changed describes a journal entry of a zone.
-func Changed(apex dnsname.Name, e journal.Entry) Event {
-	var b strings.Builder
-	b.Grow(maxLine / 3)
-	write := func(parts ...string) { // every update is logged, and fmt would be a tenth of its cost
-		for _, part := range parts {
-			b.WriteString(part)
-		}
+// Changed describes a journal entry of a zone, with as many of its records as a line has room for.
+func Changed(apex dnsname.Name, e journal.Entry) (first Event) {
+	for outcome := range outcomes(e, maxLine) {
+		return Event{Origin: e.Origin, Zone: apex, Outcome: outcome}
 	}
-	write("NOERROR serial ", strconv.FormatUint(uint64(e.To), 10), " (+", strconv.Itoa(len(e.Added)), " -", strconv.Itoa(len(e.Removed)), ")")
-	separator := ": "
-	list := func(verb string, records []zone.RR) {
-		for _, rr := range records {
-			if b.Len() > maxLine {
+	return first
+}
+
+// LogLines yields a journal entry whole. A large one takes several lines, each of which says whose it is.
+func LogLines(apex dnsname.Name, e journal.Entry) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for outcome := range outcomes(e, logLine) {
+			if !yield(string(Event{Origin: e.Origin, Zone: apex, Outcome: outcome}.appendText(make([]byte, 0, maxLine)))) {
 				return
 			}
-			write(separator, verb, " ", rr.Owner.String(), " ", strconv.Itoa(int(rr.TTL)), " ", dns.Type(rr.Type).String(), " ", rdata.Text(rr.Type, rr.Data))
-			separator = ", "
 		}
 	}
-	list("delete", e.Removed)
-	list("add", e.Added)
-	return Event{Origin: e.Origin, Zone: apex, Outcome: b.String()}
+}
+
+// outcomes yields at least one text. Each ends with the record that takes it past size, so that none is cut.
+func outcomes(e journal.Entry, size int) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		var b strings.Builder
+		b.Grow(maxLine / 3)
+		write := func(parts ...string) { // every update is logged, and fmt would be a tenth of its cost
+			for _, part := range parts {
+				b.WriteString(part)
+			}
+		}
+		serial := strconv.FormatUint(uint64(e.To), 10)
+		write("NOERROR serial ", serial, " (+", strconv.Itoa(len(e.Added)), " -", strconv.Itoa(len(e.Removed)), ")")
+		separator := ": "
+		list := func(verb string, records []zone.RR) bool {
+			for _, rr := range records {
+				if b.Len() > size {
+					if !yield(b.String()) {
+						return false
+					}
+					b.Reset()
+					write("serial ", serial, " continued")
+					separator = ": "
+				}
+				write(separator, verb, " ", rr.Owner.String(), " ", strconv.Itoa(int(rr.TTL)), " ")
+				write(dns.Type(rr.Type).String(), " ", rdata.Text(rr.Type, rr.Data))
+				separator = ", "
+			}
+			return true
+		}
+		_ = list("delete", e.Removed) && list("add", e.Added) && yield(b.String())
+	}
+}
+
+// Repeated describes a copy of an earlier update, whose effect still stands.
+func Repeated(apex dnsname.Name, o journal.Origin) Event {
+	return Event{Origin: o, Zone: apex, Outcome: "NOERROR no change: a repeat of an earlier message"}
 }
 
 // Unchanged describes an update that asked for what was already so.
@@ -76,7 +111,15 @@ func Refused(name dnsname.Name, o journal.Origin, no *refusal.Refusal) Event {
 
 // Text is the event on one line of bounded length, without its time.
 func (e Event) Text() string {
-	line := append(append(make([]byte, 0, maxLine), "zone="...), e.Zone.String()...)
+	line := e.appendText(make([]byte, 0, maxLine))
+	if len(line) > maxLine {
+		line = append(line[:maxLine-3], "..."...)
+	}
+	return string(line)
+}
+
+func (e Event) appendText(line []byte) []byte {
+	line = append(append(line, "zone="...), e.Zone.String()...)
 	if e.Key != dnsname.Root {
 		line = append(append(line, " key="...), e.Key.String()...)
 	}
@@ -89,10 +132,7 @@ func (e Event) Text() string {
 	if e.repeats > 0 {
 		line = strconv.AppendInt(append(line, " times="...), int64(e.repeats+1), 10)
 	}
-	if line = append(append(line, ' '), e.Outcome...); len(line) > maxLine {
-		line = append(line[:maxLine-3], "..."...)
-	}
-	return string(line)
+	return append(append(line, ' '), e.Outcome...)
 }
 
 // String is the event as its tenant reads it.

@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/lineage"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
 )
 
@@ -41,6 +42,8 @@ type Pool struct {
 	Zones, Orphans, Records int
 	FeedAge                 time.Duration
 	OrphanPeers             int
+	RevivedKeys, Contested  int
+	HeldBack                lineage.Gap
 	Peers                   []Peer
 }
 
@@ -52,6 +55,8 @@ type Peer struct {
 }
 
 var (
+	heldBack = prometheus.NewDesc(prefix+"held_back", "1 while a pool gets SERVFAIL, since the store may lack its records.", []string{"pool", "reason"}, nil)
+
 	peerLabels = []string{"pool", "tenant", "peer"}
 	peerBehind = prometheus.NewDesc(prefix+"peer_zones_behind", "Zones whose newest version a peer is not known to have.", peerLabels, nil)
 	peerLag    = prometheus.NewDesc(prefix+"peer_lag_seconds", "Age of the oldest change that a peer is not known to have.", peerLabels, nil)
@@ -73,6 +78,8 @@ var pools = &poolCollector{gauges: []gauge{
 	poolGauge("zones", "Zones that are served.", func(p Pool) float64 { return float64(p.Zones) }),
 	poolGauge("orphan_zones", "Zones that are served although the feed does not list them.", func(p Pool) float64 { return float64(p.Orphans) }),
 	poolGauge("orphan_peers", "Peers of the pool that stay in force although the feed does not list them.", func(p Pool) float64 { return float64(p.OrphanPeers) }),
+	poolGauge("revived_keys", "Keys that a restored OpenBao lists with a revoked secret.", func(p Pool) float64 { return float64(p.RevivedKeys) }),
+	poolGauge("contested_zones", "Zones that a restored OpenBao lists for an earlier holder.", func(p Pool) float64 { return float64(p.Contested) }),
 	poolGauge("records", "Tenants' records, without SOA and apex NS.", func(p Pool) float64 { return float64(p.Records) }),
 	poolGauge("feed_age_seconds", "Time since the feed was last read to its end.", func(p Pool) float64 { return p.FeedAge.Seconds() }),
 }}
@@ -88,6 +95,7 @@ func (c *poolCollector) Describe(ch chan<- *prometheus.Desc) {
 	for _, g := range c.gauges {
 		ch <- g.desc
 	}
+	ch <- heldBack
 	ch <- peerBehind
 	ch <- peerLag
 }
@@ -100,6 +108,13 @@ func (c *poolCollector) Collect(ch chan<- prometheus.Metric) {
 	for _, p := range (*source)() {
 		for _, g := range c.gauges {
 			ch <- prometheus.MustNewConstMetric(g.desc, prometheus.GaugeValue, g.value(p), p.Name)
+		}
+		for _, gap := range []lineage.Gap{lineage.NewStore, lineage.Behind} {
+			value := 0.0
+			if p.HeldBack == gap {
+				value = 1
+			}
+			ch <- prometheus.MustNewConstMetric(heldBack, prometheus.GaugeValue, value, p.Name, string(gap))
 		}
 		// An orphan from another domain can have the name of a peer, and a scrape fails on a repeated series.
 		worst := map[[2]string]Peer{}

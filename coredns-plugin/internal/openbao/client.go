@@ -31,6 +31,8 @@ type Config struct {
 	Addresses string // the nodes of one cluster, separated by spaces so that configs compare with ==
 	Namespace string
 	CACert    string
+	// AllowPlainHTTP lets secrets cross the network without TLS.
+	AllowPlainHTTP bool
 
 	TokenFile                              string
 	AppRoleMount, RoleIDFile, SecretIDFile string
@@ -54,7 +56,7 @@ func New(config Config) (*Client, error) {
 		// Without pings, a connection to a machine that lost power stays in use.
 		HTTP2: &http.HTTP2Config{SendPingTimeout: requestTimeout},
 	}
-	cluster := &nodes{addresses: strings.Split(config.Addresses, " ")}
+	cluster := &nodes{addresses: strings.Split(config.Addresses, " "), allowPlain: config.AllowPlainHTTP}
 	if len(cluster.addresses) > 1 {
 		transport.DialContext = (&net.Dialer{Timeout: nodeTimeout}).DialContext
 		transport.TLSHandshakeTimeout, transport.ResponseHeaderTimeout = nodeTimeout, nodeTimeout

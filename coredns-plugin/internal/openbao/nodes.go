@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
@@ -15,8 +16,9 @@ const maxRedirects = 5
 
 // nodes is the configured addresses of one cluster. Any node will do, since a standby forwards to the active one.
 type nodes struct {
-	addresses []string
-	first     atomic.Int64 // where the next request starts
+	addresses  []string
+	allowPlain bool
+	first      atomic.Int64 // where the next request starts
 }
 
 // try calls send with one address after another until a node answers, and stays with that node.
@@ -54,12 +56,22 @@ func (n *nodes) checkRedirect(req *http.Request, via []*http.Request) error {
 	switch {
 	case from.Scheme == "https" && req.URL.Scheme != "https":
 		return errors.New("OpenBao redirects from https to http: set api_addr to an https address on every node")
+	case InTheClear(req.URL) && !n.allowPlain:
+		return fmt.Errorf("OpenBao redirects to %q by http, which would send secrets in the clear: give that node TLS", req.URL.Host)
 	case !n.has(from):
 		return fmt.Errorf("%q redirects once more and is not in the Corefile: if it is a node of the cluster, add it to openbao", from.Host)
 	case len(via) > maxRedirects:
 		return errors.New("OpenBao redirects in a loop: check api_addr on every node")
 	}
 	return nil
+}
+
+// InTheClear reports whether a request would leave this machine without TLS. No name but localhost counts as loopback,
+// since what another resolves to can change.
+func InTheClear(target *url.URL) bool {
+	address, err := netip.ParseAddr(target.Hostname())
+	loopback := err == nil && address.IsLoopback() || strings.EqualFold(target.Hostname(), "localhost")
+	return target.Scheme != "https" && !loopback
 }
 
 func (n *nodes) has(target *url.URL) bool {

@@ -134,6 +134,14 @@ func TestAStandbyThatDoesNotKnowTheTokenIsLeftAndTheTokenStillRenewed(t *testing
 	assert.NotZero(t, c.session.renewAt)
 }
 
+func TestARedirectDoesNotTakeSecretsOffTheMachineInTheClear(t *testing.T) {
+	from, to := httptest.NewRequest(http.MethodGet, "http://127.0.0.1:8200/", nil), httptest.NewRequest(http.MethodGet, "http://192.0.2.1/", nil)
+	cluster := &nodes{addresses: []string{"http://127.0.0.1:8200"}}
+	require.ErrorContains(t, cluster.checkRedirect(to, []*http.Request{from}), "in the clear")
+	cluster.allowPlain = true
+	require.NoError(t, cluster.checkRedirect(to, []*http.Request{from}))
+}
+
 func TestOnlyAConfiguredNodeCanSendTheTokenOn(t *testing.T) {
 	last := serve(t, active)
 	middle := serve(t, redirecting(last))

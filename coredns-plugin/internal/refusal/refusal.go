@@ -22,12 +22,14 @@ var (
 	BadSignature = Rule{"bad_signature", dns.RcodeNotAuth}
 	BadTime      = Rule{"bad_time", dns.RcodeNotAuth}
 	Peer         = Rule{"peer", dns.RcodeRefused}
+	HeldBack     = Rule{"held_back", dns.RcodeServerFailure}
 	ForeignZone  = Rule{"foreign_zone", dns.RcodeRefused}
 	Source       = Rule{"source", dns.RcodeRefused}
 	Rate         = Rule{"rate", dns.RcodeRefused}
 	NotZone      = Rule{"not_zone", dns.RcodeNotZone}
 	DNSSEC       = Rule{"dnssec", dns.RcodeRefused}
 	Busy         = Rule{"busy", dns.RcodeRefused}
+	Replay       = Rule{"replay", dns.RcodeRefused}
 	Scope        = Rule{"scope", dns.RcodeRefused}
 	Apex         = Rule{"apex", dns.RcodeRefused}
 	NameAbsent   = Rule{"prerequisite", dns.RcodeNameError}

@@ -4,6 +4,7 @@ package store
 import (
 	"errors"
 	"iter"
+	"maps"
 	"time"
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
@@ -26,6 +27,8 @@ type Info struct {
 	Tenant dnsname.Name `json:"tenant"`
 	// GrantedAt is when the engine gave the zone to the tenant, by the engine's clock.
 	GrantedAt time.Time `json:"granted_at"`
+	// FirstGrantedAt is the earliest grant that these records were held under, once there has been another.
+	FirstGrantedAt time.Time `json:"first_granted_at,omitzero"`
 	// AutoPTR means that this reverse zone has been filled with derived PTRs, and is kept in step.
 	AutoPTR bool `json:"auto_ptr,omitempty"`
 	// Children is the tenant's zones that this one has been given delegations to.
@@ -38,6 +41,14 @@ type Info struct {
 	DeletedAt time.Time `json:"deleted_at,omitzero"`
 	// Purged means that the records and the journal are gone. The head stays, for its serial.
 	Purged bool `json:"purged,omitempty"`
+}
+
+// HeldSince is when the zone's records began to be its holder's. Whoever was granted the name before that is another.
+func (i Info) HeldSince() time.Time {
+	if i.FirstGrantedAt.IsZero() {
+		return i.GrantedAt
+	}
+	return i.FirstGrantedAt
 }
 
 // FeedMark is the newest page of a pool's feed that any server has acted on. The times are the engine's.
@@ -60,15 +71,44 @@ type Change struct {
 	Whole bool
 }
 
+// Batch is what one commit stores.
+type Batch struct {
+	Changes  []Change
+	Receipts []Receipt
+	// Meta is values about the store as a whole. Each replaces the one with the same key.
+	Meta map[string]string
+	// Time is the present, by which the store drops old receipts. It is not stored, and may be zero.
+	Time time.Time
+}
+
+// Empty reports whether there is nothing to store.
+func (b Batch) Empty() bool { return len(b.Changes)+len(b.Receipts)+len(b.Meta) == 0 }
+
+// Add makes b store a later batch too.
+func (b *Batch) Add(later Batch) {
+	b.Changes = append(b.Changes, later.Changes...)
+	b.Receipts = append(b.Receipts, later.Receipts...)
+	if b.Meta == nil && len(later.Meta) > 0 {
+		b.Meta = map[string]string{}
+	}
+	maps.Copy(b.Meta, later.Meta)
+}
+
 // Store keeps zones. Its methods may run at once, but no two commits to one zone may.
 type Store interface {
 	// Load calls fn for every zone, before the first Commit. A deleted zone comes with its head alone.
 	Load(fn func(Info, *zone.Zone)) error
 
-	// Commit returns nil once all the changes would outlast a loss of power. After a crash, all are there or none is.
+	// Commit returns nil once the whole batch would outlast a loss of power. After a crash, all are there or none is.
 	// Each commit has a sync of its own, so the caller batches. After an error the caller must not serve the changes,
 	// and does not retry them. Later commits can succeed.
-	Commit(changes []Change) error
+	Commit(Batch) error
+
+	// Receipt returns what a commit stored of a message. It is kept until ReceiptGrace after the message has expired.
+	Receipt(MessageID) (r Receipt, found bool, err error)
+
+	// Meta returns the newest value of each key in a Batch.Meta.
+	Meta() (map[string]string, error)
 
 	// Journal yields the entries of a zone, newest first, with no gap. It stops after an error.
 	Journal(id ID, apex dnsname.Name) iter.Seq2[journal.Entry, error]
@@ -86,15 +126,15 @@ type Replica interface {
 
 	// Position is that of the last commit. Commit leaves none, since the copy then differs from the log.
 	Position() (string, error)
-	// CommitAt is Commit, and stores the position with the changes.
-	CommitAt(changes []Change, position string) error
-	// Export calls fn with each zone whole, also the deleted ones, all as of the position that it returns. A zone has
-	// the newest journalBytes of its journal. Commits go on meanwhile.
-	Export(journalBytes int, fn func(Change) error) (position string, err error)
+	// CommitAt is Commit, and stores the position with the batch.
+	CommitAt(b Batch, position string) error
+	// Export calls fn with all that is stored, in several batches, as of the position that it returns. Each zone comes
+	// whole, also a deleted one, with the newest journalBytes of its journal. Commits go on meanwhile.
+	Export(journalBytes int, fn func(Batch) error) (position string, err error)
 }
 
 // Shared is a Store that other servers write too. Commit fails with ErrBehind unless this server has taken in all
-// earlier commits. It checks that even for no changes, so a decision that rests on a read can be confirmed.
+// earlier commits. It checks that even for an empty batch, so a decision that rests on a read can be confirmed.
 type Shared interface {
 	Store
 
@@ -102,7 +142,7 @@ type Shared interface {
 	News() <-chan struct{}
 	// CatchUp calls take with each such commit in order, once it is durable here. In a change, Zone has only the head.
 	// It must not run at once with Commit.
-	CatchUp(take func([]Change)) error
+	CatchUp(take func(Batch)) error
 }
 
 var (

@@ -7,6 +7,7 @@ import (
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/lineage"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
 )
@@ -86,8 +87,8 @@ func (s *Store) stageCheckpoint() (e entry, err error) {
 	s.mu.Lock()
 	journalBytes := min(store.JournalBytes, checkpointJournals/max(len(s.serials), 1))
 	s.mu.Unlock()
-	at, err := s.local.Export(journalBytes, func(c store.Change) (err error) {
-		e.body, err = appendChange(e.body, c)
+	at, err := s.local.Export(journalBytes, func(batch store.Batch) (err error) {
+		e.body, err = appendBatch(e.body, batch)
 		return errors.Join(err, s.ctx.Err())
 	})
 	if e.position, e.Size = newLog(), len(e.body); err == nil && at != "" {
@@ -141,16 +142,24 @@ func (s *Store) checkWasInLog(commit position) error {
 	return errDiverged
 }
 
-// covers reports whether a checkpoint has every local zone, none of them older. One that follows from the local copy does.
+// covers reports whether a checkpoint has all that the local copy has. One that follows from the local copy does.
 func (s *Store) covers(e entry) (bool, error) {
-	changes, err := parseChanges(e.body)
+	batch, err := parseBody(e.body)
+	if err != nil {
+		return false, err
+	}
+	meta, err := s.local.Meta()
 	if err != nil {
 		return false, err
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if local := lineage.New(meta).Mark(); local.Store != "" && len(s.serials) > 0 {
+		return lineage.New(batch.Meta).Compare("", local) == lineage.None, nil
+	}
+	// A copy that format 1 wrote has no position. Serials can tell, unless a tenant has since wrapped one around.
 	covered := 0
-	for _, c := range changes {
+	for _, c := range batch.Changes {
 		if serial, ok := s.serials[c.ID]; ok && c.Zone != nil && !zone.SerialAfter(serial, c.Zone.Head().Serial()) {
 			covered++
 		}

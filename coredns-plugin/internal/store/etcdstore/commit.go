@@ -41,7 +41,7 @@ type standing struct {
 
 // Commit implements store.Shared. After an error the commit may still be in the log. It then comes as news, like any
 // other server's, and before this server's next commit can go in: that is made on the same head.
-func (s *Store) Commit(changes []store.Change) error {
+func (s *Store) Commit(batch store.Batch) error {
 	s.start.Do(func() { s.running.Go(s.follow) })
 	s.mu.Lock()
 	base, down := s.applied, s.down
@@ -49,17 +49,15 @@ func (s *Store) Commit(changes []store.Change) error {
 	if down != nil {
 		return store.ErrDown
 	}
-	e := entry{position: base, Parent: base.ID}
-	for _, c := range changes {
-		var err error
-		if e.body, err = appendChange(e.body, c); err != nil {
-			return err
-		}
+	body, err := appendBatch(nil, batch)
+	if err != nil {
+		return err
 	}
+	e := entry{position: base, Parent: base.ID, body: body}
 	e.Seq, e.ID, e.Size, e.Bytes = base.Seq+1, rand.Text(), len(e.body), base.Bytes+uint64(len(e.body))
-	e.Writer = s.writer
+	e.Format, e.Writer = format, s.writer
 
-	err := s.append(base, &e)
+	err = s.append(base, &e)
 	switch {
 	case errors.Is(err, store.ErrBehind):
 		metrics.EtcdConflicts.WithLabelValues().Inc()
@@ -71,10 +69,10 @@ func (s *Store) Commit(changes []store.Change) error {
 			signal(s.hurry)
 		}
 		return store.ErrDown
-	case len(changes) == 0:
+	case batch.Empty():
 		return nil
 	}
-	if err := s.keep(changes, e.position); err != nil {
+	if err := s.keep(batch, e.position); err != nil {
 		return err
 	}
 	s.considerCheckpoint(base.Bytes, e.Bytes)

@@ -20,6 +20,7 @@ import (
 	"fmt"
 	"iter"
 	"sync"
+	"time"
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/journal"
@@ -97,7 +98,7 @@ func (s *Store) Load(fn func(store.Info, *zone.Zone)) error {
 	})
 	if err == nil && s.applied == (position{}) && len(s.serials) > 0 {
 		s.applied = newLog()
-		err = s.local.CommitAt(nil, s.applied.String())
+		err = s.local.CommitAt(store.Batch{}, s.applied.String())
 	}
 	if err == nil {
 		s.start.Do(func() { s.running.Go(s.follow) })
@@ -113,32 +114,39 @@ func (s *Store) Journal(id store.ID, apex dnsname.Name) iter.Seq2[journal.Entry,
 // Records implements store.Store.
 func (s *Store) Records(info store.Info) (*zone.Zone, error) { return s.local.Records(info) }
 
+// Receipt implements store.Store. The local copy may be behind, but then no commit goes in.
+func (s *Store) Receipt(id store.MessageID) (store.Receipt, bool, error) { return s.local.Receipt(id) }
+
+// Meta implements store.Store.
+func (s *Store) Meta() (map[string]string, error) { return s.local.Meta() }
+
 // News implements store.Shared.
 func (s *Store) News() <-chan struct{} { return s.news }
 
 // CatchUp implements store.Shared. Commits that came together share a sync, but a checkpoint stands alone.
-func (s *Store) CatchUp(take func([]store.Change)) error {
+func (s *Store) CatchUp(take func(store.Batch)) error {
 	s.mu.Lock()
 	entries := s.waiting
 	s.mu.Unlock()
 	for len(entries) > 0 {
-		var commits [][]store.Change
-		var all []store.Change
+		var commits []store.Batch
+		all := store.Batch{Time: time.Now()}
 		for _, e := range entries {
 			if e.Parent == "" && len(commits) > 0 {
 				break
 			}
-			changes, err := parseChanges(e.body)
+			batch, err := parseBody(e.body)
 			if err != nil {
 				return fmt.Errorf("commit %d: %w", e.Seq, err)
 			}
-			commits, all = append(commits, changes), append(all, changes...)
+			commits = append(commits, batch)
+			all.Add(batch)
 		}
 		if err := s.keep(all, entries[len(commits)-1].position); err != nil {
 			return err
 		}
-		for _, changes := range commits {
-			take(changes)
+		for _, batch := range commits {
+			take(batch)
 		}
 		entries = entries[len(commits):]
 	}
@@ -146,13 +154,13 @@ func (s *Store) CatchUp(take func([]store.Change)) error {
 }
 
 // keep puts commits that are in the log into the local copy.
-func (s *Store) keep(changes []store.Change, at position) error {
-	if err := s.local.CommitAt(changes, at.String()); err != nil {
+func (s *Store) keep(batch store.Batch, at position) error {
+	if err := s.local.CommitAt(batch, at.String()); err != nil {
 		return err
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, c := range changes {
+	for _, c := range batch.Changes {
 		if c.Zone != nil {
 			s.serials[c.ID] = c.Zone.Head().Serial()
 		}

@@ -63,8 +63,8 @@ func open(t *testing.T, etcd *clientv3.Client, prefix string, fs vfs.FS) *server
 }
 
 func (s *server) catchUp() {
-	require.NoError(s.t, s.CatchUp(func(changes []store.Change) {
-		for _, c := range changes {
+	require.NoError(s.t, s.CatchUp(func(batch store.Batch) {
+		for _, c := range batch.Changes {
 			if c.Zone == nil {
 				continue
 			}
@@ -80,7 +80,7 @@ func (s *server) catchUp() {
 func (s *server) current() *server {
 	require.Eventually(s.t, func() bool {
 		s.catchUp()
-		return s.Commit(nil) == nil
+		return s.Commit(store.Batch{}) == nil
 	}, time.Minute, time.Millisecond)
 	return s
 }
@@ -91,7 +91,7 @@ func (s *server) requireDown(why error) {
 		defer s.mu.Unlock()
 		return errors.Is(s.down, why)
 	}, time.Minute, time.Millisecond)
-	require.ErrorIs(s.t, s.Commit(nil), store.ErrDown)
+	require.ErrorIs(s.t, s.Commit(store.Batch{}), store.ErrDown)
 }
 
 func put(f *storetest.Fixture, lines ...string) {
@@ -119,7 +119,7 @@ func TestACommitGoesInOnlyOnTheNewestState(t *testing.T) {
 	stale := &storetest.Fixture{T: t, Store: b, Info: f.Info, Zone: b.zones[f.Info.ID]}
 	put(f, "a TXT first")
 
-	require.ErrorIs(t, b.Commit(nil), store.ErrBehind, "nor is a read confirmed")
+	require.ErrorIs(t, b.Commit(store.Batch{}), store.ErrBehind, "nor is a read confirmed")
 	require.ErrorIs(t, stale.Commit(dnstest.Put(t, stale.Zone, "b TXT lost")), store.ErrBehind)
 	b.catchUp()
 	assert.Equal(t, []string{`a 60 TXT "first"`}, dnstest.Dump(b.zones[f.Info.ID]), "ErrBehind comes with the news")

@@ -13,8 +13,17 @@ import (
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
 )
 
-// format is the version of the layout in the package comment.
-const format = 1
+// format is the version of the layout in the package comment. Format 2 added receipts and meta values to a body, so a
+// log of format 1 is read as it is, and goes on in format 2.
+const format = 2
+
+// What an item of a body is. The numbers are stored.
+const (
+	partialChange = 0
+	wholeChange   = 1
+	receiptItem   = 2
+	metaItem      = 3
+)
 
 var (
 	errDamaged = errors.New("what etcd holds under the prefix is damaged, or is not this plugin's: check etcd_prefix")
@@ -86,12 +95,31 @@ func parseEntry(value []byte) (e entry, err error) {
 	return e, nil
 }
 
-// appendChange adds to a body, which is unsigned varints and length-prefixed strings:
+// appendBatch adds to a body, which is a run of items in unsigned varints and length-prefixed strings:
 //
 //	id whole info [apex head count (name node)... count entry...]
+//	0 receiptItem receipt
+//	0 metaItem key value
 //
 // info is JSON or empty. The bracket is there for a change with a zone, and is one empty string otherwise. Names are
 // without the apex.
+func appendBatch(b []byte, batch store.Batch) (_ []byte, err error) {
+	for _, c := range batch.Changes {
+		b, err = appendChange(b, c)
+		if err != nil {
+			return nil, err
+		}
+	}
+	for _, r := range batch.Receipts {
+		b = r.Append(append(b, 0, receiptItem, store.ReceiptSize))
+	}
+	for key, value := range batch.Meta {
+		b = protowire.AppendString(append(b, 0, metaItem), key)
+		b = protowire.AppendString(b, value)
+	}
+	return b, nil
+}
+
 func appendChange(b []byte, c store.Change) ([]byte, error) {
 	var info []byte
 	if c.Info != nil {
@@ -117,15 +145,27 @@ func appendChange(b []byte, c store.Change) ([]byte, error) {
 	return b, nil
 }
 
-func parseChanges(body []byte) (changes []store.Change, err error) {
+func parseBody(body []byte) (batch store.Batch, err error) {
 	for r := (reader{rest: body}); len(r.rest) > 0; {
-		c := r.change()
-		if r.failed {
-			return nil, errDamaged
+		id, kind := store.ID(r.number()), r.number()
+		switch kind {
+		case partialChange, wholeChange:
+			batch.Changes = append(batch.Changes, r.change(id, kind == wholeChange))
+		case receiptItem:
+			receipt, ok := store.ParseReceipt(r.bytes())
+			r.require(ok)
+			batch.Receipts = append(batch.Receipts, receipt)
+		case metaItem:
+			key, value := r.bytes(), r.bytes()
+			batch.Add(store.Batch{Meta: map[string]string{string(key): string(value)}})
+		default:
+			r.failed = true
 		}
-		changes = append(changes, c)
+		if r.failed {
+			return store.Batch{}, errDamaged
+		}
 	}
-	return changes, nil
+	return batch, nil
 }
 
 type reader struct {
@@ -152,8 +192,8 @@ func (r *reader) bytes() []byte {
 	return b
 }
 
-func (r *reader) change() store.Change {
-	c := store.Change{ID: store.ID(r.number()), Whole: r.number() != 0}
+func (r *reader) change(id store.ID, whole bool) store.Change {
+	c := store.Change{ID: id, Whole: whole}
 	if info := r.bytes(); len(info) > 0 {
 		c.Info = new(store.Info)
 		r.require(json.Unmarshal(info, c.Info) == nil && c.Info.ID == c.ID)

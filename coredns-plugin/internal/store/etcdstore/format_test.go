@@ -3,6 +3,7 @@ package etcdstore
 import (
 	"encoding/json"
 	"flag"
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -22,6 +23,9 @@ import (
 var record = flag.String("record", "", "write what this release stores to a new fixture of this name")
 
 var fixtureMark = store.FeedMark{Version: "v", Time: time.Unix(5, 0).UTC(), PoolTime: time.Unix(4, 0).UTC()}
+
+// fixtureExtras is what format 2 added. The receipt never expires.
+var fixtureExtras = store.Batch{Receipts: []store.Receipt{storetest.Receipt(1<<40, 5)}, Meta: map[string]string{"key": "value"}}
 
 func contents(t *testing.T, etcd *clientv3.Client) map[string][]byte {
 	reply, err := etcd.Get(t.Context(), "/p/", clientv3.WithPrefix())
@@ -46,27 +50,35 @@ func recordFixture(t *testing.T, etcd *clientv3.Client) {
 	edit.At(dnstest.Name("b")).Put(1, 30, zone.Record{Data: "\xc0\x00\x02\x02", Expires: 99, Derived: true})
 	require.NoError(t, f.Commit(edit.Finish()))
 	f.Info.Feed = &fixtureMark
-	require.NoError(t, s.Commit([]store.Change{{ID: f.Info.ID, Info: &f.Info}}))
+	last := fixtureExtras
+	last.Changes = []store.Change{{ID: f.Info.ID, Info: &f.Info}}
+	require.NoError(t, s.Commit(last))
 
 	text, err := json.MarshalIndent(contents(t, etcd), "", " ")
 	require.NoError(t, err)
 	require.NoError(t, os.WriteFile(*record, append(text, '\n'), 0o600))
 }
 
-func fixture(t testing.TB) (keys map[string][]byte) {
-	text, err := os.ReadFile("testdata/format1.json")
+func fixture(t testing.TB, version int) (keys map[string][]byte) {
+	text, err := os.ReadFile(fmt.Sprintf("testdata/format%d.json", version))
 	require.NoError(t, err)
 	require.NoError(t, json.Unmarshal(text, &keys))
 	return keys
 }
 
-func TestWhatFormat1StoredOpensWholeAndANewerFormatIsLeftAlone(t *testing.T) {
-	etcd := startEtcd(t)
+func TestWhatEachFormatStoredOpensWholeAndANewerFormatIsLeftAlone(t *testing.T) {
 	if *record != "" {
-		recordFixture(t, etcd)
+		recordFixture(t, startEtcd(t))
 		return
 	}
-	for key, value := range fixture(t) {
+	for version := 1; version <= format; version++ {
+		t.Run(fmt.Sprint(version), func(t *testing.T) { testFixture(t, version) })
+	}
+}
+
+func testFixture(t *testing.T, version int) {
+	etcd := startEtcd(t)
+	for key, value := range fixture(t, version) {
 		_, err := etcd.Put(t.Context(), key, string(value))
 		require.NoError(t, err)
 	}
@@ -88,9 +100,18 @@ func TestWhatFormat1StoredOpensWholeAndANewerFormatIsLeftAlone(t *testing.T) {
 		assert.Equal(t, []uint32{3, 2}, serials)
 	}))
 	assert.Equal(t, 1, loaded)
+	if version == 1 {
+		require.NoError(t, s.Commit(fixtureExtras), "the log goes on in the new format")
+		s = open(t, etcd, "/p", vfs.NewMem()).current()
+	}
+	assert.True(t, storetest.HasReceipt(t, s, fixtureExtras.Receipts[0]))
+	meta, err := s.Meta()
+	require.NoError(t, err)
+	assert.Equal(t, fixtureExtras.Meta, meta)
 	require.NoError(t, s.Close())
 
-	_, err := etcd.Put(t.Context(), "/p/head", strings.Replace(string(fixture(t)["/p/head"]), `"format":1`, `"format":2`, 1))
+	newer := strings.Replace(string(contents(t, etcd)["/p/head"]), fmt.Sprint(`"format":`, format), fmt.Sprint(`"format":`, format+1), 1)
+	_, err = etcd.Put(t.Context(), "/p/head", newer)
 	require.NoError(t, err)
 	_, err = etcd.Delete(t.Context(), "/p/turn")
 	require.NoError(t, err)
@@ -101,7 +122,7 @@ func TestWhatFormat1StoredOpensWholeAndANewerFormatIsLeftAlone(t *testing.T) {
 }
 
 func FuzzWhatIsReadFromEtcdIsRefusedOrUsable(f *testing.F) {
-	for _, value := range fixture(f) {
+	for _, value := range fixture(f, format) {
 		f.Add(value)
 		if e, err := parseEntry(value); err == nil {
 			f.Add(e.body)
@@ -113,14 +134,14 @@ func FuzzWhatIsReadFromEtcdIsRefusedOrUsable(f *testing.F) {
 			require.NoError(t, err)
 			require.Equal(t, e.position, again.position)
 		}
-		changes, _ := parseChanges(value)
-		for _, c := range changes {
+		batch, _ := parseBody(value)
+		for _, c := range batch.Changes {
 			body, err := appendChange(nil, c)
 			require.NoError(t, err)
-			again, err := parseChanges(body)
+			again, err := parseBody(body)
 			require.NoError(t, err)
-			require.Equal(t, c.Writes, again[0].Writes)
-			require.Equal(t, c.Journal, again[0].Journal)
+			require.Equal(t, c.Writes, again.Changes[0].Writes)
+			require.Equal(t, c.Journal, again.Changes[0].Journal)
 			if c.Zone != nil {
 				z := c.Zone.With(c.Zone.Head(), c.Writes)
 				require.Equal(t, z.Head().Serial(), c.Zone.Head().Serial())

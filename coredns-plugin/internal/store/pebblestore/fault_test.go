@@ -67,11 +67,11 @@ func isSync(op errorfs.Op) bool {
 func (w *writer) write(pad int) (tried state, err error) {
 	w.tries++
 	before := w.zone.Zone
-	changes := w.zone.Changes(dnstest.Put(w.t, before, fmt.Sprintf("a%d A 192.0.2.1", w.tries), fmt.Sprintf("b%d A 192.0.2.1", w.tries)))
+	batch := w.zone.Batch(dnstest.Put(w.t, before, fmt.Sprintf("a%d A 192.0.2.1", w.tries), fmt.Sprintf("b%d A 192.0.2.1", w.tries)))
 	after := w.zone.Zone
-	changes = append(changes, store.Change{ID: 99, Zone: after, Writes: []zone.Write{{Name: after.Apex(), After: zone.Node(strings.Repeat("x", pad))}}})
+	batch.Changes = append(batch.Changes, store.Change{ID: 99, Zone: after, Writes: []zone.Write{{Name: after.Apex(), After: zone.Node(strings.Repeat("x", pad))}}})
 	tried = state{dnstest.Dump(after), after.Head().Serial(), w.acked.Journal + 1, fmt.Sprint(w.tries)}
-	if err = w.store.CommitAt(changes, tried.Position); err == nil {
+	if err = w.store.CommitAt(batch, tried.Position); err == nil {
 		w.acked = tried
 	} else {
 		w.zone.Zone = before
@@ -221,7 +221,7 @@ func TestAFailedCommitThatReachedTheLogIsUndone(t *testing.T) {
 		"a purge": func(w *writer) error {
 			info := w.zone.Info
 			info.DeletedAt, info.Purged = time.Unix(9, 0), true
-			return w.store.Commit([]store.Change{{ID: info.ID, Info: &info}})
+			return w.store.Commit(store.Batch{Changes: []store.Change{{ID: info.ID, Info: &info}}})
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -4,6 +4,8 @@
 //	'h' id              the end of its journal (8 bytes), then its zone.Head
 //	'n' id name         a zone.Node, under its name with the apex cut off
 //	'j' id offset       a journal entry, under the count of the journal's bytes before it
+//	'r' expiry MAC      the rest of a store.Receipt
+//	'm' key             a value of store.Batch.Meta
 //	'p'                 the position in a shared log, if this is a copy of one
 //	'b', 'c' number     no value: they show whether commits were lost (see tallyFile)
 package pebblestore
@@ -29,6 +31,8 @@ const (
 	headKind     = 'h'
 	nodeKind     = 'n'
 	journalKind  = 'j'
+	receiptKind  = 'r'
+	metaKind     = 'm'
 	positionKind = 'p'
 	birthKind    = 'b'
 	countKind    = 'c'
@@ -45,6 +49,8 @@ type Store struct {
 
 	writing    sync.Mutex
 	journalEnd map[store.ID]uint64 // a cache of what the heads say
+	filters    []filter            // the last that was used comes first
+	droppedAt  time.Time           // when expired receipts last were
 	undo       *pebble.Batch       // of a failed commit that may be on the disk
 	failure    error               // of the last try to resume
 	retryAt    time.Time
@@ -87,11 +93,16 @@ func span(kind byte, id store.ID) *pebble.IterOptions {
 	return &pebble.IterOptions{LowerBound: key(kind, id), UpperBound: append(key(kind, id), math.MaxUint8)}
 }
 
+// allOf covers every key of one kind.
+func allOf(kind byte) *pebble.IterOptions {
+	return &pebble.IterOptions{LowerBound: []byte{kind}, UpperBound: []byte{kind + 1}}
+}
+
 // Commit implements store.Store.
-func (s *Store) Commit(changes []store.Change) error { return s.CommitAt(changes, "") }
+func (s *Store) Commit(batch store.Batch) error { return s.CommitAt(batch, "") }
 
 // CommitAt implements store.Replica.
-func (s *Store) CommitAt(changes []store.Change, position string) error {
+func (s *Store) CommitAt(batch store.Batch, position string) error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	if s.unusable != nil {
@@ -99,16 +110,17 @@ func (s *Store) CommitAt(changes []store.Change, position string) error {
 	}
 	err := s.resume()
 	if err == nil {
-		err = s.commit(changes, position)
+		err = s.commit(batch, position)
 	}
 	if err != nil {
 		clear(s.journalEnd)
+		s.filters = nil // taking the commit back may bring back receipts that it dropped
 		return s.unwritable(err)
 	}
 	return nil
 }
 
-func (s *Store) commit(changes []store.Change, position string) error {
+func (s *Store) commit(batch store.Batch, position string) error {
 	b := s.current.db.NewBatch()
 	defer b.Close()
 	err := count(b, s.current.commits)
@@ -117,9 +129,13 @@ func (s *Store) commit(changes []store.Change, position string) error {
 	} else {
 		err = errors.Join(err, b.Delete([]byte{positionKind}, nil))
 	}
-	for _, c := range changes {
+	for _, c := range batch.Changes {
 		err = errors.Join(err, s.add(b, c))
 	}
+	for name, value := range batch.Meta {
+		err = errors.Join(err, b.Set(append([]byte{metaKind}, name...), []byte(value), nil))
+	}
+	err = errors.Join(err, s.addReceipts(b, batch.Receipts, batch.Time))
 	if err != nil {
 		return err
 	}

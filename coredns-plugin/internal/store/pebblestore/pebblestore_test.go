@@ -1,6 +1,7 @@
 package pebblestore
 
 import (
+	"math/rand/v2"
 	"testing"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -32,6 +33,27 @@ func TestPebbleKeepsTheContract(t *testing.T) {
 		return func() store.Store { return restart() }
 	})
 	storetest.RunReplica(t, site)
+}
+
+func TestAFloodOfReceiptsTakesNoMoreMemoryAndLosesNone(t *testing.T) {
+	s, random := open(t, vfs.NewMem()), rand.New(rand.NewPCG(1, 2))
+	var stored []store.Receipt
+	for range 20 {
+		var batch store.Batch
+		for range 500 {
+			// Most senders share one second, and the others take filters from each other.
+			second := int64(1000 + random.IntN(2)*random.IntN(3*maxFilters))
+			receipt := storetest.Receipt(second, len(stored)+len(batch.Receipts))
+			require.False(t, storetest.HasReceipt(t, s, receipt))
+			batch.Receipts = append(batch.Receipts, receipt)
+		}
+		require.NoError(t, s.Commit(batch))
+		stored = append(stored, batch.Receipts...)
+	}
+	for _, receipt := range stored {
+		require.True(t, storetest.HasReceipt(t, s, receipt))
+	}
+	assert.Len(t, s.filters, maxFilters)
 }
 
 func TestANewerFormatIsRefusedUntouched(t *testing.T) {

@@ -1,6 +1,7 @@
 package pebblestore
 
 import (
+	"cmp"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -101,10 +102,35 @@ func (s *Store) Position() (position string, err error) {
 	return position, err
 }
 
+// Meta implements store.Store.
+func (s *Store) Meta() (meta map[string]string, err error) {
+	err = s.read(func(m moment) (err error) {
+		meta, err = m.meta()
+		return err
+	})
+	return meta, err
+}
+
+func (m moment) meta() (map[string]string, error) {
+	meta := map[string]string{}
+	err := m.scan(allOf(metaKind), func(key, value []byte) error {
+		meta[string(key[1:])] = string(value)
+		return nil
+	})
+	return meta, err
+}
+
 // Export implements store.Replica.
-func (s *Store) Export(journalBytes int, fn func(store.Change) error) (position string, err error) {
+func (s *Store) Export(journalBytes int, fn func(store.Batch) error) (position string, err error) {
 	err = s.read(func(m moment) (err error) {
 		if position, err = m.position(); err != nil {
+			return err
+		}
+		meta, err := m.meta()
+		if err != nil {
+			return err
+		}
+		if err := cmp.Or(fn(store.Batch{Meta: meta}), m.exportReceipts(fn)); err != nil {
 			return err
 		}
 		return m.infos(func(info store.Info) (err error) {
@@ -124,7 +150,7 @@ func (s *Store) Export(journalBytes int, fn func(store.Change) error) (position 
 				return err
 			}
 			slices.Reverse(c.Journal)
-			return fn(c)
+			return fn(store.Batch{Changes: []store.Change{c}})
 		})
 	})
 	return position, err
@@ -139,7 +165,7 @@ func (m moment) position() (string, error) {
 }
 
 func (m moment) infos(fn func(store.Info) error) error {
-	return m.scan(&pebble.IterOptions{LowerBound: []byte{infoKind}, UpperBound: []byte{infoKind + 1}}, func(_, value []byte) error {
+	return m.scan(allOf(infoKind), func(_, value []byte) error {
 		var info store.Info
 		if err := json.Unmarshal(value, &info); err != nil {
 			return fmt.Errorf("a zone's entry is damaged: %w", err)

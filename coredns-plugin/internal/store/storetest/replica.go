@@ -17,13 +17,13 @@ import (
 type ReplicaSite func(t *testing.T) func() store.Replica
 
 // Export returns all of r, with journalBytes of each journal.
-func Export(t *testing.T, r store.Replica, journalBytes int) (changes []store.Change, position string) {
-	position, err := r.Export(journalBytes, func(c store.Change) error {
-		changes = append(changes, c)
+func Export(t *testing.T, r store.Replica, journalBytes int) (all store.Batch, position string) {
+	position, err := r.Export(journalBytes, func(batch store.Batch) error {
+		all.Add(batch)
 		return nil
 	})
 	require.NoError(t, err)
-	return changes, position
+	return all, position
 }
 
 // RunReplica tests what a store.Replica adds to a store.Store.
@@ -39,12 +39,12 @@ func RunReplica(t *testing.T, site ReplicaSite) {
 		}
 		at("")
 		f := NewFixture(t, r)
-		require.NoError(t, r.CommitAt(f.Changes(dnstest.Put(t, f.Zone, "a A 192.0.2.1")), "one"))
+		require.NoError(t, r.CommitAt(f.Batch(dnstest.Put(t, f.Zone, "a A 192.0.2.1")), "one"))
 		at("one")
 		assert.Len(t, dnstest.Dump(f.load(r)), 1)
-		require.NoError(t, r.CommitAt(nil, "two"))
+		require.NoError(t, r.CommitAt(store.Batch{}, "two"))
 		at("two")
-		require.NoError(t, r.Commit(f.Changes(dnstest.Put(t, f.Zone, "b A 192.0.2.1"))))
+		require.NoError(t, r.Commit(f.Batch(dnstest.Put(t, f.Zone, "b A 192.0.2.1"))))
 		at("")
 		f.load(r)
 		count, _ := f.journal()
@@ -56,16 +56,19 @@ func RunReplica(t *testing.T, site ReplicaSite) {
 		f := NewFixture(t, source)
 		f.put("@ TXT a", `\255.b A 192.0.2.2`)
 		f.put("c A 192.0.2.3")
-		require.NoError(t, source.CommitAt(nil, "here"))
+		rest := store.Batch{Receipts: []store.Receipt{Receipt(1000, 1)}, Meta: map[string]string{"a": "1"}}
+		require.NoError(t, source.CommitAt(rest, "here"))
 		target := restart()
 		stale := NewFixture(t, target)
 		for _, name := range []string{"x", "y", "z"} {
 			stale.put(name + " A 192.0.2.9")
 		}
 
-		changes, position := Export(t, source, store.JournalBytes)
+		all, position := Export(t, source, store.JournalBytes)
 		assert.Equal(t, "here", position)
-		require.NoError(t, target.CommitAt(changes, position))
+		require.NoError(t, target.CommitAt(all, position))
+		assert.True(t, HasReceipt(t, target, rest.Receipts[0]))
+		assert.Equal(t, rest.Meta, all.Meta)
 		assert.Equal(t, dnstest.Dump(f.Zone), dnstest.Dump(f.load(restart())))
 		f.put("d A 192.0.2.4")
 		count, _ := f.journal()
@@ -79,12 +82,12 @@ func RunReplica(t *testing.T, site ReplicaSite) {
 			f.put(name + " A 192.0.2.1")
 		}
 		f.Info.DeletedAt = time.Unix(9, 0).UTC()
-		require.NoError(t, r.Commit([]store.Change{{ID: f.Info.ID, Info: &f.Info}}))
+		require.NoError(t, r.Commit(store.Batch{Changes: []store.Change{{ID: f.Info.ID, Info: &f.Info}}}))
 		_, size := f.journal()
 		for room, want := range map[int]int{0: 0, size - 1: 2, size: 3} {
-			changes, _ := Export(t, r, room)
-			require.Len(t, changes, 1)
-			c := changes[0]
+			all, _ := Export(t, r, room)
+			require.Len(t, all.Changes, 1)
+			c := all.Changes[0]
 			assert.Equal(t, f.Info, *c.Info)
 			assert.Len(t, c.Writes, 3)
 			require.Len(t, c.Journal, want)
@@ -101,19 +104,21 @@ func RunReplica(t *testing.T, site ReplicaSite) {
 		f := NewFixture(t, r)
 		first := f.Info
 		first.ID--
-		require.NoError(t, r.CommitAt([]store.Change{{ID: first.ID, Info: &first, Zone: f.Zone}}, "before"))
+		require.NoError(t, r.CommitAt(store.Batch{Changes: []store.Change{{ID: first.ID, Info: &first, Zone: f.Zone}}}, "before"))
 		zones := 0
-		position, err := r.Export(store.JournalBytes, func(c store.Change) error {
-			zones++
-			assert.Empty(t, c.Writes)
-			return r.CommitAt(f.Changes(dnstest.Put(t, f.Zone, "a A 192.0.2.1")), "after")
+		position, err := r.Export(store.JournalBytes, func(batch store.Batch) error {
+			for _, c := range batch.Changes {
+				zones++
+				assert.Empty(t, c.Writes)
+			}
+			return r.CommitAt(f.Batch(dnstest.Put(t, f.Zone, "a A 192.0.2.1")), "after")
 		})
 		require.NoError(t, err)
 		assert.Equal(t, "before", position)
 		assert.Equal(t, 2, zones)
 
 		stop := errors.New("stop")
-		_, err = r.Export(0, func(store.Change) error { return stop })
+		_, err = r.Export(0, func(store.Batch) error { return stop })
 		assert.ErrorIs(t, err, stop)
 	})
 }

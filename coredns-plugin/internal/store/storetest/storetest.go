@@ -2,6 +2,7 @@
 package storetest
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"strings"
 	"testing"
@@ -32,18 +33,18 @@ type Fixture struct {
 func NewFixture(t *testing.T, s store.Store) *Fixture {
 	f := &Fixture{T: t, Store: s, Zone: dnstest.Zone(t)}
 	f.Info = store.Info{ID: 7, Pool: "p", Name: f.Zone.Apex(), Tenant: f.Zone.Apex(), GrantedAt: time.Unix(1, 2).UTC()}
-	require.NoError(t, s.Commit([]store.Change{{ID: f.Info.ID, Info: &f.Info, Zone: f.Zone}}))
+	require.NoError(t, s.Commit(store.Batch{Changes: []store.Change{{ID: f.Info.ID, Info: &f.Info, Zone: f.Zone}}}))
 	return f
 }
 
 // Commit stores one edit of the zone.
-func (f *Fixture) Commit(r zone.Result) error { return f.Store.Commit(f.Changes(r)) }
+func (f *Fixture) Commit(r zone.Result) error { return f.Store.Commit(f.Batch(r)) }
 
-// Changes is one edit of the zone, which the fixture takes as made.
-func (f *Fixture) Changes(r zone.Result) []store.Change {
+// Batch is one edit of the zone, which the fixture takes as made.
+func (f *Fixture) Batch(r zone.Result) store.Batch {
 	f.Zone = r.After
 	entry := journal.NewEntry(journal.Origin{Time: time.Unix(3, 0), Cause: journal.Update}, r)
-	return []store.Change{{ID: f.Info.ID, Zone: r.After, Writes: r.Writes, Journal: []journal.Entry{entry}}}
+	return store.Batch{Changes: []store.Change{{ID: f.Info.ID, Zone: r.After, Writes: r.Writes, Journal: []journal.Entry{entry}}}}
 }
 
 func (f *Fixture) put(lines ...string) {
@@ -72,6 +73,20 @@ func (f *Fixture) journal() (count, size int) {
 		serial, count, size = e.From, count+1, size+len(e.Encode(f.Info.Name))
 	}
 	return count, size
+}
+
+// Receipt is the nth of the receipts that expire in one second.
+func Receipt(expires int64, n int) store.Receipt {
+	sum := sha256.Sum256(fmt.Append(nil, expires, n))
+	return store.Receipt{MessageID: store.MessageID{Expires: expires, MAC: [16]byte(sum[:])}, Rcode: uint8(n % 10), Effect: uint32(n)}
+}
+
+// HasReceipt also checks that a receipt which is found is whole.
+func HasReceipt(t *testing.T, s store.Store, want store.Receipt) bool {
+	got, found, err := s.Receipt(want.MessageID)
+	require.NoError(t, err)
+	require.True(t, !found || got == want)
+	return found
 }
 
 // Run tests one implementation.
@@ -109,7 +124,7 @@ func Run(t *testing.T, site Site) {
 		f.put("a A 192.0.2.1")
 		setInfo := func(deletedAt time.Time, purged bool) *zone.Zone {
 			f.Info.DeletedAt, f.Info.Purged = deletedAt, purged
-			require.NoError(t, f.Store.Commit([]store.Change{{ID: f.Info.ID, Info: &f.Info}}))
+			require.NoError(t, f.Store.Commit(store.Batch{Changes: []store.Change{{ID: f.Info.ID, Info: &f.Info}}}))
 			return f.load(restart())
 		}
 		deleted := time.Unix(9, 0).UTC()
@@ -126,7 +141,7 @@ func Run(t *testing.T, site Site) {
 		f := NewFixture(t, restart())
 		f.put("a A 192.0.2.1")
 		f.Info.DeletedAt = time.Unix(9, 0).UTC()
-		require.NoError(t, f.Store.Commit([]store.Change{{ID: f.Info.ID, Info: &f.Info}}))
+		require.NoError(t, f.Store.Commit(store.Batch{Changes: []store.Change{{ID: f.Info.ID, Info: &f.Info}}}))
 		f.load(restart())
 		z, err := f.Store.Records(f.Info)
 		require.NoError(t, err)
@@ -140,12 +155,37 @@ func Run(t *testing.T, site Site) {
 		empty := f.Zone
 		f.put("old A 192.0.2.1")
 		f.put("older A 192.0.2.1")
-		changes := f.Changes(dnstest.Put(t, empty, "new A 192.0.2.2"))
-		changes[0].Whole = true
-		require.NoError(t, f.Store.Commit(changes))
+		batch := f.Batch(dnstest.Put(t, empty, "new A 192.0.2.2"))
+		batch.Changes[0].Whole = true
+		require.NoError(t, f.Store.Commit(batch))
 		assert.Equal(t, []string{"new 60 A 192.0.2.2"}, dnstest.Dump(f.load(restart())))
 		count, _ := f.journal()
 		assert.Equal(t, 1, count)
+	})
+
+	t.Run("ReceiptsAndMetaOutlastALossOfPower", func(t *testing.T) {
+		restart := site(t)
+		s, receipt := restart(), Receipt(1000, 7)
+		assert.False(t, HasReceipt(t, s, receipt))
+		require.NoError(t, s.Commit(store.Batch{Receipts: []store.Receipt{receipt}, Meta: map[string]string{"a": "1", "b": "1"}}))
+		require.NoError(t, s.Commit(store.Batch{Meta: map[string]string{"b": "2"}}))
+		assert.True(t, HasReceipt(t, s, receipt))
+
+		s = restart()
+		assert.True(t, HasReceipt(t, s, receipt))
+		assert.False(t, HasReceipt(t, s, Receipt(1000, 8)))
+		meta, err := s.Meta()
+		require.NoError(t, err)
+		assert.Equal(t, map[string]string{"a": "1", "b": "2"}, meta)
+	})
+
+	t.Run("AReceiptGoesOnlyAfterItsMessageHasExpired", func(t *testing.T) {
+		s, old, young := site(t)(), Receipt(1000, 0), Receipt(1001, 0)
+		require.NoError(t, s.Commit(store.Batch{Receipts: []store.Receipt{old, young}}))
+		later := time.Unix(young.Expires, 0).Add(store.ReceiptGrace)
+		require.NoError(t, s.Commit(store.Batch{Meta: map[string]string{"a": "1"}, Time: later}))
+		assert.False(t, HasReceipt(t, s, old))
+		assert.True(t, HasReceipt(t, s, young))
 	})
 
 	t.Run("AClosedStoreTakesNothing", func(t *testing.T) {

@@ -1,0 +1,89 @@
+package authority
+
+import (
+	"slices"
+	"time"
+
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feed"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feedcache"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/revoked"
+)
+
+// This file is the part of a plan that guards against an engine which was restored from a snapshot, and so lists tenants
+// and secrets that have ended since.
+
+// predatesHolder reports whether a grant of a tenant's own zone is older than the records that the zone has.
+func (pl *plan) predatesHolder(tenant dnsname.Name, grantedAt time.Time) bool {
+	c := pl.claim(tenant)
+	return c != nil && c.tenant == tenant && !grantedAt.IsZero() && grantedAt.Before(c.heldSince)
+}
+
+// isEarlierHolder reports whether an entry is of a tenant that had this name before the one whose records are here.
+func (pl *plan) isEarlierHolder(t feed.Tenant) bool {
+	// A tenant that left the pool and came back has a later grant, and is still the same party.
+	if record := pl.record(t.Zone); record != nil && record.ID != "" && record.ID == t.ID {
+		return false
+	}
+	return slices.ContainsFunc(t.Zones, func(z feed.Zone) bool { return z.Name == t.Zone && pl.predatesHolder(t.Zone, z.CreatedAt) })
+}
+
+// setContested leaves a tenant as the orphan that it is, and notes what the feed claims of it.
+func (pl *plan) setContested(id dnsname.Name, zones []dnsname.Name) {
+	record := feedcache.Tenant{Tenant: feed.Tenant{Zone: id}}
+	if old := pl.record(id); old != nil {
+		record = *old
+	}
+	record.Listed, record.Contested = false, zones
+	pl.Tenants[id] = &record
+}
+
+// retakeContested gives tenants the zones that their later holders have lost. The feed has no reason to list them again.
+func (pl *plan) retakeContested() {
+	var waiting []*feedcache.Tenant
+	for t := range pl.pool.troubled {
+		if _, named := pl.Tenants[t.id]; !named {
+			waiting = append(waiting, t.record)
+		}
+	}
+	for _, record := range pl.Tenants {
+		waiting = append(waiting, record)
+	}
+	for _, record := range waiting {
+		if record != nil && record.Listed && len(record.Contested) > 0 {
+			pl.take(record.Tenant)
+		}
+	}
+}
+
+// noteRevoked finds the secrets that the page ends. One that is only missing from another history was not revoked, and
+// must work again if the right snapshot is restored.
+func (pl *plan) noteRevoked(page *feed.Page) {
+	secrets := revoked.Page{Known: pl.pool.revoked, Era: pl.State.Era, Time: page.Time}
+	ofThisHistory := func(listed bool, floor time.Time) bool {
+		return page.Reset != feed.UnknownHistory && (listed || floor.IsZero())
+	}
+	for id, record := range pl.Tenants {
+		var before, after []feed.Key
+		if t := pl.pool.tenants[id]; t != nil && t.record != nil && (record == nil || ofThisHistory(t.record.Listed, t.record.Floor)) {
+			before = t.record.AllKeys()
+		}
+		if record != nil {
+			after = record.AllKeys()
+		}
+		secrets.Compare(id, before, after)
+	}
+	if pl.Peers != nil {
+		var before, after []feed.Key
+		for name, old := range pl.pool.peerRecords {
+			if _, stays := pl.Peers[name]; !stays || ofThisHistory(old.Listed, old.Floor) {
+				before = append(before, old.Key)
+			}
+		}
+		for _, peer := range pl.Peers {
+			after = append(after, peer.Key)
+		}
+		secrets.Compare(dnsname.Root, before, after)
+	}
+	pl.Revoked = secrets.Changes
+}

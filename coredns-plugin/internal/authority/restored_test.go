@@ -1,0 +1,126 @@
+package authority
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feed"
+)
+
+func withKeys(tenant feed.Tenant, keys ...feed.Key) feed.Tenant {
+	tenant.Keys = keys
+	return tenant
+}
+
+func TestASecretThatComesBackWithinOneHistoryWorksAlsoAfterARestore(t *testing.T) {
+	s, tenant := populated(t)
+	s.tell("", withKeys(tenant)) // as when the key moves to another pool
+	s.tell("", tenant)
+	assert.Equal(t, "ok", s.send(tenant.Keys[0], origin))
+	s.tell(feed.UnknownHistory, tenant)
+	assert.Equal(t, "ok", s.send(tenant.Keys[0], origin))
+}
+
+func TestASecretThatOnlyAnOlderSnapshotLacksWorksWithTheNewerOne(t *testing.T) {
+	s, tenant := populated(t)
+	s.tell(feed.UnknownHistory, withKeys(tenant))
+	require.Equal(t, "notauth", s.send(tenant.Keys[0], origin))
+	s.tell(feed.UnknownHistory, tenant)
+	assert.Equal(t, "ok", s.send(tenant.Keys[0], origin))
+}
+
+func TestARotatedSecretEndsWithItsOverlapWhateverARestoredEngineSays(t *testing.T) {
+	s, tenant := populated(t)
+	old := tenant.Keys[0]
+	rotated := s.key(origin)
+	rotated.PreviousSecret, rotated.PreviousExpiresAt = old.Secret, s.now().Add(time.Hour)
+	s.tell("", withKeys(tenant, rotated))
+	s.tell(feed.UnknownHistory, tenant)
+	assert.Equal(t, "ok", s.send(old, origin))
+
+	rotated.PreviousExpiresAt = s.now().Add(48 * time.Hour)
+	s.tell("", withKeys(tenant, rotated))
+	s.advance(time.Hour)
+	s.restart()
+	assert.Equal(t, "notauth", s.send(old, origin))
+	assert.Equal(t, "ok", s.send(rotated, origin))
+}
+
+func TestOnlyAnImportSinceTheRevocationBringsASecretBack(t *testing.T) {
+	s, tenant := populated(t)
+	key := tenant.Keys[0]
+	key.ImportedAt = s.advance(time.Second)
+	s.tell("", withKeys(tenant, key))
+	s.tell("", withKeys(tenant))
+	s.tell(feed.UnknownHistory, withKeys(tenant, key))
+	assert.Equal(t, "notauth", s.send(key, origin))
+
+	key.ImportedAt = s.advance(time.Second)
+	s.tell("", withKeys(tenant, key))
+	rotated := s.key(origin)
+	rotated.PreviousSecret, rotated.PreviousExpiresAt = key.Secret, s.now().Add(time.Hour)
+	s.tell("", withKeys(tenant, rotated))
+	assert.Equal(t, "ok", s.send(key, origin))
+}
+
+func TestARevocationIsSavedOnceTheDiskIsBackAndAlsoIfTheStoreIsNot(t *testing.T) {
+	s, tenant := populated(t)
+	page := s.page("", withKeys(tenant), s.tenant("new.test."))
+	s.failCache.Store(true)
+	require.Error(t, s.take(page))
+	s.failCache.Store(false)
+	s.sink().Polled(errInjected)
+	s.restart()
+	s.tell(feed.UnknownHistory, tenant)
+	assert.Equal(t, "notauth", s.send(tenant.Keys[0], origin))
+
+	s, tenant = populated(t)
+	s.failStore.Store(true)
+	require.Error(t, s.take(s.page("", withKeys(tenant), s.tenant("new.test."))))
+	s.restart()
+	assert.Equal(t, "notauth", s.send(tenant.Keys[0], origin))
+}
+
+func TestTheSecretsOfLeasesAreForgottenOnceThoseHaveRunOut(t *testing.T) {
+	s, tenant := populated(t)
+	leased := s.key("leased.")
+	leased.ExpiresAt = s.now().Add(time.Hour)
+	s.tell("", withKeys(tenant, leased))
+	s.tell("", withKeys(tenant))
+	require.Len(t, s.pool("default").revoked, 2)
+	s.advance(2 * time.Hour)
+	sink := s.sink()
+	sink.Polled(nil)
+	sink.Polled(nil)
+	s.restart()
+	assert.Len(t, s.pool("default").revoked, 1)
+}
+
+func TestATenantThatLeftThePoolAndCameBackIsNoEarlierHolder(t *testing.T) {
+	s := newServer(t)
+	first := s.tenant(origin)
+	first.ID = "same"
+	s.tell("start", first)
+	back := s.remade()
+	back.ID, back.Keys = first.ID, slices.Clone(first.Keys)
+	s.tell("", back)
+	require.Equal(t, "ok", s.send(first.Keys[0], origin, "add "+www))
+
+	s.tell(feed.UnknownHistory, first)
+	assert.Equal(t, "ok", s.send(first.Keys[0], origin))
+	assert.Equal(t, www, s.records(origin))
+	assert.Zero(t, s.Pools()[0].Orphans)
+}
+
+func TestTheHolderFromBeforeAnAdoptionIsNoEarlierHolder(t *testing.T) {
+	s, tenant := populated(t)
+	s.tell(feed.UnknownHistory, s.tenant(origin, reverse))
+	s.restart()
+	s.tell(feed.UnknownHistory, tenant)
+	assert.Equal(t, "ok", s.send(tenant.Keys[0], origin))
+	assert.Equal(t, www, s.records(origin))
+}

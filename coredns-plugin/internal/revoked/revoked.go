@@ -1,0 +1,133 @@
+// Package revoked remembers the secrets that a pool's feed has deleted or rotated out, so that a restored snapshot of
+// OpenBao cannot bring one back.
+//
+// Within one history the engine is believed: a secret that leaves the feed and returns was moved between pools, or
+// imported again. So time is cut into eras, and a new one starts whenever the engine no longer knows the server's version.
+// A secret is revived if it is listed although an earlier era ended it.
+package revoked
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"time"
+
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feed"
+)
+
+// Fingerprint names a secret of one owner, and does not give it away.
+type Fingerprint string
+
+// The owner is part of it so that no tenant can end another's secret. For a pool's peer it is the root.
+func fingerprint(owner dnsname.Name, secret []byte) Fingerprint {
+	sum := sha256.Sum256(append(owner.AppendWire([]byte("tenantzone revoked secret")), secret...))
+	return Fingerprint(hex.EncodeToString(sum[:16]))
+}
+
+// Ending is how a secret ended. Its JSON form is stored.
+type Ending struct {
+	Era int `json:"era,omitempty"`
+	// SeenAt is the time of the page that told of it.
+	SeenAt time.Time `json:"seen_at"`
+	// WorksUntil is the end of a rotation's overlap, or zero.
+	WorksUntil time.Time `json:"works_until,omitzero"`
+	// ForgetAt is set for a key under a lease, which no snapshot can bring back once it has expired.
+	ForgetAt time.Time `json:"forget_at,omitzero"`
+}
+
+// Secrets is all of a pool's that have ended.
+type Secrets map[Fingerprint]Ending
+
+// Changes is what a page does to Secrets. A nil ending is one to forget.
+type Changes map[Fingerprint]*Ending
+
+// Apply makes the changes.
+func (s Secrets) Apply(changes Changes) {
+	for name, ending := range changes {
+		if ending == nil {
+			delete(s, name)
+		} else {
+			s[name] = *ending
+		}
+	}
+}
+
+// Revived returns the ending of a secret that an earlier era ended, unless the operator has imported it since.
+func (s Secrets) Revived(era int, owner dnsname.Name, secret []byte, importedAt time.Time) (Ending, bool) {
+	if len(s) == 0 || len(secret) == 0 {
+		return Ending{}, false
+	}
+	ending, ended := s[fingerprint(owner, secret)]
+	return ending, ended && ending.Era < era && !importedAt.After(ending.SeenAt)
+}
+
+// Expired lists the endings that need no longer be kept.
+func (s Secrets) Expired(now time.Time) Changes {
+	changes := Changes{}
+	for name, ending := range s {
+		if !ending.ForgetAt.IsZero() && now.After(ending.ForgetAt) {
+			changes[name] = nil
+		}
+	}
+	return changes
+}
+
+// Page works out the Changes of one page of the feed.
+type Page struct {
+	Known Secrets
+	Era   int
+	Time  time.Time
+
+	Changes Changes
+}
+
+// Compare notes what became of one owner's secrets, given its keys before and after the page.
+func (p *Page) Compare(owner dnsname.Name, before, after []feed.Key) {
+	// A later step overrules an earlier one, so a secret that any key still has does not end.
+	fates := Changes{}
+	for _, key := range before {
+		if key.ExpiresAt.IsZero() || key.ExpiresAt.After(p.Time) {
+			p.end(fates, owner, key.Secret, Ending{ForgetAt: key.ExpiresAt})
+			p.end(fates, owner, key.PreviousSecret, Ending{ForgetAt: key.ExpiresAt})
+		}
+	}
+	for _, key := range after {
+		p.end(fates, owner, key.PreviousSecret, Ending{WorksUntil: key.PreviousExpiresAt})
+	}
+	for _, key := range after {
+		name := fingerprint(owner, key.Secret)
+		fates[name] = nil
+		if ending, revived := p.Known.Revived(p.Era, owner, key.Secret, key.ImportedAt); revived {
+			ending.ForgetAt = key.ExpiresAt // the restored engine may renew the lease
+			fates[name] = &ending
+		}
+	}
+	for name, ending := range fates {
+		if known, ended := p.Known[name]; ending == nil && !ended || ending != nil && ended && known.same(*ending) {
+			continue
+		}
+		if p.Changes == nil {
+			p.Changes = Changes{}
+		}
+		p.Changes[name] = ending
+	}
+}
+
+func (p *Page) end(fates Changes, owner dnsname.Name, secret []byte, ending Ending) {
+	if len(secret) == 0 {
+		return
+	}
+	ending.Era, ending.SeenAt = p.Era, p.Time
+	// Rotating a revived secret out must not give it a new overlap.
+	if first, revived := p.Known.Revived(p.Era, owner, secret, time.Time{}); revived {
+		ending.Era, ending.SeenAt = first.Era, first.SeenAt
+		if ending.WorksUntil.After(first.WorksUntil) {
+			ending.WorksUntil = first.WorksUntil
+		}
+	}
+	fates[fingerprint(owner, secret)] = &ending
+}
+
+func (e Ending) same(other Ending) bool {
+	return e.Era == other.Era && e.WorksUntil.Equal(other.WorksUntil) && e.ForgetAt.Equal(other.ForgetAt)
+}
