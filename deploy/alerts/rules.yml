@@ -47,6 +47,15 @@ groups:
           summary: '{{ $labels.instance }} cannot commit to etcd.'
           description: It refuses updates with SERVFAIL, and its answers may be out of date. Its log gives the cause.
 
+      - alert: TenantzoneServerHeldBack
+        expr: coredns_tenantzone_held_back == 1
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: '{{ $labels.instance }} holds back pool {{ $labels.pool }} ({{ $labels.reason }}), and answers SERVFAIL.'
+          description: Its store may lack records. Run tenantctl doctor for the mend.
+
       - alert: TenantzoneEngineRestored
         expr: max by (job) (tenant_pki_restored) == 1
         labels:

@@ -82,6 +82,22 @@ tests:
               summary: ns1 cannot commit to etcd.
               description: It refuses updates with SERVFAIL, and its answers may be out of date. Its log gives the cause.
 
+  - name: a server that holds back alerts, and one that serves does not
+    interval: 1m
+    input_series:
+      - series: coredns_tenantzone_held_back{instance="ns1",pool="default",reason="new_store"}
+        values: 0 1x3
+      - series: coredns_tenantzone_held_back{instance="ns2",pool="default",reason="new_store"}
+        values: 0x4
+    alert_rule_test:
+      - alertname: TenantzoneServerHeldBack
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {instance: ns1, pool: default, reason: new_store, severity: critical}
+            exp_annotations:
+              summary: ns1 holds back pool default (new_store), and answers SERVFAIL.
+              description: Its store may lack records. Run tenantctl doctor for the mend.
+
   - name: a restore alerts until its notice is dismissed
     interval: 1m
     input_series:

@@ -47,7 +47,8 @@ func TestALostServerComesBackAndItsSecondaryFollows(t *testing.T) {
 	require.NoError(t, os.RemoveAll(w.server.DataDir))
 	require.NoError(t, w.server.Start(t.Context()))
 	require.NoError(t, w.server.WaitFirstPoll(t.Context()))
-	require.Empty(t, w.records(zone))
+	w.requireHeldBack("new_store")
+	require.Equal(t, []string{"10.20.129.99"}, tool.Dig(t, secondary.Addr, "www."+zone).Values())
 
 	assert.Contains(t, w.run(0, "restore", "-all", dir), "changed 2 zones")
 	assert.Equal(t, "changed 0 zones; 2 needed no change\n", w.run(0, "restore", "-all", dir))

@@ -114,6 +114,18 @@ func TestAnotherBlockOnTheSameAddressSharesItWithoutSplittingTheTraffic(t *testi
 	}
 }
 
+func TestPlainHTTPBeyondLoopbackStopsTheStart(t *testing.T) {
+	t.Parallel()
+	w := newSite(t, stacktest.SharedHost(t))
+	// On Linux and macOS a connection to this address stays on the machine, yet it is no loopback address.
+	w.server = stacktest.StoppedCoreDNS(t, w.site, stack.CoreDNSConfig{OpenBao: strings.Replace(w.site.Host.Addr, "127.0.0.1", "0.0.0.0", 1)})
+	require.ErrorContains(t, w.server.Start(t.Context()), "would send every tenant's secret in the clear")
+
+	w.server.Config.Plugin = []string{"allow_plain_http"}
+	require.NoError(t, w.server.Start(t.Context()))
+	w.publishes(t, w.demo, "www")
+}
+
 func TestASecondServerOnTheSameAddressDoesNotStart(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, stack.CoreDNSConfig{})

@@ -2,6 +2,7 @@ package e2e_test
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -45,6 +46,22 @@ func TestATenantReadsItsOwnHistoryWithDig(t *testing.T) {
 	question := []string{"history." + demoZone, "CH", "TXT"}
 	assert.Equal(t, "REFUSED", w.dig(t, question...).Status)
 	assert.Equal(t, "REFUSED", w.dig(t, append(question, "-k", tool.KeyFile(t, w.other.Key))...).Status)
+}
+
+func TestTheLogHasEveryRecordOfALargeChange(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, stack.CoreDNSConfig{})
+	long := strings.Repeat(`"`+strings.Repeat("x", 255)+`" `, 30) + `"end"`
+	commands := []string{"zone " + demoZone, "add long." + demoZone + " 60 TXT " + long}
+	for i := range 242 {
+		commands = append(commands, fmt.Sprintf("add host%d.%s 60 A 10.20.129.%d", i, demoZone, i))
+	}
+	tool.NSUpdate{Server: w.server.Addr(), Key: w.demo.Key, TCP: true}.Apply(t, commands...)
+
+	log := w.server.Process.Log()
+	for _, command := range commands[1:] {
+		require.Regexp(t, `zone=tdemo\S+ key=tdemo\. .*serial \d+.* `+regexp.QuoteMeta(command)+`(,|\n)`, log)
+	}
 }
 
 func TestFailedSignaturesLeaveTheLogAndTheHistoryReadable(t *testing.T) {

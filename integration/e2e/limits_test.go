@@ -60,7 +60,7 @@ func TestMetricsCountWhatHappenedAndNameNoTenant(t *testing.T) {
 	assert.Equal(t, 2.0, metric("records", stack.Labels{"pool": "default"}))
 	text, err := w.server.MetricsText(ctx)
 	require.NoError(t, err)
-	assert.Contains(t, text, "coredns_tenantzone_commit_duration_seconds_count 3\n", "the zones, and two updates")
+	assert.Contains(t, text, "coredns_tenantzone_commit_duration_seconds_count 4\n", "the zones, two updates, and the receipt of a refusal")
 	assert.NotRegexp(t, "tdemo|tother|stranger", text)
 
 	require.NoError(t, w.site.Host.Root.Delete(ctx, "sys/mounts/"+w.site.Mount))

@@ -140,7 +140,7 @@ func TestSoakUpdatesAreLinearizableUnderKillsAndPartitions(t *testing.T) {
 func TestTheCheckerRejectsServersThatShareNothing(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, 1)
-	servers := []*server{w.server(), w.server("etcd_prefix /other")}
+	servers := []*server{w.loner(w.stopped()), w.loner(w.stopped("etcd_prefix /other"))}
 	for _, s := range servers {
 		w.resetRegisters(s)
 	}

@@ -4,6 +4,7 @@ package etcd_test
 import (
 	"fmt"
 	"net/netip"
+	"os/exec"
 	"regexp"
 	"slices"
 	"strings"
@@ -103,6 +104,25 @@ func (w *world) server(lines ...string) *server {
 	s := w.stopped(lines...)
 	s.restart()
 	s.awaitUpdates(w.demo)
+	return s
+}
+
+// takeOver has a running server take the pool from whichever store had it.
+func (s *server) takeOver() {
+	s.t.Helper()
+	require.NoError(s.t, s.WaitFirstPoll(s.t.Context()))
+	binary := stacktest.Built(s.t, stack.CoreDNSBinary)
+	output, err := exec.CommandContext(s.t.Context(), binary, "tenantzone", "start-empty", "-data-dir", s.DataDir).CombinedOutput()
+	require.NoError(s.t, err, "%s", output)
+}
+
+// loner starts a server with a store of its own. It is then cut off from OpenBao, and so goes on when another takes the pool.
+func (w *world) loner(s *server) *server {
+	w.t.Helper()
+	s.restart()
+	s.takeOver()
+	s.awaitUpdates(w.demo)
+	s.toOpenBao.Set(relay.Cut)
 	return s
 }
 

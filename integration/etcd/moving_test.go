@@ -75,21 +75,23 @@ func TestMovingToEtcdAndBackKeepsRecordsAndSerials(t *testing.T) {
 func TestAServerWithRecordsOfItsOwnStaysApartUntilItsDataDirIsMoved(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, 1)
-	member := w.server()
-	member.publish(w.demo, "shared")
 	alone := w.stopped()
-	alone.leaveEtcd()
-	elsewhere := w.server("etcd_prefix /elsewhere")
+	alone.Config.Plugin = nil
+	strangers := []*server{w.loner(alone), w.loner(w.stopped("etcd_prefix /elsewhere"))}
+	member := w.stopped()
+	member.restart()
+	member.takeOver()
+	member.publish(w.demo, "shared")
 
-	for _, stranger := range []*server{alone, elsewhere} {
-		stranger.awaitUpdates(w.demo)
+	for _, stranger := range strangers {
 		stranger.publish(w.demo, "own")
 		zone := stranger.axfr(w.demo)
 		stranger.joinEtcd()
 		w.requireApart(stranger, zone)
 		member.apply(w.demo, set(w.demo, "later", stranger.Addr().String()))
-		w.followFeed(stranger)
 		w.requireApart(stranger, zone)
+		stranger.toOpenBao.Set(relay.None)
+		stranger.awaitComplaint("holding back.*served from another store")
 
 		stranger.moveDataDir()
 		stranger.awaitUpdates(w.demo)
@@ -111,6 +113,7 @@ func TestServersAheadOfARestoredEtcdKeepTheirRecords(t *testing.T) {
 	running.publish(w.demo, "acknowledged")
 	zone := w.agree(w.demo, servers...)
 
+	w.followFeed(servers...)
 	overtaken.toEtcd.Set(relay.Cut)
 	require.NoError(t, member.RestoreFrom(snapshot))
 	w.resumeEtcd()
@@ -119,7 +122,10 @@ func TestServersAheadOfARestoredEtcdKeepTheirRecords(t *testing.T) {
 	w.requireApart(restarted, zone)
 
 	// The restored log grows past the others' place in it, with other commits.
-	newcomer := w.server()
+	newcomer := w.stopped()
+	newcomer.restart()
+	newcomer.awaitComplaint("holding back.*an older copy")
+	newcomer.takeOver()
 	newcomer.requireText(w.demo, "acknowledged")
 	for _, label := range []string{"one", "two", "three"} {
 		newcomer.publish(w.demo, label)

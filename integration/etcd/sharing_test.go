@@ -102,7 +102,8 @@ func TestServersUnderDifferentPrefixesShareNothing(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, 1)
 	// Each of the others starts with the default.
-	servers := []*server{w.server("etcd_prefix /tenantzone2"), w.server("etcd_prefix /tenantzone/inner"), w.server()}
+	under := func(prefix string) *server { return w.loner(w.stopped("etcd_prefix " + prefix)) }
+	servers := []*server{under("/tenantzone2"), under("/tenantzone/inner"), w.loner(w.stopped())}
 	for i, s := range servers {
 		s.apply(w.demo, claim(w.demo, "mine", fmt.Sprint(i)))
 	}
@@ -110,8 +111,8 @@ func TestServersUnderDifferentPrefixesShareNothing(t *testing.T) {
 		s.awaitUpdates(w.demo)
 		s.requireText(w.demo, "mine", fmt.Sprint(i))
 	}
-	w.server("etcd_prefix /tenantzone").requireText(w.demo, "mine", "2")
-	w.server("etcd_prefix /tenantzone2/").requireText(w.demo, "mine", "0")
+	under("/tenantzone").requireText(w.demo, "mine", "2")
+	under("/tenantzone2/").requireText(w.demo, "mine", "0")
 	for key := range w.stored() {
 		assert.Regexp(t, "^/tenantzone2?/", key)
 	}

@@ -1,9 +1,6 @@
 package outage_test
 
 import (
-	"bytes"
-	"errors"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -13,10 +10,7 @@ import (
 	"github.com/tenantzone/tenantzone/integration/internal/tool"
 )
 
-const (
-	noPool  = "OpenBao has no such pool"
-	deleted = "is deleted"
-)
+const noPool = "OpenBao has no such pool"
 
 func (w *world) requireDropped(tenant *stack.Tenant) {
 	w.t.Helper()
@@ -54,67 +48,6 @@ func TestOpenBaoIsRebuiltEmpty(t *testing.T) {
 	require.Zero(t, w.orphanZones())
 }
 
-func TestOpenBaoIsRestoredFromAnOldSnapshot(t *testing.T) {
-	t.Parallel()
-	ctx, host := t.Context(), stacktest.OwnHost(t)
-	site := stacktest.SiteWithoutCA(t, host)
-	w := newWorld(t, site, stack.CoreDNSConfig{})
-	remove := func(name string) { require.NoError(t, site.Operator.Delete(ctx, "tenants/"+name)) }
-	stacktest.Onboard(t, site, "tagain", nil)
-	remove("tagain")
-	gone := w.onboard(site, "tgone")
-
-	var snapshot bytes.Buffer
-	require.NoError(t, host.Root.API.Sys().RaftSnapshotWithContext(ctx, &snapshot))
-
-	remove("tgone")
-	response, err := w.demo.Write(ctx, "self/keys/default/rotate", stack.Fields{"overlap": 0})
-	require.NoError(t, err)
-	rotated := *w.demo
-	rotated.Key, err = stack.Decode[stack.Key](response)
-	require.NoError(t, err)
-	// The snapshot does not know the first, and holds a deletion of the second.
-	later, again := w.onboard(site, "tlater"), w.onboard(site, "tagain")
-	require.Contains(t, w.update(w.demo, "revoked."+w.demo.Zone), "NOTAUTH(BADSIG)")
-	w.said()
-
-	require.NoError(t, host.Root.API.Sys().RaftSnapshotRestoreWithContext(ctx, &snapshot, false))
-	stacktest.Eventually(t, "the server to notice the restore", func() error {
-		if w.orphanZones() != 2 {
-			return errors.New("it does not have two orphans")
-		}
-		return nil
-	})
-	w.polls(stack.PollOK)
-	var told []string
-	for _, line := range w.said() { // polls may or may not fail during the restore
-		for _, text := range []string{unknown, orphans, deleted} {
-			if strings.Contains(line, text) {
-				told = append(told, text)
-			}
-		}
-	}
-	require.Equal(t, []string{unknown, orphans}, told)
-
-	w.crash()
-	w.polls(stack.PollOK)
-	w.requireSaid("2 orphan zones, which the feed does not list, are still served for " + again.Zone + ", " + later.Zone)
-	w.publish(later)
-	w.publish(again)
-	// What was revoked is back, as the operations page warns: a secret, and a tenant without its records.
-	w.publish(w.demo)
-	require.Contains(t, w.update(&rotated, "lost."+w.demo.Zone), "NOTAUTH(BADSIG)")
-	require.Equal(t, "NXDOMAIN", tool.Dig(t, w.server.Addr(), "n0."+gone.Zone).Status)
-	require.Empty(t, w.update(gone, "back."+gone.Zone))
-
-	adopted := stacktest.Onboard(t, site, "tagain", nil)
-	remove("tlater")
-	w.requireDropped(later)
-	w.published[adopted] = w.published[again]
-	w.publish(adopted)
-	require.Zero(t, w.orphanZones())
-}
-
 func TestTheMountDoesNotExistOrIsNoFeed(t *testing.T) {
 	t.Parallel()
 	site := sharedSite(t)
@@ -149,38 +82,42 @@ func TestTheMountIsAnotherSites(t *testing.T) {
 	t.Parallel()
 	ctx, site := t.Context(), sharedSite(t)
 	w := newWorld(t, site, stack.CoreDNSConfig{})
-	otherDomain := func() *stack.Site {
-		s := stacktest.EmptySite(t, site.Host)
-		_, err := s.Operator.Write(ctx, "config", stack.Fields{"domain": "lab.example.net", "organization": "Example", "site": "Lab"})
-		require.NoError(t, err)
-		return s
-	}
-	wrong := otherDomain()
-	_, err := wrong.Operator.Write(ctx, "pools/default", stack.Fields{"nameservers": "ns.lab.example.net", "addresses": wrong.DNSPort.V4().String()})
+	wrong := stacktest.EmptySite(t, site.Host)
+	_, err := wrong.Operator.Write(ctx, "config", stack.Fields{"domain": "lab.example.net", "organization": "Example", "site": "Lab"})
+	require.NoError(t, err)
+	_, err = wrong.Operator.Write(ctx, "pools/default", stack.Fields{"nameservers": "ns.lab.example.net", "addresses": wrong.DNSPort.V4().String()})
 	require.NoError(t, err)
 	require.NoError(t, wrong.Operator.Delete(ctx, "tenants/tdemo")) // a namesake's deletion, and then its key's name
-	namesake := stacktest.Onboard(t, wrong, "tdemo", nil)
-	nameServers := func() []string { return tool.Dig(t, w.server.Addr(), w.demo.Zone, "NS").Values() }
+	namesake := stacktest.Onboard(t, wrong, "tdemo", stack.Fields{"networks": "10.20.129.0/24"})
+	own := stacktest.CoreDNS(t, wrong, stack.CoreDNSConfig{})
+	tool.NSUpdate{Server: w.server.Addr(), Key: w.demo.Key}.Apply(t, "add 1.129.20.10.in-addr.arpa. 60 PTR "+w.demo.Zone)
 
 	w.follow(wrong)
-	w.polls(stack.PollOK)
-	w.publish(w.demo)
-	w.requireSaid(unknown, orphans)
-	require.Equal(t, []string{"ns.lab.example.net."}, nameServers())
+	w.survives("it is the feed of the domain lab.example.net., and this server holds the zones of " + stack.Domain)
+	require.Equal(t, []string{stack.NameServer + "."}, tool.Dig(t, w.server.Addr(), w.demo.Zone, "NS").Values())
+	require.Equal(t, []string{w.demo.Zone}, tool.Dig(t, w.server.Addr(), "-x", "10.20.129.1").Values())
+	require.Equal(t, "REFUSED", tool.Dig(t, w.server.Addr(), namesake.Zone, "SOA").Status)
+
+	// Nor has the other site heard of this server.
+	servers, err := wrong.Operator.List(ctx, "pools/default/servers")
+	require.NoError(t, err)
+	require.Len(t, servers, 1)
+	require.Equal(t, "NOERROR", tool.Dig(t, own.Addr(), namesake.Zone, "SOA").Status)
 
 	w.follow(site)
 	w.polls(stack.PollOK)
 	w.publish(w.demo)
-	w.requireSaid(unknown, "1 orphan zones, which the feed does not list, are still served for "+namesake.Zone)
-	require.Equal(t, []string{stack.NameServer + "."}, nameServers())
+	w.requireSaid()
+}
 
-	// The operations page's way to drop what the other site left behind.
-	scratch := otherDomain()
-	require.NoError(t, scratch.Operator.Delete(ctx, "tenants/tdemo"))
-	w.follow(scratch)
-	w.requireDropped(namesake)
-	w.follow(site)
-	w.polls(stack.PollOK)
-	w.publish(w.demo)
-	require.Zero(t, w.orphanZones())
+func TestASiteThatHasDeletedItsTenantsMayChangeItsDomain(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, sharedSite(t), stack.CoreDNSConfig{})
+	w.server.Process.Stop()
+	require.NoError(t, w.site.Operator.Delete(t.Context(), "tenants/tdemo"))
+	_, err := w.site.Operator.Write(t.Context(), "config", stack.Fields{"domain": "lab.example.net"})
+	require.NoError(t, err)
+	require.NoError(t, w.server.Start(t.Context()))
+	w.requireDropped(w.demo)
+	w.onboard(w.site, "tnew")
 }
