@@ -8,20 +8,13 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/tenantzone/tenantzone/integration/internal/etcd"
 	"github.com/tenantzone/tenantzone/integration/internal/stack"
 	"github.com/tenantzone/tenantzone/integration/internal/stacktest"
 )
 
 func TestWhatOneServerOnEtcdRestoresTheOtherHas(t *testing.T) {
 	t.Parallel()
-	cluster, err := etcd.Start(t.Context(), t.TempDir(), 1, nil)
-	require.NoError(t, err)
-	t.Cleanup(cluster.Close)
-	route, err := cluster.NewRoute()
-	require.NoError(t, err)
-	t.Cleanup(route.Close)
-	shared := []string{"etcd " + strings.Join(route.URLs, " ")}
+	shared := []string{stacktest.EtcdLine(t)}
 	w := newWorld(t, stack.CoreDNSConfig{Plugin: shared})
 	other := *w
 	other.server = stacktest.CoreDNS(t, w.site, stack.CoreDNSConfig{Plugin: shared, Port: stacktest.Port(t)})

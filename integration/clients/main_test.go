@@ -65,7 +65,7 @@ func (w *world) loseData() {
 	w.server.Process.Stop()
 	require.NoError(w.t, os.RemoveAll(w.server.DataDir))
 	require.NoError(w.t, w.server.Start(w.t.Context()))
-	require.NoError(w.t, w.server.WaitFirstPoll(w.t.Context()))
+	require.NoError(w.t, w.server.StartEmpty(w.t.Context()))
 	w.holds()
 }
 

@@ -17,11 +17,12 @@ import (
 // before, and has missed what its successor did.
 func TestFailoversInMidLoadLoseNothingThatWasAcknowledged(t *testing.T) {
 	w := newWorld(t)
+	shared := []string{stacktest.EtcdLine(t)}
 	servers := []*stack.CoreDNS{
 		stacktest.CoreDNS(t, w.site, stack.CoreDNSConfig{
-			OpenBao: strings.Join([]string{w.leader.Addr, w.standbys[0].Addr, w.standbys[1].Addr}, " "), AppRole: true,
+			OpenBao: strings.Join([]string{w.leader.Addr, w.standbys[0].Addr, w.standbys[1].Addr}, " "), AppRole: true, Plugin: shared,
 		}),
-		stacktest.CoreDNS(t, w.site, stack.CoreDNSConfig{OpenBao: w.standbys[1].Addr, Port: stacktest.Port(t)}),
+		stacktest.CoreDNS(t, w.site, stack.CoreDNSConfig{OpenBao: w.standbys[1].Addr, Port: stacktest.Port(t), Plugin: shared}),
 	}
 	l := startLoad(t, w, servers)
 	goesOn := func(active *stack.Host) {

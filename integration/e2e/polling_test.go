@@ -58,7 +58,7 @@ func TestQueriesAloneCauseOnePollInTenSeconds(t *testing.T) {
 	})
 	polls, err := w.server.Polls(t.Context(), stack.PollOK)
 	require.NoError(t, err)
-	const atStart, forThePeer, forMisses = 1, 1, 2
+	const atStart, forThePeer, forMisses = 1, 1, 3
 	require.LessOrEqual(t, polls, atStart+forThePeer+forMisses+int(time.Since(start)/(10*time.Second)))
 }
 

@@ -4,7 +4,6 @@ package etcd_test
 import (
 	"fmt"
 	"net/netip"
-	"os/exec"
 	"regexp"
 	"slices"
 	"strings"
@@ -110,10 +109,7 @@ func (w *world) server(lines ...string) *server {
 // takeOver has a running server take the pool from whichever store had it.
 func (s *server) takeOver() {
 	s.t.Helper()
-	require.NoError(s.t, s.WaitFirstPoll(s.t.Context()))
-	binary := stacktest.Built(s.t, stack.CoreDNSBinary)
-	output, err := exec.CommandContext(s.t.Context(), binary, "tenantzone", "start-empty", "-data-dir", s.DataDir).CombinedOutput()
-	require.NoError(s.t, err, "%s", output)
+	require.NoError(s.t, s.StartEmpty(s.t.Context()))
 }
 
 // loner starts a server with a store of its own. It is then cut off from OpenBao, and so goes on when another takes the pool.

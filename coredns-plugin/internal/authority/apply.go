@@ -60,7 +60,9 @@ func (e *pageEffect) touch() {
 // applyToZones returns nil for a page with no news. After an error, the plan keeps the old version. It needs a.mu.
 func (a *Authority) applyToZones(p *pool, page *feed.Page) (*pageEffect, error) {
 	pl := p.plan(page)
-	newHead := pl.State.Pool != nil && (p.state.Pool == nil || headSpec(pl.State.Pool).Head(0) != headSpec(p.state.Pool).Head(0))
+	// A full listing checks every head, since the store may be older than the saved feed.
+	newHead := pl.State.Pool != nil &&
+		(page.Reset != "" || p.state.Pool == nil || headSpec(pl.State.Pool).Head(0) != headSpec(p.state.Pool).Head(0))
 	newSource := pl.State.Pool != nil && p.state.Pool != nil && pl.State.Pool.UpdateServer != p.state.Pool.UpdateServer
 	quiet := len(pl.Tenants) == 0 && len(pl.claims) == 0 && pl.Peers == nil && !newHead && !pl.needsCatalog() && !a.outdatesMark(pl)
 	if quiet && pl.State.Version == p.state.Version {

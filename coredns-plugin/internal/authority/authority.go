@@ -50,8 +50,7 @@ type Authority struct {
 	view    atomic.Pointer[view]
 	polling atomic.Pointer[polling]
 	waiting atomic.Int32 // requests that wait for an early poll
-	// misses limits the early polls for queries that turn out to be for no zone.
-	misses  *rate.Limiter
+	misses  *misses
 	lineage *lineage.Lineage
 
 	storeFailing atomic.Bool
@@ -137,7 +136,7 @@ type held struct {
 // Open loads the zones and the saved feed. Nothing is served until Follow names the pools.
 func Open(config Config) (*Authority, error) {
 	a := &Authority{Config: config, pools: map[string]*pool{}, byID: map[store.ID]*held{}, domains: map[dnsname.Name]int{}}
-	a.misses = rate.NewLimiter(rate.Every(missEvery), missBurst)
+	a.misses = newMisses()
 	a.shared, _ = a.Store.(store.Shared)
 	a.view.Store(&view{})
 	a.unprovenLog.limiter = rate.NewLimiter(unprovenLogRate, unprovenLogBurst)
@@ -181,8 +180,11 @@ func Open(config Config) (*Authority, error) {
 			}
 		}
 		// A feed that format 1 saved has no mark, and still shows that there was a store before this empty one.
-		if p.state.Mark.Store == "" && a.shared == nil && len(a.byID) == 0 && len(p.missingZones()) > 0 {
+		if p.state.Mark.Store == "" && a.shared == nil && len(a.byID) == 0 && len(p.missingZones(false)) > 0 {
 			p.state.Mark = feed.Mark{Store: "unknown", At: p.state.Heard}
+		}
+		if a.lineage.Compare(p.name, p.state.Mark) != lineage.None { // an older store has missed deletions, too
+			p.state.Relist = true
 		}
 	}
 	return a, nil

@@ -6,7 +6,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feed"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/lineage"
 )
@@ -16,8 +15,6 @@ const (
 	earlyPollWait = 400 * time.Millisecond
 	// maxWaiting bounds the requests that wait for an early poll. Others are answered from what is known.
 	maxWaiting = 256
-	// Queries for zones that are not here cause this many polls, and then one in each missEvery.
-	missBurst, missEvery = 2, 10 * time.Second
 
 	// firstPollWait is how long a start waits for the engine to say whether the store is behind, and lastPollWait how
 	// long a stop waits to tell it the store's position. DNS must not depend on OpenBao for longer.
@@ -135,18 +132,6 @@ func (a *Authority) pollEarly() bool {
 		return false
 	}
 	awaitAll(polls, earlyPollWait)
-	return true
-}
-
-// pollForZone is pollEarly for a query that anyone could send, and that is for no known zone. Polls that find none are
-// rationed, since each is an entry in OpenBao's audit log.
-func (a *Authority) pollForZone(name dnsname.Name, by Asker) bool {
-	if a.misses.TokensAt(a.Now()) < 1 || !a.pollEarly() {
-		return false
-	}
-	if a.find(name, by) == nil {
-		a.misses.AllowN(a.Now(), 1)
-	}
 	return true
 }
 

@@ -78,11 +78,12 @@ func (a *Authority) CheckServing() error {
 	return nil
 }
 
-// missingZones is the zones that the feed lists and the store lacks, as after its loss with OpenBao away. It needs a.mu.
-func (p *pool) missingZones() map[dnsname.Name]bool {
+// missingZones is the zones that the feed lists and the store lacks, as after its loss with OpenBao away. The feed
+// will not bring back the orphans among them. It needs a.mu.
+func (p *pool) missingZones(withOrphans bool) map[dnsname.Name]bool {
 	missing := map[dnsname.Name]bool{}
 	for _, t := range p.tenants {
-		if t.record == nil {
+		if t.record == nil || !t.record.Listed && !withOrphans {
 			continue
 		}
 		for _, z := range t.record.Zones {
@@ -91,7 +92,7 @@ func (p *pool) missingZones() map[dnsname.Name]bool {
 			}
 		}
 	}
-	if p.catalog == nil && p.state.Pool != nil {
+	if p.catalog == nil && p.state.Pool != nil && p.state.Pool.CatalogZone != dnsname.Root {
 		missing[p.state.Pool.CatalogZone] = true
 	}
 	return missing

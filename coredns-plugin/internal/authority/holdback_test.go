@@ -54,6 +54,37 @@ func TestNoPeerIsToldOfAPoolThatIsHeldBackAndNoOtherViewAnswersForIt(t *testing.
 	assert.False(t, s.Ready())
 }
 
+func TestAnOlderStoreIsBroughtInLineWithTheFeed(t *testing.T) {
+	s, _ := populated(t)
+	older := s.fs.CrashClone(vfs.CrashCloneCfg{})
+	notice := s.deletion()
+	s.tell("", notice)
+	s.sink().Polled(nil)
+	s.fs = older
+	s.restart()
+
+	s.tell("")
+	require.Empty(t, s.version(), "it asks for a full listing")
+	s.tell("start", notice)
+	s.StartEmpty(0)
+	assert.Equal(t, "gone", s.records(origin))
+}
+
+func TestAnOrphanThatWasLostDoesNotKeepARestoreUnfinished(t *testing.T) {
+	s, tenant := populated(t)
+	s.tell("", s.tenant("orphan.test."))
+	s.tell(feed.UnknownHistory, tenant)
+	_, copies := s.Snapshot()
+	s.sink().Polled(nil)
+	s.fs = vfs.NewCrashableMem()
+	s.restart()
+	s.tell("start", tenant)
+
+	_, takeovers := s.RestoreAll(copies, RestoreOptions{})
+	assert.Equal(t, []Takeover{{Pool: "default"}}, takeovers)
+	assert.Equal(t, www, s.records(origin))
+}
+
 // soleServer is a shared store to which no other server writes.
 type soleServer struct{ store.Store }
 

@@ -28,16 +28,18 @@ type Key struct {
 }
 
 // newKey needs a.mu.
-func (p *pool) newKey(spec feed.Key, g *grant) *Key {
+func (a *Authority) newKey(spec feed.Key, g *grant) *Key {
 	k, owner := &Key{spec: spec, grant: g}, dnsname.Root
 	if g.tenant != nil {
 		owner = g.tenant.id
 	}
-	if ending, revived := p.revoked.Revived(p.state.Era, owner, spec.Secret, spec.ImportedAt); revived {
-		k.revived = &ending
-	}
-	if ending, revived := p.revoked.Revived(p.state.Era, owner, spec.PreviousSecret, time.Time{}); revived {
-		k.previousRevived = &ending
+	for _, p := range a.pools { // all of them, since a revived key can be moved to another
+		if ending, revived := p.revoked.Revived(owner, spec.Secret, spec.ImportedAt); revived {
+			k.revived = &ending
+		}
+		if ending, revived := p.revoked.Revived(owner, spec.PreviousSecret, time.Time{}); revived {
+			k.previousRevived = &ending
+		}
 	}
 	return k
 }
@@ -92,7 +94,7 @@ func (a *Authority) regrant(p *pool, t *tenant) {
 			}
 		}
 		for _, spec := range t.record.Keys {
-			keys = append(keys, p.newKey(spec, g))
+			keys = append(keys, a.newKey(spec, g))
 		}
 		peerSpecs = t.record.Peers
 	} else if len(t.zones) == 0 && p.tenants[t.id] == t {
@@ -123,7 +125,7 @@ func (a *Authority) Admit(m *wire.Message, sig *tsig.Signature, source netip.Add
 		return nil, nil
 	}
 	v := a.authenticate(sig)
-	if a.awaitNews(v, m, source) {
+	if a.awaitNews(v, m, sig, source) {
 		v = a.authenticate(sig)
 	}
 	if v.refused != nil {
@@ -148,9 +150,13 @@ func (a *Authority) AdmitAtOnce(m *wire.Message, sig *tsig.Signature, source net
 }
 
 // awaitNews waits for a poll if one could change the verdict, and reports whether it did.
-func (a *Authority) awaitNews(v verdict, m *wire.Message, source netip.Addr) bool {
+func (a *Authority) awaitNews(v verdict, m *wire.Message, sig *tsig.Signature, source netip.Addr) bool {
+	isQuery := wire.Opcode(m.Raw) == dns.OpcodeQuery
+	if isQuery && v.refused != nil && v.refused.Rule != refusal.BadTime {
+		return a.pollFor(miss{key: sig.Key, source: source}, func() bool { return a.authenticate(sig).refused == nil })
+	}
 	// Secondaries ask for every zone's serial day and night, and learn nothing else that way.
-	if v.refused == nil && v.key.peer != nil && m.Type == dns.TypeSOA && wire.Opcode(m.Raw) == dns.OpcodeQuery {
+	if isQuery && v.refused == nil && v.key.peer != nil && m.Type == dns.TypeSOA {
 		by := Asker{v.key, source}
 		return a.find(m.Name, by) == nil && a.pollForZone(m.Name, by)
 	}

@@ -77,7 +77,7 @@ func (a *Authority) enlist(p *pool, t *tenant, g *grant, old []*peer, specs []fe
 			r.Secondary = notify.New(target, notify.DefaultPace, r.serial, func(err error) { a.reportPeer(r, err) })
 			p.unwatched = append(p.unwatched, r)
 		}
-		k := p.newKey(spec.Key, cmp.Or(g, &grant{pool: p.name, account: r.account}))
+		k := a.newKey(spec.Key, cmp.Or(g, &grant{pool: p.name, account: r.account}))
 		k.peer = r
 		peers, keys = append(peers, r), append(keys, k)
 	}

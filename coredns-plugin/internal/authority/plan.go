@@ -47,6 +47,7 @@ func (p *pool) plan(page *feed.Page) *plan {
 
 	s := &pl.State
 	s.Version, s.Heard = page.Version, page.Time
+	s.AfterRestore = (s.AfterRestore || page.Reset == feed.UnknownHistory) && page.More
 	s.Listing = (s.Listing || page.Reset != "") && page.More
 	s.Incomplete = s.Incomplete && page.Reset == "" || len(page.Faults) > 0
 	if page.Pool != nil {

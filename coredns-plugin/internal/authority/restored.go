@@ -21,11 +21,23 @@ func (pl *plan) predatesHolder(tenant dnsname.Name, grantedAt time.Time) bool {
 
 // isEarlierHolder reports whether an entry is of a tenant that had this name before the one whose records are here.
 func (pl *plan) isEarlierHolder(t feed.Tenant) bool {
-	// A tenant that left the pool and came back has a later grant, and is still the same party.
-	if record := pl.record(t.Zone); record != nil && record.ID != "" && record.ID == t.ID {
-		return false
+	if id := pl.holderID(t.Zone); id != "" && id == t.ID {
+		return false // it left the pool and came back, and so has a later grant
 	}
 	return slices.ContainsFunc(t.Zones, func(z feed.Zone) bool { return z.Name == t.Zone && pl.predatesHolder(t.Zone, z.CreatedAt) })
+}
+
+// holderID is the ID of the tenant whose records a zone has, or "". On etcd, this server's saved feed may be of an
+// earlier tenant than the zone is.
+func (pl *plan) holderID(tenant dnsname.Name) string {
+	record, c := pl.record(tenant), pl.claim(tenant)
+	if record == nil || c == nil {
+		return ""
+	}
+	if !slices.ContainsFunc(record.Zones, func(z feed.Zone) bool { return z.Name == tenant && z.CreatedAt.Equal(c.grantedAt) }) {
+		return ""
+	}
+	return record.ID
 }
 
 // setContested leaves a tenant as the orphan that it is, and notes what the feed claims of it.
@@ -59,7 +71,8 @@ func (pl *plan) retakeContested() {
 // noteRevoked finds the secrets that the page ends. One that is only missing from another history was not revoked, and
 // must work again if the right snapshot is restored.
 func (pl *plan) noteRevoked(page *feed.Page) {
-	secrets := revoked.Page{Known: pl.pool.revoked, Era: pl.State.Era, Time: page.Time}
+	secrets := revoked.Page{Known: pl.pool.revoked, Time: page.Time}
+	secrets.AfterRestore = pl.pool.state.AfterRestore || page.Reset == feed.UnknownHistory
 	ofThisHistory := func(listed bool, floor time.Time) bool {
 		return page.Reset != feed.UnknownHistory && (listed || floor.IsZero())
 	}

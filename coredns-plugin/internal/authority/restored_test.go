@@ -124,3 +124,46 @@ func TestTheHolderFromBeforeAnAdoptionIsNoEarlierHolder(t *testing.T) {
 	assert.Equal(t, "ok", s.send(tenant.Keys[0], origin))
 	assert.Equal(t, www, s.records(origin))
 }
+
+func TestAKeyThatWasAwayDuringARestoreMayComeBack(t *testing.T) {
+	s, tenant := populated(t)
+	s.tell("", withKeys(tenant))
+	s.tell(feed.UnknownHistory, withKeys(tenant))
+	s.tell("", tenant)
+	assert.Equal(t, "ok", s.send(tenant.Keys[0], origin))
+}
+
+func TestARevivedSecretIsRefusedOnALaterPageAndInAnotherPool(t *testing.T) {
+	s, tenant := populated(t)
+	s.tell("", withKeys(tenant))
+	first := s.page(feed.UnknownHistory)
+	first.More = true
+	require.NoError(t, s.take(first))
+	s.restart()
+	s.tell("", tenant)
+	assert.Equal(t, "notauth", s.send(tenant.Keys[0], origin))
+
+	s.tell("", withKeys(tenant))
+	s.served = append(s.served, "other")
+	_, err := (&sink{Authority: s.Authority, pool: s.pool("other")}).Apply(s.page("start", tenant))
+	require.NoError(t, err)
+	assert.Equal(t, "notauth", s.send(tenant.Keys[0], origin))
+}
+
+// As on etcd, for a server that was away while the name changed hands.
+func TestASavedFeedOfTheEarlierHolderDoesNotVouchForIt(t *testing.T) {
+	s := newServer(t)
+	first := s.tenant(origin)
+	first.ID = "first"
+	s.tell("start", first)
+	s.failCache.Store(true)
+	second := s.remade()
+	require.Error(t, s.take(s.page("", second)))
+	require.Equal(t, "ok", s.send(second.Keys[0], origin, "add "+www))
+	s.failCache.Store(false)
+	s.restart()
+
+	s.tell(feed.UnknownHistory, first)
+	assert.Equal(t, "foreign_zone", s.send(first.Keys[0], origin))
+	assert.Equal(t, www, s.records(origin))
+}

@@ -23,8 +23,9 @@ type sink struct {
 	*Authority
 	pool *pool
 	// checked is closed, unless it is nil, once the first poll has compared the store with the engine's mark or has failed.
-	checked chan struct{}
-	asked   feed.Query // the last
+	checked  chan struct{}
+	asked    feed.Query // the last
+	repeated bool       // whether this poll has asked again for the position's sake
 
 	failures             []openbao.Cause // since the last good poll
 	oldPages             int
@@ -55,9 +56,19 @@ func (s *sink) Apply(page *feed.Page) (more bool, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	next := s.query(s.pool)
-	// The engine takes a position only from a server that has seen its mark, which at the start this one has not.
-	positionUntold := s.asked.Follows == "" && next.Follows != "" && next.Follows != next.Position
-	return page.More || next.Version == "" || next.Status != s.asked.Status || positionUntold, err
+	return page.More || next.Version == "" || next.Status != s.asked.Status || s.mustRepeatPosition(next), err
+}
+
+// mustRepeatPosition is true at most once in a poll. The engine takes a position only from a server that has seen its
+// mark, which this one has not at the start, or after another on etcd has moved it. While commits go on, the next poll
+// comes soon enough.
+func (s *sink) mustRepeatPosition(next feed.Query) bool {
+	untold := next.Follows != "" && next.Follows != next.Position && next.Follows != s.asked.Follows
+	if s.repeated || !untold || s.asked.Follows != "" && next.Position != s.asked.Position {
+		return false
+	}
+	s.repeated = true
+	return true
 }
 
 // accept acts on what a page says of the engine and the store, before anything of it is served.
@@ -73,7 +84,6 @@ func (s *sink) accept(page *feed.Page) error {
 	}
 	s.noPool = page.Pool == nil
 	if page.Reset == feed.UnknownHistory {
-		p.state.Era++
 		s.Log.Warningf("pool %s: OpenBao does not know the feed version that this server holds, so it was rebuilt or "+
 			"restored, or is another one; reading the whole feed again, and deleting nothing that it leaves out", p.name)
 	}
@@ -104,6 +114,7 @@ func (s *sink) Polled(err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.noteChecked()
+	s.repeated = false
 	result := "ok"
 	switch cause := openbao.CauseOf(err); {
 	case err != nil:

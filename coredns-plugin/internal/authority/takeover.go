@@ -52,11 +52,11 @@ func (p *pool) restoredZones(copies []Copy, outcomes []Outcome) (restored map[dn
 		delete(restored, o.Zone)
 		// A zone that has been deleted since the backup, or has another tenant, is no reason to wait.
 		if h, ok := p.zones.Get(o.Zone); ok && h.info.Tenant == owners[o.Zone] {
-			return nil, fmt.Sprintf("%s was not restored: mend that, and restore again", o.Zone)
+			return nil, fmt.Sprintf("%s was not restored: mend that and restore again, or run start-empty to go on without its records", o.Zone)
 		}
 	}
 	switch {
-	case p.state.Listing || len(p.missingZones()) > 0:
+	case p.state.Listing || len(p.missingZones(false)) > 0:
 		return nil, "the server has not read the whole feed: see in its log whether it follows it, and restore again"
 	case len(restored) == 0 && (p.zones.Len() > 0 || len(owners) > 0):
 		return nil, "none of its zones came from this backup: restore another, or run start-empty"

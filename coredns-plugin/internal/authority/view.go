@@ -40,7 +40,7 @@ func (a *Authority) publish() {
 		}
 		v[i].gap = a.lineage.Compare(name, p.state.Mark)
 		if v[i].gap != lineage.None {
-			v[i].missing = p.missingZones()
+			v[i].missing = p.missingZones(true)
 		}
 		before := p.gap()
 		p.shown.Store(v[i])

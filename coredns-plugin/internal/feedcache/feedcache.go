@@ -43,8 +43,8 @@ type State struct {
 	Relist bool `json:"relist,omitempty"`
 	// Stamp is that of the last page.
 	Stamp time.Time `json:"stamp,omitzero"`
-	// Era counts the histories that the engine has turned out not to know.
-	Era int `json:"era,omitempty"`
+	// AfterRestore means that the listing is of another history than the pages before it.
+	AfterRestore bool `json:"after_restore,omitempty"`
 	// Mark is what the store must cover to serve the pool: its own last position, or the mark that it fell short of.
 	Mark feed.Mark `json:"mark,omitzero"`
 	// Incomplete means that an entry could not be read. The next start, which may be of a newer release, lists all again.

@@ -2,8 +2,8 @@
 // OpenBao cannot bring one back.
 //
 // Within one history the engine is believed: a secret that leaves the feed and returns was moved between pools, or
-// imported again. So time is cut into eras, and a new one starts whenever the engine no longer knows the server's version.
-// A secret is revived if it is listed although an earlier era ended it.
+// imported again. A secret is revived if it has ended, and is in the listing that follows when the engine no longer
+// knows the server's version.
 package revoked
 
 import (
@@ -26,7 +26,8 @@ func fingerprint(owner dnsname.Name, secret []byte) Fingerprint {
 
 // Ending is how a secret ended. Its JSON form is stored.
 type Ending struct {
-	Era int `json:"era,omitempty"`
+	// Revived means that a restored engine has listed the secret again.
+	Revived bool `json:"revived,omitempty"`
 	// SeenAt is the time of the page that told of it.
 	SeenAt time.Time `json:"seen_at"`
 	// WorksUntil is the end of a rotation's overlap, or zero.
@@ -52,13 +53,13 @@ func (s Secrets) Apply(changes Changes) {
 	}
 }
 
-// Revived returns the ending of a secret that an earlier era ended, unless the operator has imported it since.
-func (s Secrets) Revived(era int, owner dnsname.Name, secret []byte, importedAt time.Time) (Ending, bool) {
+// Revived returns the ending of a secret that a restore has brought back, unless the operator has imported it since.
+func (s Secrets) Revived(owner dnsname.Name, secret []byte, importedAt time.Time) (Ending, bool) {
 	if len(s) == 0 || len(secret) == 0 {
 		return Ending{}, false
 	}
 	ending, ended := s[fingerprint(owner, secret)]
-	return ending, ended && ending.Era < era && !importedAt.After(ending.SeenAt)
+	return ending, ended && ending.Revived && !importedAt.After(ending.SeenAt)
 }
 
 // Expired lists the endings that need no longer be kept.
@@ -75,8 +76,9 @@ func (s Secrets) Expired(now time.Time) Changes {
 // Page works out the Changes of one page of the feed.
 type Page struct {
 	Known Secrets
-	Era   int
 	Time  time.Time
+	// AfterRestore means that the page is of the full listing of another history.
+	AfterRestore bool
 
 	Changes Changes
 }
@@ -97,7 +99,7 @@ func (p *Page) Compare(owner dnsname.Name, before, after []feed.Key) {
 	for _, key := range after {
 		name := fingerprint(owner, key.Secret)
 		fates[name] = nil
-		if ending, revived := p.Known.Revived(p.Era, owner, key.Secret, key.ImportedAt); revived {
+		if ending, revived := p.revives(name, key.ImportedAt); revived {
 			ending.ForgetAt = key.ExpiresAt // the restored engine may renew the lease
 			fates[name] = &ending
 		}
@@ -117,17 +119,25 @@ func (p *Page) end(fates Changes, owner dnsname.Name, secret []byte, ending Endi
 	if len(secret) == 0 {
 		return
 	}
-	ending.Era, ending.SeenAt = p.Era, p.Time
+	name := fingerprint(owner, secret)
+	ending.SeenAt = p.Time
 	// Rotating a revived secret out must not give it a new overlap.
-	if first, revived := p.Known.Revived(p.Era, owner, secret, time.Time{}); revived {
-		ending.Era, ending.SeenAt = first.Era, first.SeenAt
+	if first, revived := p.revives(name, time.Time{}); revived {
+		ending.Revived, ending.SeenAt = true, first.SeenAt
 		if ending.WorksUntil.After(first.WorksUntil) {
 			ending.WorksUntil = first.WorksUntil
 		}
 	}
-	fates[fingerprint(owner, secret)] = &ending
+	fates[name] = &ending
+}
+
+// revives is Secrets.Revived for a secret that the page lists.
+func (p *Page) revives(name Fingerprint, importedAt time.Time) (Ending, bool) {
+	ending, ended := p.Known[name]
+	ending.Revived = ending.Revived || p.AfterRestore
+	return ending, ended && ending.Revived && !importedAt.After(ending.SeenAt)
 }
 
 func (e Ending) same(other Ending) bool {
-	return e.Era == other.Era && e.WorksUntil.Equal(other.WorksUntil) && e.ForgetAt.Equal(other.ForgetAt)
+	return e.Revived == other.Revived && e.WorksUntil.Equal(other.WorksUntil) && e.ForgetAt.Equal(other.ForgetAt)
 }

@@ -174,6 +174,18 @@ func (c *CoreDNS) Reload(ctx context.Context) error {
 	return cmp.Or(err, outcome)
 }
 
+// StartEmpty has the running server take its pools over from whichever store had them.
+func (c *CoreDNS) StartEmpty(ctx context.Context) error {
+	binary, err := Binary(CoreDNSBinary)
+	if err != nil {
+		return err
+	}
+	if output, err := exec.CommandContext(ctx, binary, "tenantzone", "start-empty", "-data-dir", c.DataDir).CombinedOutput(); err != nil {
+		return fmt.Errorf("start-empty: %w: %s", err, output)
+	}
+	return nil
+}
+
 // Close stops the server. Its files stay.
 func (c *CoreDNS) Close() {
 	if c.Process != nil {

@@ -1,0 +1,29 @@
+package authority
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
+)
+
+func TestQueriesThatKeepMissingCauseFewPollsAndDelayNothingNew(t *testing.T) {
+	name, other := dnsname.MustParse("old.test."), dnsname.MustParse("new.test.")
+	for noise, news := range map[miss]miss{
+		{zone: name}:                {zone: other},
+		{key: name, source: client}: {key: name, source: client.Next()},
+	} {
+		m, now, polls := newMisses(), time.Unix(0, 0), 0
+		for range 1000 {
+			now = now.Add(100 * time.Millisecond)
+			if m.worthAPoll(noise, now) {
+				m.foundNothing(noise, now)
+				polls++
+			}
+			assert.True(t, m.worthAPoll(news, now))
+		}
+		assert.InDelta(t, 10+missBurst-1, polls, 1)
+	}
+}
