@@ -37,6 +37,7 @@ func smallRepo(t *testing.T) string {
 		"second/main.go":           program,
 		"LICENSE":                  "",
 		"README.md":                "",
+		"CHANGELOG.md":             "",
 		"coredns-plugin/README.md": "",
 		"docs/a guide.md":          "",
 		"deploy/policy.hcl":        "",
@@ -66,7 +67,7 @@ func TestDistPacksEachPlatformReproduciblyAndOnlyTrackedFiles(t *testing.T) {
 		unpacked := t.TempDir()
 		listing := run(t, dist, "tar", "-xvzf", name+".tar.gz", "-C", unpacked)
 		require.Equal(t, []string{
-			"", "LICENSE", "README.md", "bin/", "bin/first", "bin/second", "coredns-plugin/", "coredns-plugin/README.md",
+			"", "CHANGELOG.md", "LICENSE", "README.md", "bin/", "bin/first", "bin/second", "coredns-plugin/", "coredns-plugin/README.md",
 			"deploy/", "deploy/policy.hcl", "docs/", "docs/a guide.md",
 		}, strings.Split(strings.ReplaceAll(strings.TrimSpace(listing), name+"/", ""), "\n"))
 		for _, program := range []string{"first", "second"} {
