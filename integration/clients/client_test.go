@@ -41,6 +41,7 @@ func (c client) ask(m *dns.Msg) *dns.Msg {
 // send signs an update, and requires a signed reply with this rcode.
 func (c client) send(m *dns.Msg, rcode int) {
 	c.t.Helper()
+	m.Id = dns.Id() // A client that tries again makes a new message. The same bytes would be a replay.
 	reply, err := c.exchange(m, c.key.Sign(m))
 	require.NoError(c.t, err)
 	require.NotNil(c.t, reply.IsTsig(), "the reply is not signed")

@@ -51,7 +51,7 @@ func TestAWriteChangesOnlyTheFieldsItNames(t *testing.T) {
 		"max_zones": 50, "allowed_zones": [], "further_zones": [], "pool_attributes": {},
 		"allow_subdomains": false, "allow_wildcards": false, "allow_apex": false, "allow_ip_sans": false}`, tenant.EntityID)
 	requireData(t, want, read(t, s.Operator, "tenants/tdemo"))
-	requireData(t, `{"roles": {}, `+want[1:], read(t, tenant.Login, "self"))
+	requireData(t, `{"roles": {}, "view": {}, `+want[1:], read(t, tenant.Login, "self"))
 
 	key := read(t, s.Operator, "tenants/tdemo/keys/default")
 	require.Equal(t, key.Data, read(t, tenant.Login, "self/keys/default").Data)
