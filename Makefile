@@ -15,16 +15,16 @@ DIST       := dist
 # The integration tests that `make race` runs: those that keep a server busiest.
 RACE_TESTS := ./crash ./keys ./secondaries
 
-# Every module must work alone, as it does for someone who installs it by URL.
+# The root module must work alone, as it does for someone who installs a program by its URL.
 export GOWORK := off
 export CGO_ENABLED := 0
 
-module   = $(firstword $(subst /, ,$1))
-SHIPPED := $(sort $(foreach p,$(PROGRAMS),$(call module,$p)))
-MODULES := $(SHIPPED) integration
+# The folders of the root module. integration/ is a module of its own.
+SHIPPED := api internal bao-plugin coredns-plugin tenantctl
+PARTS   := $(SHIPPED) integration
 BUILDS  := $(addprefix build-,$(notdir $(PROGRAMS)))
-TESTS   := $(addprefix test-,$(MODULES))
-LINTS   := $(addprefix lint-,$(MODULES))
+TESTS   := $(addprefix test-,$(PARTS))
+LINTS   := $(addprefix lint-,$(PARTS))
 
 .DEFAULT_GOAL := help
 .PHONY: help build dev demo test soak race lint fuzz bench dist host clean need-go need-linter need-semver
@@ -33,7 +33,7 @@ LINTS   := $(addprefix lint-,$(MODULES))
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-6s %s\n", $$1, $$2 }' Makefile
 	@echo
-	@echo 'For one module: make test-MODULE, make lint-MODULE ($(MODULES))'
+	@echo 'For one part: make test-PART, make lint-PART ($(PARTS))'
 	@echo 'Settings: BAO=/path/to/bao VERSION=$(VERSION) TESTFLAGS="-v -run Name" FUZZTIME=$(FUZZTIME) BENCHFLAGS=-h'
 
 build: $(BUILDS) ## Build the programs into bin/
@@ -55,7 +55,7 @@ demo: build bin/dev ## The same, but stop at the end
 host: bin/findhost ## Find or fetch OpenBao (or Vault) and print its path
 	@bin/findhost
 
-test: $(TESTS) ## Run the unit and integration tests of every module
+test: $(TESTS) ## Run the unit and integration tests
 
 $(addprefix test-,$(SHIPPED)): test-%: build
 	go test -C $* -timeout 20m $(TESTFLAGS) ./...
@@ -69,18 +69,18 @@ soak: build bin/findhost ## Run the long forms of the tests under faults
 
 race: bin/findhost ## Run the unit tests, and the busiest integration tests, under the race detector
 	$(MAKE) build BIN='$(BIN)/race' CGO_ENABLED=1 GOFLAGS='$(GOFLAGS) -race'
-	for module in $(SHIPPED); do CGO_ENABLED=1 go test -C $$module -race -timeout 20m $(TESTFLAGS) ./... || exit; done
+	CGO_ENABLED=1 go test -race -timeout 20m $(TESTFLAGS) ./...
 	BAO="$$(bin/findhost)" && export BAO && TENANTZONE_BIN='$(abspath $(BIN))/race' \
 		scripts/race.sh go test -C integration -count=1 -timeout 30m $(TESTFLAGS) $(RACE_TESTS)
 
-lint: $(LINTS) ## Run go vet and golangci-lint on every module
+lint: $(LINTS) ## Run go vet and golangci-lint on all code
 
 $(LINTS): lint-%: need-go need-linter
 	go vet -C $* ./...
 	cd $* && golangci-lint run --config ../.golangci.yml ./...
 
 fuzz: need-go ## Run each fuzz target for FUZZTIME
-	@scripts/fuzz.sh $(FUZZTIME) $(MODULES)
+	@scripts/fuzz.sh $(FUZZTIME) . integration
 
 bench: build bin/bench ## Measure beside BIND, Knot, PowerDNS and the built-in PKI
 	@exec bin/bench $(BENCHFLAGS)

@@ -17,11 +17,10 @@ import (
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/authority"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/control"
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feed"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feedcache"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/metrics"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/openbao"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/poller"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store/etcdstore"
@@ -30,6 +29,7 @@ import (
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/update"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
+	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
 
 // dataDir is an open data_dir. It passes from one backend to the next, so that a reload closes and loses nothing.
@@ -115,8 +115,8 @@ func (b *backend) Activate() {
 	}
 	b.dir.client = b.client
 	metrics.ReportPools(b.dir.Pools)
-	b.dir.Follow(strings.Fields(b.settings.pools), func(pool string) feed.Source {
-		return feed.FromOpenBao(b.client, b.settings.mount, pool, introduce(b.settings.dataDir))
+	b.dir.Follow(strings.Fields(b.settings.pools), func(pool string) poller.Source {
+		return poller.FromOpenBao(b.client, b.settings.mount, pool, introduce(b.settings.dataDir))
 	}, b.settings.refresh)
 }
 

@@ -24,17 +24,18 @@ import (
 	"github.com/miekg/dns"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tenantzone/tenantzone/api/feed"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/authority"
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnstest"
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feed"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feedcache"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/listener"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/poller"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store/pebblestore"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/tsig"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/update"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
+	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
 
 const (
@@ -165,7 +166,7 @@ func (s *fuzzServer) openAuthority(f testing.TB) {
 			tenant(ownSecret, dnstest.Origin, ownReverse), tenant([]byte("another"), foreignZone, "3.0.192.in-addr.arpa."),
 		},
 	}
-	s.Follow([]string{"default"}, func(string) feed.Source {
+	s.Follow([]string{"default"}, func(string) poller.Source {
 		return func(context.Context, feed.Query) (*feed.Page, error) { return page, nil }
 	}, time.Hour)
 	require.Eventually(f, s.Ready, time.Minute, time.Millisecond)

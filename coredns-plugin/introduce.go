@@ -8,7 +8,7 @@ import (
 	"runtime/debug"
 	"strings"
 
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feed"
+	"github.com/tenantzone/tenantzone/api/feed"
 )
 
 // Version is what the server tells the engine of its release. A main function may set it. Otherwise it is that of this

@@ -15,15 +15,15 @@ import (
 )
 
 func TestBinariesAreStaticAndLinkNoOtherModuleOfOurs(t *testing.T) {
-	for binary, module := range map[string]string{stack.PluginBinary: "bao-plugin", "coredns": "coredns-plugin", stack.CLIBinary: "tenantctl"} {
+	for _, binary := range []string{stack.PluginBinary, stack.CoreDNSBinary, stack.CLIBinary} {
 		t.Run(binary, func(t *testing.T) {
 			path := stacktest.Built(t, binary)
 			info, err := buildinfo.ReadFile(path)
 			require.NoError(t, err)
-			require.Equal(t, modulePrefix+module, info.Main.Path)
+			require.Equal(t, module, info.Main.Path)
 			require.Contains(t, info.Settings, debug.BuildSetting{Key: "CGO_ENABLED", Value: "0"})
 			for _, dep := range info.Deps {
-				require.NotContains(t, dep.Path, modulePrefix)
+				require.NotContains(t, dep.Path, module)
 			}
 			if runtime.GOOS == "linux" {
 				requireStatic(t, path)

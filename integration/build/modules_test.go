@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	repo         = "../.."
-	modulePrefix = "github.com/tenantzone/tenantzone/"
+	repo   = "../.."
+	module = "github.com/tenantzone/tenantzone"
 )
 
 // command prepares a program that inherits nothing from a make that runs the tests.
@@ -48,22 +48,6 @@ func read(t *testing.T, path ...string) string {
 	return string(content)
 }
 
-// modules lists the directories that have a go.mod, so a new one is checked without being named here.
-func modules(t *testing.T) []string {
-	files, err := filepath.Glob(filepath.Join(repo, "*", "go.mod"))
-	require.NoError(t, err)
-	var names []string
-	for _, file := range files {
-		names = append(names, filepath.Base(filepath.Dir(file)))
-	}
-	require.Contains(t, names, "coredns-plugin")
-	return names
-}
-
-func shippedModules(t *testing.T) []string {
-	return slices.DeleteFunc(modules(t), func(name string) bool { return name == "integration" })
-}
-
 type goMod struct {
 	Module           struct{ Path string }
 	Go               string
@@ -71,41 +55,30 @@ type goMod struct {
 	Replace, Exclude []json.RawMessage
 }
 
-func readGoMod(t *testing.T, module string) (mod goMod) {
-	out := run(t, filepath.Join(repo, module), "go", "mod", "edit", "-json")
+func readGoMod(t *testing.T) (mod goMod) {
+	out := run(t, repo, "go", "mod", "edit", "-json")
 	require.NoError(t, json.Unmarshal([]byte(out), &mod))
 	return mod
 }
 
-func TestEachShippedModuleInstallsAloneFromItsURL(t *testing.T) {
-	for _, module := range shippedModules(t) {
-		t.Run(module, func(t *testing.T) {
-			mod := readGoMod(t, module)
-			require.Equal(t, modulePrefix+module, mod.Module.Path)
-			require.Empty(t, mod.Replace, "go install refuses a module with a replace")
-			require.Empty(t, mod.Exclude, "go install refuses a module with an exclude")
-			for _, required := range mod.Require {
-				require.NotContains(t, required.Path, modulePrefix)
-			}
-			// Fails on any import, of a test too, that go.mod and go.sum do not provide.
-			run(t, filepath.Join(repo, module), "go", "list", "-mod=readonly", "-deps", "-test", "./...")
-		})
+func TestTheProgramsInstallFromTheirURL(t *testing.T) {
+	mod := readGoMod(t)
+	require.Equal(t, module, mod.Module.Path)
+	require.Empty(t, mod.Replace, "go install refuses a module with a replace")
+	require.Empty(t, mod.Exclude, "go install refuses a module with an exclude")
+	for _, required := range mod.Require {
+		require.NotContains(t, required.Path, module)
 	}
+	// Fails on any import, of a test too, that go.mod and go.sum do not provide.
+	run(t, repo, "go", "list", "-mod=readonly", "-deps", "-test", "./...")
 }
 
-func TestEveryModuleIsInTheWorkspaceAndIsTestedAndLinted(t *testing.T) {
-	var work struct{ Use []struct{ DiskPath string } }
-	require.NoError(t, json.Unmarshal([]byte(run(t, repo, "go", "work", "edit", "-json", "go.work")), &work))
-	var used []string
-	for _, use := range work.Use {
-		used = append(used, filepath.Clean(use.DiskPath))
-	}
-	require.ElementsMatch(t, modules(t), used, "go.work")
-
+func TestEveryFolderOfCodeIsTestedAndLinted(t *testing.T) {
 	plan := run(t, repo, makeTool(t), "--dry-run", "test", "lint")
-	for _, module := range modules(t) {
-		require.Contains(t, plan, "go test -C "+module+" ", "add its program to PROGRAMS in the Makefile")
-		require.Contains(t, plan, "cd "+module+" && golangci-lint run")
+	for _, name := range append(strings.Fields(run(t, repo, "go", "list", "./...")), module+"/integration") {
+		folder, _, _ := strings.Cut(strings.TrimPrefix(name, module+"/"), "/")
+		require.Contains(t, plan, "go test -C "+folder+" ", "add it to SHIPPED in the Makefile")
+		require.Contains(t, plan, "cd "+folder+" && golangci-lint run")
 	}
 }
 
@@ -117,6 +90,6 @@ func TestImageDefaultsFollowTheModuleAndTheMakefile(t *testing.T) {
 	}
 	require.Equal(t, find(`VERSION +:= (\S+)`, "Makefile"), find(`ARG VERSION=(\S+)`, "Dockerfile.coredns"))
 
-	image, needed := "go"+find(`ARG BUILD_IMAGE=golang:([\d.]+)`, "Dockerfile.coredns"), "go"+readGoMod(t, "coredns-plugin").Go
+	image, needed := "go"+find(`ARG BUILD_IMAGE=golang:([\d.]+)`, "Dockerfile.coredns"), "go"+readGoMod(t).Go
 	require.GreaterOrEqual(t, version.Compare(image, version.Lang(needed)), 0, "the image has %s, the module needs %s", image, needed)
 }

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feed"
+	"github.com/tenantzone/tenantzone/api/feed"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feedcache"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/notify"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"

@@ -12,13 +12,13 @@ import (
 	"github.com/tidwall/btree"
 	"golang.org/x/time/rate"
 
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feed"
+	"github.com/tenantzone/tenantzone/api/feed"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feedcache"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/lineage"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/revoked"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
+	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
 
 // Logger is the part of CoreDNS's logger that this package uses.

@@ -5,10 +5,10 @@ import (
 	"time"
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/catalog"
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/journal"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
+	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
 
 // needsCatalog reports whether the feed names another catalog zone than the pool has.

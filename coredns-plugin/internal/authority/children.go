@@ -6,11 +6,11 @@ import (
 
 	"github.com/miekg/dns"
 
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/journal"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
+	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
 
 // commitDelegations gives each zone of these tenants the NS set of each of the tenant's zones directly below it. A

@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feed"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/lineage"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/poller"
 )
 
 const (
@@ -23,7 +23,7 @@ const (
 
 // polling is the background work for one list of pools.
 type polling struct {
-	followers map[string]*feed.Follower // by pool
+	followers map[string]*poller.Follower // by pool
 	ctx       context.Context
 	cancel    context.CancelFunc
 	running   sync.WaitGroup
@@ -31,10 +31,10 @@ type polling struct {
 
 // Follow serves the pools, in this order, and polls their feeds. It replaces what an earlier call set up. Follow and
 // Close must not run at once.
-func (a *Authority) Follow(pools []string, source func(pool string) feed.Source, every time.Duration) {
+func (a *Authority) Follow(pools []string, source func(pool string) poller.Source, every time.Duration) {
 	a.stopPolling()
 	ctx, cancel := context.WithCancel(context.Background())
-	work := &polling{followers: map[string]*feed.Follower{}, ctx: ctx, cancel: cancel}
+	work := &polling{followers: map[string]*poller.Follower{}, ctx: ctx, cancel: cancel}
 
 	a.mu.Lock()
 	a.served = pools
@@ -46,7 +46,7 @@ func (a *Authority) Follow(pools []string, source func(pool string) feed.Source,
 			s.checked = make(chan struct{})
 			checks = append(checks, s.checked)
 		}
-		f := feed.NewFollower(source(name), s, every)
+		f := poller.NewFollower(source(name), s, every)
 		work.followers[name] = f
 		work.running.Go(func() { f.Run(ctx) })
 	}
@@ -99,7 +99,7 @@ func (a *Authority) stopPolling() {
 }
 
 // keysInUse brings the next poll of a key's pool forward. It returns the pool's follower, or nil if there is none.
-func (a *Authority) keysInUse(key *Key) *feed.Follower {
+func (a *Authority) keysInUse(key *Key) *poller.Follower {
 	work := a.polling.Load()
 	if work == nil {
 		return nil

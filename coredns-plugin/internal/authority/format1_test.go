@@ -15,14 +15,14 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tenantzone/tenantzone/api/feed"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/backup"
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnstest"
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feed"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feedcache"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store/pebblestore"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zonefile"
+	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
 
 // testdata/format1-data-dir.zip is a data_dir as v0.1.0 left it at a loss of power, with the last update only in Pebble's

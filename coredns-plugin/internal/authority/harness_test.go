@@ -16,15 +16,16 @@ import (
 	"github.com/miekg/dns"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
+	"github.com/tenantzone/tenantzone/api/feed"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnstest"
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feed"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feedcache"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/poller"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store/pebblestore"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/tsig"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/update"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
+	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
 
 const (
@@ -114,7 +115,7 @@ func (s *server) restart() {
 
 // follow polls source, at start and then only early.
 func (s *server) follow(source func(version string) (*feed.Page, error)) {
-	s.Follow([]string{"default"}, func(string) feed.Source {
+	s.Follow([]string{"default"}, func(string) poller.Source {
 		return func(_ context.Context, q feed.Query) (*feed.Page, error) { return source(q.Version) }
 	}, time.Hour)
 }

@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feed"
+	"github.com/tenantzone/tenantzone/api/feed"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/lineage"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
+	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
 
 // A pool is held back while the store does not cover the mark in its saved state. Its zones then get SERVFAIL, since

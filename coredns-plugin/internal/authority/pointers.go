@@ -2,10 +2,10 @@ package authority
 
 import (
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/autoptr"
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/journal"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
+	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
 
 // holder returns the tenant's closest zone that holds name, or nil. It needs Authority.write or Authority.mu.

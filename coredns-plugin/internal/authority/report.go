@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feed"
+	"github.com/tenantzone/tenantzone/api/feed"
+	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
 
 // query is the next request for a pool's feed. It needs a.mu.

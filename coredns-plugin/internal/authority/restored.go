@@ -4,10 +4,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feed"
+	"github.com/tenantzone/tenantzone/api/feed"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feedcache"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/revoked"
+	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
 
 // This file is the part of a plan that guards against an engine which was restored from a snapshot, and so lists tenants

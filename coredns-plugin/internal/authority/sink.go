@@ -6,10 +6,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feed"
+	"github.com/tenantzone/tenantzone/api/feed"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feedcache"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/metrics"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/openbao"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/poller"
 )
 
 const (
@@ -163,7 +164,7 @@ func (s *sink) warnOfRestore() {
 
 func (s *sink) Slow() {
 	s.Log.Warningf("pool %s: OpenBao takes over %s to answer, so new and revoked keys arrive late: "+
-		"check its load, and the network", s.pool.name, feed.SlowAfter)
+		"check its load, and the network", s.pool.name, poller.SlowAfter)
 }
 
 func (s *sink) warnOfOrphans() {

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/journal"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/lineage"
+	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
 
 // commandPollWait is how long an operator's command waits for news from OpenBao.

@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/autoptr"
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/journal"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
+	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
 
 // zoneCommit is what one page of the feed does to a pool's zones.

@@ -12,7 +12,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feed"
+	"github.com/tenantzone/tenantzone/api/feed"
 )
 
 // The keys of the meta values.

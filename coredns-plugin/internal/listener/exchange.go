@@ -15,12 +15,12 @@ import (
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/cookie"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/datagram"
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/metrics"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/ratelimit"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/tsig"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
+	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
 
 const pluginName = "tenantzone"

@@ -8,12 +8,12 @@ import (
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/cookie"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/datagram"
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/metrics"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/plain"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/ratelimit"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
+	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
 
 // fastPath answers plain queries for one reader of a socket, with the bytes and the counts that the plugin chain would

@@ -3,7 +3,7 @@ package ratelimit
 import (
 	"hash/maphash"
 
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
+	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
 
 // seed is secret, so that nobody can choose requests that crowd one part of the table.

@@ -3,8 +3,8 @@ package rdata
 import (
 	"github.com/miekg/dns"
 
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
+	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
 
 // A field is a count of fixed bytes, or one of the kinds below.

@@ -11,8 +11,8 @@ import (
 	"encoding/hex"
 	"time"
 
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feed"
+	"github.com/tenantzone/tenantzone/api/feed"
+	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
 
 // Fingerprint names a secret of one owner, and does not give it away.

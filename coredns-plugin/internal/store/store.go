@@ -7,9 +7,9 @@ import (
 	"maps"
 	"time"
 
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/journal"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
+	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
 
 // JournalBytes is how much of each zone's journal is kept at least. A store keeps no more than twice that, and one entry.

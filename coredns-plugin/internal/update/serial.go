@@ -5,9 +5,9 @@ import (
 
 	"github.com/miekg/dns"
 
+	"github.com/tenantzone/tenantzone/api/scope"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/rdata"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/scope"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
 )
 

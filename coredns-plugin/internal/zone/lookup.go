@@ -5,7 +5,7 @@ import (
 
 	"github.com/miekg/dns"
 
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
+	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
 
 // maxAliases is how many CNAMEs and DNAMEs are followed, as in BIND. A longer chain, and so a loop, is a failure.

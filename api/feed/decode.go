@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
+	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
 
 // UnmarshalJSON reads each tenant, key and peer by itself, so that one which this release cannot read costs no other.

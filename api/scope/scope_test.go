@@ -8,16 +8,25 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnstest"
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/scope"
+	"github.com/tenantzone/tenantzone/api/scope"
+	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
+
+const origin = "z.test."
+
+// inZone reads a name as a zone file does.
+func inZone(text string) dnsname.Name {
+	if !dns.IsFqdn(text) {
+		text = strings.TrimPrefix(text+"."+origin, "@.")
+	}
+	return dnsname.MustParse(text)
+}
 
 // names is a scope of patterns below the test zone.
 func names(t *testing.T, patterns ...string) (s scope.Scope) {
 	for _, text := range patterns {
 		var p scope.Pattern
-		require.NoError(t, p.UnmarshalText([]byte(strings.TrimPrefix(text+"."+dnstest.Origin, "@."))))
+		require.NoError(t, p.UnmarshalText([]byte(strings.TrimPrefix(text+"."+origin, "@."))))
 		s.Names = append(s.Names, p)
 	}
 	return s
@@ -36,7 +45,7 @@ func TestAPatternMatchesItsNamesAndNoOthers(t *testing.T) {
 	} {
 		var got []string
 		for _, name := range all {
-			if names(t, pattern).HasName(dnstest.Name(name)) {
+			if names(t, pattern).HasName(inZone(name)) {
 				got = append(got, name)
 			}
 		}
@@ -46,7 +55,7 @@ func TestAPatternMatchesItsNamesAndNoOthers(t *testing.T) {
 
 func TestOnlyAKeyWithTheWholeSubtreeMayHandItOver(t *testing.T) {
 	for _, rrtype := range []uint16{dns.TypeNS, dns.TypeDNAME} {
-		sub := dnstest.Name("sub")
+		sub := inZone("sub")
 		assert.Contains(t, names(t, "sub").Denies(sub, rrtype), "all names below")
 		assert.Contains(t, names(t, "sub", "*.sub").Denies(sub, rrtype), "all names below")
 		assert.Contains(t, names(t, "**.sub").Denies(sub, rrtype), "outside the key's names")

@@ -1,4 +1,4 @@
-// Package feed follows the engine's account of who owns which zones and keys. docs/feed.md is the contract.
+// Package feed is the engine's account of who owns which zones and keys, as the DNS server reads it. docs/feed.md is the contract.
 package feed
 
 import (
@@ -8,11 +8,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/scope"
+	"github.com/tenantzone/tenantzone/api/scope"
+	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
 
-const format = 1
+// Format is the version of a page's layout.
+const Format = 1
 
 // Reset says why a page starts a full listing.
 type Reset string
@@ -128,8 +129,8 @@ type Key struct {
 // Check refuses a page that this release must not act on.
 func (p *Page) Check() error {
 	switch {
-	case p.Format > format:
-		return fmt.Errorf("the feed has format %d, and this release reads up to %d: upgrade the DNS server", p.Format, format)
+	case p.Format > Format:
+		return fmt.Errorf("the feed has format %d, and this release reads up to %d: upgrade the DNS server", p.Format, Format)
 	case p.Format < 1 || p.Version == "":
 		return errors.New("the answer is not a feed: check mount in the Corefile")
 	case p.Pool != nil && len(p.Pool.Nameservers) == 0:

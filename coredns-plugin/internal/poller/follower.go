@@ -1,4 +1,5 @@
-package feed
+// Package poller decides when a pool's feed is read.
+package poller
 
 import (
 	"context"
@@ -8,6 +9,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/tenantzone/tenantzone/api/feed"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/openbao"
 )
 
@@ -29,12 +31,12 @@ const (
 const SlowAfter = 3 * time.Second
 
 // Source returns the page that follows a query's version.
-type Source func(context.Context, Query) (*Page, error)
+type Source func(context.Context, feed.Query) (*feed.Page, error)
 
 // FromOpenBao reads the feed of one pool.
-func FromOpenBao(c *openbao.Client, mount, pool string, server Server) Source {
-	return func(ctx context.Context, query Query) (*Page, error) {
-		page, err := openbao.Read[Page](ctx, c, mount+"/dns/feed/"+pool, query.values(server))
+func FromOpenBao(c *openbao.Client, mount, pool string, server feed.Server) Source {
+	return func(ctx context.Context, query feed.Query) (*feed.Page, error) {
+		page, err := openbao.Read[feed.Page](ctx, c, mount+"/dns/feed/"+pool, query.Values(server))
 		return &page, err
 	}
 }
@@ -42,9 +44,9 @@ func FromOpenBao(c *openbao.Client, mount, pool string, server Server) Source {
 // Sink is where the pages of one pool go.
 type Sink interface {
 	// Query is what to ask with next.
-	Query() Query
+	Query() feed.Query
 	// Apply takes a checked page, and says whether to ask again at once. After an error the same changes come again.
-	Apply(*Page) (more bool, err error)
+	Apply(*feed.Page) (more bool, err error)
 	// Polled is told how each poll ended.
 	Polled(error)
 	// Slow is told, on another goroutine, that a page is overdue. It is told again only after a page has come in time.
@@ -203,7 +205,7 @@ func (f *Follower) poll(ctx context.Context) error {
 	}
 }
 
-func (f *Follower) fetch(ctx context.Context) (*Page, error) {
+func (f *Follower) fetch(ctx context.Context) (*feed.Page, error) {
 	query, told := f.sink.Query(), make(chan struct{})
 	overdue := time.AfterFunc(SlowAfter, func() {
 		defer close(told)

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsname"
+	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
 
 // maxNamed is how many names of one kind a report has. The rest are only counted.
@@ -59,7 +59,8 @@ func NewSample(names []dnsname.Name) Sample {
 	return Sample{strings.Join(texts, ","), len(names)}
 }
 
-func (q Query) values(from Server) url.Values {
+// Values is the query as it goes into the URL.
+func (q Query) Values(from Server) url.Values {
 	values := url.Values{}
 	set := func(field, value string) {
 		if value != "" {

@@ -1,0 +1,114 @@
+package poller
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tenantzone/tenantzone/api/feed"
+)
+
+type idleSink struct{}
+
+func (idleSink) Query() feed.Query              { return feed.Query{Version: "v"} }
+func (idleSink) Apply(*feed.Page) (bool, error) { return false, nil }
+func (idleSink) Polled(error)                   {}
+func (idleSink) Slow()                          {}
+
+type slowSink struct {
+	idleSink
+	told atomic.Int32
+}
+
+func (s *slowSink) Slow() { s.told.Add(1) }
+
+func TestASlowSourceIsToldOfOnceAndNobodyWaitsForIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var delay atomic.Int64
+		sink := new(slowSink)
+		f := NewFollower(func(ctx context.Context, _ feed.Query) (*feed.Page, error) {
+			select {
+			case <-time.After(time.Duration(delay.Load())):
+			case <-ctx.Done():
+			}
+			return &feed.Page{Format: feed.Format, Version: "v"}, nil
+		}, sink, time.Second)
+		go f.Run(t.Context())
+
+		for _, step := range []struct {
+			delay time.Duration
+			told  int32
+			waits bool
+		}{{time.Second, 0, true}, {20 * time.Second, 1, false}, {time.Second, 1, true}, {4 * time.Second, 2, false}} {
+			delay.Store(int64(step.delay))
+			time.Sleep(5 * time.Minute)
+			assert.Equal(t, step.told, sink.told.Load())
+			start := time.Now()
+			<-f.Hurry()
+			assert.Equal(t, step.waits, time.Since(start) > 0)
+		}
+	})
+}
+
+func TestPollsAreSeldomUntilKeysAreInUseAndNoKeyIsTrustedOnOldNews(t *testing.T) {
+	for _, latency := range []time.Duration{time.Millisecond, 700 * time.Millisecond, 1400 * time.Millisecond} {
+		synctest.Test(t, func(t *testing.T) {
+			var polls atomic.Int64
+			var asOf atomic.Pointer[time.Time]
+			f := NewFollower(func(ctx context.Context, _ feed.Query) (*feed.Page, error) {
+				began := time.Now()
+				select {
+				case <-time.After(latency):
+				case <-ctx.Done():
+				}
+				polls.Add(1)
+				asOf.Store(&began)
+				return &feed.Page{Format: feed.Format, Version: "v"}, nil
+			}, idleSink{}, 10*time.Second)
+			go f.Run(t.Context())
+			time.Sleep(95 * time.Second)
+			assert.LessOrEqual(t, polls.Swap(0), int64(10))
+
+			start := time.Now()
+			for _, pause := range slices.Repeat([]time.Duration{10 * time.Millisecond, 300 * time.Millisecond, 0, 3 * time.Second}, 20) {
+				time.Sleep(pause)
+				arrived := time.Now()
+				f.Busy()
+				if f.Stale() {
+					f.Refresh()
+				}
+				require.Less(t, arrived.Sub(*asOf.Load()), 2*time.Second, latency)
+			}
+			assert.LessOrEqual(t, polls.Load(), int64(time.Since(start)/time.Second)+1)
+		})
+	}
+}
+
+func TestAllWhoHurryShareOnePollThatBeginsAfterThem(t *testing.T) {
+	began, finish := make(chan struct{}), make(chan struct{})
+	f := NewFollower(func(context.Context, feed.Query) (*feed.Page, error) {
+		began <- struct{}{}
+		<-finish
+		return &feed.Page{Format: feed.Format, Version: "v"}, nil
+	}, idleSink{}, time.Hour)
+	go f.Run(t.Context())
+
+	<-began
+	first, second := f.Hurry(), f.Hurry()
+	assert.Equal(t, first, second)
+	finish <- struct{}{}
+	<-began
+	select {
+	case <-first:
+		t.Fatal("the poll that was already under way may have missed the news")
+	default:
+	}
+	finish <- struct{}{}
+	<-first
+}
