@@ -11,7 +11,7 @@ import (
 	"github.com/openbao/openbao/sdk/v2/logical"
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/enrollment"
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/keyscope"
+	"github.com/tenantzone/tenantzone/api/scope"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/registry"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
@@ -83,7 +83,7 @@ func (b *backend) eabRoutes() []route {
 
 func (b *backend) invite(ctx context.Context, c *call, scope *registry.Scope) (*logical.Response, error) {
 	var (
-		names []keyscope.Pattern
+		names []scope.Entry
 		ttl   time.Duration
 	)
 	setNames(c, scope.Tenant, &names)

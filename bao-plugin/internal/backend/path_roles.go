@@ -6,7 +6,9 @@ import (
 	"github.com/openbao/openbao/sdk/v2/framework"
 	"github.com/openbao/openbao/sdk/v2/logical"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/keyscope"
+	"github.com/tenantzone/tenantzone/api/rrtype"
+	"github.com/tenantzone/tenantzone/api/scope"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/registry"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 )
@@ -74,14 +76,14 @@ func (b *backend) writeRole(ctx context.Context, c *call) (*logical.Response, er
 	return response, nil
 }
 
-func setScope(c *call, tenant site.Tenant, names *[]keyscope.Pattern, types *[]keyscope.Type) {
+func setScope(c *call, tenant site.Tenant, names *[]scope.Entry, types *[]rrtype.Type) {
 	setNames(c, tenant, names)
-	setList(c, "types", types, keyscope.ParseType)
+	setList(c, "types", types, parseType)
 }
 
-func setNames(c *call, tenant site.Tenant, names *[]keyscope.Pattern) {
-	zones := tenant.Zones()
-	setList(c, "names", names, func(text string) (keyscope.Pattern, error) { return keyscope.ParsePattern(text, zones) })
+func setNames(c *call, tenant site.Tenant, names *[]scope.Entry) {
+	zones := texts(tenant.Zones())
+	setList(c, "names", names, func(text string) (scope.Entry, error) { return parseEntry(text, zones) })
 }
 
 func (b *backend) deleteRole(ctx context.Context, c *call) (*logical.Response, error) {
@@ -96,4 +98,23 @@ func roleResponse(role site.Role) *logical.Response {
 		"names":      texts(role.Names),
 		"types":      texts(role.Types),
 	}}
+}
+
+func parseEntry(text string, zones []string) (scope.Entry, error) {
+	entry, err := scope.ParseEntry(text, zones)
+	if err != nil {
+		return entry, refusal.Invalid("%s %v", refusal.Quote(text), err)
+	}
+	return entry, nil
+}
+
+func parseType(text string) (rrtype.Type, error) {
+	t, known := rrtype.Parse(text)
+	switch {
+	case !known:
+		return 0, refusal.Invalid("%s is not a record type: give names such as A,AAAA,TXT, or a number as in TYPE65280", refusal.Quote(text))
+	case !t.Storable():
+		return 0, refusal.Invalid("no record in a zone has type %s: name the types to allow, or leave types empty for all", t)
+	}
+	return t, nil
 }

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/acme"
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/keyscope"
+	"github.com/tenantzone/tenantzone/api/scope"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 )
@@ -35,7 +35,7 @@ type Holder struct {
 type Account struct {
 	ID ID `json:"id"`
 	// Names is empty for all that the tenant, or the holder's role, has.
-	Names []keyscope.Pattern `json:"names,omitempty"`
+	Names []scope.Entry `json:"names,omitempty"`
 	// Holder has no role unless one limits the account.
 	Holder Holder `json:"holder,omitzero"`
 	// Secret is set until the account is registered, and Key from then on.
@@ -117,7 +117,7 @@ func (b *Book) Registered(ctx context.Context, tenant site.TenantID) (map[Holder
 }
 
 // Invite makes credentials for one account.
-func (d Desk) Invite(ctx context.Context, names []keyscope.Pattern, holder Holder, ttl time.Duration) (*Account, error) {
+func (d Desk) Invite(ctx context.Context, names []scope.Entry, holder Holder, ttl time.Duration) (*Account, error) {
 	for _, l := range []limit{unusedLimit, accountLimit} {
 		if err := d.makeAccountRoom(ctx, l, holder); err != nil {
 			return nil, err

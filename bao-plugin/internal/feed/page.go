@@ -6,7 +6,7 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/keyscope"
+	"github.com/tenantzone/tenantzone/api/rrtype"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 )
 
@@ -106,7 +106,7 @@ type Key struct {
 	Transfer  bool           `json:"transfer"`
 
 	Names              []string        `json:"names,omitempty"`
-	Types              []keyscope.Type `json:"types,omitempty"`
+	Types              []rrtype.Type `json:"types,omitempty"`
 	ExpireRecordsAfter int64           `json:"expire_records_after,omitempty"`
 	ExpiresAt          time.Time       `json:"expires_at,omitzero"`
 	PreviousSecret     []byte          `json:"previous_secret,omitempty"`
@@ -171,7 +171,7 @@ func NewKey(key site.Key) Key {
 		PreviousSecret: key.PreviousSecret, PreviousExpiresAt: key.PreviousExpiresAt, ImportedAt: key.ImportedAt,
 	}
 	for _, pattern := range key.Names {
-		wire.Names = append(wire.Names, pattern.Absolute)
+		wire.Names = append(wire.Names, pattern.Absolute.String())
 	}
 	return wire
 }

@@ -11,7 +11,7 @@ import (
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/catest"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/dnsname"
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/keyscope"
+	"github.com/tenantzone/tenantzone/api/scope"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 )
 
@@ -81,7 +81,7 @@ func TestTheLastCheckKeepsOptInsToTheTenantAndWorkloadsToTheirRoles(t *testing.T
 	good, err := request.Issue(catest.Now)
 	require.NoError(t, err)
 	request.tenant.OptIns, request.tenant.Networks = allOptIns, []netip.Prefix{netip.MustParsePrefix("10.0.1.0/24")}
-	request.workload = &site.Workload{Roles: []site.Role{{Names: []keyscope.Pattern{{Absolute: "api.tdemo.example.net."}}}}}
+	request.workload = &site.Workload{Roles: []site.Role{{Names: []scope.Entry{{Absolute: scope.OfHost("api.tdemo.example.net")}}}}}
 	for text, cause := range map[string]string{
 		"*.example.net":       "not below the tenant's zone",
 		"*.other.example.net": "not below the tenant's zone",

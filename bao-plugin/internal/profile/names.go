@@ -10,7 +10,7 @@ import (
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/ca"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/dnsname"
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/keyscope"
+	"github.com/tenantzone/tenantzone/api/scope"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 )
@@ -113,7 +113,7 @@ func (r *Request) checkHost(host dnsname.Host) error {
 	case tooDeep:
 		return refusal.Invalid("%s %s: ask for a name such as api.%s, or ask the operator to set allow_subdomains", host, deep, tenant.Zone)
 	}
-	if err := r.checkShare(host, keyscope.OfHost(host)); err != nil {
+	if err := r.checkShare(host, scope.OfHost(host.String())); err != nil {
 		return err
 	}
 	return ruledOut(host, r.forbidder(host))
@@ -139,15 +139,15 @@ func (r *Request) checkAddress(addr netip.Addr) error {
 	case !r.tenant.HasAddress(addr):
 		return refusal.Invalid("%s is outside the tenant's subnet and networks: read self to see them", addr)
 	}
-	if err := r.checkShare(addr, keyscope.OfAddress(addr)); err != nil {
+	if err := r.checkShare(addr, scope.OfAddress(addr)); err != nil {
 		return err
 	}
 	return ruledOut(addr, r.issuer.ForbidsIP(addr))
 }
 
-func (r *Request) checkShare(wanted fmt.Stringer, pattern keyscope.Pattern) error {
+func (r *Request) checkShare(wanted fmt.Stringer, pattern scope.Pattern) error {
 	if r.workload != nil && !r.workload.Covers(pattern) {
-		return refusal.Forbidden("%s is outside the roles of entity %s: read self for their names, or ask the operator to add %s to one", wanted, r.workload.EntityID, pattern.Absolute)
+		return refusal.Forbidden("%s is outside the roles of entity %s: read self for their names, or ask the operator to add %s to one", wanted, r.workload.EntityID, pattern)
 	}
 	if len(r.only) > 0 && !(site.Role{Names: r.only}).Covers(pattern) {
 		return refusal.Forbidden("%s is outside the names that the account was bound to: register another, with wider names at acme-eab", wanted)

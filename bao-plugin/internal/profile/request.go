@@ -18,7 +18,7 @@ import (
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/ca"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/dnsname"
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/keyscope"
+	"github.com/tenantzone/tenantzone/api/scope"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/pemfile"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
@@ -51,7 +51,7 @@ type Input struct {
 	// Workload is nil unless the caller is limited to its roles.
 	Workload *site.Workload
 	// Only is the names that an ACME account was bound to, if any.
-	Only []keyscope.Pattern
+	Only []scope.Entry
 }
 
 // Request is input that meets the profile, bound to a tenant and an issuer.
@@ -67,7 +67,7 @@ type Request struct {
 	ttl       time.Duration
 	reusable  bool
 	workload  *site.Workload
-	only      []keyscope.Pattern
+	only      []scope.Entry
 }
 
 // Validate checks input against the profile.

@@ -5,7 +5,7 @@ import (
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/ca"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/dnsname"
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/keyscope"
+	"github.com/tenantzone/tenantzone/api/scope"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 )
 
@@ -14,7 +14,7 @@ type Share struct {
 	// Workload is nil unless the caller is limited to its roles.
 	Workload *site.Workload
 	// Only is the names that an ACME account was bound to, if any.
-	Only []keyscope.Pattern
+	Only []scope.Entry
 }
 
 // Owns reports whether the share covers every name and address of one of the tenant's certificates.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/keyscope"
+	"github.com/tenantzone/tenantzone/api/scope"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/storetest"
 )
@@ -19,8 +19,8 @@ var vm = site.Caller{EntityID: "vm", GroupIDs: []string{"fleet"}}
 
 func writeRole(ctx context.Context, r *Registry, name, group string) error {
 	_, err := r.WriteRole(ctx, "a", "web", func(tenant site.Tenant, role *site.Role) error {
-		pattern, err := keyscope.ParsePattern(name, tenant.Zones())
-		role.Names, role.GroupIDs = []keyscope.Pattern{pattern}, []string{group}
+		pattern, err := scope.ParseEntry(name, []string{tenant.Zones()[0].String()})
+		role.Names, role.GroupIDs = []scope.Entry{pattern}, []string{group}
 		return err
 	})
 	return err

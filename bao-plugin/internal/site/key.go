@@ -6,7 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/keyscope"
+	"github.com/tenantzone/tenantzone/api/rrtype"
+	"github.com/tenantzone/tenantzone/api/scope"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
 )
 
@@ -30,8 +31,8 @@ type Key struct {
 	TSIG
 
 	// Names and Types allow all when they are empty. So a pattern stays when its zone goes, and then matches nothing.
-	Names    []keyscope.Pattern `json:"names,omitempty"`
-	Types    []keyscope.Type    `json:"types,omitempty"`
+	Names    []scope.Entry `json:"names,omitempty"`
+	Types    []rrtype.Type    `json:"types,omitempty"`
 	Transfer bool               `json:"transfer"`
 	// TransferGiven is whether somebody chose Transfer. If not, it follows the scope.
 	TransferGiven      bool          `json:"transfer_given,omitempty"`

@@ -8,7 +8,8 @@ import (
 	"strings"
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/dnsname"
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/keyscope"
+	"github.com/tenantzone/tenantzone/api/rrtype"
+	"github.com/tenantzone/tenantzone/api/scope"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
 )
 
@@ -21,8 +22,8 @@ type Role struct {
 	EntityIDs []string `json:"entity_ids,omitempty"`
 	GroupIDs  []string `json:"group_ids,omitempty"`
 	// Names is never empty. Types allows all when it is.
-	Names []keyscope.Pattern `json:"names"`
-	Types []keyscope.Type    `json:"types,omitempty"`
+	Names []scope.Entry `json:"names"`
+	Types []rrtype.Type    `json:"types,omitempty"`
 }
 
 // Check reports the first rule that the role breaks.
@@ -39,7 +40,7 @@ func (r Role) Check() error {
 }
 
 // CheckPatterns refuses too long a list of names.
-func CheckPatterns(names []keyscope.Pattern) error {
+func CheckPatterns(names []scope.Entry) error {
 	return checkCount("names", len(names), 0, maxPatterns)
 }
 
@@ -47,8 +48,8 @@ func CheckPatterns(names []keyscope.Pattern) error {
 func (r Role) Admits(caller Caller) bool { return caller.among(r.EntityIDs, r.GroupIDs) }
 
 // Covers reports whether one of the role's names matches every name that a pattern does.
-func (r Role) Covers(pattern keyscope.Pattern) bool {
-	return slices.ContainsFunc(r.Names, func(own keyscope.Pattern) bool { return own.Covers(pattern) })
+func (r Role) Covers(pattern scope.Pattern) bool {
+	return slices.ContainsFunc(r.Names, func(own scope.Entry) bool { return own.Absolute.Covers(pattern) })
 }
 
 // SharesCallers reports whether the tenant lists, as an administrator, an entity or a group that the role lists.
@@ -77,11 +78,11 @@ func (r Role) Backs(key Key) bool {
 
 func (r Role) checkReach(key Key) error {
 	for _, pattern := range key.Names {
-		if !r.Covers(pattern) {
+		if !r.Covers(pattern.Absolute) {
 			return refusal.Forbidden("names: %s is outside role %s: read self for the role's names, or ask the operator to widen it", pattern, r.Name)
 		}
 	}
-	if len(r.Types) > 0 && (len(key.Types) == 0 || slices.ContainsFunc(key.Types, func(t keyscope.Type) bool { return !slices.Contains(r.Types, t) })) {
+	if len(r.Types) > 0 && (len(key.Types) == 0 || slices.ContainsFunc(key.Types, func(t rrtype.Type) bool { return !slices.Contains(r.Types, t) })) {
 		return refusal.Forbidden("types: role %s has only %v: choose among them, or ask the operator to widen it", r.Name, r.Types)
 	}
 	return nil
@@ -98,15 +99,15 @@ type Workload struct {
 func WorkloadLimit(tenantLimit int) int { return (tenantLimit + 9) / 10 }
 
 // Covers reports whether one of the workload's roles matches every name that a pattern does.
-func (w Workload) Covers(pattern keyscope.Pattern) bool {
+func (w Workload) Covers(pattern scope.Pattern) bool {
 	return slices.ContainsFunc(w.Roles, func(role Role) bool { return role.Covers(pattern) })
 }
 
 // Owns reports whether the workload's roles cover every name and address of a certificate.
 func (w Workload) Owns(leaf *x509.Certificate) bool {
 	return allNames(leaf,
-		func(host dnsname.Host) bool { return w.Covers(keyscope.OfHost(host)) },
-		func(addr netip.Addr) bool { return w.Covers(keyscope.OfAddress(addr)) })
+		func(host dnsname.Host) bool { return w.Covers(scope.OfHost(host.String())) },
+		func(addr netip.Addr) bool { return w.Covers(scope.OfAddress(addr)) })
 }
 
 // Role returns the workload's role of that name, or with no name its only one. A key is never made from two roles,

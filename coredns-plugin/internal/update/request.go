@@ -6,6 +6,7 @@ import (
 
 	"github.com/miekg/dns"
 
+	"github.com/tenantzone/tenantzone/api/rrtype"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/rdata"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
@@ -112,7 +113,7 @@ func changeFault(rec wire.Record, apex dnsname.Name) *refusal.Refusal {
 	switch {
 	case !rec.Owner.Within(apex):
 		return outside(rec.Owner, apex)
-	case isMeta(rec.Type) && formOf(rec) != deleteName:
+	case rrtype.Type(rec.Type).IsMeta() && formOf(rec) != deleteName:
 		return malformed(rec, "a zone cannot hold this type")
 	case !isUpdateClass(rec.Class):
 		return malformed(rec, "the class must be IN to add, or ANY or NONE to delete")
@@ -135,11 +136,6 @@ func malformed(rec wire.Record, why string) *refusal.Refusal {
 
 func outside(owner, apex dnsname.Name) *refusal.Refusal {
 	return refusal.NotZone.Because("%s is outside %s: send one update for each zone", owner, apex)
-}
-
-// isMeta reports the types that exist only in messages (RFC 6895 §3.1).
-func isMeta(rrtype uint16) bool {
-	return rrtype == dns.TypeOPT || 128 <= rrtype && rrtype <= 255
 }
 
 func isSigningType(rrtype uint16) bool {

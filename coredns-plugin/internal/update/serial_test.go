@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tenantzone/tenantzone/api/rrtype"
 	"github.com/tenantzone/tenantzone/api/scope"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnstest"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
@@ -61,7 +62,7 @@ func TestAKeyWithAScopeCannotRaiseTheSerial(t *testing.T) {
 	require.NoError(t, top.UnmarshalText([]byte(dnstest.Origin)))
 	request, no := update.Parse(dnstest.Parse(t, dnstest.Pack(t, script(t, addSOA("99")))))
 	require.Nil(t, no)
-	for _, s := range []scope.Scope{{Names: []scope.Pattern{top}}, {Types: []uint16{dns.TypeSOA}}} {
+	for _, s := range []scope.Scope{{Names: []scope.Pattern{top}}, {Types: []rrtype.Type{rrtype.Type(dns.TypeSOA)}}} {
 		_, no := request.Apply(baseAt(t, 1), update.Terms{Scope: s})
 		require.NotNil(t, no)
 		assert.Equal(t, refusal.Scope, no.Rule)

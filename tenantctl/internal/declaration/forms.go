@@ -10,13 +10,15 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/tenantzone/tenantzone/api/rrtype"
+	"github.com/tenantzone/tenantzone/api/scope"
 )
 
 const maxName = 253 // RFC 1035 section 2.3.4, in text form.
 
 var (
 	ldhLabel     = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9-]{0,61}[A-Za-z0-9])?$`)
-	namePattern  = regexp.MustCompile(`^(@|(\*\*|\\?\*|[A-Za-z0-9_/-]{1,63})(\.(\\?\*|[A-Za-z0-9_/-]{1,63}))*\.?)$`)
 	mailAddress  = regexp.MustCompile(`^([A-Za-z0-9_+.-]{1,63})@(.+)$`)
 	soaMailbox   = regexp.MustCompile(`^((?:[A-Za-z0-9_+-]|\\\.){1,63})\.(.+)$`)
 	identityText = regexp.MustCompile(`^[!-+\--~]{1,128}$`)
@@ -159,8 +161,16 @@ func identity(typed string) (string, error) {
 }
 
 func pattern(typed string) (string, error) {
-	if !namePattern.MatchString(typed) {
+	if scope.CheckSyntax(typed) != nil {
 		return "", fmt.Errorf("%.80q is not a pattern: write it like www, \"*.apps\", \"**.k8s\" or \"@\"", typed)
 	}
 	return strings.ToLower(typed), nil
+}
+
+func recordType(typed string) (string, error) {
+	t, known := rrtype.Parse(typed)
+	if !known || !t.Storable() {
+		return "", fmt.Errorf("%.80q is not the type of a record in a zone: give one such as A, TXT or TYPE65280", typed)
+	}
+	return t.String(), nil
 }

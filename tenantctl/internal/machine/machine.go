@@ -10,6 +10,7 @@ import (
 
 	"github.com/miekg/dns"
 
+	"github.com/tenantzone/tenantzone/api/scope"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/records"
 )
@@ -93,12 +94,8 @@ func (s Scope) MayPoint(addr netip.Addr) bool {
 	if len(s.Types) > 0 && !slices.Contains(s.Types, "PTR") {
 		return false
 	}
-	name := strings.Split(records.ReverseName(addr), ".")
-	return len(s.Names) == 0 || slices.ContainsFunc(s.Names, func(pattern string) bool {
-		labels, name := strings.Split(pattern, "."), name
-		if labels[0] == "**" && len(name) >= len(labels) {
-			labels, name = labels[1:], name[len(name)-len(labels)+1:]
-		}
-		return strings.HasSuffix(pattern, ".") && slices.EqualFunc(labels, name, func(want, got string) bool { return want == "*" || want == got })
+	return len(s.Names) == 0 || slices.ContainsFunc(s.Names, func(text string) bool {
+		pattern, err := scope.ParsePattern(text)
+		return err == nil && pattern.Covers(scope.OfAddress(addr))
 	})
 }
