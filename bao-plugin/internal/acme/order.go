@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/dnsname"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/hostname"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
 )
 
@@ -27,7 +27,7 @@ type Identifier struct {
 // canonical returns the identifier as a certificate has it.
 func (id Identifier) canonical() (Identifier, error) {
 	if id.Type == DNS {
-		host, err := dnsname.ParseHost(id.Value)
+		host, err := hostname.ParseHost(id.Value)
 		return Identifier{DNS, host.String()}, err
 	}
 	addr, err := netip.ParseAddr(id.Value)

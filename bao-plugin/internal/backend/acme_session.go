@@ -9,11 +9,11 @@ import (
 	"strings"
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/acme"
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/enrollment"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/acmestore"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/profile"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/registry"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/tenancy"
 )
 
 // acmeSession is a request that an account has signed. Its tenant, its role and the account stay as they are meanwhile.
@@ -21,9 +21,9 @@ type acmeSession struct {
 	acmeCall
 	payload acme.Payload
 	key     acme.Key // Of the account's keys, the one that signed.
-	account *enrollment.Account
-	scope   *registry.Scope
-	desk    enrollment.Desk
+	account *acmestore.Account
+	scope   *tenancy.Scope
+	desk    acmestore.Tenant
 }
 
 type sessionHandler func(context.Context, acmeSession) (acmeReply, error)
@@ -59,7 +59,7 @@ func (b *backend) runSession(ctx context.Context, c acmeCall, jws *acme.JWS, han
 		return acmeReply{}, acme.Malformed.Because("this request needs an account: send its URL as kid, in place of jwk")
 	}
 	id, isOurs := strings.CutPrefix(jws.KeyID, c.url(acmeAccount))
-	signer, err := b.enrollment.Account(ctx, enrollment.ID(id))
+	signer, err := b.enrollment.Account(ctx, acmestore.ID(id))
 	switch {
 	case err != nil:
 		return acmeReply{}, err
@@ -91,7 +91,7 @@ func (b *backend) runSession(ctx context.Context, c acmeCall, jws *acme.JWS, han
 }
 
 // holdFor returns the scope that an account acts in now, which the caller must release, or errAccountGone.
-func (b *backend) holdFor(ctx context.Context, id site.TenantID, holder enrollment.Holder) (*registry.Scope, error) {
+func (b *backend) holdFor(ctx context.Context, id site.TenantID, holder acmestore.Holder) (*tenancy.Scope, error) {
 	tenant, err := b.registry.TenantByID(ctx, id)
 	if err != nil {
 		return nil, err
@@ -130,7 +130,7 @@ func (b *backend) requireAdministrator(ctx context.Context, tenant site.Tenant, 
 }
 
 // workloadOf gives a holder the one role that its account was made under, whatever else the entity has become.
-func (b *backend) workloadOf(ctx context.Context, scope *registry.Scope, holder enrollment.Holder) (*site.Workload, error) {
+func (b *backend) workloadOf(ctx context.Context, scope *tenancy.Scope, holder acmestore.Holder) (*site.Workload, error) {
 	role, err := scope.Role(ctx, holder.Role)
 	if err != nil {
 		return nil, goneIfMissing(err)
@@ -166,7 +166,7 @@ func goneIfMissing(err error) error {
 }
 
 // holderGone reports whether the accounts of a tenant, or of one of its workloads, have ended.
-func (b *backend) holderGone(ctx context.Context, tenant site.TenantID, holder enrollment.Holder) (bool, error) {
+func (b *backend) holderGone(ctx context.Context, tenant site.TenantID, holder acmestore.Holder) (bool, error) {
 	scope, err := b.holdFor(ctx, tenant, holder)
 	if err == nil {
 		scope.Release()
@@ -175,7 +175,7 @@ func (b *backend) holderGone(ctx context.Context, tenant site.TenantID, holder e
 }
 
 // holderLeft is holderGone for a caller that holds the tenant.
-func (b *backend) holderLeft(ctx context.Context, scope *registry.Scope, holder enrollment.Holder) (bool, error) {
+func (b *backend) holderLeft(ctx context.Context, scope *tenancy.Scope, holder acmestore.Holder) (bool, error) {
 	if holder.Role == "" {
 		return false, nil
 	}

@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/acme"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/acmestore"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/catest"
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/enrollment"
 )
 
 const (
@@ -148,7 +148,7 @@ func TestAnAccountEndsWithItsRoleOrTenantAndANamesakeDoesNotReviveIt(t *testing.
 		require.NoError(t, json.Unmarshal([]byte(s.must(logical.UpdateOperation, acmeTenant+"/acme-eab", nil).whole), &fresh))
 		c.want(201, "", c.register(fresh))
 		s.periodic()
-		stored, err := s.storage.List(t.Context(), enrollment.AccountsPrefix)
+		stored, err := s.storage.List(t.Context(), acmestore.AccountsPrefix)
 		require.NoError(t, err)
 		require.Equal(t, []string{fresh["id"].(string)}, stored, name)
 	}
@@ -253,7 +253,7 @@ func TestStoredAccountsAndOrdersOpenAndAnswerAsDescribed(t *testing.T) {
 	require.Subset(t, certsMount{mount(t, s.storage, 0), t}.call(logical.ReadOperation, "config", nil), object{"acme": false, "acme_ttl": int64(2592000)})
 	load(t, s.storage, "format1-acme.json")
 	s.backend = mount(t, s.storage, 0)
-	s.backend.enrollment = enrollment.New(hostStorage{s.storage}, func() time.Time { return time.Unix(1798219500, 0) })
+	s.backend.enrollment = acmestore.New(hostStorage{s.storage}, func() time.Time { return time.Unix(1798219500, 0) })
 	m := certsMount{s.backend, t}
 
 	require.Equal(t, []string{retired, workload}, s.list(acmeTenant+"/acme-accounts/"))
@@ -265,7 +265,7 @@ func TestStoredAccountsAndOrdersOpenAndAnswerAsDescribed(t *testing.T) {
 	c := s.client()
 	c.want(201, "", c.register(object{"id": unused, "key": "R_-JpPn5gE1OwN5GKf7VOgKOlgKN2rRL9a6Yq47YFLANm7wPpNr959YBuOwiiTapfq5TiUcz7orIk6i64lon377f"}))
 
-	desk := s.backend.enrollment.Open(enrollment.ID(workload).Tenant())
+	desk := s.backend.enrollment.Open(acmestore.ID(workload).Tenant())
 	defer desk.Close()
 	orders, err := desk.Orders(t.Context())
 	require.NoError(t, err)

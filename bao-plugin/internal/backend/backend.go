@@ -15,13 +15,13 @@ import (
 	"github.com/openbao/openbao/sdk/v2/logical"
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/acme"
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/authority"
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/enrollment"
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/inventory"
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/registry"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/acmestore"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/certificates"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/issuers"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/revocation"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/servers"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/store"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/tenancy"
 )
 
 const help = `
@@ -36,10 +36,10 @@ intermediate/set-signed.
 type backend struct {
 	*framework.Backend
 
-	registry   *registry.Registry
-	authority  *authority.Authority
-	inventory  *inventory.Inventory
-	enrollment *enrollment.Book
+	registry   *tenancy.Registry
+	authority  *issuers.Store
+	inventory  *certificates.Inventory
+	enrollment *acmestore.Store
 	servers    *servers.Tracker
 	nonces     acme.Nonces
 
@@ -54,10 +54,10 @@ func Factory(version string) logical.Factory {
 		storage := &store.Counted{Storage: hostStorage{conf.StorageView}}
 		lifetime, end := context.WithCancel(context.WithoutCancel(ctx))
 		b := &backend{
-			registry:   registry.New(storage, time.Now),
-			authority:  authority.New(storage),
-			inventory:  inventory.New(storage, time.Now),
-			enrollment: enrollment.New(storage, time.Now),
+			registry:   tenancy.New(storage, time.Now),
+			authority:  issuers.New(storage),
+			inventory:  certificates.New(storage, time.Now),
+			enrollment: acmestore.New(storage, time.Now),
 			lifetime:   lifetime,
 		}
 		b.registry.SetRevoker(b.inventory)
@@ -70,7 +70,7 @@ func Factory(version string) logical.Factory {
 			Secrets:        []*framework.Secret{b.leasedKey()},
 			Invalidate:     b.invalidate,
 			Clean:          func(context.Context) { end() },
-			PathsSpecial:   &logical.Paths{SealWrapStorage: []string{authority.Prefix, registry.KeysPrefix, registry.PeersPrefix, enrollment.AccountsPrefix}},
+			PathsSpecial:   &logical.Paths{SealWrapStorage: []string{issuers.Prefix, tenancy.KeysPrefix, tenancy.PeersPrefix, acmestore.AccountsPrefix}},
 		}
 		for _, r := range slices.Concat(
 			b.signRoutes(), b.feedRoutes(), b.configRoutes(), b.poolRoutes(), b.tenantRoutes(), b.keyRoutes(),
@@ -128,13 +128,13 @@ func (b *backend) tidy(ctx context.Context, _ *logical.Request) error {
 
 func (b *backend) invalidate(_ context.Context, key string) {
 	switch {
-	case strings.HasPrefix(key, registry.Prefix):
+	case strings.HasPrefix(key, tenancy.Prefix):
 		b.registry.Invalidate(key)
-	case strings.HasPrefix(key, authority.Prefix):
+	case strings.HasPrefix(key, issuers.Prefix):
 		b.authority.Invalidate()
-	case strings.HasPrefix(key, inventory.Prefix), strings.HasPrefix(key, revocation.Prefix):
+	case strings.HasPrefix(key, certificates.Prefix), strings.HasPrefix(key, revocation.Prefix):
 		b.inventory.Invalidate(key)
-	case strings.HasPrefix(key, enrollment.Prefix):
+	case strings.HasPrefix(key, acmestore.Prefix):
 		b.enrollment.Invalidate(key)
 	case strings.HasPrefix(key, servers.Prefix):
 		b.servers.Invalidate()

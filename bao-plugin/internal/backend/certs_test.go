@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/catest"
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/inventory"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/certificates"
 )
 
 // certsMount is a mount of the fixtures, whose inventory's clock stands at a time when their certificates are valid.
@@ -30,7 +30,7 @@ func mountCerts(t *testing.T, state consts.ReplicationState) (certsMount, logica
 	load(t, storage, "format1.json")
 	load(t, storage, "format1-certs.json")
 	b := mount(t, storage, state)
-	b.inventory = inventory.New(hostStorage{storage}, func() time.Time { return time.Unix(1798197430, 0) })
+	b.inventory = certificates.New(hostStorage{storage}, func() time.Time { return time.Unix(1798197430, 0) })
 	b.registry.SetRevoker(b.inventory)
 	return certsMount{b, t}, storage
 }

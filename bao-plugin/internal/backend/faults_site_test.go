@@ -17,7 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/catest"
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/feed"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/feedlog"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/pemfile"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/storetest"
 )
@@ -88,7 +88,7 @@ type faultSite struct {
 	deadSecrets []string
 	follower    faultFollower
 	// mark and stamp are the last that the DNS server was sent.
-	mark      feed.Mark
+	mark      feedlog.Mark
 	stamp     string
 	lastCRL   *x509.RevocationList
 	bystander string
@@ -148,8 +148,8 @@ type faultAnswer struct {
 	Raw                                      []byte `json:"http_raw_body"`
 	Keys                                     []string
 	More                                     bool
-	Tenants                                  []feed.Tenant
-	Mark                                     feed.Mark
+	Tenants                                  []feedlog.Tenant
+	Mark                                     feedlog.Mark
 	Stamp                                    string
 
 	whole string

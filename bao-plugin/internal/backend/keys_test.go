@@ -9,11 +9,11 @@ import (
 	"github.com/openbao/openbao/sdk/v2/logical"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/feed"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/feedlog"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 )
 
-func tenantInFeed(t *testing.T, b *backend) feed.Tenant {
+func tenantInFeed(t *testing.T, b *backend) feedlog.Tenant {
 	t.Helper()
 	page, err := b.registry.Feed(t.Context(), site.DefaultPool, "")
 	require.NoError(t, err)

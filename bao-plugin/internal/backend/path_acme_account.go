@@ -7,12 +7,12 @@ import (
 	"slices"
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/acme"
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/enrollment"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/acmestore"
 )
 
-func (c acmeCall) accountURL(id enrollment.ID) string { return c.url(acmeAccount, string(id)) }
+func (c acmeCall) accountURL(id acmestore.ID) string { return c.url(acmeAccount, string(id)) }
 
-func (c acmeCall) accountReply(status int, account *enrollment.Account, key acme.Key, binding acme.Envelope) (acmeReply, error) {
+func (c acmeCall) accountReply(status int, account *acmestore.Account, key acme.Key, binding acme.Envelope) (acmeReply, error) {
 	url := c.accountURL(account.ID)
 	object := acme.Account{Status: account.Status(), Contact: account.Contact, Orders: url + "/orders", Key: key, Binding: binding}
 	return jsonReply(status, url, object)
@@ -55,7 +55,7 @@ func (b *backend) newAccount(ctx context.Context, c acmeCall) (acmeReply, error)
 
 // accountWith returns the account that has a key, or nil. It deletes one that has ended with its tenant or role, so that
 // a client can register the key again without waiting for the tidy.
-func (b *backend) accountWith(ctx context.Context, key acme.Key) (*enrollment.Account, error) {
+func (b *backend) accountWith(ctx context.Context, key acme.Key) (*acmestore.Account, error) {
 	account, err := b.enrollment.AccountWith(ctx, key)
 	if account == nil {
 		return nil, err
@@ -71,19 +71,19 @@ func (b *backend) accountWith(ctx context.Context, key acme.Key) (*enrollment.Ac
 	return nil, desk.Remove(ctx, account.ID)
 }
 
-func (b *backend) register(ctx context.Context, c acmeCall, request acme.AccountRequest, key acme.Key) (*enrollment.Account, error) {
+func (b *backend) register(ctx context.Context, c acmeCall, request acme.AccountRequest, key acme.Key) (*acmestore.Account, error) {
 	binding, err := request.ParseBinding(c.url(acmeNewAccount))
 	if err != nil {
 		return nil, err
 	}
-	invited, err := b.enrollment.Account(ctx, enrollment.ID(binding.ID()))
+	invited, err := b.enrollment.Account(ctx, acmestore.ID(binding.ID()))
 	if err != nil {
 		return nil, err
 	}
 	if invited == nil {
 		return nil, acme.BadBinding()
 	}
-	registration := enrollment.Registration{Key: key, Contact: request.Contact}
+	registration := acmestore.Registration{Key: key, Contact: request.Contact}
 	if connection := c.request.Connection; connection != nil {
 		registration.Address = connection.RemoteAddr
 	}
@@ -141,7 +141,7 @@ func changeAccountKey(ctx context.Context, s acmeSession) (acmeReply, error) {
 		return acmeReply{}, err
 	}
 	account, err := s.desk.ChangeKey(ctx, s.account.ID, key)
-	if inUse, ok := errors.AsType[enrollment.KeyInUse](err); ok {
+	if inUse, ok := errors.AsType[acmestore.KeyInUse](err); ok {
 		problem := acme.Malformed.Because("an account has the new key already: make another").WithStatus(http.StatusConflict)
 		problem.Location = s.accountURL(inUse.By)
 		return acmeReply{}, problem

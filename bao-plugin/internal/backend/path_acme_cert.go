@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/acme"
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/inventory"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/certificates"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/pemfile"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/profile"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
@@ -22,10 +22,10 @@ const renewalPoll = "3600"
 var errNoCert = acme.NotFound("the account has no such certificate: use one of its tenant's, all of whose names the account may have")
 
 // accountCert returns a certificate within an account's reach. Any other gets the same answer as an unknown one.
-func (b *backend) accountCert(ctx context.Context, s acmeSession, serial revocation.Serial) (inventory.Status, error) {
+func (b *backend) accountCert(ctx context.Context, s acmeSession, serial revocation.Serial) (certificates.Status, error) {
 	status, err := b.inventory.Get(ctx, s.scope.Tenant.ID, serial)
 	if _, refused := errors.AsType[*refusal.Error](err); refused || err == nil && !s.share().Owns(status.Leaf) {
-		return inventory.Status{}, errNoCert
+		return certificates.Status{}, errNoCert
 	}
 	return status, err
 }
@@ -85,11 +85,11 @@ func (b *backend) revokeAsAccount(ctx context.Context, s acmeSession) (acmeReply
 	if err != nil {
 		return acmeReply{}, err
 	}
-	return b.revokeOnce(ctx, leaf, inventory.Order{Leaf: status.Leaf, Issuer: status.Issuer, Reason: reason, Tenant: &s.scope.Tenant.ID, Reaches: s.share().Owns})
+	return b.revokeOnce(ctx, leaf, certificates.Order{Leaf: status.Leaf, Issuer: status.Issuer, Reason: reason, Tenant: &s.scope.Tenant.ID, Reaches: s.share().Owns})
 }
 
 // revokeOnce revokes before it reports a repeat, since a repeat may have to finish what an error cut short.
-func (b *backend) revokeOnce(ctx context.Context, sent *x509.Certificate, order inventory.Order) (acmeReply, error) {
+func (b *backend) revokeOnce(ctx context.Context, sent *x509.Certificate, order certificates.Order) (acmeReply, error) {
 	if !sent.Equal(order.Leaf) {
 		return acmeReply{}, acme.Unauthorized.Because("this is not the certificate that has this serial number: send it as it was issued")
 	}
@@ -113,7 +113,7 @@ func (b *backend) renewalInfo(ctx context.Context, c acmeCall) (acmeReply, error
 	if err != nil {
 		return acmeReply{}, err
 	}
-	var status inventory.Status
+	var status certificates.Status
 	tenant, onRecord, err := b.inventory.Owner(ctx, id.Serial)
 	if onRecord {
 		status, err = b.inventory.Get(ctx, tenant, id.Serial)
@@ -129,7 +129,7 @@ func (b *backend) renewalInfo(ctx context.Context, c acmeCall) (acmeReply, error
 		return acmeReply{}, err
 	}
 	info := acme.RenewNow(status.Leaf)
-	if status.State != inventory.Revoked && status.Issuer == active.ID {
+	if status.State != certificates.Revoked && status.Issuer == active.ID {
 		info = acme.RenewFrom(profile.RenewAt(c.config, status.IssuedAt, status.Leaf.NotAfter), status.Leaf)
 	}
 	reply, err := jsonReply(http.StatusOK, "", info)

@@ -10,11 +10,11 @@ import (
 	"github.com/openbao/openbao/sdk/v2/framework"
 	"github.com/openbao/openbao/sdk/v2/logical"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/enrollment"
 	"github.com/tenantzone/tenantzone/api/scope"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/acmestore"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/registry"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/tenancy"
 )
 
 const (
@@ -81,7 +81,7 @@ func (b *backend) eabRoutes() []route {
 	return routes
 }
 
-func (b *backend) invite(ctx context.Context, c *call, scope *registry.Scope) (*logical.Response, error) {
+func (b *backend) invite(ctx context.Context, c *call, scope *tenancy.Scope) (*logical.Response, error) {
 	var (
 		names []scope.Entry
 		ttl   time.Duration
@@ -101,13 +101,13 @@ func (b *backend) invite(ctx context.Context, c *call, scope *registry.Scope) (*
 	if err := cmp.Or(site.CheckPatterns(names), lend(scope.Workload, get[string](c, "role"), &reach)); err != nil {
 		return nil, err
 	}
-	var holder enrollment.Holder
+	var holder acmestore.Holder
 	if reach.Holder != nil {
 		role, err := scope.Role(ctx, reach.Holder.Role)
 		if err != nil {
 			return nil, err
 		}
-		holder = enrollment.Holder{EntityID: reach.Holder.EntityID, Role: role.Name, RoleID: role.ID}
+		holder = acmestore.Holder{EntityID: reach.Holder.EntityID, Role: role.Name, RoleID: role.ID}
 	} else if scope.Caller != nil {
 		holder.Administrator = scope.Caller.EntityID
 	}
@@ -126,7 +126,7 @@ func (b *backend) invite(ctx context.Context, c *call, scope *registry.Scope) (*
 	}}, nil
 }
 
-func (b *backend) accountIDs(scope *registry.Scope, ctx context.Context) ([]string, error) {
+func (b *backend) accountIDs(scope *tenancy.Scope, ctx context.Context) ([]string, error) {
 	byHolder, err := b.enrollment.Registered(ctx, scope.Tenant.ID)
 	if err != nil {
 		return nil, err
@@ -145,22 +145,22 @@ func (b *backend) accountIDs(scope *registry.Scope, ctx context.Context) ([]stri
 }
 
 // tenantAccount returns nil for another tenant's account, as for an unknown one.
-func (b *backend) tenantAccount(ctx context.Context, c *call, scope *registry.Scope) (*enrollment.Account, error) {
-	id := enrollment.ID(get[string](c, "id"))
+func (b *backend) tenantAccount(ctx context.Context, c *call, scope *tenancy.Scope) (*acmestore.Account, error) {
+	id := acmestore.ID(get[string](c, "id"))
 	if id.Tenant() != scope.Tenant.ID {
 		return nil, nil
 	}
 	return b.enrollment.Account(ctx, id)
 }
 
-func (b *backend) readAccount(ctx context.Context, c *call, scope *registry.Scope) (*logical.Response, error) {
+func (b *backend) readAccount(ctx context.Context, c *call, scope *tenancy.Scope) (*logical.Response, error) {
 	account, err := b.tenantAccount(ctx, c, scope)
 	gone := account == nil || !account.Registered()
 	if !gone {
 		gone, err = b.holderLeft(ctx, scope, account.Holder)
 	}
 	if gone || err != nil {
-		return nil, cmp.Or(err, enrollment.NoAccount(enrollment.ID(get[string](c, "id"))))
+		return nil, cmp.Or(err, acmestore.NoAccount(acmestore.ID(get[string](c, "id"))))
 	}
 	further := []string{}
 	for _, key := range account.FurtherKeys {
@@ -180,7 +180,7 @@ func (b *backend) readAccount(ctx context.Context, c *call, scope *registry.Scop
 	}}, nil
 }
 
-func (b *backend) deactivateAccount(ctx context.Context, c *call, scope *registry.Scope) (*logical.Response, error) {
+func (b *backend) deactivateAccount(ctx context.Context, c *call, scope *tenancy.Scope) (*logical.Response, error) {
 	desk := b.enrollment.Open(scope.Tenant.ID)
 	defer desk.Close()
 	account, err := b.tenantAccount(ctx, c, scope)

@@ -10,13 +10,13 @@ import (
 	"strings"
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/acme"
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/enrollment"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/acmestore"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/pemfile"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/profile"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/revocation"
 )
 
-func (c acmeCall) orderReply(status int, order *enrollment.Order) (acmeReply, error) {
+func (c acmeCall) orderReply(status int, order *acmestore.Order) (acmeReply, error) {
 	url := c.url(acmeOrder, string(order.ID))
 	object := acme.Order{Status: order.Status(), Expires: order.EndsAt, Identifiers: order.Identifiers, Finalize: url + "/finalize", Replaces: order.Replaces}
 	for i := range order.Identifiers {
@@ -86,7 +86,7 @@ func (b *backend) checkReplaces(ctx context.Context, s acmeSession, request acme
 }
 
 func readOrder(ctx context.Context, s acmeSession) (acmeReply, error) {
-	order, err := s.desk.Order(ctx, s.account.ID, enrollment.ID(get[string](s.call, "id")))
+	order, err := s.desk.Order(ctx, s.account.ID, acmestore.ID(get[string](s.call, "id")))
 	if err := cmp.Or(err, s.payload.RequireGet()); err != nil {
 		return acmeReply{}, err
 	}
@@ -110,7 +110,7 @@ func listOrders(ctx context.Context, s acmeSession) (acmeReply, error) {
 
 func postAuthorization(ctx context.Context, s acmeSession) (acmeReply, error) {
 	id, number, _ := strings.Cut(get[string](s.call, "id"), "-")
-	order, err := s.desk.Order(ctx, s.account.ID, enrollment.ID(id))
+	order, err := s.desk.Order(ctx, s.account.ID, acmestore.ID(id))
 	if err != nil {
 		return acmeReply{}, err
 	}
@@ -135,7 +135,7 @@ func postAuthorization(ctx context.Context, s acmeSession) (acmeReply, error) {
 }
 
 func (b *backend) finalize(ctx context.Context, s acmeSession) (acmeReply, error) {
-	order, err := s.desk.Order(ctx, s.account.ID, enrollment.ID(get[string](s.call, "id")))
+	order, err := s.desk.Order(ctx, s.account.ID, acmestore.ID(get[string](s.call, "id")))
 	if err != nil {
 		return acmeReply{}, err
 	}

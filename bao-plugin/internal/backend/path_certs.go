@@ -6,11 +6,11 @@ import (
 	"github.com/openbao/openbao/sdk/v2/framework"
 	"github.com/openbao/openbao/sdk/v2/logical"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/inventory"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/certificates"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/pemfile"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/profile"
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/registry"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/revocation"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/tenancy"
 )
 
 var (
@@ -80,7 +80,7 @@ func (b *backend) certRoutes() []route {
 	return routes
 }
 
-func (b *backend) listCerts(ctx context.Context, c *call, scope *registry.Scope) (*logical.Response, error) {
+func (b *backend) listCerts(ctx context.Context, c *call, scope *tenancy.Scope) (*logical.Response, error) {
 	page := certPage(c)
 	if c.err != nil {
 		return nil, c.err
@@ -88,7 +88,7 @@ func (b *backend) listCerts(ctx context.Context, c *call, scope *registry.Scope)
 	return pageResponse(b.inventory.List(ctx, scope.Tenant.ID, page))
 }
 
-func (b *backend) readExpiring(ctx context.Context, c *call, scope *registry.Scope) (*logical.Response, error) {
+func (b *backend) readExpiring(ctx context.Context, c *call, scope *tenancy.Scope) (*logical.Response, error) {
 	page, within := certPage(c), scope.Config.RenewBefore
 	if setDuration(c, "within", &within); c.err != nil {
 		return nil, c.err
@@ -96,7 +96,7 @@ func (b *backend) readExpiring(ctx context.Context, c *call, scope *registry.Sco
 	return pageResponse(b.inventory.Expiring(ctx, scope.Tenant.ID, within, page))
 }
 
-func (b *backend) readCert(ctx context.Context, c *call, scope *registry.Scope) (*logical.Response, error) {
+func (b *backend) readCert(ctx context.Context, c *call, scope *tenancy.Scope) (*logical.Response, error) {
 	serial, err := revocation.ParseSerial(get[string](c, "serial"))
 	if err != nil {
 		return nil, err
@@ -110,14 +110,14 @@ func (b *backend) readCert(ctx context.Context, c *call, scope *registry.Scope) 
 	return &logical.Response{Data: data}, nil
 }
 
-func certPage(c *call) inventory.Page {
-	var page inventory.Page
+func certPage(c *call) certificates.Page {
+	var page certificates.Page
 	set(c, "after", &page.After, revocation.ParseSerial)
 	setNumber(c, "limit", &page.Limit)
 	return page
 }
 
-func pageResponse(statuses []inventory.Status, err error) (*logical.Response, error) {
+func pageResponse(statuses []certificates.Status, err error) (*logical.Response, error) {
 	if err != nil {
 		return nil, err
 	}
@@ -129,9 +129,9 @@ func pageResponse(statuses []inventory.Status, err error) (*logical.Response, er
 	return &logical.Response{Data: map[string]any{"keys": keys, "key_info": info}}, nil
 }
 
-func statusData(status inventory.Status) map[string]any {
+func statusData(status certificates.Status) map[string]any {
 	var reason string
-	if status.State == inventory.Revoked {
+	if status.State == certificates.Revoked {
 		reason = status.Revocation.Reason.String()
 	}
 	return map[string]any{

@@ -7,7 +7,7 @@ import (
 	"github.com/openbao/openbao/sdk/v2/framework"
 	"github.com/openbao/openbao/sdk/v2/logical"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/dnsname"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/hostname"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/network"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 )
@@ -50,12 +50,12 @@ func (b *backend) readConfig(ctx context.Context, _ *call) (*logical.Response, e
 
 func (b *backend) writeConfig(ctx context.Context, c *call) (*logical.Response, error) {
 	config, err := b.registry.WriteConfig(ctx, func(config *site.Config) error {
-		set(c, "domain", &config.Domain, dnsname.Parse)
+		set(c, "domain", &config.Domain, hostname.Parse)
 		set(c, "organization", &config.Organization, verbatim)
 		set(c, "site", &config.Site, verbatim)
 		set(c, "tenant_network", &config.TenantNetwork, network.ParseDelegable)
 		setNumber(c, "tenant_prefix_length", &config.TenantPrefixLength)
-		setList(c, "reserved_names", &config.ReservedNames, dnsname.ParseLabel)
+		setList(c, "reserved_names", &config.ReservedNames, hostname.ParseLabel)
 		setDuration(c, "cert_ttl", &config.CertTTL)
 		setDuration(c, "renew_before", &config.RenewBefore)
 		set(c, "base_url", &config.BaseURL, site.ParseBaseURL)

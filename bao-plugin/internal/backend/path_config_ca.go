@@ -9,8 +9,8 @@ import (
 	"github.com/openbao/openbao/sdk/v2/framework"
 	"github.com/openbao/openbao/sdk/v2/logical"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/authority"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/ca"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/issuers"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/pemfile"
 )
 
@@ -34,7 +34,7 @@ func (b *backend) importRoute() route {
 }
 
 func (b *backend) importCA(ctx context.Context, c *call) (*logical.Response, error) {
-	var in authority.Import
+	var in issuers.Import
 	var err error
 	if in.Key, in.Certs, err = pemfile.Bundle(get[string](c, "pem_bundle")); err != nil {
 		return nil, fmt.Errorf("pem_bundle: %w", err)

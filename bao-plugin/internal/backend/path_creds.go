@@ -11,8 +11,8 @@ import (
 	"github.com/openbao/openbao/sdk/v2/logical"
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/registry"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/tenancy"
 )
 
 const (
@@ -51,7 +51,7 @@ func (b *backend) credsRoutes() []route {
 			summary: "Get a new key under a lease.",
 			takes:   takes,
 			returns: keyFields,
-			handle: b.withinShare(d, func(ctx context.Context, c *call, scope *registry.Scope) (*logical.Response, error) {
+			handle: b.withinShare(d, func(ctx context.Context, c *call, scope *tenancy.Scope) (*logical.Response, error) {
 				return b.issueCreds(ctx, c, scope, d)
 			}),
 		}
@@ -71,7 +71,7 @@ func (b *backend) leasedKey() *framework.Secret {
 	return &framework.Secret{Type: leaseType, Renew: b.renewCreds, Revoke: b.revokeCreds}
 }
 
-func (b *backend) issueCreds(ctx context.Context, c *call, scope *registry.Scope, d door) (*logical.Response, error) {
+func (b *backend) issueCreds(ctx context.Context, c *call, scope *tenancy.Scope, d door) (*logical.Response, error) {
 	var asked time.Duration
 	setDuration(c, "ttl", &asked)
 	ttl, warnings, err := framework.CalculateTTL(b.System(), 0, cmp.Or(asked, defaultLeaseTTL), 0, 0, 0, time.Time{})
@@ -104,7 +104,7 @@ func (b *backend) issueCreds(ctx context.Context, c *call, scope *registry.Scope
 }
 
 // noteHolder records that the operator or an administrator holds a key. A workload's role does that when it lends one.
-func noteHolder(scope *registry.Scope, key *site.Key) {
+func noteHolder(scope *tenancy.Scope, key *site.Key) {
 	switch {
 	case scope.Caller == nil:
 		key.ByOperator = true

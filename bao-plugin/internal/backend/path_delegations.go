@@ -7,7 +7,7 @@ import (
 	"github.com/openbao/openbao/sdk/v2/logical"
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/delegation"
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/dnsname"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/hostname"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
 )
 
@@ -35,10 +35,10 @@ func (b *backend) delegationRoutes() []route {
 }
 
 func (b *backend) readDelegations(ctx context.Context, c *call) (*logical.Response, error) {
-	var parent dnsname.Name
+	var parent hostname.Name
 	glue := true
 	setBool(c, "glue", &glue)
-	if set(c, "parent", &parent, dnsname.Parse); c.err != nil {
+	if set(c, "parent", &parent, hostname.Parse); c.err != nil {
 		return nil, c.err
 	}
 	zones, err := b.registry.DelegatedZones(ctx, get[string](c, "pool"))

@@ -7,7 +7,7 @@ import (
 	"github.com/openbao/openbao/sdk/v2/framework"
 	"github.com/openbao/openbao/sdk/v2/logical"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/feed"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/feedlog"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/servers"
 )
 
@@ -70,7 +70,7 @@ func (b *backend) readFeed(ctx context.Context, c *call) (*logical.Response, err
 	if err := b.servers.Poll(ctx, &page, report); err != nil {
 		return nil, err
 	}
-	data := map[string]any{"format": feed.Format, "version": page.Version, "more": page.More, "time": page.Time.Format(time.RFC3339Nano)}
+	data := map[string]any{"format": feedlog.Format, "version": page.Version, "more": page.More, "time": page.Time.Format(time.RFC3339Nano)}
 	if page.Reset != "" {
 		data["reset"] = string(page.Reset)
 	}

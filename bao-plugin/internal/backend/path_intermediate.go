@@ -8,8 +8,8 @@ import (
 	"github.com/openbao/openbao/sdk/v2/framework"
 	"github.com/openbao/openbao/sdk/v2/logical"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/authority"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/ca"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/issuers"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/pemfile"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 )
@@ -75,10 +75,10 @@ func (b *backend) setSigned(ctx context.Context, c *call) (*logical.Response, er
 	if err != nil {
 		return nil, err
 	}
-	return newIssuerResponse(authority.Issuer{Issuer: issuer, Active: true}, config), nil
+	return newIssuerResponse(issuers.Issuer{Issuer: issuer, Active: true}, config), nil
 }
 
-func newIssuerResponse(issuer authority.Issuer, config site.Config) *logical.Response {
+func newIssuerResponse(issuer issuers.Issuer, config site.Config) *logical.Response {
 	response := &logical.Response{
 		Data:     map[string]any{"issuer_id": issuer.ID, "ca_chain": issuer.PEM, "expiration": issuer.NotAfter.Unix()},
 		Warnings: config.URLWarnings(),

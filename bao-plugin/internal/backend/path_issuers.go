@@ -6,7 +6,7 @@ import (
 	"github.com/openbao/openbao/sdk/v2/framework"
 	"github.com/openbao/openbao/sdk/v2/logical"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/authority"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/issuers"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/profile"
 )
 
@@ -99,7 +99,7 @@ func (b *backend) readIssuer(ctx context.Context, c *call) (*logical.Response, e
 	return &logical.Response{Data: data}, nil
 }
 
-func issuerSummary(issuer authority.Issuer) map[string]any {
+func issuerSummary(issuer issuers.Issuer) map[string]any {
 	own := issuer.Chain[0]
 	return map[string]any{
 		"issuer_id":     issuer.ID,

@@ -9,8 +9,8 @@ import (
 	"github.com/openbao/openbao/sdk/v2/framework"
 	"github.com/openbao/openbao/sdk/v2/logical"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/registry"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/tenancy"
 )
 
 const (
@@ -62,7 +62,7 @@ func (b *backend) keyRoutes() []route {
 			segments:   d.segments,
 			synopsis:   "A tenant's TSIG keys.",
 			help:       "Lists the names of the keys, in pages. Keys from creds are not among them.",
-			operations: listing("List a tenant's keys.", b.namesWithin(d, (*registry.Scope).KeyNames)),
+			operations: listing("List a tenant's keys.", b.namesWithin(d, (*tenancy.Scope).KeyNames)),
 		}, route{
 			pattern:  d.pattern + "/keys/" + segment("key"),
 			name:     d.name + "-key",
@@ -93,7 +93,7 @@ func (b *backend) keyRoutes() []route {
 
 // withKey is within for a path that names a key.
 func (b *backend) withKey(d door, handle scopedHandler) handler {
-	return b.within(d, func(ctx context.Context, c *call, scope *registry.Scope) (*logical.Response, error) {
+	return b.within(d, func(ctx context.Context, c *call, scope *tenancy.Scope) (*logical.Response, error) {
 		if err := site.CheckName("key", get[string](c, "key")); err != nil {
 			return nil, err
 		}
@@ -101,7 +101,7 @@ func (b *backend) withKey(d door, handle scopedHandler) handler {
 	})
 }
 
-func (b *backend) readKey(ctx context.Context, c *call, scope *registry.Scope) (*logical.Response, error) {
+func (b *backend) readKey(ctx context.Context, c *call, scope *tenancy.Scope) (*logical.Response, error) {
 	key, err := scope.Key(ctx, get[string](c, "key"))
 	if err != nil {
 		return nil, err
@@ -109,7 +109,7 @@ func (b *backend) readKey(ctx context.Context, c *call, scope *registry.Scope) (
 	return b.keyResponse(ctx, scope.Tenant, key)
 }
 
-func (b *backend) writeKey(ctx context.Context, c *call, scope *registry.Scope) (*logical.Response, error) {
+func (b *backend) writeKey(ctx context.Context, c *call, scope *tenancy.Scope) (*logical.Response, error) {
 	restore, err := b.servers.LastRestore(ctx)
 	if err != nil {
 		return nil, err
@@ -146,11 +146,11 @@ func setReach(c *call, tenant site.Tenant, key *site.Key) {
 	set(c, "pool", &key.Pool, verbatim)
 }
 
-func (b *backend) deleteKey(ctx context.Context, c *call, scope *registry.Scope) (*logical.Response, error) {
+func (b *backend) deleteKey(ctx context.Context, c *call, scope *tenancy.Scope) (*logical.Response, error) {
 	return nil, b.registry.DeleteKey(ctx, scope.Tenant.Name, get[string](c, "key"))
 }
 
-func (b *backend) rotateKey(ctx context.Context, c *call, scope *registry.Scope) (*logical.Response, error) {
+func (b *backend) rotateKey(ctx context.Context, c *call, scope *tenancy.Scope) (*logical.Response, error) {
 	key, err := scope.ChangeKey(ctx, get[string](c, "key"), func(key *site.Key, now time.Time) error {
 		return rotate(c, &key.TSIG, now)
 	})

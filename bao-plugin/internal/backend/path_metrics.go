@@ -8,7 +8,7 @@ import (
 
 	"github.com/openbao/openbao/sdk/v2/logical"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/inventory"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/certificates"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/revocation"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 )
@@ -81,7 +81,7 @@ func (b *backend) restoredGauge(ctx context.Context) (*gauge, error) {
 	return restored, nil
 }
 
-func (b *backend) tenantGauges(ctx context.Context, summaries inventory.Summaries) ([]*gauge, error) {
+func (b *backend) tenantGauges(ctx context.Context, summaries certificates.Summaries) ([]*gauge, error) {
 	tenants, err := b.registry.Living(ctx)
 	if err != nil {
 		return nil, err
@@ -97,9 +97,9 @@ func (b *backend) tenantGauges(ctx context.Context, summaries inventory.Summarie
 		if sum.Soonest != 0 {
 			soonest.add(sum.Soonest, "tenant=%q", tenant.Name)
 		}
-		certs.add(int64(sum.Valid), "tenant=%q,state=%q", tenant.Name, inventory.Valid)
-		certs.add(int64(sum.Revoked), "tenant=%q,state=%q", tenant.Name, inventory.Revoked)
-		certs.add(int64(sum.Expired), "tenant=%q,state=%q", tenant.Name, inventory.Expired)
+		certs.add(int64(sum.Valid), "tenant=%q,state=%q", tenant.Name, certificates.Valid)
+		certs.add(int64(sum.Revoked), "tenant=%q,state=%q", tenant.Name, certificates.Revoked)
+		certs.add(int64(sum.Expired), "tenant=%q,state=%q", tenant.Name, certificates.Expired)
 		if tenant.MaxCerts > 0 {
 			limit.add(int64(tenant.MaxCerts), "tenant=%q", tenant.Name)
 		}
@@ -107,7 +107,7 @@ func (b *backend) tenantGauges(ctx context.Context, summaries inventory.Summarie
 	return []*gauge{count, soonest, certs, limit}, nil
 }
 
-func (b *backend) issuerGauges(ctx context.Context, summaries inventory.Summaries) ([]*gauge, error) {
+func (b *backend) issuerGauges(ctx context.Context, summaries certificates.Summaries) ([]*gauge, error) {
 	issuers, err := b.authority.Issuers(ctx)
 	if err != nil {
 		return nil, err

@@ -8,9 +8,9 @@ import (
 	"github.com/openbao/openbao/sdk/v2/logical"
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/network"
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/registry"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/secondary"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/tenancy"
 )
 
 var (
@@ -43,7 +43,7 @@ type peerOwner struct {
 	list         func(context.Context, *call) ([]string, error)
 	read, delete handler
 	// change edits the peer. create says whether it may be a new one.
-	change func(ctx context.Context, c *call, create bool, edit registry.PeerEdit) (*logical.Response, error)
+	change func(ctx context.Context, c *call, create bool, edit tenancy.PeerEdit) (*logical.Response, error)
 }
 
 func (b *backend) peerRoutes() []route {
@@ -103,7 +103,7 @@ func (b *backend) poolAsOwner() peerOwner {
 		delete: func(ctx context.Context, c *call) (*logical.Response, error) {
 			return nil, b.registry.DeletePoolPeer(ctx, get[string](c, "pool"), get[string](c, "peer"))
 		},
-		change: func(ctx context.Context, c *call, create bool, edit registry.PeerEdit) (*logical.Response, error) {
+		change: func(ctx context.Context, c *call, create bool, edit tenancy.PeerEdit) (*logical.Response, error) {
 			return peerResponse(b.registry.WritePoolPeer(ctx, get[string](c, "pool"), get[string](c, "peer"), create, edit))
 		},
 	}
@@ -113,15 +113,15 @@ func (b *backend) tenantAsOwner(d door) peerOwner {
 	owner := peerOwner{
 		pattern: d.pattern, name: d.name, segments: d.segments,
 		takes: peerAddress.with(peerPool), withheld: peerImport, reach: "a tenant's zones",
-		list: b.namesWithin(d, (*registry.Scope).PeerNames),
-		read: b.within(d, func(ctx context.Context, c *call, scope *registry.Scope) (*logical.Response, error) {
+		list: b.namesWithin(d, (*tenancy.Scope).PeerNames),
+		read: b.within(d, func(ctx context.Context, c *call, scope *tenancy.Scope) (*logical.Response, error) {
 			return peerResponse(scope.Peer(ctx, get[string](c, "peer")))
 		}),
-		delete: b.within(d, func(ctx context.Context, c *call, scope *registry.Scope) (*logical.Response, error) {
+		delete: b.within(d, func(ctx context.Context, c *call, scope *tenancy.Scope) (*logical.Response, error) {
 			return nil, scope.DeletePeer(ctx, get[string](c, "peer"))
 		}),
-		change: func(ctx context.Context, c *call, create bool, edit registry.PeerEdit) (*logical.Response, error) {
-			handle := b.within(d, func(ctx context.Context, c *call, scope *registry.Scope) (*logical.Response, error) {
+		change: func(ctx context.Context, c *call, create bool, edit tenancy.PeerEdit) (*logical.Response, error) {
+			handle := b.within(d, func(ctx context.Context, c *call, scope *tenancy.Scope) (*logical.Response, error) {
 				return peerResponse(scope.WritePeer(ctx, get[string](c, "peer"), create, func(peer *site.Peer, now time.Time) error {
 					set(c, "pool", &peer.Pool, verbatim)
 					err := edit(peer, now)

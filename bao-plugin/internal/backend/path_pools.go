@@ -7,7 +7,7 @@ import (
 	"github.com/openbao/openbao/sdk/v2/framework"
 	"github.com/openbao/openbao/sdk/v2/logical"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/dnsname"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/hostname"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/network"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 )
@@ -63,10 +63,10 @@ func (b *backend) readPool(ctx context.Context, c *call) (*logical.Response, err
 
 func (b *backend) writePool(ctx context.Context, c *call) (*logical.Response, error) {
 	pool, err := b.registry.WritePool(ctx, get[string](c, "pool"), func(pool *site.Pool) error {
-		setList(c, "nameservers", &pool.Nameservers, dnsname.Parse)
+		setList(c, "nameservers", &pool.Nameservers, hostname.Parse)
 		setList(c, "addresses", &pool.Addresses, network.ParseAddress)
 		set(c, "update_server", &pool.UpdateServer, network.ParseEndpoint)
-		set(c, "primary", &pool.Primary, dnsname.Parse)
+		set(c, "primary", &pool.Primary, hostname.Parse)
 		set(c, "hostmaster", &pool.Hostmaster, site.ParseMailbox)
 		setDuration(c, "ttl", &pool.TTL)
 		setDuration(c, "negative_ttl", &pool.NegativeTTL)

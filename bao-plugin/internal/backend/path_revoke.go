@@ -9,12 +9,12 @@ import (
 	"github.com/openbao/openbao/sdk/v2/framework"
 	"github.com/openbao/openbao/sdk/v2/logical"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/dnsname"
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/inventory"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/certificates"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/hostname"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/pemfile"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/registry"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/revocation"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/tenancy"
 )
 
 func (b *backend) revokeRoutes() []route {
@@ -90,7 +90,7 @@ func parseLeaf(text string) (*x509.Certificate, error) {
 	return leaves[0], nil
 }
 
-func (b *backend) revokeOwn(ctx context.Context, c *call, scope *registry.Scope) (*logical.Response, error) {
+func (b *backend) revokeOwn(ctx context.Context, c *call, scope *tenancy.Scope) (*logical.Response, error) {
 	if get[string](c, "name") != "" {
 		return b.revokeByName(ctx, c, scope)
 	}
@@ -106,7 +106,7 @@ func (b *backend) revokeOwn(ctx context.Context, c *call, scope *registry.Scope)
 	if err := scope.CheckRevoke(status.Leaf); err != nil {
 		return nil, err
 	}
-	order := inventory.Order{Leaf: status.Leaf, Issuer: status.Issuer, Reason: in.reason, Tenant: &scope.Tenant.ID}
+	order := certificates.Order{Leaf: status.Leaf, Issuer: status.Issuer, Reason: in.reason, Tenant: &scope.Tenant.ID}
 	if scope.Workload != nil {
 		order.Reaches = scope.Workload.Owns
 	}
@@ -114,12 +114,12 @@ func (b *backend) revokeOwn(ctx context.Context, c *call, scope *registry.Scope)
 }
 
 // revokeByName serves a workload too, which cannot list certificates to learn their serial numbers.
-func (b *backend) revokeByName(ctx context.Context, c *call, scope *registry.Scope) (*logical.Response, error) {
+func (b *backend) revokeByName(ctx context.Context, c *call, scope *tenancy.Scope) (*logical.Response, error) {
 	var (
-		host  dnsname.Host
-		order = inventory.Order{Tenant: &scope.Tenant.ID}
+		host  hostname.Host
+		order = certificates.Order{Tenant: &scope.Tenant.ID}
 	)
-	set(c, "name", &host, dnsname.ParseHost)
+	set(c, "name", &host, hostname.ParseHost)
 	set(c, "reason", &order.Reason, revocation.ParseReason)
 	switch {
 	case c.err != nil:
@@ -185,8 +185,8 @@ func (b *backend) revokeAny(ctx context.Context, c *call) (*logical.Response, er
 }
 
 // locate finds the issuer and the tenant of any certificate. If it is on record, the order has the stored one.
-func (b *backend) locate(ctx context.Context, in revokeInput) (order inventory.Order, err error) {
-	order = inventory.Order{Leaf: in.leaf, Reason: in.reason}
+func (b *backend) locate(ctx context.Context, in revokeInput) (order certificates.Order, err error) {
+	order = certificates.Order{Leaf: in.leaf, Reason: in.reason}
 	if in.leaf != nil {
 		if order.Issuer, err = b.signerOf(ctx, in.leaf); err != nil {
 			return order, err
@@ -233,14 +233,14 @@ func (b *backend) signerOf(ctx context.Context, leaf *x509.Certificate) (string,
 	return "", refusal.Invalid("certificate: none of the engine's issuers signed it: revoke it where it was issued, or import that CA at config/ca")
 }
 
-func (b *backend) revoke(ctx context.Context, order inventory.Order) (*logical.Response, error) {
+func (b *backend) revoke(ctx context.Context, order certificates.Order) (*logical.Response, error) {
 	outcome, err := b.inventory.Revoke(ctx, order)
 	if err != nil {
 		return nil, err
 	}
 	response := &logical.Response{Data: map[string]any{
 		"serial_number":   outcome.Serial.String(),
-		"state":           string(inventory.Revoked),
+		"state":           string(certificates.Revoked),
 		"revocation_time": outcome.At,
 		"reason":          outcome.Reason.String(),
 		"issuer_id":       order.Issuer,
@@ -250,7 +250,7 @@ func (b *backend) revoke(ctx context.Context, order inventory.Order) (*logical.R
 	return response, nil
 }
 
-func warnOfKey(response *logical.Response, order inventory.Order, outcome inventory.Outcome) {
+func warnOfKey(response *logical.Response, order certificates.Order, outcome certificates.Outcome) {
 	if outcome.Spared > 0 {
 		response.AddWarning(fmt.Sprintf("the key is also in certificates outside the caller's roles (%d), so it is not barred and those stay valid: have one of the tenant's administrators repeat this request", outcome.Spared))
 	}

@@ -9,8 +9,8 @@ import (
 	"github.com/tenantzone/tenantzone/api/rrtype"
 	"github.com/tenantzone/tenantzone/api/scope"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/registry"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/tenancy"
 )
 
 func (b *backend) roleRoutes() []route {
@@ -35,7 +35,7 @@ func (b *backend) roleRoutes() []route {
 			segments:   d.segments,
 			synopsis:   "A tenant's roles.",
 			help:       "Lists the names of the roles, in pages.",
-			operations: listing("List a tenant's roles.", b.namesWithin(d, (*registry.Scope).Roles)),
+			operations: listing("List a tenant's roles.", b.namesWithin(d, (*tenancy.Scope).Roles)),
 		}, route{
 			pattern:    d.pattern + "/roles/" + segment("role"),
 			name:       d.name + "-role",
@@ -48,7 +48,7 @@ func (b *backend) roleRoutes() []route {
 	return routes
 }
 
-func readRole(ctx context.Context, c *call, scope *registry.Scope) (*logical.Response, error) {
+func readRole(ctx context.Context, c *call, scope *tenancy.Scope) (*logical.Response, error) {
 	role, err := scope.Role(ctx, get[string](c, "role"))
 	if err != nil {
 		return nil, err

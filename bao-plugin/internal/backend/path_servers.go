@@ -7,8 +7,8 @@ import (
 	"github.com/openbao/openbao/sdk/v2/framework"
 	"github.com/openbao/openbao/sdk/v2/logical"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/registry"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/servers"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/tenancy"
 )
 
 func (b *backend) serverRoutes() []route {
@@ -121,7 +121,7 @@ func (b *backend) serverReport(ctx context.Context, server servers.Server) (map[
 }
 
 // pathOfKey returns the operator's path to a key or a peer. A key under a lease has none but the one that made it.
-func pathOfKey(owner registry.KeyOwner) string {
+func pathOfKey(owner tenancy.KeyOwner) string {
 	key, peer := owner.Key, owner.Peer
 	switch {
 	case key != nil && key.Leased():

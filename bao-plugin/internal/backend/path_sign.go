@@ -7,12 +7,12 @@ import (
 	"github.com/openbao/openbao/sdk/v2/logical"
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/ca"
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/dnsname"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/hostname"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/pemfile"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/profile"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/registry"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/tenancy"
 )
 
 func (b *backend) signRoutes() []route {
@@ -73,7 +73,7 @@ type obtained struct {
 }
 
 // obtain is the one way to a certificate, for sign and for ACME.
-func (b *backend) obtain(ctx context.Context, scope *registry.Scope, input profile.Input) (obtained, error) {
+func (b *backend) obtain(ctx context.Context, scope *tenancy.Scope, input profile.Input) (obtained, error) {
 	input.Workload = scope.Workload
 	issuer, err := b.authority.Active(ctx)
 	if err != nil {
@@ -87,7 +87,7 @@ func (b *backend) obtain(ctx context.Context, scope *registry.Scope, input profi
 	return obtained{cert, issuer, reused}, err
 }
 
-func (b *backend) sign(ctx context.Context, c *call, scope *registry.Scope) (*logical.Response, error) {
+func (b *backend) sign(ctx context.Context, c *call, scope *tenancy.Scope) (*logical.Response, error) {
 	input, err := signInput(c)
 	if err != nil {
 		return nil, err
@@ -127,7 +127,7 @@ func signInput(c *call) (profile.Input, error) {
 		IPSANs:     get[[]string](c, "ip_sans"),
 		Force:      get[bool](c, "force"),
 	}
-	set(c, "zone", &input.Zone, dnsname.Parse)
+	set(c, "zone", &input.Zone, hostname.Parse)
 	setDuration(c, "ttl", &input.TTL)
 	return input, c.err
 }

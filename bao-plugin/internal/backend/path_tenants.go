@@ -9,11 +9,11 @@ import (
 	"github.com/openbao/openbao/sdk/v2/framework"
 	"github.com/openbao/openbao/sdk/v2/logical"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/dnsname"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/hostname"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/network"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/registry"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/tenancy"
 )
 
 func (b *backend) tenantRoutes() []route {
@@ -89,7 +89,7 @@ func (b *backend) tenantRoutes() []route {
 	return slices.Concat(routes, b.roleRoutes(), b.zoneRoutes())
 }
 
-func readTenant(_ context.Context, _ *call, scope *registry.Scope) (*logical.Response, error) {
+func readTenant(_ context.Context, _ *call, scope *tenancy.Scope) (*logical.Response, error) {
 	return tenantResponse(scope.Tenant), nil
 }
 
@@ -99,7 +99,7 @@ var workloadsView = []string{
 	"allow_subdomains", "allow_wildcards", "allow_apex", "allow_ip_sans",
 }
 
-func (b *backend) readOwnTenant(ctx context.Context, _ *call, scope *registry.Scope) (*logical.Response, error) {
+func (b *backend) readOwnTenant(ctx context.Context, _ *call, scope *tenancy.Scope) (*logical.Response, error) {
 	response, roles := tenantResponse(scope.Tenant), map[string]map[string][]string{}
 	if scope.Workload != nil {
 		maps.DeleteFunc(response.Data, func(name string, _ any) bool { return !slices.Contains(workloadsView, name) })
@@ -144,7 +144,7 @@ func (b *backend) writeTenant(ctx context.Context, c *call) (*logical.Response, 
 		setOptionalNumber(c, "index", &tenant.Index)
 		setList(c, "networks", &tenant.Networks, network.ParseDelegable)
 		setPlacement(c, tenant)
-		setList(c, "allowed_zones", &tenant.AllowedZones, dnsname.Parse)
+		setList(c, "allowed_zones", &tenant.AllowedZones, hostname.Parse)
 		setList(c, "entity_ids", &tenant.EntityIDs, verbatim)
 		setList(c, "group_ids", &tenant.GroupIDs, verbatim)
 		setList(c, "allow_update_from", &tenant.AllowUpdateFrom, network.ParsePrefix)

@@ -7,10 +7,10 @@ import (
 	"github.com/openbao/openbao/sdk/v2/framework"
 	"github.com/openbao/openbao/sdk/v2/logical"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/dnsname"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/hostname"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/registry"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/tenancy"
 )
 
 func (b *backend) zoneRoutes() []route {
@@ -47,11 +47,11 @@ func (b *backend) zoneRoutes() []route {
 	return routes
 }
 
-func furtherZoneNames(scope *registry.Scope, _ context.Context) ([]string, error) {
+func furtherZoneNames(scope *tenancy.Scope, _ context.Context) ([]string, error) {
 	return texts(scope.Tenant.ForwardZones()[1:]), nil
 }
 
-func readZone(_ context.Context, c *call, scope *registry.Scope) (*logical.Response, error) {
+func readZone(_ context.Context, c *call, scope *tenancy.Scope) (*logical.Response, error) {
 	name, err := site.ParseZoneName(get[string](c, "zone"))
 	if err != nil {
 		return nil, err
@@ -62,14 +62,14 @@ func readZone(_ context.Context, c *call, scope *registry.Scope) (*logical.Respo
 	return zoneResponse(scope.Tenant, name), nil
 }
 
-type zoneChange func(context.Context, *call, registry.Actor, dnsname.Name) (*logical.Response, error)
+type zoneChange func(context.Context, *call, tenancy.Actor, hostname.Name) (*logical.Response, error)
 
 // changingZone admits the caller as within does, and then lets go of the tenant, which the change must have to itself.
 func (b *backend) changingZone(d door, change zoneChange) handler {
 	return func(ctx context.Context, c *call) (*logical.Response, error) {
-		var actor registry.Actor
-		scope, err := b.reach(ctx, c, d, func(ctx context.Context, tenant string, caller *site.Caller) (*registry.Scope, error) {
-			actor = registry.Actor{Tenant: tenant, Caller: caller}
+		var actor tenancy.Actor
+		scope, err := b.reach(ctx, c, d, func(ctx context.Context, tenant string, caller *site.Caller) (*tenancy.Scope, error) {
+			actor = tenancy.Actor{Tenant: tenant, Caller: caller}
 			return b.registry.Hold(ctx, tenant, caller)
 		})
 		if err != nil {
@@ -84,7 +84,7 @@ func (b *backend) changingZone(d door, change zoneChange) handler {
 	}
 }
 
-func (b *backend) writeZone(ctx context.Context, c *call, actor registry.Actor, name dnsname.Name) (*logical.Response, error) {
+func (b *backend) writeZone(ctx context.Context, c *call, actor tenancy.Actor, name hostname.Name) (*logical.Response, error) {
 	tenant, err := b.registry.WriteZone(ctx, actor, name, get[bool](c, "force"), func(zone *site.Zone) error {
 		setList(c, "pools", &zone.Pools, verbatim)
 		set(c, "description", &zone.Description, verbatim)
@@ -97,11 +97,11 @@ func (b *backend) writeZone(ctx context.Context, c *call, actor registry.Actor, 
 	return zoneResponse(tenant, name), nil
 }
 
-func (b *backend) deleteZone(ctx context.Context, _ *call, actor registry.Actor, name dnsname.Name) (*logical.Response, error) {
+func (b *backend) deleteZone(ctx context.Context, _ *call, actor tenancy.Actor, name hostname.Name) (*logical.Response, error) {
 	return nil, b.registry.DeleteZone(ctx, actor, name)
 }
 
-func zoneResponse(tenant site.Tenant, name dnsname.Name) *logical.Response {
+func zoneResponse(tenant site.Tenant, name hostname.Name) *logical.Response {
 	zone, _ := tenant.FurtherZone(name)
 	return &logical.Response{Data: map[string]any{
 		"name":        name.String(),

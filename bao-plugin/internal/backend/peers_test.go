@@ -9,7 +9,7 @@ import (
 	"github.com/openbao/openbao/sdk/v2/logical"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/feed"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/feedlog"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 )
 
@@ -61,7 +61,7 @@ func (s *peerSite) refuses(operation logical.Operation, path string, data body, 
 }
 
 // page comes from an engine that has only the storage to go by, and must be the running one's too.
-func (s *peerSite) page(pool, version string) feed.Page {
+func (s *peerSite) page(pool, version string) feedlog.Page {
 	s.Helper()
 	page, err := mount(s.T, s.storage, 0).registry.Feed(s.Context(), pool, version)
 	require.NoError(s, err)
@@ -122,7 +122,7 @@ func TestPeersAreBoundedAndWritingOneAgainChangesNothing(t *testing.T) {
 		version, before := s.page("default", "").Version, s.do(logical.ReadOperation, owner+"/peers/p00", nil)
 		require.Equal(t, before, s.write(owner+"/peers/p00", address))
 		idle := s.page("default", version)
-		want := feed.Page{Version: version, Time: idle.Time, Domain: idle.Domain, Pool: idle.Pool, PoolLife: idle.PoolLife}
+		want := feedlog.Page{Version: version, Time: idle.Time, Domain: idle.Domain, Pool: idle.Pool, PoolLife: idle.PoolLife}
 		require.Equal(t, want, idle)
 
 		s.do(logical.DeleteOperation, owner+"/peers/p01", nil)
@@ -216,7 +216,7 @@ func TestOnlyANoticeDeletesAPoolsPeer(t *testing.T) {
 	s.do(logical.DeleteOperation, path, nil)
 	unknown := s.page("edge", "").Peers
 	require.Len(t, unknown, 1)
-	require.Equal(t, feed.Peer{Name: "ns2", Key: feed.PeerKey{Name: "ns2.edge.pool.example.net."}, Life: feed.Life{DeletedAt: unknown[0].DeletedAt}}, unknown[0])
+	require.Equal(t, feedlog.Peer{Name: "ns2", Key: feedlog.PeerKey{Name: "ns2.edge.pool.example.net."}, Life: feedlog.Life{DeletedAt: unknown[0].DeletedAt}}, unknown[0])
 	require.NotZero(t, unknown[0].DeletedAt)
 
 	s.write("pools/edge", body{"nameservers": "ns.example.org", "addresses": "192.0.2.53"})

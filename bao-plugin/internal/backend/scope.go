@@ -8,8 +8,8 @@ import (
 	"github.com/openbao/openbao/sdk/v2/logical"
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/registry"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/tenancy"
 )
 
 // door is one of the ways that a path reaches a tenant.
@@ -33,7 +33,7 @@ var (
 	doors = []door{operatorDoor, selfDoor, asDoor}
 )
 
-type scopedHandler func(context.Context, *call, *registry.Scope) (*logical.Response, error)
+type scopedHandler func(context.Context, *call, *tenancy.Scope) (*logical.Response, error)
 
 // within runs a handler in the scope of the tenant that a door leads to. It refuses workloads.
 func (b *backend) within(d door, handle scopedHandler) handler {
@@ -45,7 +45,7 @@ func (b *backend) withinShare(d door, handle scopedHandler) handler {
 	return b.holding(d, b.registry.HoldShare, handle)
 }
 
-type holder func(ctx context.Context, tenant string, caller *site.Caller) (*registry.Scope, error)
+type holder func(ctx context.Context, tenant string, caller *site.Caller) (*tenancy.Scope, error)
 
 func (b *backend) holding(d door, hold holder, handle scopedHandler) handler {
 	return func(ctx context.Context, c *call) (*logical.Response, error) {
@@ -59,11 +59,11 @@ func (b *backend) holding(d door, hold holder, handle scopedHandler) handler {
 }
 
 // enter returns the scope that within would give a handler. The caller must release it.
-func (b *backend) enter(ctx context.Context, c *call, d door) (*registry.Scope, error) {
+func (b *backend) enter(ctx context.Context, c *call, d door) (*tenancy.Scope, error) {
 	return b.reach(ctx, c, d, b.registry.Hold)
 }
 
-func (b *backend) reach(ctx context.Context, c *call, d door, hold holder) (*registry.Scope, error) {
+func (b *backend) reach(ctx context.Context, c *call, d door, hold holder) (*tenancy.Scope, error) {
 	name := get[string](c, "tenant")
 	if !d.bound {
 		return hold(ctx, name, nil)
@@ -117,7 +117,7 @@ func (b *backend) identify(ctx context.Context, entityID string) (*site.Caller, 
 }
 
 // namesWithin is within for a listing.
-func (b *backend) namesWithin(d door, names func(*registry.Scope, context.Context) ([]string, error)) func(context.Context, *call) ([]string, error) {
+func (b *backend) namesWithin(d door, names func(*tenancy.Scope, context.Context) ([]string, error)) func(context.Context, *call) ([]string, error) {
 	return func(ctx context.Context, c *call) ([]string, error) {
 		scope, err := b.enter(ctx, c, d)
 		if err != nil {

@@ -7,11 +7,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/dnsname"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/hostname"
 )
 
 // Forbids returns the first certificate of the chain whose name constraints rule a name out, or nil.
-func (i *Issuer) Forbids(name dnsname.Name) *x509.Certificate {
+func (i *Issuer) Forbids(name hostname.Name) *x509.Certificate {
 	covers := func(constraint string) bool {
 		base, onlyBelow := splitConstraint(constraint)
 		return isBelow(name, base) || !onlyBelow && name.String() == base
@@ -20,12 +20,12 @@ func (i *Issuer) Forbids(name dnsname.Name) *x509.Certificate {
 }
 
 // ForbidsDomain is Forbids for all the names below a domain. A constraint that excludes only some of them passes.
-func (i *Issuer) ForbidsDomain(domain dnsname.Name) *x509.Certificate {
+func (i *Issuer) ForbidsDomain(domain hostname.Name) *x509.Certificate {
 	return i.forbidder(coversAllBelow(domain), coversAllBelow(domain))
 }
 
 // ForbidsWildcard is Forbids for *.<parent>. It is ruled out if any name that it matches is, which OpenSSL does not check.
-func (i *Issuer) ForbidsWildcard(parent dnsname.Name) *x509.Certificate {
+func (i *Issuer) ForbidsWildcard(parent hostname.Name) *x509.Certificate {
 	all := coversAllBelow(parent)
 	return i.forbidder(all, func(constraint string) bool {
 		_, above, _ := strings.Cut(strings.ToLower(constraint), ".")
@@ -62,7 +62,7 @@ func rulesOut[T any](permitted, excluded []T, permits, excludes func(T) bool) bo
 	return len(permitted) > 0 && !slices.ContainsFunc(permitted, permits) || slices.ContainsFunc(excluded, excludes)
 }
 
-func coversAllBelow(domain dnsname.Name) func(constraint string) bool {
+func coversAllBelow(domain hostname.Name) func(constraint string) bool {
 	return func(constraint string) bool {
 		base, _ := splitConstraint(constraint)
 		return isBelow(domain, base) || domain.String() == base
@@ -74,6 +74,6 @@ func splitConstraint(constraint string) (base string, onlyBelow bool) {
 	return strings.CutPrefix(strings.ToLower(constraint), ".")
 }
 
-func isBelow(name dnsname.Name, base string) bool {
+func isBelow(name hostname.Name, base string) bool {
 	return base == "" || strings.HasSuffix(name.String(), "."+base)
 }

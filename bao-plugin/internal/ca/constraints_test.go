@@ -8,12 +8,12 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/dnsname"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/hostname"
 )
 
 func TestAWildcardIsRuledOutIfAnyNameThatItMatchesIs(t *testing.T) {
 	forbids := func(cert *x509.Certificate) bool {
-		return (&Issuer{Chain: []*x509.Certificate{{}, cert}}).ForbidsWildcard(dnsname.Must("apps.example.net")) == cert
+		return (&Issuer{Chain: []*x509.Certificate{{}, cert}}).ForbidsWildcard(hostname.Must("apps.example.net")) == cert
 	}
 	for excluded, want := range map[string]bool{
 		"example.net": true, "apps.example.net": true, ".apps.example.net": true, "Admin.APPS.example.net": true,

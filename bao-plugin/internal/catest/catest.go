@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/ca"
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/dnsname"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/hostname"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/pemfile"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 )
@@ -24,7 +24,7 @@ var Now = time.Date(2026, 3, 1, 10, 0, 0, 0, time.UTC)
 func Site(t testing.TB) (site.Config, site.Tenant) {
 	t.Helper()
 	config := site.DefaultConfig()
-	config.Domain, config.Organization, config.Site = dnsname.Must("example.net"), "Example", "Mobile"
+	config.Domain, config.Organization, config.Site = hostname.Must("example.net"), "Example", "Mobile"
 	tenant := site.NewTenant("tdemo")
 	require.NoError(t, tenant.Resolve(config))
 	return config, tenant

@@ -5,7 +5,7 @@ package delegation
 import (
 	"slices"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/dnsname"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/hostname"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/network"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 )
@@ -14,16 +14,16 @@ const banner = "Tenant zones, from the engine's delegations path. Read it again 
 
 // Zone is a zone and the pool that serves it.
 type Zone struct {
-	Name dnsname.Name
+	Name hostname.Name
 	Pool site.Pool
 	// Inside is the tenant's nearest zone above this one, if there is any.
-	Inside dnsname.Name
+	Inside hostname.Name
 	// Automatic is whether the DNS servers delegate the zone from Inside by themselves.
 	Automatic bool
 }
 
 // Below returns the zones below parent, or all of them if it is no name.
-func Below(zones []Zone, parent dnsname.Name) []Zone {
+func Below(zones []Zone, parent hostname.Name) []Zone {
 	return slices.DeleteFunc(slices.Clone(zones), func(zone Zone) bool { return !parent.IsZero() && zone.Name.Below(parent) < 1 })
 }
 

@@ -7,13 +7,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/dnsname"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/hostname"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 )
 
 // Records returns the NS records for a parent zone, in zone-file syntax, and what the operator must know of them. If
 // parent is no name it covers all parents, in groups. With glue it adds the addresses of name servers inside the parent.
-func Records(zones []Zone, parent dnsname.Name, glue bool) (text string, warnings []string) {
+func Records(zones []Zone, parent hostname.Name, glue bool) (text string, warnings []string) {
 	groups := map[string][]Zone{}
 	for _, zone := range zones {
 		// The engine does not know where the site's own zones are cut, so it groups by the name one label up.

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/dnsname"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/hostname"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
 )
 
@@ -49,7 +49,7 @@ func ParseEndpoint(text string) (Endpoint, error) {
 		return ParseAddress(text)
 	}
 	host, portText, hasPort := strings.Cut(text, ":")
-	name, err := dnsname.Parse(host)
+	name, err := hostname.Parse(host)
 	if err != nil {
 		return Endpoint{}, err
 	}

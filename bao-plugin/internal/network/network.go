@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/dnsname"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/hostname"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
 )
 
@@ -65,7 +65,7 @@ func Subnet(network netip.Prefix, length, index int) (netip.Prefix, error) {
 
 // ReverseZones returns the zones that cover exactly a prefix from ParseDelegable or Subnet. They are cut at the next
 // octet (RFC 1035 section 3.5) or nibble (RFC 3596 section 2.5).
-func ReverseZones(prefix netip.Prefix) []dnsname.Name {
+func ReverseZones(prefix netip.Prefix) []hostname.Name {
 	width, base, parent := 8, 10, "in-addr.arpa"
 	digits := prefix.Addr().AsSlice()
 	if prefix.Addr().Is6() {
@@ -79,16 +79,16 @@ func ReverseZones(prefix netip.Prefix) []dnsname.Name {
 	for _, digit := range digits[:labels-1] {
 		parent = strconv.FormatInt(int64(digit), base) + "." + parent
 	}
-	zones := make([]dnsname.Name, 1<<(labels*width-prefix.Bits()))
+	zones := make([]hostname.Name, 1<<(labels*width-prefix.Bits()))
 	for i := range zones {
-		zones[i] = dnsname.Must(strconv.FormatInt(int64(digits[labels-1])+int64(i), base) + "." + parent)
+		zones[i] = hostname.Must(strconv.FormatInt(int64(digits[labels-1])+int64(i), base) + "." + parent)
 	}
 	return zones
 }
 
 // IsReverse reports whether a name lies in, or holds, one of the reverse trees.
-func IsReverse(name dnsname.Name) bool {
-	return name.String() == "arpa" || name.Within(dnsname.Must("in-addr.arpa")) || name.Within(dnsname.Must("ip6.arpa"))
+func IsReverse(name hostname.Name) bool {
+	return name.String() == "arpa" || name.Within(hostname.Must("in-addr.arpa")) || name.Within(hostname.Must("ip6.arpa"))
 }
 
 func looksLikeAddress(text string) bool {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/dnsname"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/hostname"
 )
 
 func TestReverseZonesAreCutAtTheNextOctetOrNibble(t *testing.T) {
@@ -48,8 +48,8 @@ func FuzzNetworksOverlapExactlyWhenTheirZonesDo(f *testing.F) {
 			return
 		}
 		others := ReverseZones(b)
-		require.Equal(t, a.Overlaps(b), slices.ContainsFunc(ReverseZones(a), func(zone dnsname.Name) bool {
-			return slices.ContainsFunc(others, func(other dnsname.Name) bool { return zone.Within(other) || other.Within(zone) })
+		require.Equal(t, a.Overlaps(b), slices.ContainsFunc(ReverseZones(a), func(zone hostname.Name) bool {
+			return slices.ContainsFunc(others, func(other hostname.Name) bool { return zone.Within(other) || other.Within(zone) })
 		}))
 	})
 }

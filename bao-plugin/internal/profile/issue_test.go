@@ -9,9 +9,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/catest"
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/dnsname"
 	"github.com/tenantzone/tenantzone/api/scope"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/catest"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/hostname"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 )
 
@@ -62,7 +62,7 @@ func TestAWrongTenantRecordGetsNoNameOfTheSite(t *testing.T) {
 	config, tenant := catest.Site(t)
 	tenant.OptIns = allOptIns
 	for _, c := range [][2]string{{"example.net", "bao"}, {"tdemo.example.org", "bao"}, {"example.net", "@"}, {"example.net", "*"}, {"bao.example.net", "@"}} {
-		tenant.Zone = dnsname.Must(c[0])
+		tenant.Zone = hostname.Must(c[0])
 		request, err := Validate(Input{CSR: catest.CSR(t), Labels: []string{c[1]}}, config, tenant, catest.Issuer(t))
 		require.NoError(t, err)
 		_, err = request.Issue(catest.Now)

@@ -8,7 +8,7 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/dnsname"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/hostname"
 )
 
 func (r *Request) lastCheck(leaf *x509.Certificate) error {
@@ -39,7 +39,7 @@ func (r *Request) lastCheck(leaf *x509.Certificate) error {
 }
 
 func (r *Request) lastCheckName(text string) error {
-	host, err := dnsname.ParseHost(text)
+	host, err := hostname.ParseHost(text)
 	if err != nil || host.String() != text {
 		return fmt.Errorf("%q is not a host name in lower case", text)
 	}
@@ -50,7 +50,7 @@ func (r *Request) lastCheckName(text string) error {
 	}
 	isApex := text == apex.String()
 	// An entry is checked anew too. One that passes shares no name with the domain.
-	granted := slices.ContainsFunc(r.tenant.AllowedZones, func(entry dnsname.Name) bool {
+	granted := slices.ContainsFunc(r.tenant.AllowedZones, func(entry hostname.Name) bool {
 		return host.Below(entry) >= 0 && r.config.CheckGrant(entry) == nil
 	})
 	switch depth := r.tenant.Depth(host); {

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/ca"
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/dnsname"
 	"github.com/tenantzone/tenantzone/api/scope"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/ca"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/hostname"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 )
@@ -35,10 +35,10 @@ func (r *Request) chooseNames(in Input) error {
 	case len(in.Labels) > 0 && len(fullNames) > 0:
 		return refusal.Invalid("both labels and common_name or alt_names were sent: send labels alone, or full names alone")
 	case len(in.Labels) > 0:
-		inZone := func(label string) (dnsname.Host, error) { return r.fromLabel(label, zone) }
+		inZone := func(label string) (hostname.Host, error) { return r.fromLabel(label, zone) }
 		r.names, err = collect("labels", in.Labels, inZone, r.checkHost)
 	case len(fullNames) > 0:
-		r.names, err = collect("common_name or alt_names", fullNames, dnsname.ParseHost, r.checkHost)
+		r.names, err = collect("common_name or alt_names", fullNames, hostname.ParseHost, r.checkHost)
 	case len(in.IPSANs) == 0:
 		return refusal.Invalid("no name was asked for, and names in the CSR are not read: send labels, such as labels=api for api.%s", zone)
 	}
@@ -78,24 +78,24 @@ func collect[T comparable](field string, texts []string, parse func(string) (T, 
 	return values, nil
 }
 
-func (r *Request) fromLabel(label string, zone dnsname.Name) (dnsname.Host, error) {
+func (r *Request) fromLabel(label string, zone hostname.Name) (hostname.Host, error) {
 	if label == apexLabel {
-		return dnsname.Host{Base: zone}, nil
+		return hostname.Host{Base: zone}, nil
 	}
 	if _, err := netip.ParseAddr(label); err == nil {
-		return dnsname.Host{}, refusal.Invalid("%s is an IP address: send it in ip_sans", refusal.Quote(label))
+		return hostname.Host{}, refusal.Invalid("%s is an IP address: send it in ip_sans", refusal.Quote(label))
 	}
-	full, err := dnsname.ParseHost(label)
+	full, err := hostname.ParseHost(label)
 	// A zone of one label is left out, because it is as likely to be meant as a label.
-	holds := func(z dnsname.Name) bool { return strings.Contains(z.String(), ".") && full.Base.Within(z) }
+	holds := func(z hostname.Name) bool { return strings.Contains(z.String(), ".") && full.Base.Within(z) }
 	if strings.HasSuffix(label, ".") || err == nil && (full.Base.Within(r.config.Domain) || slices.ContainsFunc(r.tenant.ForwardZones(), holds)) {
-		return dnsname.Host{}, refusal.Invalid("%s looks like a full name, and would have %s added to it: send only the part before the zone, such as api", refusal.Quote(label), zone)
+		return hostname.Host{}, refusal.Invalid("%s looks like a full name, and would have %s added to it: send only the part before the zone, such as api", refusal.Quote(label), zone)
 	}
-	return dnsname.ParseHost(label + "." + zone.String())
+	return hostname.ParseHost(label + "." + zone.String())
 }
 
 // checkHost is the one rule for labels and full names alike. A wildcard needs whatever the names that it matches need.
-func (r *Request) checkHost(host dnsname.Host) error {
+func (r *Request) checkHost(host hostname.Host) error {
 	tenant, depth := r.tenant, r.tenant.Depth(host)
 	deep := "is more than one label below the tenant's zone"
 	if host.Below(tenant.Zone) < 0 {
@@ -156,7 +156,7 @@ func (r *Request) checkShare(wanted fmt.Stringer, pattern scope.Pattern) error {
 }
 
 // forbidder returns the certificate of the chain whose name constraints rule a host out, or nil.
-func (r *Request) forbidder(host dnsname.Host) *x509.Certificate {
+func (r *Request) forbidder(host hostname.Host) *x509.Certificate {
 	if host.Wildcard {
 		return r.issuer.ForbidsWildcard(host.Base)
 	}

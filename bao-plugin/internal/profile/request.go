@@ -16,9 +16,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/ca"
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/dnsname"
 	"github.com/tenantzone/tenantzone/api/scope"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/ca"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/hostname"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/pemfile"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
@@ -44,7 +44,7 @@ type Input struct {
 	AltNames   []string
 	IPSANs     []string
 	// Zone is the forward zone that Labels are in. No name means the tenant's own.
-	Zone dnsname.Name
+	Zone hostname.Name
 	// TTL is 0 for the longest lifetime.
 	TTL   time.Duration
 	Force bool
@@ -61,7 +61,7 @@ type Request struct {
 	issuer    *ca.Issuer
 	key       crypto.PublicKey
 	keyID     []byte
-	names     []dnsname.Host
+	names     []hostname.Host
 	addresses []netip.Addr
 	askedTTL  time.Duration
 	ttl       time.Duration

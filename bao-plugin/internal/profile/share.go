@@ -3,9 +3,9 @@ package profile
 import (
 	"crypto/x509"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/ca"
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/dnsname"
 	"github.com/tenantzone/tenantzone/api/scope"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/ca"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/hostname"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 )
 
@@ -33,7 +33,7 @@ func NewScreen(share Share, config site.Config, tenant site.Tenant, issuer *ca.I
 
 // Name refuses a full name that Validate would.
 func (s *Screen) Name(text string) error {
-	host, err := dnsname.ParseHost(text)
+	host, err := hostname.ParseHost(text)
 	if err != nil {
 		return err
 	}

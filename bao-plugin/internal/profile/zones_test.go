@@ -10,7 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/catest"
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/dnsname"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/hostname"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 )
 
@@ -33,13 +33,13 @@ func TestNoZoneThatATenantMakesWidensItsGrant(t *testing.T) {
 		tenant.OptIns = site.OptIns{AllowSubdomains: rapid.Bool().Draw(t, "deep"), AllowWildcards: rapid.Bool().Draw(t, "wild"), AllowApex: rapid.Bool().Draw(t, "apex")}
 		grants := rapid.SliceOfN(rapid.SampledFrom(zones[8:12]), 0, 3).Draw(t, "allowed_zones")
 		for _, entry := range grants {
-			tenant.AllowedZones = append(tenant.AllowedZones, dnsname.Must(entry))
+			tenant.AllowedZones = append(tenant.AllowedZones, hostname.Must(entry))
 		}
 		held := []string{"tdemo.example.net"}
 		grants = append(grants, held[0])
 		for _, zone := range rapid.SliceOfN(rapid.SampledFrom(zones), 4, 12).Draw(t, "zones") {
 			may := zone != held[0] && slices.ContainsFunc(grants, func(grant string) bool { return under(zone, grant) })
-			require.Equal(t, may, tenant.PutZone(site.Zone{Name: dnsname.Must(zone)}) == nil, zone)
+			require.Equal(t, may, tenant.PutZone(site.Zone{Name: hostname.Must(zone)}) == nil, zone)
 			if may {
 				held = append(held, zone)
 			}
@@ -58,7 +58,7 @@ func TestNoZoneThatATenantMakesWidensItsGrant(t *testing.T) {
 				if allowed {
 					require.NoError(t, request.lastCheckName(name))
 				}
-				_, err = Validate(Input{CSR: csr, Labels: []string{label}, Zone: dnsname.Must(zone)}, config, tenant, issuer)
+				_, err = Validate(Input{CSR: csr, Labels: []string{label}, Zone: hostname.Must(zone)}, config, tenant, issuer)
 				require.Equal(t, allowed && slices.Contains(held, zone), err == nil, "%s in %s: %v", label, zone, err)
 			}
 		}
@@ -72,7 +72,7 @@ func TestAWrongEntryInATenantsRecordGetsNoNameOfTheSiteOrAnotherTenant(t *testin
 	for name, entry := range map[string]string{
 		"bao.example.net": "example.net", "example.net": "net", "*.net": "net", "api.other.example.net": "other.example.net",
 	} {
-		tenant.AllowedZones, tenant.FurtherZones = []dnsname.Name{dnsname.Must(entry)}, []site.Zone{{Name: dnsname.Must(entry)}}
+		tenant.AllowedZones, tenant.FurtherZones = []hostname.Name{hostname.Must(entry)}, []site.Zone{{Name: hostname.Must(entry)}}
 		request, err := Validate(Input{CSR: catest.CSR(t), CommonName: name}, config, tenant, catest.Issuer(t))
 		require.NoError(t, err)
 		_, err = request.Issue(catest.Now)

@@ -6,7 +6,7 @@ import (
 	"net/netip"
 	"strings"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/dnsname"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/hostname"
 )
 
 // longestFile leaves room for what BIND adds to a file's name, within the usual limit of 255 bytes.
@@ -55,7 +55,7 @@ func (s Setup) bindAccess() []string {
 	}
 }
 
-func fileName(zone dnsname.Name) string {
+func fileName(zone hostname.Name) string {
 	if len(zone.String()) > longestFile {
 		return fmt.Sprintf("%x.db", sha256.Sum256([]byte(zone.String())))
 	}

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"net/netip"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/dnsname"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/hostname"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/network"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 )
@@ -16,7 +16,7 @@ type Setup struct {
 	Peer    site.Peer
 	Primary network.Endpoint
 	// Zones is a tenant's zones or, for a pool's peer, the catalog alone.
-	Zones []dnsname.Name
+	Zones []hostname.Name
 	// Suspension is why the peer may not transfer. Primary and Zones are then empty.
 	Suspension error
 }

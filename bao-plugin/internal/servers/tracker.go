@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/feed"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/feedlog"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/store"
 )
 
@@ -109,7 +109,7 @@ func load(ctx context.Context, storage store.Storage) (*state, error) {
 // A write that fails is no error: the page may revoke a key, so it goes out with the mark and the stamp as they were,
 // and the next poll tries again. A failure to load is one, because a page that wrongly lacks the mark would let an
 // empty store answer for the pool.
-func (t *Tracker) Poll(ctx context.Context, page *feed.Page, report Report) error {
+func (t *Tracker) Poll(ctx context.Context, page *feedlog.Page, report Report) error {
 	if page.Pool == nil {
 		// The server keeps its stamp, and so can show what was lost once the pool has been written again.
 		page.Stamp = report.Stamp
@@ -145,7 +145,7 @@ func (s *state) pool(name string, life uint64) *poolState {
 	return known
 }
 
-func (t *Tracker) takeReport(ctx context.Context, pool *poolState, page feed.Page, report Report) error {
+func (t *Tracker) takeReport(ctx context.Context, pool *poolState, page feedlog.Page, report Report) error {
 	if pool.Life != page.PoolLife {
 		return nil // The pool was deleted and made again after this page was.
 	}
@@ -158,7 +158,7 @@ func (t *Tracker) takeReport(ctx context.Context, pool *poolState, page feed.Pag
 }
 
 // savePool stores a pool with a mark, and only then gives it that mark in memory.
-func (t *Tracker) savePool(ctx context.Context, name string, pool *poolState, mark feed.Mark) error {
+func (t *Tracker) savePool(ctx context.Context, name string, pool *poolState, mark feedlog.Mark) error {
 	next := pool.Pool
 	next.Mark = mark
 	err := store.Put(ctx, t.storage, poolsPrefix+name, &next)
@@ -171,7 +171,7 @@ func (t *Tracker) savePool(ctx context.Context, name string, pool *poolState, ma
 }
 
 // takeStamp looks for signs of a restore in a poll, and stores a new stamp if one is due.
-func (t *Tracker) takeStamp(ctx context.Context, s *state, page feed.Page, report Report) error {
+func (t *Tracker) takeStamp(ctx context.Context, s *state, page feedlog.Page, report Report) error {
 	t.lookForRestore(s, page, report)
 
 	// The count is read first, so that a write which ends meanwhile gets a stamp of its own.
@@ -188,7 +188,7 @@ func (t *Tracker) takeStamp(ctx context.Context, s *state, page feed.Page, repor
 	return nil
 }
 
-func (t *Tracker) lookForRestore(s *state, page feed.Page, report Report) {
+func (t *Tracker) lookForRestore(s *state, page feedlog.Page, report Report) {
 	seen := Restore{NoticedAt: page.Time, RestoredTo: s.loadedStamp, Server: report.Server}
 	gapStart, inGap := s.timeline.gapOf(report.Stamp)
 	switch {
@@ -196,7 +196,7 @@ func (t *Tracker) lookForRestore(s *state, page feed.Page, report Report) {
 		seen.RestoredTo, seen.LostUntil = gapStart, report.Stamp
 	case report.Stamp.After(s.timeline.Stamp):
 		seen.LostUntil = report.Stamp
-	case page.Reset != feed.ResetUnknown:
+	case page.Reset != feedlog.ResetUnknown:
 		return
 	}
 	old := s.timeline.Restore

@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/feed"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/feedlog"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/storetest"
 )
 
@@ -39,13 +39,13 @@ func (w *world) restore(snapshot map[string][]byte) {
 	w.restart()
 }
 
-func (w *world) poll(q query) feed.Page { return w.pollWithReset(q, "") }
+func (w *world) poll(q query) feedlog.Page { return w.pollWithReset(q, "") }
 
 // pollWithReset takes a second.
-func (w *world) pollWithReset(q query, reset feed.Reset) feed.Page {
+func (w *world) pollWithReset(q query, reset feedlog.Reset) feedlog.Page {
 	w.Helper()
 	w.clock = w.clock.Add(time.Second)
-	page := feed.Page{Time: w.clock, Reset: reset, Domain: "example.net.", Pool: &feed.Pool{Name: "default"}, PoolLife: w.life}
+	page := feedlog.Page{Time: w.clock, Reset: reset, Domain: "example.net.", Pool: &feedlog.Pool{Name: "default"}, PoolLife: w.life}
 	require.NoError(w, w.tracker.Poll(w.Context(), &page, q.report()))
 	return page
 }

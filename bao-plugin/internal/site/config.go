@@ -10,7 +10,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/dnsname"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/hostname"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/network"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
 )
@@ -23,7 +23,7 @@ const (
 
 // Config is the settings of one mount.
 type Config struct {
-	Domain             dnsname.Name  `json:"domain"`
+	Domain             hostname.Name `json:"domain"`
 	Organization       string        `json:"organization,omitempty"`
 	Site               string        `json:"site,omitempty"`
 	TenantNetwork      netip.Prefix  `json:"tenant_network,omitzero"`
@@ -104,7 +104,7 @@ func (c Config) CheckSameNumbering(old Config) error {
 
 // CheckName checks the name of a tenant, a pool or a key, which is one lower-case label.
 func CheckName(kind, name string) error {
-	label, err := dnsname.ParseLabel(name)
+	label, err := hostname.ParseLabel(name)
 	if err != nil {
 		return refusal.Invalid("a %s's name is one DNS label: %v", kind, err)
 	}

@@ -6,7 +6,7 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/dnsname"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/hostname"
 )
 
 // OptIns is how far the operator has widened the signing profile for a tenant.
@@ -20,7 +20,7 @@ type OptIns struct {
 // Depth returns how many labels a host lies below the name that the operator granted, which is the tenant's own zone or
 // the nearest entry of allowed_zones above it. So no zone that the tenant makes changes a depth. It returns 0 for a
 // granted name with no other above it, and -1 for a host in none of the tenant's forward zones.
-func (t Tenant) Depth(host dnsname.Host) int {
+func (t Tenant) Depth(host hostname.Host) int {
 	depth := host.Below(t.Zone)
 	if depth >= 0 || !slices.ContainsFunc(t.FurtherZones, func(zone Zone) bool { return host.Below(zone.Name) >= 0 }) {
 		return depth
@@ -35,7 +35,7 @@ func (t Tenant) Depth(host dnsname.Host) int {
 
 // NeedsSubdomains reports whether a host is too deep for a plain label. An entry of allowed_zones that lies deep below
 // another one is still an apex, for a tenant with allow_apex.
-func (t Tenant) NeedsSubdomains(host dnsname.Host) bool {
+func (t Tenant) NeedsSubdomains(host hostname.Host) bool {
 	isApex := t.AllowApex && !host.Wildcard && slices.Contains(t.AllowedZones, host.Base)
 	return t.Depth(host) > 1 && !isApex
 }
@@ -56,12 +56,12 @@ func (t Tenant) HasAddress(addr netip.Addr) bool {
 
 // Owns reports whether every name and address of a certificate is in the tenant's zones and networks.
 func (t Tenant) Owns(leaf *x509.Certificate) bool {
-	return allNames(leaf, func(host dnsname.Host) bool { return t.Depth(host) >= 0 }, t.HasAddress)
+	return allNames(leaf, func(host hostname.Host) bool { return t.Depth(host) >= 0 }, t.HasAddress)
 }
 
-func allNames(leaf *x509.Certificate, hasHost func(dnsname.Host) bool, hasAddress func(netip.Addr) bool) bool {
+func allNames(leaf *x509.Certificate, hasHost func(hostname.Host) bool, hasAddress func(netip.Addr) bool) bool {
 	return !slices.ContainsFunc(leaf.DNSNames, func(text string) bool {
-		host, err := dnsname.ParseHost(text)
+		host, err := hostname.ParseHost(text)
 		return err != nil || !hasHost(host)
 	}) && !slices.ContainsFunc(leaf.IPAddresses, func(ip net.IP) bool {
 		addr, ok := netip.AddrFromSlice(ip)

@@ -32,8 +32,8 @@ type Key struct {
 
 	// Names and Types allow all when they are empty. So a pattern stays when its zone goes, and then matches nothing.
 	Names    []scope.Entry `json:"names,omitempty"`
-	Types    []rrtype.Type    `json:"types,omitempty"`
-	Transfer bool               `json:"transfer"`
+	Types    []rrtype.Type `json:"types,omitempty"`
+	Transfer bool          `json:"transfer"`
 	// TransferGiven is whether somebody chose Transfer. If not, it follows the scope.
 	TransferGiven      bool          `json:"transfer_given,omitempty"`
 	ExpireRecordsAfter time.Duration `json:"expire_records_after,omitempty"`

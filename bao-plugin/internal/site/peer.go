@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/dnsname"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/hostname"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/network"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
 )
@@ -35,14 +35,14 @@ type Peer struct {
 }
 
 // PoolPeerKeyName returns the TSIG name of a pool's peer.
-func PoolPeerKeyName(domain dnsname.Name, pool, name string) (string, error) {
+func PoolPeerKeyName(domain hostname.Name, pool, name string) (string, error) {
 	if err := CheckName("pool", pool); err != nil {
 		return "", err
 	}
 	return peerKeyName(name, pool, poolKind, domain)
 }
 
-func peerKeyName(name, owner, kind string, domain dnsname.Name) (string, error) {
+func peerKeyName(name, owner, kind string, domain hostname.Name) (string, error) {
 	if err := CheckName("peer", name); err != nil {
 		return "", err
 	}
@@ -54,19 +54,19 @@ func peerKeyName(name, owner, kind string, domain dnsname.Name) (string, error) 
 }
 
 // IsPeerKeyName reports whether a TSIG name is one that a peer has, or could be given.
-func IsPeerKeyName(keyName string, domain dnsname.Name) bool {
+func IsPeerKeyName(keyName string, domain hostname.Name) bool {
 	labels := strings.SplitN(keyName, ".", 4)
 	return len(labels) == 4 && (labels[2] == poolKind || labels[2] == tenantKind) && labels[3] == domain.Absolute()
 }
 
 // NewPoolPeer returns a peer of a pool, with a new key and no address.
-func NewPoolPeer(domain dnsname.Name, pool, name string) (Peer, error) {
+func NewPoolPeer(domain hostname.Name, pool, name string) (Peer, error) {
 	keyName, err := PoolPeerKeyName(domain, pool, name)
 	return Peer{Name: name, Pool: pool, TSIG: newTSIG(keyName)}, err
 }
 
 // NewTenantPeer returns a peer of a tenant, with a new key and no address or pool.
-func NewTenantPeer(domain dnsname.Name, tenant Tenant, name string) (Peer, error) {
+func NewTenantPeer(domain hostname.Name, tenant Tenant, name string) (Peer, error) {
 	keyName, err := peerKeyName(name, tenant.Name, tenantKind, domain)
 	return Peer{Name: name, Tenant: tenant.Name, TenantID: tenant.ID, TSIG: newTSIG(keyName)}, err
 }

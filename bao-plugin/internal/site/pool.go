@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/dnsname"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/hostname"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/network"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
 )
@@ -25,8 +25,8 @@ const (
 // zero unless the operator set them, so that their defaults follow the other fields.
 type Pool struct {
 	Name         string             `json:"name"`
-	Nameservers  []dnsname.Name     `json:"nameservers"`
-	Primary      dnsname.Name       `json:"primary,omitzero"`
+	Nameservers  []hostname.Name    `json:"nameservers"`
+	Primary      hostname.Name      `json:"primary,omitzero"`
 	Addresses    []network.Endpoint `json:"addresses"`
 	UpdateServer network.Endpoint   `json:"update_server,omitzero"`
 	Hostmaster   Mailbox            `json:"hostmaster,omitzero"`
@@ -39,7 +39,7 @@ type Pool struct {
 	Attributes   map[string]string  `json:"attributes,omitempty"`
 
 	// CatalogZone is set by WithDefaults. It stays zero where the names of the pool and the domain leave no room for one.
-	CatalogZone dnsname.Name `json:"-"`
+	CatalogZone hostname.Name `json:"-"`
 }
 
 // NewPool returns a pool with the default timers.
@@ -77,24 +77,24 @@ func checkTimer(field string, value, least time.Duration) error {
 }
 
 // WithDefaults returns a checked pool with every field filled in.
-func (p Pool) WithDefaults(domain dnsname.Name) Pool {
+func (p Pool) WithDefaults(domain hostname.Name) Pool {
 	p.Primary = cmp.Or(p.Primary, p.Nameservers[0])
 	p.UpdateServer = cmp.Or(p.UpdateServer, p.Addresses[0])
 	p.Hostmaster = cmp.Or(p.Hostmaster, Mailbox{"hostmaster", domain})
 	catalog := p.Name + "." + domain.String() + ".catalog.invalid"
-	if _, err := dnsname.Parse(catalogMember + catalog); err == nil {
-		p.CatalogZone = dnsname.Must(catalog)
+	if _, err := hostname.Parse(catalogMember + catalog); err == nil {
+		p.CatalogZone = hostname.Must(catalog)
 	}
 	return p
 }
 
 // Hosts returns the names of the pool's servers. A tenant that held one could pose as the pool.
-func (p Pool) Hosts() []dnsname.Name {
+func (p Pool) Hosts() []hostname.Name {
 	hosts := slices.Clone(p.Nameservers)
 	if !p.Primary.IsZero() {
 		hosts = append(hosts, p.Primary)
 	}
-	if name, err := dnsname.Parse(p.UpdateServer.Host); err == nil {
+	if name, err := hostname.Parse(p.UpdateServer.Host); err == nil {
 		hosts = append(hosts, name)
 	}
 	return hosts
@@ -102,8 +102,8 @@ func (p Pool) Hosts() []dnsname.Name {
 
 // Mailbox is the contact in an SOA record.
 type Mailbox struct {
-	Local  string       `json:"local"`
-	Domain dnsname.Name `json:"domain"`
+	Local  string        `json:"local"`
+	Domain hostname.Name `json:"domain"`
 }
 
 var (
@@ -120,7 +120,7 @@ func ParseMailbox(text string) (Mailbox, error) {
 	if parts == nil {
 		return Mailbox{}, refusal.Invalid("%s is not a mailbox: write it like hostmaster@example.net", refusal.Quote(text))
 	}
-	domain, err := dnsname.Parse(parts[2])
+	domain, err := hostname.Parse(parts[2])
 	if err != nil {
 		return Mailbox{}, err
 	}

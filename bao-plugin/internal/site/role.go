@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/dnsname"
 	"github.com/tenantzone/tenantzone/api/rrtype"
 	"github.com/tenantzone/tenantzone/api/scope"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/hostname"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
 )
 
@@ -23,7 +23,7 @@ type Role struct {
 	GroupIDs  []string `json:"group_ids,omitempty"`
 	// Names is never empty. Types allows all when it is.
 	Names []scope.Entry `json:"names"`
-	Types []rrtype.Type    `json:"types,omitempty"`
+	Types []rrtype.Type `json:"types,omitempty"`
 }
 
 // Check reports the first rule that the role breaks.
@@ -106,7 +106,7 @@ func (w Workload) Covers(pattern scope.Pattern) bool {
 // Owns reports whether the workload's roles cover every name and address of a certificate.
 func (w Workload) Owns(leaf *x509.Certificate) bool {
 	return allNames(leaf,
-		func(host dnsname.Host) bool { return w.Covers(scope.OfHost(host.String())) },
+		func(host hostname.Host) bool { return w.Covers(scope.OfHost(host.String())) },
 		func(addr netip.Addr) bool { return w.Covers(scope.OfAddress(addr)) })
 }
 

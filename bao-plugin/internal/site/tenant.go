@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/dnsname"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/hostname"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/network"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
 )
@@ -70,7 +70,7 @@ type Tenant struct {
 	AllowUpdateFrom []netip.Prefix    `json:"allow_update_from,omitempty"`
 	Metadata        map[string]string `json:"metadata,omitempty"`
 	AutoPTR         bool              `json:"auto_ptr,omitempty"`
-	AllowedZones    []dnsname.Name    `json:"allowed_zones,omitempty"`
+	AllowedZones    []hostname.Name   `json:"allowed_zones,omitempty"`
 	// FurtherZones is in order of name.
 	FurtherZones []Zone `json:"further_zones,omitempty"`
 	// PoolAttributes is what chose Pools, if the operator did not name them.
@@ -79,9 +79,9 @@ type Tenant struct {
 	Limits
 
 	// Derived by Resolve.
-	Zone         dnsname.Name   `json:"zone"`
-	Subnet       netip.Prefix   `json:"subnet,omitzero"`
-	ReverseZones []dnsname.Name `json:"reverse_zones,omitempty"`
+	Zone         hostname.Name   `json:"zone"`
+	Subnet       netip.Prefix    `json:"subnet,omitzero"`
+	ReverseZones []hostname.Name `json:"reverse_zones,omitempty"`
 }
 
 // Limits is how much a tenant may use. 0 is unlimited.
@@ -108,12 +108,12 @@ func NewTenant(name string) Tenant {
 }
 
 // ZoneOf returns the zone that a tenant of this name owns.
-func (c Config) ZoneOf(tenant string) (dnsname.Name, error) {
+func (c Config) ZoneOf(tenant string) (hostname.Name, error) {
 	if err := CheckName("tenant", tenant); err != nil {
-		return dnsname.Name{}, err
+		return hostname.Name{}, err
 	}
 	if tenant == Self {
-		return dnsname.Name{}, refusal.Invalid("in a path, %s stands for the caller's own tenant: choose another name", Self)
+		return hostname.Name{}, refusal.Invalid("in a path, %s stands for the caller's own tenant: choose another name", Self)
 	}
 	return c.Domain.Child(tenant)
 }

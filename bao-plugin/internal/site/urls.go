@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/dnsname"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/hostname"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
 )
 
@@ -94,7 +94,7 @@ func checkURL(text string) error {
 	if _, err := netip.ParseAddr(parsed.Hostname()); err == nil {
 		return nil
 	}
-	if _, err := dnsname.Parse(parsed.Hostname()); err != nil {
+	if _, err := hostname.Parse(parsed.Hostname()); err != nil {
 		return refusal.Invalid("the URL's host is not a host name or an address: %v", err)
 	}
 	return nil

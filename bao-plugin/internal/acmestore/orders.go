@@ -1,0 +1,114 @@
+package acmestore
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/acme"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/revocation"
+)
+
+const (
+	// orderLife can be short, since no order waits for a challenge.
+	orderLife = time.Hour
+	// orderRetry is how long a client waits at the limit of orders. Most orders are finalized in seconds, which makes room.
+	orderRetry = time.Minute
+)
+
+// Order is an ACME order. It has one authorization for each identifier. Its slices are shared between copies.
+type Order struct {
+	ID      ID `json:"id"`
+	Account ID `json:"account"`
+	// EntityID is that of the account's holder.
+	EntityID    string            `json:"entity_id,omitempty"`
+	Identifiers []acme.Identifier `json:"identifiers"`
+	// GivenUp is the positions of the authorizations that the client has deactivated.
+	GivenUp  []int  `json:"given_up,omitempty"`
+	Replaces string `json:"replaces,omitempty"`
+	// Serial is empty until the order is finalized.
+	Serial revocation.Serial `json:"serial,omitempty"`
+	EndsAt time.Time         `json:"ends_at"`
+}
+
+// Status returns the order's state.
+func (o Order) Status() acme.Status {
+	switch {
+	case o.Serial != "":
+		return acme.Valid
+	case len(o.GivenUp) > 0:
+		return acme.Invalid
+	}
+	return acme.Ready
+}
+
+// Order returns one of an account's orders. Another's gets the same answer as an unknown one.
+func (d Tenant) Order(ctx context.Context, account, id ID) (order *Order, err error) {
+	if err := d.view(ctx, func() { order = d.orders.get(id) }); err != nil {
+		return nil, err
+	}
+	if order == nil || order.Account != account || !d.now().Before(order.EndsAt) {
+		return nil, acme.NotFound("the account has no order %s, and orders last an hour: make a new one", refusal.Quote(string(id)))
+	}
+	return order, nil
+}
+
+// Orders returns the tenant's orders, in no order. The caller must not change them.
+func (d Tenant) Orders(ctx context.Context) (orders []*Order, err error) {
+	err = d.view(ctx, func() {
+		for _, order := range d.orders[d.tenant] {
+			if d.now().Before(order.EndsAt) {
+				orders = append(orders, order)
+			}
+		}
+	})
+	return orders, err
+}
+
+// Place stores an order whose identifiers the caller has found the account to be allowed.
+func (d Tenant) Place(ctx context.Context, account *Account, request acme.OrderRequest) (*Order, error) {
+	var places []place
+	err := d.view(ctx, func() {
+		for id, o := range d.orders[d.tenant] {
+			places = append(places, place{id, o.EntityID, o.EndsAt, o.Status() != acme.Ready || !d.now().Before(o.EndsAt)})
+		}
+	})
+	if err == nil {
+		err = orderLimit.makeRoom(places, account.Holder.EntityID, func(id ID) error { return d.putOrder(ctx, id, nil) })
+	}
+	if refused, ok := errors.AsType[*refusal.Error](err); ok && refused.AtLimit {
+		return nil, acme.Limited(err, orderRetry)
+	}
+	if err != nil {
+		return nil, err
+	}
+	order := &Order{
+		ID: newID(d.tenant), Account: account.ID, EntityID: account.Holder.EntityID,
+		Identifiers: request.Identifiers, Replaces: request.Replaces, EndsAt: d.second().Add(orderLife),
+	}
+	return order, d.putOrder(ctx, order.ID, order)
+}
+
+// GiveUp deactivates one of an order's authorizations.
+func (d Tenant) GiveUp(ctx context.Context, order Order, position int) (*Order, error) {
+	if slices.Contains(order.GivenUp, position) {
+		return &order, nil
+	}
+	order.GivenUp = append(slices.Clone(order.GivenUp), position)
+	return &order, d.putOrder(ctx, order.ID, &order)
+}
+
+// Fulfil gives an order its certificate. The account's life is extended first, so that no client has a certificate
+// that outlasts the account that must renew it.
+func (d Tenant) Fulfil(ctx context.Context, account Account, order Order, serial revocation.Serial, notAfter time.Time) (*Order, error) {
+	if keep := notAfter.Add(keepIdle); account.EndsAt.Before(keep) {
+		account.EndsAt = keep.Add(24 * time.Hour) // The slack saves this write for the rest of the day.
+		if err := d.putAccount(ctx, account.ID, &account); err != nil {
+			return nil, err
+		}
+	}
+	order.Serial = serial
+	return &order, d.putOrder(ctx, order.ID, &order)
+}

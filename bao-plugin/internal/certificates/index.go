@@ -1,0 +1,187 @@
+package certificates
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/revocation"
+)
+
+// entry is what a record's name says of its certificate. It does not change once it is in an index.
+type entry struct {
+	name     string
+	serial   revocation.Serial
+	issuedAt int64 // In nanoseconds.
+	notAfter int64
+	// names and request are the parts of the request's fingerprint.
+	names, request string
+	// issuer and key are IDs. The names that the first release wrote lack them.
+	issuer, key string
+	// workload is a hash of the entity that asked under a role, or empty.
+	workload string
+}
+
+func (e *entry) format() string {
+	name := fmt.Sprintf("%s.%d.%d.%s.%s.%s.%s.%s", string(e.serial), e.issuedAt, e.notAfter, e.names, e.request, e.issuer, e.key, e.workload)
+	return strings.TrimSuffix(name, ".")
+}
+
+func parseName(name string) (*entry, bool) {
+	parts := strings.Split(name, ".")
+	if !slices.Contains([]int{5, 7, 8}, len(parts)) {
+		return nil, false
+	}
+	parts = append(parts, "", "", "")
+	issuedAt, issuedErr := strconv.ParseInt(parts[1], 10, 64)
+	notAfter, notAfterErr := strconv.ParseInt(parts[2], 10, 64)
+	return &entry{name, revocation.Serial(parts[0]), issuedAt, notAfter, parts[3], parts[4], parts[5], parts[6], parts[7]}, issuedErr == nil && notAfterErr == nil
+}
+
+// expired counts the last second as valid, as RFC 5280 section 4.1.2.5 does.
+func (e *entry) expired(now time.Time) bool { return e.notAfter < now.Unix() }
+
+func (e *entry) revoked(revocations *revocation.State) bool {
+	_, revoked := revocations.Find(e.issuer, e.serial)
+	return revoked
+}
+
+func serialOrder(a, b *entry) int { return cmp.Compare(a.serial, b.serial) }
+func endOrder(a, b *entry) int    { return cmp.Or(cmp.Compare(a.notAfter, b.notAfter), serialOrder(a, b)) }
+func issueOrder(a, b *entry) int {
+	return cmp.Or(cmp.Compare(a.issuedAt, b.issuedAt), serialOrder(a, b))
+}
+
+// index is one tenant's certificates and barred keys.
+type index struct {
+	bySerial   []*entry
+	byEnd      []*entry
+	byNames    map[string][]*entry // Each in the order of issue.
+	byWorkload map[string][]*entry // Each in the order of byEnd.
+	newest     map[string]*entry   // By request.
+	barred     map[string]bool     // By key ID.
+}
+
+func newIndex(entries []*entry, barred map[string]bool) *index {
+	x := &index{
+		bySerial: slices.SortedFunc(slices.Values(entries), serialOrder), byEnd: slices.SortedFunc(slices.Values(entries), endOrder),
+		byNames: map[string][]*entry{}, byWorkload: map[string][]*entry{}, newest: map[string]*entry{}, barred: barred,
+	}
+	for _, e := range slices.SortedFunc(slices.Values(entries), issueOrder) {
+		x.byNames[e.names] = append(x.byNames[e.names], e)
+		x.newest[e.request] = e
+	}
+	for _, e := range x.byEnd {
+		if e.workload != "" {
+			x.byWorkload[e.workload] = append(x.byWorkload[e.workload], e)
+		}
+	}
+	return x
+}
+
+// add changes nothing if the entry is there.
+func (x *index) add(e *entry) {
+	x.bySerial, x.byEnd = with(x.bySerial, e, serialOrder), with(x.byEnd, e, endOrder)
+	x.byNames[e.names] = with(x.byNames[e.names], e, issueOrder)
+	if e.workload != "" {
+		x.byWorkload[e.workload] = with(x.byWorkload[e.workload], e, endOrder)
+	}
+	if newest := x.newest[e.request]; newest == nil || e.issuedAt >= newest.issuedAt {
+		x.newest[e.request] = e
+	}
+}
+
+func (x *index) remove(e *entry) {
+	x.bySerial, x.byEnd = without(x.bySerial, e, serialOrder), without(x.byEnd, e, endOrder)
+	if x.byNames[e.names] = without(x.byNames[e.names], e, issueOrder); len(x.byNames[e.names]) == 0 {
+		delete(x.byNames, e.names)
+	}
+	if x.byWorkload[e.workload] = without(x.byWorkload[e.workload], e, endOrder); len(x.byWorkload[e.workload]) == 0 {
+		delete(x.byWorkload, e.workload)
+	}
+	if newest := x.newest[e.request]; newest != nil && newest.serial == e.serial {
+		delete(x.newest, e.request)
+	}
+}
+
+func with(sorted []*entry, e *entry, order func(a, b *entry) int) []*entry {
+	if i, found := slices.BinarySearchFunc(sorted, e, order); !found {
+		return slices.Insert(sorted, i, e)
+	}
+	return sorted
+}
+
+func without(sorted []*entry, e *entry, order func(a, b *entry) int) []*entry {
+	if i, found := slices.BinarySearchFunc(sorted, e, order); found {
+		return slices.Delete(sorted, i, i+1)
+	}
+	return sorted
+}
+
+// after returns the part of sorted that follows e, which need not be in it.
+func after(sorted []*entry, e *entry, order func(a, b *entry) int) []*entry {
+	i, found := slices.BinarySearchFunc(sorted, e, order)
+	if found {
+		i++
+	}
+	return sorted[i:]
+}
+
+// find returns nil for an unknown serial number.
+func (x *index) find(serial revocation.Serial) *entry {
+	if i, found := slices.BinarySearchFunc(x.bySerial, &entry{serial: serial}, serialOrder); found {
+		return x.bySerial[i]
+	}
+	return nil
+}
+
+// unexpired returns a part of a list that is in the order of byEnd.
+func unexpired(byEnd []*entry, now time.Time) []*entry {
+	return after(byEnd, &entry{notAfter: now.Unix()}, endOrder)
+}
+
+// standing says where the certificates of an index stand at one moment.
+type standing struct {
+	*index
+	revocations *revocation.State
+	now         time.Time
+	heads       map[string]*entry // The results of head, by names.
+}
+
+// head returns the certificate that stands for a set of names: the newest valid one, or else the expired one that ended
+// last. A revoked one stands for nothing, so the result may be nil.
+func (s *standing) head(names string) *entry {
+	head, known := s.heads[names]
+	if known {
+		return head
+	}
+	for _, e := range slices.Backward(s.byNames[names]) {
+		if e.revoked(s.revocations) {
+			continue
+		}
+		if head == nil || e.notAfter > head.notAfter {
+			head = e
+		}
+		if !e.expired(s.now) {
+			break
+		}
+	}
+	s.heads[names] = head
+	return head
+}
+
+// successor returns the certificate that has replaced e, or nil.
+func (s *standing) successor(e *entry) *entry {
+	if head := s.head(e.names); head != nil && issueOrder(head, e) > 0 {
+		return head
+	}
+	return nil
+}
+
+// needsRenewal also holds for a certificate that has expired with no successor, for as long as it is kept.
+func (s *standing) needsRenewal(e *entry) bool {
+	return !revocation.Lapsed(e.notAfter, s.now) && !e.revoked(s.revocations) && s.successor(e) == nil
+}

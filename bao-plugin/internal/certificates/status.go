@@ -1,0 +1,150 @@
+package certificates
+
+import (
+	"context"
+	"crypto/x509"
+	"slices"
+	"time"
+
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/revocation"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
+)
+
+// State is whether a certificate can be used.
+type State string
+
+// The states of a certificate. One that is revoked stays so after its end.
+const (
+	Valid   State = "valid"
+	Expired State = "expired"
+	Revoked State = "revoked"
+)
+
+// Status is a certificate and where it stands.
+type Status struct {
+	Leaf     *x509.Certificate
+	Issuer   string
+	IssuedAt time.Time
+	State    State
+	// ReplacedBy is a later certificate for the same names that is not revoked, or empty.
+	ReplacedBy revocation.Serial
+	// Revocation is zero unless the state is Revoked.
+	Revocation revocation.Entry
+}
+
+// Page is a part of a list. The zero Page is all of it.
+type Page struct {
+	// After is the last certificate of the page before.
+	After revocation.Serial
+	Limit int
+}
+
+// List returns a tenant's certificates in the order of their serial numbers. It reads only those on the page.
+func (v *Inventory) List(ctx context.Context, tenant site.TenantID, page Page) ([]Status, error) {
+	return v.statuses(ctx, v.folder(tenant), func(s *standing) []*entry {
+		rest := after(s.bySerial, &entry{serial: page.After}, serialOrder)
+		if page.Limit > 0 {
+			rest = rest[:min(page.Limit, len(rest))]
+		}
+		return slices.Clone(rest)
+	})
+}
+
+// Expiring returns the certificates of a tenant that end within a time and still need renewing, the soonest first.
+func (v *Inventory) Expiring(ctx context.Context, tenant site.TenantID, within time.Duration, page Page) ([]Status, error) {
+	return v.statuses(ctx, v.folder(tenant), func(s *standing) []*entry {
+		rest := s.byEnd
+		if last := s.find(page.After); last != nil { // If it was tidied, so were all before it.
+			rest = after(rest, last, endOrder)
+		}
+		var due []*entry
+		for _, e := range rest {
+			if e.notAfter > s.now.Add(within).Unix() || page.Limit > 0 && len(due) == page.Limit {
+				break
+			}
+			if s.needsRenewal(e) {
+				due = append(due, e)
+			}
+		}
+		return due
+	})
+}
+
+// Named returns the valid certificates of a tenant that hold a DNS name. It reads every valid one.
+func (v *Inventory) Named(ctx context.Context, tenant site.TenantID, name string) ([]Status, error) {
+	valid, err := v.statuses(ctx, v.folder(tenant), func(s *standing) []*entry { return s.valid(func(*entry) bool { return true }) })
+	return slices.DeleteFunc(valid, func(s Status) bool { return !slices.Contains(s.Leaf.DNSNames, name) }), err
+}
+
+// Get returns one of a tenant's certificates. Another tenant's gets the same answer as an unknown one.
+func (v *Inventory) Get(ctx context.Context, tenant site.TenantID, serial revocation.Serial) (Status, error) {
+	found, err := v.statuses(ctx, v.folder(tenant), func(s *standing) []*entry {
+		if e := s.find(serial); e != nil {
+			return []*entry{e}
+		}
+		return nil
+	})
+	switch {
+	case err != nil:
+		return Status{}, err
+	case len(found) == 0:
+		return Status{}, refusal.NotFound("the tenant has no certificate %s: list certs/ to see those that it has", serial)
+	}
+	return found[0], nil
+}
+
+// Owner returns the tenant, deleted or not, among whose records a serial number is.
+func (v *Inventory) Owner(ctx context.Context, serial revocation.Serial) (tenant site.TenantID, found bool, err error) {
+	folders, err := v.allFolders(ctx)
+	if err != nil {
+		return tenant, false, err
+	}
+	// A serial number starts with its tenant's ID.
+	if digits := 2 * len(tenant); len(serial) < digits || tenant.UnmarshalText([]byte(serial[:digits])) != nil {
+		return tenant, false, nil //nolint:nilerr // It is then no tenant's.
+	}
+	if i := slices.IndexFunc(folders, func(f *folder) bool { return f.tenant == tenant }); i >= 0 {
+		err = v.withIndex(ctx, folders[i], func(x *index) error {
+			found = x.find(serial) != nil
+			return nil
+		})
+	}
+	return tenant, found, err
+}
+
+// statuses reads the certificates that pick returns. pick must not return a part of the index itself.
+func (v *Inventory) statuses(ctx context.Context, f *folder, pick func(*standing) []*entry) ([]Status, error) {
+	var entries []*entry
+	var known, found []Status
+	err := v.view(ctx, f, func(s *standing) {
+		entries = pick(s)
+		for _, e := range entries {
+			status := Status{Issuer: e.issuer, IssuedAt: time.Unix(0, e.issuedAt), State: s.state(e)}
+			status.Revocation, _ = s.revocations.Find(e.issuer, e.serial)
+			if successor := s.successor(e); successor != nil {
+				status.ReplacedBy = successor.serial
+			}
+			known = append(known, status)
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	err = v.read(ctx, f, entries, func(i int, leaf *x509.Certificate, _ string) error {
+		known[i].Leaf = leaf
+		found = append(found, known[i])
+		return nil
+	})
+	return found, err
+}
+
+func (s *standing) state(e *entry) State {
+	switch {
+	case e.revoked(s.revocations):
+		return Revoked
+	case e.expired(s.now):
+		return Expired
+	}
+	return Valid
+}

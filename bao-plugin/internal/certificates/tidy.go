@@ -1,0 +1,53 @@
+package certificates
+
+import (
+	"context"
+
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/revocation"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/store"
+)
+
+// tidyStep is the most records of each kind that one call of Tidy deletes.
+const tidyStep = 250
+
+// Tidy deletes some of the certificates and revocations that have lapsed, and of the bars of deleted tenants.
+func (v *Inventory) Tidy(ctx context.Context) error {
+	folders, err := v.listedFolders(ctx)
+	if err != nil {
+		return err
+	}
+	left := tidyStep
+	for _, f := range folders {
+		for ; left > 0; left-- {
+			deleted, err := v.tidyOne(ctx, f)
+			if err != nil {
+				return err
+			}
+			if !deleted {
+				break
+			}
+		}
+	}
+	return v.revocations.Tidy(ctx, tidyStep)
+}
+
+func (v *Inventory) tidyOne(ctx context.Context, f *folder) (deleted bool, err error) {
+	var name string
+	var forget func(*index)
+	err = v.withIndex(ctx, f, func(x *index) error {
+		if len(x.byEnd) > 0 && revocation.Lapsed(x.byEnd[0].notAfter, v.now()) {
+			e := x.byEnd[0]
+			name, forget = e.name, func(x *index) { x.remove(e) }
+		} else if f.orphaned.Load() {
+			for key := range x.barred {
+				name, forget = barredMark+key, func(x *index) { delete(x.barred, key) }
+				break
+			}
+		}
+		return ctx.Err()
+	})
+	if err != nil || name == "" {
+		return false, err
+	}
+	return true, f.settle(store.Delete(ctx, v.storage, f.prefix+name), forget)
+}

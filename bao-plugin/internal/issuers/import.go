@@ -1,0 +1,92 @@
+package issuers
+
+import (
+	"context"
+	"crypto"
+	"crypto/x509"
+	"fmt"
+	"time"
+
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/ca"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/store"
+)
+
+// Import is a CA that was held elsewhere.
+type Import struct {
+	Key   crypto.Signer
+	Certs []*x509.Certificate
+	// CRL is its last one, or nil.
+	CRL *x509.RevocationList
+	// Active says whether it signs from now on. If nil, it does unless the CA that signs has a later start, so that
+	// the order of a rebuild's imports does not matter.
+	Active *bool
+}
+
+// KeepCRL makes a CRL's entries and number durable for an issuer that may not be stored yet. It can be repeated.
+type KeepCRL func(ctx context.Context, issuer *ca.Issuer, crl *x509.RevocationList) error
+
+// Import adds an issuer, or gives one that is here its chain and CRL again. A CSR that is out stays out.
+func (a *Store) Import(ctx context.Context, config site.Config, in Import, keep KeepCRL, now time.Time) (Issuer, error) {
+	if err := ca.CheckImported(in.Key, in.Certs); err != nil {
+		return Issuer{}, err
+	}
+	issuer, err := ca.Accept(in.Key, in.Certs, config, now)
+	if err != nil {
+		return Issuer{}, err
+	}
+	if in.CRL != nil {
+		if err := issuer.CheckCRL(in.CRL); err != nil {
+			return Issuer{}, fmt.Errorf("crl: %w", err)
+		}
+	}
+	a.changing.Lock()
+	defer a.changing.Unlock()
+	state, err := a.ceremony(ctx)
+	if err != nil {
+		return Issuer{}, err
+	}
+	if err := a.checkIdentity(ctx, issuer); err != nil {
+		return Issuer{}, err
+	}
+	active, err := a.shouldSign(ctx, state, issuer, in.Active)
+	if err != nil {
+		return Issuer{}, err
+	}
+
+	// The revocations go first: a stored issuer has a CRL, which must never lack them.
+	if in.CRL != nil {
+		if err := keep(ctx, issuer, in.CRL); err != nil {
+			return Issuer{}, err
+		}
+	}
+	defer a.Invalidate()
+	if err := a.putIssuer(ctx, in.Key, issuer); err != nil {
+		return Issuer{}, err
+	}
+	if active && state.Active != issuer.ID {
+		state.Active = issuer.ID
+		if err := store.Put(ctx, a.storage, ceremonyKey, &state); err != nil {
+			return Issuer{}, err
+		}
+	}
+	return Issuer{issuer, active}, nil
+}
+
+func (a *Store) shouldSign(ctx context.Context, state ceremony, issuer *ca.Issuer, asked *bool) (bool, error) {
+	signs := state.Active == issuer.ID
+	switch {
+	case asked != nil && !*asked && signs:
+		return false, refusal.Invalid("active: this CA signs now, and no other would: leave active out, and import or certify the next CA")
+	case asked != nil:
+		return *asked, nil
+	case signs, state.Active == "":
+		return true, nil
+	}
+	current, err := a.Active(ctx)
+	if err != nil {
+		return false, err
+	}
+	return !issuer.Chain[0].NotBefore.Before(current.Chain[0].NotBefore), nil
+}

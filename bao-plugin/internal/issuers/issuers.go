@@ -1,0 +1,212 @@
+// Package issuers keeps the CA's keys and chains in storage, and takes them through the ceremony.
+package issuers
+
+import (
+	"context"
+	"crypto"
+	"crypto/x509"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/ca"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/store"
+)
+
+// Where the authority's records are.
+const (
+	Prefix        = "ca/"
+	ceremonyKey   = Prefix + "ceremony"
+	issuersPrefix = Prefix + "issuers/" // <issuer ID>
+)
+
+// ceremony says which issuer signs, and holds the key that waits for its certificate. One write switches both.
+type ceremony struct {
+	Active  string   `json:"active,omitempty"`
+	Pending *pending `json:"pending,omitempty"`
+}
+
+type pending struct {
+	Spec ca.KeySpec `json:"spec"`
+	Key  []byte     `json:"key"` // PKCS #8
+	CSR  []byte     `json:"csr"`
+}
+
+// issuerRecord stays after another issuer has taken over, since its certificates are still in use.
+type issuerRecord struct {
+	Key   []byte   `json:"key"` // PKCS #8
+	Chain [][]byte `json:"chain"`
+}
+
+// Store is safe for concurrent use.
+type Store struct {
+	storage store.Storage
+
+	// changing is held through each step of the ceremony. Signing does not wait for it.
+	changing sync.Mutex
+
+	// mu is held while the cache is filled, so that an invalidation cannot be overtaken by an older read.
+	mu     sync.Mutex
+	active *ca.Issuer // Nil when not cached.
+	all    []Issuer   // Nil when not cached.
+}
+
+// New returns the authority in a storage.
+func New(storage store.Storage) *Store { return &Store{storage: storage} }
+
+// Invalidate notes that a key under Prefix has changed in storage.
+func (a *Store) Invalidate() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.active, a.all = nil, nil
+}
+
+// Active returns the issuer that signs. It refuses before the first ceremony has ended.
+func (a *Store) Active(ctx context.Context) (*ca.Issuer, error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.active != nil {
+		return a.active, nil
+	}
+	state, err := a.ceremony(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if state.Active == "" {
+		return nil, refusal.NotFound("the engine has no CA yet: the operator must have the CSR from intermediate/generate/internal signed, and write the result to intermediate/set-signed")
+	}
+	key, chain, err := a.issuer(ctx, state.Active)
+	if err != nil {
+		return nil, err
+	}
+	a.active, err = ca.NewIssuer(key, chain)
+	return a.active, err
+}
+
+// Request returns the CSR that is out, in DER. It makes a key and a CSR if none is out, or if force discards it.
+func (a *Store) Request(ctx context.Context, config site.Config, asked ca.KeySpec, force bool) ([]byte, error) {
+	spec, err := asked.Resolve()
+	if err != nil {
+		return nil, err
+	}
+	if err := config.CheckSubject(); err != nil {
+		return nil, err
+	}
+	a.changing.Lock()
+	defer a.changing.Unlock()
+	state, err := a.ceremony(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if out := state.Pending; out != nil && !force {
+		if asked.Type != "" && spec.Type != out.Spec.Type || asked.Bits != 0 && spec != out.Spec {
+			return nil, refusal.Invalid("a CSR is out for another kind of key, %s of %d bits: leave out key_type and key_bits to get it again, or add force=true to discard it", out.Spec.Type, out.Spec.Bits)
+		}
+		return out.CSR, nil
+	}
+	key, err := spec.Generate()
+	if err != nil {
+		return nil, fmt.Errorf("making the CA's key: %w", err)
+	}
+	state.Pending = &pending{Spec: spec}
+	if state.Pending.Key, err = x509.MarshalPKCS8PrivateKey(key); err != nil {
+		return nil, fmt.Errorf("encoding the CA's key: %w", err)
+	}
+	if state.Pending.CSR, err = ca.NewRequest(key, config.Organization, config.Site); err != nil {
+		return nil, fmt.Errorf("making the CA's request: %w", err)
+	}
+	if err := store.Put(ctx, a.storage, ceremonyKey, &state); err != nil {
+		return nil, err
+	}
+	return state.Pending.CSR, nil
+}
+
+// SetSigned takes the chain for the CSR that is out, and signs with it from then on. It also takes a chain for the key
+// that already signs, so the step can be repeated, and the same key can be certified anew.
+func (a *Store) SetSigned(ctx context.Context, config site.Config, certs []*x509.Certificate, now time.Time) (*ca.Issuer, error) {
+	a.changing.Lock()
+	defer a.changing.Unlock()
+	state, err := a.ceremony(ctx)
+	if err != nil {
+		return nil, err
+	}
+	key, err := a.keyFor(ctx, state, certs)
+	if err != nil {
+		return nil, err
+	}
+	issuer, err := ca.Accept(key, certs, config, now)
+	if err != nil {
+		return nil, err
+	}
+	if err := a.checkIdentity(ctx, issuer); err != nil {
+		return nil, err
+	}
+
+	// The issuer goes first. Until the ceremony names it, it is unused, and the CSR is still out for a retry.
+	defer a.Invalidate()
+	if err := a.putIssuer(ctx, key, issuer); err != nil {
+		return nil, err
+	}
+	if issuer.ID != state.Active {
+		if err := store.Put(ctx, a.storage, ceremonyKey, &ceremony{Active: issuer.ID}); err != nil {
+			return nil, err
+		}
+	}
+	return issuer, nil
+}
+
+// keyFor returns the key that certs should be for: the pending one, unless they are for the active one.
+func (a *Store) keyFor(ctx context.Context, state ceremony, certs []*x509.Certificate) (crypto.Signer, error) {
+	if state.Active != "" {
+		key, _, err := a.issuer(ctx, state.Active)
+		if err != nil {
+			return nil, err
+		}
+		if state.Pending == nil || slices.ContainsFunc(certs, func(cert *x509.Certificate) bool { return ca.Certifies(cert, key) }) {
+			return key, nil
+		}
+	}
+	if state.Pending == nil {
+		return nil, refusal.Invalid("no CSR is out, so the engine has no key for this certificate: write to intermediate/generate/internal, and have that CSR signed")
+	}
+	return parseKey(state.Pending.Key)
+}
+
+func (a *Store) ceremony(ctx context.Context) (ceremony, error) {
+	state, err := store.Get[ceremony](ctx, a.storage, ceremonyKey)
+	if state == nil {
+		return ceremony{}, err
+	}
+	return *state, nil
+}
+
+func (a *Store) issuer(ctx context.Context, id string) (crypto.Signer, []*x509.Certificate, error) {
+	record, err := store.Get[issuerRecord](ctx, a.storage, issuersPrefix+id)
+	if err != nil {
+		return nil, nil, err
+	}
+	if record == nil || len(record.Chain) == 0 {
+		return nil, nil, fmt.Errorf("issuer %s is missing from storage: restore the mount from a snapshot", id)
+	}
+	chain, err := x509.ParseCertificates(slices.Concat(record.Chain...))
+	if err != nil {
+		return nil, nil, fmt.Errorf("reading the chain of issuer %s: %w", id, err)
+	}
+	key, err := parseKey(record.Key)
+	return key, chain, err
+}
+
+func parseKey(der []byte) (crypto.Signer, error) {
+	key, err := x509.ParsePKCS8PrivateKey(der)
+	if err != nil {
+		return nil, fmt.Errorf("reading the CA's key: %w", err)
+	}
+	signer, ok := key.(crypto.Signer)
+	if !ok {
+		return nil, fmt.Errorf("the CA's key is a %T, which cannot sign", key)
+	}
+	return signer, nil
+}

@@ -1,0 +1,115 @@
+package issuers
+
+import (
+	"bytes"
+	"context"
+	"crypto"
+	"crypto/x509"
+	"fmt"
+	"slices"
+
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/ca"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/store"
+)
+
+// Issuer is a CA that the engine holds. Only the active one signs certificates; each signs its own CRL.
+type Issuer struct {
+	*ca.Issuer
+	Active bool
+}
+
+// Issuers returns every issuer in order of ID, and none before the first ceremony has ended. Callers share the list, and
+// must not change it.
+func (a *Store) Issuers(ctx context.Context) ([]Issuer, error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.all != nil {
+		return a.all, nil
+	}
+	state, err := a.ceremony(ctx)
+	if err != nil {
+		return nil, err
+	}
+	ids, err := a.storage.List(ctx, issuersPrefix)
+	if err != nil {
+		return nil, fmt.Errorf("listing the issuers in storage: %w", err)
+	}
+	slices.Sort(ids)
+	all := make([]Issuer, len(ids))
+	for i, id := range ids {
+		key, chain, err := a.issuer(ctx, id)
+		if err != nil {
+			return nil, err
+		}
+		if all[i].Issuer, err = ca.NewIssuer(key, chain); err != nil {
+			return nil, err
+		}
+		all[i].Active = id == state.Active
+	}
+	a.all = all
+	return all, nil
+}
+
+// Issuer returns one issuer, and refuses an unknown ID. Once the cache is filled, neither costs a read from storage.
+func (a *Store) Issuer(ctx context.Context, id string) (Issuer, error) {
+	all, err := a.Issuers(ctx)
+	if err != nil {
+		return Issuer{}, err
+	}
+	for _, issuer := range all {
+		if issuer.ID == id {
+			return issuer, nil
+		}
+	}
+	return Issuer{}, refusal.NotFound("there is no issuer %s: list issuers for the IDs, or import its key at config/ca", refusal.Quote(id))
+}
+
+// IssuerOf returns the issuer that signed a CRL. It refuses a CRL that is not a full one by an issuer of this mount.
+func (a *Store) IssuerOf(ctx context.Context, crl *x509.RevocationList) (Issuer, error) {
+	all, err := a.Issuers(ctx)
+	if err != nil {
+		return Issuer{}, err
+	}
+	if err := ca.CheckCRLAlgorithm(crl); err != nil {
+		return Issuer{}, err
+	}
+	for _, issuer := range all {
+		if issuer.Signed(crl) {
+			return issuer, issuer.CheckCRL(crl)
+		}
+	}
+	return Issuer{}, refusal.Invalid("no issuer of this mount signed this CRL from %s, so it is damaged or another CA's: "+
+		"send a copy of issuer/<id>/crl/pem, or import that CA with its CRL at config/ca", refusal.Quote(crl.Issuer.String()))
+}
+
+// checkIdentity keeps one subject and key identifier to one key, since clients find a leaf's issuer and CRL by those.
+func (a *Store) checkIdentity(ctx context.Context, issuer *ca.Issuer) error {
+	all, err := a.Issuers(ctx)
+	if err != nil {
+		return err
+	}
+	own := issuer.Chain[0]
+	for _, held := range all {
+		alike := bytes.Equal(own.RawSubject, held.Chain[0].RawSubject) && bytes.Equal(own.SubjectKeyId, held.Chain[0].SubjectKeyId)
+		switch {
+		case held.ID == issuer.ID && !alike:
+			return refusal.Invalid("this gives the CA's key another subject or key identifier, and its certificates would not chain to it: keep both, or start with a new key at intermediate/generate/internal")
+		case held.ID != issuer.ID && alike:
+			return refusal.Invalid("clients could not tell this CA from issuer %s, as neither the subject nor a key identifier differs: have it signed with subjectKeyIdentifier=hash", held.ID)
+		}
+	}
+	return nil
+}
+
+func (a *Store) putIssuer(ctx context.Context, key crypto.Signer, issuer *ca.Issuer) error {
+	der, err := x509.MarshalPKCS8PrivateKey(key)
+	if err != nil {
+		return fmt.Errorf("encoding the CA's key: %w", err)
+	}
+	record := issuerRecord{Key: der}
+	for _, cert := range issuer.Chain {
+		record.Chain = append(record.Chain, cert.Raw)
+	}
+	return store.Put(ctx, a.storage, issuersPrefix+issuer.ID, &record)
+}

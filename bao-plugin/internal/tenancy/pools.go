@@ -1,0 +1,93 @@
+package tenancy
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
+)
+
+// Pool returns a pool with its defaults filled in, or nil.
+func (r *Registry) Pool(ctx context.Context, name string) (*site.Pool, error) {
+	if err := site.CheckName("pool", name); err != nil {
+		return nil, err
+	}
+	return view(ctx, r, func(s *state) (*site.Pool, error) {
+		if s.pools[name].Pool == nil {
+			return nil, nil
+		}
+		return new(s.pool(name)), nil
+	})
+}
+
+// PoolLife returns a number that tells a pool from those of the same name before it, which had lower ones.
+func (r *Registry) PoolLife(ctx context.Context, name string) (uint64, error) {
+	return view(ctx, r, func(s *state) (uint64, error) { return s.pools[name].CreatedSeq, s.requirePool(name) })
+}
+
+// Pools returns the names of the pools, in order.
+func (r *Registry) Pools(ctx context.Context) ([]string, error) {
+	return view(ctx, r, func(s *state) ([]string, error) { return slices.Sorted(maps.Keys(s.pools)), nil })
+}
+
+// WritePool lets edit change a pool, or a new one, and stores it if it meets the rules. It returns the pool with its
+// defaults filled in.
+func (r *Registry) WritePool(ctx context.Context, name string, edit func(*site.Pool) error) (site.Pool, error) {
+	var result site.Pool
+	err := r.change(ctx, func(s *state, _ time.Time) ([]write, error) {
+		config, err := s.requireConfig()
+		if err != nil {
+			return nil, err
+		}
+		old := s.pools[name]
+		pool, createdSeq := site.NewPool(name), s.history.Head()
+		if old.Pool != nil {
+			pool, createdSeq = *old.Pool, old.CreatedSeq
+		}
+		if err := edit(&pool); err != nil {
+			return nil, err
+		}
+		if err := pool.Check(); err != nil {
+			return nil, err
+		}
+		for _, host := range pool.Hosts() {
+			if tenant, held := s.holder(host, ""); held {
+				return nil, refusal.Invalid("the server %s is in a zone of tenant %s, who could redirect it: name it outside every tenant's zone", host, tenant)
+			}
+		}
+		if result = pool.WithDefaults(config.Domain); same(old.Pool, &pool) {
+			return nil, nil
+		}
+		return []write{{poolsPrefix + name, &record{Pool: &pool, CreatedSeq: createdSeq}}}, nil
+	})
+	return result, err
+}
+
+// DeletePool deletes a pool that has no tenants and no peers.
+func (r *Registry) DeletePool(ctx context.Context, name string) error {
+	if err := site.CheckName("pool", name); err != nil {
+		return err
+	}
+	return r.change(ctx, func(s *state, _ time.Time) ([]write, error) {
+		if tenant, used := s.inPool.other(name, ""); used {
+			return nil, refusal.Invalid("pool %s is in use by %d tenant(s), such as %s: move or delete them first", name, len(s.inPool[name]), tenant)
+		}
+		if peer, used := s.peersInPool.other(name, ""); used {
+			return nil, refusal.Invalid("pool %s has %d peer(s), such as %s: delete them first", name, len(s.peersInPool[name]), peer)
+		}
+		if s.pools[name].Pool == nil {
+			return nil, nil
+		}
+		return []write{{poolsPrefix + name, &record{}}}, nil
+	})
+}
+
+func (s *state) requirePool(name string) error {
+	if s.pools[name].Pool == nil {
+		return refusal.Invalid("there is no pool %s: write it under pools/ first, or choose one of %v", refusal.Quote(name), slices.Sorted(maps.Keys(s.pools)))
+	}
+	return nil
+}

@@ -1,0 +1,109 @@
+package tenancy
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/tenantzone/tenantzone/api/scope"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/storetest"
+)
+
+var vm = site.Caller{EntityID: "vm", GroupIDs: []string{"fleet"}}
+
+func writeRole(ctx context.Context, r *Registry, name, group string) error {
+	_, err := r.WriteRole(ctx, "a", "web", func(tenant site.Tenant, role *site.Role) error {
+		pattern, err := scope.ParseEntry(name, []string{tenant.Zones()[0].String()})
+		role.Names, role.GroupIDs = []scope.Entry{pattern}, []string{group}
+		return err
+	})
+	return err
+}
+
+// lentSite has the tenant a, with its default key and two creds that vm got for *.
+func lentSite(t *testing.T) (*Registry, *storetest.Storage) {
+	t.Helper()
+	ctx := t.Context()
+	r, storage := newSite(ctx, t, time.Now)
+	require.NoError(t, onboard(ctx, r, "a", 1, site.DefaultPool))
+	require.NoError(t, writeRole(ctx, r, "*", "fleet"))
+	scope, err := r.HoldShare(ctx, "a", &vm)
+	require.NoError(t, err)
+	defer scope.Release()
+	for range 2 {
+		_, err = scope.WriteKey(ctx, site.NewLeasedName(), func(key *site.Key, now time.Time) error {
+			key.ExpiresAt = now.Add(time.Hour)
+			return scope.Workload.Roles[0].Lend(key, vm)
+		})
+		require.NoError(t, err)
+	}
+	return r, storage
+}
+
+func TestNoCredsOutliveTheirRoleWhicheverWriteFails(t *testing.T) {
+	ctx := t.Context()
+	for what, change := range map[string]func(*Registry) error{
+		"deleted":  func(r *Registry) error { return r.DeleteRole(ctx, "a", "web") },
+		"narrowed": func(r *Registry) error { return writeRole(ctx, r, "www", "fleet") },
+		"unlisted": func(r *Registry) error { return writeRole(ctx, r, "*", "others") },
+	} {
+		for fault := range 6 {
+			t.Run(fmt.Sprint(what, fault), func(t *testing.T) {
+				r, storage := lentSite(t)
+				feed := &reader{pool: site.DefaultPool}
+				feed.catchUp(ctx, t, r)
+				require.Len(t, feed.keyNames(), 3)
+
+				storage.FailWrite(1+fault/2, fault%2 == 0)
+				require.Error(t, change(r))
+				r = New(storage, time.Now)
+				feed.catchUp(ctx, t, r)
+				role, _ := r.state.role("a", "web")
+				for _, key := range r.state.keys["a"] {
+					require.True(t, key.Holder == nil || role.Backs(key))
+				}
+
+				require.NoError(t, change(r))
+				require.Empty(t, feed.catchUp(ctx, t, New(storage, time.Now)), "the history was broken")
+				require.Equal(t, []string{"a."}, feed.keyNames())
+			})
+		}
+	}
+}
+
+func TestWideningARoleKeepsItsCredsAndLeavesTheFeedAlone(t *testing.T) {
+	r, storage := lentSite(t)
+	before, err := r.Feed(t.Context(), site.DefaultPool, "")
+	require.NoError(t, err)
+	storage.TakeCalls()
+	for range 2 {
+		require.NoError(t, writeRole(t.Context(), r, "**", "fleet"))
+	}
+	require.NoError(t, r.Tidy(t.Context()))
+	require.Equal(t, storetest.Calls{Writes: 1}, storage.TakeCalls())
+	after, err := r.Feed(t.Context(), site.DefaultPool, before.Version)
+	require.NoError(t, err)
+	require.Equal(t, before.Version, after.Version)
+}
+
+func TestATenantMadeAgainInheritsNoRoleThoughItsDeletionWasCutShort(t *testing.T) {
+	ctx := t.Context()
+	r, storage := lentSite(t)
+	storage.FailWrite(1, true)
+	require.Error(t, r.DeleteTenant(ctx, "a"))
+	require.NoError(t, onboard(ctx, r, "a", 1, site.DefaultPool))
+	require.Contains(t, slices.Collect(maps.Keys(storage.Snapshot())), rolePath("a", "web"))
+
+	_, err := r.TenantOf(ctx, vm)
+	require.ErrorContains(t, err, "belongs to no tenant")
+	_, err = r.HoldShare(ctx, "a", &vm)
+	require.ErrorContains(t, err, "does not belong")
+	require.NoError(t, r.Tidy(ctx))
+	require.NotContains(t, slices.Collect(maps.Keys(storage.Snapshot())), rolePath("a", "web"))
+}

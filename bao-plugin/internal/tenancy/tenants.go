@@ -1,0 +1,203 @@
+package tenancy
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
+)
+
+// Revoker ends the certificates that a change of a tenant leaves without ground. Both methods may be called again.
+type Revoker interface {
+	// RevokeOutside revokes the tenant's certificates that name anything outside its zones and networks. It is called
+	// before the tenant is stored, with the registry locked, and must not use the registry.
+	RevokeOutside(ctx context.Context, tenant site.Tenant) error
+	// RevokeOrphans revokes the certificates of every tenant that is not among those that living returns.
+	RevokeOrphans(ctx context.Context, living func(context.Context) ([]*site.Tenant, error)) error
+}
+
+// SetRevoker must be called before the registry is used.
+func (r *Registry) SetRevoker(revoker Revoker) { r.revoker = revoker }
+
+// RevokeOrphans revokes what deleted tenants have left. It finishes a deletion that was cut short.
+func (r *Registry) RevokeOrphans(ctx context.Context) error {
+	if r.revoker == nil {
+		return nil
+	}
+	return r.revoker.RevokeOrphans(ctx, r.Living)
+}
+
+// Living returns the tenants, in no order. The caller must not change them.
+func (r *Registry) Living(ctx context.Context) ([]*site.Tenant, error) {
+	return view(ctx, r, func(s *state) ([]*site.Tenant, error) {
+		tenants := make([]*site.Tenant, 0, len(s.tenants))
+		for _, r := range s.tenants {
+			if r.Tenant != nil {
+				tenants = append(tenants, r.Tenant)
+			}
+		}
+		return tenants, nil
+	})
+}
+
+// Tenants returns the names of the tenants, in order.
+func (r *Registry) Tenants(ctx context.Context) ([]string, error) {
+	return view(ctx, r, func(s *state) ([]string, error) { return s.tenantNames(), nil })
+}
+
+func (s *state) tenantNames() []string {
+	names := make([]string, 0, len(s.tenants))
+	for name, r := range s.tenants {
+		if r.Tenant != nil {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// WriteTenant lets edit change a tenant, or a new one, and stores it if it meets the rules. Taking a zone away needs
+// force, and revokes the certificates that name it. The creds of an administrator that it takes out are deleted.
+func (r *Registry) WriteTenant(ctx context.Context, name string, force bool, edit func(*site.Tenant) error) (site.Tenant, error) {
+	gate := r.gate(name)
+	gate.Lock()
+	defer gate.Unlock()
+
+	tenant := site.NewTenant(name)
+	err := r.change(ctx, func(s *state, now time.Time) ([]write, error) {
+		old := s.tenants[name]
+		if old.Tenant != nil {
+			tenant = *old.Tenant
+		}
+		if err := edit(&tenant); err != nil {
+			return nil, err
+		}
+		if err := s.place(old.Tenant, &tenant); err != nil {
+			return nil, err
+		}
+		if err := s.admit(&tenant); err != nil {
+			return nil, err
+		}
+		next := tenantWrite(old, tenant, now)
+		if err := checkRoom(old, *next.record, roomForTenant); err != nil {
+			return nil, err
+		}
+		if old.Tenant == nil {
+			return s.onboard(old, tenant, now)
+		}
+		if err := r.narrow(ctx, *old.Tenant, tenant, force); err != nil {
+			return nil, err
+		}
+		writes := s.recallFromAdministrators(*old.Tenant, tenant)
+		if !same(old.Tenant, &tenant) {
+			writes = append(writes, next)
+		}
+		// The default key follows a tenant that leaves its pool. If this write is lost, a retry makes it. Other keys
+		// stay behind and work nowhere, because in another pool they would reach records that they were not made for.
+		if key, found := s.keys[name][site.DefaultKey]; found && !slices.Contains(tenant.Pools, key.Pool) {
+			key.Pool = tenant.Pools[0]
+			writes = append(writes, keyWrite(key))
+		}
+		return writes, nil
+	})
+	return tenant, err
+}
+
+// narrow prepares any change that may take a zone or a network from a tenant. It needs the tenant's gate. The
+// revocations go before the tenant's write, so that no certificate outlives its ground, wherever the writes stop.
+func (r *Registry) narrow(ctx context.Context, old, tenant site.Tenant, force bool) error {
+	loss := tenant.CheckKeepsZones(old)
+	switch {
+	case loss == nil || !force:
+		return loss
+	case r.revoker == nil:
+		return nil
+	}
+	return r.revoker.RevokeOutside(context.WithoutCancel(ctx), tenant)
+}
+
+func (s *state) onboard(old record, tenant site.Tenant, now time.Time) ([]write, error) {
+	key := site.NewKey(tenant, site.DefaultKey)
+	if err := key.Complete(tenant); err != nil {
+		return nil, err
+	}
+	if holder, taken := s.namesake(key); taken {
+		return nil, refusal.Invalid("the TSIG name %s, which this tenant's default key needs, belongs to key %s of tenant %s: choose another name for the tenant, or delete that key or give it another key_name",
+			key.KeyName, holder.Name, holder.Tenant)
+	}
+	// The key goes first: it is inert until a tenant with its ID is stored, and a retry overwrites it.
+	return []write{keyWrite(key), tenantWrite(old, tenant, now)}, nil
+}
+
+func tenantWrite(old record, tenant site.Tenant, now time.Time) write {
+	return write{tenantPrefix + tenant.Name, &record{Tenant: &tenant, Ledger: old.Ledger.Place(tenant, now)}}
+}
+
+// admit derives a tenant's zones, and checks it against the settings, the pools and the other tenants. Networks
+// overlap exactly when their reverse zones do, so the one check of zones also keeps indexes and networks apart.
+func (s *state) admit(tenant *site.Tenant) error {
+	config, err := s.requireConfig()
+	if err != nil {
+		return err
+	}
+	if err := tenant.Resolve(config); err != nil {
+		return err
+	}
+	for _, pool := range tenant.Pools {
+		if err := s.requirePool(pool); err != nil {
+			return fmt.Errorf("pools: %w", err)
+		}
+	}
+	for _, zone := range tenant.Zones() {
+		if err := s.checkFree(*tenant, zone); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// place chooses a pool when pool_attributes change, and only then: a change to the pools' own attributes moves nobody.
+func (s *state) place(old, tenant *site.Tenant) error {
+	if len(tenant.PoolAttributes) == 0 || old != nil && maps.Equal(old.PoolAttributes, tenant.PoolAttributes) {
+		return nil
+	}
+	var pools []site.Pool
+	for _, name := range slices.Sorted(maps.Keys(s.pools)) {
+		pools = append(pools, *s.pools[name].Pool)
+	}
+	return tenant.PlaceAmong(pools)
+}
+
+// DeleteTenant deletes a tenant, its keys and its roles, and then revokes its certificates. It leaves a notice for the
+// DNS servers even if it knows no such tenant, because they may hold one from before a rebuild or a restore.
+func (r *Registry) DeleteTenant(ctx context.Context, name string) error {
+	if err := r.removeTenant(ctx, name); err != nil {
+		return err
+	}
+	return r.RevokeOrphans(context.WithoutCancel(ctx))
+}
+
+func (r *Registry) removeTenant(ctx context.Context, name string) error {
+	gate := r.gate(name)
+	gate.Lock()
+	defer gate.Unlock()
+
+	return r.change(ctx, func(s *state, now time.Time) ([]write, error) {
+		config, err := s.requireConfig()
+		if err != nil {
+			return nil, err
+		}
+		zone, err := config.ZoneOf(name)
+		if err != nil {
+			return nil, err
+		}
+		// The notice goes first and ends the tenant. Keys that outlast it are inert, and a retry removes them.
+		writes := []write{{tenantPrefix + name, &record{Ledger: s.tenants[name].Ledger.Delete(zone, now)}}}
+		writes = append(writes, s.erase(name, s.keyRecords(name))...)
+		return append(writes, eraseRoles(name, slices.Sorted(maps.Keys(s.roles[name])))...), nil
+	})
+}

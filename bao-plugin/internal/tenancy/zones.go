@@ -1,0 +1,173 @@
+package tenancy
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/delegation"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/hostname"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
+)
+
+// A tenant's zones are in its record, and a Raft entry holds 1 MiB. Further zones may fill only half of that, so that a
+// tenant cannot crowd out the operator's writes.
+const (
+	roomForZones  = 512 << 10
+	roomForTenant = 960 << 10
+)
+
+// Actor is who changes a tenant's zones.
+type Actor struct {
+	Tenant string
+	// Caller is nil if the host's ACL has decided.
+	Caller *site.Caller
+}
+
+// WriteZone lets edit change a further zone, or a new one, and stores it if it meets the rules. Taking it out of a pool
+// needs force. The caller must not hold the tenant.
+func (r *Registry) WriteZone(ctx context.Context, actor Actor, name hostname.Name, force bool, edit func(*site.Zone) error) (site.Tenant, error) {
+	return r.changeZones(ctx, actor, force, func(s *state, tenant *site.Tenant) error {
+		zone, _ := tenant.FurtherZone(name)
+		if err := edit(&zone); err != nil {
+			return err
+		}
+		if err := tenant.PutZone(zone); err != nil {
+			return err
+		}
+		err := s.checkFree(*tenant, name)
+		if err != nil && actor.Caller != nil {
+			// One answer for every cause, so that a tenant learns neither who is there nor under which name.
+			return refusal.Invalid("zone %s is not free: a name at, above or below it is in use: choose another name, or ask the operator", name)
+		}
+		return err
+	})
+}
+
+// DeleteZone deletes a further zone, if there is one, after revoking the certificates that need it. The caller must not
+// hold the tenant.
+func (r *Registry) DeleteZone(ctx context.Context, actor Actor, name hostname.Name) error {
+	_, err := r.changeZones(ctx, actor, true, func(_ *state, tenant *site.Tenant) error { return tenant.DropZone(name) })
+	return err
+}
+
+func (r *Registry) changeZones(ctx context.Context, actor Actor, force bool, edit func(*state, *site.Tenant) error) (site.Tenant, error) {
+	gate := r.gate(actor.Tenant)
+	gate.Lock()
+	defer gate.Unlock()
+
+	var tenant site.Tenant
+	err := r.change(ctx, func(s *state, now time.Time) ([]write, error) {
+		old := s.tenants[actor.Tenant]
+		switch {
+		case actor.Caller != nil && (old.Tenant == nil || !old.Tenant.Admits(*actor.Caller)):
+			return nil, refusal.Forbidden("entity %s does not administer a tenant named %s: ask the operator to add it to the tenant's entity_ids", actor.Caller.EntityID, actor.Tenant)
+		case old.Tenant == nil:
+			return nil, noTenant(actor.Tenant)
+		}
+		tenant = *old.Tenant
+		if err := edit(s, &tenant); err != nil || same(old.Tenant, &tenant) {
+			return nil, err
+		}
+		next := tenantWrite(old, tenant, now)
+		if len(tenant.FurtherZones) >= len(old.Tenant.FurtherZones) {
+			if err := checkRoom(old, *next.record, roomForZones); err != nil {
+				return nil, err
+			}
+		}
+		return []write{next}, r.narrow(ctx, *old.Tenant, tenant, force)
+	})
+	return tenant, err
+}
+
+// checkRoom refuses a change that makes a tenant's record grow past a size.
+func checkRoom(old, next record, room int) error {
+	size := func(r record) int {
+		text, _ := json.Marshal(record{Tenant: r.Tenant, Ledger: r.Ledger}) // If this fails, so does storing it.
+		return len(text)
+	}
+	if grown := size(next); grown > room && grown > size(old) {
+		return refusal.Invalid("tenant %s would need over %d KiB for its zones in each pool, their notes, and the zones deleted in the last 30 days: use fewer zones or pools, or shorter notes", next.Tenant.Name, room>>10)
+	}
+	return nil
+}
+
+// checkFree refuses a zone that holds one of the site's servers, or overlaps a zone of another tenant in any pool.
+func (s *state) checkFree(tenant site.Tenant, zone hostname.Name) error {
+	for name, pool := range s.pools {
+		for _, host := range pool.Pool.Hosts() {
+			if host.Within(zone) {
+				return refusal.Invalid("zone %s holds %s, a name server of pool %s: choose another name, or rename the server", zone, host, name)
+			}
+		}
+	}
+	if _, further := tenant.FurtherZone(zone); further {
+		for _, host := range s.config.OutsideHosts() {
+			if host.Within(zone) {
+				return refusal.Invalid("zone %s holds %s, the host of a URL in config: choose another name, or change the URL", zone, host)
+			}
+		}
+	}
+	other, taken := s.holder(zone, tenant.Name)
+	if !taken {
+		other, taken = s.beneath.other(zone, tenant.Name)
+	}
+	if taken {
+		return overlap(tenant, *s.tenants[other].Tenant, zone)
+	}
+	return nil
+}
+
+func overlap(tenant, other site.Tenant, zone hostname.Name) error {
+	switch {
+	case !slices.Contains(tenant.ReverseZones, zone):
+		return refusal.Invalid("zone %s equals, holds or lies inside a zone of tenant %s: choose another name, or delete that zone first", zone, other.Name)
+	case tenant.Index != nil && other.Index != nil && *tenant.Index == *other.Index:
+		return refusal.Invalid("index: %d belongs to tenant %s: choose a free index", *tenant.Index, other.Name)
+	}
+	return refusal.Invalid("zone %s overlaps a zone of tenant %s: choose an index and networks that no other tenant has", zone, other.Name)
+}
+
+// DelegatedZones returns the zones of one pool. With no pool named, it returns every zone, in its first pool.
+func (r *Registry) DelegatedZones(ctx context.Context, pool string) ([]delegation.Zone, error) {
+	return view(ctx, r, func(s *state) ([]delegation.Zone, error) {
+		if pool != "" {
+			if err := s.requirePool(pool); err != nil {
+				return nil, err
+			}
+		}
+		var zones []delegation.Zone
+		for _, name := range s.tenantNames() {
+			zones = append(zones, s.delegatedZones(*s.tenants[name].Tenant, pool)...)
+		}
+		return zones, nil
+	})
+}
+
+func (s *state) delegatedZones(tenant site.Tenant, only string) []delegation.Zone {
+	poolOf := map[hostname.Name]string{}
+	for _, name := range tenant.Zones() {
+		if only == "" {
+			poolOf[name] = tenant.PoolsOf(name)[0]
+		} else if tenant.Serves(only, name) {
+			poolOf[name] = only
+		}
+	}
+	var zones []delegation.Zone
+	for _, name := range tenant.Zones() {
+		if poolOf[name] == "" {
+			continue
+		}
+		zone := delegation.Zone{Name: name, Pool: s.pool(poolOf[name])}
+		for above := range name.Lineage() {
+			if above != name && poolOf[above] != "" {
+				zone.Inside, zone.Automatic = above, tenant.Serves(poolOf[above], name)
+				break
+			}
+		}
+		zones = append(zones, zone)
+	}
+	return zones
+}
