@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
+	"github.com/tenantzone/tenantzone/internal/pemtext"
 )
 
 // Bundle reads one private key and one or more certificates, in any order.
@@ -18,17 +19,17 @@ func Bundle(text string) (crypto.Signer, []*x509.Certificate, error) {
 	var certs []*x509.Certificate
 	for _, b := range blocks {
 		switch {
-		case b.label == "":
+		case b.Label == "":
 			err = refusal.Invalid("this is bare base64: send the key and the certificates as PEM blocks, one after another")
-		case b.label == "EC PARAMETERS": // openssl ecparam writes them above a key, which names its curve again.
-		case !strings.Contains(b.label, "PRIVATE KEY"):
+		case b.Label == "EC PARAMETERS": // openssl ecparam writes them above a key, which names its curve again.
+		case !strings.Contains(b.Label, "PRIVATE KEY"):
 			var cert *x509.Certificate
-			cert, err = b.certificate()
+			cert, err = parseCertificate(b)
 			certs = append(certs, cert)
 		case key != nil:
-			err = refusal.Invalid("block %d is a second private key: send one CA at a time", b.number)
+			err = refusal.Invalid("block %d is a second private key: send one CA at a time", b.Number)
 		default:
-			key, err = b.privateKey()
+			key, err = parseSigner(b)
 		}
 		if err != nil {
 			return nil, nil, err
@@ -36,28 +37,22 @@ func Bundle(text string) (crypto.Signer, []*x509.Certificate, error) {
 	}
 	switch {
 	case key == nil:
-		return nil, nil, refusal.Invalid("this holds no private key: add the CA's key, or write the chain to intermediate/set-signed if the engine made the key")
+		return nil, nil, refusal.Invalid("this holds no private key: add the CA's key, " +
+			"or write the chain to intermediate/set-signed if the engine made the key")
 	case len(certs) == 0:
 		return nil, nil, refusal.Invalid("this holds no certificate: add the CA's certificate and its chain")
 	}
 	return key, certs, nil
 }
 
-// privateKey goes by the contents, since tools mix up the labels. It drops the parsers' errors, which could quote the key.
-func (b block) privateKey() (crypto.Signer, error) {
-	if key, err := x509.ParsePKCS8PrivateKey(b.der); err == nil {
-		if signer, signs := key.(crypto.Signer); signs {
-			return signer, nil
-		}
+func parseSigner(b pemtext.Block) (crypto.Signer, error) {
+	key, _ := b.PrivateKey() // The refusals below say more than its error.
+	if signer, ok := key.(crypto.Signer); ok {
+		return signer, nil
 	}
-	if key, err := x509.ParsePKCS1PrivateKey(b.der); err == nil {
-		return key, nil
+	if strings.HasPrefix(b.Label, "OPENSSH") {
+		return nil, refusal.Invalid("block %d is an OpenSSH key: convert a copy with ssh-keygen -p -m PKCS8", b.Number)
 	}
-	if key, err := x509.ParseECPrivateKey(b.der); err == nil {
-		return key, nil
-	}
-	if strings.HasPrefix(b.label, "OPENSSH") {
-		return nil, refusal.Invalid("block %d is an OpenSSH key: convert a copy with ssh-keygen -p -m PKCS8", b.number)
-	}
-	return nil, refusal.Invalid("block %d is not a well-formed RSA key, or EC key on a named NIST curve: check it with openssl pkey -check", b.number)
+	return nil, refusal.Invalid("block %d is not a well-formed RSA key, or EC key on a named NIST curve: "+
+		"check it with openssl pkey -check", b.Number)
 }

@@ -1,16 +1,17 @@
-// Package pemfile reads certificates, requests, CRLs and CA bundles as people really send them: with any line ending, a
-// byte order mark, indentation or text around the blocks, or as bare base64. It never repeats its input in an error.
+// Package pemfile reads the certificates, requests, CRLs and CA bundles in the engine's requests, as PEM or bare base64.
+// It owns the refusals: each names the format that was sent instead and how to convert it, and none repeats the input.
 package pemfile
 
 import (
 	"crypto/x509"
-	"encoding/pem"
 	"strings"
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
+	"github.com/tenantzone/tenantzone/internal/pemtext"
 )
 
-var errPrivateKey = refusal.Invalid("this holds a private key, which must stay on its host: replace the key if others may have seen it, and send only the public part")
+var errPrivateKey = refusal.Invalid("this holds a private key, which must stay on its host: " +
+	"replace the key if others may have seen it, and send only the public part")
 
 // Request reads exactly one certificate request. It does not check the signature.
 func Request(text string) (*x509.CertificateRequest, error) {
@@ -21,11 +22,11 @@ func Request(text string) (*x509.CertificateRequest, error) {
 	if len(blocks) > 1 {
 		return nil, refusal.Invalid("this holds %d PEM blocks: send one certificate request alone", len(blocks))
 	}
-	request, err := x509.ParseCertificateRequest(blocks[0].der)
+	request, err := x509.ParseCertificateRequest(blocks[0].DER)
 	if err == nil {
 		return request, nil
 	}
-	if _, err := x509.ParseCertificate(blocks[0].der); err == nil {
+	if _, err := x509.ParseCertificate(blocks[0].DER); err == nil {
 		return nil, refusal.Invalid("this is a certificate, not a certificate request: make one with openssl req -new")
 	}
 	return nil, refusal.Invalid("this is not a well-formed certificate request (PKCS #10): make one with openssl req -new")
@@ -39,25 +40,27 @@ func Certificates(text string) ([]*x509.Certificate, error) {
 	}
 	certs := make([]*x509.Certificate, len(blocks))
 	for i, b := range blocks {
-		if certs[i], err = b.certificate(); err != nil {
+		certs[i], err = parseCertificate(b)
+		if err != nil {
 			return nil, err
 		}
 	}
 	return certs, nil
 }
 
-func (b block) certificate() (*x509.Certificate, error) {
-	cert, err := x509.ParseCertificate(b.der)
+func parseCertificate(b pemtext.Block) (*x509.Certificate, error) {
+	cert, err := x509.ParseCertificate(b.DER)
 	if err == nil {
 		return cert, nil
 	}
-	if _, err := x509.ParseCertificateRequest(b.der); err == nil {
-		return nil, refusal.Invalid("block %d is a certificate request, not a certificate: have the site's CA sign it, and send the result", b.number)
+	if _, err := x509.ParseCertificateRequest(b.DER); err == nil {
+		return nil, refusal.Invalid("block %d is a certificate request, not a certificate: "+
+			"have the site's CA sign it, and send the result", b.Number)
 	}
-	if _, err := x509.ParseRevocationList(b.der); err == nil {
-		return nil, refusal.Invalid("block %d is a CRL, not a certificate: leave it out (config/ca takes it in crl)", b.number)
+	if _, err := x509.ParseRevocationList(b.DER); err == nil {
+		return nil, refusal.Invalid("block %d is a CRL, not a certificate: leave it out (config/ca takes it in crl)", b.Number)
 	}
-	return nil, refusal.Invalid("block %d is not a well-formed certificate (%v): check it with openssl x509 -text", b.number, err)
+	return nil, refusal.Invalid("block %d is not a well-formed certificate (%v): check it with openssl x509 -text", b.Number, err)
 }
 
 // CRL reads exactly one CRL. It does not check the signature.
@@ -69,14 +72,15 @@ func CRL(text string) (*x509.RevocationList, error) {
 	if len(blocks) > 1 {
 		return nil, refusal.Invalid("this holds %d PEM blocks: send the issuer's last CRL alone", len(blocks))
 	}
-	crl, err := x509.ParseRevocationList(blocks[0].der)
+	crl, err := x509.ParseRevocationList(blocks[0].DER)
 	if err == nil {
 		return crl, nil
 	}
-	if _, err := x509.ParseCertificate(blocks[0].der); err == nil {
+	if _, err := x509.ParseCertificate(blocks[0].DER); err == nil {
 		return nil, refusal.Invalid("this is a certificate, not a CRL: send the issuer's last CRL")
 	}
-	return nil, refusal.Invalid("this is not a well-formed CRL of version 2: check it with openssl crl -text (openssl ca writes version 2 once it has a crlnumber file)")
+	return nil, refusal.Invalid("this is not a well-formed CRL of version 2: check it with openssl crl -text " +
+		"(openssl ca writes version 2 once it has a crlnumber file)")
 }
 
 // EncodeCertificate returns a certificate as PEM, with no final newline, as the built-in PKI does.
@@ -86,5 +90,5 @@ func EncodeCertificate(der []byte) string { return encode("CERTIFICATE", der) }
 func EncodeRequest(der []byte) string { return encode("CERTIFICATE REQUEST", der) }
 
 func encode(label string, der []byte) string {
-	return strings.TrimSpace(string(pem.EncodeToMemory(&pem.Block{Type: label, Bytes: der})))
+	return strings.TrimSpace(pemtext.Encode(label, der))
 }

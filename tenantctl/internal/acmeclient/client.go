@@ -12,9 +12,9 @@ import (
 
 	"github.com/mholt/acmez/v3/acme"
 
+	"github.com/tenantzone/tenantzone/internal/pemtext"
+	"github.com/tenantzone/tenantzone/internal/textfile"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/keypair"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/textfile"
 )
 
 const maxReply = 4 << 20
@@ -41,7 +41,7 @@ func New(directory, trust string, patience time.Duration, pauses Pauses, notice 
 		if err != nil {
 			return nil, err
 		}
-		roots, err := keypair.ParseCertificates(text)
+		roots, err := pemtext.Certificates(text)
 		if err != nil {
 			return nil, fault.Usage("%s: %w: give the CA that signed the ACME server's certificate", trust, err)
 		}

@@ -10,10 +10,10 @@ import (
 
 	"github.com/mholt/acmez/v3/acme"
 
+	"github.com/tenantzone/tenantzone/internal/pemtext"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certstore"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/dns01"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/keypair"
 )
 
 // Show calls validate while the answers can be looked up.
@@ -61,7 +61,7 @@ func (c *Client) Issue(ctx context.Context, account acme.Account, wanted Order, 
 		return "", renewAt, err
 	}
 	chain = string(offered[0].ChainPEM)
-	certs, _ := keypair.ParseCertificates(chain) // The caller judges the chain.
+	certs, _ := pemtext.Certificates(chain) // The caller judges the chain.
 	if len(certs) == 0 || offered[0].RenewalInfo == nil {
 		return chain, renewAt, nil
 	}

@@ -12,9 +12,9 @@ import (
 	"path/filepath"
 	"syscall"
 
+	"github.com/tenantzone/tenantzone/internal/textfile"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/keypair"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/textfile"
 )
 
 // The files that a server reads.

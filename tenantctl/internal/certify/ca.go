@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tenantzone/tenantzone/internal/pemtext"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certstore"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/engine"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
@@ -143,7 +144,7 @@ func (ca *CA) stillSignsWith(ctx context.Context, pair *keypair.Pair) (bool, err
 	if err != nil {
 		return false, err
 	}
-	chain, err := keypair.ParseCertificates(string(text))
+	chain, err := pemtext.Certificates(string(text))
 	return slices.EqualFunc(chain, pair.Chain, (*x509.Certificate).Equal), err
 }
 

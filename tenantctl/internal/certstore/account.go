@@ -6,10 +6,10 @@ import (
 	"io/fs"
 	"os"
 
+	"github.com/tenantzone/tenantzone/internal/textfile"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/keypair"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/statefile"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/textfile"
 )
 
 // AccountPath is the file with the key of a tenant's account at an ACME CA.

@@ -6,8 +6,8 @@ import (
 	"maps"
 	"time"
 
+	"github.com/tenantzone/tenantzone/internal/textfile"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/statefile"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/textfile"
 )
 
 // LongestPause bounds a pause, so that one wrong header or a wrong clock cannot keep a certificate from being renewed.

@@ -4,12 +4,12 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"strings"
 	"time"
 
+	"github.com/tenantzone/tenantzone/internal/pemtext"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/engine"
 )
 
@@ -22,7 +22,7 @@ func (c *checkup) checkCA(ctx context.Context) {
 	reply, err := c.client.Fetch(ctx, c.client.Path("ca_chain"), nil)
 	var chain []*x509.Certificate
 	if err == nil {
-		chain, err = parseChain(reply.Body)
+		chain, err = pemtext.Certificates(string(reply.Body))
 	}
 	if err != nil {
 		c.fail("ca", ceremony, "%v", err)
@@ -47,17 +47,6 @@ func (c *checkup) checkCA(ctx context.Context) {
 		c.pass("ca", "%q is good until %s", chain[0].Subject.CommonName, end)
 	}
 	c.checkCRL(ctx, chain[0])
-}
-
-func parseChain(text []byte) ([]*x509.Certificate, error) {
-	var der []byte
-	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
-		der = append(der, block.Bytes...)
-	}
-	if len(der) == 0 {
-		return nil, errors.New("ca_chain holds no certificate")
-	}
-	return x509.ParseCertificates(der)
 }
 
 func (c *checkup) checkCRL(ctx context.Context, issuer *x509.Certificate) {

@@ -8,7 +8,8 @@ import (
 	"io"
 	"net/http"
 
-	"github.com/tenantzone/tenantzone/tenantctl/internal/textfile"
+	"github.com/tenantzone/tenantzone/internal/pemtext"
+	"github.com/tenantzone/tenantzone/internal/textfile"
 )
 
 const maxDownload = 64 << 20
@@ -24,7 +25,7 @@ func (c *checkup) download(ctx context.Context, url string) (http.Header, []byte
 		if err != nil {
 			return nil, nil, err
 		}
-		roots.AppendCertsFromPEM([]byte(text))
+		roots.AppendCertsFromPEM(pemtext.Tidy(text))
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {

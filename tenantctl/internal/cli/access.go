@@ -12,10 +12,10 @@ import (
 
 	"github.com/miekg/dns"
 
+	"github.com/tenantzone/tenantzone/internal/textfile"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/engine"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/rfc2136"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/textfile"
 )
 
 // dnsAccess is all that the DNS commands need.

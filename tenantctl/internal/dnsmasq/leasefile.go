@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tenantzone/tenantzone/tenantctl/internal/textfile"
+	"github.com/tenantzone/tenantzone/internal/textfile"
 )
 
 // ParseLeases reads a lease file, as one event for each lease.

@@ -19,9 +19,9 @@ import (
 
 	"github.com/openbao/openbao/api/v2"
 
+	"github.com/tenantzone/tenantzone/internal/textfile"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/settings"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/textfile"
 )
 
 // Fields is the body of a write.

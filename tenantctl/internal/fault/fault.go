@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/tenantzone/tenantzone/internal/textfile"
 )
 
 // Kind is an exit code.
@@ -46,10 +48,13 @@ func Attention(format string, args ...any) error {
 	return sorted{fmt.Errorf(format, args...), KindAttention}
 }
 
-// KindOf returns the outermost kind in err.
+// KindOf returns the outermost kind in err. A file that cannot be read is the user's to mend.
 func KindOf(err error) Kind {
 	if s, ok := errors.AsType[sorted](err); ok {
 		return s.kind
+	}
+	if errors.As(err, new(textfile.ReadError)) {
+		return KindUsage
 	}
 	if err != nil {
 		return KindOther

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+
+	"github.com/tenantzone/tenantzone/internal/textfile"
 )
 
 func TestRetryGoesOnOnlyWhileTheServerIsAway(t *testing.T) {
@@ -35,4 +37,9 @@ func TestRetryEndsWithItsPatienceOrItsContext(t *testing.T) {
 		assert.Error(t, Retry(ctx, time.Hour, nil, away))
 		assert.Equal(t, time.Minute+time.Second, time.Since(start))
 	})
+}
+
+func TestAFileThatCannotBeReadIsAUsageError(t *testing.T) {
+	_, err := textfile.Read(t.TempDir(), 1)
+	assert.Equal(t, KindUsage, KindOf(err))
 }

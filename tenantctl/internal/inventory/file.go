@@ -13,9 +13,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tenantzone/tenantzone/internal/textfile"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/reconcile"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/textfile"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/tenantzone/tenantzone/tenantctl/internal/textfile"
+	"github.com/tenantzone/tenantzone/internal/textfile"
 )
 
 var (

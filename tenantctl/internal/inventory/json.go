@@ -11,7 +11,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/tenantzone/tenantzone/tenantctl/internal/textfile"
+	"github.com/tenantzone/tenantzone/internal/textfile"
 )
 
 type jsonVariables map[string]json.RawMessage

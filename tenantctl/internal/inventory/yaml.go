@@ -7,7 +7,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/tenantzone/tenantzone/tenantctl/internal/textfile"
+	"github.com/tenantzone/tenantzone/internal/textfile"
 )
 
 // Anchors let a short file stand for a huge one, or for an endless one.

@@ -8,11 +8,12 @@ import (
 	"crypto/rand"
 	"crypto/rsa"
 	"crypto/x509"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"net"
-	"strings"
+	"slices"
+
+	"github.com/tenantzone/tenantzone/internal/pemtext"
 )
 
 // Type is a kind of key.
@@ -47,25 +48,18 @@ func Generate(kind Type) (*Key, error) {
 	return newKey(signer)
 }
 
+var keyLabels = []string{"PRIVATE KEY", "RSA PRIVATE KEY", "EC PRIVATE KEY"}
+
 // ParseKey reads the first private key in PEM text: PKCS #8, PKCS #1 or SEC 1.
 func ParseKey(text string) (*Key, error) {
-	for _, block := range blocks(text) {
-		var (
-			key crypto.PrivateKey
-			err error
-		)
-		switch {
-		case block.Type == "ENCRYPTED PRIVATE KEY" || block.Headers["DEK-Info"] != "":
+	for _, block := range pemtext.Blocks(text) {
+		if block.Encrypted {
 			return nil, errors.New("the key is encrypted")
-		case block.Type == "PRIVATE KEY":
-			key, err = x509.ParsePKCS8PrivateKey(block.Bytes)
-		case block.Type == "RSA PRIVATE KEY":
-			key, err = x509.ParsePKCS1PrivateKey(block.Bytes)
-		case block.Type == "EC PRIVATE KEY":
-			key, err = x509.ParseECPrivateKey(block.Bytes)
-		default:
+		}
+		if block.Damage != nil || !slices.Contains(keyLabels, block.Label) {
 			continue
 		}
+		key, err := block.PrivateKey()
 		if err != nil {
 			return nil, fmt.Errorf("the key is damaged: %w", err)
 		}
@@ -93,7 +87,7 @@ func newKey(private crypto.PrivateKey) (*Key, error) {
 	if err != nil {
 		return nil, fmt.Errorf("encoding the key: %w", err)
 	}
-	key.PEM = encode("PRIVATE KEY", der)
+	key.PEM = pemtext.Encode("PRIVATE KEY", der)
 	return &key, nil
 }
 
@@ -110,7 +104,7 @@ func (k *Key) CSR() (string, error) {
 }
 
 // EncodeRequest returns a request in PEM.
-func EncodeRequest(der []byte) string { return encode("CERTIFICATE REQUEST", der) }
+func EncodeRequest(der []byte) string { return pemtext.Encode("CERTIFICATE REQUEST", der) }
 
 // CSRFor returns a request in DER, for a CA that reads the names from it.
 func (k *Key) CSRFor(names, addresses []string) ([]byte, error) {
@@ -135,26 +129,4 @@ func (k *Key) Signer() crypto.Signer { return k.signer }
 func (k *Key) CertifiedBy(cert *x509.Certificate) bool {
 	public, ok := k.signer.Public().(interface{ Equal(crypto.PublicKey) bool })
 	return ok && public.Equal(cert.PublicKey)
-}
-
-func encode(kind string, der []byte) string {
-	return string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}))
-}
-
-// blocks also finds PEM that is indented, or has blank lines in it.
-func blocks(text string) []*pem.Block {
-	var rest []byte
-	for line := range strings.Lines(text) {
-		if line = strings.TrimSpace(line); line != "" {
-			rest = append(append(rest, line...), '\n')
-		}
-	}
-	var all []*pem.Block
-	for {
-		var block *pem.Block
-		if block, rest = pem.Decode(rest); block == nil {
-			return all
-		}
-		all = append(all, block)
-	}
 }

@@ -8,6 +8,8 @@ import (
 	"math/big"
 	"slices"
 	"strings"
+
+	"github.com/tenantzone/tenantzone/internal/pemtext"
 )
 
 // Pair is a key, its certificate, and the CAs above that, the issuer first.
@@ -20,7 +22,7 @@ type Pair struct {
 // Match checks that PEM text holds a server's certificate for the key, and then the chain that signed it.
 // It does not ask the local clock, which may be wrong on a machine that has just started.
 func Match(key *Key, fullChain string) (*Pair, error) {
-	certs, err := ParseCertificates(fullChain)
+	certs, err := pemtext.Certificates(fullChain)
 	switch {
 	case err != nil:
 		return nil, err
@@ -41,7 +43,7 @@ func Match(key *Key, fullChain string) (*Pair, error) {
 
 // Assemble is Match for a CA that may send its CAs in any order, twice, or with the root. The root stays only if it is the issuer.
 func Assemble(key *Key, text string) (*Pair, error) {
-	offered, err := ParseCertificates(text)
+	offered, err := pemtext.Certificates(text)
 	if err != nil {
 		return nil, err
 	}
@@ -76,30 +78,11 @@ func sameSet(a, b []string) bool {
 	return slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b)))
 }
 
-// ParseCertificates returns the certificates in PEM text: at least one.
-func ParseCertificates(text string) ([]*x509.Certificate, error) {
-	var certs []*x509.Certificate
-	for _, block := range blocks(text) {
-		if block.Type != "CERTIFICATE" {
-			continue
-		}
-		cert, err := x509.ParseCertificate(block.Bytes)
-		if err != nil {
-			return nil, fmt.Errorf("certificate %d is damaged: %w", len(certs)+1, err)
-		}
-		certs = append(certs, cert)
-	}
-	if len(certs) == 0 {
-		return nil, errors.New("it holds no certificate in PEM")
-	}
-	return certs, nil
-}
-
 // Encode returns certificates in PEM.
 func Encode(certs ...*x509.Certificate) string {
 	var text strings.Builder
 	for _, cert := range certs {
-		text.WriteString(encode("CERTIFICATE", cert.Raw))
+		text.WriteString(pemtext.Encode("CERTIFICATE", cert.Raw))
 	}
 	return text.String()
 }
@@ -111,7 +94,7 @@ func Serial(number *big.Int) string {
 
 // ParseLeaf returns the one certificate in PEM text that is not a CA's.
 func ParseLeaf(text string) (*x509.Certificate, error) {
-	certs, err := ParseCertificates(text)
+	certs, err := pemtext.Certificates(text)
 	if err != nil {
 		return nil, err
 	}

@@ -6,16 +6,17 @@ import (
 	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
+	"github.com/tenantzone/tenantzone/internal/pemtext"
+	"github.com/tenantzone/tenantzone/internal/textfile"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/textfile"
 )
 
 const maxPEM = 1 << 20
@@ -67,37 +68,29 @@ func readPair(certPath, keyPath string) (tls.Certificate, error) {
 	return pair, nil
 }
 
-// readPEM drops indentation and blank lines, which a paste adds and which would hide a block.
 func readPEM(path string) ([]byte, error) {
 	text, err := textfile.Read(path, maxPEM)
-	var clean []byte
-	for line := range strings.Lines(text) {
-		if line = strings.TrimSpace(line); line != "" {
-			clean = append(clean, line+"\n"...)
-		}
-	}
-	return clean, err
+	return pemtext.Tidy(text), err
 }
 
 // pin accepts one certificate and no other. A daemon's own is self-signed, and seldom holds the name that it is reached by.
 func pin(config *tls.Config, path string) error {
-	rest, err := readPEM(path)
+	text, err := textfile.Read(path, maxPEM)
 	if err != nil {
 		return err
 	}
-	block, rest := pem.Decode(rest)
-	for block != nil && block.Type != "CERTIFICATE" {
-		block, rest = pem.Decode(rest)
-	}
-	if block == nil {
+	blocks := pemtext.Blocks(text)
+	first := slices.IndexFunc(blocks, func(b pemtext.Block) bool { return b.Label == "CERTIFICATE" && b.Damage == nil })
+	if first < 0 {
 		return fault.Usage("%s holds no certificate in PEM; give the daemon's server.crt or cluster.crt", path)
 	}
-	if _, err := x509.ParseCertificate(block.Bytes); err != nil {
+	pinned, err := x509.ParseCertificate(blocks[first].DER)
+	if err != nil {
 		return fault.Usage("%s: %w", path, err)
 	}
 	config.InsecureSkipVerify = true
 	config.VerifyConnection = func(state tls.ConnectionState) error {
-		if shown := state.PeerCertificates[0].Raw; !bytes.Equal(shown, block.Bytes) {
+		if shown := state.PeerCertificates[0].Raw; !bytes.Equal(shown, pinned.Raw) {
 			return fmt.Errorf("%w (it has the fingerprint %x)", errNotPinned, sha256.Sum256(shown))
 		}
 		return nil

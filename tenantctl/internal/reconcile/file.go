@@ -5,8 +5,8 @@ import (
 	"os"
 	"time"
 
+	"github.com/tenantzone/tenantzone/internal/textfile"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/textfile"
 )
 
 // ReadFile reads a source's file once it has been still for a moment. One that

@@ -9,11 +9,11 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/tenantzone/tenantzone/internal/textfile"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/declaration"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/engine"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/privatefile"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/textfile"
 )
 
 // planCredentials gives a secret ID to an AppRole that has none. OpenBao is asked, and not the directory, so that files

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/tenantzone/tenantzone/tenantctl/internal/textfile"
+	"github.com/tenantzone/tenantzone/internal/textfile"
 )
 
 // scanner cuts a file into entries where BIND does. The DNS library's own joins the words of two lines in parentheses,

@@ -7,8 +7,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 )
 
 func TestEachWayOfSavingGivesTheSameText(t *testing.T) {
@@ -26,7 +24,7 @@ func TestAFilePastItsLimitIsRefused(t *testing.T) {
 	require.NoError(t, err)
 	_, err = Read(path, 4)
 	assert.ErrorContains(t, err, "is over 4 bytes")
-	assert.Equal(t, fault.KindUsage, fault.KindOf(err))
+	assert.ErrorAs(t, err, new(ReadError))
 }
 
 func FuzzDecodedTextHasNoCarriageReturn(f *testing.F) {
