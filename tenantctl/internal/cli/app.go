@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -9,55 +8,29 @@ import (
 	"sync"
 	"unicode"
 
-	"github.com/spf13/cobra"
-
-	"github.com/tenantzone/tenantzone/tenantctl/internal/engine"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/session"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/settings"
 )
 
-// app is one run of the program. Its methods are for one goroutine, but for progress.
+// app is one run of the program: its session, and where it prints. Only report and progress are safe for concurrent use.
 type app struct {
-	settings     settings.Settings
-	json, dryRun bool
-	// dryRunNeedsKey says that a workload's dry run has found that it cannot read its view unsigned.
-	dryRunNeedsKey bool
-	started        bool // the command line has passed
+	settings settings.Settings
+	legacy
+	session *session.Session
+	json    bool
+	// started is set once the command line has been accepted. An error before that is a usage error.
+	started bool
 
 	outputMu       sync.Mutex
 	stdout, stderr io.Writer
 	reported       bool
-
-	client *engine.Client
-	leased *leasedAccess
 }
 
-// writes gives a command --dry-run.
-func (a *app) writes(cmd *cobra.Command) {
-	cmd.Flags().BoolVarP(&a.dryRun, "dry-run", "n", false, "say what would change, and change nothing")
-}
-
-// engine returns the client of OpenBao. Where a tenant is named, it has found out how the caller reaches it.
-func (a *app) engine(ctx context.Context) (*engine.Client, error) {
-	c, err := a.host()
-	if err == nil && a.settings.Tenant != "" {
-		_, err = c.Tenant(ctx)
-	}
-	return c, err
-}
-
-// host is engine for a command that need not act for a tenant. It calls nothing.
-func (a *app) host() (_ *engine.Client, err error) {
-	if a.client == nil {
-		a.client, err = engine.New(a.settings, func(text string) { a.progress("%s", text) })
-	}
-	return a.client, err
-}
-
-func (a *app) close() {
-	if a.client != nil {
-		a.client.Close()
-	}
+func newApp(stdout, stderr io.Writer) *app {
+	a := &app{stdout: stdout, stderr: stderr}
+	a.session = &session.Session{Progress: func(line string) { a.progress("%s", line) }}
+	return a
 }
 
 // outcome is the part that every result has. In a dry run, Changed is what would be.
@@ -66,7 +39,7 @@ type outcome struct {
 	DryRun  bool `json:"dry_run,omitempty"`
 }
 
-func (a *app) outcome(changed bool) outcome { return outcome{changed, a.dryRun} }
+func (a *app) outcome(changed bool) outcome { return outcome{changed, a.session.DryRun} }
 
 // summary is the last line of the text of a command that writes.
 func (o outcome) summary() string {

@@ -41,7 +41,7 @@ func isNewDHCPAction(args []string) bool {
 	if !fromDnsmasq || len(args) == 0 || strings.IndexAny(args[0], "-_") == 0 || args[0] == "help" || args[0] == "completion" {
 		return false
 	}
-	root := newRoot(&app{}, "")
+	root := newRoot(newApp(nil, nil), "")
 	found, _, _ := root.Find(args[:1])
 	return found == root
 }

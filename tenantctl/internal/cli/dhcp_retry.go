@@ -141,7 +141,7 @@ func (d dhcpScript) tryAgain(ctx context.Context, flags *pflag.FlagSet, table dn
 	}
 	// The names still belong to this table's owner, and share a lock with its events.
 	current.StateDir, current.Zones, current.Timeout = d.settings.StateDir, d.settings.Zones, 0
-	fresh := &app{settings: current, stdout: d.stdout, stderr: d.stderr}
+	fresh := d.with(current)
 	defer fresh.close()
 	s, err := fresh.newSyncer("dnsmasq", d.options, d.source)
 	if err != nil {

@@ -4,10 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/miekg/dns"
 	"github.com/spf13/cobra"
@@ -101,34 +98,4 @@ func (a *app) editsName(cmd *cobra.Command, plan func(e nameEdit, args []string)
 		return a.finishEdit(ctx, result, zones, err)
 	}
 	return cmd
-}
-
-// recordTTL is the value of --ttl.
-type recordTTL uint32
-
-func addTTLFlag(cmd *cobra.Command) *recordTTL {
-	ttl := recordTTL(records.KeepTTL)
-	cmd.Flags().Var(&ttl, "ttl", fmt.Sprintf("TTL of the whole set, in seconds or like 5m (default: the one it has, or %d)", records.DefaultTTL))
-	return &ttl
-}
-
-func (*recordTTL) Type() string { return "ttl" }
-
-func (t *recordTTL) String() string {
-	if *t == records.KeepTTL {
-		return ""
-	}
-	return strconv.FormatUint(uint64(*t), 10)
-}
-
-func (t *recordTTL) Set(text string) error {
-	if strings.Trim(text, "0123456789") == "" {
-		text += "s"
-	}
-	d, err := time.ParseDuration(text)
-	if err != nil || d < 0 || d%time.Second != 0 || d > math.MaxInt32*time.Second {
-		return fmt.Errorf("a TTL is 0 to %d whole seconds, written like 300, 5m or 24h", math.MaxInt32)
-	}
-	*t = recordTTL(d / time.Second)
-	return nil
 }

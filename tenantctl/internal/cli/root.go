@@ -32,8 +32,8 @@ func register(command ...func(*app) *cobra.Command) { commands = append(commands
 
 // Run carries out a command line, and returns the exit code.
 func Run(ctx context.Context, version string, args []string, stdout, stderr io.Writer) int {
-	a := &app{stdout: stdout, stderr: stderr}
-	defer a.close()
+	a := newApp(stdout, stderr)
+	defer a.session.Close()
 	root := newRoot(a, version)
 	if rewriteArgs != nil {
 		args = rewriteArgs(args)
@@ -83,11 +83,14 @@ func (a *app) prepare(cmd *cobra.Command) {
 		cmd.Args, cmd.RunE = cobra.ArbitraryArgs, runGroup
 		return
 	}
-	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		a.started = true
-		if a.settings, err = settings.Load(cmd.Root().PersistentFlags()); err != nil {
+		loaded, err := settings.Load(cmd.Root().PersistentFlags())
+		if err != nil {
 			return err
 		}
+		a.session.Settings = loaded
+		a.settings, a.dryRun = loaded, a.session.DryRun
 		return run(cmd, args)
 	}
 }
