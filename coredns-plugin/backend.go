@@ -1,7 +1,6 @@
 package tenantzone
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/authority"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/control"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsrequest"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feedcache"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/metrics"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/openbao"
@@ -45,7 +45,7 @@ type dataDir struct {
 	client *openbao.Client // of the active backend
 }
 
-// openDirs is guarded by the listener, which calls Open, Activate and Close one at a time.
+// openDirs is guarded by caddyhook, which calls Open, Activate and Close one at a time.
 var openDirs = map[string]*dataDir{}
 
 func openRecords(s settings) (store.Store, error) {
@@ -81,7 +81,7 @@ func openDataDir(s settings) (*dataDir, error) {
 	return &dataDir{Authority: a, store: records, etcd: s.etcd, cache: cache, persistKeys: persistKeys}, nil
 }
 
-// backend is the plugin as one reading of the Corefile sets it up. It implements listener.Backend.
+// backend is the plugin as one reading of the Corefile sets it up. It implements caddyhook.Backend.
 type backend struct {
 	settings settings
 	dir      *dataDir
@@ -133,35 +133,34 @@ func (b *backend) Close() {
 	}
 }
 
-// admitted is what the listener learned of a request, which plugins before this one cannot alter.
-type admitted struct {
-	message *wire.Message
-	key     *authority.Key // nil if unsigned
-	source  netip.Addr
-}
-
-type admittedKey struct{}
-
-func (b *backend) Admit(ctx context.Context, m *wire.Message, sig *tsig.Signature, source netip.Addr) (context.Context, *tsig.Signer) {
-	key, signer := b.dir.Admit(m, sig, source)
-	return context.WithValue(ctx, admittedKey{}, admitted{m, key, source}), signer
+func (b *backend) Authenticate(m *wire.Message, sig *tsig.Signature, source netip.Addr, mayWait bool) (*dnsrequest.Request, bool) {
+	request := &dnsrequest.Request{Message: m, Signature: sig, Source: source}
+	switch {
+	case mayWait:
+		request.Key, request.Signer = b.dir.Admit(m, sig, source)
+	case sig == nil:
+		if m.Type == dns.TypeSOA && wire.Opcode(m.Raw) == dns.OpcodeQuery && b.Find(m.Name, source) == nil {
+			return nil, false // A poll may bring the zone.
+		}
+	default:
+		request.Key, request.Signer = b.dir.AdmitAtOnce(m, sig, source)
+		if request.Key == nil {
+			return nil, false
+		}
+	}
+	return request, true
 }
 
 func (b *backend) Find(name dnsname.Name, source netip.Addr) *zone.Zone {
 	return b.dir.Find(name, authority.Asker{Source: source})
 }
 
-func (b *backend) BeginUpdate(m *wire.Message, sig *tsig.Signature, source netip.Addr, done func(*tsig.Signer, int)) bool {
-	key, signer := b.dir.AdmitAtOnce(m, sig, source)
-	if key == nil {
-		return false
-	}
-	b.dir.BeginUpdate(m, key, source, update.Lease{}, func(no *refusal.Refusal) {
-		if no != nil {
-			done(signer, no.Rule.Rcode)
+func (b *backend) Submit(request *dnsrequest.Request, done func(rcode int)) {
+	b.dir.BeginUpdate(request.Message, request.Key, request.Source, update.Lease{}, func(refused *refusal.Refusal) {
+		if refused != nil {
+			done(refused.Rule.Rcode)
 		} else {
-			done(signer, dns.RcodeSuccess)
+			done(dns.RcodeSuccess)
 		}
 	})
-	return true
 }

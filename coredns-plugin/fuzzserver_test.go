@@ -26,9 +26,10 @@ import (
 
 	"github.com/tenantzone/tenantzone/api/feed"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/authority"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/caddyhook"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnstest"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feedcache"
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/listener"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/guard"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/poller"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store/pebblestore"
@@ -74,8 +75,8 @@ var (
 			config := dnsserver.GetConfig(c)
 			config.ListenHosts = []string{"127.0.0.1"}
 			config.ReadTimeout, config.IdleTimeout = time.Hour, time.Hour
-			listener.Protect(c, listener.Guard{Cookies: processSecret()})
-			listener.Claim(c, openBackend{fuzzBackend})
+			caddyhook.Protect(c, guard.Guard{Cookies: processSecret()})
+			caddyhook.Claim(c, openBackend{fuzzBackend})
 			config.AddPlugin(func(plugin.Handler) plugin.Handler { return chainEnd{&handler{backend: fuzzBackend}} })
 			return nil
 		})

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/cookie"
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/listener"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/guard"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/ratelimit"
 )
 
@@ -95,20 +95,20 @@ func (g guardSettings) check() error {
 }
 
 // open reads the secret file, so each reload does.
-func (g guardSettings) open() (guard listener.Guard, err error) {
+func (g guardSettings) open() (defences guard.Guard, err error) {
 	if g.secretFile != "" {
-		if guard.Cookies, err = cookie.Load(g.secretFile); err != nil {
-			return guard, fmt.Errorf("cookies: %w", err)
+		if defences.Cookies, err = cookie.Load(g.secretFile); err != nil {
+			return defences, fmt.Errorf("cookies: %w", err)
 		}
 	} else if g.cookies {
-		guard.Cookies = processSecret()
+		defences.Cookies = processSecret()
 	}
 	if t := g.tuning; g.rate > 0 {
 		config := ratelimit.Config{Rate: g.rate, Slip: t.slip, IPv4Bits: t.ipv4Bits, IPv6Bits: t.ipv6Bits}
 		if config.Exempt, err = parseNetworks(t.exempt); err != nil {
-			return guard, err
+			return defences, err
 		}
-		guard.Limiter = ratelimit.New(config, time.Now())
+		defences.Limiter = ratelimit.New(config, time.Now())
 	}
-	return guard, nil
+	return defences, nil
 }

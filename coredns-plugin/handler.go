@@ -10,9 +10,10 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/authority"
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/listener"
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/rdata"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsrequest"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/render"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/transport"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/update"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
 	"github.com/tenantzone/tenantzone/internal/dnsname"
@@ -38,7 +39,10 @@ func (h *handler) Ready() bool {
 func (h *handler) ServeDNS(ctx context.Context, w dns.ResponseWriter, r *dns.Msg) (int, error) {
 	a, q := h.backend.opened.Load(), r.Question[0]
 	// A request from another listener, such as https://, has none of this, and counts as unsigned.
-	in, _ := ctx.Value(admittedKey{}).(admitted)
+	in, ok := dnsrequest.FromContext(ctx)
+	if !ok {
+		in = &dnsrequest.Request{}
+	}
 	if r.Opcode == dns.OpcodeUpdate {
 		return serveUpdate(a, w, r, in)
 	}
@@ -48,10 +52,10 @@ func (h *handler) ServeDNS(ctx context.Context, w dns.ResponseWriter, r *dns.Msg
 		return refuse(w, r, refusal.Malformed.Because("%v", err))
 	}
 	if asksForHistory(r, name) {
-		return sendHistory(a, w, r, name, in.key)
+		return sendHistory(a, w, r, name, in.Key)
 	}
-	by := authority.Asker{Key: in.key, Source: in.source}
-	if in.message == nil {
+	by := authority.Asker{Key: in.Key, Source: in.Source}
+	if in.Message == nil {
 		address, _ := netip.ParseAddr((&request.Request{W: w}).IP())
 		by.Source = address.Unmap().WithZone("")
 	}
@@ -74,12 +78,16 @@ func (h *handler) ServeDNS(ctx context.Context, w dns.ResponseWriter, r *dns.Msg
 		return refuse(w, r, a.NotFound(name, by))
 	}
 	answer := z.Lookup(name, q.Qtype)
-	listener.AnsweredFrom(ctx, answer.Wildcard)
-	return send(w, render(r, name, answer))
+	transport.AnsweredFrom(ctx, answer.Wildcard)
+	m, err := render.Message(r, &answer)
+	if err != nil {
+		return dns.RcodeServerFailure, err
+	}
+	return send(w, withOPT(m, r))
 }
 
-func serveUpdate(a *authority.Authority, w dns.ResponseWriter, r *dns.Msg, in admitted) (int, error) {
-	if in.message == nil {
+func serveUpdate(a *authority.Authority, w dns.ResponseWriter, r *dns.Msg, in *dnsrequest.Request) (int, error) {
+	if in.Message == nil {
 		return refuse(w, r, refusal.Unsigned.Because("send updates over UDP, TCP or TLS, where signatures are checked"))
 	}
 	option := leaseOption(r)
@@ -87,12 +95,12 @@ func serveUpdate(a *authority.Authority, w dns.ResponseWriter, r *dns.Msg, in ad
 	if option != nil {
 		asked = update.Asked(option)
 	}
-	if no := a.Update(in.message, in.key, in.source, asked); no != nil {
+	if no := a.Update(in.Message, in.Key, in.Source, asked); no != nil {
 		return refuse(w, r, no)
 	}
 	m := reply(r)
 	if option != nil { // the granted lease, in the form in which it was asked for (RFC 9664 §4.3)
-		granted := in.key.Grant(asked)
+		granted := in.Key.Grant(asked)
 		opt := m.IsEdns0()
 		opt.Option = append(opt.Option, &dns.EDNS0_UL{Lease: granted.Records, KeyLease: min(granted.Keys, option.KeyLease)})
 	}
@@ -120,31 +128,14 @@ func find(a *authority.Authority, name dnsname.Name, qtype uint16, by authority.
 	return a.Find(name, by)
 }
 
-// reply starts a response. It has an OPT of its own, since CoreDNS would send back the client's with its options.
-func reply(r *dns.Msg) *dns.Msg {
-	m := new(dns.Msg).SetReply(r)
+// reply starts a response.
+func reply(r *dns.Msg) *dns.Msg { return withOPT(new(dns.Msg).SetReply(r), r) }
+
+// withOPT gives the response m an OPT record of its own, since CoreDNS would send back the client's with its options.
+func withOPT(m, r *dns.Msg) *dns.Msg {
 	if opt := r.IsEdns0(); opt != nil {
 		m.SetEdns0(opt.UDPSize(), opt.Do())
 	}
-	return m
-}
-
-func render(r *dns.Msg, name dnsname.Name, a zone.Answer) *dns.Msg {
-	records := func(entries []zone.Entry) (rrs []dns.RR) {
-		for _, e := range entries {
-			owner := r.Question[0].Name // in the asker's spelling
-			if e.Owner != name {
-				owner = e.Owner.String()
-			}
-			for record := range e.Set.Records() {
-				rrs = append(rrs, rdata.RR(owner, e.Set.Type, e.Set.TTL, record.Data))
-			}
-		}
-		return rrs
-	}
-	m := reply(r)
-	m.Rcode, m.Authoritative = a.Rcode, a.Authoritative
-	m.Answer, m.Ns, m.Extra = records(a.Answer), records(a.Authority), append(records(a.Additional), m.Extra...)
 	return m
 }
 

@@ -9,8 +9,8 @@ import (
 
 	"github.com/coredns/coredns/coremain"
 
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/caddyhook"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/command"
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/listener"
 )
 
 // Run is coremain.Run for a main function that includes this plugin. It never returns: a signal ends the process.
@@ -32,7 +32,7 @@ func Run() {
 		ballast := make([]byte, 32<<20)
 		defer runtime.KeepAlive(ballast)
 	}
-	listener.Hold()
+	caddyhook.Hold()
 	coremain.Run()
 	select {}
 }

@@ -19,7 +19,7 @@ import (
 	"github.com/coredns/coredns/plugin"
 	"github.com/coredns/coredns/plugin/pkg/fall"
 
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/listener"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/caddyhook"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/openbao"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store/etcdstore"
 )
@@ -77,9 +77,9 @@ func configure(c *caddy.Controller) error {
 		if err != nil {
 			return c.Err(err.Error())
 		}
-		listener.Protect(c, guard)
+		caddyhook.Protect(c, guard)
 		if !s.fastPath {
-			listener.DisableFastPath(c)
+			caddyhook.DisableFastPath(c)
 		}
 		b = &backend{settings: s}
 		c.Set(backendKey{}, b)
@@ -87,7 +87,7 @@ func configure(c *caddy.Controller) error {
 		return c.Err("all server blocks share one store, one feed and the same limits: leave out all but fallthrough here, " +
 			"or repeat the first block's settings")
 	}
-	listener.Claim(c, b)
+	caddyhook.Claim(c, b)
 	dnsserver.GetConfig(c).AddPlugin(func(h plugin.Handler) plugin.Handler {
 		return &handler{backend: b, fall: next, next: h}
 	})

@@ -28,6 +28,9 @@ type Peer struct {
 	local netip.Addr // where the request came to, on a wildcard socket
 }
 
+// Source is the sender's address as rules and logs have it: IPv4 is not mapped into IPv6, and there is no zone.
+func (p Peer) Source() netip.Addr { return p.Addr.Addr().Unmap().WithZone("") }
+
 // Request is one datagram. Its bytes are the handler's only until it returns.
 type Request struct {
 	Data []byte

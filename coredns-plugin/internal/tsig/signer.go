@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/miekg/dns"
+
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
 )
 
 const (
@@ -64,6 +66,24 @@ func (s *Signer) Size() int {
 		size += timeSize
 	}
 	return size
+}
+
+// Fits reports whether a packed message and its signature take at most limit bytes.
+func (s *Signer) Fits(msg []byte, limit int) bool { return len(msg)+s.Size() <= limit }
+
+// SignWithin is Sign for a transport that carries at most limit bytes. Where long names leave no room even for the
+// question, it returns a truncated header alone, which sends the client to TCP.
+func (s *Signer) SignWithin(msg []byte, limit int, now time.Time) []byte {
+	if !s.Fits(msg, limit) {
+		header := make([]byte, wire.HeaderLen)
+		copy(header, msg[:4])
+		header[2] |= wire.Truncated
+		msg = header
+	}
+	if !s.Fits(msg, limit) { // Only the names of an unknown key and algorithm can be this long.
+		return msg
+	}
+	return s.Sign(msg, now)
 }
 
 // Sign appends the TSIG to a packed message. A nil Signer leaves it alone.

@@ -5,6 +5,9 @@ package wire
 import (
 	"encoding/binary"
 	"errors"
+	"slices"
+
+	"github.com/miekg/dns"
 
 	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
@@ -52,6 +55,26 @@ func (m *Message) HasQuestion() bool { return m.QuestionEnd > HeaderLen }
 
 // Head is the header and the question.
 func (m *Message) Head() []byte { return m.Raw[:m.QuestionEnd] }
+
+// OPT returns the message's OPT record, if it has one.
+func (m *Message) OPT() (opt Record, ok bool) {
+	i := slices.IndexFunc(m.Additional, isOPT)
+	if i < 0 {
+		return Record{}, false
+	}
+	return m.Additional[i], true
+}
+
+// ValidEDNS reports whether there is at most one OPT, in the additional section and owned by the root (RFC 6891 §6.1.1).
+func (m *Message) ValidEDNS() bool {
+	if slices.ContainsFunc(m.Answer, isOPT) || slices.ContainsFunc(m.Authority, isOPT) {
+		return false
+	}
+	i := slices.IndexFunc(m.Additional, isOPT)
+	return i < 0 || m.Additional[i].Owner == dnsname.Root && !slices.ContainsFunc(m.Additional[i+1:], isOPT)
+}
+
+func isOPT(r Record) bool { return r.Type == dns.TypeOPT }
 
 // Parse indexes raw, which the Message keeps.
 func Parse(raw []byte) (*Message, error) {

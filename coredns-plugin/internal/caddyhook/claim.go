@@ -1,11 +1,10 @@
-// Package listener owns the sockets of the server blocks that use the plugin. CoreDNS's own listener checks TSIG against
-// keys that are fixed at start, hides the bytes that a signature covers, and cuts UDP requests at 512 bytes. This one
-// checks the signature, and then hands the request to the same server and plugin chain that CoreDNS would have used.
-package listener
+// Package caddyhook takes over the addresses of the server blocks that use the plugin, and keeps their sockets through a
+// reload. CoreDNS's own listener checks TSIG against keys that are fixed at start, hides the bytes that a signature
+// covers, and cuts UDP requests at 512 bytes. So CoreDNS builds its servers as usual, and package transport calls them.
+package caddyhook
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -14,34 +13,41 @@ import (
 
 	"github.com/coredns/caddy"
 	"github.com/coredns/coredns/core/dnsserver"
-	"github.com/coredns/coredns/plugin/pkg/transport"
+	clog "github.com/coredns/coredns/plugin/pkg/log"
+	scheme "github.com/coredns/coredns/plugin/pkg/transport"
 	"github.com/coredns/coredns/request"
 	"github.com/miekg/dns"
+
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsrequest"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/fastpath"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/guard"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/transport"
 )
+
+const pluginName = "tenantzone"
+
+var log = clog.NewWithPlugin(pluginName)
 
 // generation is what one reading of the Corefile asks for.
 type generation struct {
 	controller *caddy.Controller
 	backend    Backend
 	blocks     map[int]int // the server blocks that use the plugin, each with the count of plugins before it
-	routes     map[endpoint]*route
+	routes     map[endpoint]*transport.Route
 }
 
 // endpoint names a socket.
 type endpoint struct{ network, address string }
 
-// route is where a socket's requests go.
-type route struct {
-	server  *dnsserver.Server
-	tls     *tls.Config
-	backend Backend
-	guard   Guard
-	lanes   []lane
-}
+type (
+	generationKey struct{}
+	guardKey      struct{}
+)
 
-type generationKey struct{}
+// Protect sets the guard of all addresses that c's Corefile claims.
+func Protect(c *caddy.Controller, defences guard.Guard) { c.Set(guardKey{}, defences) }
 
-// afterParsing runs claimAddresses when every directive has had its say: tls, for one, comes after this plugin.
+// afterParsing runs claimAddresses once every directive has been read, since some, such as tls, come after this plugin.
 var afterParsing = sync.OnceFunc(func() {
 	caddy.RegisterParsingCallback("dns", dnsserver.Directives[len(dnsserver.Directives)-1], func(ctx caddy.Context) error {
 		g := process.parsing.Swap(nil)
@@ -61,13 +67,13 @@ func Claim(c *caddy.Controller, backend Backend) {
 	dnsserver.GetConfig(c).AllowOpcode(dns.OpcodeUpdate)
 	g, ok := c.Get(generationKey{}).(*generation)
 	if !ok {
-		g = &generation{controller: c, backend: backend, blocks: map[int]int{}, routes: map[endpoint]*route{}}
+		g = &generation{controller: c, backend: backend, blocks: map[int]int{}, routes: map[endpoint]*transport.Route{}}
 		c.Set(generationKey{}, g)
 		afterParsing()
 		process.parsing.Store(g)
 		g.hook(c)
 	}
-	if c.ServerBlockKeyIndex == 0 { // the other keys get its plugins
+	if c.ServerBlockKeyIndex == 0 { // CoreDNS gives the block's other keys the plugins of the first.
 		g.blocks[c.ServerBlockIndex] = len(dnsserver.GetConfig(c).Plugin)
 	}
 }
@@ -76,7 +82,7 @@ func Claim(c *caddy.Controller, backend Backend) {
 type block []*dnsserver.Config
 
 // claimAddresses lets CoreDNS build its servers, keeps those of the claimed addresses, and leaves their blocks with no
-// address, so that CoreDNS opens no socket for them. A block that shares an address with a claimed one is claimed too.
+// address, so that CoreDNS opens no socket for them.
 func (g *generation) claimAddresses() error {
 	servers, err := g.controller.Context().MakeServers()
 	if err != nil {
@@ -84,15 +90,41 @@ func (g *generation) claimAddresses() error {
 	}
 	blocks, spares := g.configs()
 
-	lanes := map[string][]lane{}
+	// This needs the blocks' addresses, which claimBlocks takes away.
+	fastBlocks := map[string][]fastpath.Block{}
 	for _, b := range blocks {
 		for address := range b.addresses() {
-			lanes[address] = g.lanes(blocks, address)
+			fastBlocks[address] = g.fastBlocks(blocks, address)
 		}
 	}
+	claimed, addresses, err := g.claimBlocks(blocks)
+	if err != nil {
+		return err
+	}
+	if err := checkOverlaps(servers, addresses); err != nil {
+		return err
+	}
+	g.addRoutes(servers, addresses, fastBlocks)
 
-	var claimed []block
-	addresses := map[string]*dnsserver.Config{}
+	for _, config := range slices.Concat(blocks...) {
+		config.ViewName = "" // CoreDNS sets it again, and would take one that is already there for a second view.
+	}
+	if len(claimed) == 0 {
+		return errors.New("no dns:// or tls:// server block uses tenantzone, so nothing could take an update: add one")
+	}
+	if !process.mainStays.Load() {
+		claimed[0].keepProcessAlive()
+	}
+	for _, spare := range spares {
+		*spare = *claimed[0][0]
+	}
+	return nil
+}
+
+// claimBlocks takes the addresses from the blocks that use the plugin. A block that shares an address with a claimed one
+// is claimed too, so it goes round until no more are. Each address comes with a config, one with TLS if there is any.
+func (g *generation) claimBlocks(blocks []block) (claimed []block, addresses map[string]*dnsserver.Config, err error) {
+	addresses = map[string]*dnsserver.Config{}
 	for grown := true; grown; {
 		grown = false
 		for i, b := range blocks {
@@ -106,33 +138,19 @@ func (g *generation) claimAddresses() error {
 				continue
 			}
 			if err := b.check(); err != nil {
-				return err
+				return nil, nil, err
 			}
 			for address, config := range own {
 				if addresses[address] == nil || addresses[address].TLSConfig == nil {
 					addresses[address] = config
 				}
 			}
-			b[0].ListenHosts, claimed, grown = nil, append(claimed, b), true
+			b[0].ListenHosts = nil
+			claimed = append(claimed, b)
+			grown = true
 		}
 	}
-	if err := g.route(servers, addresses, lanes); err != nil {
-		return err
-	}
-
-	for _, config := range slices.Concat(blocks...) {
-		config.ViewName = "" // CoreDNS sets it again, and takes one that is there for a second view
-	}
-	if len(claimed) == 0 {
-		return errors.New("no dns:// or tls:// server block uses tenantzone, so nothing could take an update: add one")
-	}
-	if !process.held.Load() {
-		claimed[0].keepProcessAlive()
-	}
-	for _, spare := range spares {
-		*spare = *claimed[0][0]
-	}
-	return nil
+	return claimed, addresses, nil
 }
 
 // configs returns every server block. CoreDNS does not list them, and makes a blank config when it is asked for one
@@ -157,7 +175,7 @@ func (g *generation) configs() (blocks []block, spares []*dnsserver.Config) {
 }
 
 func canServe(c *dnsserver.Config) bool {
-	return c.Transport == transport.DNS || c.Transport == transport.TLS
+	return c.Transport == scheme.DNS || c.Transport == scheme.TLS
 }
 
 func (b block) addresses() map[string]*dnsserver.Config {
@@ -187,7 +205,7 @@ func (b block) check() error {
 		switch {
 		case !canServe(c):
 			return fmt.Errorf("%s, and so can only be dns:// or tls://: give %s:// a block of its own", where, c.Transport)
-		case c.Transport == transport.TLS && c.TLSConfig == nil:
+		case c.Transport == scheme.TLS && c.TLSConfig == nil:
 			return fmt.Errorf("%s, and has no certificate: add the tls directive", where)
 		case len(c.TsigSecret) > 0:
 			return fmt.Errorf("%s, where all keys come from OpenBao: move the tsig plugin to another address", where)
@@ -198,33 +216,43 @@ func (b block) check() error {
 	return nil
 }
 
-func (g *generation) route(servers []caddy.Server, claimed map[string]*dnsserver.Config, lanes map[string][]lane) error {
-	guard, _ := g.controller.Get(guardKey{}).(Guard)
-	var all []string
-	for _, s := range servers {
-		var address string
-		if named, ok := s.(caddy.GracefulServer); ok {
-			address = named.Address()
-		}
-		all = append(all, address)
+// addRoutes leads the sockets of each claimed address to the server that CoreDNS built for it.
+func (g *generation) addRoutes(servers []caddy.Server, claimed map[string]*dnsserver.Config, fastBlocks map[string][]fastpath.Block) {
+	defences, _ := g.controller.Get(guardKey{}).(guard.Guard)
+	for _, server := range servers {
+		address := addressOf(server)
 		config := claimed[address]
 		if config == nil {
 			continue
 		}
 		hostPort := address[len(config.Transport+"://"):]
-		switch s := s.(type) {
+		route := &transport.Route{Backend: g.backend, Guard: defences}
+		switch server := server.(type) {
 		case *dnsserver.Server:
-			r := &route{server: s, backend: g.backend, guard: guard, lanes: lanes[address]}
-			g.routes[endpoint{"udp", hostPort}], g.routes[endpoint{"tcp", hostPort}] = r, r
+			route.Server = server
+			route.Blocks = fastBlocks[address]
+			g.routes[endpoint{"udp", hostPort}] = route
+			g.routes[endpoint{"tcp", hostPort}] = route
 		case *dnsserver.ServerTLS:
-			secure := config.TLSConfig.Clone()
-			secure.NextProtos = append(slices.Clip(secure.NextProtos), "dot") // transfers need it (RFC 9103 §7.1)
-			g.routes[endpoint{"tcp", hostPort}] = &route{server: s.Server, tls: secure, backend: g.backend, guard: guard}
+			route.Server = server.Server
+			route.TLS = config.TLSConfig.Clone()
+			route.TLS.NextProtos = append(slices.Clip(route.TLS.NextProtos), "dot") // Transfers need it (RFC 9103 §7.1).
+			g.routes[endpoint{"tcp", hostPort}] = route
 		}
 	}
+}
+
+func addressOf(server caddy.Server) string {
+	if named, ok := server.(caddy.GracefulServer); ok {
+		return named.Address()
+	}
+	return ""
+}
+
+func checkOverlaps(servers []caddy.Server, claimed map[string]*dnsserver.Config) error {
 	for ours := range claimed {
-		for _, other := range all {
-			if other != ours && overlap(ours, other) {
+		for _, server := range servers {
+			if other := addressOf(server); other != ours && overlap(ours, other) {
 				return fmt.Errorf("%s and %s overlap, and would split the traffic: give their server blocks the same "+
 					"protocol and bind addresses, or different ports", ours, other)
 			}
@@ -238,7 +266,7 @@ func overlap(a, b string) bool {
 	kindA, hostA, portA, errA := dnsserver.SplitProtocolHostPort(a)
 	kindB, hostB, portB, errB := dnsserver.SplitProtocolHostPort(b)
 	wildcard := func(host string) bool { return host == "" || net.ParseIP(host).IsUnspecified() }
-	apart := kindA == transport.TLS && (kindB == transport.QUIC || kindB == transport.HTTPS3)
+	apart := kindA == scheme.TLS && (kindB == scheme.QUIC || kindB == scheme.HTTPS3)
 	return errA == nil && errB == nil && !apart && portA == portB && (hostA == hostB || wildcard(hostA) || wildcard(hostB))
 }
 
@@ -247,9 +275,14 @@ func overlap(a, b string) bool {
 func (b block) keepProcessAlive() {
 	b[0].ListenHosts = []string{"127.0.0.1"}
 	for _, config := range b {
-		config.Transport, config.Port = transport.DNS, "0"
+		config.Transport = scheme.DNS
+		config.Port = "0"
 		config.FilterFuncs = append(config.FilterFuncs, onlyOurs)
 	}
 }
 
-func onlyOurs(ctx context.Context, _ *request.Request) bool { return ctx.Value(oursKey{}) != nil }
+// onlyOurs passes the requests that came through our own sockets.
+func onlyOurs(ctx context.Context, _ *request.Request) bool {
+	_, ours := dnsrequest.FromContext(ctx)
+	return ours
+}

@@ -1,4 +1,4 @@
-package listener
+package caddyhook
 
 import (
 	"context"
@@ -20,6 +20,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsrequest"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/tsig"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
@@ -37,12 +38,10 @@ func (counting) Close()      { openBackends.Add(-1) }
 
 func (counting) Find(dnsname.Name, netip.Addr) *zone.Zone { return nil }
 
-func (counting) BeginUpdate(*wire.Message, *tsig.Signature, netip.Addr, func(*tsig.Signer, int)) bool {
-	return false
-}
+func (counting) Submit(_ *dnsrequest.Request, done func(int)) { done(dns.RcodeRefused) }
 
-func (counting) Admit(ctx context.Context, _ *wire.Message, _ *tsig.Signature, _ netip.Addr) (context.Context, *tsig.Signer) {
-	return ctx, nil
+func (counting) Authenticate(m *wire.Message, _ *tsig.Signature, source netip.Addr, _ bool) (*dnsrequest.Request, bool) {
+	return &dnsrequest.Request{Message: m, Source: source}, true
 }
 
 // The tests' directives: "own" claims a block, "say WORD" answers with that word, and "fail" fails late in a start.
@@ -98,7 +97,7 @@ func corefile(port string, blocks ...string) caddy.Input {
 type running struct{ *caddy.Instance }
 
 func start(t *testing.T, held bool, input caddy.Input) *running {
-	process.held.Store(held)
+	process.mainStays.Store(held)
 	instance, err := caddy.Start(input)
 	require.NoError(t, err)
 	r := &running{instance}
@@ -199,23 +198,4 @@ func TestAConnectionOutlivesGoodAndFailedReloads(t *testing.T) {
 
 	require.NoError(t, r.reload(corefile(spare, ".:PORT {;say stock;}")))
 	assert.Empty(t, process.sockets)
-}
-
-// closer is a connection that only notes being closed.
-type closer struct {
-	net.Conn
-	closed *bool
-}
-
-func (c closer) Close() error { *c.closed = true; return nil }
-
-func TestAClientThatHoardsConnectionsLosesItsOwn(t *testing.T) {
-	cs := connections{limit: 3}
-	closed := make([]bool, 5)
-	for id, source := range []string{"127.0.0.1", "127.0.0.2", "127.0.0.2", "127.0.0.2", "127.0.0.3"} {
-		c := &connection{socket: closer{closed: &closed[id]}, source: netip.MustParseAddr(source)}
-		c.lastUsed.Store(int64(id))
-		cs.add(c)
-	}
-	assert.Equal(t, []bool{false, true, true, false, false}, closed)
 }

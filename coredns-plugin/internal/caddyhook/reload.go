@@ -1,10 +1,8 @@
-package listener
+package caddyhook
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"net/netip"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -12,10 +10,8 @@ import (
 	"github.com/coredns/caddy"
 	"github.com/coredns/coredns/core/dnsserver"
 
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/tsig"
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
-	"github.com/tenantzone/tenantzone/internal/dnsname"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsrequest"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/transport"
 )
 
 // Backend is what the sockets serve. One is made for each reading of the Corefile. In a reload, the new one is opened
@@ -26,38 +22,22 @@ type Backend interface {
 	Activate()
 	Close()
 
-	// Admit sees each well-formed request before the plugin chain does. sig is nil for an unsigned one, and the signer
-	// then is too. The request goes down the chain, with the returned context, unless the signer rejects it.
-	Admit(ctx context.Context, m *wire.Message, sig *tsig.Signature, source netip.Addr) (context.Context, *tsig.Signer)
-
-	// Find returns the zone that the plugin would answer an unsigned query from, or nil. It must not block, or keep name.
-	Find(name dnsname.Name, source netip.Addr) *zone.Zone
-
-	// BeginUpdate does what Admit and the plugin would do with a signed update, if that needs no wait for news of its
-	// key. It then calls done once, on any goroutine. It must not block, and leaves no trace if it returns false.
-	BeginUpdate(m *wire.Message, sig *tsig.Signature, source netip.Addr, done func(signer *tsig.Signer, rcode int)) bool
-}
-
-// socket is a bound address. It outlives reloads, so that none drops a packet or a connection.
-type socket interface {
-	// serve sends all further requests to r.
-	serve(r *route)
-	close()
+	dnsrequest.Backend
 }
 
 // process is the state that passes from one Caddy instance to the next. Caddy has no place for it but a global.
 var process struct {
-	held    atomic.Bool
-	parsing atomic.Pointer[generation]
+	mainStays atomic.Bool                // see Hold
+	parsing   atomic.Pointer[generation] // whose Corefile is being read
 
 	mu               sync.Mutex
 	current, pending *generation
 	reloading        bool
-	sockets          map[endpoint]socket
+	sockets          map[endpoint]transport.Socket
 }
 
 // Hold tells the package that main does not return when CoreDNS has no listener of its own.
-func Hold() { process.held.Store(true) }
+func Hold() { process.mainStays.Store(true) }
 
 // hook ties g to its Caddy instance. An instance that fails to start is told nothing, so it is the one before it that
 // ends a reload: through OnShutdown if the reload worked, and through OnRestartFailed if not.
@@ -73,7 +53,8 @@ func (g *generation) hook(c *caddy.Controller) {
 		if err := g.prepare(); err != nil {
 			return fmt.Errorf("plugin/tenantzone: %w", err)
 		}
-		if process.pending = g; !process.reloading {
+		process.pending = g
+		if !process.reloading {
 			promote()
 		}
 		return nil
@@ -86,7 +67,8 @@ func (g *generation) hook(c *caddy.Controller) {
 		if process.pending != nil {
 			process.pending.backend.Close()
 		}
-		process.pending, process.reloading = nil, false
+		process.pending = nil
+		process.reloading = false
 		closeUnused()
 		return nil
 	}))
@@ -98,18 +80,19 @@ func (g *generation) hook(c *caddy.Controller) {
 	}))
 }
 
+// prepare opens the backend and binds the new addresses, while the current generation still serves.
 func (g *generation) prepare() error {
 	if err := g.backend.Open(); err != nil {
 		return err
 	}
 	if process.sockets == nil {
-		process.sockets = map[endpoint]socket{}
+		process.sockets = map[endpoint]transport.Socket{}
 	}
 	for e := range g.routes {
 		if process.sockets[e] != nil {
 			continue
 		}
-		s, err := listen(e)
+		s, err := transport.Listen(e.network, e.address)
 		if errors.Is(err, syscall.EADDRINUSE) {
 			err = fmt.Errorf("%w: stop what holds the address, or use bind; if it is this server, restart instead of reloading", err)
 		}
@@ -123,27 +106,21 @@ func (g *generation) prepare() error {
 	return nil
 }
 
-// listen binds without SO_REUSEPORT, so that no other socket can take a share of the traffic.
-func listen(e endpoint) (socket, error) {
-	if e.network == "udp" {
-		return listenUDP(e.address)
-	}
-	return listenTCP(e.address)
-}
-
 // promote puts the pending generation, which may be none, in the place of the current one.
 func promote() {
 	old, g := process.current, process.pending
-	process.current, process.pending, process.reloading = g, nil, false
+	process.current = g
+	process.pending = nil
+	process.reloading = false
 	if g != nil {
 		g.backend.Activate()
 		for e, r := range g.routes {
-			process.sockets[e].serve(r)
+			process.sockets[e].Serve(r)
 			if e.network == "tcp" && !dnsserver.Quiet && (old == nil || old.routes[e] == nil) {
-				log.Infof("listening on %s", r.server.Address())
+				log.Infof("listening on %s", r.Server.Address())
 			}
 			if e.network == "udp" {
-				r.tellLanes()
+				logObstacles(r)
 			}
 		}
 	}
@@ -156,7 +133,7 @@ func promote() {
 func closeUnused() {
 	for e, s := range process.sockets {
 		if process.current == nil || process.current.routes[e] == nil {
-			s.close()
+			s.Close()
 			delete(process.sockets, e)
 		}
 	}

@@ -1,4 +1,4 @@
-package listener
+package transport
 
 import (
 	"bufio"
@@ -22,9 +22,10 @@ const (
 	largeRequest = 1 << 10
 )
 
+// tcpSocket serves each connection on a goroutine of its own.
 type tcpSocket struct {
 	listener net.Listener
-	route    atomic.Pointer[route]
+	route    atomic.Pointer[Route]
 	start    sync.Once
 	open     connections
 	large    *budget
@@ -39,18 +40,18 @@ func listenTCP(address string) (*tcpSocket, error) {
 	return &tcpSocket{listener: l, open: connections{limit: maxConnections}, large: newBudget(budgetSize)}, nil
 }
 
-func (s *tcpSocket) serve(r *route) {
+func (s *tcpSocket) Serve(r *Route) {
 	s.route.Store(r)
 	s.start.Do(func() { go s.accept() })
 }
 
-func (s *tcpSocket) close() {
+func (s *tcpSocket) Close() {
 	_ = s.listener.Close()
 	s.open.closeAll()
 }
 
 func (s *tcpSocket) accept() {
-	failed := new(minutely).noter("accept TCP connections", s.listener.Addr())
+	failed := failureLogger("accept TCP connections", s.listener.Addr())
 	for {
 		conn, err := s.listener.Accept()
 		if errors.Is(err, net.ErrClosed) {
@@ -61,27 +62,27 @@ func (s *tcpSocket) accept() {
 			time.Sleep(acceptPause)
 			continue
 		}
-		c := &connection{Conn: conn, socket: conn, writeTimeout: s.route.Load().server.WriteTimeout}
+		c := &connection{Conn: conn, socket: conn, writeTimeout: s.route.Load().Server.WriteTimeout}
 		if from, ok := conn.RemoteAddr().(*net.TCPAddr); ok {
 			c.source = from.AddrPort().Addr()
 		}
-		if config := s.route.Load().tls; config != nil {
+		if config := s.route.Load().TLS; config != nil {
 			c.Conn = tls.Server(conn, config)
 		}
 		c.touch()
 		s.open.add(c)
 		go func() {
-			s.converse(c)
+			s.serveConnection(c)
 			s.open.remove(c)
 			_ = c.Close()
 		}()
 	}
 }
 
-// converse answers requests in the order in which they came, so that a client may send a query right behind its update.
-func (s *tcpSocket) converse(c *connection) {
+// serveConnection answers requests in the order in which they came, so that a client may send a query right behind its update.
+func (s *tcpSocket) serveConnection(c *connection) {
 	in := bufio.NewReader(c)
-	server := s.route.Load().server
+	server := s.route.Load().Server
 	wait := server.ReadTimeout
 	for served := 0; server.MaxTCPQueries < 0 || served < server.MaxTCPQueries; served++ {
 		// One deadline covers the whole message, and the handshake, so a client cannot hold on by sending slowly.
@@ -91,14 +92,15 @@ func (s *tcpSocket) converse(c *connection) {
 			return
 		}
 		c.touch()
-		if !s.answer(c, raw) || c.broken.Load() {
+		answered := s.answer(c, raw)
+		if !answered || c.broken.Load() {
 			return
 		}
 		wait = server.IdleTimeout
 	}
 }
 
-// readRequest takes memory as the bytes come, and not on the client's word.
+// readRequest takes memory as the bytes come, and not for the length that the client announces.
 func readRequest(in io.Reader) ([]byte, error) {
 	var prefix [2]byte
 	if _, err := io.ReadFull(in, prefix[:]); err != nil {
@@ -118,7 +120,8 @@ func readRequest(in io.Reader) ([]byte, error) {
 // answer returns false if the connection was closed while the request waited for room, or for its turn.
 func (s *tcpSocket) answer(c *connection, raw []byte) bool {
 	if len(raw) >= largeRequest {
-		if !s.large.await(c.source, cost(raw), c.gone) {
+		taken := s.large.await(c.source, cost(raw), c.gone)
+		if !taken {
 			return false
 		}
 		defer s.large.release(c.source, cost(raw))
@@ -151,7 +154,8 @@ func (c *connection) send(msg []byte) error {
 		return dns.ErrBuf
 	}
 	_ = c.SetWriteDeadline(time.Now().Add(c.writeTimeout))
-	_, err := c.Write(append(binary.BigEndian.AppendUint16(make([]byte, 0, 2+len(msg)), uint16(len(msg))), msg...))
+	framed := binary.BigEndian.AppendUint16(make([]byte, 0, 2+len(msg)), uint16(len(msg)))
+	_, err := c.Write(append(framed, msg...))
 	if err != nil {
 		c.broken.Store(true)
 		_ = c.socket.Close() // part of a message may be out, so nothing can follow it

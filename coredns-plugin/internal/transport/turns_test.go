@@ -1,4 +1,4 @@
-package listener
+package transport
 
 import (
 	"net/netip"

@@ -1,9 +1,8 @@
-package listener
+package transport
 
 import (
 	"net/netip"
 	"sync"
-	"time"
 )
 
 // connections bounds the open connections of a socket. At the limit, the address that holds the most loses the one that
@@ -23,7 +22,7 @@ func (cs *connections) add(c *connection) {
 		victim := cs.victim()
 		cs.forget(victim)
 		_ = victim.socket.Close()
-		closedConnections.note(victim.source, time.Now())
+		closedConnections.report(victim.source)
 	}
 	if cs.bySource == nil {
 		cs.bySource = map[netip.Addr]map[*connection]struct{}{}
@@ -43,7 +42,8 @@ func (cs *connections) victim() (victim *connection) {
 			continue
 		}
 		if len(own) > most {
-			most, victim = len(own), nil
+			most = len(own)
+			victim = nil
 		}
 		for c := range own {
 			if victim == nil || c.lastUsed.Load() < victim.lastUsed.Load() {
@@ -67,7 +67,8 @@ func (cs *connections) forget(c *connection) {
 	}
 	cs.count--
 	close(c.gone)
-	if delete(own, c); len(own) == 0 {
+	delete(own, c)
+	if len(own) == 0 {
 		delete(cs.bySource, c.source)
 	}
 }

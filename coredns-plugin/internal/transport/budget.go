@@ -1,4 +1,4 @@
-package listener
+package transport
 
 import (
 	"net/netip"
@@ -16,16 +16,16 @@ const (
 
 func cost(request []byte) int { return requestCost + byteCost*len(request) }
 
-// budget bounds the requests in hand. No address gets more than it leaves free, so one that floods holds at most half,
+// budget bounds the memory of the requests that are being served. No address gets more than it leaves free, so one that floods holds at most half,
 // and the others still find room.
 type budget struct {
 	mu    sync.Mutex
 	free  int
-	held  map[netip.Addr]int
+	used  map[netip.Addr]int
 	freed chan struct{} // closed by the next release; nil if nobody waits
 }
 
-func newBudget(size int) *budget { return &budget{free: size, held: map[netip.Addr]int{}} }
+func newBudget(size int) *budget { return &budget{free: size, used: map[netip.Addr]int{}} }
 
 // take reports whether the request may go on. If so, the caller must release the same cost.
 func (b *budget) take(source netip.Addr, cost int) bool {
@@ -56,11 +56,11 @@ func (b *budget) await(source netip.Addr, cost int, gone <-chan struct{}) bool {
 }
 
 func (b *budget) takeLocked(source netip.Addr, cost int) bool {
-	if b.held[source]+cost > b.free-cost {
+	if b.used[source]+cost > b.free-cost {
 		return false
 	}
 	b.free -= cost
-	b.held[source] += cost
+	b.used[source] += cost
 	return true
 }
 
@@ -68,8 +68,9 @@ func (b *budget) release(source netip.Addr, cost int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.free += cost
-	if b.held[source] -= cost; b.held[source] == 0 {
-		delete(b.held, source)
+	b.used[source] -= cost
+	if b.used[source] == 0 {
+		delete(b.used, source)
 	}
 	if b.freed != nil {
 		close(b.freed)

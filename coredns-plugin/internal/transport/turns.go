@@ -1,4 +1,4 @@
-package listener
+package transport
 
 import (
 	"net/netip"
@@ -14,7 +14,7 @@ import (
 type turns struct {
 	mu      sync.Mutex
 	taken   bool
-	order   []netip.Addr // those who wait
+	order   []netip.Addr // the addresses that have requests waiting
 	waiting map[netip.Addr][]func()
 }
 
@@ -26,7 +26,8 @@ func (t *turns) start(source netip.Addr, serve func()) {
 			serve()
 		}()
 	}
-	if t.join(source, begin) {
+	atOnce := t.join(source, begin)
+	if atOnce {
 		begin()
 	}
 }
@@ -34,7 +35,8 @@ func (t *turns) start(source netip.Addr, serve func()) {
 // await returns in the caller's turn.
 func (t *turns) await(source netip.Addr) {
 	mine := make(chan struct{})
-	if t.join(source, func() { close(mine) }) {
+	atOnce := t.join(source, func() { close(mine) })
+	if atOnce {
 		runtime.Gosched() // so that others who are ready to run line up here
 	} else {
 		<-mine
@@ -60,17 +62,22 @@ func (t *turns) join(source netip.Addr, wake func()) (atOnce bool) {
 	return false
 }
 
+// handOn gives the turn to the first request of the next address, which then goes to the back of the order.
 func (t *turns) handOn() {
 	t.mu.Lock()
-	if t.taken = len(t.order) > 0; !t.taken {
+	t.taken = len(t.order) > 0
+	if !t.taken {
 		t.mu.Unlock()
 		return
 	}
 	source := t.order[0]
 	line := t.waiting[source]
 	wake := line[0]
-	if t.order, line[0] = t.order[1:], nil; len(line) > 1 {
-		t.order, t.waiting[source] = append(t.order, source), line[1:]
+	line[0] = nil // so that the request's memory can be collected
+	t.order = t.order[1:]
+	if len(line) > 1 {
+		t.order = append(t.order, source)
+		t.waiting[source] = line[1:]
 	} else {
 		delete(t.waiting, source)
 	}

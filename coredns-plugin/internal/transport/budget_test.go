@@ -1,8 +1,7 @@
-package listener
+package transport
 
 import (
 	"bytes"
-	"context"
 	"encoding/binary"
 	"io"
 	"net"
@@ -18,24 +17,26 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsrequest"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/tsig"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
 )
 
 // stalling holds the updates of one address, as a slow disk would, until resume is closed.
 type stalling struct {
-	counting
+	dnsrequest.Backend
+
 	source  netip.Addr
 	stalled atomic.Int32
 	resume  chan struct{}
 }
 
-func (s *stalling) Admit(ctx context.Context, m *wire.Message, _ *tsig.Signature, source netip.Addr) (context.Context, *tsig.Signer) {
+func (s *stalling) Authenticate(m *wire.Message, _ *tsig.Signature, source netip.Addr, _ bool) (*dnsrequest.Request, bool) {
 	if source == s.source && wire.Opcode(m.Raw) == dns.OpcodeUpdate {
 		s.stalled.Add(1)
 		<-s.resume
 	}
-	return ctx, nil
+	return &dnsrequest.Request{Message: m, Source: source}, true
 }
 
 func TestAFloodOfSlowUpdatesLeavesRoomForOtherAddressesAndForQueries(t *testing.T) {
@@ -46,9 +47,9 @@ func TestAFloodOfSlowUpdatesLeavesRoomForOtherAddressesAndForQueries(t *testing.
 	require.NoError(t, err)
 	s, err := listenUDP("127.0.0.1:0")
 	require.NoError(t, err)
-	defer s.close()
-	s.updates = newBudget(room * requestCost)
-	s.serve(&route{server: server, backend: backend})
+	defer s.Close()
+	s.updateBudget = newBudget(room * requestCost)
+	s.Serve(&Route{Server: server, Backend: backend})
 
 	client := dns.Client{Timeout: time.Minute}
 	socket, err := net.DialUDP("udp", &net.UDPAddr{IP: flooder.AsSlice()}, s.conn.LocalAddr().(*net.UDPAddr))
@@ -65,9 +66,9 @@ func TestAFloodOfSlowUpdatesLeavesRoomForOtherAddressesAndForQueries(t *testing.
 
 	close(backend.resume)
 	require.Eventually(t, func() bool {
-		s.updates.mu.Lock()
-		defer s.updates.mu.Unlock()
-		return len(s.updates.held) == 0 && s.updates.free == room*requestCost
+		s.updateBudget.mu.Lock()
+		defer s.updateBudget.mu.Unlock()
+		return len(s.updateBudget.used) == 0 && s.updateBudget.free == room*requestCost
 	}, time.Minute, time.Millisecond, "the budget comes back whole")
 	assert.EqualValues(t, room/2, backend.stalled.Load())
 }

@@ -1,4 +1,4 @@
-package listener
+package transport
 
 import (
 	"net/netip"
@@ -12,6 +12,7 @@ import (
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/cookie"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/datagram"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnstest"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/guard"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/ratelimit"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
 )
@@ -39,10 +40,11 @@ func TestAPluginThatPacksItsOwnReplyDoesNotEscapeTheGuard(t *testing.T) {
 
 	limiter := ratelimit.New(ratelimit.Config{Rate: 1, Slip: 1, IPv4Bits: 24}, time.Now())
 	x := &exchange{
-		peer: udpPeer{server, <-senders}, source: netip.MustParseAddr("127.0.0.1"), request: request, limit: dns.MinMsgSize,
-		guard: Guard{Cookies: cookie.Random(), Limiter: limiter},
+		peer:   &udpRequest{socket: &udpSocket{conn: server}, from: <-senders},
+		source: netip.MustParseAddr("127.0.0.1"), request: request, limit: dns.MinMsgSize,
+		guard: guard.Guard{Cookies: cookie.Random(), Limiter: limiter},
 	}
-	x.readCookie(request.Additional[0])
+	x.readEDNS()
 	reply := func() *dns.Msg {
 		_, err := x.Write(packed)
 		require.NoError(t, err)

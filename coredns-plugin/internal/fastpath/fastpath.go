@@ -1,0 +1,66 @@
+// Package fastpath serves ordinary UDP queries and updates without the plugin chain, in the batches in which they are
+// read. It gives the bytes and the counts that the chain would give. Whatever is unusual it declines, before it has
+// counted anything. It owns each reader's buffers, and each socket's updates that are under way.
+package fastpath
+
+import (
+	clog "github.com/coredns/coredns/plugin/pkg/log"
+
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsrequest"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/guard"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/metrics"
+	"github.com/tenantzone/tenantzone/internal/dnsname"
+)
+
+var log = clog.NewWithPlugin("tenantzone")
+
+// Route is what the fast path knows of one address. It never changes: a reload makes a new one.
+type Route struct {
+	// Address is the server's, as CoreDNS spells it in its metrics.
+	Address string
+	Backend dnsrequest.Backend
+	Guard   guard.Guard
+	// Blocks are in the order of their zones' depth, deepest first, so that the first to hold a name is the one that
+	// CoreDNS would pick.
+	Blocks []Block
+}
+
+// Block is one zone of a server block in the Corefile.
+type Block struct {
+	Zone dnsname.Name
+	// Fast means that an ordinary request may skip the block's plugins.
+	Fast bool
+	// Obstacles names the plugins that must see each query, for the log.
+	Obstacles string
+	// These are the labels that the prometheus plugin would count under. They are empty if the block lacks that plugin.
+	ZoneLabel, PluginLabel string
+}
+
+// fastBlock returns the index of the block that serves a name, if that block's plugins may be skipped.
+func (r *Route) fastBlock(name dnsname.Name) (index int, ok bool) {
+	for i := range r.Blocks {
+		if name.Within(r.Blocks[i].Zone) {
+			return i, r.Blocks[i].Fast
+		}
+	}
+	return 0, false
+}
+
+// counters keeps the metrics of each block for one goroutine, so that no request has to look a series up.
+type counters struct {
+	route   *Route
+	byBlock []*metrics.Queries
+}
+
+// of returns nil for a block that lacks the prometheus plugin.
+func (c *counters) of(r *Route, index int) *metrics.Queries {
+	if c.route != r {
+		c.route = r
+		c.byBlock = make([]*metrics.Queries, len(r.Blocks))
+	}
+	block := &r.Blocks[index]
+	if c.byBlock[index] == nil && block.ZoneLabel != "" {
+		c.byBlock[index] = metrics.NewQueries(r.Address, block.ZoneLabel, block.PluginLabel)
+	}
+	return c.byBlock[index]
+}

@@ -1,0 +1,99 @@
+package fastpath
+
+import (
+	"runtime/debug"
+	"time"
+
+	"github.com/miekg/dns"
+
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/cookie"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/datagram"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/guard"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/metrics"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/ratelimit"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/render"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
+	"github.com/tenantzone/tenantzone/internal/dnsname"
+)
+
+// Queries answers plain queries for one reader of a socket. The zero value is ready, and once it has grown it allocates
+// nothing.
+type Queries struct {
+	counters counters
+	names    dnsname.Scratch
+	query    plainQuery
+	answer   zone.Answer
+	writer   render.Writer
+}
+
+// Answer writes the reply into room, and reports whether it has dealt with the request. The reply is nil if the rate
+// limit drops it. A request that is not dealt with has been counted nowhere.
+func (f *Queries) Answer(r *Route, in *datagram.Request, room []byte) (reply []byte, done bool) {
+	defer func() {
+		if fault := recover(); fault != nil {
+			log.Errorf("panic on a query from %s: %v\n%s", in.From.Addr.Addr(), fault, debug.Stack())
+			reply, done = nil, false
+		}
+	}()
+	q := &f.query
+	f.names.Reset()
+	isPlain := q.read(in.Data, &f.names)
+	// A DS query may belong to another server block than its name does.
+	if !isPlain || q.qtype == dns.TypeDS || q.qtype == dns.TypeAXFR || q.qtype == dns.TypeIXFR {
+		return nil, false
+	}
+	block, fast := r.fastBlock(q.Name)
+	if !fast {
+		return nil, false
+	}
+	source := in.From.Source()
+	z := r.Backend.Find(q.Name, source)
+	if z == nil {
+		return nil, false
+	}
+	clientCookie := r.Guard.CheckCookie(q.options, source, in.At)
+	if clientCookie.State == cookie.Malformed {
+		return nil, false
+	}
+
+	var optionRoom [4 + cookie.Size]byte
+	options := clientCookie.AppendOption(optionRoom[:0])
+	optLen := 0
+	if q.edns {
+		optLen = wire.OPTLen
+	}
+	limit := max(dns.MinMsgSize, min(int(q.udpSize), datagram.MaxReply)) - optLen - len(options)
+	z.LookupInto(&f.answer, &f.names, q.Name, q.qtype)
+	reply, fullSize, fits := f.writer.Reply(room, &q.Question, &f.answer, &f.names, limit)
+	if !fits {
+		return nil, false
+	}
+
+	rcode := f.answer.Rcode
+	metrics.CountCookie(clientCookie.State)
+	if counters := f.counters.of(r, block); counters != nil {
+		requestSize := len(in.Data)
+		if clientCookie.State.Answerable() { // The prometheus plugin would not see such a cookie.
+			requestSize -= len(q.options)
+		}
+		counters.Count(metrics.Query{
+			Type: q.qtype, IPv6: source.Is6(), DO: q.dnssecOK, Rcode: rcode,
+			RequestSize: requestSize, ResponseSize: fullSize + optLen, Duration: time.Since(in.At),
+		})
+	}
+
+	if r.Guard.Limits(clientCookie) {
+		verdict := r.Guard.Judge(source, guard.IdentifyAnswer(&f.answer), in.At)
+		if verdict == ratelimit.Drop {
+			return nil, true
+		}
+		if verdict == ratelimit.Slip {
+			reply, rcode = guard.Slip(room, q.Head, rcode, clientCookie.State.Answerable())
+		}
+	}
+	if q.edns {
+		reply = wire.AppendOPT(reply, datagram.MaxReply, rcode, q.dnssecOK, options)
+	}
+	return reply, true
+}
