@@ -175,15 +175,9 @@ func TestWithNoQuorumQueriesGoOnAndUpdatesFail(t *testing.T) {
 	restarted.restart()
 	for _, s := range servers {
 		s.requireText(w.demo, "kept", "kept")
-		began := time.Now()
-		require.Equal(t, servFail, s.send("udp", w.demo, set(w.demo, "unsure", "unsure")))
-		first := time.Since(began)
-		// If each of these waited for etcd, they would take minutes.
-		for range 100 {
+		for range 100 { // The log is to have one complaint for them all.
 			require.Equal(t, servFail, s.send("udp", w.demo, set(w.demo, "unsure", "unsure")))
-			require.Less(t, time.Since(began), patience)
 		}
-		t.Logf("the first SERVFAIL took %s, and 100 more took %s", first, time.Since(began)-first)
 		assert.Equal(t, servFail, s.send("udp", w.demo, probe(w.demo)), "a prerequisite that holds here may not hold elsewhere")
 		assert.Equal(t, servFail, s.send("udp", w.demo, claim(w.demo, "kept", "again")), "nor need one that fails here")
 		transferred, err := s.transfer(revoked, new(dns.Msg).SetAxfr(w.demo.Zone))

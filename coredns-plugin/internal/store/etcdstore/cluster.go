@@ -18,10 +18,10 @@ import (
 )
 
 const (
-	// patience is how long a request is tried, at one member after another. An election takes etcd a second or so.
-	patience     = 2 * time.Second
-	tryTimeout   = 900 * time.Millisecond
-	betweenTries = 25 * time.Millisecond
+	// requestTimeout is how long a request is tried, at one member after another. An election takes etcd a second or so.
+	requestTimeout = 2 * time.Second
+	tryTimeout     = 900 * time.Millisecond
+	betweenTries   = 25 * time.Millisecond
 )
 
 var errAway = errors.New("etcd cannot be used")
@@ -55,12 +55,12 @@ func newCluster(config Config) (*cluster, error) {
 // settings reads the files, so that each new connection uses renewed ones.
 func (c *cluster) settings() (settings clientv3.Config, err error) {
 	settings = clientv3.Config{
-		Endpoints: []string{c.endpoints[c.next]}, Username: c.config.User, DialTimeout: tryTimeout, MaxUnaryRetries: 2, Logger: zap.NewNop(),
-		// A member that cannot be reached then fails at once, and with the cause.
-		DialOptions: []grpc.DialOption{grpc.WithChainUnaryInterceptor(
-			func(ctx context.Context, method string, in, out any, conn *grpc.ClientConn, call grpc.UnaryInvoker, options ...grpc.CallOption) error {
-				return call(ctx, method, in, out, conn, append(options, grpc.WaitForReady(false))...)
-			})},
+		Endpoints:       []string{c.endpoints[c.next]},
+		Username:        c.config.User,
+		DialTimeout:     tryTimeout,
+		MaxUnaryRetries: 2,
+		Logger:          zap.NewNop(),
+		DialOptions:     []grpc.DialOption{grpc.WithChainUnaryInterceptor(failFast)},
 	}
 	if c.config.PasswordFile != "" {
 		if settings.Password, err = credential.Password(c.config.PasswordFile); err != nil {
@@ -86,6 +86,13 @@ func (c *cluster) settings() (settings clientv3.Config, err error) {
 	return settings, nil
 }
 
+// failFast makes a call to a member that cannot be reached fail at once, and with the cause.
+func failFast(ctx context.Context, method string, in, out any, conn *grpc.ClientConn, call grpc.UnaryInvoker,
+	options ...grpc.CallOption,
+) error {
+	return call(ctx, method, in, out, conn, append(options, grpc.WaitForReady(false))...)
+}
+
 func (c *cluster) client() (*clientv3.Client, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -93,7 +100,8 @@ func (c *cluster) client() (*clientv3.Client, error) {
 		return c.current, nil
 	}
 	settings, err := c.settings()
-	if c.next = (c.next + 1) % len(c.endpoints); err == nil {
+	c.next = (c.next + 1) % len(c.endpoints)
+	if err == nil {
 		c.current, err = clientv3.New(settings)
 	}
 	return c.current, err
@@ -118,10 +126,12 @@ func (c *cluster) close() {
 // do may send op more than once, so op must be harmless to repeat.
 func (c *cluster) do(ctx context.Context, op clientv3.Op) (reply clientv3.OpResponse, err error) {
 	var cause error
-	for deadline := time.Now().Add(patience); ctx.Err() == nil; time.Sleep(betweenTries) {
+	for deadline := time.Now().Add(requestTimeout); ctx.Err() == nil; time.Sleep(betweenTries) {
 		var client *clientv3.Client
-		if client, err = c.client(); err == nil {
-			try, cancel := context.WithTimeout(clientv3.WithRequireLeader(ctx), min(tryTimeout, max(time.Until(deadline), tryTimeout/3)))
+		client, err = c.client()
+		if err == nil {
+			timeout := min(tryTimeout, max(time.Until(deadline), tryTimeout/3))
+			try, cancel := context.WithTimeout(clientv3.WithRequireLeader(ctx), timeout)
 			reply, err = client.Do(try, op)
 			cancel()
 		}
@@ -162,5 +172,6 @@ func (c *cluster) watch(ctx context.Context, prefix string, revision int64) clie
 		close(closed)
 		return closed
 	}
-	return client.Watch(clientv3.WithRequireLeader(ctx), prefix, clientv3.WithPrefix(), clientv3.WithRev(revision), clientv3.WithFilterDelete())
+	ctx = clientv3.WithRequireLeader(ctx)
+	return client.Watch(ctx, prefix, clientv3.WithPrefix(), clientv3.WithRev(revision), clientv3.WithFilterDelete())
 }

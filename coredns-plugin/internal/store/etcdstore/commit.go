@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// A turn lasts so long, and longer for each part that its server has to send. Then another may take it.
+	// A turn lasts turnTime, and longer for each part that its server has to send. Then another may take it.
 	turnTime, turnTimePerPart = 250 * time.Millisecond, 250 * time.Millisecond
 	maxTurnTime               = 30 * time.Second
 	// turnCheck is how often a waiting server looks at the turn, since one that ends with no change brings no news.
@@ -25,201 +25,189 @@ const (
 	watchGrace = 20 * time.Millisecond
 )
 
-// turn is the value of that key.
+// turn is the value of the key /turn.
 type turn struct {
 	Server string        `json:"server"`
 	Time   time.Duration `json:"time"`
 }
 
-// standing is what a commit that did not go in was told.
-type standing struct {
+// committer appends this server's commits to the log. It makes one at a time, and so needs no lock.
+type committer struct {
+	etcd         *keyspace
+	replica      *replica
+	follower     *follower
+	checkpointer *checkpointer
+
+	turnRevision int64  // of the turn that the next commit may end, or 0
+	writer       string // goes into the next commit's position
+}
+
+// conflict is what etcd held when a transaction did not go in.
+type conflict struct {
 	head     position // zero if there is none
 	landed   bool     // an earlier try did go in
 	turn     turn
 	revision int64 // of the turn
 }
 
-// Commit implements store.Shared. After an error the commit may still be in the log. It then comes as news, like any
-// other server's, and before this server's next commit can go in: that is made on the same head.
-func (s *Store) Commit(batch store.Batch) error {
-	s.start.Do(func() { s.running.Go(s.follow) })
-	s.mu.Lock()
-	base, down := s.applied, s.down
-	s.mu.Unlock()
-	if down != nil {
+func (c *committer) commit(batch store.Batch) error {
+	now := c.replica.snapshot()
+	if now.down != nil {
 		return store.ErrDown
 	}
 	body, err := appendBatch(nil, batch)
 	if err != nil {
 		return err
 	}
-	e := entry{position: base, Parent: base.ID, body: body}
-	e.Seq, e.ID, e.Size, e.Bytes = base.Seq+1, rand.Text(), len(e.body), base.Bytes+uint64(len(e.body))
-	e.Format, e.Writer = format, s.writer
+	base := now.applied
+	next := position{
+		Format: format, Log: base.Log, Seq: base.Seq + 1, ID: rand.Text(), Bytes: base.Bytes + uint64(len(body)), Writer: c.writer,
+	}
+	e := entry{position: next, Parent: base.ID, Size: len(body), body: body}
 
-	err = s.append(base, &e)
+	err = c.append(base, &e)
 	switch {
 	case errors.Is(err, store.ErrBehind):
 		metrics.EtcdConflicts.WithLabelValues().Inc()
-		s.dropParts(e)
+		c.etcd.dropParts(e)
 		return err
 	case err != nil:
-		if s.writer = rand.Text(); !errors.Is(err, store.ErrDown) {
-			s.setDown(err)
-			signal(s.hurry)
+		c.writer = rand.Text() // The outcome is unknown, so this writer's later commits must not vouch for it.
+		if !errors.Is(err, store.ErrDown) {
+			c.replica.setDown(err)
+			signal(c.follower.hurry)
 		}
 		return store.ErrDown
 	case batch.Empty():
 		return nil
 	}
-	if err := s.keep(batch, e.position); err != nil {
+	if err := c.replica.apply(batch, e.position); err != nil {
 		return err
 	}
-	s.considerCheckpoint(base.Bytes, e.Bytes)
+	c.checkpointer.startIfDue(base.Bytes, e.Bytes)
 	return nil
 }
 
 // append puts e in the log, if base is the head. For an empty one it only checks that.
-func (s *Store) append(base position, e *entry) error {
+func (c *committer) append(base position, e *entry) error {
 	if e.Size > partSize {
-		if err := s.putParts("/part/", e); err != nil {
+		if err := c.etcd.putParts("/part/", e); err != nil {
 			return err
 		}
 	}
 	for {
-		lost, err := s.try(base, e)
-		if s.turn = 0; err != nil || lost == nil {
+		lost, err := c.try(base, e)
+		c.turnRevision = 0
+		if err != nil || lost == nil {
 			return err
 		}
-		ours := lost.turn.Server == s.name
+		ours := lost.turn.Server == c.etcd.server
 		if ours {
-			s.turn = lost.revision
+			c.turnRevision = lost.revision
 		}
 		switch {
 		case lost.landed:
 			return nil
-		case lost.head != base || base == position{}:
-			return s.awaitLog(base, lost.head)
+		case lost.head != base || !base.inLog():
+			return c.awaitLog(base, lost.head)
 		case ours:
 			continue
 		}
-		if err := s.awaitTurn(lost); err != nil && (!errors.Is(err, store.ErrBehind) || s.isBehind(*e)) {
+		err = c.awaitTurn(lost)
+		if errors.Is(err, store.ErrBehind) && !c.isBehind(*e) {
+			continue // The next try finds out whether the commit that came is this one.
+		}
+		if err != nil {
 			return err
 		}
 	}
 }
 
 // awaitTurn returns store.ErrBehind once a commit has come, and nil if another server's turn ends with none.
-func (s *Store) awaitTurn(lost *standing) error {
+func (c *committer) awaitTurn(lost *conflict) error {
 	for end := time.Now().Add(min(lost.turn.Time, maxTurnTime)); time.Now().Before(end); {
-		ctx, cancel := context.WithTimeout(s.ctx, turnCheck)
-		err := s.await(ctx, func() bool { return len(s.waiting) > 0 })
+		ctx, cancel := context.WithTimeout(c.etcd.ctx, turnCheck)
+		err := c.replica.await(ctx, func(now progress) bool { return len(now.waiting) > 0 })
 		cancel()
 		if !errors.Is(err, context.DeadlineExceeded) {
 			return err
 		}
-		reply, err := s.cluster.do(s.ctx, clientv3.OpGet(s.prefix+"/turn"))
+		reply, err := c.etcd.do(clientv3.OpGet(c.etcd.prefix + "/turn"))
 		if err != nil || len(reply.Get().Kvs) == 0 || reply.Get().Kvs[0].ModRevision != lost.revision {
 			return err
 		}
 	}
-	s.turn = lost.revision // its server has gone quiet
+	c.turnRevision = lost.revision // The server that holds the turn has gone quiet, so this one may end it.
 	return nil
 }
 
 // isBehind reports whether the commit that has come in e's place is another's. It may be e itself, from a try that was
 // held up on its way, and a checkpoint does not say.
-func (s *Store) isBehind(e entry) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	next := s.waiting[0]
-	return next.Parent != "" && next.position != e.position
+func (c *committer) isBehind(e entry) bool {
+	next := c.replica.snapshot().waiting[0]
+	return !next.isCheckpoint() && next.position != e.position
 }
 
 // try is one transaction, sent again until there is an answer. It returns nil if the commit went in.
-func (s *Store) try(base position, e *entry) (*standing, error) {
-	head, turnKey, writerKey := s.prefix+"/head", s.prefix+"/turn", s.writerKey(e.Writer)
+func (c *committer) try(base position, e *entry) (*conflict, error) {
+	head, turnKey, writerKey := c.etcd.prefix+"/head", c.etcd.prefix+"/turn", c.etcd.writerKey(e.Writer)
 	won := []clientv3.Op{clientv3.OpDelete(turnKey)}
 	if e.Size > 0 {
-		won = append(won, clientv3.OpPut(s.logKey(e.Seq), e.value()), clientv3.OpPut(head, e.String()), clientv3.OpPut(writerKey, e.String()))
+		won = append(won,
+			clientv3.OpPut(c.etcd.logKey(e.Seq), e.value()),
+			clientv3.OpPut(head, e.String()),
+			clientv3.OpPut(writerKey, e.String()),
+		)
 	}
-	claim, err := json.Marshal(turn{s.name, turnTime + time.Duration(e.Size/partSize)*turnTimePerPart})
+	claim, err := json.Marshal(turn{c.etcd.server, turnTime + time.Duration(e.Size/partSize)*turnTimePerPart})
 	if err != nil {
 		return nil, err
 	}
-	reply, err := s.cluster.do(s.ctx, clientv3.OpTxn(
-		[]clientv3.Cmp{
-			clientv3.Compare(clientv3.Value(head), "=", base.String()), clientv3.Compare(clientv3.ModRevision(turnKey), "=", s.turn),
-		},
-		won,
-		[]clientv3.Op{
-			clientv3.OpTxn([]clientv3.Cmp{clientv3.Compare(clientv3.Version(turnKey), "=", 0)}, []clientv3.Op{clientv3.OpPut(turnKey, string(claim))}, nil),
-			clientv3.OpGet(head), clientv3.OpGet(writerKey), clientv3.OpGet(turnKey),
-		},
-	))
+	conditions := []clientv3.Cmp{
+		clientv3.Compare(clientv3.Value(head), "=", base.String()),
+		clientv3.Compare(clientv3.ModRevision(turnKey), "=", c.turnRevision),
+	}
+	// A server that loses claims the next turn if that is free, and reads why it lost.
+	turnIsFree := clientv3.Compare(clientv3.Version(turnKey), "=", 0)
+	claimTurn := clientv3.OpTxn([]clientv3.Cmp{turnIsFree}, []clientv3.Op{clientv3.OpPut(turnKey, string(claim))}, nil)
+	otherwise := []clientv3.Op{claimTurn, clientv3.OpGet(head), clientv3.OpGet(writerKey), clientv3.OpGet(turnKey)}
+	reply, err := c.etcd.do(clientv3.OpTxn(conditions, won, otherwise))
 	if err != nil || reply.Txn().Succeeded {
 		return nil, err
 	}
 
-	var lost standing
+	var lost conflict
 	if kv := found(reply, 1); kv != nil {
-		if lost.head, err = parsePosition(kv.Value); err != nil {
+		lost.head, err = parsePosition(kv.Value)
+		if err != nil {
 			return nil, err
 		}
 	}
 	lost.landed = string(found(reply, 2).GetValue()) == e.String()
 	if kv := found(reply, 3); kv != nil {
 		lost.revision = kv.ModRevision
-		_ = json.Unmarshal(kv.Value, &lost.turn) // one that cannot be read is over at once
+		_ = json.Unmarshal(kv.Value, &lost.turn) // A turn that cannot be read is over at once.
 	}
 	return &lost, nil
 }
 
 // awaitLog returns store.ErrBehind once the commits up to head are here.
-func (s *Store) awaitLog(base, head position) error {
-	nudge := time.AfterFunc(watchGrace, func() { signal(s.hurry) })
+func (c *committer) awaitLog(base, head position) error {
+	nudge := time.AfterFunc(watchGrace, func() { signal(c.follower.hurry) })
 	defer nudge.Stop()
-	if head == (position{}) {
-		s.mu.Lock()
-		s.checkpoint = entry{}
-		s.mu.Unlock()
+	if !head.inLog() {
+		c.replica.setCheckpoint(entry{})
 	}
-	ctx, cancel := context.WithTimeout(s.ctx, patience)
+	ctx, cancel := context.WithTimeout(c.etcd.ctx, requestTimeout)
 	defer cancel()
-	err := s.await(ctx, func() bool {
-		if head == (position{}) { // etcd is empty, and is being filled
-			return s.tip() != base || s.checkpoint.position == base && base != position{}
+	err := c.replica.await(ctx, func(now progress) bool {
+		if !head.inLog() { // etcd is empty, and is being filled.
+			return now.tip() != base || now.checkpoint.position == base && base.inLog()
 		}
-		return s.tip() != base && s.tip().Seq >= head.Seq
+		return now.tip() != base && now.tip().Seq >= head.Seq
 	})
 	if errors.Is(err, context.DeadlineExceeded) {
 		return fmt.Errorf("%w: this server is still reading the log", errAway)
 	}
 	return err
 }
-
-// await returns store.ErrBehind once arrived, which is called under s.mu, is true.
-func (s *Store) await(ctx context.Context, arrived func() bool) error {
-	for {
-		s.mu.Lock()
-		done, down, changed := arrived(), s.down, s.changed
-		s.mu.Unlock()
-		switch {
-		case done:
-			return store.ErrBehind
-		case down != nil:
-			return store.ErrDown
-		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-}
-
-func (s *Store) logKey(seq uint64) string { return s.prefix + numbered("/log/", seq) }
-
-func (s *Store) writerKey(writer string) string { return s.prefix + "/writer/" + writer }
-
-func numbered(dir string, seq uint64) string { return fmt.Sprintf("%s%020d", dir, seq) }

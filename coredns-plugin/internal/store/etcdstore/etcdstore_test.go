@@ -87,9 +87,7 @@ func (s *server) current() *server {
 
 func (s *server) requireDown(why error) {
 	require.Eventually(s.t, func() bool {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		return errors.Is(s.down, why)
+		return errors.Is(s.replica.snapshot().down, why)
 	}, time.Minute, time.Millisecond)
 	require.ErrorIs(s.t, s.Commit(store.Batch{}), store.ErrDown)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
@@ -16,8 +17,6 @@ const (
 	retryAfter = 200 * time.Millisecond
 
 	maxFetch = 1000 // commits in one answer
-	// maxWaiting bounds the bytes that wait for the local copy, but for one commit.
-	maxWaiting = 64 << 20
 )
 
 const mend = "to keep this server's records, stop the other servers, delete the prefix in etcd, and start them with an " +
@@ -31,61 +30,72 @@ var (
 	errMissed = errors.New("the local copy cannot keep up with the log")
 )
 
-// follow keeps the commits of other servers coming, and finds out when etcd is back.
-func (s *Store) follow() {
-	for s.ctx.Err() == nil {
-		revision, err := s.fetch()
-		if errors.Is(err, errMissed) || errors.Is(err, errDamaged) { // the log may have been trimmed under the read
-			s.pause(retryAfter)
-			revision, err = s.fetch()
+// follower reads the commits of other servers into the replica, and finds out when etcd is back.
+type follower struct {
+	etcd         *keyspace
+	replica      *replica
+	checkpointer *checkpointer
+	hurry        chan struct{}  // asks for a read of the log before the next check is due
+	opening      sync.WaitGroup // the goroutines that open watches
+}
+
+// run returns when the Store is closed.
+func (f *follower) run() {
+	defer f.opening.Wait()
+	for f.etcd.ctx.Err() == nil {
+		revision, err := f.fetch()
+		if errors.Is(err, errMissed) || errors.Is(err, errDamaged) { // The log may have been trimmed during the read.
+			f.pause(retryAfter)
+			revision, err = f.fetch()
 		}
 		if err == nil {
-			err = s.checkWritable()
+			err = f.checkWritable()
 		}
-		switch s.setDown(err); {
+		f.replica.setDown(err)
+		switch {
 		case err == nil:
-			s.watch(revision)
+			f.watch(revision)
 		case errors.Is(err, errAway), errors.Is(err, errMissed):
-			s.pause(retryAfter)
-		default: // it waits for the operator, and each login costs etcd a slow hash
-			s.pause(checkEvery)
+			f.pause(retryAfter)
+		default: // Only the operator can mend this, and each login costs etcd a slow hash.
+			f.pause(checkEvery)
 		}
 	}
 }
 
 // checkWritable finds an etcd that can be read and not written, as it is full, or the user may only read. etcd judges
 // a transaction by both of its branches, so this one need not write.
-func (s *Store) checkWritable() error {
-	_, err := s.cluster.do(s.ctx, clientv3.OpTxn(nil, nil, []clientv3.Op{clientv3.OpPut(s.prefix+"/turn", "")}))
+func (f *follower) checkWritable() error {
+	_, err := f.etcd.do(clientv3.OpTxn(nil, nil, []clientv3.Op{clientv3.OpPut(f.etcd.prefix+"/turn", "")}))
 	return err
 }
 
-func (s *Store) pause(length time.Duration) {
+func (f *follower) pause(length time.Duration) {
 	select {
 	case <-time.After(length):
-	case <-s.ctx.Done():
+	case <-f.etcd.ctx.Done():
 	}
 }
 
 // fetch reads the log to its end, and returns etcd's revision there.
-func (s *Store) fetch() (revision int64, err error) {
+func (f *follower) fetch() (revision int64, err error) {
 	for limit := int64(1); ; {
-		s.mu.Lock()
-		tip, settled := s.tip(), len(s.waiting) == 0
-		s.mu.Unlock()
-		reply, err := s.cluster.do(s.ctx, clientv3.OpTxn(nil, []clientv3.Op{
-			clientv3.OpGet(s.prefix + "/head"), clientv3.OpGet(s.prefix + "/checkpoint"),
-			clientv3.OpGet(s.logKey(tip.Seq+1), clientv3.WithRange(clientv3.GetPrefixRangeEnd(s.prefix+"/log/")), clientv3.WithLimit(limit)),
+		now := f.replica.snapshot()
+		tip := now.tip()
+		endOfLog := clientv3.GetPrefixRangeEnd(f.etcd.prefix + "/log/")
+		reply, err := f.etcd.do(clientv3.OpTxn(nil, []clientv3.Op{
+			clientv3.OpGet(f.etcd.prefix + "/head"), clientv3.OpGet(f.etcd.prefix + "/checkpoint"),
+			clientv3.OpGet(f.etcd.logKey(tip.Seq+1), clientv3.WithRange(endOfLog), clientv3.WithLimit(limit)),
 		}, nil))
 		if err != nil {
 			return 0, err
 		}
 		if found(reply, 0) == nil {
-			if !settled {
-				signal(s.news)
+			if len(now.waiting) > 0 { // These must be in the local copy before etcd is filled from it.
+				signal(f.replica.news)
 				return 0, errMissed
 			}
-			if err := s.seed(); err != nil {
+			if err := f.checkpointer.seed(); err != nil {
 				return 0, err
 			}
 			continue
@@ -94,12 +104,10 @@ func (s *Store) fetch() (revision int64, err error) {
 		if err != nil {
 			return 0, err
 		}
-		if err := s.takeIn(tip, head, found(reply, 1), reply.Txn().Responses[2].GetResponseRange().Kvs); err != nil {
+		if err := f.takeIn(tip, head, found(reply, 1), reply.Txn().Responses[2].GetResponseRange().Kvs); err != nil {
 			return 0, err
 		}
-		s.mu.Lock()
-		tip = s.tip()
-		s.mu.Unlock()
+		tip = f.tip()
 		if tip.Seq >= head.Seq {
 			return reply.Txn().Header.Revision, nil
 		}
@@ -110,17 +118,14 @@ func (s *Store) fetch() (revision int64, err error) {
 }
 
 // takeIn takes the commits that follow tip, or the checkpoint where the log does not reach back to it.
-func (s *Store) takeIn(tip, head position, stored *mvccpb.KeyValue, log []*mvccpb.KeyValue) error {
+func (f *follower) takeIn(tip, head position, stored *mvccpb.KeyValue, log []*mvccpb.KeyValue) error {
 	checkpoint, err := parseEntry(stored.GetValue())
 	if err != nil {
 		return err
 	}
-	s.mu.Lock()
-	s.checkpoint = checkpoint
-	s.wake()
-	s.mu.Unlock()
+	f.replica.setCheckpoint(checkpoint)
 
-	joined := tip != position{}
+	joined := tip.inLog()
 	switch {
 	case tip == head:
 		return nil
@@ -128,120 +133,103 @@ func (s *Store) takeIn(tip, head position, stored *mvccpb.KeyValue, log []*mvccp
 		return errForeign
 	case joined && tip.Seq >= head.Seq:
 		return errDiverged
-	case joined && len(log) > 0 && string(log[0].Key) == s.logKey(tip.Seq+1):
-		return s.takeCommits(log)
+	case joined && len(log) > 0 && string(log[0].Key) == f.etcd.logKey(tip.Seq+1):
+		return f.takeCommits(log)
 	case joined && checkpoint.Seq <= tip.Seq:
 		return fmt.Errorf("commit %d is missing: %w", tip.Seq+1, errDamaged)
 	}
-	if err := s.checkWasInLog(tip); err != nil {
+	if err := f.checkpointer.checkWasInLog(tip); err != nil {
 		return err
 	}
-	if err := s.getParts(&checkpoint); err != nil {
+	if err := f.etcd.getParts(&checkpoint); err != nil {
 		return err
 	}
-	if ok, err := s.covers(checkpoint); err != nil {
+	covered, err := f.checkpointer.covers(checkpoint)
+	if err != nil {
 		return err
-	} else if !ok {
+	}
+	if !covered {
 		return errDiverged
 	}
-	return s.offer(checkpoint)
+	return f.replica.offer(checkpoint)
 }
 
-func (s *Store) takeCommits(log []*mvccpb.KeyValue) error {
+func (f *follower) takeCommits(log []*mvccpb.KeyValue) error {
 	for _, kv := range log {
 		e, err := parseEntry(kv.Value)
-		if err == nil && (e.Parent == "" || string(kv.Key) != s.logKey(e.Seq)) {
-			err = errDamaged
-		}
-		s.mu.Lock()
-		known := e.Seq <= s.tip().Seq // as this server's own mostly are
-		s.mu.Unlock()
-		if err == nil && !known {
-			if err = s.getParts(&e); err == nil {
-				err = s.offer(e)
-			}
-		}
 		if err != nil {
+			return err
+		}
+		if e.isCheckpoint() || string(kv.Key) != f.etcd.logKey(e.Seq) {
+			return errDamaged
+		}
+		if e.Seq <= f.tip().Seq { // This server has it already, as it mostly has its own.
+			continue
+		}
+		if err := f.etcd.getParts(&e); err != nil {
+			return err
+		}
+		if err := f.replica.offer(e); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// offer queues a commit, or a checkpoint, for CatchUp.
-func (s *Store) offer(e entry) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	defer signal(s.news)
-	switch tip := s.tip(); {
-	case tip != position{} && e.Seq <= tip.Seq:
-		return nil
-	case len(s.waiting) > 0 && tip.Bytes-s.waiting[0].Bytes+uint64(s.waiting[0].Size) > maxWaiting, e.Parent != "" && e.Seq != tip.Seq+1:
-		return errMissed
-	case e.Parent != "" && e.Parent != tip.ID:
-		return errDiverged
-	}
-	s.waiting = append(s.waiting, e)
-	s.wake()
-	return nil
-}
-
 // watch takes commits as they come, and returns when the log must be read anew.
-func (s *Store) watch(revision int64) {
-	ctx, cancel := context.WithCancel(s.ctx)
+func (f *follower) watch(revision int64) {
+	ctx, cancel := context.WithCancel(f.etcd.ctx)
 	defer cancel()
 	// Opening a watch waits for etcd, and the checks must go on meanwhile.
 	starting := make(chan clientv3.WatchChan, 1)
-	s.running.Go(func() { starting <- s.cluster.watch(ctx, s.prefix+"/log/", revision+1) })
+	f.opening.Go(func() { starting <- f.etcd.cluster.watch(ctx, f.etcd.prefix+"/log/", revision+1) })
 
 	ticker := time.NewTicker(checkEvery)
 	defer ticker.Stop()
 	var events clientv3.WatchChan
-	for heard := false; ; {
+	heard := false // from the watch, since the last check
+	for {
 		select {
 		case events = <-starting:
 			continue
 		case news, open := <-events:
 			if !open || news.Err() != nil {
-				s.pause(retryAfter)
+				f.pause(retryAfter)
 				return
 			}
 			log := make([]*mvccpb.KeyValue, len(news.Events))
 			for i, event := range news.Events {
 				log[i] = event.Kv
 			}
-			if heard = true; s.takeCommits(log) != nil {
+			if err := f.takeCommits(log); err != nil {
 				return
 			}
+			heard = true
 			continue
 		case <-ctx.Done():
 			return
-		case <-s.hurry:
+		case <-f.hurry:
 		case <-ticker.C:
 		}
-		s.mu.Lock()
-		before, down := s.tip(), s.down
-		s.mu.Unlock()
-		if down != nil {
+		working := f.checkWatch(heard)
+		if !working {
 			return
 		}
-		_, err := s.fetch()
-		if errors.Is(err, errAway) {
-			s.setDown(err)
-		}
-		s.mu.Lock()
-		silent := !heard && s.tip() != before
-		s.mu.Unlock()
-		if heard = false; err != nil || silent {
-			return
-		}
+		heard = false
 	}
 }
 
-// found is the key that a transaction's nth operation read, or nil.
-func found(reply clientv3.OpResponse, n int) *mvccpb.KeyValue {
-	if kvs := reply.Txn().Responses[n].GetResponseRange().GetKvs(); len(kvs) > 0 {
-		return kvs[0]
+// checkWatch reads the log, and reports whether the watch can stay. One that said nothing while the log grew cannot.
+func (f *follower) checkWatch(heard bool) bool {
+	before := f.replica.snapshot()
+	if before.down != nil {
+		return false
 	}
-	return nil
+	_, err := f.fetch()
+	if errors.Is(err, errAway) {
+		f.replica.setDown(err)
+	}
+	return err == nil && (heard || f.tip() == before.tip())
 }
+
+func (f *follower) tip() position { return f.replica.snapshot().tip() }

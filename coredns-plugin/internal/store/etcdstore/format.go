@@ -2,6 +2,7 @@ package etcdstore
 
 import (
 	"bytes"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 
@@ -41,6 +42,10 @@ type position struct {
 	Writer string `json:"writer,omitempty"`
 }
 
+func newLog() position { return position{Format: format, Log: rand.Text(), ID: rand.Text()} }
+
+func (p position) inLog() bool { return p != position{} }
+
 func (p position) String() string {
 	text, _ := json.Marshal(p) // it has only numbers and strings
 	return string(text)
@@ -73,9 +78,12 @@ type entry struct {
 	body []byte
 }
 
+func (e entry) isCheckpoint() bool { return e.Parent == "" }
+
 func (e entry) value() string {
 	text, _ := json.Marshal(e)
-	if text = append(text, '\n'); e.Parts == "" {
+	text = append(text, '\n')
+	if e.Parts == "" {
 		text = append(text, e.body...)
 	}
 	return string(text)
@@ -89,7 +97,8 @@ func parseEntry(value []byte) (e entry, err error) {
 	if err := e.check(); err != nil {
 		return e, err
 	}
-	if e.body = body; e.Parts == "" && e.Size != len(body) || e.Parts != "" && len(body) > 0 {
+	e.body = body
+	if e.Parts == "" && e.Size != len(body) || e.Parts != "" && len(body) > 0 {
 		return e, errDamaged
 	}
 	return e, nil
@@ -129,7 +138,8 @@ func appendChange(b []byte, c store.Change) ([]byte, error) {
 		}
 	}
 	b = protowire.AppendVarint(protowire.AppendVarint(b, uint64(c.ID)), protowire.EncodeBool(c.Whole))
-	if b = protowire.AppendBytes(b, info); c.Zone == nil {
+	b = protowire.AppendBytes(b, info)
+	if c.Zone == nil {
 		return protowire.AppendString(b, ""), nil
 	}
 	apex := c.Zone.Apex()
