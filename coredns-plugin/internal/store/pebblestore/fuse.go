@@ -12,12 +12,18 @@ import (
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/durable"
 )
 
+// The fuse rests on two facts about Pebble, which exports a name for neither. The tests in pebble_test.go watch the real
+// Pebble at work, and so fail when a new one differs.
+
 // compactionWrites is the one kind of write whose failure Pebble survives: it drops the output, and tries again later.
 const compactionWrites vfs.DiskWriteCategory = "pebble-compaction"
 
+// isTable reports the only files that Pebble reads back while it is open.
+func isTable(name string) bool { return strings.HasSuffix(name, ".sst") }
+
 // fuse is the file system that Pebble sees. A failed write to its log or manifest would end the process, in places
 // where no recover helps, and a failed flush would stall commits for ever. So Pebble is never told. The first failure
-// blows the fuse: the disk stays as a crash at that moment would leave it, and all later writes are only pretended.
+// blows the fuse: the disk stays as a crash at that point would leave it, and all later writes are only pretended.
 // The database can still be read and closed, and whoever needs a write to last asks blown afterwards.
 type fuse struct {
 	vfs.FS
@@ -64,11 +70,10 @@ func (f *fuse) pretend(change func() error) error {
 }
 
 func (f *fuse) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
-	if strings.HasPrefix(f.PathBase(name), "marker.") {
-		// Pebble points a marker at a new manifest before that one's name is durable. A loss of power may keep either.
-		f.try(func() error { return durable.SyncDir(f.FS, f.PathDir(name)) })
-	}
 	if category != compactionWrites {
+		// Pebble makes the file that points at a new manifest before the manifest's name is durable, and a loss of power
+		// could keep the pointer alone. Files are made seldom, so each waits for the names of those before it.
+		f.try(func() error { return durable.SyncDir(f.FS, f.PathDir(name)) })
 		return f.create(name, func() (vfs.File, error) { return f.FS.Create(name, category) })
 	}
 	f.busy.RLock()
@@ -151,11 +156,15 @@ type fusedFile struct {
 }
 
 func (f *fusedFile) Write(p []byte) (int, error) {
-	if f.fuse.try(func() error { _, err := f.File.Write(p); return err }) {
+	onDisk := f.fuse.try(func() error {
+		_, err := f.File.Write(p)
+		return err
+	})
+	if onDisk {
 		f.written += int64(len(p))
 		return len(p), nil
 	}
-	if !strings.HasSuffix(f.name, ".sst") {
+	if !isTable(f.name) {
 		return len(p), nil
 	}
 	if f.table == nil {

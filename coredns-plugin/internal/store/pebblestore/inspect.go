@@ -61,7 +61,7 @@ func (p place) inspect() (found findings, err error) {
 	}
 	found.tallied = slices.Contains(names, tallyFile)
 	if !slices.Contains(names, formatFile) {
-		if found.tallied || slices.ContainsFunc(names, func(name string) bool { return strings.HasSuffix(name, ".sst") }) {
+		if found.tallied || slices.ContainsFunc(names, isTable) {
 			return found, damaged(errors.New(formatFile + " is missing"))
 		}
 		return findings{fresh: true}, nil
