@@ -1,4 +1,4 @@
-# A site for `tenantctl apply`. The keys are the engine's own fields: see docs/tenantctl-operator.md.
+# A site for `tenantctl apply`. The keys are the engine's own fields: see docs/guides/tenantctl-operator.md.
 config:
   domain: mobile.example.net
   organization: Example

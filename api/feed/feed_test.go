@@ -15,7 +15,7 @@ import (
 
 // documented is the example page of the contract.
 func documented(t testing.TB) []byte {
-	doc, err := os.ReadFile("../../docs/feed.md")
+	doc, err := os.ReadFile("../../docs/internals/feed.md")
 	require.NoError(t, err)
 	return regexp.MustCompile("(?s)```json\n(.*?)```").FindSubmatch(doc)[1]
 }

@@ -1,4 +1,5 @@
-// Package feed is the engine's account of who owns which zones and keys, as the DNS server reads it. docs/feed.md is the contract.
+// Package feed is the engine's account of who owns which zones and keys, as the DNS server reads it.
+// docs/internals/feed.md is the contract.
 package feed
 
 import (

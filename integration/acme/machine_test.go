@@ -67,13 +67,13 @@ func (m *machine) shell(script string) string {
 	return string(out)
 }
 
-// recipes returns the code blocks right under a heading of docs/acme.md, for this world's mount.
+// recipes returns the code blocks right under a heading of docs/guides/acme.md, for this world's mount.
 func (m *machine) recipes(heading string, count int) (blocks []string) {
 	m.t.Helper()
-	for _, block := range stacktest.Recipes(m.t, "acme.md", heading, "") {
+	for _, block := range stacktest.Recipes(m.t, "guides/acme.md", heading, "") {
 		blocks = append(blocks, strings.ReplaceAll(block, stack.PluginName+"/", m.site.Mount+"/"))
 	}
-	require.Len(m.t, blocks, count, "the code blocks under %q in docs/acme.md", heading)
+	require.Len(m.t, blocks, count, "the code blocks under %q in docs/guides/acme.md", heading)
 	return blocks
 }
 

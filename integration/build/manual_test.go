@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -16,28 +17,35 @@ var (
 	fencedCode  = regexp.MustCompile("(?ms)^ *```.*?^ *```")
 	headingLine = regexp.MustCompile(`(?m)^#+ (.+)$`)
 	notInAnchor = regexp.MustCompile(`[^\pL\pN_ -]`)
-	linkTarget  = regexp.MustCompile(`\]\(([^)]*)\)`)
+	// A link or a picture is written as [text](target), as an HTML attribute, or as the definition "[name]: target".
+	linkTarget = regexp.MustCompile(`(?m)(?:\]\(|\b(?:src|href)="|^\[[^\]]+\]: +)([^)"\s]+)`)
+
+	readme = filepath.Join(repo, "README.md")
 )
 
 // link is where a page points: a file or directory, and maybe a heading in it.
 type link struct{ path, anchor string }
 
+// manualPages lists every Markdown file that git tracks or would track, but for the inputs of tests.
 func manualPages(t *testing.T) (pages []string) {
-	for _, pattern := range []string{"README.md", "docs/*.md", "*/README.md", "deploy/*/README.md"} {
-		found, err := filepath.Glob(filepath.Join(repo, pattern))
-		require.NoError(t, err)
-		require.NotEmpty(t, found, pattern)
-		pages = append(pages, found...)
+	if _, err := os.Stat(filepath.Join(repo, ".git")); err != nil {
+		t.Skip("the pages are listed by git, so this test needs a checkout")
 	}
+	listing := run(t, repo, "git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", "*.md", ":!*/testdata/*")
+	for _, name := range strings.FieldsFunc(listing, func(r rune) bool { return r == 0 }) {
+		pages = append(pages, filepath.Join(repo, name))
+	}
+	require.Contains(t, pages, readme)
 	return pages
 }
 
 func prose(t *testing.T, page string) string { return fencedCode.ReplaceAllString(read(t, page), "") }
 
-// linksOf leaves out the links to other sites.
+// linksOf returns the links and pictures of a page. It leaves out the links to other sites.
 func linksOf(t *testing.T, page string) (links []link) {
 	for _, match := range linkTarget.FindAllStringSubmatch(prose(t, page), -1) {
-		switch path, anchor, _ := strings.Cut(match[1], "#"); {
+		path, anchor, _ := strings.Cut(match[1], "#")
+		switch {
 		case strings.Contains(path, "://"):
 		case path == "":
 			links = append(links, link{page, anchor})
@@ -74,11 +82,30 @@ func TestEveryLinkInTheManualFindsItsFileAndHeading(t *testing.T) {
 	}
 }
 
-func TestTheReadmeLinksToEveryPage(t *testing.T) {
-	readme := filepath.Join(repo, "README.md")
-	linked := []string{readme}
-	for _, l := range linksOf(t, readme) {
-		linked = append(linked, l.path)
+func TestEveryPageAndPictureCanBeReachedFromTheReadme(t *testing.T) {
+	reached := []string{readme}
+	for i := 0; i < len(reached); i++ {
+		if filepath.Ext(reached[i]) != ".md" {
+			continue
+		}
+		for _, l := range linksOf(t, reached[i]) {
+			if !slices.Contains(reached, l.path) {
+				reached = append(reached, l.path)
+			}
+		}
 	}
-	assert.Subset(t, linked, manualPages(t))
+	pictures, err := filepath.Glob(filepath.Join(repo, "docs/*/*.svg"))
+	require.NoError(t, err)
+	for _, file := range append(manualPages(t), pictures...) {
+		assert.True(t, slices.Contains(reached, file), "no chain of links leads from README.md to %s", file)
+	}
+}
+
+func TestEveryPageThatCodeNamesExists(t *testing.T) {
+	pages := manualPages(t)
+	mentions := run(t, repo, "git", "grep", "--only-matching", "-E", `docs/[a-z/-]+\.md`, "--", ":!*.md")
+	for mention := range strings.Lines(mentions) {
+		file, page, _ := strings.Cut(strings.TrimSpace(mention), ":")
+		assert.True(t, slices.Contains(pages, filepath.Join(repo, page)), "%s names %s, which does not exist", file, page)
+	}
 }

@@ -1,4 +1,4 @@
-// Package clients_test takes the DNS clients of docs/clients.md through their work, against a real host and bin/coredns.
+// Package clients_test takes the DNS clients of docs/guides/clients.md through their work, against a real host and bin/coredns.
 package clients_test
 
 import (

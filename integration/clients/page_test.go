@@ -17,11 +17,11 @@ import (
 
 var dnsPort = regexp.MustCompile(`\b53\b`)
 
-// configuration is the first code block under a heading of docs/clients.md, with this world's server and a key in it.
+// configuration is the first code block under a heading of docs/guides/clients.md, with this world's server and a key in it.
 func (w *world) configuration(heading string, key stack.Key) string {
 	w.t.Helper()
-	blocks := stacktest.Recipes(w.t, "clients.md", "## "+heading, "")
-	require.NotEmpty(w.t, blocks, "docs/clients.md has no configuration under %q", heading)
+	blocks := stacktest.Recipes(w.t, "guides/clients.md", "## "+heading, "")
+	require.NotEmpty(w.t, blocks, "docs/guides/clients.md has no configuration under %q", heading)
 
 	// A client that is left with its default server or port would not be talking to this test's.
 	text := edit(w.t, blocks[0], "10.20.99.30", w.server.Addr().Addr().String())

@@ -9,7 +9,7 @@ import (
 	"github.com/miekg/dns"
 )
 
-// Every difference that the comparison allows is in this file, and in "Differences from BIND" in docs/dns.md.
+// Every difference that the comparison allows is in this file, and in "Differences from BIND" in docs/reference/dns.md.
 
 // nameInData is the domain name in a record's data, for the types whose names BIND compares without regard to case.
 func nameInData(rr dns.RR) *string {

@@ -71,7 +71,7 @@ func TestTheGuidesWorkAsWritten(t *testing.T) {
 		"/etc/", "etc/",
 		"/var/", "var/",
 		" &\n", " &\nuntil "+digHere+" +tries=1 >/dev/null; do kill -0 $!; sleep 0.1; done\n",
-	).Replace(commandsOf(t, filepath.Join(repo, "docs/operator.md")) + commandsOf(t, filepath.Join(repo, "docs/tenant.md")))
+	).Replace(commandsOf(t, filepath.Join(repo, "docs/guides/operator.md")) + commandsOf(t, filepath.Join(repo, "docs/guides/tenant.md")))
 	require.NotRegexp(t, `10\.20\.99\.|https://`, script, "a command is still aimed beyond loopback")
 
 	// The shell stays up for the DNS server that it started, and takes that along when it is told to end.

@@ -14,7 +14,7 @@ import (
 	"github.com/tenantzone/tenantzone/integration/internal/stacktest"
 )
 
-// page is a page of the feed, as docs/feed.md has it.
+// page is a page of the feed, as docs/internals/feed.md has it.
 type page struct {
 	Version string
 	Reset   string

@@ -19,8 +19,8 @@ import (
 func TestOneServerTakesUpdatesAndAnswersAnyone(t *testing.T) {
 	t.Parallel()
 	l := newLayout(t)
-	l.run("layouts.md", "One server")
-	l.serve("layouts.md", "One server")
+	l.run("guides/layouts.md", "One server")
+	l.serve("guides/layouts.md", "One server")
 
 	l.publish("tdemo.key", inside, www, "10.20.129.10")
 	assert.Equal(t, []string{"10.20.129.10"}, tool.Dig(t, l.server, "-b", outside, www).Values())
@@ -30,9 +30,9 @@ func TestAServerThatFacesANetworkLimitsOnlyOutsiders(t *testing.T) {
 	t.Parallel()
 	stacktest.Tool(t, "openssl", "openssl")
 	l := newLayout(t)
-	l.run("layouts.md", "One server")
-	l.run("public.md", "Turn them on")
-	l.serve("public.md", "Turn them on")
+	l.run("guides/layouts.md", "One server")
+	l.run("guides/public.md", "Turn them on")
+	l.serve("guides/public.md", "Turn them on")
 	assert.Regexp(t, `COOKIE: \w{48} \(good\)`, tool.Dig(t, l.server, "-b", outside, "+cookie", zone, "SOA").Text)
 
 	assert.False(t, l.slipped(inside))
@@ -47,8 +47,8 @@ func TestAServerThatFacesANetworkLimitsOnlyOutsiders(t *testing.T) {
 func TestAHiddenPrimaryFeedsItsSecondariesAndShowsNowhere(t *testing.T) {
 	t.Parallel()
 	l := newLayout(t)
-	l.run("layouts.md", "Hidden primary")
-	l.serve("layouts.md", "Hidden primary")
+	l.run("guides/layouts.md", "Hidden primary")
+	l.serve("guides/layouts.md", "Hidden primary")
 	bind, knot := l.secondaries()
 
 	l.publish("tdemo.key", inside, www, "192.0.2.80")
@@ -69,8 +69,8 @@ func TestSplitHorizon(t *testing.T) {
 	t.Parallel()
 	const private, public = "10.20.129.10", "192.0.2.80"
 	l := newLayout(t)
-	l.run("layouts.md", "Split horizon")
-	l.serve("layouts.md", "Split horizon")
+	l.run("guides/layouts.md", "Split horizon")
+	l.serve("guides/layouts.md", "Split horizon")
 	l.await(l.server, outside, zone, "SOA", "NOERROR")
 	bind, knot := l.secondaries()
 

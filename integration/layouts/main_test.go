@@ -1,4 +1,4 @@
-// Package layouts_test runs the commands and Corefiles of docs/layouts.md and docs/public.md.
+// Package layouts_test runs the commands and Corefiles of docs/guides/layouts.md and docs/guides/public.md.
 package layouts_test
 
 import (

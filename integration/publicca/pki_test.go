@@ -35,7 +35,7 @@ func (w *world) pkiMount() (mount string, root *x509.Certificate) {
 	w.asRoot(mount+"/intermediate/set-signed", stack.Fields{"certificate": signed + "\n" + rootPEM})
 	w.asRoot(mount+"/roles/servers", stack.Fields{"allowed_domains": zone, "allow_subdomains": true, "key_type": "ec", "ttl": "72h"})
 
-	policy := strings.ReplaceAll(stacktest.Recipes(w.t, "tenantctl-certs.md", "### A built-in PKI mount", "")[1], `"pki/`, `"`+mount+"/")
+	policy := strings.ReplaceAll(stacktest.Recipes(w.t, "guides/tenantctl-certs.md", "### A built-in PKI mount", "")[1], `"pki/`, `"`+mount+"/")
 	w.asRoot("sys/policies/acl/"+mount, stack.Fields{"policy": policy})
 	w.asRoot("identity/entity/id/"+w.tenant.EntityID, stack.Fields{"policies": mount})
 	block, _ := pem.Decode([]byte(rootPEM))

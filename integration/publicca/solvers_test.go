@@ -22,9 +22,9 @@ var (
 // recipe returns a client's file and command from the manual, aimed at this world, and with the key that the manual makes.
 func (w *world) recipe(client string, ca *pebble) (file, command string) {
 	w.t.Helper()
-	rule := keyRule.FindStringSubmatch(stacktest.Recipes(w.t, "clients.md", "## lego", "")[0])
+	rule := keyRule.FindStringSubmatch(stacktest.Recipes(w.t, "guides/clients.md", "## lego", "")[0])
 	require.NotNil(w.t, rule)
-	key, code, server := w.scopedKey(rule[1]), stacktest.Recipes(w.t, "clients.md", "## "+client, ""), w.server.Addr()
+	key, code, server := w.scopedKey(rule[1]), stacktest.Recipes(w.t, "guides/clients.md", "## "+client, ""), w.server.Addr()
 	file, command = code[len(code)-2], code[len(code)-1]
 	// A client that is left with a default would not be talking to this test's servers.
 	require.Contains(w.t, file, "10.20.99.30")

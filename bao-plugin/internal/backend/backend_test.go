@@ -74,13 +74,11 @@ func TestOnlyTheCAsCertificatesCRLsAndACMENeedNoToken(t *testing.T) {
 }
 
 func TestTheReferenceAndTheHelpCoverEveryField(t *testing.T) {
-	pages, err := filepath.Glob("../../../docs/api*.md")
+	pages, err := filepath.Glob("../../../docs/reference/api*.md")
 	require.NoError(t, err)
-	if len(pages) == 0 {
-		t.Skip("the module is not in its repository")
-	}
+	require.NotEmpty(t, pages)
 	var reference []byte
-	for _, page := range append(pages, "../../../docs/acme.md") {
+	for _, page := range pages {
 		text, err := os.ReadFile(page)
 		require.NoError(t, err)
 		reference = append(reference, text...)

@@ -1,4 +1,4 @@
-// Package feedlog is the contract with the DNS server (docs/feed.md): its pages, the history that its versions name, and
+// Package feedlog is the contract with the DNS server (docs/internals/feed.md): its pages, the history that its versions name, and
 // the ledger of when each tenant gained and lost zones.
 package feedlog
 

@@ -1,4 +1,4 @@
-// Package servers keeps what the DNS servers report when they poll the feed (docs/feed.md): each pool's mark and its
+// Package servers keeps what the DNS servers report when they poll the feed (docs/internals/feed.md): each pool's mark and its
 // servers' last reports, and the stamps by which the engine notices that it was restored from a snapshot.
 package servers
 

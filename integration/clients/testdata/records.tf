@@ -1,4 +1,4 @@
-# The record types that docs/clients.md leaves out. Each follows var.n, so that one variable changes them all.
+# The record types that docs/guides/clients.md leaves out. Each follows var.n, so that one variable changes them all.
 variable "n" {
   type = number
 }

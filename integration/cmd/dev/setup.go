@@ -55,7 +55,7 @@ func (d *demo) setUp(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	heading("The operator sets up the site (docs/operator.md has the commands)")
+	heading("The operator sets up the site (docs/guides/operator.md has the commands)")
 
 	h, err := stack.StartHost(ctx, binary.Path, d.state.path("host"))
 	if err != nil {
@@ -153,7 +153,7 @@ func (d *demo) writeFiles() error {
 
 func (d *demo) explainHowToGoOn() {
 	heading("Everything stays up until Ctrl-C")
-	fmt.Printf(`In another terminal you can try the commands above, or go on as tdemo (docs/tenant.md):
+	fmt.Printf(`In another terminal you can try the commands above, or go on as tdemo (docs/guides/tenant.md):
 
     cd %s && . ./env
     bao read tenant-pki/self
