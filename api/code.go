@@ -36,9 +36,9 @@ const (
 
 // Mark returns a message with the code at its end, in square brackets. That is how a code crosses the wire, because
 // OpenBao and Vault pass on nothing of a plugin's error but its text and its status. CodeInvalid needs no marker, since
-// it is what status 400 means without one.
+// it is what status 400 means without one, unless the message ends in something that would pass for a marker.
 func (c Code) Mark(message string) string {
-	if c == CodeInvalid {
+	if c == CodeInvalid && !marker.MatchString(message) {
 		return message
 	}
 	return message + " [" + string(c) + "]"

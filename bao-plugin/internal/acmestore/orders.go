@@ -2,10 +2,10 @@ package acmestore
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
+	"github.com/tenantzone/tenantzone/api"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/acme"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/revocation"
@@ -78,7 +78,7 @@ func (d Tenant) Place(ctx context.Context, account *Account, request acme.OrderR
 	if err == nil {
 		err = orderLimit.makeRoom(places, account.Holder.EntityID, func(id ID) error { return d.putOrder(ctx, id, nil) })
 	}
-	if refused, ok := errors.AsType[*refusal.Error](err); ok && refused.AtLimit {
+	if refusal.CodeOf(err) == api.CodeLimitReached {
 		return nil, acme.Limited(err, orderRetry)
 	}
 	if err != nil {

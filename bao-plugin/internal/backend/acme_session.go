@@ -159,7 +159,7 @@ func (b *backend) workloadOf(ctx context.Context, scope *tenancy.Scope, holder a
 }
 
 func goneIfMissing(err error) error {
-	if refused, ok := errors.AsType[*refusal.Error](err); ok && refused.Kind == refusal.KindNotFound {
+	if refusal.Status(err) == http.StatusNotFound {
 		return errAccountGone
 	}
 	return err

@@ -22,7 +22,7 @@ const (
 	acmeAdmin    = faultTenant + "-admin"
 	acmeWorkload = faultTenant + "-vm"
 	acmeTenant   = "tenants/" + faultTenant
-	www, api     = "www" + acmeZone, "api" + acmeZone
+	www, apiName = "www" + acmeZone, "api" + acmeZone
 )
 
 func TestACMEIsOffUntilItIsTurnedOnWithABaseURL(t *testing.T) {
@@ -37,18 +37,18 @@ func TestACMEIsOffUntilItIsTurnedOnWithABaseURL(t *testing.T) {
 
 func TestAnOrderNeedsNoChallengeAndAlwaysGivesANewCertificate(t *testing.T) {
 	c, key := newFaultSite(t).withACME().account(acmeAdmin, nil), catest.Key(t)
-	order := c.want(201, "", c.order(www, api))
+	order := c.want(201, "", c.order(www, apiName))
 	require.JSONEq(t, `"ready"`, string(order.Status))
-	require.Contains(t, string(c.post(order.Authorizations[1], nil).body), `"value":"`+api+`"},"challenges":[]`)
-	for _, names := range [][]string{{www}, {www, api, "db" + acmeZone}, nil} {
+	require.Contains(t, string(c.post(order.Authorizations[1], nil).body), `"value":"`+apiName+`"},"challenges":[]`)
+	for _, names := range [][]string{{www}, {www, apiName, "db" + acmeZone}, nil} {
 		c.want(400, acme.BadCSR, c.finalize(order, key, names...))
 	}
-	c.want(400, acme.BadCSR, c.finalize(order, c.key, www, api))
-	leaf := c.download(c.want(200, "", c.finalize(order, key, strings.ToUpper(www), api)))
-	require.Equal(t, []string{www, api}, leaf.DNSNames)
+	c.want(400, acme.BadCSR, c.finalize(order, c.key, www, apiName))
+	leaf := c.download(c.want(200, "", c.finalize(order, key, strings.ToUpper(www), apiName)))
+	require.Equal(t, []string{www, apiName}, leaf.DNSNames)
 	require.Equal(t, 720*time.Hour+30*time.Second, leaf.NotAfter.Sub(leaf.NotBefore))
-	c.want(403, acme.OrderNotReady, c.finalize(order, key, www, api))
-	require.NotEqual(t, leaf.SerialNumber, c.issue(key, www, api).SerialNumber)
+	c.want(403, acme.OrderNotReady, c.finalize(order, key, www, apiName))
+	require.NotEqual(t, leaf.SerialNumber, c.issue(key, www, apiName).SerialNumber)
 
 	dropped := c.order(www)
 	c.want(200, "", c.post(dropped.Authorizations[0], object{"status": "deactivated"}))
@@ -76,17 +76,17 @@ func TestOptInsAreCheckedWhenOrderingAndAgainWhenFinalizing(t *testing.T) {
 func TestAnAccountGetsNothingBeyondItsTenantNamesAndRole(t *testing.T) {
 	s := newFaultSite(t).withACME()
 	owner := s.account(acmeAdmin, nil)
-	order := owner.finalize(owner.order(api), catest.Key(t), api)
+	order := owner.finalize(owner.order(apiName), catest.Key(t), apiName)
 	leaf := owner.download(order)
 	for _, c := range []*acmeClient{s.account(faultBystander+"-admin", nil), s.account(acmeAdmin, object{"names": "www"}), s.account(acmeWorkload, nil)} {
-		c.want(400, acme.RejectedIdentifier, c.order(api))
+		c.want(400, acme.RejectedIdentifier, c.order(apiName))
 		for _, url := range []string{order.header.Get("Location"), order.Finalize, order.Authorizations[0], order.Certificate} {
 			c.want(404, acme.Malformed, c.post(url, nil))
 		}
 		c.want(403, acme.Unauthorized, c.post(owner.url, object{"status": "deactivated"}))
 		c.want(403, acme.Unauthorized, c.revokeCert(leaf, 0))
 		c.url = owner.url
-		c.want(400, acme.Malformed, c.order(api))
+		c.want(400, acme.Malformed, c.order(apiName))
 	}
 	_, err := s.eab(acmeWorkload, object{"names": "api"})
 	require.ErrorContains(t, err, "outside role web")
@@ -97,7 +97,7 @@ func TestAnAccountGetsNothingBeyondItsTenantNamesAndRole(t *testing.T) {
 	s.must(logical.DeleteOperation, foreign, nil)
 	owner.want(200, "", owner.post(owner.url, nil))
 	s.must(logical.DeleteOperation, strings.Replace(foreign, faultBystander, faultTenant, 1), nil)
-	owner.want(401, acme.Unauthorized, owner.order(api))
+	owner.want(401, acme.Unauthorized, owner.order(apiName))
 	owner.want(401, acme.Unauthorized, owner.post(acmeNewAccount, object{}))
 }
 
@@ -106,14 +106,14 @@ func TestAWorkloadsAccountFollowsItsRoleAndItsEntity(t *testing.T) {
 	order := c.want(201, "", c.order(www))
 	c.must(logical.UpdateOperation, acmeTenant+"/roles/web", object{"names": "api"})
 	c.want(403, acme.Unauthorized, c.finalize(order, catest.Key(t), www))
-	c.issue(catest.Key(t), api)
+	c.issue(catest.Key(t), apiName)
 
 	entity := c.backend.System().(*hostSystem).SystemView.(*logical.StaticSystemView).EntityVal
 	entity.Disabled = true
-	c.want(403, acme.Unauthorized, c.order(api))
+	c.want(403, acme.Unauthorized, c.order(apiName))
 	c.periodic()
 	entity.Disabled = false
-	c.want(201, "", c.order(api))
+	c.want(201, "", c.order(apiName))
 }
 
 func TestAnAccountEndsWithItsRoleOrTenantAndANamesakeDoesNotReviveIt(t *testing.T) {
@@ -198,7 +198,7 @@ func TestAKeyChangeRetiresTheOldKeyAndRefusesOneInUse(t *testing.T) {
 func TestRevocationByTheAccountOrByTheCertificatesKey(t *testing.T) {
 	s := newFaultSite(t).withACME()
 	c, holder, stranger := s.account(acmeAdmin, nil), s.client(), s.client()
-	first, second := c.issue(holder.key, www), c.issue(holder.key, api)
+	first, second := c.issue(holder.key, www), c.issue(holder.key, apiName)
 	c.want(400, acme.BadRevocationReason, c.revokeCert(first, 6))
 	c.want(200, "", c.revokeCert(first, 4))
 	c.want(400, acme.AlreadyRevoked, c.revokeCert(first, 0))
@@ -217,7 +217,7 @@ func TestRevocationByTheAccountOrByTheCertificatesKey(t *testing.T) {
 
 func TestARevocationOrANewCAMovesTheRenewalWindowIntoThePast(t *testing.T) {
 	c := newFaultSite(t).withACME().account(acmeAdmin, nil)
-	revoked, kept := c.issue(catest.Key(t), www), c.issue(catest.Key(t), api)
+	revoked, kept := c.issue(catest.Key(t), www), c.issue(catest.Key(t), apiName)
 	info := func(leaf *x509.Certificate) acmeAnswer {
 		return c.want(200, "", c.acme(logical.ReadOperation, acmeRenewalInfo+"/"+certID(leaf), nil))
 	}
@@ -236,9 +236,9 @@ func TestARevocationOrANewCAMovesTheRenewalWindowIntoThePast(t *testing.T) {
 		return c.post(acmeNewOrder, request)
 	}
 	c.want(400, acme.Malformed, replace(www))
-	require.Contains(t, string(c.want(201, "", replace(api)).body), certID(kept))
-	c.want(200, "", c.finalize(replace(api), catest.Key(t), api))
-	c.want(409, acme.AlreadyReplaced, replace(api))
+	require.Contains(t, string(c.want(201, "", replace(apiName)).body), certID(kept))
+	c.want(200, "", c.finalize(replace(apiName), catest.Key(t), apiName))
+	c.want(409, acme.AlreadyReplaced, replace(apiName))
 }
 
 // testdata/format1-acme.json adds ACME to format1.json: credentials, two accounts and two orders. It never changes.

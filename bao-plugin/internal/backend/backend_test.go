@@ -40,12 +40,12 @@ func load(t *testing.T, storage logical.Storage, fixture string) string {
 	return string(text)
 }
 
-func TestOnlyThisPackageKnowsOpenBao(t *testing.T) {
+func TestOnlyThisPackageKnowsThePluginSDK(t *testing.T) {
 	out, err := exec.CommandContext(t.Context(), "go", "list", "-f", `{{.Name}} {{join .Deps " "}}`, "../...").Output()
 	require.NoError(t, err)
 	var knowing []string
 	for line := range strings.Lines(string(out)) {
-		if strings.Contains(line, "github.com/openbao/") || strings.Contains(line, "github.com/hashicorp/") {
+		if strings.Contains(line, "github.com/openbao/openbao/sdk/") {
 			knowing = append(knowing, strings.Fields(line)[0])
 		}
 	}

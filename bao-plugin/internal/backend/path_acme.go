@@ -13,6 +13,7 @@ import (
 	"github.com/openbao/openbao/sdk/v2/framework"
 	"github.com/openbao/openbao/sdk/v2/logical"
 
+	"github.com/tenantzone/tenantzone/api"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/acme"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/profile"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
@@ -162,17 +163,17 @@ func (b *backend) problemOf(err error) *acme.Problem {
 	if problem, ok := errors.AsType[*acme.Problem](err); ok {
 		return problem
 	}
-	switch refused, isRefusal := errors.AsType[*refusal.Error](err); {
-	case !isRefusal:
+	switch {
+	case !refusal.Is(err):
 		b.Logger().Error("an ACME request failed", "error", err)
 		return acme.ServerInternal.Because("the engine or its storage failed, and the server's log has the cause: send the request again")
 	case errors.Is(err, profile.ErrCSR):
 		return acme.BadCSR.Because("%s", err)
-	case refused.AtLimit:
+	case refusal.CodeOf(err) == api.CodeLimitReached:
 		return acme.Limited(err, limitRetry)
-	case refused.Kind == refusal.KindForbidden:
+	case refusal.Status(err) == http.StatusForbidden:
 		return acme.Unauthorized.Because("%s", err)
-	case refused.Kind == refusal.KindNotFound:
+	case refusal.Status(err) == http.StatusNotFound:
 		return acme.NotFound("%s", err)
 	}
 	return acme.Malformed.Because("%s", err)

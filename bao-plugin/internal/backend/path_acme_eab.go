@@ -81,15 +81,15 @@ func (b *backend) eabRoutes() []route {
 	return routes
 }
 
-func (b *backend) invite(ctx context.Context, c *call, scope *tenancy.Scope) (*logical.Response, error) {
+func (b *backend) invite(ctx context.Context, c *call, access *tenancy.Scope) (*logical.Response, error) {
 	var (
 		names []scope.Entry
 		ttl   time.Duration
 	)
-	setNames(c, scope.Tenant, &names)
+	setNames(c, access.Tenant, &names)
 	setDuration(c, "ttl", &ttl)
 	switch {
-	case !scope.Config.ACME:
+	case !access.Config.ACME:
 		return nil, errACMEOff
 	case c.err != nil:
 		return nil, c.err
@@ -98,20 +98,20 @@ func (b *backend) invite(ctx context.Context, c *call, scope *tenancy.Scope) (*l
 	}
 	// The role lends names to an account as it would to a key.
 	reach := site.Key{Names: names}
-	if err := cmp.Or(site.CheckPatterns(names), lend(scope.Workload, get[string](c, "role"), &reach)); err != nil {
+	if err := cmp.Or(site.CheckPatterns(names), lend(access.Workload, get[string](c, "role"), &reach)); err != nil {
 		return nil, err
 	}
 	var holder acmestore.Holder
 	if reach.Holder != nil {
-		role, err := scope.Role(ctx, reach.Holder.Role)
+		role, err := access.Role(ctx, reach.Holder.Role)
 		if err != nil {
 			return nil, err
 		}
 		holder = acmestore.Holder{EntityID: reach.Holder.EntityID, Role: role.Name, RoleID: role.ID}
-	} else if scope.Caller != nil {
-		holder.Administrator = scope.Caller.EntityID
+	} else if access.Caller != nil {
+		holder.Administrator = access.Caller.EntityID
 	}
-	desk := b.enrollment.Open(scope.Tenant.ID)
+	desk := b.enrollment.Open(access.Tenant.ID)
 	defer desk.Close()
 	account, err := desk.Invite(ctx, names, holder, cmp.Or(ttl, defaultEABTTL))
 	if err != nil {
@@ -120,7 +120,7 @@ func (b *backend) invite(ctx context.Context, c *call, scope *tenancy.Scope) (*l
 	return &logical.Response{Data: map[string]any{
 		"id":         string(account.ID),
 		"key":        base64.RawURLEncoding.EncodeToString(account.Secret),
-		"directory":  scope.Config.BaseURL + "/" + acmeDirectory,
+		"directory":  access.Config.BaseURL + "/" + acmeDirectory,
 		"names":      texts(reach.Names),
 		"expiration": account.EndsAt.Unix(),
 	}}, nil

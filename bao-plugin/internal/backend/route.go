@@ -2,7 +2,6 @@ package backend
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"net/http"
 	"regexp"
@@ -113,17 +112,18 @@ func (op operation) serve(ctx context.Context, req *logical.Request, data *frame
 	if err == nil {
 		response, err = op.handle(ctx, &call{request: req, data: data})
 	}
-	refused, isRefusal := errors.AsType[*refusal.Error](err)
-	switch {
-	case !isRefusal:
+	if !refusal.Is(err) {
 		return response, err
-	case refused.Kind == refusal.KindForbidden:
-		// The host knows its sentinel errors only when they are not wrapped.
-		return logical.ErrorResponse("%s", err), logical.ErrPermissionDenied
-	case refused.Kind == refusal.KindNotFound && req.Operation != logical.UpdateOperation:
-		return nil, logical.CodedError(http.StatusNotFound, "%s", err)
 	}
-	return logical.ErrorResponse("%s", err), nil
+	message := refusal.CodeOf(err).Mark(err.Error())
+	switch status := refusal.Status(err); {
+	case status == http.StatusForbidden:
+		// The host knows its sentinel errors only when they are not wrapped.
+		return logical.ErrorResponse("%s", message), logical.ErrPermissionDenied
+	case status == http.StatusNotFound && req.Operation != logical.UpdateOperation:
+		return nil, logical.CodedError(http.StatusNotFound, "%s", message)
+	}
+	return logical.ErrorResponse("%s", message), nil
 }
 
 func (op operation) checkFields(req *logical.Request) error {

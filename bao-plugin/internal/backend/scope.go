@@ -7,6 +7,7 @@ import (
 	"github.com/openbao/openbao/sdk/v2/framework"
 	"github.com/openbao/openbao/sdk/v2/logical"
 
+	"github.com/tenantzone/tenantzone/api"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/tenancy"
@@ -84,7 +85,7 @@ func (b *backend) reach(ctx context.Context, c *call, d door, hold holder) (*ten
 func (b *backend) caller(ctx context.Context, entityID string) (site.Caller, error) {
 	caller := site.Caller{EntityID: entityID}
 	if entityID == "" {
-		return caller, refusal.Forbidden("this token has no entity, so it belongs to no tenant: log in through an auth method, or as the operator use tenants/<tenant> and sign/<tenant>")
+		return caller, refusal.New(api.CodeNoEntity, "this token has no entity, so it belongs to no tenant: log in through an auth method, or as the operator use tenants/<tenant> and sign/<tenant>")
 	}
 	if needed, err := b.registry.BindsGroups(ctx); !needed {
 		return caller, err

@@ -16,6 +16,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tenantzone/tenantzone/api"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/profile"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/revocation"
@@ -152,7 +153,7 @@ func (v *Inventory) issue(ctx context.Context, f *folder, request *profile.Reque
 func (v *Inventory) reserve(ctx context.Context, f *folder, e *entry, limit int) error {
 	return v.withIndex(ctx, f, func(x *index) error {
 		if x.barred[e.key] {
-			return fmt.Errorf("%w: %w", profile.ErrCSR, refusal.Invalid("this key was reported as compromised, and is not signed again: make a new key, and a CSR for it"))
+			return fmt.Errorf("%w: %w", profile.ErrCSR, refusal.New(api.CodeKeyCompromised, "this key was reported as compromised, and is not signed again: make a new key, and a CSR for it"))
 		}
 		if count := len(unexpired(x.byEnd, v.now())) + len(f.reserved); limit > 0 && count >= limit {
 			return refusal.Limit("the tenant has %d unexpired certificates, revoked ones included, and max_certs is %d: wait for one to end, or ask the operator to raise max_certs", count, limit)

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tenantzone/tenantzone/api"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/ca"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
@@ -76,7 +77,7 @@ func (a *Store) Active(ctx context.Context) (*ca.Issuer, error) {
 		return nil, err
 	}
 	if state.Active == "" {
-		return nil, refusal.NotFound("the engine has no CA yet: the operator must have the CSR from intermediate/generate/internal signed, and write the result to intermediate/set-signed")
+		return nil, refusal.New(api.CodeNoCA, "the engine has no CA yet: the operator must have the CSR from intermediate/generate/internal signed, and write the result to intermediate/set-signed")
 	}
 	key, chain, err := a.issuer(ctx, state.Active)
 	if err != nil {

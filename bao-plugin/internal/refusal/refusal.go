@@ -3,51 +3,63 @@
 package refusal
 
 import (
+	"errors"
 	"fmt"
+	"net/http"
 	"strconv"
 	"strings"
 
+	"github.com/tenantzone/tenantzone/api"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/privatekey"
-)
-
-// Kind says why a request was refused.
-type Kind int
-
-// The kinds of refusal.
-const (
-	KindInvalid   Kind = iota // the request breaks a rule
-	KindForbidden             // the caller may not ask this
-	KindNotFound              // what was asked for is not there
 )
 
 // Error is a refusal. Wrapping it with %w adds context and keeps it a refusal.
 type Error struct {
-	Kind Kind
-	// AtLimit marks a request that would pass if the caller had used less.
-	AtLimit bool
+	code    api.Code
 	message string
 }
 
 func (e *Error) Error() string { return e.message }
 
-// Invalid refuses a request that breaks a rule.
-func Invalid(format string, args ...any) error {
-	return &Error{Kind: KindInvalid, message: fmt.Sprintf(format, args...)}
+// New refuses a request with one of the stable codes, on which a program can act.
+func New(code api.Code, format string, args ...any) error {
+	return &Error{code: code, message: fmt.Sprintf(format, args...)}
 }
 
-// Limit is Invalid for a request that a limit stops.
-func Limit(format string, args ...any) error {
-	return &Error{Kind: KindInvalid, AtLimit: true, message: fmt.Sprintf(format, args...)}
-}
+// Invalid refuses a request that breaks a rule.
+func Invalid(format string, args ...any) error { return New(api.CodeInvalid, format, args...) }
+
+// Limit refuses a request that would pass if the caller had used less.
+func Limit(format string, args ...any) error { return New(api.CodeLimitReached, format, args...) }
 
 // Forbidden refuses a caller.
-func Forbidden(format string, args ...any) error {
-	return &Error{Kind: KindForbidden, message: fmt.Sprintf(format, args...)}
-}
+func Forbidden(format string, args ...any) error { return New(api.CodeForbidden, format, args...) }
 
 // NotFound refuses a request for something that is not there.
-func NotFound(format string, args ...any) error {
-	return &Error{Kind: KindNotFound, message: fmt.Sprintf(format, args...)}
+func NotFound(format string, args ...any) error { return New(api.CodeNotFound, format, args...) }
+
+// CodeOf returns the code of the refusal in err, or "" if err is nil or a fault.
+func CodeOf(err error) api.Code {
+	if refused, ok := errors.AsType[*Error](err); ok {
+		return refused.code
+	}
+	return ""
+}
+
+// Is reports whether err is a refusal.
+func Is(err error) bool { return CodeOf(err) != "" }
+
+// Status returns the HTTP status of the refusal in err, or 0 if err is nil or a fault.
+func Status(err error) int {
+	switch CodeOf(err) {
+	case "":
+		return 0
+	case api.CodeForbidden, api.CodeNoEntity, api.CodeNoTenant:
+		return http.StatusForbidden
+	case api.CodeNotFound, api.CodeUnknownTenant, api.CodeNoCA:
+		return http.StatusNotFound
+	}
+	return http.StatusBadRequest
 }
 
 // Quote makes a caller's text safe to repeat in a message: short, ASCII, and on one line.

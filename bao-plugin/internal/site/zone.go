@@ -136,7 +136,7 @@ func (t *Tenant) PutZone(zone Zone) error {
 	case found:
 		zones[i] = zone
 	case t.MaxZones > 0 && len(zones) >= t.MaxZones:
-		return refusal.Invalid("tenant %s has %d further zones, and max_zones is %d: delete one, or ask the operator to raise max_zones", t.Name, len(zones), t.MaxZones)
+		return refusal.Limit("tenant %s has %d further zones, and max_zones is %d: delete one, or ask the operator to raise max_zones", t.Name, len(zones), t.MaxZones)
 	default:
 		zones = slices.Insert(zones, i, zone)
 	}

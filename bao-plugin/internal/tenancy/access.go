@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tenantzone/tenantzone/api"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 )
@@ -62,7 +63,7 @@ func (r *Registry) HoldShare(ctx context.Context, name string, caller *site.Call
 }
 
 func noTenant(name string) error {
-	return refusal.NotFound("there is no tenant %s: check the name, or write tenants/%s first", name, name)
+	return refusal.New(api.CodeUnknownTenant, "there is no tenant %s: check the name, or write tenants/%s first", name, name)
 }
 
 // CheckRevoke refuses a workload whose roles do not cover all of a certificate. The certificate must be the tenant's.
@@ -101,12 +102,12 @@ func (r *Registry) TenantOf(ctx context.Context, caller site.Caller) (string, er
 		names = slices.Compact(names)
 		switch len(names) {
 		case 0:
-			return "", refusal.Forbidden("entity %s belongs to no tenant: ask the operator to add it to a tenant's entity_ids, or one of its groups to group_ids", caller.EntityID)
+			return "", refusal.New(api.CodeNoTenant, "entity %s belongs to no tenant: ask the operator to add it to a tenant's entity_ids, or one of its groups to group_ids", caller.EntityID)
 		case 1:
 			return names[0], nil
 		}
 		const listed = 10
-		return "", refusal.Invalid("entity %s belongs to %d tenants (among them %s): name one, with as/<tenant> in place of self, and as/<tenant>/sign in place of sign",
+		return "", refusal.New(api.CodeAmbiguousTenant, "entity %s belongs to %d tenants (among them %s): name one, with as/<tenant> in place of self, and as/<tenant>/sign in place of sign",
 			caller.EntityID, len(names), strings.Join(names[:min(len(names), listed)], ", "))
 	})
 }

@@ -190,7 +190,7 @@ func (s *state) namesake(key site.Key) (site.Key, bool) {
 func (s *state) checkRoomForKey(tenant site.Tenant, now time.Time) error {
 	count := len(s.keys[tenant.Name]) - len(s.deadKeys(tenant.Name, now))
 	if tenant.MaxKeys > 0 && count >= tenant.MaxKeys {
-		return refusal.Invalid("tenant %s has %d keys and creds, and max_keys is %d: delete a key, revoke a lease, or ask the operator to raise max_keys", tenant.Name, count, tenant.MaxKeys)
+		return refusal.Limit("tenant %s has %d keys and creds, and max_keys is %d: delete a key, revoke a lease, or ask the operator to raise max_keys", tenant.Name, count, tenant.MaxKeys)
 	}
 	return nil
 }
@@ -206,7 +206,7 @@ func (s *state) checkWorkloadsRoom(tenant site.Tenant, workload *site.Workload, 
 		}
 	}
 	if count >= site.WorkloadLimit(tenant.MaxKeys) {
-		return refusal.Invalid("entity %s has %d creds, and one workload may have a tenth of max_keys: revoke a lease, or ask the operator to raise max_keys", workload.EntityID, count)
+		return refusal.Limit("entity %s has %d creds, and one workload may have a tenth of max_keys: revoke a lease, or ask the operator to raise max_keys", workload.EntityID, count)
 	}
 	return nil
 }

@@ -101,7 +101,7 @@ func (s *state) peer(tenant site.Tenant, name string) (site.Peer, error) {
 
 func (s *state) newTenantPeer(tenant site.Tenant, name string) (site.Peer, error) {
 	if len(s.peersOf(&tenant)) >= site.MaxTenantPeers {
-		return site.Peer{}, refusal.Invalid("tenant %s has %d peers, which is the most: delete one, or let further secondaries transfer from these", tenant.Name, site.MaxTenantPeers)
+		return site.Peer{}, refusal.Limit("tenant %s has %d peers, which is the most: delete one, or let further secondaries transfer from these", tenant.Name, site.MaxTenantPeers)
 	}
 	return site.NewTenantPeer(s.config.Domain, tenant, name)
 }

@@ -109,7 +109,7 @@ func (s *state) newPoolPeer(pool, name string) (site.Peer, error) {
 	case s.pool(pool).CatalogZone.IsZero():
 		return site.Peer{}, refusal.Invalid("pool %s has no catalog zone, because its name and the domain are too long for one: use a pool with a shorter name", pool)
 	case len(s.peersInPool[pool]) >= site.MaxPoolPeers:
-		return site.Peer{}, refusal.Invalid("pool %s has %d peers, which is the most: delete one, or let further secondaries transfer from these", pool, site.MaxPoolPeers)
+		return site.Peer{}, refusal.Limit("pool %s has %d peers, which is the most: delete one, or let further secondaries transfer from these", pool, site.MaxPoolPeers)
 	}
 	return site.NewPoolPeer(s.config.Domain, pool, name)
 }
