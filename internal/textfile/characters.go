@@ -40,7 +40,8 @@ var lookAlikes = map[rune]rune{
 }
 
 func explain(r rune) string {
-	switch plain := lookAlikes[r]; {
+	plain := lookAlikes[r]
+	switch {
 	case plain == '\'' || plain == '"':
 		return fmt.Sprintf("there is a typographic quote, %c (%U): type %c in its place", r, r, plain)
 	case plain == '-':

@@ -27,12 +27,12 @@ const (
 // shortestKey is the length in the header of an Ed25519 key.
 const shortestKey = 46
 
-// shortestWord is the base64 of the 24 bytes that starts needs.
+// shortestWord is the base64 of the 24 bytes that startsLikeKey needs.
 const shortestWord = 32
 
 // In reports whether text holds a private key, or the start of one: in PEM or as bare base64, encrypted or not.
 func In(text string) bool {
-	if marked(text) {
+	if hasMarker(text) {
 		return true
 	}
 	for encoded := range strings.FieldsFuncSeq(strings.ReplaceAll(text, `\n`, "\n"), outsideBase64) {
@@ -40,15 +40,15 @@ func In(text string) bool {
 			continue
 		}
 		start, _ := base64.StdEncoding.DecodeString(encoded[:min(len(encoded), 64)&^3]) // It has only base64's letters.
-		if starts(start) {
+		if startsLikeKey(start) {
 			return true
 		}
 	}
 	return false
 }
 
-// marked looks for a fixed part of the marker first. The expression alone would cost more than verifying a CSR.
-func marked(text string) bool {
+// hasMarker looks for a fixed part of the marker first. The expression alone would cost more than verifying a CSR.
+func hasMarker(text string) bool {
 	upper := strings.Map(asciiUpper, text)
 	return (strings.Contains(upper, "PRIVATE ") || strings.Contains(upper, "PUTTY-")) && marker.MatchString(text)
 }
@@ -65,9 +65,9 @@ func outsideBase64(r rune) bool {
 	return (r < 'A' || r > 'Z') && (r < 'a' || r > 'z') && (r < '0' || r > '9') && r != '+' && r != '/'
 }
 
-// starts reads the first 24 bytes or more of a file.
-func starts(file []byte) bool {
-	if bytes.HasPrefix(file, []byte("openssh-key-v1\x00")) || marked(string(file)) {
+// startsLikeKey needs only the first 24 bytes of a file. A parser would miss a key that is cut short or encrypted.
+func startsLikeKey(file []byte) bool {
+	if bytes.HasPrefix(file, []byte("openssh-key-v1\x00")) || hasMarker(string(file)) {
 		return true
 	}
 	body := enter(file, tagSequence)

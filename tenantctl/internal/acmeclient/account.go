@@ -19,7 +19,7 @@ type Signup struct {
 	EAB    *acme.EAB
 }
 
-// Check calls nothing.
+// Check sends no request.
 func (s Signup) Check() error {
 	if address, err := mail.ParseAddress(s.Email); s.Email != "" && (err != nil || address.Address != s.Email) {
 		return fault.Usage("--email: %q is not one plain address: write it like admin@example.net", s.Email)
@@ -27,21 +27,23 @@ func (s Signup) Check() error {
 	return nil
 }
 
-// Admits says what a new account would still need.
-func (c *Client) Admits(ctx context.Context, s Signup) error {
+// CheckSignup says what a new account would still need.
+func (c *Client) CheckSignup(ctx context.Context, s Signup) error {
 	directory, err := c.directory(ctx)
-	switch meta := directory.Meta; {
+	meta := directory.Meta
+	switch {
 	case err != nil || meta == nil:
 		return err
 	case meta.TermsOfService != "" && !s.Agreed:
-		return fault.Usage("a new account at %s must agree to the terms at %s: if you do, request the certificate with --agree-tos", c.acme.Directory, meta.TermsOfService)
+		return fault.Usage("a new account at %s must agree to the terms at %s: if you do, request the certificate with --agree-tos",
+			c.acme.Directory, meta.TermsOfService)
 	case meta.ExternalAccountRequired && s.EAB == nil:
 		return fault.Usage("a new account at %s needs credentials from that CA: request the certificate with --eab-file", c.acme.Directory)
 	}
 	return nil
 }
 
-func (c *Client) find(ctx context.Context, key crypto.Signer) (account acme.Account, err error) {
+func (c *Client) findAccount(ctx context.Context, key crypto.Signer) (account acme.Account, err error) {
 	err = c.call(ctx, aboutAccount, func(ctx context.Context) (err error) {
 		account, err = c.acme.GetAccount(ctx, acme.Account{PrivateKey: key})
 		return err
@@ -55,7 +57,7 @@ func (c *Client) Account(ctx context.Context, key crypto.Signer, s Signup) (acme
 	if s.Email != "" {
 		contact = []string{"mailto:" + s.Email}
 	}
-	account, err := c.find(ctx, key)
+	account, err := c.findAccount(ctx, key)
 	if err == nil && contact != nil && !slices.Equal(account.Contact, contact) {
 		err = c.call(ctx, aboutAccount, func(ctx context.Context) error {
 			_, err := c.acme.UpdateAccount(ctx, acme.Account{PrivateKey: key, Location: account.Location, Contact: contact})
@@ -65,7 +67,7 @@ func (c *Client) Account(ctx context.Context, key crypto.Signer, s Signup) (acme
 	if refusedAs(err) != acme.ProblemTypeAccountDoesNotExist {
 		return account, err
 	}
-	if err := c.Admits(ctx, s); err != nil {
+	if err := c.CheckSignup(ctx, s); err != nil {
 		return account, err
 	}
 	wanted := acme.Account{PrivateKey: key, Contact: contact, TermsOfServiceAgreed: s.Agreed}

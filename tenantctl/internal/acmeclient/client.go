@@ -1,4 +1,4 @@
-// Package acmeclient talks to an ACME CA (RFC 8555), and sorts what goes wrong.
+// Package acmeclient talks to an ACME CA (RFC 8555), at the pace that it asks for, and turns its errors into the user's terms.
 package acmeclient
 
 import (
@@ -21,15 +21,15 @@ const maxReply = 4 << 20
 
 // Client is one CA.
 type Client struct {
-	acme     *acme.Client
-	patience time.Duration
-	notice   func(string)
-	pauses   Pauses
+	acme    *acme.Client
+	timeout time.Duration
+	notice  func(string)
+	pauses  Pauses
 }
 
-// New calls nothing. trust is a file with the roots of the CA's own TLS, or empty for the system's.
-// A CA that is away is tried again for patience, and notice hears of that.
-func New(directory, trust string, patience time.Duration, pauses Pauses, notice func(string)) (*Client, error) {
+// New sends no request. trust is a file with the roots of the CA's own TLS, or empty for the system's.
+// While the CA is unavailable it is tried again until timeout has passed, and notice is told.
+func New(directory, trust string, timeout time.Duration, pauses Pauses, notice func(string)) (*Client, error) {
 	// The text may hold a password, so it is not repeated.
 	u, err := url.Parse(directory)
 	if err != nil || u.Hostname() == "" || u.User != nil || u.Scheme != "https" && (u.Scheme != "http" || !isLoopback(u.Hostname())) {
@@ -50,10 +50,10 @@ func New(directory, trust string, patience time.Duration, pauses Pauses, notice 
 			direct.TLSClientConfig.RootCAs.AddCert(root)
 		}
 	}
-	return &Client{patience: patience, pauses: pauses, notice: notice, acme: &acme.Client{
+	return &Client{timeout: timeout, pauses: pauses, notice: notice, acme: &acme.Client{
 		Directory: directory, UserAgent: "tenantctl",
 		PollTimeout: -1, // The library does not poll, since it would not heed every Retry-After. See Client.poll.
-		HTTPClient:  &http.Client{Transport: transport{direct}, Timeout: max(patience, 10*time.Second)},
+		HTTPClient:  &http.Client{Transport: transport{direct}, Timeout: max(timeout, 10*time.Second)},
 	}}, nil
 }
 

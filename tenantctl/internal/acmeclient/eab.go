@@ -26,8 +26,9 @@ func ParseEAB(text string) (*acme.EAB, error) {
 	}
 	var ids, keys []string
 	for _, field := range fields {
-		switch name, value := field[0], field[1]; {
-		case value == "" || name == "Key" && value == "Value": // the heading of bao's table
+		name, value := field[0], field[1]
+		switch {
+		case value == "" || name == "Key" && value == "Value": // The second is the heading of bao's table.
 		case idName.MatchString(name):
 			ids = append(ids, value)
 		case keyName.MatchString(name):
@@ -52,7 +53,7 @@ func eabFields(text string) (fields [][2]string, _ error) {
 	}
 	var object map[string]json.RawMessage
 	err := json.Unmarshal([]byte(text), &object)
-	if data, wrapped := object["data"]; wrapped { // as bao -format=json prints it
+	if data, wrapped := object["data"]; wrapped { // This is how bao -format=json prints it.
 		object = nil
 		err = json.Unmarshal(data, &object)
 	}

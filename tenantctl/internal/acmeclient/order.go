@@ -16,8 +16,8 @@ import (
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 )
 
-// Show calls validate while the answers can be looked up.
-type Show func(ctx context.Context, answers []dns01.Answer, validate func() error) error
+// Publish calls validate while the answers can be looked up.
+type Publish func(ctx context.Context, answers []dns01.Answer, validate func() error) error
 
 // Order is a certificate that is wanted.
 type Order struct {
@@ -32,18 +32,18 @@ func (o Order) subject() string {
 	return "order of " + strings.Join(slices.Sorted(slices.Values(o.Names)), " ")
 }
 
-// Ready says why an order cannot be placed yet: the CA has asked for a pause that outlasts the client's patience.
+// Ready says why an order cannot be placed yet: the CA has asked for a pause that outlasts the client's timeout.
 func (c *Client) Ready(ctx context.Context, wanted Order) error {
-	return c.sitOut(ctx, wanted.subject(), time.Now().Add(c.patience))
+	return c.awaitPauses(ctx, wanted.subject(), time.Now().Add(c.timeout))
 }
 
 // Issue returns a certificate and its chain in PEM, and RenewAt for it.
-func (c *Client) Issue(ctx context.Context, account acme.Account, wanted Order, show Show) (chain string, renewAt time.Time, err error) {
-	order, err := c.place(ctx, account, wanted)
+func (c *Client) Issue(ctx context.Context, account acme.Account, wanted Order, publish Publish) (chain string, renewAt time.Time, err error) {
+	order, err := c.newOrder(ctx, account, wanted)
 	if err != nil {
 		return "", renewAt, err
 	}
-	if err := c.authorize(ctx, account, order, wanted, show); err != nil {
+	if err := c.authorize(ctx, account, order, wanted, publish); err != nil {
 		return "", renewAt, err
 	}
 	if order.Status != acme.StatusValid || order.Certificate == "" {
@@ -71,20 +71,20 @@ func (c *Client) Issue(ctx context.Context, account acme.Account, wanted Order, 
 	if info.RetryAfter != nil {
 		retryAt = time.Now().Add(min(time.Until(*info.RetryAfter), certstore.LongestPause))
 	}
-	return chain, c.adopt(ctx, info, certs[0], retryAt), nil
+	return chain, c.renewalTime(ctx, info, certs[0], retryAt), nil
 }
 
 // finalize sends the CSR, and waits for the signature.
 func (c *Client) finalize(ctx context.Context, account acme.Account, order acme.Order, wanted Order) (acme.Order, error) {
-	look := func(ctx context.Context) (err error) {
+	fetch := func(ctx context.Context) (err error) {
 		order, err = c.acme.GetOrder(ctx, account, order)
 		return err
 	}
 	processing := func() bool { return order.Status == acme.StatusProcessing }
 	sent := false
-	retryAt, err := c.callWithin(ctx, c.patience, wanted.subject(), func(ctx context.Context) (err error) {
+	retryAt, err := c.callWithin(ctx, c.timeout, wanted.subject(), func(ctx context.Context) (err error) {
 		if sent { // The CA may have taken the CSR before it failed, and takes only one.
-			err = look(ctx)
+			err = fetch(ctx)
 			if err != nil || order.Status != acme.StatusReady {
 				return err
 			}
@@ -97,18 +97,18 @@ func (c *Client) finalize(ctx context.Context, account acme.Account, order acme.
 		return err
 	})
 	if err == nil {
-		err = c.poll(ctx, wanted.subject(), retryAt, processing, look)
+		err = c.poll(ctx, wanted.subject(), retryAt, processing, fetch)
 	}
 	switch {
 	case err != nil || order.Status == acme.StatusValid:
 		return order, err
 	case order.Error != nil:
-		return order, c.sort(ctx, order.Error)
+		return order, c.classify(ctx, order.Error)
 	}
 	return order, fault.Refused("the CA at %s left the order %q, and gave no reason", c.acme.Directory, order.Status)
 }
 
-func (c *Client) place(ctx context.Context, account acme.Account, wanted Order) (placed acme.Order, err error) {
+func (c *Client) newOrder(ctx context.Context, account acme.Account, wanted Order) (placed acme.Order, err error) {
 	directory, err := c.directory(ctx)
 	if err != nil {
 		return placed, err
@@ -127,10 +127,10 @@ func (c *Client) place(ctx context.Context, account acme.Account, wanted Order) 
 		return err
 	}
 	if wanted.Replaces != nil && directory.RenewalInfo != "" {
-		order.Replaces, _ = acme.ARIUniqueIdentifier(wanted.Replaces) // Without it, the order claims nothing.
+		order.Replaces, _ = acme.ARIUniqueIdentifier(wanted.Replaces) // If this fails, the order names no predecessor.
 	}
 	err = c.call(ctx, wanted.subject(), send)
-	// A CA may not take the claim, as after an order that was cut short. That must not stop a renewal.
+	// A CA may refuse the "replaces" field, as after an order that was cut short. That must not stop a renewal.
 	// If it has asked for a pause, the second call sends nothing.
 	if err != nil && order.Replaces != "" {
 		order.Replaces = ""
@@ -139,8 +139,8 @@ func (c *Client) place(ctx context.Context, account acme.Account, wanted Order) 
 	return placed, err
 }
 
-// authorize shows all answers at once, since a name and its wildcard share a TXT set.
-func (c *Client) authorize(ctx context.Context, account acme.Account, order acme.Order, wanted Order, show Show) error {
+// authorize publishes all answers at once, since a name and its wildcard share a TXT set.
+func (c *Client) authorize(ctx context.Context, account acme.Account, order acme.Order, wanted Order, publish Publish) error {
 	var (
 		pending    []acme.Authorization
 		challenges []acme.Challenge
@@ -166,16 +166,18 @@ func (c *Client) authorize(ctx context.Context, account acme.Account, order acme
 		case i < 0:
 			return fault.Refused("the CA at %s offers no dns-01 challenge for %s: its operator must allow that", c.acme.Directory, name)
 		}
-		pending, challenges = append(pending, authz), append(challenges, authz.Challenges[i])
-		answers = append(answers, dns01.Answer{Name: "_acme-challenge." + strings.TrimPrefix(name, "*."), Value: authz.Challenges[i].DNS01KeyAuthorization()})
+		pending = append(pending, authz)
+		challenges = append(challenges, authz.Challenges[i])
+		owner := "_acme-challenge." + strings.TrimPrefix(name, "*.")
+		answers = append(answers, dns01.Answer{Name: owner, Value: authz.Challenges[i].DNS01KeyAuthorization()})
 	}
 	if len(pending) == 0 {
 		return nil
 	}
-	return show(ctx, answers, func() error { return c.validate(ctx, account, wanted.subject(), pending, challenges) })
+	return publish(ctx, answers, func() error { return c.validate(ctx, account, wanted.subject(), pending, challenges) })
 }
 
-// validate has the CA look at the challenge of each authorization, and waits for its verdicts.
+// validate has the CA look at the challenge of each authorization, and waits for the outcomes.
 func (c *Client) validate(
 	ctx context.Context, account acme.Account, subject string, pending []acme.Authorization, challenges []acme.Challenge,
 ) (err error) {
@@ -184,7 +186,7 @@ func (c *Client) validate(
 		if challenge.Status != acme.StatusPending { // An earlier run began it.
 			continue
 		}
-		retryAt[i], err = c.callWithin(ctx, c.patience, subject, func(ctx context.Context) error {
+		retryAt[i], err = c.callWithin(ctx, c.timeout, subject, func(ctx context.Context) error {
 			_, err := c.acme.InitiateChallenge(ctx, account, challenge)
 			return err
 		})
@@ -193,14 +195,14 @@ func (c *Client) validate(
 		}
 	}
 	for i, authz := range pending {
-		if err := c.awaitVerdict(ctx, account, subject, authz, retryAt[i]); err != nil {
+		if err := c.awaitAuthorization(ctx, account, subject, authz, retryAt[i]); err != nil {
 			return fmt.Errorf("validating %s: %w", authz.IdentifierValue(), err)
 		}
 	}
 	return nil
 }
 
-func (c *Client) awaitVerdict(
+func (c *Client) awaitAuthorization(
 	ctx context.Context, account acme.Account, subject string, authz acme.Authorization, retryAt time.Time,
 ) error {
 	location := authz.Location
@@ -214,7 +216,7 @@ func (c *Client) awaitVerdict(
 	}
 	for _, challenge := range authz.Challenges {
 		if challenge.Error != nil {
-			return c.sort(ctx, challenge.Error)
+			return c.classify(ctx, challenge.Error)
 		}
 	}
 	return fault.Refused("the CA at %s left the authorization %q, and gave no reason", c.acme.Directory, authz.Status)

@@ -38,8 +38,8 @@ var dogtagRefusals = map[string]*regexp.Regexp{
 	acme.ProblemTypeBadSignatureAlgorithm: regexp.MustCompile(`Unsupported JWS algorithm: \w+`),
 }
 
-// sort turns an error of the library into one for the user.
-func (c *Client) sort(ctx context.Context, err error) error {
+// classify turns an error of the library into one for the user.
+func (c *Client) classify(ctx context.Context, err error) error {
 	if err == nil {
 		return nil
 	}
@@ -47,8 +47,8 @@ func (c *Client) sort(ctx context.Context, err error) error {
 		return context.Cause(ctx)
 	}
 	ca := "the CA at " + c.acme.Directory
-	if failure, ok := errors.AsType[setback](err); ok {
-		return sortSetback(ca, failure)
+	if failure, ok := errors.AsType[transientError](err); ok {
+		return classifyTransient(ca, failure)
 	}
 	problem, refused := errors.AsType[acme.Problem](err)
 	if ofOrder, ok := errors.AsType[*acme.Problem](err); ok && ofOrder != nil {
@@ -65,14 +65,14 @@ func (c *Client) sort(ctx context.Context, err error) error {
 	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return fault.Usage("%s is not trusted: give its root in --directory-ca: %w", ca, untrusted)
 	}
-	if away, ok := errors.AsType[*url.Error](err); ok {
-		return fault.Unavailable("%s cannot be reached: %w", ca, away.Err)
+	if unreachable, ok := errors.AsType[*url.Error](err); ok {
+		return fault.Unavailable("%s cannot be reached: %w", ca, unreachable.Err)
 	}
 	text := strings.Join(strings.Fields(err.Error()), " ")
 	return fmt.Errorf("%s does not answer as ACME requires: check --directory: %.300s", ca, text)
 }
 
-func sortSetback(ca string, failure setback) error {
+func classifyTransient(ca string, failure transientError) error {
 	if failure.status == http.StatusTooManyRequests {
 		return fault.Refused("%s refused: %w", ca, failure)
 	}
@@ -85,8 +85,8 @@ func sortSetback(ca string, failure setback) error {
 }
 
 var (
-	barredKey = regexp.MustCompile(`(?i)key.*(forbidden|compromised|blocked)`)
-	namesRSA  = regexp.MustCompile(`\bRSA\b`)
+	compromisedKey = regexp.MustCompile(`(?i)key.*(forbidden|compromised|blocked)`)
+	namesRSA       = regexp.MustCompile(`\bRSA\b`)
 )
 
 // refusesKey reports whether the CA turned an order down for its key, in words that match a pattern.
@@ -95,8 +95,8 @@ func refusesKey(err error, words *regexp.Regexp) bool {
 	return (r.Type == acme.ProblemTypeBadCSR || r.Type == acme.ProblemTypeBadPublicKey) && words.MatchString(r.Detail)
 }
 
-// BarsKey reports whether the CA turned an order down because its key is known to be compromised.
-func BarsKey(err error) bool { return refusesKey(err, barredKey) }
+// KeyCompromised reports whether the CA turned an order down because its key is known to be compromised.
+func KeyCompromised(err error) bool { return refusesKey(err, compromisedKey) }
 
 // WantsRSA reports whether the CA turned an order down for its key, and spoke of RSA.
 func WantsRSA(err error) bool { return refusesKey(err, namesRSA) }

@@ -17,7 +17,7 @@ import (
 // RenewAt returns when the CA wants a certificate renewed (RFC 9773), or zero if it does not offer to say.
 // An answer holds until its Retry-After has passed.
 func (c *Client) RenewAt(ctx context.Context, leaf *x509.Certificate) (time.Time, error) {
-	if last, holds := c.pauses.Get(aboutRenewalOf(leaf)); holds {
+	if last, ok := c.pauses.Get(aboutRenewalOf(leaf)); ok {
 		return last.RenewAt, nil
 	}
 	directory, err := c.directory(ctx)
@@ -33,27 +33,27 @@ func (c *Client) RenewAt(ctx context.Context, leaf *x509.Certificate) (time.Time
 	if err != nil {
 		return time.Time{}, fmt.Errorf("no renewal information: %w", err)
 	}
-	return c.adopt(ctx, &info, leaf, retryAt), nil
+	return c.renewalTime(ctx, &info, leaf, retryAt), nil
 }
 
 func aboutRenewalOf(leaf *x509.Certificate) string {
 	return "renewal of " + keypair.Serial(leaf.SerialNumber)
 }
 
-// adopt returns the moment that renewal information gives a certificate, and keeps that until retryAt.
-func (c *Client) adopt(ctx context.Context, info *acme.RenewalInfo, leaf *x509.Certificate, retryAt time.Time) time.Time {
+// renewalTime returns the time that renewal information gives a certificate, and keeps that until retryAt.
+func (c *Client) renewalTime(ctx context.Context, info *acme.RenewalInfo, leaf *x509.Certificate, retryAt time.Time) time.Time {
 	if info == nil || !info.HasWindow() {
 		return time.Time{}
 	}
-	renewAt := momentIn(info, leaf)
+	renewAt := timeInWindow(info, leaf)
 	if retryAt.After(time.Now()) {
-		c.keep(ctx, aboutRenewalOf(leaf), certstore.Pause{Until: retryAt, RenewAt: renewAt})
+		c.savePause(ctx, aboutRenewalOf(leaf), certstore.Pause{Until: retryAt, RenewAt: renewAt})
 	}
 	return renewAt
 }
 
-// momentIn spreads certificates over the window, and gives each the same moment every time.
-func momentIn(info *acme.RenewalInfo, leaf *x509.Certificate) time.Time {
+// timeInWindow spreads certificates over the window, and gives each the same time every time.
+func timeInWindow(info *acme.RenewalInfo, leaf *x509.Certificate) time.Time {
 	sum := sha256.Sum256(leaf.Raw)
 	share := float64(binary.BigEndian.Uint16(sum[:])) / (1 << 16)
 	start, end := info.SuggestedWindow.Start, info.SuggestedWindow.End

@@ -12,7 +12,7 @@ import (
 
 // Revoke signs with an account's key. It reports whether the certificate was not revoked before.
 func (c *Client) Revoke(ctx context.Context, leaf *x509.Certificate, accountKey crypto.Signer, reason int) (bool, error) {
-	account, err := c.find(ctx, accountKey)
+	account, err := c.findAccount(ctx, accountKey)
 	if err != nil {
 		return false, err
 	}

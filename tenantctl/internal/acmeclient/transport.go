@@ -41,15 +41,15 @@ func try(ctx context.Context, step func(context.Context) error) (retryAt time.Ti
 	return current.retryAt, err
 }
 
-// setback is a reply with the status 429 or 5xx.
-type setback struct {
+// transientError is a reply with the status 429 or 5xx.
+type transientError struct {
 	status int
 	// problem has no Type if the reply is not a problem document. Then page has its text.
 	problem acme.Problem
 	page    string
 }
 
-func (s setback) Error() string {
+func (s transientError) Error() string {
 	if s.problem.Type != "" {
 		return refusal{s.problem}.Error()
 	}
@@ -73,15 +73,15 @@ func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 		response.Body = http.MaxBytesReader(nil, response.Body, maxReply)
 		return response, nil
 	}
-	failure := readSetback(response)
+	failure := readTransient(response)
 	current.stop(failure)
 	return nil, failure
 }
 
-func readSetback(response *http.Response) setback {
+func readTransient(response *http.Response) transientError {
 	defer response.Body.Close()
 	body, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorPage)) // The status is enough to go on.
-	failure := setback{status: response.StatusCode}
+	failure := transientError{status: response.StatusCode}
 	isProblem := strings.Contains(response.Header.Get("Content-Type"), "problem+json")
 	if !isProblem || json.Unmarshal(body, &failure.problem) != nil {
 		failure.page = string(body)

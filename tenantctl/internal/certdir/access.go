@@ -47,11 +47,12 @@ func (a Access) Resolve() (Permissions, error) {
 		if err != nil {
 			return p, fault.Usage("--group: this machine has no group %q: make it first, or give its number", a.Group)
 		}
-		p.gid, p.keyMode = int(gid), 0o640
+		p.gid = int(gid)
+		p.keyMode = 0o640
 	}
 	if a.KeyMode != "" {
 		mode, err := strconv.ParseUint(a.KeyMode, 8, 9)
-		if err != nil || mode&^0o240 != 0o400 {
+		if err != nil || mode&^0o240 != 0o400 { // The owner must read. Beyond that, only the owner may write and the group read.
 			return p, fault.Usage("--key-mode: %q is not safe for a key: use 0600, 0400, 0640 or 0440", a.KeyMode)
 		}
 		p.keyMode = fs.FileMode(mode)
@@ -66,7 +67,7 @@ func (p Permissions) mode(name string) fs.FileMode {
 	return 0o644
 }
 
-func (p Permissions) heldBy(name string, info fs.FileInfo) bool {
+func (p Permissions) matches(name string, info fs.FileInfo) bool {
 	stat, ok := info.Sys().(*syscall.Stat_t)
 	return ok && info.Mode().Perm() == p.mode(name) && int(stat.Uid) == p.uid && (p.gid < 0 || int(stat.Gid) == p.gid)
 }

@@ -46,7 +46,7 @@ func render(pair *keypair.Pair) map[string]string {
 	}
 }
 
-// Contents is what a directory held at one moment.
+// Contents is what a directory held when it was read.
 type Contents struct {
 	Key  *keypair.Key  // Nil if there is none that can be used.
 	Pair *keypair.Pair // Nil unless there is a certificate for Key.
@@ -90,19 +90,22 @@ func look(root *os.Root) (*Contents, error) {
 	}
 	c.Key, _ = parseKey(c.version[KeyFile].text) // A damaged key of ours is replaced.
 	for _, name := range fileNames {
-		if err := c.lookAt(root, name); err != nil {
+		if err := c.checkLink(root, name); err != nil {
 			return nil, err
 		}
 	}
-	c.Pair, _ = keypair.Match(c.Key, c.version[FullChainFile].text) // So is a damaged certificate.
+	c.Pair, _ = keypair.Match(c.Key, c.version[FullChainFile].text) // A damaged certificate is replaced too.
 	return c, nil
 }
 
-func (c *Contents) lookAt(root *os.Root, name string) error {
+// checkLink notes what is at one of the names that a server reads.
+func (c *Contents) checkLink(root *os.Root, name string) error {
 	if target, err := root.Readlink(name); err == nil {
-		if c.linked[name] = target == linkTarget(name); !c.linked[name] {
-			return fault.Usage("%q is a link to %q, which tenantctl did not make: remove it, or choose another directory", filepath.Join(root.Name(), name), target)
+		if target != linkTarget(name) {
+			return fault.Usage("%q is a link to %q, which tenantctl did not make: remove it, or choose another directory",
+				filepath.Join(root.Name(), name), target)
 		}
+		c.linked[name] = true
 		return nil
 	}
 	found, err := read(root, name)
@@ -113,24 +116,25 @@ func (c *Contents) lookAt(root *os.Root, name string) error {
 	}
 	c.linked[name] = false
 	switch {
-	case found.text == c.version[name].text:
+	case found.text == c.version[name].text: // It is a copy of our own file, as from a backup.
 	case name != KeyFile:
 		c.Foreign = append(c.Foreign, name)
 	default:
-		if c.Key, err = parseKey(found.text); err != nil {
+		c.Key, err = parseKey(found.text)
+		if err != nil {
 			c.Foreign = append(c.Foreign, fmt.Sprintf("%s (%v)", name, err))
 		}
 	}
 	return nil
 }
 
-// Shows reports whether every file is as Install would leave it.
-func (c *Contents) Shows(pair *keypair.Pair, p Permissions) bool {
+// Matches reports whether every file is as Install would leave it.
+func (c *Contents) Matches(pair *keypair.Pair, p Permissions) bool {
 	if pair == nil {
 		return false
 	}
 	for name, text := range render(pair) {
-		if found := c.version[name]; !c.linked[name] || found.text != text || !p.heldBy(name, found.info) {
+		if found := c.version[name]; !c.linked[name] || found.text != text || !p.matches(name, found.info) {
 			return false
 		}
 	}
@@ -142,7 +146,7 @@ func parseKey(raw string) (*keypair.Key, error) {
 }
 
 func read(root *os.Root, name string) (file, error) {
-	f, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0) // A pipe would block.
+	f, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0) // Without the flag, opening a named pipe would block.
 	if err != nil {
 		return file{}, fmt.Errorf("in %s: %w", root.Name(), err)
 	}

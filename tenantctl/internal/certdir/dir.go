@@ -25,8 +25,8 @@ type Dir struct {
 	root, work *os.Root
 	lock       *flock.Flock
 
-	// before is asked before each write, and its error stops the work as a crash would.
-	before func() error
+	// beforeStep lets a test stop the work before any write, as a crash would.
+	beforeStep func() error
 }
 
 // Resolve returns the one spelling of a directory that need not exist yet: absolute, and with no links.
@@ -51,12 +51,14 @@ func Resolve(path string) (string, error) {
 
 // Open makes the directory if need be, and waits for other runs to leave it. The path is one that Resolve returned.
 func Open(ctx context.Context, path string) (_ *Dir, err error) {
-	if now, err := Resolve(path); err != nil {
+	resolved, err := Resolve(path)
+	if err != nil {
 		return nil, err
-	} else if now != path {
-		return nil, fault.Attention("%s now leads to %q: if that is meant, request the certificate there", path, now)
 	}
-	d := &Dir{before: func() error { return nil }}
+	if resolved != path {
+		return nil, fault.Attention("%s now leads to %q: if that is meant, request the certificate there", path, resolved)
+	}
+	d := &Dir{beforeStep: func() error { return nil }}
 	defer func() {
 		if err != nil {
 			d.Close()
@@ -65,13 +67,15 @@ func Open(ctx context.Context, path string) (_ *Dir, err error) {
 	if err := makeAll(path); err != nil {
 		return nil, err
 	}
-	if d.root, err = os.OpenRoot(path); err != nil {
+	d.root, err = os.OpenRoot(path)
+	if err != nil {
 		return nil, err
 	}
 	if err := makeDir(d.root, workDir); err != nil && !errors.Is(err, fs.ErrExist) {
 		return nil, fmt.Errorf("in %s: %w", path, err)
 	}
-	if d.work, err = d.root.OpenRoot(workDir); err != nil {
+	d.work, err = d.root.OpenRoot(workDir)
+	if err != nil {
 		return nil, err
 	}
 	info, err := d.work.Stat(".")

@@ -20,7 +20,7 @@ const (
 // Install makes the directory show a pair. Wherever it stops, the names show all the old files or all the new ones.
 // It returns where it kept the plain files that were in the way, if there were any.
 func (d *Dir) Install(pair *keypair.Pair, p Permissions) (kept string, err error) {
-	now, err := d.Look()
+	contents, err := d.Look()
 	if err != nil {
 		return "", err
 	}
@@ -31,20 +31,20 @@ func (d *Dir) Install(pair *keypair.Pair, p Permissions) (kept string, err error
 	}
 	steps = append(steps, func() error { return syncDir(d.work, version) })
 
-	// Plain files first move behind the links as they are, since five renames are not one.
-	if now.hasPlainFiles() {
+	// Plain files first move behind the links as they are, since five renames could be stopped halfway.
+	if contents.hasPlainFiles() {
 		name := keptPrefix + rand.Text()
 		kept = filepath.Join(d.work.Name(), name)
-		steps = append(steps, d.keep(now, name)...)
+		steps = append(steps, d.keep(contents, name)...)
 	}
 	for _, name := range fileNames {
-		if !now.linked[name] {
+		if !contents.linked[name] {
 			steps = append(steps, func() error { return d.link(linkTarget(name), name) })
 		}
 	}
 	previous, _ := d.work.Readlink(currentLink) // There is none the first time.
 	steps = append(steps,
-		func() error { return d.show(version) },
+		func() error { return d.switchTo(version) },
 		d.DropNextKey,
 		func() error { return d.prune(version, previous) },
 	)
@@ -67,21 +67,23 @@ func (c *Contents) hasPlainFiles() bool {
 }
 
 // keep returns the steps that make what the names show now into a version. Hard links keep owners and modes.
-func (d *Dir) keep(now *Contents, version string) []func() error {
+func (d *Dir) keep(contents *Contents, version string) []func() error {
 	steps := []func() error{func() error { return makeDir(d.work, version) }}
-	for name, linked := range now.linked {
+	for name, linked := range contents.linked {
 		source := name
 		if linked {
-			if source = linkTarget(name); now.version[name].info == nil {
-				continue
+			if contents.version[name].info == nil {
+				continue // The link leads nowhere.
 			}
+			source = linkTarget(name)
 		}
 		steps = append(steps, func() error { return d.root.Link(source, filepath.Join(workDir, version, name)) })
 	}
-	return append(steps, func() error { return syncDir(d.work, version) }, func() error { return d.show(version) })
+	return append(steps, func() error { return syncDir(d.work, version) }, func() error { return d.switchTo(version) })
 }
 
-func (d *Dir) show(version string) error {
+// switchTo makes a version the current one.
+func (d *Dir) switchTo(version string) error {
 	// A copy that followed the links, as from a backup, has a directory here.
 	if info, err := d.work.Lstat(currentLink); err == nil && info.IsDir() {
 		if err := d.work.Rename(currentLink, versionPrefix+rand.Text()); err != nil {
@@ -119,7 +121,7 @@ func (d *Dir) prune(current, previous string) error {
 
 func (d *Dir) steps(steps ...func() error) error {
 	for _, step := range steps {
-		err := d.before()
+		err := d.beforeStep()
 		if err == nil {
 			err = step()
 		}
@@ -130,7 +132,7 @@ func (d *Dir) steps(steps ...func() error) error {
 	return nil
 }
 
-// writeNew writes a file with the permissions of the name like. Nobody else can open it before it has them.
+// writeNew writes a file with the permissions of the installed file that is named like. Nobody else can open it before it has them.
 func writeNew(root *os.Root, path, text string, p Permissions, like string) error {
 	f, err := root.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {

@@ -31,7 +31,7 @@ func install(t *testing.T, path string, pair *keypair.Pair, before func() error)
 	}
 	defer d.Close()
 	if before != nil {
-		d.before = before
+		d.beforeStep = before
 	}
 	_, err = d.Install(pair, private)
 	return err
@@ -92,7 +92,7 @@ func TestAStopAtAnyStepShowsAllOldOrAllNewFilesAndARepeatFinishes(t *testing.T) 
 				require.NoError(t, install(t, path, next, nil))
 				now, err := Look(path)
 				require.NoError(t, err)
-				require.True(t, now.Shows(next, private))
+				require.True(t, now.Matches(next, private))
 				require.Equal(t, render(next), visible(path))
 			}
 		})
@@ -157,9 +157,9 @@ func TestFilesGoToTheOwnerAndGroup(t *testing.T) {
 	require.NoError(t, err)
 	now, err := d.Look()
 	require.NoError(t, err)
-	require.True(t, now.Shows(pair, p))
-	require.False(t, now.Shows(pair, Permissions{4242, 1, 0o640}))
-	require.False(t, now.Shows(pair, Permissions{0, 4343, 0o640}))
+	require.True(t, now.Matches(pair, p))
+	require.False(t, now.Matches(pair, Permissions{4242, 1, 0o640}))
+	require.False(t, now.Matches(pair, Permissions{0, 4343, 0o640}))
 }
 
 func TestLinksLeadNoWriteOutOfTheDirectory(t *testing.T) {

@@ -9,7 +9,6 @@ import (
 	"github.com/tenantzone/tenantzone/internal/textfile"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/keypair"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/statefile"
 )
 
 // AccountPath is the file with the key of a tenant's account at an ACME CA.
@@ -53,10 +52,11 @@ func (s *Store) UseAccount(ctx context.Context, a Authority, work func(*keypair.
 		return err
 	}
 	if key == nil {
-		if key, err = keypair.Generate(keypair.EC); err != nil {
+		key, err = keypair.Generate(keypair.EC)
+		if err != nil {
 			return err
 		}
-		if err := statefile.Replace(s.AccountPath(a), []byte(key.PEM)); err != nil {
+		if err := s.write(s.AccountPath(a), []byte(key.PEM)); err != nil {
 			return err
 		}
 	}
@@ -70,8 +70,8 @@ func (s *Store) ReplaceAccountKey(a Authority, old *keypair.Key, kind keypair.Ty
 	if err != nil {
 		return nil, err
 	}
-	if err := statefile.Replace(s.AccountPath(a)+".replaced", []byte(old.PEM)); err != nil {
+	if err := s.write(s.AccountPath(a)+".replaced", []byte(old.PEM)); err != nil {
 		return nil, err
 	}
-	return key, statefile.Replace(s.AccountPath(a), []byte(key.PEM))
+	return key, s.write(s.AccountPath(a), []byte(key.PEM))
 }

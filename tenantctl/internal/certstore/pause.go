@@ -7,21 +7,20 @@ import (
 	"time"
 
 	"github.com/tenantzone/tenantzone/internal/textfile"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/statefile"
 )
 
 // LongestPause bounds a pause, so that one wrong header or a wrong clock cannot keep a certificate from being renewed.
 const LongestPause = 24 * time.Hour
 
-// Pause is an ACME CA's wish not to be asked something again before a time.
+// Pause is an ACME CA's Retry-After: a time before which it must not be asked about a subject again.
 type Pause struct {
 	Until time.Time `json:"until"`
 
-	// Cause is the failure that the wish came with.
+	// Cause is the failure that the Retry-After came with.
 	Cause     string `json:"cause,omitempty"`
 	RateLimit bool   `json:"rate_limit,omitempty"`
 
-	// RenewAt is the answer that holds meanwhile, if the wish came with renewal information.
+	// RenewAt is the answer that holds meanwhile, if the Retry-After came with renewal information.
 	RenewAt time.Time `json:"renew_at,omitzero"`
 }
 
@@ -32,17 +31,16 @@ func (p Pause) inForce() bool {
 
 // Pauses is the pauses of one account at an ACME CA, by subject.
 type Pauses struct {
-	store  *Store
-	path   string
-	dryRun bool
+	store *Store
+	path  string
 }
 
-// Pauses reads and writes nothing yet. In a dry run, Put does nothing.
-func (s *Store) Pauses(a Authority, dryRun bool) Pauses {
-	return Pauses{store: s, path: s.path(a.Address+"\n"+a.Tenant, "pauses"), dryRun: dryRun}
+// Pauses reads and writes nothing yet.
+func (s *Store) Pauses(a Authority) Pauses {
+	return Pauses{store: s, path: s.path(a.Address+"\n"+a.Tenant, "pauses")}
 }
 
-// read returns those in force. A file that is missing or damaged has none, since the CA will repeat its wish.
+// read returns those in force. A file that is missing or damaged has none, since the CA will send its Retry-After again.
 func (p Pauses) read() map[string]Pause {
 	var all map[string]Pause
 	text, err := textfile.Read(p.path, maxRecord)
@@ -61,9 +59,6 @@ func (p Pauses) Get(subject string) (Pause, bool) {
 
 // Put stores a pause, and drops those that have ended.
 func (p Pauses) Put(ctx context.Context, subject string, pause Pause) error {
-	if p.dryRun {
-		return nil
-	}
 	unlock, err := p.store.lock(ctx, p.path+".lock")
 	if err != nil {
 		return err
@@ -71,9 +66,5 @@ func (p Pauses) Put(ctx context.Context, subject string, pause Pause) error {
 	defer unlock()
 	all := p.read()
 	all[subject] = pause
-	data, err := json.MarshalIndent(all, "", "  ")
-	if err != nil {
-		return err
-	}
-	return statefile.Replace(p.path, append(data, '\n'))
+	return p.store.writeJSON(p.path, all)
 }

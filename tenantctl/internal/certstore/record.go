@@ -1,4 +1,5 @@
 // Package certstore keeps a record of each directory that holds a certificate, and runs the commands in those records.
+// It owns certs/ in the state directory, where it also keeps the keys of ACME accounts and their CAs' Retry-After times.
 package certstore
 
 import (
@@ -25,12 +26,16 @@ type Record struct {
 	Revoked string `json:"revoked,omitempty"` // The reason.
 	Retired bool   `json:"retired,omitempty"` // It was revoked from this machine, so nobody needs telling.
 
-	// ReloadOwed names the installation after which Request.Exec has not yet succeeded.
+	// ReloadOwed is a random ID of the installation after which Request.Exec has not yet succeeded. The ID keeps a command
+	// that began before a later installation from counting for that one.
 	ReloadOwed string `json:"reload_owed,omitempty"`
 }
 
-// Held returns the certificates that may still be valid, the current one first.
-func (r *Record) Held() []Certificate { return append([]Certificate{r.Current}, r.Earlier...) }
+// Certificates returns those that may still be valid, the current one first.
+func (r *Record) Certificates() []Certificate { return append([]Certificate{r.Current}, r.Earlier...) }
+
+// NeedsReload reports whether Request.Exec has yet to succeed for a certificate that is in use.
+func (r *Record) NeedsReload() bool { return r.ReloadOwed != "" && r.Revoked == "" }
 
 // The kinds of CA.
 const (
@@ -38,6 +43,9 @@ const (
 	KindACME   = "acme"
 	KindPKI    = "pki" // A built-in PKI mount.
 )
+
+// Kinds lists the kinds of CA.
+var Kinds = []string{KindEngine, KindACME, KindPKI}
 
 // Authority says where a certificate comes from.
 type Authority struct {
@@ -52,7 +60,7 @@ type Authority struct {
 // Outside reports whether this is a CA other than the engine.
 func (a Authority) Outside() bool { return a.Kind == KindACME || a.Kind == KindPKI }
 
-// SameCA is equality, but that an outside CA is the same whichever tenant asks.
+// SameCA is equality, except that an outside CA is the same whichever tenant asks.
 func (a Authority) SameCA(b Authority) bool {
 	if a.Outside() {
 		b.Tenant = a.Tenant

@@ -18,9 +18,12 @@ const (
 	maxOutput   = 16 << 10
 )
 
-// Reload runs a command once for those of the directories that still owe it, and returns them and what it printed.
-// They owe it until it succeeds, so one that fails or is cut short runs again.
+// Reload runs a command once for those of the directories that still need it, and returns them and what it printed.
+// They need it until it succeeds, so a command that fails or is cut short runs again.
 func (s *Store) Reload(ctx context.Context, command string, directories []string) (done []string, output string, err error) {
+	if s.DryRun { // The records do not show the installations that the dry run has planned.
+		return directories, "", nil
+	}
 	unlock, err := s.lock(ctx, s.path(command, "reload"))
 	if err != nil {
 		return nil, "", err
@@ -30,10 +33,12 @@ func (s *Store) Reload(ctx context.Context, command string, directories []string
 	var names []string
 	owed := map[string]string{}
 	for _, directory := range directories {
-		// The lock waits out an installation, which a reload must follow.
+		// Taking the record's lock waits for any installation in progress, which the command must come after.
 		err := s.Change(ctx, directory, func(r *Record) bool {
 			if r.ReloadOwed != "" && r.Request.Exec == command {
-				owed[directory], done, names = r.ReloadOwed, append(done, directory), append(names, r.Request.Names...)
+				owed[directory] = r.ReloadOwed
+				done = append(done, directory)
+				names = append(names, r.Request.Names...)
 			}
 			return false
 		})
@@ -44,8 +49,10 @@ func (s *Store) Reload(ctx context.Context, command string, directories []string
 	if len(done) == 0 {
 		return nil, "", nil
 	}
-	if output, err = s.run(ctx, command, done, names); err != nil {
-		return nil, output, fmt.Errorf("the certificate is installed, but the command %q failed (%w): the next request or renewal runs it again", command, err)
+	output, err = s.run(ctx, command, done, names)
+	if err != nil {
+		return nil, output, fmt.Errorf("the certificate is installed, but the command %q failed (%w): "+
+			"the next request or renewal runs it again", command, err)
 	}
 	for _, directory := range done {
 		err = errors.Join(err, s.Change(ctx, directory, func(r *Record) bool {
@@ -60,7 +67,7 @@ func (s *Store) Reload(ctx context.Context, command string, directories []string
 }
 
 func (s *Store) run(ctx context.Context, command string, directories, names []string) (string, error) {
-	// A file, since a daemon that the command starts would hold a pipe open, and die when it is closed.
+	// The output goes to a file. A daemon that the command starts would hold a pipe open, and die when it is closed.
 	output, err := os.CreateTemp(s.dir, "output")
 	if err != nil {
 		return "", err
@@ -72,14 +79,17 @@ func (s *Store) run(ctx context.Context, command string, directories, names []st
 	ctx, cancel := context.WithTimeoutCause(ctx, reloadLimit, fmt.Errorf("it took more than %s", reloadLimit))
 	defer cancel()
 	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", command)
-	cmd.Dir, cmd.Stdout, cmd.Stderr = "/", output, output
+	cmd.Dir = "/"
+	cmd.Stdout = output
+	cmd.Stderr = output
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), isLogin),
 		"TENANTCTL_CERT_DIRS="+strings.Join(directories, "\n"),
 		"TENANTCTL_CERT_NAMES="+strings.Join(names, "\n"),
 	)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-	if err = cmd.Run(); err != nil && ctx.Err() != nil {
+	err = cmd.Run()
+	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
 	printed, readErr := io.ReadAll(io.NewSectionReader(output, 0, maxOutput))

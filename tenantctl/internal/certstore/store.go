@@ -25,7 +25,12 @@ import (
 const maxRecord = 1 << 20
 
 // Store is the records in one state directory. Each is replaced whole, so reading needs no lock.
-type Store struct{ dir string }
+type Store struct {
+	// DryRun makes the store accept every change and command, and carry out none.
+	DryRun bool
+
+	dir string
+}
 
 // Open writes nothing. It refuses a place that a user other than this one or root could write, since records hold commands.
 func Open(stateDir string) (*Store, error) {
@@ -52,7 +57,8 @@ func (s *Store) checkPlace() error {
 	}
 }
 
-func checkWriters(path string, stickyWillDo bool) error {
+// checkWriters refuses a path that a user other than this one or root could change.
+func checkWriters(path string, allowSticky bool) error {
 	info, err := os.Lstat(path)
 	if err != nil {
 		return err
@@ -61,8 +67,9 @@ func checkWriters(path string, stickyWillDo bool) error {
 	if stat, ok := info.Sys().(*syscall.Stat_t); !ok || stat.Uid != 0 && int(stat.Uid) != os.Geteuid() {
 		return fault.Attention("%s belongs to another user, who %s: run tenantctl as that user, or choose another --state-dir", path, why)
 	}
-	if info.Mode()&0o022 != 0 && (!stickyWillDo || info.Mode()&fs.ModeSticky == 0) {
-		return fault.Attention("other users can write %s, and so %s: check what it holds and run chmod go-w on it, or choose another --state-dir", path, why)
+	if info.Mode()&0o022 != 0 && (!allowSticky || info.Mode()&fs.ModeSticky == 0) {
+		return fault.Attention("other users can write %s, and so %s: "+
+			"check what it holds and run chmod go-w on it, or choose another --state-dir", path, why)
 	}
 	return nil
 }
@@ -78,6 +85,9 @@ func (s *Store) Lock(ctx context.Context, directory string) (unlock func(), err 
 }
 
 func (s *Store) lock(ctx context.Context, path string) (unlock func(), err error) {
+	if s.DryRun {
+		return func() {}, nil
+	}
 	if err := os.MkdirAll(filepath.Dir(s.dir), 0o755); err != nil {
 		return nil, fmt.Errorf("%w: choose another --state-dir", err)
 	}
@@ -113,7 +123,8 @@ func (s *Store) All() (records []*Record, unread []error) {
 		if filepath.Ext(entry.Name()) != ".json" {
 			continue
 		}
-		if record, err := s.read(filepath.Join(s.dir, entry.Name())); err != nil {
+		record, err := s.read(filepath.Join(s.dir, entry.Name()))
+		if err != nil {
 			unread = append(unread, err)
 		} else {
 			records = append(records, record)
@@ -159,11 +170,22 @@ func parse(text string) (*Record, error) {
 // Put stores a record durably. The caller holds its lock.
 func (s *Store) Put(record *Record) error {
 	record.Format = format
-	data, err := json.MarshalIndent(record, "", "  ")
+	return s.writeJSON(s.path(record.Directory, "json"), record)
+}
+
+func (s *Store) writeJSON(path string, value any) error {
+	data, err := json.MarshalIndent(value, "", "  ")
 	if err != nil {
 		return err
 	}
-	return statefile.Replace(s.path(record.Directory, "json"), append(data, '\n'))
+	return s.write(path, append(data, '\n'))
+}
+
+func (s *Store) write(path string, data []byte) error {
+	if s.DryRun {
+		return nil
+	}
+	return statefile.Replace(path, data)
 }
 
 // Change edits a directory's record under its lock, if there is one, and stores it if edit returns true.
@@ -181,4 +203,9 @@ func (s *Store) Change(ctx context.Context, directory string, edit func(*Record)
 }
 
 // Delete forgets a directory. The caller holds its lock.
-func (s *Store) Delete(directory string) error { return os.Remove(s.path(directory, "json")) }
+func (s *Store) Delete(directory string) error {
+	if s.DryRun {
+		return nil
+	}
+	return os.Remove(s.path(directory, "json"))
+}

@@ -1,17 +1,17 @@
 package cli
 
 import (
-	"context"
+	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/tenantzone/tenantzone/tenantctl/internal/certdir"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/certify"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/certstore"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/keypair"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/certificates"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/certissuer"
 )
 
 func init() { register(newCertCommand) }
@@ -22,14 +22,8 @@ func newCertCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-// certificateSpec is what a directory should hold, and from which CA.
-type certificateSpec struct {
-	certify.Spec
-	ca caChoice
-}
-
 func newCertRequestCommand(a *app) *cobra.Command {
-	var spec certificateSpec
+	var options certificateOptions
 	cmd := &cobra.Command{
 		Use:   "request LABEL --install DIR",
 		Short: "Get a certificate, and install it with its key",
@@ -45,130 +39,120 @@ proved by a TXT record, which is written with the tenant's key or --key-file.`,
   tenantctl cert request db --install /etc/tls/db --ca pki --role servers`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := a.settleCA(cmd, &spec.ca); err != nil {
+			spec, err := options.resolve(cmd, &a.session.Settings)
+			if err != nil {
 				return err
 			}
-			spec.Labels = append(args, spec.Labels...)
-			result, err := a.ensureCertificate(cmd.Context(), spec)
+			spec.Labels = slices.Concat(args, spec.Labels)
+			result, err := certificates.Request(cmd.Context(), a.session, *spec)
 			if result.Action == "" {
 				return err
 			}
-			return a.reportWith(result, err)
+			return cmp.Or(err, a.report(requestResult{a.outcome(result.Changed()), result}))
 		},
 	}
-	certificateFlags(cmd, &spec)
-	cmd.Flags().DurationVar(&spec.TTL, "ttl", 0, "a lifetime shorter than the site's, such as 720h")
-	cmd.Flags().BoolVar(&spec.NewKey, "new-key", false, "replace the key, which is otherwise kept")
+	options.addFlags(cmd)
+	cmd.Flags().DurationVar(&options.spec.TTL, "ttl", 0, "a lifetime shorter than the site's, such as 720h")
+	cmd.Flags().BoolVar(&options.spec.NewKey, "new-key", false, "replace the key, which is otherwise kept")
 	_ = cmd.MarkFlagRequired("install")
 	a.writes(cmd)
-	waitFlags(cmd)
+	a.waitFlags(cmd)
 	return cmd
 }
 
-func certificateFlags(cmd *cobra.Command, spec *certificateSpec) {
-	flags := cmd.Flags()
-	flags.StringSliceVar(&spec.Labels, "san", nil, "a further label, full `name` or address; repeat it, or use commas")
-	flags.StringVar(&spec.Dir, "install", "", "the `directory` for the key and the certificate")
-	flags.StringVar(&spec.Exec, "exec", "", "a shell `command` to run, in /, each time that the files change")
-	flags.StringVar((*string)(&spec.KeyType), "key-type", "",
-		"`ec` (P-256) or rsa (default: that of the key in the directory, or ec unless an ACME CA wants rsa)")
-	flags.StringVar(&spec.Access.Owner, "owner", "", "the `user` who owns the files")
-	flags.StringVar(&spec.Access.Group, "group", "", "a `group` that may read the key")
-	flags.StringVar(&spec.Access.KeyMode, "key-mode", "", "the key's `mode` (default 0600, or 0640 with --group)")
-	flags.BoolVar(&spec.Replace, "replace", false, "take over files that tenantctl did not write, and keep a copy")
-	spec.ca.addFlags(cmd)
-	_ = cmd.MarkFlagDirname("install")
-	_ = cmd.RegisterFlagCompletionFunc("key-type", cobra.FixedCompletions([]string{string(keypair.EC), string(keypair.RSA)}, cobra.ShellCompDirectiveNoFileComp))
-}
-
-// reportWith prints what was done before a failure, and returns the failure.
-func (a *app) reportWith(r result, failure error) error {
-	if err := a.report(r); failure == nil {
-		return err
-	}
-	return failure
-}
-
-type certificateResult struct {
+type requestResult struct {
 	outcome
-	certify.Result
+	certificates.Result
 }
 
-func (r certificateResult) Text() string { return certificateText(r.Result) + r.summary() }
+func (r requestResult) Text() string { return certificateText(r.Result) + r.summary() }
 
-func certificateText(r certify.Result) string {
-	text := fmt.Sprintf("%s %s: %s", r.Action, r.Directory, strings.Join(append(r.Names[:len(r.Names):len(r.Names)], r.Addresses...), " "))
-	if !r.Expiration.IsZero() && r.Action != certify.Revoked {
+func newCertRenewCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "renew",
+		Short: "Renew every certificate on this machine that is due",
+		Long: `Renews or mends each directory that "cert request", "host up" or "sync" installed,
+from the CA that it came from, and then runs the commands of those that changed,
+each once. It goes on past a failure, and replaces a revoked certificate only if
+an ACME CA asks for that. --tenant picks one tenant's.`,
+		Example: "  tenantctl cert renew",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			results, err := certificates.RenewAll(cmd.Context(), a.session)
+			if results == nil {
+				return err
+			}
+			changed := slices.ContainsFunc(results, certificates.Result.Changed)
+			return cmp.Or(err, a.report(renewResult{a.outcome(changed), results}))
+		},
+	}
+	a.writes(cmd)
+	return cmd
+}
+
+type renewResult struct {
+	outcome
+	Certificates []certificates.Result `json:"certificates"`
+}
+
+func (r renewResult) Text() (text string) {
+	for _, cert := range r.Certificates {
+		text += certificateText(cert)
+	}
+	return text + r.summary()
+}
+
+func newCertRevokeCommand(a *app) *cobra.Command {
+	var reason string
+	cmd := &cobra.Command{
+		Use:   "revoke SERIAL|LABEL|FILE|DIR",
+		Short: "Revoke certificates, and stop renewing them",
+		Long: `A label revokes every valid certificate that was requested for it, on any machine.
+A directory revokes those that it has held. The files stay, and only a new
+"cert request" replaces them. A revocation cannot be undone.
+Certificates of --ca acme and pki are found only on the machine that has them.`,
+		Example: "  tenantctl cert revoke api\n  tenantctl cert revoke /etc/tls/api --reason key_compromise",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			done, err := certificates.Revoke(cmd.Context(), a.session, args[0], reason)
+			if err != nil && len(done.Revoked) == 0 {
+				return err
+			}
+			return cmp.Or(err, a.report(revokeResult{a.outcome(done.Changed()), done}))
+		},
+	}
+	reasons := slices.Sorted(maps.Keys(certissuer.ReasonCodes))
+	cmd.Flags().StringVar(&reason, "reason", certissuer.Unspecified, "`why`: "+strings.Join(reasons, ", "))
+	_ = cmd.RegisterFlagCompletionFunc("reason", cobra.FixedCompletions(reasons, cobra.ShellCompDirectiveNoFileComp))
+	a.writes(cmd)
+	return cmd
+}
+
+type revokeResult struct {
+	outcome
+	certificates.Revocations
+}
+
+func (r revokeResult) Text() string { return revocationsText(r.Revocations) + r.summary() }
+
+func certificateText(r certificates.Result) string {
+	text := fmt.Sprintf("%s %s: %s", r.Action, r.Directory, strings.Join(slices.Concat(r.Names, r.Addresses), " "))
+	if !r.Expiration.IsZero() && r.Action != certificates.Revoked {
 		text += ", until " + r.Expiration.Format(time.DateOnly)
 	}
 	if r.Reloaded {
 		text += ", reloaded"
 	}
-	return text + "\n" + notesText(r.Notes)
+	return text + "\n" + prefixedLines("note: ", r.Notes)
 }
 
-func notesText(notes []string) (text string) {
-	for _, note := range notes {
-		text += "note: " + note + "\n"
+func revocationsText(r certificates.Revocations) string {
+	return prefixedLines("revoked ", r.Revoked) + prefixedLines("no longer renewing ", r.Retired) + prefixedLines("note: ", r.Notes)
+}
+
+func prefixedLines(prefix string, items []string) (text string) {
+	for _, item := range items {
+		text += prefix + item + "\n"
 	}
 	return text
-}
-
-func (a *app) keeper() (certify.Keeper, error) {
-	store, err := certstore.Open(a.settings.StateDir)
-	return certify.Keeper{Store: store, DryRun: a.dryRun}, err
-}
-
-// ownCA is the CA of the caller's tenant.
-func (a *app) ownCA(ctx context.Context) (*certify.CA, error) {
-	c, err := a.engine(ctx)
-	if err != nil {
-		return nil, err
-	}
-	tenant, err := c.Tenant(ctx)
-	return certify.NewCA(c, a.settings, tenant.Name), err
-}
-
-// ensureCertificate brings a directory in line with a spec. If only the reload fails, there is a result too.
-func (a *app) ensureCertificate(ctx context.Context, spec certificateSpec) (certificateResult, error) {
-	keeper, order, err := a.checkCertificate(ctx, spec)
-	if err != nil {
-		return certificateResult{}, err
-	}
-	return a.fillOrder(ctx, keeper, order)
-}
-
-func (a *app) checkCertificate(ctx context.Context, spec certificateSpec) (keeper certify.Keeper, order certify.Order, err error) {
-	if _, err := certdir.Resolve(spec.Dir); err != nil {
-		return keeper, order, err
-	}
-	if keeper, err = a.keeper(); err != nil {
-		return keeper, order, err
-	}
-	if (certstore.Authority{Kind: spec.ca.kind}).Outside() {
-		order, err = a.checkOutside(ctx, keeper.Store, spec)
-		return keeper, order, err
-	}
-	ca, err := a.ownCA(ctx)
-	if err == nil {
-		order, err = ca.Check(ctx, spec.Spec)
-	}
-	return keeper, order, err
-}
-
-func (a *app) fillOrder(ctx context.Context, keeper certify.Keeper, order certify.Order) (certificateResult, error) {
-	done, err := keeper.Ensure(ctx, order)
-	if err != nil {
-		return certificateResult{}, err
-	}
-	results := []certify.Result{done}
-	err = keeper.Reload(ctx, results, a.echo)
-	return certificateResult{a.outcome(results[0].Wrote()), results[0]}, err
-}
-
-// echo passes on what a reload command printed.
-func (a *app) echo(output string) {
-	for line := range strings.Lines(output) {
-		a.progress("%s", strings.TrimRight(line, "\r\n"))
-	}
 }

@@ -108,7 +108,7 @@ func (s *syncer) stillAway(ctx context.Context, limit time.Duration) bool {
 		_, err = p.Client.Query(ctx, dns.Fqdn(zone), dns.TypeSOA)
 	}
 	if err == nil && s.certificates != nil {
-		_, err = s.ownCA(ctx)
+		_, err = s.session.Tenant(ctx)
 	}
 	return fault.Is(err, fault.KindUnavailable) || (err != nil && ctx.Err() != nil)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tenantzone/tenantzone/tenantctl/internal/certificates"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/propagation"
 )
@@ -17,11 +18,11 @@ func init() { register(newStatusCommand) }
 
 type statusResult struct {
 	outcome
-	OK           bool               `json:"ok"`
-	Zones        []propagation.Zone `json:"zones"`
-	Certificates []dueCertificate   `json:"certificates"`
-	Problems     []string           `json:"problems"`
-	Notes        []string           `json:"notes,omitempty"`
+	OK           bool                   `json:"ok"`
+	Zones        []propagation.Zone     `json:"zones"`
+	Certificates []certificates.Finding `json:"certificates"`
+	Problems     []string               `json:"problems"`
+	Notes        []string               `json:"notes,omitempty"`
 }
 
 func (r statusResult) Text() string {
@@ -33,7 +34,7 @@ func (r statusResult) Text() string {
 		}
 	}
 	for _, c := range r.Certificates {
-		fmt.Fprintln(&text, c)
+		fmt.Fprintln(&text, findingText(c))
 	}
 	for _, note := range r.Notes {
 		fmt.Fprintln(&text, "note:", note)
@@ -79,8 +80,7 @@ func status(ctx context.Context, a *app, within time.Duration) error {
 		result.Problems = append(result.Problems, zones.Problems...)
 		result.Notes = zones.Notes
 	}
-	a.sync()
-	result.Certificates, err = a.dueCertificates(ctx, access.Issued != nil, within)
+	result.Certificates, err = certificates.NeedingAttention(ctx, a.session, access.Issued != nil, within)
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certdir"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/certify"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/certificates"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/reconcile"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/records"
@@ -185,26 +185,19 @@ type hostIssuer struct {
 	exec string
 }
 
-func (i hostIssuer) Occupied(dir string) (bool, error) {
-	keeper, err := i.keeper()
-	if err != nil {
-		return false, err
-	}
-	record, err := recordOf(keeper, dir)
-	return record != nil && !record.Retired, err
-}
+func (i hostIssuer) Occupied(dir string) (bool, error) { return certificates.Occupied(i.session, dir) }
 
 func (i hostIssuer) Ensure(ctx context.Context, name, dir string, newKey bool) (string, error) {
-	done, err := i.ensureCertificate(ctx, certificateSpec{Spec: certify.Spec{Labels: []string{name}, Dir: dir, Exec: i.exec, NewKey: newKey}})
-	if !done.Changed {
+	done, err := certificates.Request(ctx, i.session, certificates.Spec{Labels: []string{name}, Dir: dir, Exec: i.exec, NewKey: newKey})
+	if !done.Changed() {
 		return "", err
 	}
 	return string(done.Action), err
 }
 
 func (i hostIssuer) Revoke(ctx context.Context, name, dir string) (string, error) {
-	done, err := i.revokeCertificates(ctx, name, dir)
-	if !done.Changed {
+	done, err := certificates.RevokeHost(ctx, i.session, name, dir)
+	if !done.Changed() {
 		return "", err
 	}
 	return "revoked", err

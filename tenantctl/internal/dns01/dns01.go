@@ -1,4 +1,4 @@
-// Package dns01 shows the answers to ACME's DNS challenges in a key's zones, and takes them away again.
+// Package dns01 publishes the answers to ACME's DNS challenges in a key's zones, and takes them away again.
 package dns01
 
 import (
@@ -25,14 +25,14 @@ type Answer struct{ Name, Value string }
 type Solver struct {
 	Checker  propagation.Checker
 	FindZone func(ctx context.Context, name string) (string, error)
-	// Patience is how long the checker's addresses may take.
-	Patience time.Duration
-	// Notice hears of values that could not be removed.
+	// Timeout is how long the checker's addresses may take.
+	Timeout time.Duration
+	// Notice is told of values that could not be removed.
 	Notice func(text string)
 }
 
-// Show calls validate while every address has the answers. It removes them however that ends, also once ctx has ended.
-func (s Solver) Show(ctx context.Context, answers []Answer, validate func() error) error {
+// Publish calls validate while every address has the answers. It removes them however that ends, also once ctx has ended.
+func (s Solver) Publish(ctx context.Context, answers []Answer, validate func() error) error {
 	answers = slices.Clone(answers)
 	byZone := map[string][]Answer{}
 	for i := range answers {
@@ -93,11 +93,12 @@ func (s Solver) confirm(ctx context.Context, answer Answer) error {
 			return nil
 		}
 	}
-	return fault.Attention("%s took the challenge for %s, and does not serve it: check that the name is not delegated", s.Checker.Primary.Server, answer.Name)
+	return fault.Attention("%s took the challenge for %s, and does not serve it: check that the name is not delegated",
+		s.Checker.Primary.Server, answer.Name)
 }
 
 func (s Solver) await(ctx context.Context, zones []string) error {
-	end := time.Now().Add(s.Patience)
+	end := time.Now().Add(s.Timeout)
 	var late []error
 	for _, zone := range zones {
 		result, err := s.Checker.Await(ctx, zone, time.Until(end))
@@ -105,7 +106,8 @@ func (s Solver) await(ctx context.Context, zones []string) error {
 			return err
 		}
 		for _, server := range result.Lagging() {
-			late = append(late, fault.Unavailable("the CA was not asked to look at %s, since after %s %s: see --wait-timeout and --addresses", zone, s.Patience, server))
+			late = append(late, fault.Unavailable("the CA was not asked to look at %s, since after %s %s: see --wait-timeout and --addresses",
+				zone, s.Timeout, server))
 		}
 	}
 	return errors.Join(late...)

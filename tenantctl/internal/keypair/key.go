@@ -109,7 +109,7 @@ func EncodeRequest(der []byte) string { return pemtext.Encode("CERTIFICATE REQUE
 // CSRFor returns a request in DER, for a CA that reads the names from it.
 func (k *Key) CSRFor(names, addresses []string) ([]byte, error) {
 	template := &x509.CertificateRequest{DNSNames: names}
-	if len(names) > 0 && len(names[0]) <= 64 { // RFC 5280's ub-common-name
+	if len(names) > 0 && len(names[0]) <= 64 { // A common name cannot be longer (RFC 5280, ub-common-name).
 		template.Subject.CommonName = names[0]
 	}
 	for _, address := range addresses {

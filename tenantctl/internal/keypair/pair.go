@@ -51,7 +51,10 @@ func Assemble(key *Key, text string) (*Pair, error) {
 	for {
 		i := slices.IndexFunc(offered, func(ca *x509.Certificate) bool {
 			isRoot := bytes.Equal(ca.RawSubject, ca.RawIssuer)
-			return (len(path) == 1 || !isRoot) && !slices.ContainsFunc(path, ca.Equal) && path[len(path)-1].CheckSignatureFrom(ca) == nil
+			if isRoot && len(path) > 1 || slices.ContainsFunc(path, ca.Equal) {
+				return false
+			}
+			return path[len(path)-1].CheckSignatureFrom(ca) == nil
 		})
 		if i < 0 {
 			return Match(key, Encode(path...))
@@ -67,11 +70,11 @@ func (p *Pair) Holds(names, addresses []string) bool {
 
 // Covers is Holds with the names in any order.
 func (p *Pair) Covers(names, addresses []string) bool {
-	var held []string
+	var certified []string
 	for _, ip := range p.Leaf.IPAddresses {
-		held = append(held, ip.String())
+		certified = append(certified, ip.String())
 	}
-	return sameSet(p.Leaf.DNSNames, names) && sameSet(held, addresses)
+	return sameSet(p.Leaf.DNSNames, names) && sameSet(certified, addresses)
 }
 
 func sameSet(a, b []string) bool {
@@ -92,6 +95,9 @@ func Serial(number *big.Int) string {
 	return strings.ReplaceAll(fmt.Sprintf("% x", number.Bytes()), " ", ":")
 }
 
+// Serial returns the serial number of the pair's certificate.
+func (p *Pair) Serial() string { return Serial(p.Leaf.SerialNumber) }
+
 // ParseLeaf returns the one certificate in PEM text that is not a CA's.
 func ParseLeaf(text string) (*x509.Certificate, error) {
 	certs, err := pemtext.Certificates(text)
@@ -99,7 +105,8 @@ func ParseLeaf(text string) (*x509.Certificate, error) {
 		return nil, err
 	}
 	certs = slices.DeleteFunc(certs, func(cert *x509.Certificate) bool { return cert.IsCA })
-	if certs = slices.CompactFunc(certs, (*x509.Certificate).Equal); len(certs) != 1 {
+	certs = slices.CompactFunc(certs, (*x509.Certificate).Equal)
+	if len(certs) != 1 {
 		return nil, fmt.Errorf("it holds %d certificates that are not a CA's", len(certs))
 	}
 	return certs[0], nil

@@ -1,4 +1,4 @@
-// Package machine plans the records of one machine: its addresses, and the PTRs that lead back to it.
+// Package machine brings one machine up or down: its addresses, the PTRs that lead back to it, and its certificate.
 package machine
 
 import (
@@ -32,12 +32,14 @@ func ParseAddresses(words []string) ([]netip.Addr, error) {
 		for _, text := range strings.Fields(strings.ReplaceAll(word, ",", " ")) {
 			addr, err := netip.ParseAddr(text)
 			if prefix, prefixErr := netip.ParsePrefix(text); prefixErr == nil {
-				addr, err = prefix.Addr(), nil
+				addr = prefix.Addr()
+				err = nil
 			}
 			if err != nil {
 				return nil, fault.Usage("%.80q is not an IP address", text)
 			}
-			if addr = addr.Unmap(); addr.Zone() != "" || addr.IsUnspecified() || addr.IsMulticast() {
+			addr = addr.Unmap()
+			if addr.Zone() != "" || addr.IsUnspecified() || addr.IsMulticast() {
 				return nil, fault.Usage("%s is not an address that others can reach a machine at: leave it out", addr)
 			}
 			addrs = append(addrs, addr)
@@ -77,7 +79,10 @@ func (m Machine) Plan(d *records.Draft) (notes []string, err error) {
 	for _, addr := range m.Addrs {
 		if !m.AutoPTR && !m.MayPoint(addr) {
 			notes = append(notes, fmt.Sprintf("%s gets no PTR: the key's names and types do not cover %s PTR", addr, records.ReverseName(addr)))
-		} else if err := d.AddPTR(m.Name, addr); errors.Is(err, records.ErrNoZone) {
+			continue
+		}
+		err := d.AddPTR(m.Name, addr)
+		if errors.Is(err, records.ErrNoZone) {
 			notes = append(notes, fmt.Sprintf("%s gets no PTR: it is outside the tenant's reverse zones", addr))
 		} else if err != nil {
 			return nil, err

@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/tenantzone/tenantzone/tenantctl/internal/certificates"
 )
 
 func TestOnlyAnAbsolutePatternWithTheTypeCoversAPTR(t *testing.T) {
@@ -30,4 +32,11 @@ func FuzzAddressesThatAreReadReadTheSameAgain(f *testing.F) {
 			require.Equal(t, []netip.Addr{addr}, again)
 		}
 	})
+}
+
+func TestAMachinesCertificateHasItsNameFirstAndADefaultDirectory(t *testing.T) {
+	spec := specFor(certificates.Spec{Labels: []string{"www"}}, "web.example.net.", "/state")
+	require.Equal(t, []string{"web.example.net.", "www"}, spec.Labels)
+	require.Equal(t, "/state/hosts/web.example.net", spec.Dir)
+	require.Equal(t, "/tls", specFor(certificates.Spec{Dir: "/tls"}, "web.example.net.", "/state").Dir)
 }

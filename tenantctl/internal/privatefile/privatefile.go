@@ -11,7 +11,7 @@ import (
 // Mode lets only the owner read.
 const Mode os.FileMode = 0o600
 
-// Write replaces a file whole. Unlike renameio.WriteFile, it does not keep the mode of the old one.
+// Write replaces a file whole. renameio.WriteFile would not do, since it keeps the mode of the old file, which others may read.
 func Write(path, text string) error {
 	file, err := renameio.NewPendingFile(path, renameio.WithStaticPermissions(Mode), renameio.WithTempDir(filepath.Dir(path)))
 	if err != nil {

@@ -56,7 +56,8 @@ func Load[T any](path string) (state T, err error) {
 	raw, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return state, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return state, err
 	}
 	var stored envelope[T]
@@ -102,7 +103,8 @@ func Update[T any](ctx context.Context, path string, change func(*T) error) (sta
 		return state, err
 	}
 	defer unlock()
-	if state, err = Load[T](path); err != nil {
+	state, err = Load[T](path)
+	if err != nil {
 		return state, err
 	}
 	if err := change(&state); err != nil {

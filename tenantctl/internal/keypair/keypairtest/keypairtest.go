@@ -5,7 +5,6 @@ import (
 	"crypto/ed25519"
 	"crypto/rand"
 	"crypto/x509"
-	"encoding/pem"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -18,11 +17,12 @@ func New(t testing.TB, names ...string) *keypair.Pair {
 	t.Helper()
 	key, err := keypair.Generate(keypair.EC)
 	require.NoError(t, err)
-	text, err := key.CSR()
-	require.NoError(t, err)
-	block, _ := pem.Decode([]byte(text))
-	csr, err := x509.ParseCertificateRequest(block.Bytes)
-	require.NoError(t, err)
+	return Certify(t, key, names...)
+}
+
+// Certify returns a pair with the given key, from a new CA.
+func Certify(t testing.TB, key *keypair.Key, names ...string) *keypair.Pair {
+	t.Helper()
 	public, private, err := ed25519.GenerateKey(nil)
 	require.NoError(t, err)
 
@@ -30,7 +30,7 @@ func New(t testing.TB, names ...string) *keypair.Pair {
 	leaf := &x509.Certificate{DNSNames: names, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}}
 	ca.Raw, err = x509.CreateCertificate(rand.Reader, ca, ca, public, private)
 	require.NoError(t, err)
-	leaf.Raw, err = x509.CreateCertificate(rand.Reader, leaf, ca, csr.PublicKey, private)
+	leaf.Raw, err = x509.CreateCertificate(rand.Reader, leaf, ca, key.Signer().Public(), private)
 	require.NoError(t, err)
 	pair, err := keypair.Match(key, keypair.Encode(leaf, ca))
 	require.NoError(t, err)

@@ -1,4 +1,4 @@
-package certify
+package certissuer
 
 import (
 	"context"
@@ -20,17 +20,17 @@ import (
 type pki struct {
 	client      *engine.Client
 	mount, role string
-	patience    time.Duration
+	timeout     time.Duration
 }
 
-// NewPKI calls nothing.
-func NewPKI(client *engine.Client, a certstore.Authority, patience time.Duration) *Outside {
-	return &Outside{pki{client, a.Mount, a.Role, patience}, a}
+// NewPKI sends no request.
+func NewPKI(client *engine.Client, a certstore.Authority, timeout time.Duration) *Outside {
+	return &Outside{pki{client, a.Mount, a.Role, timeout}, a}
 }
 
 var roleName = regexp.MustCompile(`^\w([\w.-]*\w)?$`)
 
-func (ca pki) admit(ctx context.Context, _ certstore.Request) error {
+func (ca pki) Check(ctx context.Context, _ certstore.Request) error {
 	if !roleName.MatchString(ca.role) {
 		return fault.Usage("%.80q is not the name of a PKI role: use letters, digits, dots and hyphens", ca.role)
 	}
@@ -42,11 +42,12 @@ func (ca pki) admit(ctx context.Context, _ certstore.Request) error {
 }
 
 func (ca pki) fetch(ctx context.Context, path string) ([]byte, error) {
-	return fetch(ctx, ca.client, ca.patience, ca.mount+"/"+path)
+	return fetch(ctx, ca.client, ca.timeout, ca.mount+"/"+path)
 }
 
-func (ca pki) issue(ctx context.Context, key *keypair.Key, request certstore.Request, _ *x509.Certificate) (string, time.Time, error) {
-	csr, err := key.CSRFor(request.Names, request.Addresses)
+func (ca pki) issue(ctx context.Context, app Application, _ *x509.Certificate) (string, time.Time, error) {
+	request := app.Request
+	csr, err := app.Key.CSRFor(request.Names, request.Addresses)
 	if err != nil {
 		return "", time.Time{}, err
 	}
@@ -71,13 +72,14 @@ func (ca pki) issue(ctx context.Context, key *keypair.Key, request certstore.Req
 
 func (pki) renewAt(context.Context, *x509.Certificate) (time.Time, error) { return time.Time{}, nil }
 
-// Revocation needs no token. The mount keeps no reasons.
-func (ca pki) Revocation(ctx context.Context, cert certstore.Certificate) (string, error) {
+// RevocationReason needs no token. The mount keeps no reasons.
+func (ca pki) RevocationReason(ctx context.Context, cert certstore.Certificate) (string, error) {
 	body, err := ca.fetch(ctx, "cert/"+cert.Serial)
 	// A role with no_store leaves no entry until a revocation, and a mount that is gone knows of none.
 	if status := engine.Status(err); status == http.StatusNotFound || status == http.StatusForbidden {
 		return "", nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return "", err
 	}
 	var entry struct {
@@ -91,10 +93,10 @@ func (ca pki) Revocation(ctx context.Context, cert certstore.Certificate) (strin
 	if entry.Data.Revoked == 0 {
 		return "", nil
 	}
-	return unspecified, nil
+	return Unspecified, nil
 }
 
-func (ca pki) revoke(ctx context.Context, target revocationTarget, _ string) (bool, error) {
-	_, err := engine.Write[struct{}](ctx, ca.client, ca.mount+"/revoke", engine.Fields{"certificate": keypair.Encode(target.leaf)})
+func (ca pki) Revoke(ctx context.Context, target RevocationTarget, _ string) (bool, error) {
+	_, err := engine.Write[struct{}](ctx, ca.client, ca.mount+"/revoke", engine.Fields{"certificate": keypair.Encode(target.Leaf)})
 	return err == nil, err
 }

@@ -1,4 +1,4 @@
-package certify
+package certissuer
 
 import (
 	"cmp"
@@ -22,30 +22,33 @@ type ACME struct {
 	Client    *acmeclient.Client
 	Store     *certstore.Store // It has the account's key.
 	Signup    acmeclient.Signup
-	Show      acmeclient.Show
+	Publish   acmeclient.Publish
 }
 
-// NewACME calls nothing.
+// NewACME sends no request.
 func NewACME(ca ACME) *Outside { return &Outside{ca, ca.Authority} }
 
-// Revocation knows of none: such a CA tells of one by asking for a renewal.
-func (ACME) Revocation(context.Context, certstore.Certificate) (string, error) { return "", nil }
+// RevocationReason knows of none, since such a CA makes a revocation known by asking for a renewal.
+func (ACME) RevocationReason(context.Context, certstore.Certificate) (string, error) { return "", nil }
 
-func (ca ACME) admit(ctx context.Context, request certstore.Request) error {
+// Check finds out early whether a new account would be refused.
+func (ca ACME) Check(ctx context.Context, request certstore.Request) error {
 	if len(request.Addresses) > 0 {
 		return fault.Usage("a DNS challenge cannot prove the address %s: give only names with --ca acme", request.Addresses[0])
 	}
 	if key, err := ca.Store.AccountKey(ca.Authority); key != nil || err != nil {
 		return err
 	}
-	return ca.Client.Admits(ctx, ca.Signup)
+	return ca.Client.CheckSignup(ctx, ca.Signup)
 }
 
-func (ca ACME) issue(ctx context.Context, key *keypair.Key, request certstore.Request, replaces *x509.Certificate) (chain string, renewAt time.Time, err error) {
-	order := acmeclient.Order{Names: request.Names, Lifetime: time.Duration(request.TTLSeconds) * time.Second, Replaces: replaces}
-	if order.CSR, err = key.CSRFor(request.Names, nil); err != nil {
+func (ca ACME) issue(ctx context.Context, app Application, replaces *x509.Certificate) (chain string, renewAt time.Time, err error) {
+	csr, err := app.Key.CSRFor(app.Request.Names, nil)
+	if err != nil {
 		return "", renewAt, err
 	}
+	lifetime := time.Duration(app.Request.TTLSeconds) * time.Second
+	order := acmeclient.Order{Names: app.Request.Names, CSR: csr, Lifetime: lifetime, Replaces: replaces}
 	if err := ca.Client.Ready(ctx, order); err != nil {
 		return "", renewAt, err
 	}
@@ -54,14 +57,14 @@ func (ca ACME) issue(ctx context.Context, key *keypair.Key, request certstore.Re
 		if err != nil {
 			return err
 		}
-		chain, renewAt, err = ca.Client.Issue(ctx, account, order, ca.Show)
+		chain, renewAt, err = ca.Client.Issue(ctx, account, order, ca.Publish)
 		return err
 	})
 	switch {
-	case acmeclient.BarsKey(err):
-		err = fault.Refused("%w", errKeyBarred)
-	case acmeclient.WantsRSA(err) && key.Is(keypair.EC):
-		err = fmt.Errorf("%w: %w", err, errWantsRSA)
+	case acmeclient.KeyCompromised(err):
+		err = fault.Refused("%w", ErrKeyCompromised)
+	case acmeclient.WantsRSA(err) && app.Key.Is(keypair.EC):
+		err = fmt.Errorf("%w: %w", err, ErrWantsRSA)
 	}
 	return chain, renewAt, err
 }
@@ -86,32 +89,28 @@ func (ca ACME) renewAt(ctx context.Context, leaf *x509.Certificate) (time.Time, 
 	return ca.Client.RenewAt(ctx, leaf)
 }
 
-// revoke signs with the account. Only a compromise is signed with the certificate's key, since a CA may take any such
+// Revoke signs with the account. Only a compromise is signed with the certificate's key, since a CA may take any such
 // signature for one, and then revoke the other certificates of that key too.
-func (ca ACME) revoke(ctx context.Context, target revocationTarget, reason string) (bool, error) {
-	code, known := reasonCode(reason)
-	if !known {
-		return false, fault.Usage("%q is not a reason for a revocation", reason)
-	}
+func (ca ACME) Revoke(ctx context.Context, target RevocationTarget, reason string) (bool, error) {
 	var reportErr error
-	if reason == keyCompromise && target.key != nil {
-		changed, err := ca.Client.ReportCompromise(ctx, target.leaf, target.key.Signer())
+	if reason == KeyCompromise && target.Key != nil {
+		changed, err := ca.Client.ReportCompromise(ctx, target.Leaf, target.Key.Signer())
 		if err == nil {
 			return changed, nil
 		}
 		reportErr = err // Not every CA takes a signature by a certificate's key.
 	}
-	changed, err := ca.revokeAsAccount(ctx, target, code)
+	changed, err := ca.revokeAsAccount(ctx, target, ReasonCodes[reason])
 	if err != nil {
 		return false, errors.Join(reportErr, err)
 	}
 	return changed, nil
 }
 
-func (ca ACME) revokeAsAccount(ctx context.Context, target revocationTarget, code int) (bool, error) {
+func (ca ACME) revokeAsAccount(ctx context.Context, target RevocationTarget, code int) (bool, error) {
 	const mend = "restore the key of the account that ordered it, let the certificate expire, " +
-		"or, only if the certificate's key has leaked, give --reason " + keyCompromise
-	authority := cmp.Or(target.orderedFrom, ca.Authority)
+		"or, only if the certificate's key has leaked, give --reason " + KeyCompromise
+	authority := cmp.Or(target.OrderedFrom, ca.Authority)
 	path := ca.Store.AccountPath(authority)
 	key, err := ca.Store.AccountKey(authority)
 	if err != nil {
@@ -120,18 +119,9 @@ func (ca ACME) revokeAsAccount(ctx context.Context, target revocationTarget, cod
 	if key == nil {
 		return false, fault.Attention("the account's key, %s, is gone: %s", path, mend)
 	}
-	changed, err := ca.Client.Revoke(ctx, target.leaf, key.Signer(), code)
+	changed, err := ca.Client.Revoke(ctx, target.Leaf, key.Signer(), code)
 	if acmeclient.RefusesAccount(err) {
 		err = fmt.Errorf("the account with the key %s: %w: %s", path, err, mend)
 	}
 	return changed, err
-}
-
-func reasonCode(reason string) (int, bool) {
-	for code, name := range Reasons {
-		if name == reason {
-			return code, true
-		}
-	}
-	return 0, false
 }

@@ -1,4 +1,4 @@
-package certify
+package certificates
 
 import (
 	"net/netip"
@@ -8,11 +8,14 @@ import (
 
 	"github.com/tenantzone/tenantzone/tenantctl/internal/engine"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/records"
 )
 
 const maxNames = 100
 
-var hostName = regexp.MustCompile(`^(\*|[a-zA-Z0-9]([a-zA-Z0-9-]{0,61}[a-zA-Z0-9])?)(\.[a-zA-Z0-9]([a-zA-Z0-9-]{0,61}[a-zA-Z0-9])?)*\.?$`)
+const hostLabel = `[a-zA-Z0-9]([a-zA-Z0-9-]{0,61}[a-zA-Z0-9])?`
+
+var hostName = regexp.MustCompile(`^(\*|` + hostLabel + `)(\.` + hostLabel + `)*\.?$`)
 
 func within(name, zone string) bool { return name == zone || strings.HasSuffix(name, "."+zone) }
 
@@ -22,8 +25,8 @@ func zonesOf(tenant engine.Tenant) []string {
 	return append([]string{tenant.Zone}, further...)
 }
 
-// CheckHostName says why a certificate cannot hold a label or a name.
-func CheckHostName(text string) error {
+// checkHostName says why a certificate cannot hold a label or a name.
+func checkHostName(text string) error {
 	if _, err := netip.ParseAddr(text); err == nil {
 		return fault.Usage("%s is an address: give a name here, and addresses with --san", text)
 	}
@@ -33,22 +36,36 @@ func CheckHostName(text string) error {
 	return nil
 }
 
-// FullName turns a label or a full name into the name as a certificate holds it.
-func FullName(tenant engine.Tenant, text string) (string, error) {
-	if text = strings.TrimSpace(text); text == "@" {
+// fullNameOf turns a label or a full name into the name as a certificate holds it.
+func fullNameOf(tenant engine.Tenant, text string) (string, error) {
+	text = strings.TrimSpace(text)
+	if text == "@" {
 		return tenant.Zone, nil
 	}
-	if err := CheckHostName(text); err != nil {
+	if err := checkHostName(text); err != nil {
 		return "", err
 	}
 	name, absolute := strings.CutSuffix(strings.ToLower(text), ".")
 	if slices.ContainsFunc(zonesOf(tenant), func(zone string) bool { return within(name, zone) }) {
 		return name, nil
 	}
-	if _, site, _ := strings.Cut(tenant.Zone, "."); absolute || within(name, site) {
+	_, site, _ := strings.Cut(tenant.Zone, ".")
+	if absolute || within(name, site) {
 		return "", fault.Usage("%s is outside the tenant's zones: use a name in %s", name, tenant.Zone)
 	}
 	return name + "." + tenant.Zone, nil
+}
+
+// fullNameInZones is fullNameOf for a caller with a key file, who has named the zones.
+func fullNameInZones(zones []string, text string) (string, error) {
+	text = strings.TrimSpace(text)
+	if text != "@" {
+		if err := checkHostName(text); err != nil {
+			return "", err
+		}
+	}
+	name, err := (&records.Publisher{Zones: zones, Discover: true}).Name(text)
+	return strings.TrimSuffix(name, "."), err
 }
 
 // sortWords sorts a request's words into full names and addresses.
@@ -76,7 +93,8 @@ func sortWords(words []string, fullName func(string) (string, error)) (names, ad
 
 // splitNames is sortWords for the engine, and finds the zone that holds all the names.
 func splitNames(tenant engine.Tenant, words []string) (zone string, names, addresses []string, err error) {
-	if names, addresses, err = sortWords(words, func(word string) (string, error) { return FullName(tenant, word) }); err != nil {
+	names, addresses, err = sortWords(words, func(word string) (string, error) { return fullNameOf(tenant, word) })
+	if err != nil {
 		return "", nil, nil, err
 	}
 	for _, zone := range zonesOf(tenant) {
@@ -85,14 +103,4 @@ func splitNames(tenant engine.Tenant, words []string) (zone string, names, addre
 		}
 	}
 	return "", nil, nil, fault.Usage("no one zone holds all of %s: request a certificate for each zone", strings.Join(names, ", "))
-}
-
-func labelsOf(names []string, zone string) []string {
-	labels := make([]string, len(names))
-	for i, name := range names {
-		if labels[i] = strings.TrimSuffix(name, "."+zone); name == zone {
-			labels[i] = "@"
-		}
-	}
-	return labels
 }

@@ -1,10 +1,11 @@
-package certify
+package certificates
 
 import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/tenantzone/tenantzone/tenantctl/internal/certissuer"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/engine"
 )
 
@@ -22,7 +23,7 @@ func TestNamesBecomeLabelsInTheOneZoneThatHoldsThemAll(t *testing.T) {
 		zone, names, _, err := splitNames(tdemo, c.words)
 		require.NoError(t, err)
 		require.Equal(t, c.zone, zone)
-		require.Equal(t, c.labels, labelsOf(names, zone))
+		require.Equal(t, c.labels, certissuer.Labels(names, zone))
 	}
 	for cause, words := range map[string][]string{
 		"no one zone":     {"www", "www.shop.org"},
@@ -39,13 +40,13 @@ func FuzzWhatIsReadAsANameOrSerialReadsTheSameAgain(f *testing.F) {
 	f.Add("Api.tdemo.site.net.")
 	f.Add("serial=0123456789ABCDEF0123456789ABCDEF01234567")
 	f.Fuzz(func(t *testing.T, text string) {
-		if name, err := FullName(tdemo, text); err == nil && len(name) < 254 {
-			again, err := FullName(tdemo, name)
+		if name, err := fullNameOf(tdemo, text); err == nil && len(name) < 254 {
+			again, err := fullNameOf(tdemo, name)
 			require.NoError(t, err)
 			require.Equal(t, name, again)
 		}
-		if serial, ok := ParseSerial(text); ok && len(serial) > 44 {
-			again, _ := ParseSerial(serial)
+		if serial, ok := parseSerial(text); ok && len(serial) > 44 {
+			again, _ := parseSerial(serial)
 			require.Equal(t, serial, again)
 		}
 	})

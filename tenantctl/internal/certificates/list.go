@@ -1,0 +1,124 @@
+package certificates
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/tenantzone/tenantzone/tenantctl/internal/certissuer"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/certstore"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/session"
+)
+
+// Listed is a certificate, and the directories on this machine that hold it.
+type Listed struct {
+	Serial      string    `json:"serial_number"`
+	CA          string    `json:"ca"` // The kind of CA.
+	Names       []string  `json:"names"`
+	Addresses   []string  `json:"ip_sans"`
+	State       State     `json:"state"`
+	Expiration  time.Time `json:"expiration"`
+	ReplacedBy  string    `json:"replaced_by,omitempty"`
+	Directories []string  `json:"directories"`
+}
+
+// List returns the tenant's certificates and this machine's from other CAs, by name. A workload gets only this machine's.
+// So does any caller with local, which asks no server.
+func List(ctx context.Context, s *session.Session, local bool) ([]Listed, error) {
+	here, unread := readRecords(s)
+	for _, err := range unread {
+		s.Progressf("%v", err)
+	}
+	// A machine with certificates from an ACME CA need not know any OpenBao.
+	fromACME := func(r *certstore.Record) bool { return r.Authority.Kind == certstore.KindACME }
+	online := !local && (s.Settings.Addr != "" || !slices.ContainsFunc(here, fromACME))
+
+	list := []Listed{}
+	var revoked map[string]string
+	if online {
+		issuer, tenant, err := ownEngine(ctx, s)
+		if err != nil {
+			return nil, err
+		}
+		if len(tenant.Roles) == 0 {
+			inventory, err := issuer.Inventory(ctx)
+			if err != nil {
+				return nil, err
+			}
+			list, here = listInventory(inventory, here)
+		}
+		revoked, err = revokedAmong(ctx, s, here)
+		if err != nil {
+			return nil, err
+		}
+	}
+	for _, r := range here {
+		state, _ := inspect(r) // The state says enough here.
+		if revoked[r.Current.Serial] != "" {
+			state = StateRevoked
+		}
+		list = append(list, Listed{
+			Serial: r.Current.Serial, CA: r.Authority.Kind, Names: r.Request.Names, Addresses: append([]string{}, r.Request.Addresses...),
+			State: state, Expiration: r.Current.Expiration, Directories: []string{r.Directory},
+		})
+	}
+	slices.SortStableFunc(list, func(a, b Listed) int {
+		return cmp.Or(slices.Compare(a.Names, b.Names), a.Expiration.Compare(b.Expiration))
+	})
+	return list, nil
+}
+
+// listInventory also returns the records of outside CAs that the inventory does not account for.
+func listInventory(inventory []certissuer.Issued, here []*certstore.Record) (list []Listed, rest []*certstore.Record) {
+	directories := map[string][]string{} // By serial number.
+	for _, r := range here {
+		directories[r.Current.Serial] = append(directories[r.Current.Serial], r.Directory)
+	}
+	list = make([]Listed, len(inventory))
+	listed := map[string]bool{}
+	for i, c := range inventory {
+		listed[c.Serial] = true
+		list[i] = Listed{
+			Serial: c.Serial, CA: certstore.KindEngine, Names: c.Names, Addresses: c.Addresses, State: State(c.State),
+			Expiration: time.Unix(c.Expiration, 0).UTC(), ReplacedBy: c.ReplacedBy, Directories: append([]string{}, directories[c.Serial]...),
+		}
+	}
+	for _, r := range here {
+		if r.Authority.Outside() && !listed[r.Current.Serial] {
+			rest = append(rest, r)
+		}
+	}
+	return list, rest
+}
+
+// revokedAmong returns the reasons for which certificates were revoked, by serial number. It asks the tenant's engine,
+// and the built-in PKI mounts beside it.
+func revokedAmong(ctx context.Context, s *session.Session, here []*certstore.Record) (map[string]string, error) {
+	own, _, err := ownEngine(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	client, err := s.Client()
+	if err != nil {
+		return nil, err
+	}
+	reasons := map[string]string{}
+	for _, r := range here {
+		from := r.Authority
+		var issuer certissuer.Issuer = own
+		switch {
+		case r.Revoked != "":
+			continue
+		case from.Kind == certstore.KindPKI && from.Address == own.Authority.Address && from.Namespace == own.Authority.Namespace:
+			issuer = certissuer.NewPKI(client, from, s.Settings.Timeout)
+		case from != own.Authority:
+			continue
+		}
+		reasons[r.Current.Serial], err = issuer.RevocationReason(ctx, r.Current)
+		if err != nil {
+			return reasons, err
+		}
+	}
+	return reasons, nil
+}

@@ -1,0 +1,114 @@
+package certificates
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/tenantzone/tenantzone/tenantctl/internal/certstore"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/session"
+)
+
+// RenewAll replaces each of this machine's certificates that is due or damaged, and never one that is revoked. It goes on
+// past a failure. If the session names a tenant, it leaves other tenants' alone. The results are nil only if it could not start.
+func RenewAll(ctx context.Context, s *session.Session) ([]Result, error) {
+	m, err := open(s)
+	if err != nil {
+		return nil, err
+	}
+	defer m.close()
+	return m.renewAll(ctx)
+}
+
+func (m *manager) renewAll(ctx context.Context) ([]Result, error) {
+	all, unread := m.store.All()
+	results := []Result{}
+	var failures []error
+	for i, record := range all {
+		if ctx.Err() != nil {
+			break
+		}
+		chosen, tenant := m.session.Settings.Tenant, record.Authority.Tenant
+		if chosen != "" && tenant != "" && chosen != tenant {
+			continue
+		}
+		if i > 0 && i%100 == 0 {
+			m.session.Progressf("%d of %d certificates", i, len(all))
+		}
+		result, err := m.renew(ctx, record)
+		results = append(results, result)
+		failures = append(failures, err)
+	}
+	failures = append(failures, m.reload(ctx, results), ctx.Err())
+	return results, errors.Join(append(failures, unread...)...)
+}
+
+// renew reads the listed record again under its lock, since another run may have changed it. There is always a result.
+func (m *manager) renew(ctx context.Context, listed *certstore.Record) (Result, error) {
+	result, err := m.withRecord(ctx, listed.Directory, func(r *certstore.Record) (Result, error) {
+		if r == nil {
+			return resultOf(listed, Skipped), nil
+		}
+		return m.renewLocked(ctx, r)
+	})
+	if err == nil {
+		return result, nil
+	}
+	if result.Action == "" {
+		result = resultOf(listed, Failed)
+	}
+	result.Error = err.Error()
+	// A pending reload need not wait for the CA, as long as the files are sound.
+	state, _ := inspect(listed)
+	if result.Action != Failed || state != StateDue {
+		result.pendingCommand = ""
+	}
+	return result, fmt.Errorf("%s: %w", listed.Directory, err)
+}
+
+func (m *manager) renewLocked(ctx context.Context, r *certstore.Record) (Result, error) {
+	state, _ := inspect(r) // If it is damaged, the plan meets the same cause.
+	switch {
+	case r.Retired && time.Now().After(r.Current.Expiration):
+		return resultOf(r, Revoked), m.store.Delete(r.Directory)
+	case r.Retired:
+		return resultOf(r, Revoked), nil
+	case state == StateRevoked:
+		return resultOf(r, Revoked), revokedElsewhere(r)
+	}
+
+	issuer, err := m.issuerOf(r)
+	if err == nil {
+		r.Revoked, err = issuer.RevocationReason(ctx, r.Current)
+	}
+	switch {
+	case err != nil && state == StateValid:
+		return resultOf(r, Unchanged, "it is not due, but whether it is revoked is not known: "+err.Error()), nil
+	case err != nil:
+		return Result{}, err
+	case r.Revoked != "":
+		return resultOf(r, Revoked), errors.Join(revokedElsewhere(r), m.store.Put(r))
+	}
+
+	// A new time for the renewal is saved first, so that status knows that the certificate is due if the renewal fails.
+	// A CA that cannot be asked for the time must not stop a renewal.
+	action := Unchanged
+	refreshed, refreshErr := issuer.RefreshRenewAt(ctx, r.Current)
+	if refreshed != r.Current {
+		action = Updated
+		r.Current = refreshed
+		if err := m.store.Put(r); err != nil {
+			return Result{}, err
+		}
+	}
+	state, _ = inspect(r)
+	switch {
+	case state == StateValid && refreshErr != nil:
+		return resultOf(r, action, "it is not due, but whether the CA wants it renewed early is not known: "+refreshErr.Error()), nil
+	case state == StateValid:
+		return resultOf(r, action), nil
+	}
+	order := &Order{manager: m, issuer: issuer, directory: r.Directory, authority: r.Authority, request: r.Request}
+	return order.planAndApply(ctx, r)
+}

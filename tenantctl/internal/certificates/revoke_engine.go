@@ -1,0 +1,147 @@
+package certificates
+
+import (
+	"context"
+	"math/big"
+	"net/http"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/tenantzone/tenantzone/tenantctl/internal/certdir"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/certissuer"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/certstore"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/engine"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/keypair"
+)
+
+var (
+	serialText  = regexp.MustCompile(`^(?i)(serial=)?([0-9a-f]{30,40}|[0-9a-f]{2}([:-][0-9a-f]{2}){14,19})$`)
+	serialMarks = strings.NewReplacer("serial=", "", ":", "", "-", "")
+)
+
+// parseSerial reads one of the engine's serial numbers, as the engine or openssl prints it.
+func parseSerial(text string) (string, bool) {
+	text = strings.TrimSpace(text)
+	if !serialText.MatchString(text) {
+		return "", false
+	}
+	number, ok := new(big.Int).SetString(serialMarks.Replace(strings.ToLower(text)), 16)
+	if !ok || number.Sign() == 0 {
+		return "", false
+	}
+	return keypair.Serial(number), true
+}
+
+func (r *revocation) engineSerial(ctx context.Context, serial string) error {
+	issuer, _, err := ownEngine(ctx, r.session)
+	if err != nil {
+		return err
+	}
+	if err := r.revokeAtEngine(ctx, issuer, serial); err != nil {
+		return err
+	}
+	return r.retire(ctx, func(record *certstore.Record) bool { return record.Current.Serial == serial })
+}
+
+// engineDirectory revokes each certificate that a directory has held. Only a compromise is worth reporting for one that
+// has expired, since the engine then refuses its key.
+func (r *revocation) engineDirectory(ctx context.Context, record *certstore.Record) error {
+	issuer, _, err := ownEngine(ctx, r.session)
+	if err != nil {
+		return err
+	}
+	if from := record.Authority; from != issuer.Authority {
+		return fault.Usage("%s has a certificate of tenant %s, from the mount %s at %s: use those settings, or give its %s",
+			record.Directory, from.Tenant, from.Mount, from.Address, certdir.CertFile)
+	}
+	for _, cert := range record.Certificates() {
+		if time.Now().After(cert.Expiration) && r.reason != certissuer.KeyCompromise {
+			continue
+		}
+		err := r.revokeAtEngine(ctx, issuer, cert.Serial)
+		if engine.Status(err) == http.StatusNotFound { // The mount may have been rebuilt.
+			r.done.Notes = append(r.done.Notes, err.Error())
+		} else if err != nil {
+			return err
+		}
+	}
+	return r.retire(ctx, func(other *certstore.Record) bool { return other.Directory == record.Directory })
+}
+
+func (r *revocation) revokeAtEngine(ctx context.Context, issuer *certissuer.Engine, serial string) error {
+	earlier, err := r.earlierReason(ctx, issuer, serial)
+	if err != nil {
+		return err
+	}
+	var sameKey []string
+	if !r.session.DryRun {
+		sameKey, err = issuer.RevokeSerial(ctx, serial, r.reason)
+		if err != nil {
+			return err
+		}
+	}
+	if r.supersedes(earlier) {
+		r.done.Revoked = appendNew(r.done.Revoked, serial)
+	}
+	r.done.Revoked = appendNew(r.done.Revoked, sameKey...)
+	return nil
+}
+
+// earlierReason returns why a certificate is revoked already, if it is.
+func (r *revocation) earlierReason(ctx context.Context, issuer *certissuer.Engine, serial string) (string, error) {
+	issued, err := issuer.Lookup(ctx, serial)
+	if engine.Status(err) != http.StatusForbidden {
+		return issued.Reason, err
+	}
+	// A workload can only read the CRLs. A record says in which one to look.
+	for _, record := range r.readable() {
+		for _, cert := range record.Certificates() {
+			if cert.Serial == serial {
+				return issuer.RevocationReason(ctx, cert)
+			}
+		}
+	}
+	return issuer.RevocationReason(ctx, certstore.Certificate{Serial: serial})
+}
+
+// engineName revokes each valid certificate whose first name is this full name, wherever it is installed. The engine picks
+// them itself, in one step, because a workload may revoke by name but may not list. So a dry run has to look for them.
+func (r *revocation) engineName(ctx context.Context, issuer *certissuer.Engine, name string) (err error) {
+	hasName := func(record *certstore.Record) bool {
+		return record.Authority == issuer.Authority && record.Request.Names[0] == name
+	}
+	var serials []string
+	if r.session.DryRun {
+		serials, err = r.findByName(ctx, issuer, name, hasName)
+	} else {
+		serials, err = issuer.RevokeName(ctx, name, r.reason)
+	}
+	if err != nil {
+		return err
+	}
+	r.done.Revoked = appendNew(r.done.Revoked, serials...)
+	return r.retire(ctx, hasName)
+}
+
+func (r *revocation) findByName(
+	ctx context.Context, issuer *certissuer.Engine, name string, hasName func(*certstore.Record) bool,
+) (serials []string, err error) {
+	inventory, err := issuer.Inventory(ctx)
+	if engine.Status(err) == http.StatusForbidden {
+		r.done.Notes = append(r.done.Notes, "a workload cannot list certificates: any on other machines would be revoked too")
+		for _, record := range r.readable() {
+			if hasName(record) && record.Revoked == "" {
+				serials = append(serials, record.Current.Serial)
+			}
+		}
+		return serials, nil
+	}
+	for _, cert := range inventory {
+		if State(cert.State) == StateValid && len(cert.Names) > 0 && cert.Names[0] == name {
+			serials = append(serials, cert.Serial)
+		}
+	}
+	return serials, err
+}
