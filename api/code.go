@@ -26,12 +26,15 @@ const (
 // Failures before a request reaches the engine. The client works these codes out by itself.
 const (
 	CodePermissionDenied Code = "permission_denied" // OpenBao refused the token, or its policy lacks the path.
+	CodeNoLogin          Code = "no_login"          // The Config has neither a token nor a role ID.
 	CodeLoginRefused     Code = "login_refused"     // OpenBao refused the role ID or the secret ID.
 	CodeNotMounted       Code = "not_mounted"       // Nothing is mounted at the path.
 	CodeUnavailable      Code = "unavailable"       // OpenBao is sealed, busy or failing, and a later try may work.
 	CodeUnreachable      Code = "unreachable"       // No answer came, and a later try may work.
 	CodeUntrusted        Code = "untrusted"         // OpenBao's certificate is not accepted.
 	CodeNotTLS           Code = "not_tls"           // The address says https, and the server does not speak TLS.
+	CodeBadAnswer        Code = "bad_answer"        // What answered is not OpenBao, or not this engine.
+	CodeBadConfig        Code = "bad_config"        // The client's own Config is wrong, or a file that it names.
 )
 
 // Mark returns a message with the code at its end, in square brackets. That is how a code crosses the wire, because

@@ -16,7 +16,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/credential"
+	"github.com/tenantzone/tenantzone/internal/credential"
 )
 
 const (

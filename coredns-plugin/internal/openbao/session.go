@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/credential"
+	"github.com/tenantzone/tenantzone/internal/credential"
 )
 
 // retryPause spaces out logins that cannot help: OpenBao locks a role out after a few bad ones, and each good one

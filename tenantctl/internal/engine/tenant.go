@@ -2,10 +2,13 @@ package engine
 
 import (
 	"context"
+	"encoding/json"
 	"net/http"
 	"net/url"
 	"strings"
 	"time"
+
+	"github.com/tenantzone/tenantzone/api"
 )
 
 // Tenant is what the caller may know of its tenant. Zones have no final dot.
@@ -135,17 +138,21 @@ const CredsTTL = 10 * time.Minute
 
 // Creds gets a key under a lease, which lasts until Release or Close. role may be empty.
 func (c *Client) Creds(ctx context.Context, role string) (Key, error) {
-	fields := Fields{"ttl": CredsTTL.String()}
-	if role != "" {
-		fields["role"] = role
+	tenant := c.API.Self()
+	if c.door != "" {
+		tenant = c.API.Tenant(c.settings.Tenant)
+	} else if c.settings.Tenant != "" {
+		tenant = c.API.As(c.settings.Tenant)
 	}
-	e, err := call[Key](ctx, c, http.MethodPost, c.Self("creds"), nil, fields)
-	if err == nil {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.leases = append(c.leases, e.LeaseID)
+	creds, err := tenant.Creds(ctx, api.CredsRequest{TTL: api.SecondsOf(CredsTTL), Role: role})
+	if err != nil {
+		return Key{}, err
 	}
-	return e.Data, err
+	c.leases = append(c.leases, creds.LeaseID)
+	var key Key
+	raw, _ := json.Marshal(creds.Key)
+	err = json.Unmarshal(raw, &key)
+	return key, err
 }
 
 // Release ends the keys that Creds has given, as far as it can.
@@ -155,6 +162,6 @@ func (c *Client) Release(ctx context.Context) {
 	c.leases = nil
 	c.mu.Unlock()
 	for _, id := range leases {
-		_, _ = c.sendLoggedIn(ctx, http.MethodPost, "sys/leases/revoke", nil, Fields{"lease_id": id})
+		_ = c.API.WithoutRetry().RevokeLease(ctx, id)
 	}
 }

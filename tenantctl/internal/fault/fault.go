@@ -1,4 +1,4 @@
-// Package fault sorts errors by what their reader should do, which is also the exit code.
+// Package fault classifies errors by what their reader should do, which is also the exit code.
 package fault
 
 import (
@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/tenantzone/tenantzone/api"
+	"github.com/tenantzone/tenantzone/internal/backoff"
 	"github.com/tenantzone/tenantzone/internal/textfile"
 )
 
@@ -18,40 +20,45 @@ const (
 	KindNone        Kind = 0
 	KindOther       Kind = 1
 	KindUsage       Kind = 2 // the command line or a file is wrong
-	KindRefused     Kind = 3 // a server said no
+	KindRefused     Kind = 3 // a server refused
 	KindUnavailable Kind = 4 // a server is away, and a later try may work
 	KindAttention   Kind = 5 // a check found something that needs a person
 )
 
-type sorted struct {
+type kindError struct {
 	error
 	kind Kind
 }
 
-func (s sorted) Unwrap() error { return s.error }
+func (s kindError) Unwrap() error { return s.error }
 
 // Usage is an error in the command line or in a file.
-func Usage(format string, args ...any) error { return sorted{fmt.Errorf(format, args...), KindUsage} }
+func Usage(format string, args ...any) error {
+	return kindError{fmt.Errorf(format, args...), KindUsage}
+}
 
-// Refused is a server's no.
+// Refused is a request that a server has refused.
 func Refused(format string, args ...any) error {
-	return sorted{fmt.Errorf(format, args...), KindRefused}
+	return kindError{fmt.Errorf(format, args...), KindRefused}
 }
 
 // Unavailable is a failure that may pass by itself.
 func Unavailable(format string, args ...any) error {
-	return sorted{fmt.Errorf(format, args...), KindUnavailable}
+	return kindError{fmt.Errorf(format, args...), KindUnavailable}
 }
 
 // Attention is the finding of a check.
 func Attention(format string, args ...any) error {
-	return sorted{fmt.Errorf(format, args...), KindAttention}
+	return kindError{fmt.Errorf(format, args...), KindAttention}
 }
 
 // KindOf returns the outermost kind in err. A file that cannot be read is the user's to mend.
 func KindOf(err error) Kind {
-	if s, ok := errors.AsType[sorted](err); ok {
+	if s, ok := errors.AsType[kindError](err); ok {
 		return s.kind
+	}
+	if e, ok := errors.AsType[*api.Error](err); ok {
+		return kindOfCall(e)
 	}
 	if errors.As(err, new(textfile.ReadError)) {
 		return KindUsage
@@ -62,27 +69,23 @@ func KindOf(err error) Kind {
 	return KindNone
 }
 
+func kindOfCall(e *api.Error) Kind {
+	switch {
+	case api.IsTemporary(e):
+		return KindUnavailable
+	case e.Code == api.CodeBadAnswer:
+		return KindOther
+	case e.Status != 0:
+		return KindRefused
+	}
+	return KindUsage // The settings or the arguments kept the request from reaching OpenBao.
+}
+
 // Is reports whether err is of the kind.
 func Is(err error, kind Kind) bool { return KindOf(err) == kind }
 
-const firstPause, longestPause = 100 * time.Millisecond, 2 * time.Second
-
-// Retry calls try again while it is Unavailable, until patience has passed. notice, if not nil, is told the first such
-// error. The result is that of the last try.
-func Retry(ctx context.Context, patience time.Duration, notice func(error), try func() error) error {
-	end := time.Now().Add(patience)
-	for pause := firstPause; ; pause = min(2*pause, longestPause) {
-		err := try()
-		if !Is(err, KindUnavailable) || ctx.Err() != nil || !time.Now().Before(end) {
-			return err
-		}
-		if notice != nil && pause == firstPause {
-			notice(err)
-		}
-		select {
-		case <-time.After(min(pause, time.Until(end))):
-		case <-ctx.Done():
-			return err
-		}
-	}
+// Retry calls try again while it is Unavailable, until patience has passed or ctx ends. onRetry, if it is not nil, gets
+// the first such error.
+func Retry(ctx context.Context, patience time.Duration, onRetry func(error), try func() error) error {
+	return backoff.Retry(ctx, patience, func(err error) bool { return Is(err, KindUnavailable) }, onRetry, try)
 }

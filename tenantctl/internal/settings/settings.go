@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/tenantzone/tenantzone/internal/textfile"
+	"github.com/tenantzone/tenantzone/api"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 )
 
@@ -18,7 +18,7 @@ import (
 type Settings struct {
 	Addr, Mount, Namespace, CACert string
 	// Either Token is set, or RoleID, or neither.
-	Token, RoleID, SecretID Secret
+	Token, RoleID, SecretID api.Secret
 	AuthMount               string
 
 	Tenant, Role, Key string
@@ -39,41 +39,6 @@ func (s Settings) Origin() string { return strings.TrimSuffix(strings.TrimRight(
 
 // DHCP is for dnsmasq's script, which gets no flags.
 type DHCP struct{ Owner, Subdomain, TTL, Certs, Exec string }
-
-// Secret is a credential, or the file that holds it.
-type Secret struct{ Text, File string }
-
-// IsSet reports whether the credential was given.
-func (s Secret) IsSet() bool { return s != Secret{} }
-
-// Value reads the file anew each time, since an agent may replace it.
-func (s Secret) Value() (string, error) {
-	if s.File == "" {
-		return s.Text, nil
-	}
-	text, err := textfile.Read(s.File, 64<<10)
-	if err != nil {
-		return "", err
-	}
-	if err := textfile.CheckFence(text); err != nil {
-		return "", fault.Usage("%s: %w", s.File, err)
-	}
-	var lines []string
-	for i, line := range strings.Split(text, "\n") {
-		line = strings.TrimSpace(line)
-		if line == "" || line[0] == '#' {
-			continue
-		}
-		if err := textfile.CheckCharacters(line, i+1); err != nil {
-			return "", fault.Usage("%s: %w", s.File, err)
-		}
-		lines = append(lines, line)
-	}
-	if len(lines) != 1 {
-		return "", fault.Usage("%s has %d lines of text: it must hold the credential alone", s.File, len(lines))
-	}
-	return lines[0], nil
-}
 
 // option is one setting. Its name is the flag's, and with _ for - the file's key and the end of its variables.
 // One without help has no flag.
@@ -191,12 +156,12 @@ func (o option) resolve(flags *pflag.FlagSet, path string, file map[string]strin
 
 // chooseLogin takes the way to log in that was given in the highest layer, and the token in a tie.
 func (s *Settings) chooseLogin(values map[string]value) {
-	secret := func(name string) (Secret, layer) {
+	secret := func(name string) (api.Secret, layer) {
 		direct, file := values[name], values[name+"-file"]
 		if file.from > direct.from {
-			return Secret{File: file.text}, file.from
+			return api.Secret{File: file.text}, file.from
 		}
-		return Secret{Text: direct.text}, direct.from
+		return api.Secret{Text: direct.text}, direct.from
 	}
 	token, tokenFrom := secret("token")
 	roleID, roleFrom := secret("role-id")

@@ -10,6 +10,8 @@ import (
 	"github.com/spf13/pflag"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/tenantzone/tenantzone/api"
 )
 
 var ours = regexp.MustCompile(`^(BAO|VAULT|TENANTCTL|XDG)_`)
@@ -51,11 +53,11 @@ func TestFlagsWinOverTheEnvironmentAndThatOverTheFile(t *testing.T) {
 func TestTheLoginThatIsGivenHighestIsUsed(t *testing.T) {
 	s, err := load(t, "role_id: r\nsecret_id: s", "BAO_TOKEN=t", "")
 	require.NoError(t, err)
-	assert.Equal(t, []Secret{{Text: "t"}, {}}, []Secret{s.Token, s.RoleID})
+	assert.Equal(t, []api.Secret{{Text: "t"}, {}}, []api.Secret{s.Token, s.RoleID})
 
 	s, err = load(t, "role_id: r\nsecret_id: s", "BAO_TOKEN=t", "--secret-id-file f")
 	require.NoError(t, err)
-	assert.Equal(t, []Secret{{}, {Text: "r"}, {File: "f"}}, []Secret{s.Token, s.RoleID, s.SecretID})
+	assert.Equal(t, []api.Secret{{}, {Text: "r"}, {File: "f"}}, []api.Secret{s.Token, s.RoleID, s.SecretID})
 }
 
 func TestTheFileKeepsValuesAsWritten(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
 
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/credential"
+	"github.com/tenantzone/tenantzone/internal/credential"
 )
 
 const (

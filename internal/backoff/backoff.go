@@ -1,0 +1,29 @@
+// Package backoff knows how fast, and for how long, a client asks a server that is away again.
+package backoff
+
+import (
+	"context"
+	"time"
+
+	"github.com/sethvargo/go-retry"
+)
+
+const firstPause, longestPause = 100 * time.Millisecond, 2 * time.Second
+
+// Retry calls try again while its error is temporary, until patience has passed or ctx ends. With no patience it tries
+// once. onRetry, if it is not nil, gets the first error that leads to another try.
+func Retry(ctx context.Context, patience time.Duration, temporary func(error) bool, onRetry func(error), try func() error) error {
+	end := time.Now().Add(patience)
+	pauses := retry.WithMaxDuration(patience, retry.WithCappedDuration(longestPause, retry.NewExponential(firstPause)))
+	return retry.Do(ctx, pauses, func(context.Context) error {
+		err := try()
+		if !temporary(err) {
+			return err
+		}
+		if onRetry != nil && time.Now().Before(end) {
+			onRetry(err)
+			onRetry = nil
+		}
+		return retry.RetryableError(err)
+	})
+}

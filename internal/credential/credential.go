@@ -1,0 +1,109 @@
+// Package credential reads the files that a program logs in with, as any editor saves them. No error repeats their content.
+package credential
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/tenantzone/tenantzone/internal/textfile"
+)
+
+const maxSecretFile, maxPEMFile = 64 << 10, 8 << 20
+
+// Token reads a token or an ID. Blank lines and comments around it are skipped.
+func Token(path string) (string, error) {
+	text, err := textfile.Read(path, maxSecretFile)
+	if err != nil {
+		return "", err
+	}
+	if err := textfile.CheckFence(text); err != nil {
+		return "", fmt.Errorf("%s: %w", path, err)
+	}
+	lines, _ := splitComments(text)
+	token, err := onlyLine(path, "token or ID", lines)
+	if err != nil {
+		return "", err
+	}
+	lineNumber := 1 + strings.Count(text[:strings.Index(text, token)], "\n")
+	if err := textfile.CheckCharacters(token, lineNumber); err != nil {
+		return "", fmt.Errorf("%s: %w", path, err)
+	}
+	return token, nil
+}
+
+// Password reads a password, which may hold any character but cannot begin or end with a space.
+func Password(path string) (string, error) {
+	text, err := textfile.ReadFile(path, maxSecretFile)
+	if err != nil {
+		return "", err
+	}
+	lines, comments := splitComments(text)
+	if len(lines) == 0 {
+		lines = comments // A password may start with #.
+	}
+	return onlyLine(path, "password", lines)
+}
+
+// splitComments trims each line, and drops the blank ones.
+func splitComments(text string) (lines, comments []string) {
+	for line := range strings.Lines(text) {
+		line = strings.TrimSpace(line)
+		if strings.HasPrefix(line, "#") {
+			comments = append(comments, line)
+		} else if line != "" {
+			lines = append(lines, line)
+		}
+	}
+	return lines, comments
+}
+
+func onlyLine(path, what string, lines []string) (string, error) {
+	switch {
+	case len(lines) == 0:
+		return "", fmt.Errorf("%s is empty: put the %s in it", path, what)
+	case len(lines) > 1:
+		return "", fmt.Errorf("%s has more than one line: put only the %s in it", path, what)
+	case strings.ContainsRune(lines[0], 0):
+		return "", fmt.Errorf("%s is binary: save the %s as ASCII or UTF-8 text", path, what)
+	}
+	return lines[0], nil
+}
+
+// indentation is what a block of YAML leaves in front of PEM, and encoding/pem does not skip.
+var indentation = regexp.MustCompile(`(?m)^[\t\p{Zs}]+|[\t\p{Zs}]+$`)
+
+func readPEM(path string) ([]byte, error) {
+	text, err := textfile.Read(path, maxPEMFile)
+	return indentation.ReplaceAll([]byte(text), nil), err
+}
+
+// Roots reads the certificates to trust.
+func Roots(path string) (*x509.CertPool, error) {
+	pem, err := readPEM(path)
+	if err != nil {
+		return nil, err
+	}
+	roots := x509.NewCertPool()
+	if !roots.AppendCertsFromPEM(pem) {
+		return nil, fmt.Errorf("%s holds no certificate: give the CA that signed the server's, in PEM", path)
+	}
+	return roots, nil
+}
+
+// KeyPair reads a client's certificate and its key.
+func KeyPair(certPath, keyPath string) (tls.Certificate, error) {
+	cert, certErr := readPEM(certPath)
+	key, keyErr := readPEM(keyPath)
+	if err := errors.Join(certErr, keyErr); err != nil {
+		return tls.Certificate{}, err
+	}
+	pair, err := tls.X509KeyPair(cert, key)
+	if err != nil {
+		return pair, fmt.Errorf("%s and %s must be a PEM certificate and its unencrypted key: %w", certPath, keyPath, err)
+	}
+	return pair, nil
+}
