@@ -21,7 +21,6 @@ import (
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feedcache"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store/pebblestore"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zonefile"
 	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
 
@@ -151,7 +150,7 @@ func TestABackupOfTheFirstReleaseRestores(t *testing.T) {
 	for _, entry := range manifest.Zones {
 		text, err := entry.Text(dir)
 		require.NoError(t, err)
-		z, err := zonefile.Read(string(text), entry.Name)
+		z, err := backup.ReadZone(string(text), entry.Name)
 		require.NoError(t, err)
 		if entry.Tenant == tenant.Zone {
 			copies = append(copies, Copy{entry.Info, z})

@@ -15,8 +15,8 @@ import (
 
 	"github.com/tenantzone/tenantzone/api/feed"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnstest"
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/rdata"
 	"github.com/tenantzone/tenantzone/internal/dnsname"
+	"github.com/tenantzone/tenantzone/internal/rdata"
 )
 
 // peer is a new life of a secondary at the test's client address. Nothing is sent there unless the server follows a feed.

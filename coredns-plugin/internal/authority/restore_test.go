@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/backup"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zonefile"
 	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
 
@@ -22,7 +22,7 @@ import (
 func (s *server) backUp() []Copy {
 	_, copies := s.Snapshot()
 	for i, c := range copies {
-		z, err := zonefile.Read(string(zonefile.Write(c.Zone)), c.Info.Name)
+		z, err := backup.ReadZone(string(backup.WriteZone(c.Zone)), c.Info.Name)
 		require.NoError(s.t, err)
 		copies[i].Zone = z
 	}

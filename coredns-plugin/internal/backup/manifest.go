@@ -6,20 +6,16 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"net/url"
-	"os"
 	"path"
 	"path/filepath"
 	"strings"
 	"time"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
 	"github.com/tenantzone/tenantzone/internal/dnsname"
+	"github.com/tenantzone/tenantzone/internal/textfile"
 )
 
 const (
@@ -57,7 +53,7 @@ func fileFor(info store.Info) string {
 // Open reads the manifest of the backup in dir.
 func Open(dir string) (*Manifest, error) {
 	file := filepath.Join(dir, manifestFile)
-	text, err := readText(file)
+	text, err := textfile.ReadFile(file, maxFileBytes)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s is not there: name the directory that the backup command made", file)
 	}
@@ -65,7 +61,7 @@ func Open(dir string) (*Manifest, error) {
 		return nil, err
 	}
 	var m Manifest
-	err = json.Unmarshal(text, &m)
+	err = json.Unmarshal([]byte(text), &m)
 	if m.Format > format {
 		return nil, fmt.Errorf("%s has format %d, and this release reads up to %d: use the release that wrote it", file, m.Format, format)
 	}
@@ -98,18 +94,8 @@ func (m *Manifest) check() error {
 	return nil
 }
 
-// Text reads the zone's file from the backup in dir.
-func (z Zone) Text(dir string) ([]byte, error) { return readText(filepath.Join(dir, z.File)) }
-
-// readText obeys a byte order mark, which some editors add.
-func readText(file string) ([]byte, error) {
-	f, err := os.Open(file)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	if stat, err := f.Stat(); err == nil && stat.Size() > maxFileBytes {
-		return nil, fmt.Errorf("%s has over %d MiB, which is more than any zone takes", file, maxFileBytes>>20)
-	}
-	return io.ReadAll(transform.NewReader(io.LimitReader(f, maxFileBytes), unicode.BOMOverride(transform.Nop)))
+// Text reads the zone's file from the backup in dir, for ReadZone.
+func (z Zone) Text(dir string) ([]byte, error) {
+	text, err := textfile.ReadFile(filepath.Join(dir, z.File), maxFileBytes)
+	return []byte(text), err
 }

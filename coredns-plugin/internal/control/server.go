@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/authority"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/backup"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zonefile"
 )
 
 const (
@@ -79,7 +79,7 @@ func serve(ctx context.Context, conn net.Conn, a *authority.Authority) {
 	}
 	err = s.patient().out.Encode(answer)
 	for i := 0; i < len(files) && err == nil; i++ {
-		err = s.patient().out.Encode(File{Text: zonefile.Write(files[i].Zone)})
+		err = s.patient().out.Encode(File{Text: backup.WriteZone(files[i].Zone)})
 	}
 	if err == nil && len(files) > 0 {
 		a.Log.Infof("sent a backup of %d zones", len(files))
@@ -137,7 +137,7 @@ func (s session) receive(zones []store.Info) (copies []authority.Copy, err error
 		if err := s.patient().in.Decode(&f); err != nil {
 			return nil, err
 		}
-		z, err := zonefile.Read(string(f.Text), info.Name)
+		z, err := backup.ReadZone(string(f.Text), info.Name)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", f.Path, err)
 		}

@@ -112,6 +112,7 @@ func TestASecretFileIsReadAsEditorsSaveItOrTheCauseIsNamed(t *testing.T) {
 	for _, text := range []string{
 		"\ufeff" + newSecret + "\r\n\ufeff" + oldSecret + "\r\n",
 		"# new\r\t" + strings.ToUpper(newSecret) + " \r\r" + oldSecret + " # until Monday",
+		"\xff\xfe" + strings.Join(strings.Split(newSecret+"\n"+oldSecret, ""), "\x00") + "\x00", // UTF-16
 	} {
 		s, err := load(text)
 		require.NoError(t, err)
@@ -122,8 +123,7 @@ func TestASecretFileIsReadAsEditorsSaveItOrTheCauseIsNamed(t *testing.T) {
 		strings.Repeat(newSecret+"\n", 5):   "has 5 secrets",
 		"\r\n" + newSecret + "00":           "on line 2",
 		`cookie-secret "` + newSecret + `"`: "on line 1",
-		"\xff\xfe4\x004\x00":                "UTF-16",
-		strings.Repeat("\n", maxFile+1):     "larger than",
+		strings.Repeat("\n", maxFile+1):     "is over 65536 bytes",
 	} {
 		_, err := load(text)
 		require.ErrorContains(t, err, want)

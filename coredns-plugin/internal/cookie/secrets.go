@@ -3,11 +3,10 @@ package cookie
 import (
 	"crypto/rand"
 	"encoding/hex"
-	"errors"
 	"fmt"
-	"io"
-	"os"
 	"strings"
+
+	"github.com/tenantzone/tenantzone/internal/textfile"
 )
 
 const (
@@ -30,16 +29,11 @@ func Random() *Secrets {
 
 // Load reads a file with one secret on each line. No error repeats its content.
 func Load(path string) (*Secrets, error) {
-	f, err := os.Open(path)
+	text, err := textfile.ReadFile(path, maxFile)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = f.Close() }()
-	content, err := io.ReadAll(io.LimitReader(f, maxFile+1))
-	if err != nil {
-		return nil, err
-	}
-	s, err := parse(string(content))
+	s, err := parse(text)
 	if err != nil {
 		return nil, fmt.Errorf("%s %w: put 32 hexadecimal digits on a line, as `openssl rand -hex 16` prints them", path, err)
 	}
@@ -47,18 +41,13 @@ func Load(path string) (*Secrets, error) {
 }
 
 func parse(text string) (*Secrets, error) {
-	switch {
-	case len(text) > maxFile:
-		return nil, errors.New("is larger than 64 KiB")
-	case strings.ContainsRune(text, 0):
-		return nil, errors.New("is UTF-16 or binary, and not ASCII or UTF-8 text")
-	}
 	s := &Secrets{}
-	// Files that were joined have a byte order mark in the middle.
-	text = strings.NewReplacer("\ufeff", "", "\r\n", "\n", "\r", "\n").Replace(text)
+	// Files that were joined with cat have a byte order mark in the middle.
+	text = strings.ReplaceAll(text, "\ufeff", "")
 	for i, line := range strings.Split(text, "\n") {
 		line, _, _ = strings.Cut(line, "#")
-		if line = strings.TrimSpace(line); line == "" {
+		line = strings.TrimSpace(line)
+		if line == "" {
 			continue
 		}
 		key, err := hex.DecodeString(line)

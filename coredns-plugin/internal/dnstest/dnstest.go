@@ -9,10 +9,10 @@ import (
 	"github.com/miekg/dns"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/rdata"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
 	"github.com/tenantzone/tenantzone/internal/dnsname"
+	"github.com/tenantzone/tenantzone/internal/rdata"
 )
 
 // Origin is the name of the zone that Zone makes.
@@ -93,7 +93,7 @@ func Put(t testing.TB, z *zone.Zone, lines ...string) zone.Result {
 	for _, line := range lines {
 		m := Parse(t, Pack(t, Update(t, z.Apex().String(), "add "+line)))
 		r := m.Authority[0]
-		data, err := rdata.Read(m.Raw, r)
+		data, err := rdata.Read(r.Type, m.Raw[:r.End], r.Data)
 		require.NoError(t, err)
 		edit.At(r.Owner).Put(r.Type, r.TTL, zone.Record{Data: data})
 	}

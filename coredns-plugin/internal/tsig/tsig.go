@@ -74,8 +74,8 @@ func Find(m *wire.Message) (*Signature, error) {
 		return nil, nil
 	}
 	r := m.Additional[at]
-	keyWire, _, keyErr := wire.AppendName(nil, m.Raw, r.Start)
-	algorithmWire, off, err := wire.AppendName(nil, m.Raw, r.Data)
+	keyWire, _, keyErr := dnsname.Decompress(nil, m.Raw, r.Start)
+	algorithmWire, off, err := dnsname.Decompress(nil, m.Raw, r.Data)
 	compressed := off != r.Data+len(algorithmWire) // not allowed inside the data (RFC 3597 §4)
 	if keyErr != nil || err != nil || compressed || r.Class != dns.ClassANY || r.TTL != 0 || r.End-off < 16 {
 		return nil, ErrRecord

@@ -7,9 +7,9 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/tenantzone/tenantzone/api/scope"
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/rdata"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
+	"github.com/tenantzone/tenantzone/internal/rdata"
 )
 
 // MaxNameBytes bounds the records of one name, each counted as its data and 12 bytes. So every answer and every record

@@ -7,11 +7,11 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/tenantzone/tenantzone/api/rrtype"
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/rdata"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
 	"github.com/tenantzone/tenantzone/internal/dnsname"
+	"github.com/tenantzone/tenantzone/internal/rdata"
 )
 
 // Request is an update whose every change is well formed and inside its zone. Only Parse makes one.
@@ -78,10 +78,11 @@ func readRecord(m *wire.Message, rec wire.Record, hasData bool) (zone.RR, *refus
 		}
 		return rr, nil
 	}
-	var err error
-	if rr.Data, err = rdata.Read(m.Raw, rec); err != nil {
+	data, err := rdata.Read(rec.Type, m.Raw[:rec.End], rec.Data)
+	if err != nil {
 		return rr, malformed(rec, err.Error())
 	}
+	rr.Data = data
 	return rr, nil
 }
 

@@ -15,10 +15,8 @@ import (
 // HeaderLen is the size of the fixed header (RFC 1035 §4.1.1).
 const HeaderLen = 12
 
-// The ways in which a message can be malformed.
+// The ways in which a message can be malformed, besides those of dnsname.Decompress.
 var (
-	ErrShort     = errors.New("the message ends in the middle of a field")
-	ErrName      = errors.New("a name is too long, or has a bad label or compression pointer")
 	ErrQuestions = errors.New("a request must have exactly one question or zone")
 	ErrTrailing  = errors.New("bytes follow the last record")
 )
@@ -89,7 +87,7 @@ func Parse(raw []byte) (*Message, error) {
 // be checked, and so the refusal can be signed.
 func Index(raw []byte) (*Message, error) {
 	if len(raw) < HeaderLen {
-		return nil, ErrShort
+		return nil, dnsname.ErrCutOff
 	}
 	m := &Message{Raw: raw, QuestionEnd: HeaderLen}
 	off, questions := HeaderLen, binary.BigEndian.Uint16(raw[4:])
@@ -135,7 +133,7 @@ func record(raw []byte, start int) (Record, error) {
 		End:   off + 10 + int(binary.BigEndian.Uint16(raw[off+8:])),
 	}
 	if r.End > len(raw) {
-		return Record{}, ErrShort
+		return Record{}, dnsname.ErrCutOff
 	}
 	return r, nil
 }
@@ -143,52 +141,12 @@ func record(raw []byte, start int) (Record, error) {
 // canonicalName reads a name that at least `following` bytes must follow.
 func canonicalName(raw []byte, off, following int) (dnsname.Name, int, error) {
 	var buf [dnsname.MaxWire]byte
-	name, next, err := AppendName(buf[:0], raw, off)
+	name, next, err := dnsname.Decompress(buf[:0], raw, off)
 	if err != nil {
 		return dnsname.Root, 0, err
 	}
 	if next+following > len(raw) {
-		return dnsname.Root, 0, ErrShort
+		return dnsname.Root, 0, dnsname.ErrCutOff
 	}
 	return dnsname.FromWire(name), next, nil
-}
-
-// AppendName appends the name at raw[off], uncompressed and spelled as it came, and returns the offset after it.
-func AppendName(dst, raw []byte, off int) (out []byte, next int, err error) {
-	// Each pointer must lead further back than the last, so none loops. A name has at most 127 labels, so more
-	// pointers than that only waste time.
-	const maxPointers = 128
-	floor, size, pointers := off, 0, 0
-	for off < len(raw) {
-		length := int(raw[off])
-		switch {
-		case length >= 0xc0:
-			if off+2 > len(raw) {
-				return nil, 0, ErrShort
-			}
-			if next == 0 {
-				next = off + 2
-			}
-			off = int(binary.BigEndian.Uint16(raw[off:]) & 0x3fff)
-			if pointers++; off >= floor || off < HeaderLen || pointers > maxPointers {
-				return nil, 0, ErrName
-			}
-			floor = off
-		case length > 63 || size+length+1 > dnsname.MaxWire:
-			return nil, 0, ErrName
-		case off+length+1 > len(raw):
-			return nil, 0, ErrShort
-		default:
-			dst = append(dst, raw[off:off+length+1]...)
-			size += length + 1
-			off += length + 1
-			if length == 0 {
-				if next == 0 {
-					next = off
-				}
-				return dst, next, nil
-			}
-		}
-	}
-	return nil, 0, ErrShort
 }

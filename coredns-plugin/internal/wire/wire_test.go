@@ -38,7 +38,7 @@ func TestBadNamesAreRefused(t *testing.T) {
 		"too long":             append(slices.Repeat([]byte{1, 'a'}, 128), 0),
 	} {
 		_, err := wire.Parse(slices.Concat(header, name, []byte{0, 1, 0, 1}))
-		assert.ErrorIs(t, err, wire.ErrName, why)
+		assert.ErrorIs(t, err, dnsname.ErrMalformed, why)
 	}
 }
 

@@ -5,8 +5,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/rdata"
 	"github.com/tenantzone/tenantzone/internal/dnsname"
+	"github.com/tenantzone/tenantzone/internal/rdata"
 )
 
 // Edit collects changes to a zone, which stays as it is. Only one goroutine at a time may edit the versions of a zone.

@@ -3,7 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/tenantzone/tenantzone/tenantctl/internal/zonefile"
+	"github.com/tenantzone/tenantzone/internal/zonefile"
 )
 
 type dnsExportResult struct {

@@ -6,18 +6,19 @@ import (
 
 	"github.com/miekg/dns"
 
+	"github.com/tenantzone/tenantzone/api/rrtype"
+	"github.com/tenantzone/tenantzone/internal/zonefile"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/records"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/rfc2136"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/zonefile"
 )
 
 func parseRecordType(text string) (uint16, error) {
-	rrtype, ok := zonefile.ParseType(text)
-	if !ok || !zonefile.Storable(rrtype) {
+	parsed, ok := rrtype.Parse(text)
+	if !ok || !parsed.Storable() {
 		return 0, fault.Usage("%q is not a type of record, such as A, AAAA, CNAME, MX, SRV or TXT", text)
 	}
-	return rrtype, nil
+	return uint16(parsed), nil
 }
 
 func isAddress(text string) bool {

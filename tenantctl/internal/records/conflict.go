@@ -7,8 +7,8 @@ import (
 
 	"github.com/miekg/dns"
 
+	"github.com/tenantzone/tenantzone/internal/zonefile"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/zonefile"
 )
 
 // ConflictError is a record that a server would skip in silence (RFC 2136 §3.4.2.2), or store and never answer with.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/miekg/dns"
 
-	"github.com/tenantzone/tenantzone/tenantctl/internal/zonefile"
+	"github.com/tenantzone/tenantzone/internal/zonefile"
 )
 
 // Imported is what Import found besides its changes.

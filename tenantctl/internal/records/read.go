@@ -8,8 +8,8 @@ import (
 
 	"github.com/miekg/dns"
 
+	"github.com/tenantzone/tenantzone/internal/zonefile"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/rfc2136"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/zonefile"
 )
 
 // place is a name in a zone. A child zone's apex is also a name in its parent.

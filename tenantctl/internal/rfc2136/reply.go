@@ -14,7 +14,7 @@ import (
 
 	"github.com/miekg/dns"
 
-	"github.com/tenantzone/tenantzone/tenantctl/internal/zonefile"
+	"github.com/tenantzone/tenantzone/internal/zonefile"
 )
 
 const (

@@ -6,20 +6,7 @@ import (
 
 	"github.com/miekg/dns"
 
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
-)
-
-// Types that BIND checks and the library has no name for.
-const (
-	typeWKS    = 11
-	typeNSAP   = 22
-	typeA6     = 38
-	typeSINK   = 40
-	typeDSYNC  = 66
-	typeHHIT   = 67
-	typeBRID   = 68
-	typeDOA    = 259
-	typeWALLET = 262
+	"github.com/tenantzone/tenantzone/api/rrtype"
 )
 
 // checks has the rules that make a secondary or a resolver drop the whole message. A check follows the type's layout if
@@ -29,12 +16,12 @@ var checks = map[uint16]func([]byte) bool{
 	dns.TypeNULL: opaque, dns.TypeUINFO: opaque, dns.TypeUID: opaque, dns.TypeGID: opaque, dns.TypeANY: opaque,
 
 	dns.TypeNID: layout{10}.fits, dns.TypeL32: layout{6}.fits, dns.TypeL64: layout{10}.fits, dns.TypeLP: layout{2, name}.fits,
-	dns.TypeTALINK: layout{name, name}.fits, typeDSYNC: layout{5, name}.fits, typeWALLET: layout{texts}.fits,
-	typeNSAP: layout{1, rest}.fits, typeHHIT: layout{1, rest}.fits, typeBRID: layout{1, rest}.fits,
-	typeSINK: layout{3, rest}.fits, typeDOA: layout{9, text, rest}.fits,
+	dns.TypeTALINK: layout{name, name}.fits, rrtype.DSYNC: layout{5, name}.fits, rrtype.WALLET: layout{texts}.fits,
+	rrtype.NSAP: layout{1, rest}.fits, rrtype.HHIT: layout{1, rest}.fits, rrtype.BRID: layout{1, rest}.fits,
+	rrtype.SINK: layout{3, rest}.fits, rrtype.DOA: layout{9, text, rest}.fits,
 
 	dns.TypeDS: validDS, dns.TypeDLV: validDS, dns.TypeTA: validDS, dns.TypeKEY: validKEY, dns.TypeLOC: validLOC,
-	dns.TypeAPL: validAPL, typeA6: validA6, dns.TypeNAPTR: validNAPTR, dns.TypeSVCB: validSVCB, dns.TypeHTTPS: validSVCB,
+	dns.TypeAPL: validAPL, rrtype.A6: validA6, dns.TypeNAPTR: validNAPTR, dns.TypeSVCB: validSVCB, dns.TypeHTTPS: validSVCB,
 
 	dns.TypeCAA: func(d []byte) bool { // RFC 8659 §4.1
 		tag := bytes.ToLower(d[2 : 2+int(d[1])])
@@ -46,7 +33,7 @@ var checks = map[uint16]func([]byte) bool{
 	dns.TypeISDN:   func(d []byte) bool { return layout{text}.fits(d) || layout{text, text}.fits(d) },
 	dns.TypeX25:    func(d []byte) bool { return layout{text}.fits(d) && len(d) > 4 && allDigits(d[1:]) },
 	dns.TypeATMA:   func(d []byte) bool { return len(d) > 1 && (d[0] != 1 || allDigits(d[1:])) },
-	typeWKS:        func(d []byte) bool { return len(d) == 5 || len(d) > 5 && len(d) <= 5+8192 && d[len(d)-1] != 0 },
+	rrtype.WKS:     func(d []byte) bool { return len(d) == 5 || len(d) > 5 && len(d) <= 5+8192 && d[len(d)-1] != 0 },
 	dns.TypeHIP: func(d []byte) bool { // RFC 8005 §5
 		return len(d) > 4 && d[0] != 0 && d[2]|d[3] != 0 && survivesLibrary(dns.TypeHIP, d)
 	},
@@ -65,8 +52,8 @@ func opaque([]byte) bool { return true }
 
 // fits reports whether data has the layout, with no name compressed.
 func (l layout) fits(data []byte) bool {
-	expanded, err := l.expand(append(make([]byte, wire.HeaderLen), data...), wire.HeaderLen)
-	return err == nil && bytes.Equal(expanded, data)
+	expanded, ok := l.expand(data, 0)
+	return ok && bytes.Equal(expanded, data)
 }
 
 func allDigits(d []byte) bool { return len(bytes.Trim(d, "0123456789")) == 0 }

@@ -38,6 +38,7 @@ type transcript struct{ begun, ended, failed bool }
 
 func (t *transcript) note(comments []string) {
 	for _, comment := range comments {
+		comment = strings.Trim(comment, "; \t")
 		t.begun = t.begun || digTransfer.MatchString(comment)
 		t.ended = t.ended || strings.HasPrefix(comment, "XFR size: ")
 		t.failed = t.failed || comment == "Transfer failed."

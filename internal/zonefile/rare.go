@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"github.com/miekg/dns"
+
+	"github.com/tenantzone/tenantzone/api/rrtype"
 )
 
 // This file has the fields that only one or two rare types have.
@@ -19,8 +21,8 @@ import (
 var libraryFrame = regexp.MustCompile(`^.*?dns: | at line: \d+:\d+$`)
 
 // byLibrary returns the data that the library makes of text.
-func (e *encoder) byLibrary(rrtype uint16, text string) []byte {
-	rr, err := dns.NewRR(fmt.Sprintf(". 0 IN TYPE%d %s", rrtype, text))
+func (e *encoder) byLibrary(recordType uint16, text string) []byte {
+	rr, err := dns.NewRR(fmt.Sprintf(". 0 IN TYPE%d %s", recordType, text))
 	var data []byte
 	if err == nil {
 		data, err = dataOf(rr)
@@ -49,13 +51,13 @@ func hexGroups(count, size int, separator string) field {
 
 func (e *encoder) nextType() uint16 {
 	text := e.next("a type")
-	if rrtype, ok := ParseType(text); ok {
-		return rrtype
+	if parsed, ok := rrtype.Parse(text); ok {
+		return uint16(parsed)
 	}
 	return uint16(e.number(text, 2))
 }
 
-func recordType(e *encoder) { e.put(uint64(e.nextType()), 2) }
+func typeField(e *encoder) { e.put(uint64(e.nextType()), 2) }
 
 // typeBitmap is the end of a CSYNC. The library wants the types in order.
 func typeBitmap(e *encoder) {

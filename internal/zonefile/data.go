@@ -12,6 +12,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/miekg/dns"
+
+	"github.com/tenantzone/tenantzone/api/rrtype"
+	"github.com/tenantzone/tenantzone/internal/rdata"
 )
 
 const (
@@ -31,15 +36,20 @@ type encoder struct {
 // field takes its words from an encoder, and appends their bytes.
 type field func(*encoder)
 
-// encode returns the data that words stand for. fullName makes a full name of each name in them.
-func encode(rrtype uint16, words []word, fullName func(string) (string, error)) ([]byte, error) {
-	e := &encoder{words: words, fullName: fullName}
-	layout, known := layouts[rrtype]
-	if isGeneric(words) {
+// encode returns the checked data that words stand for. fullName makes a full name of each name in them.
+func encode(recordType uint16, words []word, fullName func(string) (string, error)) (string, error) {
+	layout, known := layouts[recordType]
+	switch {
+	case !rrtype.Type(recordType).Storable():
+		return "", errors.New("this is not a type of record that a zone holds")
+	case len(words) == 0 && recordType != dns.TypeAPL:
+		return "", errors.New("the record has no data")
+	case isGeneric(words):
 		layout = []field{generic}
-	} else if !known {
-		return nil, errors.New(`this type is written as \# LENGTH HEX (RFC 3597)`)
+	case !known:
+		return "", errors.New(`this type is written as \# LENGTH HEX (RFC 3597)`)
 	}
+	e := &encoder{words: words, fullName: fullName}
 	for _, f := range layout {
 		f(e)
 	}
@@ -49,8 +59,28 @@ func encode(rrtype uint16, words []word, fullName func(string) (string, error)) 
 	if len(e.out) > math.MaxUint16 {
 		e.fail("the data takes %d bytes, and a record holds %d", len(e.out), math.MaxUint16)
 	}
-	return e.out, e.err
+	if e.err != nil {
+		return "", e.err
+	}
+	// The DNS server makes the same check, so a record that it would answer with FORMERR is never sent.
+	err := rdata.Check(recordType, e.out)
+	if rule, ok := rules[recordType]; ok && err != nil {
+		return "", fmt.Errorf("%w: %s", err, rule)
+	}
+	return string(e.out), err
 }
+
+// rules say what rdata.Check wants of the types whose fields can each be right while the whole is wrong.
+var rules = map[uint16]string{
+	dns.TypeCAA:   "the tag is letters and digits, such as issue",
+	dns.TypeHTTPS: serviceRule,
+	dns.TypeKEY:   "it needs a key, unless its flags say that there is none",
+	dns.TypeNAPTR: `the fifth field is empty, or a POSIX substitution such as "!^(.*)$!sip:\\1@example.org!"`,
+	dns.TypeSVCB:  serviceRule,
+}
+
+const serviceRule = "mandatory lists only other parameters that are present, no-default-alpn needs alpn, " +
+	"and dohpath is a path with {?dns} in it"
 
 // isGeneric looks for a length after the mark, since the mark alone is also the text "#".
 func isGeneric(words []word) bool {

@@ -13,30 +13,37 @@ import (
 
 	"github.com/miekg/dns"
 
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
 	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
 
 // ErrMalformed means that data does not have the form of its type.
 var ErrMalformed = errors.New("the data does not have the form of its type")
 
-// Read returns the checked, uncompressed data of r, a record of the message raw.
-func Read(raw []byte, r wire.Record) (string, error) {
-	fields, hasLayout := layouts[r.Type]
-	check, hasCheck := checks[r.Type]
-	data := raw[r.Data:r.End]
+// Read returns the checked, uncompressed data that runs from start to the end of message. The names in it may point to
+// earlier parts of message.
+func Read(rrtype uint16, message []byte, start int) (string, error) {
+	fields, hasLayout := layouts[rrtype]
+	check, hasCheck := checks[rrtype]
+	_, libraryKnows := dns.TypeToRR[rrtype]
+	data, ok := message[start:], true
 	if hasLayout {
-		var err error
-		if data, err = fields.expand(raw[:r.End], r.Data); err != nil {
-			return "", ErrMalformed
-		}
-	} else if _, known := dns.TypeToRR[r.Type]; known && !hasCheck && !survivesLibrary(r.Type, data) {
-		return "", ErrMalformed
+		data, ok = fields.expand(message, start)
+	} else if libraryKnows && !hasCheck {
+		ok = survivesLibrary(rrtype, data)
 	}
-	if hasCheck && !check(data) {
+	if !ok || hasCheck && !check(data) {
 		return "", ErrMalformed
 	}
 	return string(data), nil
+}
+
+// Check is Read for data that is not in a message, and so can have no compressed name.
+func Check(rrtype uint16, data []byte) error {
+	checked, err := Read(rrtype, data, 0)
+	if err == nil && checked != string(data) {
+		return ErrMalformed
+	}
+	return err
 }
 
 // survivesLibrary checks a type that has no rules here. The library reads short data as zero values, so it is the way

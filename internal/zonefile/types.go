@@ -1,76 +1,32 @@
 package zonefile
 
 import (
-	"fmt"
-	"math"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/miekg/dns"
+
+	"github.com/tenantzone/tenantzone/api/rrtype"
 )
-
-// Types that BIND knows, and the library has no name for.
-const (
-	typeWKS    = 11
-	typeNSAP   = 22
-	typeA6     = 38
-	typeSINK   = 40
-	typeDSYNC  = 66
-	typeHHIT   = 67
-	typeBRID   = 68
-	typeDOA    = 259
-	typeWALLET = 262
-)
-
-var moreTypes = map[string]uint16{
-	"WKS": typeWKS, "NSAP": typeNSAP, "A6": typeA6, "SINK": typeSINK, "DSYNC": typeDSYNC, "HHIT": typeHHIT, "BRID": typeBRID,
-	"DOA": typeDOA, "WALLET": typeWALLET,
-}
-
-// ParseType reads a type's name, or its number as in TYPE66, in any letter case.
-func ParseType(text string) (rrtype uint16, ok bool) {
-	upper := strings.ToUpper(text)
-	if number, generic := strings.CutPrefix(upper, "TYPE"); generic {
-		n, err := strconv.ParseUint(number, 10, 16)
-		return uint16(n), err == nil
-	}
-	if rrtype, ok = moreTypes[upper]; !ok {
-		rrtype, ok = dns.StringToType[upper]
-	}
-	return rrtype, ok
-}
-
-// typeName is the type as a file has it. The library calls the last type "Reserved", which nothing reads.
-func typeName(rrtype uint16) string {
-	if rrtype == math.MaxUint16 {
-		return fmt.Sprint("TYPE", rrtype)
-	}
-	return dns.Type(rrtype).String()
-}
-
-// Storable is false for the types that only questions and messages have (RFC 6895 §3.1).
-func Storable(rrtype uint16) bool {
-	return rrtype != 0 && rrtype != dns.TypeOPT && (rrtype < 128 || rrtype > 255)
-}
 
 // Signing reports the types that signing a zone makes.
-func Signing(rrtype uint16) bool {
+func Signing(recordType uint16) bool {
 	return slices.Contains([]uint16{
 		dns.TypeRRSIG, dns.TypeNSEC, dns.TypeNSEC3, dns.TypeNSEC3PARAM, dns.TypeDNSKEY, dns.TypeCDS, dns.TypeCDNSKEY,
 		dns.TypeSIG, dns.TypeNXT, 65534, // the last is where BIND notes how far it has signed
-	}, rrtype)
+	}, recordType)
 }
 
 // ServersOwn reports the records that a server keeps for itself: the SOA, the apex NS set and those of signing.
-func ServersOwn(zone, name string, rrtype uint16) bool {
-	return rrtype == dns.TypeSOA || rrtype == dns.TypeNS && strings.EqualFold(name, zone) || Signing(rrtype)
+func ServersOwn(zone, name string, recordType uint16) bool {
+	return recordType == dns.TypeSOA || recordType == dns.TypeNS && strings.EqualFold(name, zone) || Signing(recordType)
 }
 
 // layouts has the fields of each type's text form. A type that is not here has only the generic form (RFC 3597 §5).
 //
-// The library's parsers of whole records are not used. They refuse spellings that BIND takes, such as a NAPTR with no
-// quotes, and change others in silence, such as an HINFO of three words. Nor do they tell which names were relative.
+// The DNS library's parsers of whole records are not used. They refuse spellings that BIND takes, such as a NAPTR with no
+// quotes, and silently change others, such as an HINFO of three words. They also do not say which names were relative.
+// The library does parse the fields that it gets right: a LOC's numbers, a type bitmap and the parameters of SVCB.
 var layouts = map[uint16][]field{
 	dns.TypeA:          {ipv4},
 	dns.TypeAAAA:       {ipv6},
@@ -132,18 +88,21 @@ var layouts = map[uint16][]field{
 	dns.TypeTALINK:     {domain, domain},
 	dns.TypeTLSA:       {u8, u8, u8, hexRest},
 	dns.TypeTXT:        {texts},
+	dns.TypeUID:        {u32},
+	dns.TypeGID:        {u32},
+	dns.TypeUINFO:      {oneText},
 	dns.TypeURI:        {u16, u16, bareText},
 	dns.TypeX25:        {oneText},
 	dns.TypeZONEMD:     {u32, u8, u8, digest(map[byte]int{1: 48, 2: 64})},
-	typeA6:             {a6Address},
-	typeBRID:           {base64Rest},
-	typeDOA:            {u32, u32, u8, oneText, objectData},
-	typeDSYNC:          {recordType, named(1, map[string]uint16{"NOTIFY": 1}), u16, domain},
-	typeHHIT:           {base64Rest},
-	typeNSAP:           {nsapAddress},
-	typeSINK:           {u8, u8, u8, optional(base64Rest)},
-	typeWALLET:         {texts},
-	typeWKS:            {ipv4, services},
+	rrtype.A6:          {a6Address},
+	rrtype.BRID:        {base64Rest},
+	rrtype.DOA:         {u32, u32, u8, oneText, objectData},
+	rrtype.DSYNC:       {typeField, named(1, map[string]uint16{"NOTIFY": 1}), u16, domain},
+	rrtype.HHIT:        {base64Rest},
+	rrtype.NSAP:        {nsapAddress},
+	rrtype.SINK:        {u8, u8, u8, optional(base64Rest)},
+	rrtype.WALLET:      {texts},
+	rrtype.WKS:         {ipv4, services},
 }
 
 var (

@@ -8,21 +8,33 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnstest"
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/rdata"
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
+	"github.com/tenantzone/tenantzone/internal/rdata"
 )
 
-func read(rrtype uint16, data []byte) (string, error) {
-	return rdata.Read(append(make([]byte, wire.HeaderLen), data...),
-		wire.Record{Type: rrtype, Data: wire.HeaderLen, End: wire.HeaderLen + len(data)})
-}
+func read(rrtype uint16, data []byte) (string, error) { return rdata.Read(rrtype, data, 0) }
 
 func fromText(t testing.TB, text string) (uint16, string) {
-	m := dnstest.Parse(t, dnstest.Pack(t, dnstest.Update(t, dnstest.Origin, "add x "+text)))
-	data, err := rdata.Read(m.Raw, m.Authority[0])
+	rr, err := dns.NewRR(". " + text)
+	require.NoError(t, err)
+	const header = 11 // with the root as the owner
+	message := make([]byte, dns.Len(rr)+1)
+	end, err := dns.PackRR(rr, message, 0, nil, false)
+	require.NoError(t, err)
+	data, err := rdata.Read(rr.Header().Rrtype, message[:end], header)
 	require.NoError(t, err, text)
-	return m.Authority[0].Type, data
+	return rr.Header().Rrtype, data
+}
+
+func TestANameMayPointIntoAMessageButNotIntoBareData(t *testing.T) {
+	message := append(make([]byte, 12), "\x01a\x00\x00\x01\xc0\x0c"...)
+	data, err := rdata.Read(dns.TypeMX, message, 15)
+	require.NoError(t, err)
+	assert.Equal(t, "\x00\x01\x01a\x00", data)
+
+	twoNames := []byte("\x0bfirst-label\x01a\x00\xc0\x0c")
+	_, err = rdata.Read(dns.TypeRP, twoNames, 0)
+	require.NoError(t, err)
+	assert.ErrorIs(t, rdata.Check(dns.TypeRP, twoNames), rdata.ErrMalformed)
 }
 
 var samples = []string{

@@ -1,17 +1,24 @@
 package zonefile
 
 import (
+	"encoding/binary"
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/miekg/dns"
+
+	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
 
 // NoTTL is the TTL of a record that its file gives none.
 const NoTTL = math.MaxUint32
 
-func parseTTL(text string) (uint32, error) {
+func (p *parser) parseTTL(text string) (uint32, error) {
+	if p.backup && periodWithUnits.MatchString(strings.ToLower(text)+"s") {
+		text += "s"
+	}
 	ttl, err := parsePeriod(text)
 	if err == nil && ttl > math.MaxInt32 {
 		return 0, fmt.Errorf("the TTL is over %d seconds", math.MaxInt32)
@@ -24,8 +31,8 @@ func parseTTL(text string) (uint32, error) {
 // A record with none takes that of $TTL, or else that of the record above it. An SOA with neither takes its own last
 // field, which then stands for $TTL.
 //
-// A set has one TTL. Within a run of lines that have one owner the first holds, and a later run overrules an earlier one.
-// The lines of a name server that a run has named, its glue, do not end that run.
+// A set has one TTL. A run is a series of lines with the same owner. Within a run the set's first TTL counts, and a later
+// run overrules an earlier one. Glue, the records of a name server that the run has named, does not end the run.
 type ttls struct {
 	fallback uint32
 	// fixed says that fallback comes from $TTL or the SOA, and so does not follow the records.
@@ -59,23 +66,25 @@ func (t *ttls) enter(owner string) *run {
 	return &t.current
 }
 
-// take returns the TTL that a record asks for, and the one that its set has from here on. stated may be NoTTL.
-func (t *ttls) take(owner string, rr dns.RR, stated uint32) (asked, given uint32) {
-	if soa, ok := rr.(*dns.SOA); ok && stated == NoTTL && t.fallback == NoTTL {
-		t.setDefault(min(soa.Minttl, math.MaxInt32))
+// assign returns the TTL that a record asks for, and the one that its set has from here on. stated may be NoTTL.
+func (t *ttls) assign(owner string, e Entry, stated uint32) (asked, given uint32) {
+	if e.Type == dns.TypeSOA && stated == NoTTL && t.fallback == NoTTL {
+		minimum := binary.BigEndian.Uint32([]byte(e.Data[len(e.Data)-4:]))
+		t.setDefault(min(minimum, math.MaxInt32))
 	}
 	asked = stated
 	if stated == NoTTL {
 		asked = t.fallback
 	}
-	r, rrtype := t.enter(owner), rr.Header().Rrtype
-	if ns, ok := rr.(*dns.NS); ok {
-		r.nameServers = append(r.nameServers, dns.CanonicalName(ns.Ns))
+	r := t.enter(owner)
+	if e.Type == dns.TypeNS {
+		r.nameServers = append(r.nameServers, dnsname.FromWire(e.Data).String())
 	}
-	given, seen := r.first[rrtype]
-	// Signatures are a set for each type that they cover, so their TTLs may differ.
-	if !seen || given == NoTTL || rrtype == dns.TypeRRSIG {
-		given, r.first[rrtype] = asked, asked
+	given, seen := r.first[e.Type]
+	// The signatures of each covered type are a set of their own, so their TTLs may differ.
+	if !seen || given == NoTTL || e.Type == dns.TypeRRSIG {
+		given = asked
+		r.first[e.Type] = asked
 	}
 	if !t.fixed {
 		t.fallback = given

@@ -3,7 +3,6 @@ package rdata
 import (
 	"github.com/miekg/dns"
 
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
 	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
 
@@ -33,25 +32,25 @@ var layouts = map[uint16]layout{
 	dns.TypeTLSA: {4, rest}, dns.TypeSMIMEA: {4, rest}, dns.TypeCERT: {6, rest},
 }
 
-// expand reads the data from raw[off] to the end of raw.
-func (l layout) expand(raw []byte, off int) (data []byte, err error) {
+// expand reads the data from off to the end of message. ok is false unless the fields take up exactly that much.
+func (l layout) expand(message []byte, off int) (data []byte, ok bool) {
 	for _, f := range l {
 		if f == name {
-			if data, off, err = wire.AppendName(data, raw, off); err != nil {
-				return nil, err
+			var err error
+			data, off, err = dnsname.Decompress(data, message, off)
+			if err != nil {
+				return nil, false
 			}
 			continue
 		}
-		end := off + size(f, raw[off:])
-		if end > len(raw) {
-			return nil, wire.ErrShort
+		end := off + size(f, message[off:])
+		if end > len(message) {
+			return nil, false
 		}
-		data, off = append(data, raw[off:end]...), end
+		data = append(data, message[off:end]...)
+		off = end
 	}
-	if off != len(raw) {
-		return nil, wire.ErrTrailing
-	}
-	return data, nil
+	return data, off == len(message)
 }
 
 // size is the length of the field at the start of data, other than a name. It exceeds len(data) if data is too short.

@@ -16,36 +16,41 @@ func Record(name string, rrtype uint16, ttl uint32, data string) (dns.RR, error)
 	if strings.ContainsAny(data, "\r\n") {
 		return nil, errors.New("a value is one line")
 	}
-	e, err := newScanner(data).next()
-	if err != nil {
-		return nil, errors.New(strings.TrimPrefix(err.Error(), "line 1: "))
-	}
-	if len(e.comments) > 0 {
-		return nil, errors.New("a semicolon in a value must be inside quotes")
-	}
-	h := dns.RR_Header{Name: dns.CanonicalName(name), Rrtype: rrtype, Class: dns.ClassINET, Ttl: ttl}
-	return parseData(h, e.words, func(text string) (string, error) { return absolute(text, "") })
-}
-
-func parseData(h dns.RR_Header, words []word, fullName func(string) (string, error)) (dns.RR, error) {
-	if !Storable(h.Rrtype) {
-		return nil, errors.New("this is not a type of record that a zone holds")
-	}
-	if len(words) == 0 && h.Rrtype != dns.TypeAPL {
-		return nil, errors.New("the record has no data")
-	}
-	data, err := encode(h.Rrtype, words, fullName)
+	encoded, err := parseValue(rrtype, data)
 	if err != nil {
 		return nil, err
 	}
-	h.Rdlength = uint16(len(data))
-	rr := Unpack(h, data, 0)
-	if isGeneric(words) && slices.Contains(alwaysTyped, h.Rrtype) {
-		if _, opaque := rr.(*dns.RFC3597); opaque || len(data) == 0 || !hasData(rr, data) {
-			return nil, errors.New("the bytes do not have the form of this type")
+	return newRR(dns.CanonicalName(name), rrtype, ttl, encoded), nil
+}
+
+// checkDoubledQuotes refuses a text that was pasted with its typographic quotes, and then put in straight ones.
+func checkDoubledQuotes(text string) error {
+	if strings.HasPrefix(text, "“") && strings.HasSuffix(text, "”") {
+		return errors.New(`the text has typographic quotes inside its straight ones: remove them, or write the first as \226\128\156`)
+	}
+	return nil
+}
+
+// parseValue returns the wire form of one record's data.
+func parseValue(rrtype uint16, text string) (string, error) {
+	st, err := newScanner(text).next()
+	if err != nil {
+		return "", errors.New(strings.TrimPrefix(err.Error(), "line 1: "))
+	}
+	if len(st.comments) > 0 {
+		return "", errors.New("a semicolon in a value must be inside quotes")
+	}
+	for _, w := range st.words {
+		if err := checkDoubledQuotes(w.text); err != nil {
+			return "", err
 		}
 	}
-	return rr, nil
+	return encode(rrtype, st.words, func(name string) (string, error) { return absolute(name, "") })
+}
+
+func newRR(name string, rrtype uint16, ttl uint32, data string) dns.RR {
+	h := dns.RR_Header{Name: name, Rrtype: rrtype, Class: dns.ClassINET, Ttl: ttl, Rdlength: uint16(len(data))}
+	return Unpack(h, []byte(data), 0)
 }
 
 // alwaysTyped are the types whose structs hold any valid data. They include all whose names a message may compress
@@ -70,7 +75,7 @@ func Unpack(h dns.RR_Header, message []byte, start int) dns.RR {
 
 // Normal returns rr as it would come back from a server, so that two spellings of one record compare equal.
 func Normal(rr dns.RR) (dns.RR, error) {
-	h := *rr.Header()
+	h := rr.Header()
 	name, err := absolute(h.Name, "")
 	if err != nil {
 		return nil, err
@@ -79,8 +84,7 @@ func Normal(rr dns.RR) (dns.RR, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the data is too long, or not valid: %w", err)
 	}
-	h.Name, h.Class, h.Rdlength = dns.CanonicalName(name), dns.ClassINET, uint16(len(data))
-	return Unpack(h, data, 0), nil
+	return newRR(dns.CanonicalName(name), h.Rrtype, h.Ttl, string(data)), nil
 }
 
 // dataOf returns a record's data, with no name compressed.

@@ -7,6 +7,8 @@ import (
 	"github.com/miekg/dns"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/tenantzone/tenantzone/api/rrtype"
 )
 
 const zone = "example.org."
@@ -50,6 +52,10 @@ func TestAMistakeNamesItsLineAndCause(t *testing.T) {
 		"$ORIGIN example.org":                       "could be example.org. or",
 		"www CNAME pages.dev":                       "could be pages.dev. or",
 		"www HTTPS 1 cdn.example.com":               "could be cdn.example.com. or",
+		`www CAA 0 is-sue "a"`:                      "letters and digits",
+		`www HTTPS 1 . mandatory=port`:              "mandatory lists only",
+		`www NAPTR 1 1 u sip "!(a!b!" .`:            "POSIX substitution",
+		`www RP \# 2 00c0`:                          "form of its type",
 		`www TYPE250 \# 0`:                          "not a type of record",
 	} {
 		_, err := Read("ok A 192.0.2.1\n; remark\n"+line, zone, DotlessIsError)
@@ -148,8 +154,8 @@ func FuzzWhatIsReadIsWrittenAndReadBackTheSame(f *testing.F) {
 	} {
 		f.Add(seed)
 	}
-	for rrtype := range layouts {
-		f.Add("a 1 " + typeName(rrtype) + " 1 1 1 AAAA")
+	for recordType := range layouts {
+		f.Add("a 1 " + rrtype.Type(recordType).String() + " 1 1 1 AAAA")
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		Zone(text)

@@ -10,15 +10,15 @@ import (
 	"github.com/tenantzone/tenantzone/internal/textfile"
 )
 
-// scanner cuts a file into entries where BIND does. The DNS library's own joins the words of two lines in parentheses,
+// scanner cuts a file into statements where BIND does. The DNS library's own joins the words of two lines in parentheses,
 // and lets a quote run on over the records below it.
 type scanner struct {
 	rest string
 	line int // the line that rest begins on
 }
 
-// entry is one line, or several in parentheses.
-type entry struct {
+// statement is one line, or several in parentheses.
+type statement struct {
 	line     int
 	indented bool
 	words    []word
@@ -28,7 +28,7 @@ type entry struct {
 type word struct {
 	text   string // with its escapes, and without its quotes
 	quoted bool
-	// attached says that no space parts it from the word before, as with the value in alpn="h2".
+	// attached says that no space separates it from the word before, as with the value in alpn="h2".
 	attached bool
 }
 
@@ -36,9 +36,9 @@ func newScanner(text string) *scanner { return &scanner{rest: text, line: 1} }
 
 func atLine(line int, err error) error { return fmt.Errorf("line %d: %w", line, err) }
 
-// next returns the next entry, which has no words if its line is blank or a comment. An error begins with the line.
-func (s *scanner) next() (entry, error) {
-	e := entry{line: s.line, indented: strings.HasPrefix(s.rest, " ") || strings.HasPrefix(s.rest, "\t")}
+// next returns the next statement, which has no words if its line is blank or a comment. An error begins with the line.
+func (s *scanner) next() (statement, error) {
+	st := statement{line: s.line, indented: strings.HasPrefix(s.rest, " ") || strings.HasPrefix(s.rest, "\t")}
 	depth, afterWord := 0, false
 	for s.rest != "" {
 		size, isWord := 1, false
@@ -48,34 +48,34 @@ func (s *scanner) next() (entry, error) {
 			s.line++
 			if depth == 0 {
 				s.rest = s.rest[1:]
-				return e, nil
+				return st, nil
 			}
 		case '(':
 			depth++
 		case ')':
 			if depth == 0 {
-				return e, atLine(s.line, errors.New("there is a ) with no (: remove it, or put the text in quotes"))
+				return st, atLine(s.line, errors.New("there is a ) with no (: remove it, or put the text in quotes"))
 			}
 			depth--
 		case ';':
 			comment, _, _ := strings.Cut(s.rest, "\n")
-			e.comments = append(e.comments, strings.Trim(comment, "; \t"))
+			st.comments = append(st.comments, strings.TrimSpace(comment[1:]))
 			size = len(comment)
 		default:
 			w, err := s.word()
 			if err != nil {
-				return e, err
+				return st, err
 			}
 			w.attached = afterWord
-			e.words = append(e.words, w)
+			st.words = append(st.words, w)
 			size, isWord = 0, true
 		}
 		s.rest, afterWord = s.rest[size:], isWord
 	}
 	if depth > 0 {
-		return e, atLine(e.line, errors.New("a parenthesis is not closed: add the ), or see whether the file is cut off"))
+		return st, atLine(st.line, errors.New("a parenthesis is not closed: add the ), or see whether the file is cut off"))
 	}
-	return e, nil
+	return st, nil
 }
 
 // word takes the word that the text begins with. A quote ends a word, and begins one, also with no space beside it.
@@ -119,12 +119,7 @@ func (s *scanner) checkCharacters(text string, inQuotes bool) error {
 		ascii = ascii && c < utf8.RuneSelf
 	}
 	switch {
-	case ascii:
-		return nil
-	case inQuotes && strings.HasPrefix(text, "“") && strings.HasSuffix(text, "”"):
-		return atLine(s.line, errors.New(`the text has typographic quotes inside its straight ones: remove them, `+
-			`or write the first as \226\128\156`))
-	case inQuotes:
+	case ascii, inQuotes:
 		return nil
 	case !utf8.ValidString(text):
 		return atLine(s.line, errors.New("the line is not UTF-8: type its quotes and spaces again, and save the file as UTF-8"))

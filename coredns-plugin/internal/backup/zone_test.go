@@ -1,4 +1,4 @@
-package zonefile_test
+package backup_test
 
 import (
 	"maps"
@@ -10,13 +10,13 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/backup"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnstest"
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/rdata"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/update"
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zonefile"
 	"github.com/tenantzone/tenantzone/internal/dnsname"
+	"github.com/tenantzone/tenantzone/internal/rdata"
+	"github.com/tenantzone/tenantzone/internal/textfile"
 )
 
 var apex = dnstest.Name("@")
@@ -27,9 +27,9 @@ const (
 )
 
 func requireRoundTrip(t *testing.T, z *zone.Zone) {
-	text := string(zonefile.Write(z))
+	text := string(backup.WriteZone(z))
 	require.NotRegexp(t, `[^\t\n -~]`, text)
-	back, err := zonefile.Read(text, apex)
+	back, err := backup.ReadZone(text, apex)
 	require.NoError(t, err, text)
 	require.Equal(t, maps.Collect(z.Nodes()), maps.Collect(back.Nodes()), text)
 	require.Equal(t, z.Head().Serial(), back.Head().Serial())
@@ -46,14 +46,13 @@ p.z.test.	5	IN	PTR	A. ; tenantzone: expires=2030-01-01T00:00:00Z derived
 \036x.z.test.	60	IN	TXT	"a;b\010"
 svc.z.test.	60	IN	TYPE65	\# 3 000100
 ; end of zone
-`, string(zonefile.Write(z)))
+`, string(backup.WriteZone(z)))
 	requireRoundTrip(t, z)
 }
 
 // roundTripRecord reports whether an update could have added the record.
 func roundTripRecord(t *testing.T, label string, rrtype uint16, data []byte) bool {
-	raw := append(make([]byte, wire.HeaderLen), data...)
-	checked, err := rdata.Read(raw, wire.Record{Type: rrtype, Data: wire.HeaderLen, End: len(raw)})
+	checked, err := rdata.Read(rrtype, data, 0)
 	if err != nil || label == "" || len(label) > 63 || len(checked) > update.MaxNameBytes-12 || rrtype == dns.TypeDS {
 		return false
 	}
@@ -107,14 +106,29 @@ raw A \# 4 C0 000202
 ; End of zone
 late 1 A 192.0.2.3`
 	for _, eol := range []string{"\n", "\r\n", "\r", "  \n"} {
-		z, err := zonefile.Read(strings.ReplaceAll(text, "\n", eol), apex)
+		z, err := backup.ReadZone(textfile.Decode([]byte(strings.ReplaceAll(text, "\n", eol))), apex)
 		require.NoError(t, err)
 		assert.ElementsMatch(t, []string{
 			"www 300 A 192.0.2.1", `www 3600 TXT "a ; (b" "plain" "\195\169"`, "mx.sub 3600 MX 10 mail.sub",
 			`svc.sub 3600 HTTPS 1 . alpn="h2"`, "raw.sub 3600 A 192.0.2.2", "late.sub 1 A 192.0.2.3",
 		}, dnstest.Dump(z))
 		assert.EqualValues(t, 2030010100, z.Head().Serial())
-		assert.Contains(t, string(zonefile.Write(z)), "192.0.2.1 ; tenantzone: expires=2030-01-01T00:00:00Z\n")
+		assert.Contains(t, string(backup.WriteZone(z)), "192.0.2.1 ; tenantzone: expires=2030-01-01T00:00:00Z\n")
+	}
+}
+
+func TestWhatAnImportWouldSkipOrRefuseIsRestoredAsWritten(t *testing.T) {
+	for lines, want := range map[string]string{
+		" $TTL 1h30\na TXT x":        `a 3630 TXT "x"`,
+		"```.z.test. 1m5 TXT x":      "``` 65 TXT \"x\"",
+		`a TXT "“x”"`:                `a 300 TXT "\226\128\156x\226\128\157"`,
+		"a CNAME web.example.net":    "a 300 CNAME web.example.net",
+		`a TYPE65534 \# 1 07`:        `a 300 TYPE65534 \# 1 07`,
+		"a TXT x ;; tenantzone: old": `a 300 TXT "x"`,
+	} {
+		z, err := backup.ReadZone(head+lines+end, apex)
+		require.NoError(t, err, lines)
+		assert.Equal(t, []string{want}, dnstest.Dump(z))
 	}
 }
 
@@ -125,11 +139,11 @@ func TestAFileMeansWhatItMeansToBIND(t *testing.T) {
 		head + "t HTTPS 1 . (\nalpn=h2\nport=8443\n)":                           {`t 300 HTTPS 1 . alpn="h2" port="8443"`},
 		head + "a IPSECKEY 1 0 2 . AAAA\nb TXT x":                               {"a 300 IPSECKEY 1 0 2 . AAAA", `b 300 TXT "x"`},
 	} {
-		z, err := zonefile.Read(text+end, apex)
+		z, err := backup.ReadZone(text+end, apex)
 		require.NoError(t, err, text)
 		assert.ElementsMatch(t, want, dnstest.Dump(z))
 	}
-	z, err := zonefile.Read(head+`a ISDN "1 2"`+end, apex)
+	z, err := backup.ReadZone(head+`a ISDN "1 2"`+end, apex)
 	require.NoError(t, err)
 	assert.Equal(t, "\x031 2", z.Set(dnstest.Name("a"), dns.TypeISDN).First())
 }
@@ -137,33 +151,33 @@ func TestAFileMeansWhatItMeansToBIND(t *testing.T) {
 var mistakes = map[string]string{
 	`a TXT "\300"`:                         "three digits",
 	`a\12 TXT x`:                           "three digits",
-	"a HINFO a b c":                        "form of its type",
-	`a HINFO "a b"`:                        "form of its type",
-	"a CAA 0 issue “x”":                    "straight quotes",
+	"a HINFO a b c":                        "one field too many",
+	`a HINFO "a b"`:                        "a text should follow",
+	"a CAA 0 issue “x”":                    "typographic quote",
 	"a.other.test. A 192.0.2.1":            "line 2: a.other.test. is outside the zone",
 	"a.z.test A 192.0.2.1":                 "name twice",
-	"a A 192.0.2":                          `line 2: a.z.test. A: bad A A: "192.0.2"`,
+	"a A 192.0.2":                          `line 2: a.z.test. A: "192.0.2" is not an IPv4 address`,
 	"a A":                                  "no data",
 	"a 60":                                 "no type",
-	"a CH TXT x":                           `"CH" is not a type`,
-	"a 4294967295 A 192.0.2.1":             "not a TTL",
+	"a CH TXT x":                           "only IN",
+	"a 4294967295 A 192.0.2.1":             "TTL is over",
 	`a A \# 3 010203`:                      "form of its type",
-	`a TYPE999 \# 2 01`:                    "number of bytes",
+	`a TYPE999 \# 2 01`:                    "announces 2 bytes",
 	`a CNAME \# 2 c000`:                    "form of its type",
 	"a TXT \"x\nb TXT y\"":                 "line 2: the line ends inside quotes",
 	"a TXT ( x":                            "not closed",
-	"a TXT x )":                            "pair up",
-	"a TXT “x”":                            "straight quotes",
+	"a TXT x )":                            ") with no (",
+	"a TXT “x”":                            "typographic quote",
 	"a TXT \"\xe9\"":                       "not UTF-8",
 	"a TXT \x1b":                           "control character",
 	`"a" TXT x`:                            "take the quotes off",
 	"# a TXT x":                            "semicolon",
-	"$INCLUDE other.zone":                  "only directives",
-	"$GENERATE 1-9 a$ A 192.0.2.$":         "only directives",
+	"$INCLUDE other.zone":                  "is not supported",
+	"$GENERATE 1-9 a$ A 192.0.2.$":         "is not supported",
 	"a CNAME b\na TXT x":                   "line 3: a.z.test. TXT: a CNAME stands alone",
 	"a CNAME b\na CNAME c":                 "only one",
 	"@ CNAME b":                            "cannot be an alias",
-	"a SOA a b 1 2 3 4 5":                  "has an SOA",
+	"a SOA a b 1 2 3 4 5":                  "the SOA is that of",
 	"a 1 TXT x\na 2 TXT y":                 "one TTL",
 	"a DS 1 8 9 AB":                        "no delegation",
 	"a DNSKEY 256 3 8 AAAA":                "not signed",
@@ -173,14 +187,14 @@ var mistakes = map[string]string{
 
 func TestAMistakeNamesItsCause(t *testing.T) {
 	for lines, cause := range mistakes {
-		_, err := zonefile.Read(head+lines+end, apex)
+		_, err := backup.ReadZone(head+lines+end, apex)
 		assert.ErrorContains(t, err, cause, lines)
 	}
 	for text, cause := range map[string]string{
 		head: "cut short", end: "no SOA", " 1 TXT x": "no name", "a TXT x": "no TTL",
 		head + strings.Repeat("a TXT x\n", 5000): "over 64000 bytes",
 	} {
-		_, err := zonefile.Read(text, apex)
+		_, err := backup.ReadZone(text, apex)
 		assert.ErrorContains(t, err, cause)
 	}
 }
@@ -191,7 +205,7 @@ func FuzzWhatIsReadIsWrittenAndReadAlike(f *testing.F) {
 	}
 	f.Add("$TTL 1h\np PTR ( a ) ; tenantzone: derived expires=2030-01-01T00:00:00Z\n HTTPS 1 . alpn=h2\n LOC 1 N 2 E 3m")
 	f.Fuzz(func(t *testing.T, lines string) {
-		if z, err := zonefile.Read(head+lines+end, apex); err == nil {
+		if z, err := backup.ReadZone(head+lines+end, apex); err == nil {
 			requireRoundTrip(t, z)
 		}
 	})
