@@ -127,7 +127,7 @@ func (v *Inventory) list(ctx context.Context, f *folder) (*index, error) {
 	if err != nil {
 		return nil, fmt.Errorf("listing %s in storage: %w", f.prefix, err)
 	}
-	var entries, short []*entry
+	var entries []*entry
 	barred := map[string]bool{}
 	for _, name := range names {
 		if key, isBar := strings.CutPrefix(name, barredMark); isBar {
@@ -135,26 +135,16 @@ func (v *Inventory) list(ctx context.Context, f *folder) (*index, error) {
 			continue
 		}
 		e, known := parseName(name)
-		switch {
-		case !known:
+		if !known {
 			return nil, unknownName(f.prefix + name)
-		case e.issuer == "":
-			short = append(short, e)
-		default:
-			entries = append(entries, e)
 		}
+		entries = append(entries, e)
 	}
-	err = v.read(ctx, f, short, func(i int, leaf *x509.Certificate, issuer string) (err error) {
-		short[i].issuer = issuer
-		short[i].key, err = keyID(leaf)
-		entries = append(entries, short[i])
-		return err
-	})
-	return newIndex(entries, barred), err
+	return newIndex(entries, barred), nil
 }
 
 // read calls visit with each entry's position and certificate, in order. It passes over one that was tidied meanwhile.
-func (v *Inventory) read(ctx context.Context, f *folder, entries []*entry, visit func(i int, leaf *x509.Certificate, issuer string) error) error {
+func (v *Inventory) read(ctx context.Context, f *folder, entries []*entry, visit func(i int, leaf *x509.Certificate)) error {
 	names := make([]string, len(entries))
 	for i, e := range entries {
 		names[i] = e.name
@@ -171,9 +161,7 @@ func (v *Inventory) read(ctx context.Context, f *folder, entries []*entry, visit
 		if err != nil {
 			return fmt.Errorf("%s in storage is damaged: restore the mount from a snapshot: %w", f.prefix+names[i], err)
 		}
-		if err := visit(i, leaf, r.Issuer); err != nil {
-			return err
-		}
+		visit(i, leaf)
 	}
 	return nil
 }

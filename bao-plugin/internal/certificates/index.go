@@ -19,7 +19,7 @@ type entry struct {
 	notAfter int64
 	// names and request are the parts of the request's fingerprint.
 	names, request string
-	// issuer and key are IDs. The names that the first release wrote lack them.
+	// issuer and key are IDs.
 	issuer, key string
 	// workload is a hash of the entity that asked under a role, or empty.
 	workload string
@@ -30,15 +30,22 @@ func (e *entry) format() string {
 	return strings.TrimSuffix(name, ".")
 }
 
+// parseName undoes format.
 func parseName(name string) (*entry, bool) {
 	parts := strings.Split(name, ".")
-	if !slices.Contains([]int{5, 7, 8}, len(parts)) {
+	if len(parts) != 7 && len(parts) != 8 {
 		return nil, false
 	}
-	parts = append(parts, "", "", "")
 	issuedAt, issuedErr := strconv.ParseInt(parts[1], 10, 64)
 	notAfter, notAfterErr := strconv.ParseInt(parts[2], 10, 64)
-	return &entry{name, revocation.Serial(parts[0]), issuedAt, notAfter, parts[3], parts[4], parts[5], parts[6], parts[7]}, issuedErr == nil && notAfterErr == nil
+	e := &entry{
+		name: name, serial: revocation.Serial(parts[0]), issuedAt: issuedAt, notAfter: notAfter,
+		names: parts[3], request: parts[4], issuer: parts[5], key: parts[6],
+	}
+	if len(parts) == 8 {
+		e.workload = parts[7]
+	}
+	return e, issuedErr == nil && notAfterErr == nil
 }
 
 // expired counts the last second as valid, as RFC 5280 section 4.1.2.5 does.

@@ -164,11 +164,10 @@ func (s *standing) valid(match func(*entry) bool) []*entry {
 // where returns the entries whose certificates match.
 func (v *Inventory) where(ctx context.Context, f *folder, entries []*entry, match func(*x509.Certificate) bool) ([]*entry, error) {
 	var matched []*entry
-	err := v.read(ctx, f, entries, func(i int, leaf *x509.Certificate, _ string) error {
+	err := v.read(ctx, f, entries, func(i int, leaf *x509.Certificate) {
 		if match(leaf) {
 			matched = append(matched, entries[i])
 		}
-		return nil
 	})
 	return matched, err
 }

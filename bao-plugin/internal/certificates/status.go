@@ -131,10 +131,9 @@ func (v *Inventory) statuses(ctx context.Context, f *folder, pick func(*standing
 	if err != nil {
 		return nil, err
 	}
-	err = v.read(ctx, f, entries, func(i int, leaf *x509.Certificate, _ string) error {
+	err = v.read(ctx, f, entries, func(i int, leaf *x509.Certificate) {
 		known[i].Leaf = leaf
 		found = append(found, known[i])
-		return nil
 	})
 	return found, err
 }

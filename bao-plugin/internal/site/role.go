@@ -17,8 +17,8 @@ import (
 type Role struct {
 	TenantID TenantID `json:"tenant_id"`
 	Name     string   `json:"name"`
-	// ID tells the role from an earlier one of the same name. A role that was stored without one keeps none.
-	ID        string   `json:"id,omitempty"`
+	// ID tells the role from an earlier one of the same name.
+	ID        string   `json:"id"`
 	EntityIDs []string `json:"entity_ids,omitempty"`
 	GroupIDs  []string `json:"group_ids,omitempty"`
 	// Names is never empty. Types allows all when it is.
