@@ -4,7 +4,6 @@ import (
 	"context"
 	"math"
 	"os"
-	"runtime"
 	"sync"
 
 	"github.com/hashicorp/go-hclog"
@@ -21,23 +20,23 @@ const (
 	workers = 32
 	// A fixed window ends the pings with which gRPC would size it.
 	window = 4 << 20
-	// A small site's heap would be collected every few dozen requests. The ballast is never touched, and so is not
-	// resident, but it lets that much more garbage gather first.
-	ballast = 16 << 20
 )
 
-// Serve answers the host until that ends the process. It is the SDK's plugin.ServeMultiplex, but for the way that a
-// request reaches its mount: the SDK first asks the host whether storage has transactions, twice for each write. That
-// costs more than a P-256 signature, and the engine uses none.
+// Serve answers the host until that ends the process.
+//
+// It is the SDK's plugin.ServeMultiplex, except for the way in which a request reaches its mount. The SDK first asks the
+// host whether storage has transactions, twice for each write. Those calls cost more than a P-256 signature, and the
+// engine uses no transactions, so an interceptor hands requests straight to the mount. That is worth about a tenth of
+// the signing rate. When you upgrade the SDK, compare this file with its plugin/serve.go and plugin/grpc_backend_server.go.
 func Serve(version string, tls plugin.TLSProviderFunc) error {
 	if err := pluginutil.OptionallyEnableMlock(); err != nil {
 		return err
 	}
-	defer runtime.KeepAlive(make([]byte, ballast))
 	logger := hclog.New(&hclog.LoggerOptions{Level: hclog.Trace, Output: os.Stderr, JSONFormat: true})
-	all := &mounts{version: version}
+	all := &mounts{version: version, byID: map[string]mounted{}}
 	protocol := func(multiplexed bool) goplugin.PluginSet {
-		return goplugin.PluginSet{plugin.BackendPluginName: &plugin.GRPCBackendPlugin{Factory: all.add, MultiplexingSupport: multiplexed, Logger: logger}}
+		engine := &plugin.GRPCBackendPlugin{Factory: all.add, MultiplexingSupport: multiplexed, Logger: logger}
+		return goplugin.PluginSet{plugin.BackendPluginName: engine}
 	}
 	goplugin.Serve(&goplugin.ServeConfig{
 		HandshakeConfig:  plugin.HandshakeConfig,
@@ -70,15 +69,16 @@ type mounted struct {
 // add is a logical.Factory. A mount without an ID is left to the SDK.
 func (m *mounts) add(ctx context.Context, conf *logical.BackendConfig) (logical.Backend, error) {
 	b, err := Factory(m.version)(ctx, conf)
-	if id, idErr := pluginutil.GetMultiplexIDFromContext(ctx); err == nil && idErr == nil && !pluginutil.InMetadataMode() {
+	if err != nil {
+		return nil, err
+	}
+	id, _ := pluginutil.GetMultiplexIDFromContext(ctx) // It is empty if the host does not multiplex.
+	if id != "" && !pluginutil.InMetadataMode() {
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		if m.byID == nil {
-			m.byID = map[string]mounted{}
-		}
 		m.byID[id] = mounted{b, conf.StorageView}
 	}
-	return b, err
+	return b, nil
 }
 
 // intercept answers requests and existence checks, and passes every other call to the SDK.

@@ -14,7 +14,7 @@ import (
 )
 
 func TestACallReachesItsOwnMountUntilThatIsCleanedUp(t *testing.T) {
-	all := &mounts{version: "v0.0.0"}
+	all := &mounts{version: "v0.0.0", byID: map[string]mounted{}}
 	to := func(id string) context.Context {
 		return metadata.NewIncomingContext(t.Context(), metadata.Pairs(pluginutil.MultiplexingCtxKey, id))
 	}
