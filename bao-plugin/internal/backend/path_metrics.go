@@ -1,12 +1,15 @@
 package backend
 
 import (
+	"bytes"
 	"context"
-	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/openbao/openbao/sdk/v2/logical"
+	dto "github.com/prometheus/client_model/go"
+	"github.com/prometheus/common/expfmt"
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/certificates"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/revocation"
@@ -24,24 +27,18 @@ func (b *backend) metricsRoutes() []route {
 	}}
 }
 
-// gauge is one metric in Prometheus's text format.
-type gauge struct {
-	name string
-	text []byte
+// gauge is a family of gauges. It is built by hand, and not in a prometheus.Registry, which would sort the labels.
+type gauge struct{ *dto.MetricFamily }
+
+func newGauge(name, help string) gauge {
+	return gauge{&dto.MetricFamily{Name: new("tenant_pki_" + name), Help: &help, Type: dto.MetricType_GAUGE.Enum()}}
 }
 
-func newGauge(name, help string) *gauge {
-	name = "tenant_pki_" + name
-	return &gauge{name, fmt.Appendf(nil, "# HELP %s %s\n# TYPE %[1]s gauge\n", name, help)}
+func (g gauge) add(value int64, labels ...*dto.LabelPair) {
+	g.Metric = append(g.Metric, &dto.Metric{Label: labels, Gauge: &dto.Gauge{Value: new(float64(value))}})
 }
 
-// add takes labels from a format. Their values are DNS labels and hex, for which %q quotes as Prometheus does.
-func (g *gauge) add(value int64, labels string, args ...any) {
-	if labels != "" {
-		labels = "{" + fmt.Sprintf(labels, args...) + "}"
-	}
-	g.text = fmt.Appendf(g.text, "%s%s %d\n", g.name, labels, value)
-}
+func label(name, value string) *dto.LabelPair { return &dto.LabelPair{Name: &name, Value: &value} }
 
 func (b *backend) readMetrics(ctx context.Context, _ *call) (*logical.Response, error) {
 	summaries, err := b.inventory.Summaries(ctx)
@@ -60,28 +57,33 @@ func (b *backend) readMetrics(ctx context.Context, _ *call) (*logical.Response, 
 	if err != nil {
 		return nil, err
 	}
-	var text []byte
-	for _, g := range slices.Concat(tenants, issuers, []*gauge{restored}) {
-		text = append(text, g.text...)
+	var text bytes.Buffer
+	for _, g := range slices.Concat(tenants, issuers, []gauge{restored}) {
+		if len(g.Metric) == 0 {
+			continue // The encoder refuses an empty family.
+		}
+		if _, err := expfmt.MetricFamilyToText(&text, g.MetricFamily); err != nil {
+			return nil, err
+		}
 	}
-	return rawResponse("text/plain; version=0.0.4; charset=utf-8", text), nil
+	return rawResponse(string(expfmt.NewFormat(expfmt.TypeTextPlain)), text.Bytes()), nil
 }
 
-func (b *backend) restoredGauge(ctx context.Context) (*gauge, error) {
+func (b *backend) restoredGauge(ctx context.Context) (gauge, error) {
 	notice, err := b.servers.LastRestore(ctx)
 	if err != nil {
-		return nil, err
+		return gauge{}, err
 	}
 	var open int64
 	if notice.IsOpen() {
 		open = 1
 	}
 	restored := newGauge("restored", "1 from when the engine notices that it was restored until the notice is dismissed.")
-	restored.add(open, "")
+	restored.add(open)
 	return restored, nil
 }
 
-func (b *backend) tenantGauges(ctx context.Context, summaries certificates.Summaries) ([]*gauge, error) {
+func (b *backend) tenantGauges(ctx context.Context, summaries certificates.Summaries) ([]gauge, error) {
 	tenants, err := b.registry.Living(ctx)
 	if err != nil {
 		return nil, err
@@ -91,23 +93,23 @@ func (b *backend) tenantGauges(ctx context.Context, summaries certificates.Summa
 	soonest := newGauge("certificate_soonest_expiry_timestamp_seconds", "When the first of a tenant's certificates ends that is neither replaced nor revoked.")
 	certs := newGauge("certificates", "A tenant's certificates on record. One that has ended counts as expired, revoked or not.")
 	limit := newGauge("certificates_limit", "A tenant's max_certs, unless it is unlimited.")
-	count.add(int64(len(tenants)), "")
+	count.add(int64(len(tenants)))
 	for _, tenant := range tenants {
-		sum := summaries[tenant.ID]
+		sum, name := summaries[tenant.ID], label("tenant", tenant.Name)
 		if sum.Soonest != 0 {
-			soonest.add(sum.Soonest, "tenant=%q", tenant.Name)
+			soonest.add(sum.Soonest, name)
 		}
-		certs.add(int64(sum.Valid), "tenant=%q,state=%q", tenant.Name, certificates.Valid)
-		certs.add(int64(sum.Revoked), "tenant=%q,state=%q", tenant.Name, certificates.Revoked)
-		certs.add(int64(sum.Expired), "tenant=%q,state=%q", tenant.Name, certificates.Expired)
+		certs.add(int64(sum.Valid), name, label("state", string(certificates.Valid)))
+		certs.add(int64(sum.Revoked), name, label("state", string(certificates.Revoked)))
+		certs.add(int64(sum.Expired), name, label("state", string(certificates.Expired)))
 		if tenant.MaxCerts > 0 {
-			limit.add(int64(tenant.MaxCerts), "tenant=%q", tenant.Name)
+			limit.add(int64(tenant.MaxCerts), name)
 		}
 	}
-	return []*gauge{count, soonest, certs, limit}, nil
+	return []gauge{count, soonest, certs, limit}, nil
 }
 
-func (b *backend) issuerGauges(ctx context.Context, summaries certificates.Summaries) ([]*gauge, error) {
+func (b *backend) issuerGauges(ctx context.Context, summaries certificates.Summaries) ([]gauge, error) {
 	issuers, err := b.authority.Issuers(ctx)
 	if err != nil {
 		return nil, err
@@ -118,12 +120,13 @@ func (b *backend) issuerGauges(ctx context.Context, summaries certificates.Summa
 	lastLeaves := summaries.LastLeaves()
 	err = b.inventory.Revocations().View(ctx, func(revocations *revocation.State) {
 		for _, issuer := range issuers {
-			expiry.add(issuer.NotAfter.Unix(), `issuer=%q,active="%t"`, issuer.ID, issuer.Active)
-			entries.add(int64(revocations.Count(issuer.ID)), "issuer=%q", issuer.ID)
+			id := label("issuer", issuer.ID)
+			expiry.add(issuer.NotAfter.Unix(), id, label("active", strconv.FormatBool(issuer.Active)))
+			entries.add(int64(revocations.Count(issuer.ID)), id)
 			if end, signed := lastLeaves[issuer.ID]; signed {
-				lastLeaf.add(end.Unix(), "issuer=%q", issuer.ID)
+				lastLeaf.add(end.Unix(), id)
 			}
 		}
 	})
-	return []*gauge{expiry, lastLeaf, entries}, err
+	return []gauge{expiry, lastLeaf, entries}, err
 }
