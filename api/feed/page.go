@@ -19,8 +19,12 @@ const Format = 1
 // Reset says why a page starts a full listing.
 type Reset string
 
-// UnknownHistory is the Reset of an OpenBao that was rebuilt or restored, or is another one.
-const UnknownHistory Reset = "unknown"
+const (
+	// Start is the Reset for a reader that sent no version.
+	Start Reset = "start"
+	// UnknownHistory is the Reset of an OpenBao that was rebuilt or restored, or is another one.
+	UnknownHistory Reset = "unknown"
+)
 
 // Page is one answer of the feed.
 type Page struct {
@@ -46,6 +50,7 @@ type Page struct {
 
 // Pool is what all zones of a pool share.
 type Pool struct {
+	Name        string         `json:"name,omitempty"`
 	UpdatedAt   time.Time      `json:"updated_at"`
 	Nameservers []dnsname.Name `json:"nameservers"`
 	Primary     dnsname.Name   `json:"primary"`
@@ -113,7 +118,7 @@ type DeletedZone struct {
 type Key struct {
 	Name      dnsname.Name `json:"name"`
 	Algorithm dnsname.Name `json:"algorithm"`
-	Secret    []byte       `json:"secret"`
+	Secret    []byte       `json:"secret,omitempty"`
 	Transfer  bool         `json:"transfer,omitempty"`
 	scope.Scope
 	// ExpireRecordsAfter is the longest lease, in seconds, of the records that the key adds. 0 is none.

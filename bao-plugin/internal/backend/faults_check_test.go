@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/feedlog"
+	"github.com/tenantzone/tenantzone/api/feed"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/profile"
 )
 
@@ -137,17 +137,17 @@ func (s *faultSite) checkCRL(check *assert.Assertions) {
 // faultFollower holds what a DNS server would.
 type faultFollower struct {
 	version string
-	entries map[string]feedlog.Tenant
+	entries map[string]feed.Tenant
 	resets  int
 }
 
 func (s *faultSite) follow(f *faultFollower) {
 	if f.entries == nil {
-		f.entries = map[string]feedlog.Tenant{}
+		f.entries = map[string]feed.Tenant{}
 	}
 	for more := true; more; {
 		page := s.must(logical.ReadOperation, "dns/feed/default", map[string]any{"version": f.version})
-		if page.Reset == string(feedlog.ResetUnknown) {
+		if page.Reset == string(feed.UnknownHistory) {
 			f.resets++
 		}
 		for _, entry := range page.Tenants {
@@ -157,7 +157,7 @@ func (s *faultSite) follow(f *faultFollower) {
 	}
 }
 
-func (s *faultSite) listing() map[string]feedlog.Tenant {
+func (s *faultSite) listing() map[string]feed.Tenant {
 	var full faultFollower
 	s.follow(&full)
 	return full.entries
@@ -194,7 +194,7 @@ func (s *faultSite) checkServers(check *assert.Assertions) {
 	check.Empty(s.must(logical.ReadOperation, "restored", nil).whole, "a stamp that was sent is stored")
 }
 
-func (s *faultSite) encoded(keys []feedlog.Key) string {
+func (s *faultSite) encoded(keys []feed.Key) string {
 	text, err := json.Marshal(keys)
 	require.NoError(s.t, err)
 	return string(text)

@@ -16,8 +16,8 @@ import (
 	"github.com/openbao/openbao/sdk/v2/logical"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tenantzone/tenantzone/api/feed"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/catest"
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/feedlog"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/pemfile"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/storetest"
 )
@@ -88,7 +88,7 @@ type faultSite struct {
 	deadSecrets []string
 	follower    faultFollower
 	// mark and stamp are the last that the DNS server was sent.
-	mark      feedlog.Mark
+	mark      feed.Mark
 	stamp     string
 	lastCRL   *x509.RevocationList
 	bystander string
@@ -148,8 +148,8 @@ type faultAnswer struct {
 	Raw                                      []byte `json:"http_raw_body"`
 	Keys                                     []string
 	More                                     bool
-	Tenants                                  []feedlog.Tenant
-	Mark                                     feedlog.Mark
+	Tenants                                  []feed.Tenant
+	Mark                                     feed.Mark
 	Stamp                                    string
 
 	whole string

@@ -9,11 +9,11 @@ import (
 	"github.com/openbao/openbao/sdk/v2/logical"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/feedlog"
+	"github.com/tenantzone/tenantzone/api/feed"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 )
 
-func tenantInFeed(t *testing.T, b *backend) feedlog.Tenant {
+func tenantInFeed(t *testing.T, b *backend) feed.Tenant {
 	t.Helper()
 	page, err := b.registry.Feed(t.Context(), site.DefaultPool, "")
 	require.NoError(t, err)
@@ -41,7 +41,7 @@ func TestStoredKeysOfEveryKindOpenAndTheirLeasesEnd(t *testing.T) {
 		"names": ["**.lan.tdemo.example.net.", "*.129.20.10.in-addr.arpa."], "types": [1, 12],
 		"secret": "vEF/U/knK67Xw/b/dFQXuPm9LrIknd2ReJiQ1vkdhmE8UV8Fm9k81WHtbUaWnrh1TAHTfIppT3mK5cV0ra2zDw==",
 		"previous_secret": "YSB0aHJvd2F3YXkgc2VjcmV0", "previous_expires_at": "2026-12-26T10:52:45.574187946Z"}`, string(wire[1]))
-	require.JSONEq(t, `{"name": "mk5xnfppkvtafuqgws7t66wl72.creds.tdemo.", "algorithm": "hmac-sha256", "transfer": false,
+	require.JSONEq(t, `{"name": "mk5xnfppkvtafuqgws7t66wl72.creds.tdemo.", "algorithm": "hmac-sha256",
 		"names": ["tdemo.example.net."], "secret": "P/i8zl6fJrufsBNHfCRepzhQeQCxzEYZMWaWpCymCWY=",
 		"expires_at": "2026-12-25T11:52:45.574228978Z"}`, string(wire[2]))
 

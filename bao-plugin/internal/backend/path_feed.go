@@ -7,8 +7,9 @@ import (
 	"github.com/openbao/openbao/sdk/v2/framework"
 	"github.com/openbao/openbao/sdk/v2/logical"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/feedlog"
+	"github.com/tenantzone/tenantzone/api/feed"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/servers"
+	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
 
 // reportFields are all text, because the SDK would fail the whole poll for a number or a time that it cannot read.
@@ -70,14 +71,14 @@ func (b *backend) readFeed(ctx context.Context, c *call) (*logical.Response, err
 	if err := b.servers.Poll(ctx, &page, report); err != nil {
 		return nil, err
 	}
-	data := map[string]any{"format": feedlog.Format, "version": page.Version, "more": page.More, "time": page.Time.Format(time.RFC3339Nano)}
+	data := map[string]any{"format": feed.Format, "version": page.Version, "more": page.More, "time": page.Time.Format(time.RFC3339Nano)}
 	if page.Reset != "" {
 		data["reset"] = string(page.Reset)
 	}
-	if page.Domain != "" {
-		data["domain"] = page.Domain
+	if page.Domain != dnsname.Root {
+		data["domain"] = page.Domain.String()
 	}
-	if !page.Mark.IsZero() {
+	if page.Mark.Store != "" {
 		data["mark"] = page.Mark
 	}
 	if !page.Stamp.IsZero() {

@@ -75,7 +75,7 @@ func (b *backend) readServers(ctx context.Context, c *call) (*logical.Response, 
 		}
 	}
 	data := map[string]any{"servers": reports, "mark": nil}
-	if !pool.Mark.IsZero() {
+	if pool.Mark.Store != "" {
 		data["mark"] = pool.Mark
 	}
 	return &logical.Response{Data: data}, nil

@@ -9,8 +9,10 @@ import (
 	"github.com/openbao/openbao/sdk/v2/logical"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tenantzone/tenantzone/api/feed"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/feedlog"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
+	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
 
 type body = map[string]any
@@ -77,7 +79,7 @@ func (s *peerSite) fed(pool string) (addresses []string) {
 	s.Helper()
 	for _, tenant := range s.page(pool, "").Tenants {
 		for _, peer := range tenant.Peers {
-			addresses = append(addresses, peer.Address)
+			addresses = append(addresses, peer.Address.String())
 		}
 	}
 	return addresses
@@ -122,8 +124,8 @@ func TestPeersAreBoundedAndWritingOneAgainChangesNothing(t *testing.T) {
 		version, before := s.page("default", "").Version, s.do(logical.ReadOperation, owner+"/peers/p00", nil)
 		require.Equal(t, before, s.write(owner+"/peers/p00", address))
 		idle := s.page("default", version)
-		want := feedlog.Page{Version: version, Time: idle.Time, Domain: idle.Domain, Pool: idle.Pool, PoolLife: idle.PoolLife}
-		require.Equal(t, want, idle)
+		want := feed.Page{Version: version, Time: idle.Time, Domain: idle.Domain, Pool: idle.Pool}
+		require.Equal(t, want, idle.Page)
 
 		s.do(logical.DeleteOperation, owner+"/peers/p01", nil)
 		require.Equal(t, []string{"p02", "p03"}, s.do(logical.ListOperation, owner+"/peers/", body{"after": "p00", "limit": 2}).Data["keys"])
@@ -216,7 +218,8 @@ func TestOnlyANoticeDeletesAPoolsPeer(t *testing.T) {
 	s.do(logical.DeleteOperation, path, nil)
 	unknown := s.page("edge", "").Peers
 	require.Len(t, unknown, 1)
-	require.Equal(t, feedlog.Peer{Name: "ns2", Key: feedlog.PeerKey{Name: "ns2.edge.pool.example.net."}, Life: feedlog.Life{DeletedAt: unknown[0].DeletedAt}}, unknown[0])
+	key := feed.Key{Name: dnsname.MustParse("ns2.edge.pool.example.net")}
+	require.Equal(t, feed.Peer{Name: "ns2", Key: key, DeletedAt: unknown[0].DeletedAt}, unknown[0])
 	require.NotZero(t, unknown[0].DeletedAt)
 
 	s.write("pools/edge", body{"nameservers": "ns.example.org", "addresses": "192.0.2.53"})
@@ -225,7 +228,8 @@ func TestOnlyANoticeDeletesAPoolsPeer(t *testing.T) {
 	require.True(t, made.Peers[0].CreatedAt.After(unknown[0].DeletedAt))
 	s.write(path+"/rotate", nil)
 	rotated := s.page("edge", made.Version).Peers[0]
-	require.Equal(t, made.Peers[0].Life, rotated.Life)
+	require.Equal(t, made.Peers[0].CreatedAt, rotated.CreatedAt)
+	require.Equal(t, made.Peers[0].DeletedAt, rotated.DeletedAt)
 	require.Equal(t, made.Peers[0].Key.Secret, rotated.Key.PreviousSecret)
 	require.Empty(t, s.page("default", "").Peers)
 

@@ -91,7 +91,7 @@ func TestStoredZonesOpenAndStayTheirTenants(t *testing.T) {
 	tenant := s.must(logical.ReadOperation, "tenants/tdemo", nil).whole
 	require.Contains(t, tenant, `"pool_attributes":{"tier":"gold"}`)
 	require.Contains(t, tenant, `"max_zones":5,`)
-	require.Equal(t, "old.example.org.", s.listing()["tdemo"].DeletedZones[1].Name)
+	require.Equal(t, "old.example.org.", s.listing()["tdemo"].DeletedZones[1].Name.String())
 
 	s.must(logical.UpdateOperation, "tenants/late", map[string]any{"allowed_zones": "example.org"})
 	_, err := s.call(logical.UpdateOperation, "tenants/late/zones/example.org", nil)

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/tenantzone/tenantzone/api/feed"
 )
 
 // History orders everything that was ever stored, by sequence number. It is built from the stored records, each of
@@ -21,13 +23,13 @@ import (
 type History struct {
 	head   uint64
 	last   time.Time
-	epochs []mark // The first number of each epoch and its ID, in order.
+	epochs []logEntry // The first number of each epoch and its ID, in order.
 	starts map[string]uint64
-	log    []mark // The changes, in order. Those that a later change has replaced are dropped in batches.
+	log    []logEntry // The changes, in order. Those that a later change has replaced are dropped in batches.
 	latest map[string]Change
 }
 
-type mark struct {
+type logEntry struct {
 	seq  uint64
 	name string
 }
@@ -55,7 +57,8 @@ func (h *History) Begun() bool { return len(h.epochs) > 0 }
 
 // After returns now, or just after the last change if the clock has stepped back.
 func (h *History) After(now time.Time) time.Time {
-	if now = now.UTC().Round(0); now.After(h.last) {
+	now = now.UTC().Round(0)
+	if now.After(h.last) {
 		return now
 	}
 	return h.last.Add(time.Nanosecond)
@@ -76,7 +79,7 @@ func (h *History) AddEpoch(id string, seq uint64) {
 	}
 	if _, known := h.starts[id]; !known {
 		h.starts[id] = seq
-		h.epochs = slices.Insert(h.epochs, firstAfter(h.epochs, seq), mark{seq, id})
+		h.epochs = slices.Insert(h.epochs, firstAfter(h.epochs, seq), logEntry{seq, id})
 	}
 }
 
@@ -89,9 +92,9 @@ func (h *History) AddChange(change Change) {
 		return
 	}
 	h.latest[change.Subject] = change
-	h.log = slices.Insert(h.log, firstAfter(h.log, change.Seq), mark{change.Seq, change.Subject})
+	h.log = slices.Insert(h.log, firstAfter(h.log, change.Seq), logEntry{change.Seq, change.Subject})
 	if len(h.log) > 2*len(h.latest) {
-		h.log = slices.DeleteFunc(h.log, func(m mark) bool { return h.latest[m.name].Seq != m.seq })
+		h.log = slices.DeleteFunc(h.log, func(m logEntry) bool { return h.latest[m.name].Seq != m.seq })
 	}
 }
 
@@ -106,11 +109,11 @@ func (h *History) Since(cursor uint64) iter.Seq[Change] {
 	}
 }
 
-func firstAfter(marks []mark, seq uint64) int {
-	if len(marks) == 0 || marks[len(marks)-1].seq <= seq {
-		return len(marks) // An idle poll, and every new change.
+func firstAfter(entries []logEntry, seq uint64) int {
+	if len(entries) == 0 || entries[len(entries)-1].seq <= seq {
+		return len(entries) // An idle poll, and every new change.
 	}
-	i, _ := slices.BinarySearchFunc(marks, seq+1, func(m mark, seq uint64) int { return cmp.Compare(m.seq, seq) })
+	i, _ := slices.BinarySearchFunc(entries, seq+1, func(m logEntry, seq uint64) int { return cmp.Compare(m.seq, seq) })
 	return i
 }
 
@@ -122,13 +125,14 @@ func (h *History) Version(pool string, cursor uint64) string {
 }
 
 // Locate reads a version. If it is no point of this history, the position is the start, and the reset says why.
-func (h *History) Locate(pool, version string) (Position, Reset) {
+// No change is ever dropped from the history, so no version is too old.
+func (h *History) Locate(pool, version string) (Position, feed.Reset) {
 	if version == "" {
-		return Position{}, ResetStart
+		return Position{}, feed.Start
 	}
 	parts := strings.SplitN(version, ".", 4)
 	if len(parts) != 4 || parts[0] != pool {
-		return Position{}, ResetUnknown
+		return Position{}, feed.UnknownHistory
 	}
 	start, known := h.starts[parts[1]]
 	head, headErr := strconv.ParseUint(parts[2], 10, 64)
@@ -138,7 +142,7 @@ func (h *History) Locate(pool, version string) (Position, Reset) {
 		end = h.epochs[next].seq - 1
 	}
 	if !known || headErr != nil || cursorErr != nil || head < start || head > end || cursor > head {
-		return Position{}, ResetUnknown
+		return Position{}, feed.UnknownHistory
 	}
 	return Position{head, cursor}, ""
 }

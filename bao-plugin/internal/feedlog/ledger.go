@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tenantzone/tenantzone/api/feed"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/hostname"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 )
@@ -14,8 +15,8 @@ const everyPool = "*"
 // A tenant can make and delete zones without end, so a notice that is both this old and behind this many others goes.
 // A server that was away for all that time keeps the zone as an orphan.
 const (
-	noticeLife  = 30 * 24 * time.Hour
-	keptNotices = 500
+	noticeRetention = 30 * 24 * time.Hour
+	keptNotices     = 500
 )
 
 // Event is the time that something happened to a zone in a pool.
@@ -33,57 +34,57 @@ type Departure struct {
 	Granted time.Time `json:"granted,omitzero"`
 }
 
-type place struct {
+type poolZone struct {
 	pool string
 	zone hostname.Name
 }
 
-func (e Event) place() place { return place{e.Pool, e.Zone} }
+func (e Event) poolZone() poolZone { return poolZone{e.Pool, e.Zone} }
 
 // Ledger is the times that the feed reports for one tenant name. It outlives the tenant. Its methods leave the
 // receiver as it is.
 type Ledger struct {
-	// Held is when the tenant was given each zone that it has.
-	Held []Event `json:"held,omitempty"`
+	// Grants is when the tenant was given each zone that it has.
+	Grants []Event `json:"held,omitempty"`
 	// Lost is when each zone was last taken from the tenant, in the pools that it is still in.
 	Lost []Event `json:"lost,omitempty"`
 	// Departures is when a tenant of this name last left each pool.
 	Departures []Departure `json:"departures,omitempty"`
 }
 
-// Place returns the ledger after the tenant has been given exactly its zones in exactly its pools.
-func (l Ledger) Place(tenant site.Tenant, now time.Time) Ledger {
-	since := make(map[place]time.Time, len(l.Held))
-	for _, held := range l.Held {
-		since[held.place()] = held.At
+// Update returns the ledger after the tenant has been given exactly its zones in exactly its pools.
+func (l Ledger) Update(tenant site.Tenant, now time.Time) Ledger {
+	since := make(map[poolZone]time.Time, len(l.Grants))
+	for _, grant := range l.Grants {
+		since[grant.poolZone()] = grant.At
 	}
 	next := Ledger{Departures: l.Departures}
 	for _, pool := range tenant.Pools {
 		for _, zone := range tenant.ZonesIn(pool) {
-			at, had := since[place{pool, zone}]
+			at, had := since[poolZone{pool, zone}]
 			if !had {
 				at = now
 			}
-			delete(since, place{pool, zone})
-			next.Held = append(next.Held, Event{pool, zone, at})
+			delete(since, poolZone{pool, zone})
+			next.Grants = append(next.Grants, Event{pool, zone, at})
 		}
 	}
 	for _, lost := range l.Lost {
-		if _, again := since[lost.place()]; !again && slices.Contains(tenant.Pools, lost.Pool) {
+		if _, again := since[lost.poolZone()]; !again && slices.Contains(tenant.Pools, lost.Pool) {
 			next.Lost = append(next.Lost, lost)
 		}
 	}
-	for _, held := range l.Held {
-		_, gone := since[held.place()]
+	for _, grant := range l.Grants {
+		_, gone := since[grant.poolZone()]
 		switch {
 		case !gone:
-		case slices.Contains(tenant.Pools, held.Pool):
-			next.Lost = append(next.Lost, Event{held.Pool, held.Zone, now})
-		case held.Zone == tenant.Zone:
-			next.Departures = depart(next.Departures, Departure{Event{held.Pool, held.Zone, now}, held.At})
+		case slices.Contains(tenant.Pools, grant.Pool):
+			next.Lost = append(next.Lost, Event{grant.Pool, grant.Zone, now})
+		case grant.Zone == tenant.Zone:
+			next.Departures = addDeparture(next.Departures, Departure{Event{grant.Pool, grant.Zone, now}, grant.At})
 		}
 	}
-	for len(next.Lost) > keptNotices && now.Sub(next.Lost[0].At) > noticeLife { // They are in order of time.
+	for len(next.Lost) > keptNotices && now.Sub(next.Lost[0].At) > noticeRetention { // They are in order of time.
 		next.Lost = next.Lost[1:]
 	}
 	return next
@@ -92,14 +93,14 @@ func (l Ledger) Place(tenant site.Tenant, now time.Time) Ledger {
 // Delete returns the ledger after the tenant that owns zone has been deleted. If the ledger holds no zones, nobody
 // knows where the tenant may be served, so the notice goes to every pool.
 func (l Ledger) Delete(zone hostname.Name, now time.Time) Ledger {
-	if len(l.Held) == 0 {
-		return Ledger{Departures: depart(l.Departures, Departure{Event: Event{everyPool, zone, now}})}
+	if len(l.Grants) == 0 {
+		return Ledger{Departures: addDeparture(l.Departures, Departure{Event: Event{everyPool, zone, now}})}
 	}
-	return l.Place(site.Tenant{Zone: zone}, now)
+	return l.Update(site.Tenant{Zone: zone}, now)
 }
 
-// depart adds a departure, and drops the earlier ones that it covers.
-func depart(departures []Departure, event Departure) []Departure {
+// addDeparture adds a departure, and drops the earlier ones that it covers.
+func addDeparture(departures []Departure, event Departure) []Departure {
 	return append(slices.DeleteFunc(slices.Clone(departures), func(old Departure) bool {
 		return old.Zone == event.Zone && (old.Pool == event.Pool || event.Pool == everyPool)
 	}), event)
@@ -107,13 +108,14 @@ func depart(departures []Departure, event Departure) []Departure {
 
 // Entries returns what a pool's feed says of a tenant name: nothing if it was never there, and otherwise one entry
 // for each own zone that the name has had. tenant is nil if there is none now.
-func (l Ledger) Entries(pool, name string, tenant *site.Tenant, keys []site.Key, updatedAt time.Time) []Tenant {
-	var entries []Tenant
-	entryFor := func(zone hostname.Name) *Tenant {
-		i := slices.IndexFunc(entries, func(entry Tenant) bool { return entry.Zone == zone.Absolute() })
+func (l Ledger) Entries(pool, name string, tenant *site.Tenant, keys []site.Key, updatedAt time.Time) []feed.Tenant {
+	var entries []feed.Tenant
+	entryFor := func(zone hostname.Name) *feed.Tenant {
+		own := WireName(zone.Absolute())
+		i := slices.IndexFunc(entries, func(entry feed.Tenant) bool { return entry.Zone == own })
 		if i < 0 {
 			i = len(entries)
-			entries = append(entries, Tenant{Name: name, Zone: zone.Absolute(), UpdatedAt: updatedAt})
+			entries = append(entries, feed.Tenant{Name: name, Zone: own, UpdatedAt: updatedAt})
 		}
 		return &entries[i]
 	}
@@ -130,19 +132,19 @@ func (l Ledger) Entries(pool, name string, tenant *site.Tenant, keys []site.Key,
 	entry.ID = tenant.ID.String()
 	entry.AllowUpdateFrom, entry.AutoPTR = tenant.AllowUpdateFrom, tenant.AutoPTR
 	entry.MaxRecords, entry.MaxUpdateRate = tenant.MaxRecords, tenant.MaxUpdateRate
-	for _, held := range l.Held {
-		if held.Pool == pool {
-			entry.Zones = append(entry.Zones, Zone{held.Zone.Absolute(), held.At})
+	for _, grant := range l.Grants {
+		if grant.Pool == pool {
+			entry.Zones = append(entry.Zones, feed.Zone{Name: WireName(grant.Zone.Absolute()), CreatedAt: grant.At})
 		}
 	}
 	for _, lost := range l.Lost {
 		if lost.Pool == pool {
-			entry.DeletedZones = append(entry.DeletedZones, DeletedZone{lost.Zone.Absolute(), lost.At})
+			entry.DeletedZones = append(entry.DeletedZones, feed.DeletedZone{Name: WireName(lost.Zone.Absolute()), DeletedAt: lost.At})
 		}
 	}
 	for _, key := range keys {
 		if key.Pool == pool {
-			entry.Keys = append(entry.Keys, NewKey(key))
+			entry.Keys = append(entry.Keys, newKey(key))
 		}
 	}
 	return entries

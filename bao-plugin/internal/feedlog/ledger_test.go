@@ -17,8 +17,8 @@ func TestANoticeGoesOnlyWhenItIsOldAndBehindManyOthers(t *testing.T) {
 	var ledger Ledger
 	for i := range keptNotices + 11 {
 		tenant.FurtherZones = []site.Zone{{Name: hostname.Must(fmt.Sprintf("n%d.example.org", i))}}
-		ledger = ledger.Place(tenant, catest.Now.Add(time.Duration(i)*time.Second))
+		ledger = ledger.Update(tenant, catest.Now.Add(time.Duration(i)*time.Second))
 	}
-	require.Len(t, ledger.Place(tenant, catest.Now.Add(noticeLife)).Lost, keptNotices+10)
-	require.Equal(t, ledger.Lost[10:], ledger.Place(tenant, catest.Now.Add(2*noticeLife)).Lost)
+	require.Len(t, ledger.Update(tenant, catest.Now.Add(noticeRetention)).Lost, keptNotices+10)
+	require.Equal(t, ledger.Lost[10:], ledger.Update(tenant, catest.Now.Add(2*noticeRetention)).Lost)
 }

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/feedlog"
+	"github.com/tenantzone/tenantzone/api/feed"
 )
 
 const (
@@ -28,8 +28,8 @@ type Server struct {
 // Pool is what the engine knows of a pool's servers, as it is stored.
 type Pool struct {
 	// Life tells the pool from an earlier one of the same name. It is higher for a later one.
-	Life uint64       `json:"life"`
-	Mark feedlog.Mark `json:"mark,omitzero"`
+	Life uint64    `json:"life"`
+	Mark feed.Mark `json:"mark,omitzero"`
 	// Servers is in order of name.
 	Servers []Server `json:"servers,omitempty"`
 }
@@ -44,20 +44,20 @@ type poolState struct {
 }
 
 // nextMark returns the mark that a report leaves the pool with.
-func (p *poolState) nextMark(report Report, now time.Time) feedlog.Mark {
+func (p *poolState) nextMark(report Report, now time.Time) feed.Mark {
 	switch {
 	case report.HeldBack != "" || report.Store == "" || report.Position == "":
 		return p.Mark
-	case !p.Mark.IsZero() && report.Follows != p.Mark.Position:
+	case p.Mark.Store != "" && report.Follows != p.Mark.Position:
 		return p.Mark
 	case report.Store == p.Mark.Store && report.Position == p.Mark.Position:
 		return p.Mark
 	}
-	return feedlog.Mark{Store: report.Store, Position: report.Position, At: after(p.Mark.At, now)}
+	return feed.Mark{Store: report.Store, Position: report.Position, At: after(p.Mark.At, now)}
 }
 
 // note keeps a report as its server's last. mark is the one that the server is about to be sent.
-func (p *poolState) note(report Report, mark feedlog.Mark, now time.Time) {
+func (p *poolState) note(report Report, mark feed.Mark, now time.Time) {
 	server := Server{Name: report.Server, LastPoll: now, Position: report.Position, Status: report.Status}
 
 	// A server with another store learns only from this page that it must hold back, but the engine knows already.

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tenantzone/tenantzone/api/feed"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/feedlog"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/storetest"
 )
@@ -33,11 +34,11 @@ func TestOnlyAServerThatFollowsTheMarkAndServesMovesIt(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
 			want := w.poll(first).Mark
-			require.Equal(t, feedlog.Mark{Store: "a", Position: "a.1", At: w.clock}, want)
+			require.Equal(t, feed.Mark{Store: "a", Position: "a.1", At: w.clock}, want)
 			c.report["server"] = "ns2"
 			got := w.poll(c.report).Mark
 			if c.moves {
-				want = feedlog.Mark{Store: c.report["store"], Position: c.report["position"], At: w.clock}
+				want = feed.Mark{Store: c.report["store"], Position: c.report["position"], At: w.clock}
 			}
 			require.Equal(t, want, got)
 			w.restart()
@@ -52,7 +53,7 @@ func TestOfStoresThatCompeteOneGetsTheMarkAndTheOthersShowAsHeldBack(t *testing.
 	var group sync.WaitGroup
 	for i := range pages {
 		name := fmt.Sprint("ns", i)
-		pages[i] = feedlog.Page{Time: w.clock, Pool: &feedlog.Pool{Name: "default"}, PoolLife: w.life}
+		pages[i] = feedlog.Page{Page: feed.Page{Time: w.clock, Pool: &feed.Pool{Name: "default"}}, PoolLife: w.life}
 		report := query{"server": name, "store": name, "position": name}.report()
 		group.Go(func() { assert.NoError(t, w.tracker.Poll(t.Context(), &pages[i], report)) })
 	}
@@ -92,10 +93,10 @@ func TestAMarkThatCouldNotBeStoredIsNotSent(t *testing.T) {
 func TestNothingIsKeptOfAReaderThatIsNoServerOfThisPool(t *testing.T) {
 	w := newWorld(t)
 	const lost = "2030-01-01T00:00:00Z"
-	w.pollWithReset(query{"store": "a", "position": "a.1", "stamp": lost}, feedlog.ResetUnknown)
+	w.pollWithReset(query{"store": "a", "position": "a.1", "stamp": lost}, feed.UnknownHistory)
 	foreign := query{"server": "ns1", "store": "a", "position": "a.1", "stamp": lost, "domains": "example.org."}
-	w.pollWithReset(foreign, feedlog.ResetUnknown)
-	noPool := feedlog.Page{Reset: feedlog.ResetUnknown}
+	w.pollWithReset(foreign, feed.UnknownHistory)
+	noPool := feedlog.Page{Page: feed.Page{Reset: feed.UnknownHistory}}
 	require.NoError(t, w.tracker.Poll(t.Context(), &noPool, query{"server": "ns1", "stamp": lost}.report()))
 	require.Equal(t, lost, noPool.Stamp.Format(time.RFC3339), "the server keeps its stamp")
 	require.Empty(t, w.storage.Snapshot())
@@ -164,6 +165,6 @@ func TestAPollOfAPoolsEarlierLifeLeavesTheLaterOneAlone(t *testing.T) {
 func TestAPollFailsIfTheMarkCannotBeRead(t *testing.T) {
 	w := newWorld(t)
 	w.restore(map[string][]byte{poolsPrefix + "default": []byte(`{"format": 2}`)})
-	page := feedlog.Page{Pool: &feedlog.Pool{Name: "default"}}
+	page := feedlog.Page{Page: feed.Page{Pool: &feed.Pool{Name: "default"}}}
 	require.ErrorContains(t, w.tracker.Poll(t.Context(), &page, first.report()), "run the newer plugin")
 }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/feedlog"
+	"github.com/tenantzone/tenantzone/api/feed"
 )
 
 // lose restores a snapshot that lacks one write. It returns the stamps from before and after that write.
@@ -50,7 +50,7 @@ func TestANoticeIsGivenOnceForEachLoss(t *testing.T) {
 
 	require.NoError(t, w.tracker.Dismiss(t.Context()))
 	w.restart()
-	w.pollWithReset(query{"server": "ns3", "stamp": lost.Format(time.RFC3339Nano)}, feedlog.ResetUnknown)
+	w.pollWithReset(query{"server": "ns3", "stamp": lost.Format(time.RFC3339Nano)}, feed.UnknownHistory)
 	want.Dismissed = true
 	require.Equal(t, want, w.notice())
 	require.Len(t, w.warnings, 1)
@@ -77,9 +77,9 @@ func TestAnOpenNoticeGrowsToCoverASecondRestore(t *testing.T) {
 
 func TestAnUnknownVersionAloneShowsALoss(t *testing.T) {
 	w := newWorld(t)
-	w.pollWithReset(query{"server": "ns1"}, feedlog.ResetStart)
+	w.pollWithReset(query{"server": "ns1"}, feed.Start)
 	require.Zero(t, w.notice())
-	w.pollWithReset(query{"server": "ns1"}, feedlog.ResetUnknown)
+	w.pollWithReset(query{"server": "ns1"}, feed.UnknownHistory)
 	want := Restore{NoticedAt: w.clock, Server: "ns1"}
 	w.restart()
 	require.Equal(t, want, w.notice())

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tenantzone/tenantzone/api/feed"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/feedlog"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/store"
 )
@@ -117,7 +118,7 @@ func (t *Tracker) Poll(ctx context.Context, page *feedlog.Page, report Report) e
 	}
 	return t.locked(ctx, func(s *state) error {
 		pool := s.pool(page.Pool.Name, page.PoolLife)
-		if report.Server != "" && report.isOfSite(page.Domain) {
+		if report.Server != "" && report.isOfSite(page.Domain.String()) {
 			err := errors.Join(t.takeStamp(ctx, s, *page, report), t.takeReport(ctx, pool, *page, report))
 			if err != nil && !s.failing {
 				t.log.Warn("could not store a DNS server's report; the feed goes on, and the next poll tries again", "error", err)
@@ -158,7 +159,7 @@ func (t *Tracker) takeReport(ctx context.Context, pool *poolState, page feedlog.
 }
 
 // savePool stores a pool with a mark, and only then gives it that mark in memory.
-func (t *Tracker) savePool(ctx context.Context, name string, pool *poolState, mark feedlog.Mark) error {
+func (t *Tracker) savePool(ctx context.Context, name string, pool *poolState, mark feed.Mark) error {
 	next := pool.Pool
 	next.Mark = mark
 	err := store.Put(ctx, t.storage, poolsPrefix+name, &next)
@@ -196,7 +197,7 @@ func (t *Tracker) lookForRestore(s *state, page feedlog.Page, report Report) {
 		seen.RestoredTo, seen.LostUntil = gapStart, report.Stamp
 	case report.Stamp.After(s.timeline.Stamp):
 		seen.LostUntil = report.Stamp
-	case page.Reset != feedlog.ResetUnknown:
+	case page.Reset != feed.UnknownHistory:
 		return
 	}
 	old := s.timeline.Restore

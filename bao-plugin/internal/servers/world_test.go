@@ -6,8 +6,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/tenantzone/tenantzone/api/feed"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/feedlog"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/storetest"
+	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
 
 // world is a tracker with a clock, a log, and the pool default.
@@ -42,10 +44,10 @@ func (w *world) restore(snapshot map[string][]byte) {
 func (w *world) poll(q query) feedlog.Page { return w.pollWithReset(q, "") }
 
 // pollWithReset takes a second.
-func (w *world) pollWithReset(q query, reset feedlog.Reset) feedlog.Page {
+func (w *world) pollWithReset(q query, reset feed.Reset) feedlog.Page {
 	w.Helper()
 	w.clock = w.clock.Add(time.Second)
-	page := feedlog.Page{Time: w.clock, Reset: reset, Domain: "example.net.", Pool: &feedlog.Pool{Name: "default"}, PoolLife: w.life}
+	page := feedlog.Page{Page: feed.Page{Time: w.clock, Reset: reset, Domain: dnsname.MustParse("example.net"), Pool: &feed.Pool{Name: "default"}}, PoolLife: w.life}
 	require.NoError(w, w.tracker.Poll(w.Context(), &page, q.report()))
 	return page
 }

@@ -3,6 +3,7 @@ package tenancy
 import (
 	"context"
 
+	"github.com/tenantzone/tenantzone/api/feed"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/feedlog"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 )
@@ -44,7 +45,7 @@ func (s *state) page(pool, version string) feedlog.Page {
 	var position feedlog.Position
 	position, page.Reset = s.history.Locate(pool, version)
 	if s.config != nil {
-		page.Domain = s.config.Domain.Absolute()
+		page.Domain = feedlog.WireName(s.config.Domain.Absolute())
 	}
 	if stored, found := s.pools[pool]; found {
 		page.Pool, page.PoolLife = feedlog.NewPool(s.pool(pool), stored.At), stored.CreatedSeq
@@ -96,11 +97,11 @@ func addPoolPeer(page *feedlog.Page, pool, path string, stored record) int {
 	if owner != pool {
 		return 0
 	}
-	entry := feedlog.Peer{Name: name, Key: feedlog.PeerKey{Name: keyName}}
+	entry := feed.Peer{Name: name, Key: feed.Key{Name: feedlog.WireName(keyName)}}
 	if stored.Peer != nil {
 		entry = feedlog.NewPeer(*stored.Peer)
 	}
-	entry.Life = stored.Life
+	entry.CreatedAt, entry.DeletedAt = stored.Life.CreatedAt, stored.Life.DeletedAt
 	page.Peers = append(page.Peers, entry)
 	return 1
 }

@@ -59,7 +59,7 @@ func keyRecords(storage *storetest.Storage) (count int) {
 
 func (f *reader) keyNames() (names []string) {
 	for _, key := range f.tenants["a.example.net."].Keys {
-		names = append(names, key.Name)
+		names = append(names, key.Name.String())
 	}
 	return names
 }

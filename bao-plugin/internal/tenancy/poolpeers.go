@@ -74,7 +74,7 @@ func (r *Registry) WritePoolPeer(ctx context.Context, pool, name string, create 
 func (r *Registry) DeletePoolPeer(ctx context.Context, pool, name string) error {
 	return r.change(ctx, func(s *state, now time.Time) ([]write, error) {
 		path, _, err := s.poolPeer(pool, name)
-		return []write{{path, &record{Life: feedlog.Life{DeletedAt: now}}}}, err
+		return []write{{path, &record{Life: peerLife{DeletedAt: now}}}}, err
 	})
 }
 

@@ -56,21 +56,21 @@ func TestNoCredsOutliveTheirAdministratorWhicheverWriteFails(t *testing.T) {
 	for fault := range 6 {
 		t.Run(fmt.Sprint(fault), func(t *testing.T) {
 			r, storage := administeredSite(t)
-			feed := &reader{pool: site.DefaultPool}
-			feed.catchUp(ctx, t, r)
+			follower := &reader{pool: site.DefaultPool}
+			follower.catchUp(ctx, t, r)
 
 			storage.FailWrite(1+fault/2, fault%2 == 0)
 			require.Error(t, writeAdministrators(ctx, r, "others"))
 			r = New(storage, time.Now)
-			feed.catchUp(ctx, t, r)
+			follower.catchUp(ctx, t, r)
 			if !r.state.tenants["a"].Tenant.Admits(alice) {
 				require.Zero(t, credsByHolder(r)["alice"])
 			}
 
 			require.NoError(t, writeAdministrators(ctx, r, "others"))
 			require.Equal(t, map[string]int{"vm": 2}, credsByHolder(r))
-			require.Empty(t, feed.catchUp(ctx, t, New(storage, time.Now)), "the history was broken")
-			require.Len(t, feed.keyNames(), 3)
+			require.Empty(t, follower.catchUp(ctx, t, New(storage, time.Now)), "the history was broken")
+			require.Len(t, follower.keyNames(), 3)
 		})
 	}
 }

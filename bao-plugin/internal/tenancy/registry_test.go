@@ -15,12 +15,13 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/feedlog"
+	"github.com/tenantzone/tenantzone/api/feed"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/hostname"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/network"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/storetest"
+	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
 
 var pools = []string{site.DefaultPool, "edge"}
@@ -62,21 +63,21 @@ func newSite(ctx context.Context, t require.TestingT, now func() time.Time) (*Re
 // reader follows one pool's feed, as a DNS server does.
 type reader struct {
 	pool, version string
-	tenants       map[string]feedlog.Tenant
+	tenants       map[string]feed.Tenant
 }
 
 // catchUp reads to the end, and returns the reset of the first page.
-func (f *reader) catchUp(ctx context.Context, t require.TestingT, r *Registry) feedlog.Reset {
-	var reset feedlog.Reset
+func (f *reader) catchUp(ctx context.Context, t require.TestingT, r *Registry) feed.Reset {
+	var reset feed.Reset
 	for more := true; more; {
 		page, err := r.Feed(ctx, f.pool, f.version)
 		require.NoError(t, err)
 		if page.Reset != "" {
-			reset, f.tenants = page.Reset, map[string]feedlog.Tenant{}
+			reset, f.tenants = page.Reset, map[string]feed.Tenant{}
 		}
 		for _, tenant := range page.Tenants {
 			tenant.UpdatedAt = time.Time{}
-			f.tenants[tenant.Zone] = tenant
+			f.tenants[tenant.Zone.String()] = tenant
 		}
 		f.version, more = page.Version, page.More
 	}
@@ -85,10 +86,10 @@ func (f *reader) catchUp(ctx context.Context, t require.TestingT, r *Registry) f
 
 // requireExplicitDeletions checks that each zone that the reader held is either still held from the same time, or
 // covered by a later notice that does not cover what is held now.
-func requireExplicitDeletions(t require.TestingT, before, after map[string]feedlog.Tenant) {
+func requireExplicitDeletions(t require.TestingT, before, after map[string]feed.Tenant) {
 	for id, old := range before {
 		now := after[id]
-		deletedAt := func(zone string) time.Time {
+		deletedAt := func(zone dnsname.Name) time.Time {
 			latest := now.DeletedAt
 			for _, deleted := range now.DeletedZones {
 				if deleted.Name == zone && deleted.DeletedAt.After(latest) {
@@ -170,10 +171,10 @@ func TestTheFeedNeverLosesAChange(t *testing.T) {
 				r = New(storage, now)
 			},
 			"poll": func(t *rapid.T) {
-				owners, keys := map[string]string{}, map[string]bool{}
+				owners, keys := map[dnsname.Name]string{}, map[dnsname.Name]bool{}
 				for _, f := range readers {
 					before := maps.Clone(f.tenants)
-					if f.catchUp(ctx, t, r) == feedlog.ResetUnknown {
+					if f.catchUp(ctx, t, r) == feed.UnknownHistory {
 						require.True(t, restored, "a version of this history was not known")
 					} else {
 						requireExplicitDeletions(t, before, f.tenants)
@@ -230,7 +231,7 @@ func TestARestoreBetweenTwoPagesIsNoticed(t *testing.T) {
 
 	second, err := New(storetest.From(snapshot), time.Now).Feed(ctx, site.DefaultPool, first.Version)
 	require.NoError(t, err)
-	require.Equal(t, feedlog.ResetUnknown, second.Reset)
+	require.Equal(t, feed.UnknownHistory, second.Reset)
 }
 
 func TestANoticeOutlivesItsDomainAndReachesALaterPool(t *testing.T) {
@@ -328,5 +329,5 @@ func TestALostWriteAfterARestoreDoesNotLengthenTheOldEpoch(t *testing.T) {
 	restored.FailWrite(1, false)
 	require.ErrorIs(t, r.DeleteTenant(ctx, "b"), storetest.ErrInjected)
 	require.NoError(t, r.DeleteTenant(ctx, "b"))
-	require.Equal(t, feedlog.ResetUnknown, f.catchUp(ctx, t, r))
+	require.Equal(t, feed.UnknownHistory, f.catchUp(ctx, t, r))
 }

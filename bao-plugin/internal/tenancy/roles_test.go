@@ -56,22 +56,22 @@ func TestNoCredsOutliveTheirRoleWhicheverWriteFails(t *testing.T) {
 		for fault := range 6 {
 			t.Run(fmt.Sprint(what, fault), func(t *testing.T) {
 				r, storage := lentSite(t)
-				feed := &reader{pool: site.DefaultPool}
-				feed.catchUp(ctx, t, r)
-				require.Len(t, feed.keyNames(), 3)
+				follower := &reader{pool: site.DefaultPool}
+				follower.catchUp(ctx, t, r)
+				require.Len(t, follower.keyNames(), 3)
 
 				storage.FailWrite(1+fault/2, fault%2 == 0)
 				require.Error(t, change(r))
 				r = New(storage, time.Now)
-				feed.catchUp(ctx, t, r)
+				follower.catchUp(ctx, t, r)
 				role, _ := r.state.role("a", "web")
 				for _, key := range r.state.keys["a"] {
 					require.True(t, key.Holder == nil || role.Backs(key))
 				}
 
 				require.NoError(t, change(r))
-				require.Empty(t, feed.catchUp(ctx, t, New(storage, time.Now)), "the history was broken")
-				require.Equal(t, []string{"a."}, feed.keyNames())
+				require.Empty(t, follower.catchUp(ctx, t, New(storage, time.Now)), "the history was broken")
+				require.Equal(t, []string{"a."}, follower.keyNames())
 			})
 		}
 	}

@@ -43,10 +43,16 @@ type record struct {
 
 	Peer *site.Peer `json:"peer,omitempty"`
 	// Life is for a pool's peer, and stays after it as the feed's notice.
-	Life feedlog.Life `json:"life,omitzero"`
+	Life peerLife `json:"life,omitzero"`
 
 	// A role is not in the feed, so its record has no sequence number, and can go without a trace.
 	Role *site.Role `json:"role,omitempty"`
+}
+
+// peerLife is when a pool's peer was made, and when one of its name was last deleted.
+type peerLife struct {
+	CreatedAt time.Time `json:"created_at,omitzero"`
+	DeletedAt time.Time `json:"deleted_at,omitzero"`
 }
 
 // write is a record and its key. A nil record is one that is not, or no longer, in storage.

@@ -134,7 +134,7 @@ func (s *state) onboard(old record, tenant site.Tenant, now time.Time) ([]write,
 }
 
 func tenantWrite(old record, tenant site.Tenant, now time.Time) write {
-	return write{tenantPrefix + tenant.Name, &record{Tenant: &tenant, Ledger: old.Ledger.Place(tenant, now)}}
+	return write{tenantPrefix + tenant.Name, &record{Tenant: &tenant, Ledger: old.Ledger.Update(tenant, now)}}
 }
 
 // admit derives a tenant's zones, and checks it against the settings, the pools and the other tenants. Networks
