@@ -86,7 +86,7 @@ type failure struct {
 
 func (failure) Text() string { return "" }
 
-// fail tells standard error, and also standard output if that is JSON and has no result yet.
+// fail writes an error to standard error, and also to standard output if that is JSON and has no result yet.
 func (a *app) fail(err error) {
 	if !a.reported {
 		_ = a.report(failure{err.Error(), fault.KindOf(err)})

@@ -9,15 +9,16 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tenantzone/tenantzone/tenantctl/internal/dnsmasq"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/syncer/dnsmasq"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/settings"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/syncer"
 )
 
-func init() {
-	register(newDHCPCommand)
-	registerSync(newSyncDnsmasqCommand)
-	rewriteArgs = dhcpArgs
-}
+func init() { register(newDHCPCommand) }
+
+// dhcpRetryVariable marks the process that tries failed events again in the background.
+const dhcpRetryVariable = "TENANTCTL_DHCP_RETRY"
 
 // dhcpArgs turns --dhcp-script, and a call by dnsmasq itself, into the command.
 func dhcpArgs(args []string) []string {
@@ -35,7 +36,7 @@ func dhcpArgs(args []string) []string {
 	return args
 }
 
-// isNewDHCPAction reports a word from dnsmasq that is neither a known action nor a command that a wrapper runs.
+// isNewDHCPAction reports whether dnsmasq has passed a word that is neither a known action nor a command that a wrapper runs.
 func isNewDHCPAction(args []string) bool {
 	fromDnsmasq := slices.ContainsFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "DNSMASQ_") })
 	if !fromDnsmasq || len(args) == 0 || strings.IndexAny(args[0], "-_") == 0 || args[0] == "help" || args[0] == "completion" {
@@ -47,7 +48,6 @@ func isNewDHCPAction(args []string) bool {
 }
 
 func newDHCPCommand(a *app) *cobra.Command {
-	var options syncOptions
 	cmd := &cobra.Command{
 		Use:   "dhcp-script add|old|del MAC IP [HOSTNAME]",
 		Short: "Publish a lease of dnsmasq (also: --dhcp-script)",
@@ -63,27 +63,55 @@ An event that fails is tried again by a process that stays in the background.`,
 				cmd.RunE = func(*cobra.Command, []string) error { return nil }
 			}
 		},
-		RunE: func(cmd *cobra.Command, args []string) error {
-			event, err := dnsmasq.ParseEvent(args, os.Getenv)
-			if err != nil {
-				return fault.Usage("%w", err)
-			}
-			leases, source, err := a.dhcpSource(cmd)
-			if err != nil {
-				return err
-			}
-			script := dhcpScript{app: a, leases: leases, source: source, options: options}
-			if os.Getenv(dhcpRetryVariable) != "" {
-				return script.retry(cmd.Context(), cmd.Root().PersistentFlags())
-			}
-			return script.handle(cmd.Context(), event)
-		},
 	}
-	cmd.Flags().SetInterspersed(false) // a guest's name is never a flag
-	options.addFlags(cmd)
+	cmd.Flags().SetInterspersed(false) // A guest's name is never a flag.
+	options := addSyncFlags(cmd)
 	addSubdomainFlag(cmd)
 	a.writes(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		event, err := dnsmasq.ParseEvent(args, os.Getenv)
+		if err != nil {
+			return fault.Usage("%w", err)
+		}
+		if err := applyDHCPSettings(cmd, a.session.Settings.DHCP, options); err != nil {
+			return err
+		}
+		hook, err := dnsmasq.NewHook(a.session, *options)
+		if err != nil {
+			return err
+		}
+		if os.Getenv(dhcpRetryVariable) != "" {
+			_ = os.Unsetenv(dhcpRetryVariable) // The command of dhcp_exec may run tenantctl too.
+			return hook.Retry(cmd.Context(), dnsmasq.RetryOptions{
+				LoadSettings: func() (settings.Settings, error) { return settings.Load(cmd.Root().PersistentFlags()) },
+				Report:       func(round syncer.Result) { _ = reportRound(a, round) }, // A full disk is no reason to stop publishing.
+			})
+		}
+		hook.StartRetry = startDHCPRetry
+		round, err := hook.Handle(cmd.Context(), event)
+		if err != nil {
+			return err
+		}
+		return reportOnlyRound(a, round)
+	}
 	return cmd
+}
+
+// startDHCPRetry runs this command line again in the background, so that the new process has the same flags.
+func startDHCPRetry(log *os.File) error {
+	program, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	cmd := exec.Command(program, os.Args[1:]...) //nolint:noctx // It must outlive this run.
+	cmd.Env = append(os.Environ(), dhcpRetryVariable+"=1")
+	// dnsmasq runs no further script while any process has this one's output open.
+	cmd.Stdout, cmd.Stderr = log, log
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	return cmd.Process.Release()
 }
 
 func newSyncDnsmasqCommand(a *app) *cobra.Command {
@@ -96,14 +124,11 @@ several dnsmasqs share them, give all their lease files.`,
 		Args:    cobra.MinimumNArgs(1),
 	}
 	addSubdomainFlag(cmd)
-	return a.syncs(cmd, func(_ context.Context, files []string) (syncSource, error) {
-		if slices.ContainsFunc(files, isStream) {
-			return syncSource{}, fault.Usage("give the lease file's path, not a pipe")
+	return syncs(a, cmd, func(files []string, flags syncFlags) (syncer.Source, error) {
+		if err := applyDHCPSettings(cmd, a.session.Settings.DHCP, flags.Options); err != nil {
+			return nil, err
 		}
-		leases, source, err := a.dhcpSource(cmd)
-		leases.LeaseFiles, leases.AllowEmpty = files, cmd.Flag("allow-empty").Value.String() == "true"
-		source.Source = leases
-		return source, err
+		return dnsmasq.NewSource(a.session, *flags.Options, files)
 	})
 }
 
@@ -111,21 +136,17 @@ func addSubdomainFlag(cmd *cobra.Command) {
 	cmd.Flags().String("subdomain", "", "`name` to put the guests' names under (default: the zone)")
 }
 
-// dhcpSource gives the flags that were left out their values from the settings.
-func (a *app) dhcpSource(cmd *cobra.Command) (dnsmasq.Source, syncSource, error) {
-	given := a.settings.DHCP
+// applyDHCPSettings gives the flags that were left out their values from the settings, since dnsmasq passes no flags.
+func applyDHCPSettings(cmd *cobra.Command, given settings.DHCP, options *syncer.Options) error {
 	for name, text := range map[string]string{
 		"owner": given.Owner, "subdomain": given.Subdomain, "ttl": given.TTL, "certs": given.Certs, "exec": given.Exec,
 	} {
 		if flag := cmd.Flag(name); text != "" && !flag.Changed {
 			if err := flag.Value.Set(text); err != nil {
-				return dnsmasq.Source{}, syncSource{}, fault.Usage("dhcp_%s: %w", name, err)
+				return fault.Usage("dhcp_%s: %w", name, err)
 			}
 		}
 	}
-	under := cmd.Flag("subdomain").Value.String()
-	place := strings.ToLower(under)
-	owner, err := a.syncOwner(cmd.Flag("owner").Value.String(), "dnsmasq", place)
-	leases := dnsmasq.Source{Path: filepath.Join(a.settings.StateDir, "dnsmasq", owner+".json"), DryRun: a.dryRun}
-	return leases, syncSource{Source: leases, Place: place, MayBeEmpty: true, Under: under}, err
+	options.Subdomain = cmd.Flag("subdomain").Value.String()
+	return nil
 }

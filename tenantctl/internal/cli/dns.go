@@ -31,8 +31,7 @@ RFC 2136 server. Relative names then need --zone.`,
 
 type dnsResult struct {
 	outcome
-	Changes []records.Change `json:"changes"`
-	Notes   []string         `json:"notes,omitempty"`
+	records.Result
 	// Error is what stopped the command after these changes.
 	Error string `json:"error,omitempty"`
 }
@@ -48,54 +47,42 @@ func (r dnsResult) Text() string {
 	return text.String() + r.summary()
 }
 
-// finishEdit waits if that was asked for, and reports what was changed, also where err stopped the rest.
-func (a *app) finishEdit(ctx context.Context, result dnsResult, zones []string, err error) error {
-	if err == nil {
-		err = a.wait(ctx, result.Changes, zones...)
-	}
-	if result.outcome = a.outcome(len(result.Changes) > 0); err != nil {
-		if !result.Changed {
-			return err
-		}
-		result.Error = err.Error()
-	}
-	return errors.Join(err, a.report(result))
-}
-
-// nameEdit is a plan for the name that is a command's first argument.
-type nameEdit struct {
-	*records.Draft
-	publisher *records.Publisher
-	name      string
-}
-
-// editsName makes cmd a command that changes one name. plan gets the arguments after the name.
-func (a *app) editsName(cmd *cobra.Command, plan func(e nameEdit, args []string) error) *cobra.Command {
+// changesRecords makes cmd a command that applies the operation which parse makes of its arguments.
+func changesRecords(a *app, cmd *cobra.Command, parse func(args []string) (records.Operation, error)) *cobra.Command {
 	a.writes(cmd)
 	a.waits(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		operation, err := parse(args)
+		if err != nil {
+			return err
+		}
+		done, err := a.session.Apply(cmd.Context(), operation)
+		result := dnsResult{outcome: a.outcome(len(done.Changes) > 0), Result: done}
+		if err != nil && !result.Changed {
+			return err
+		}
+		if err != nil {
+			result.Error = err.Error()
+		}
+		return errors.Join(err, a.report(result))
+	}
+	return cmd
+}
+
+// readsRecords makes cmd a command that prints what read returns for its one optional argument.
+func readsRecords(a *app, cmd *cobra.Command, read func(context.Context, *records.Publisher, string) (result, error)) *cobra.Command {
+	cmd.Args = cobra.MaximumNArgs(1)
 	cmd.ValidArgsFunction = cobra.NoFileCompletions
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		ctx := cmd.Context()
-		p, err := a.publisher(ctx)
+		publisher, err := a.session.Publisher(cmd.Context())
 		if err != nil {
 			return err
 		}
-		name, err := p.Name(args[0])
+		found, err := read(cmd.Context(), publisher, strings.Join(args, ""))
 		if err != nil {
 			return err
 		}
-		var zones []string
-		changes, err := p.Edit(ctx, a.dryRun, func(d *records.Draft) error {
-			d.Insist()
-			err := plan(nameEdit{d, p, name}, args[1:])
-			zones = d.Zones()
-			return err
-		})
-		result := dnsResult{Changes: changes}
-		if strings.Contains(args[0], ".") && !strings.ContainsAny(args[0], "_*") && dns.CanonicalName(args[0]) != name {
-			result.Notes = []string{fmt.Sprintf("%s is taken as relative, and means %s", args[0], name)}
-		}
-		return a.finishEdit(ctx, result, zones, err)
+		return a.report(found)
 	}
 	return cmd
 }

@@ -28,10 +28,7 @@ func (a *app) waits(cmd *cobra.Command) {
 // waitFlags gives a command the flags that say which name servers to wait for, and how long.
 func (a *app) waitFlags(cmd *cobra.Command) *session.WaitOptions {
 	options := addWaitFlags(cmd, time.Minute)
-	cmd.PersistentPreRun = func(cmd *cobra.Command, _ []string) {
-		a.session.Wait = *options
-		cmd.SetContext(context.WithValue(cmd.Context(), waitKey{}, options))
-	}
+	cmd.PersistentPreRun = func(*cobra.Command, []string) { a.session.Wait = *options }
 	return options
 }
 
@@ -47,7 +44,8 @@ type recordTTL uint32
 
 func addTTLFlag(cmd *cobra.Command) *recordTTL {
 	ttl := recordTTL(records.KeepTTL)
-	cmd.Flags().Var(&ttl, "ttl", fmt.Sprintf("TTL of the whole set, in seconds or like 5m (default: the one it has, or %d)", records.DefaultTTL))
+	usage := fmt.Sprintf("TTL of the whole set, in seconds or like 5m (default: the one it has, or %d)", records.DefaultTTL)
+	cmd.Flags().Var(&ttl, "ttl", usage)
 	return &ttl
 }
 

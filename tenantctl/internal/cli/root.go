@@ -1,4 +1,4 @@
-// Package cli is the command line: thin commands over the other packages, one file for each.
+// Package cli is the command line. It turns flags into the options of the other packages, and prints their results.
 package cli
 
 import (
@@ -21,11 +21,7 @@ can be repeated, and says whether it changed anything.
 Exit codes: 0 done, 1 failed, 2 bad usage or input, 3 refused by a server,
 4 a server is away, 5 something needs a person.`
 
-var (
-	commands []func(*app) *cobra.Command
-	// rewriteArgs, if set, turns a calling convention that another program dictates into a command line.
-	rewriteArgs func(args []string) []string
-)
+var commands []func(*app) *cobra.Command
 
 // register adds a top-level command. Each file calls it for its own.
 func register(command ...func(*app) *cobra.Command) { commands = append(commands, command...) }
@@ -35,18 +31,14 @@ func Run(ctx context.Context, version string, args []string, stdout, stderr io.W
 	a := newApp(stdout, stderr)
 	defer a.session.Close()
 	root := newRoot(a, version)
-	if rewriteArgs != nil {
-		args = rewriteArgs(args)
-	}
+	args = dhcpArgs(args)
 	root.SetArgs(append([]string{}, args...))
 
 	cmd, err := root.ExecuteContextC(ctx)
 	if err != nil && !a.started && fault.Is(err, fault.KindOther) {
 		err = fault.Usage("%s (see %s --help)", strings.TrimSpace(err.Error()), cmd.CommandPath())
 		// The flags may not have been read to their end.
-		for _, arg := range args {
-			a.json = a.json || arg == "--json"
-		}
+		a.json = a.json || slices.Contains(args, "--json")
 	}
 	if err != nil {
 		a.fail(err)
@@ -71,8 +63,8 @@ func newRoot(a *app, version string) *cobra.Command {
 	return root
 }
 
-// prepare gives every command the same manners. One that works reads the settings first, once its command line has
-// passed. One that only groups others fails on a word that it does not know.
+// prepare makes all commands behave alike. A command that does work first loads the settings, once its command line has
+// been accepted. A command that only groups others fails on a word that it does not know.
 func (a *app) prepare(cmd *cobra.Command) {
 	for _, child := range cmd.Commands() {
 		a.prepare(child)

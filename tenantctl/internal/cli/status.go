@@ -12,17 +12,14 @@ import (
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certificates"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/propagation"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/status"
 )
 
 func init() { register(newStatusCommand) }
 
 type statusResult struct {
 	outcome
-	OK           bool                   `json:"ok"`
-	Zones        []propagation.Zone     `json:"zones"`
-	Certificates []certificates.Finding `json:"certificates"`
-	Problems     []string               `json:"problems"`
-	Notes        []string               `json:"notes,omitempty"`
+	status.Report
 }
 
 func (r statusResult) Text() string {
@@ -57,43 +54,15 @@ It exits 5 when something needs a person, and says what on standard error.`,
 	options := addWaitFlags(cmd, 5*time.Second)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		a.session.Wait = *options
-		return status(cmd.Context(), a, within)
-	}
-	cmd.Flags().DurationVar(&within, "within", 0, "also count certificates that end within this time")
-	return cmd
-}
-
-func status(ctx context.Context, a *app, within time.Duration) error {
-	result := statusResult{Zones: []propagation.Zone{}, Problems: []string{}}
-	access, err := a.session.Access(ctx)
-	switch {
-	case fault.Is(err, fault.KindUnavailable): // This machine's certificates can still be checked.
-		result.Problems = append(result.Problems, err.Error())
-	case err != nil:
-		return err
-	default:
-		zones, err := a.session.CheckZones(ctx, access)
+		report, err := status.Check(cmd.Context(), a.session, within)
 		if err != nil {
 			return err
 		}
-		result.Zones = append(result.Zones, zones.Zones...)
-		result.Problems = append(result.Problems, zones.Problems...)
-		result.Notes = zones.Notes
+		if !report.OK {
+			err = fault.Attention("%s", strings.Join(report.Problems, "\n"))
+		}
+		return errors.Join(err, a.report(statusResult{Report: report}))
 	}
-	result.Certificates, err = certificates.NeedingAttention(ctx, a.session, access.Issued != nil, within)
-	if ctx.Err() != nil {
-		return ctx.Err()
-	}
-	if err != nil {
-		result.Problems = append(result.Problems, "not all certificates could be checked: "+err.Error())
-	}
-	for _, c := range result.Certificates {
-		problem := fmt.Sprintf("the certificate for %s is %s: %s", strings.Join(c.Names, ","), c.State, c.Mend)
-		result.Problems = append(result.Problems, problem)
-	}
-	result.OK = len(result.Problems) == 0
-	if result.OK {
-		return a.report(result)
-	}
-	return errors.Join(fault.Attention("%s", strings.Join(result.Problems, "\n")), a.report(result))
+	cmd.Flags().DurationVar(&within, "within", 0, "also count certificates that end within this time")
+	return cmd
 }

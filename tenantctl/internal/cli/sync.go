@@ -8,15 +8,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/reconcile"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/syncer"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/syncer/nat"
 )
 
 func init() { register(newSyncCommand) }
-
-var syncCommands []func(*app) *cobra.Command
-
-// registerSync adds a subcommand of sync.
-func registerSync(command func(*app) *cobra.Command) { syncCommands = append(syncCommands, command) }
 
 func newSyncCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
@@ -27,80 +23,103 @@ it goes. Each name gets a TXT marker, and nothing that the marker does not list
 is ever changed. A source that cannot be read deletes nothing.`,
 		Example: "  tenantctl sync inventory hosts.yml --certs /etc/tls/hosts",
 	}
-	for _, command := range syncCommands {
-		cmd.AddCommand(command(a))
-	}
+	cmd.AddCommand(newSyncInventoryCommand(a), newSyncDnsmasqCommand(a), newSyncLXDCommand(a), newSyncLibvirtCommand(a))
 	return cmd
 }
 
-// syncSource is a source, and what a reconciler must know about it.
-type syncSource struct {
-	reconcile.Source
-	// Place tells two sources of one kind on one machine apart.
-	Place string
-	// MayBeEmpty says that no hosts is an answer to trust, and not a sign of a mishap.
-	MayBeEmpty bool
-	// Under, if set, is the name that the hosts' names are relative to.
-	Under string
+func addSyncFlags(cmd *cobra.Command) *syncer.Options {
+	options := &syncer.Options{TTL: 60}
+	flags := cmd.Flags()
+	flags.StringVar(&options.Owner, "owner", "", "`ID` in this reconciler's markers (default: one for this machine and source)")
+	flags.Var((*recordTTL)(&options.TTL), "ttl", "TTL of the records, in seconds or as 5m")
+	flags.BoolVar(&options.NoPTR, "no-ptr", false, "add no PTR records")
+	flags.StringVar(&options.CertDir, "certs", "", "keep a certificate for each host in `DIR`/NAME, and revoke it when the host goes")
+	flags.StringVar(&options.Exec, "exec", "", "shell `command` to run when a host's certificate changes")
+	return options
 }
 
-type syncOptions struct {
-	owner, certs, exec string
-	ttl                recordTTL
-	noPTR, allowEmpty  bool
+func addNATFlag(a *app, cmd *cobra.Command, byDefault nat.Families) *nat.Filter {
+	filter := &nat.Filter{Wanted: byDefault, Notice: a.session.Progress}
+	cmd.Flags().Var(&filter.Wanted, "nat", "which addresses behind NAT to publish: none, ipv4, ipv6 or all")
+	return filter
 }
 
-func (o *syncOptions) addFlags(cmd *cobra.Command) {
-	o.ttl = 60
-	cmd.Flags().StringVar(&o.owner, "owner", "", "`ID` in this reconciler's markers (default: one for this machine and source)")
-	cmd.Flags().Var(&o.ttl, "ttl", "TTL of the records, in seconds or as 5m")
-	cmd.Flags().BoolVar(&o.noPTR, "no-ptr", false, "add no PTR records")
-	cmd.Flags().StringVar(&o.certs, "certs", "", "keep a certificate for each host in `DIR`/NAME, and revoke it when the host goes")
-	cmd.Flags().StringVar(&o.exec, "exec", "", "shell `command` to run when a host's certificate changes")
+// syncFlags are the flags that every subcommand of sync has.
+type syncFlags struct {
+	*syncer.Options
+	watch    bool
+	interval time.Duration
 }
 
-// syncs makes cmd reconcile the source that open returns. open must not need the source to be there.
-func (a *app) syncs(cmd *cobra.Command, open func(ctx context.Context, args []string) (syncSource, error)) *cobra.Command {
-	var (
-		options  syncOptions
-		watch    bool
-		interval time.Duration
-	)
-	options.addFlags(cmd)
-	cmd.Flags().BoolVar(&options.allowEmpty, "allow-empty", false, "take a source that lists no hosts at its word")
-	cmd.Flags().BoolVar(&watch, "watch", false, "keep running, and follow the source; SIGHUP starts a round")
-	cmd.Flags().DurationVar(&interval, "interval", 10*time.Second, "time between rounds with --watch")
+// syncs makes cmd publish the source that open returns. open must not need the source to be there, since --watch waits for it.
+func syncs(a *app, cmd *cobra.Command, open func(args []string, flags syncFlags) (syncer.Source, error)) *cobra.Command {
+	flags := syncFlags{Options: addSyncFlags(cmd)}
+	cmd.Flags().BoolVar(&flags.AllowEmpty, "allow-empty", false, "take a source that lists no hosts at its word")
+	cmd.Flags().BoolVar(&flags.watch, "watch", false, "keep running, and follow the source; SIGHUP starts a round")
+	cmd.Flags().DurationVar(&flags.interval, "interval", 10*time.Second, "time between rounds with --watch")
 	a.writes(cmd)
 	a.waits(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if interval < 100*time.Millisecond {
-			return fault.Usage("--interval %s is too short: give 100ms or more", interval)
+		if flags.interval < 100*time.Millisecond {
+			return fault.Usage("--interval %s is too short: give 100ms or more", flags.interval)
+		}
+		source, err := open(args, flags)
+		if err != nil {
+			return err
+		}
+		s, err := syncer.New(a.session, source, *flags.Options)
+		if err != nil {
+			return err
 		}
 		ctx := cmd.Context()
-		source, err := open(ctx, args)
-		if err != nil {
-			return err
+		if !flags.watch {
+			return reportOnlyRound(a, s.Round(ctx))
 		}
-		s, err := a.newSyncer(cmd.Name(), options, source)
-		if err != nil {
-			return err
-		}
-		if watch {
-			return s.watch(ctx, interval)
-		}
-		return s.finish(s.round(ctx))
+		hangups := make(chan os.Signal, 1)
+		signal.Notify(hangups, syscall.SIGHUP)
+		defer signal.Stop(hangups)
+		return s.Watch(ctx, syncer.WatchOptions{Interval: flags.interval, Signals: hangups, Report: func(round syncer.Result) {
+			if round.Changed() || (a.json && ctx.Err() == nil) {
+				_ = reportRound(a, round) // A full disk or a closed pipe is no reason to stop publishing.
+			}
+		}})
 	}
 	return cmd
 }
 
-// syncOwner returns the owner that was given, or else the default. A source that is
-// published in two zones has two, so that neither run takes the other's names for stale.
-func (a *app) syncOwner(given, kind, place string) (string, error) {
-	if given != "" {
-		return given, reconcile.CheckOwner(given)
+type syncResult struct {
+	outcome
+	syncer.Result
+	Error string     `json:"error,omitempty"`
+	Code  fault.Kind `json:"code,omitempty"`
+}
+
+func (r syncResult) Text() string {
+	if r.Error != "" && !r.Result.Changed() {
+		return ""
 	}
-	if len(a.settings.Zones) > 0 {
-		place += "\n" + strings.ToLower(strings.TrimSuffix(a.settings.Zones[0], "."))
+	var text strings.Builder
+	for _, c := range r.Changes {
+		fmt.Fprintln(&text, c)
 	}
-	return reconcile.DefaultOwner(kind, place)
+	for _, c := range r.Certificates {
+		fmt.Fprintln(&text, c.Action, "the certificate of", c.Name, "in", c.Directory)
+	}
+	return text.String() + r.summary()
+}
+
+func reportRound(a *app, round syncer.Result) error {
+	result := syncResult{outcome: a.outcome(round.Changed()), Result: round}
+	if err := round.Err(); err != nil {
+		result.Error, result.Code = err.Error(), fault.KindOf(err)
+	}
+	return a.report(result)
+}
+
+// reportOnlyRound also prints the round's notes, and returns its error for the exit code.
+func reportOnlyRound(a *app, round syncer.Result) error {
+	for _, line := range round.Notes() {
+		a.progress("%s", line)
+	}
+	return cmp.Or(reportRound(a, round), round.Err())
 }

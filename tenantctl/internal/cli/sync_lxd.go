@@ -6,13 +6,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/lxd"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/nat"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/syncer/lxd"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/syncer/nat"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/syncer"
 )
 
-func init() { registerSync(newLXDCommand) }
-
-func newLXDCommand(a *app) *cobra.Command {
+func newSyncLXDCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "lxd", Aliases: []string{"incus"}, Args: cobra.NoArgs,
 		Short: "Publish the instances of LXD or Incus",
@@ -28,51 +27,27 @@ INCUS_SOCKET or INCUS_DIR names, or else the one at a usual path.`,
 	}
 	var socket, address string
 	var files lxd.Files
-	source := &lxd.Source{NAT: a.natFilter(cmd, nat.None)}
+	source := &lxd.Source{NAT: addNATFlag(a, cmd, nat.None)}
 	flags := cmd.Flags()
 	flags.StringVar(&socket, "socket", "", "the daemon's unix socket, a `PATH`")
 	flags.StringVar(&address, "url", "", "a remote daemon's https `URL`")
 	flags.StringVar(&files.ClientCert, "client-cert", "", "with --url, a certificate `FILE` that the daemon trusts")
 	flags.StringVar(&files.ClientKey, "client-key", "", "with --url, that certificate's key `FILE`")
-	flags.StringVar(&files.ServerCert, "server-cert", "", "with --url, accept only the daemon's certificate in `FILE` (default: trust the system's CAs)")
+	flags.StringVar(&files.ServerCert, "server-cert", "",
+		"with --url, accept only the daemon's certificate in `FILE` (default: trust the system's CAs)")
 	flags.StringVar(&source.Project, "project", "default", "the project's `NAME`")
 	flags.StringSliceVar(&source.Networks, "network", nil, "read only the networks of these `NAMES`")
 	cmd.MarkFlagsMutuallyExclusive("socket", "url")
 
-	return a.syncs(cmd, func(context.Context, []string) (syncSource, error) {
+	return syncs(a, cmd, func([]string, syncFlags) (syncer.Source, error) {
 		// An unset shell variable must not choose another daemon or project.
 		for _, name := range []string{"socket", "url", "project"} {
 			if flag := flags.Lookup(name); flag.Changed && flag.Value.String() == "" {
-				return syncSource{}, fault.Usage("--%s is empty", name)
+				return nil, fault.Usage("--%s is empty", name)
 			}
 		}
-		var err error
-		if source.Client, err = lxdClient(socket, address, files); err != nil {
-			return syncSource{}, err
-		}
-		return syncSource{Source: source, Place: source.Client.Place() + " " + source.Project, MayBeEmpty: true}, nil
+		client, err := lxd.NewClient(socket, address, files)
+		source.Client = client
+		return source, err
 	})
-}
-
-func lxdClient(socket, address string, files lxd.Files) (*lxd.Client, error) {
-	switch {
-	case address != "":
-		return lxd.Remote(address, files)
-	case files != lxd.Files{}:
-		return nil, fault.Usage("--client-cert, --client-key and --server-cert need --url")
-	case socket != "":
-		return lxd.Local(socket)
-	}
-	socket, err := lxd.FindSocket()
-	if err != nil {
-		return nil, err
-	}
-	return lxd.Local(socket)
-}
-
-// natFilter adds --nat to a command.
-func (a *app) natFilter(cmd *cobra.Command, usual nat.Families) *nat.Filter {
-	filter := &nat.Filter{Wanted: usual, Notice: func(text string) { a.progress("%s", text) }}
-	cmd.Flags().Var(&filter.Wanted, "nat", "which addresses behind NAT to publish: none, ipv4, ipv6 or all")
-	return filter
 }

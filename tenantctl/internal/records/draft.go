@@ -21,14 +21,12 @@ type Draft struct {
 	touched []*node // in the order of their first change
 	// unpointed is the PTRs that are to go along with their addresses.
 	unpointed []pointer
-	insist    bool
+	// resend has the plan's records sent even if they are there already. That makes a record permanent which another key
+	// added with a lease. Without it, they are sent again only by a key whose own records expire.
+	resend bool
 	// dryRun says that no update may be sent, not even one that only tests.
 	dryRun bool
 }
-
-// Insist has the plan's records sent also where they are there already. That makes one permanent that another key
-// added with a lease. Without it, they are sent again only by a key whose own records expire.
-func (d *Draft) Insist() { d.insist = true }
 
 // Get returns the records of a name and type, never a wildcard's. They must not be modified.
 func (d *Draft) Get(name string, rrtype uint16) ([]dns.RR, error) {
@@ -194,8 +192,8 @@ func (d *Draft) Clear(name string) ([]dns.RR, error) {
 	return all, nil
 }
 
-// Zones returns the zones that the plan has read or changed so far, and those whose PTRs the server changes along.
-func (d *Draft) Zones() []string {
+// zones returns the zones that the plan has read or changed so far, and those whose PTRs the server changes along.
+func (d *Draft) zones() []string {
 	zones := map[string]bool{}
 	for _, n := range d.nodes {
 		zones[n.zone] = true

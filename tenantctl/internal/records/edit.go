@@ -41,6 +41,13 @@ type edit struct {
 	lookedAgain bool
 }
 
+// Read returns a draft that is only for reading. It sends no update, and nothing that is changed in it is ever sent.
+func (p *Publisher) Read(ctx context.Context) *Draft {
+	d := p.draft(ctx)
+	d.dryRun = true
+	return d
+}
+
 func (p *Publisher) draft(ctx context.Context) *Draft {
 	return &Draft{ctx: ctx, p: p, nodes: map[place]*node{}, loaded: map[string][]dns.RR{}}
 }
@@ -139,7 +146,7 @@ func (e *edit) record(changes []Change) {
 // renewal decides which unchanged records are sent again. A PTR is not insisted on: if the server made it, that would
 // make it the tenant's own, to outlive its address.
 func (e *edit) renewal(ctx context.Context, d *Draft) (renewal, error) {
-	insisted := func(rr dns.RR) bool { return d.insist && rr.Header().Rrtype != dns.TypePTR }
+	insisted := func(rr dns.RR) bool { return d.resend && rr.Header().Rrtype != dns.TypePTR }
 	if e.dryRun {
 		return insisted, nil
 	}

@@ -19,6 +19,8 @@ var (
 	ErrNoTransfer = rfc2136.ErrNoTransfer
 	// ErrNoZone is in the error for a name, or an address's reverse name, that lies in none of the zones.
 	ErrNoZone = rfc2136.ErrNoZone
+
+	errNoZoneNamed = fault.Usage("a key file does not say which zone it is for: name the zone, as with --zone")
 )
 
 // Publisher changes the zones of one key. It is not safe for concurrent use.
@@ -144,8 +146,9 @@ func (p *Publisher) FindZone(ctx context.Context, name string) (string, error) {
 // Zone returns the zone that a user named. With no name, it is the first.
 func (p *Publisher) Zone(ctx context.Context, text string) (string, error) {
 	if text == "" && len(p.Zones) == 0 {
-		return "", fault.Usage("a key file does not say which zone it is for: name the zone, as with --zone")
-	} else if text == "" {
+		return "", errNoZoneNamed
+	}
+	if text == "" {
 		text = "@"
 	}
 	if p.Discover && strings.Contains(text, ".") {

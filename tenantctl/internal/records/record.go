@@ -124,8 +124,3 @@ func parent(name string) string {
 	}
 	return "."
 }
-
-// HasTarget reports the common types whose data ends in a name.
-func HasTarget(rrtype uint16) bool {
-	return slices.Contains([]uint16{dns.TypeCNAME, dns.TypeDNAME, dns.TypeNS, dns.TypePTR, dns.TypeMX, dns.TypeSRV}, rrtype)
-}

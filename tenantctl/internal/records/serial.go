@@ -10,9 +10,9 @@ import (
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 )
 
-// RaiseSerial takes a zone's serial past that of the SOA which it had on its old server. The old secondaries hold that
+// raiseSerial takes a zone's serial past that of the SOA which it had on its old server. The old secondaries hold that
 // one, and fetch the zone only for a later one. With an error comes the change that was made before it.
-func (p *Publisher) RaiseSerial(ctx context.Context, zone string, old *dns.SOA, dryRun bool) ([]Change, error) {
+func (p *Publisher) raiseSerial(ctx context.Context, zone string, old *dns.SOA, dryRun bool) ([]Change, error) {
 	soa, err := p.Client.SOA(ctx, zone)
 	if err != nil || isPast(soa, old) {
 		return nil, err

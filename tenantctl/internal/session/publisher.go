@@ -7,17 +7,28 @@ import (
 	"github.com/tenantzone/tenantzone/tenantctl/internal/rfc2136"
 )
 
+// Apply carries out an operation, and waits for the name servers if Wait is enabled. With an error, the result still
+// has the changes that were made before it.
+func (s *Session) Apply(ctx context.Context, operation records.Operation) (records.Result, error) {
+	publisher, err := s.Publisher(ctx)
+	if err != nil {
+		return records.Result{}, err
+	}
+	result, err := operation.Apply(ctx, publisher, s.DryRun)
+	if err != nil {
+		return result, err
+	}
+	return result, s.Await(ctx, result.Changes, result.Zones...)
+}
+
 // Publisher returns what changes the key's zones. A long run makes one for each round.
 func (s *Session) Publisher(ctx context.Context) (*records.Publisher, error) {
 	access, err := s.Access(ctx)
 	if err != nil {
 		return nil, err
 	}
-	// A wait that cannot work is refused here, before anything changes.
-	if s.Wait.Enabled {
-		if _, err := s.Wait.addressesFor(access); err != nil {
-			return nil, err
-		}
+	if err := s.Wait.CheckFor(access); err != nil {
+		return nil, err
 	}
 	return s.PublisherFor(access), nil
 }

@@ -5,6 +5,7 @@ package session
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/tenantzone/tenantzone/tenantctl/internal/engine"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/settings"
@@ -29,6 +30,15 @@ type Session struct {
 // With returns a session that has other settings and a login of its own. The caller closes it.
 func (s *Session) With(other settings.Settings) *Session {
 	return &Session{Settings: other, DryRun: s.DryRun, Progress: s.Progress}
+}
+
+// WithTimeout returns a session like this one, with a login of its own, that retries a server for another time.
+// The caller closes it.
+func (s *Session) WithTimeout(timeout time.Duration) *Session {
+	other := s.With(s.Settings)
+	other.Settings.Timeout = timeout
+	other.Wait = s.Wait
+	return other
 }
 
 // Close gives back the leased key and the token, if the session took any.

@@ -32,6 +32,15 @@ func (o WaitOptions) Check() error {
 	return nil
 }
 
+// CheckFor refuses a wait that could not work with a key. A command calls it before it changes anything.
+func (o WaitOptions) CheckFor(access Access) error {
+	if !o.Enabled {
+		return nil
+	}
+	_, err := o.addressesFor(access)
+	return err
+}
+
 func (o WaitOptions) addressesFor(access Access) ([]string, error) {
 	if len(o.Addresses) > 0 {
 		return o.Addresses, o.Check()

@@ -1,0 +1,109 @@
+package records
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/miekg/dns"
+
+	"github.com/tenantzone/tenantzone/internal/zonefile"
+)
+
+// Query says which records to list.
+type Query struct {
+	// Name is relative or full. If it is empty, every zone is listed, which takes a key that may transfer.
+	Name string
+	// Type is 0 for all types.
+	Type uint16
+}
+
+// List returns records in the order of a zone file.
+func (p *Publisher) List(ctx context.Context, q Query) ([]Record, error) {
+	read := p.readName
+	if q.Name == "" {
+		read = p.readZones
+	}
+	rrs, err := read(ctx, q)
+	if err != nil {
+		return nil, err
+	}
+	list := []Record{}
+	for _, rr := range rrs {
+		if q.Type == 0 || rr.Header().Rrtype == q.Type {
+			list = append(list, Show(rr))
+		}
+	}
+	return list, nil
+}
+
+func (p *Publisher) readZones(ctx context.Context, _ Query) ([]dns.RR, error) {
+	if len(p.Zones) == 0 {
+		return nil, errNoZoneNamed
+	}
+	var all []dns.RR
+	for _, zone := range p.Zones {
+		rrs, err := p.Client.Transfer(ctx, zone)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", zone, err)
+		}
+		zonefile.Sort(rrs)
+		all = append(all, rrs...)
+	}
+	return all, nil
+}
+
+func (p *Publisher) readName(ctx context.Context, q Query) (rrs []dns.RR, err error) {
+	name, err := p.Name(q.Name)
+	if err != nil {
+		return nil, err
+	}
+	if q.Type == 0 {
+		rrs, err = p.Read(ctx).All(name)
+	} else {
+		rrs, err = p.Read(ctx).Get(name, q.Type)
+	}
+	zonefile.Sort(rrs)
+	return rrs, err
+}
+
+// Exported is a zone, and its text as a zone file.
+type Exported struct {
+	Zone string `json:"zone"`
+	File string `json:"file"`
+}
+
+// Export writes the zone that a user named, or with no name the first.
+func (p *Publisher) Export(ctx context.Context, named string) (Exported, error) {
+	zone, err := p.Zone(ctx, named)
+	if err != nil {
+		return Exported{}, err
+	}
+	rrs, err := p.Client.Transfer(ctx, zone)
+	if err != nil {
+		return Exported{}, err
+	}
+	zonefile.Sort(rrs)
+	file, err := zonefile.Write(zone, rrs)
+	return Exported{zone, file}, err
+}
+
+// Event is a change or a refusal that the server remembers.
+type Event struct {
+	Time string `json:"time"`
+	Text string `json:"text"`
+}
+
+// History returns the events of a zone's tenant, in all of its zones, oldest first. With no name, the zone is the first.
+func (p *Publisher) History(ctx context.Context, named string) ([]Event, error) {
+	zone, err := p.Zone(ctx, named)
+	if err != nil {
+		return nil, err
+	}
+	lines, err := p.Client.History(ctx, zone)
+	events := make([]Event, len(lines))
+	for i, line := range lines {
+		events[i].Time, events[i].Text, _ = strings.Cut(line, " ")
+	}
+	return events, err
+}

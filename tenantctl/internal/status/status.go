@@ -1,0 +1,98 @@
+// Package status finds out whether anything of a tenant's needs a person: a name server that lags, or a certificate that is due.
+package status
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tenantzone/tenantzone/tenantctl/internal/certificates"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/propagation"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/session"
+)
+
+// zonesAtOnce keeps a tenant with many reverse zones from flooding the name servers.
+const zonesAtOnce = 16
+
+// Report is what a check found.
+type Report struct {
+	OK bool `json:"ok"`
+	// Zones are those for which the primary answered.
+	Zones        []propagation.Zone     `json:"zones"`
+	Certificates []certificates.Finding `json:"certificates"`
+	// Problems has a line for each thing that needs a person.
+	Problems []string `json:"problems"`
+	Notes    []string `json:"notes,omitempty"`
+}
+
+// Check looks at the zones and the certificates. A name server has the session's Wait.Timeout to catch up, and
+// certificates that end within the given time count as due. A server that is away is a problem, and not an error.
+func Check(ctx context.Context, s *session.Session, within time.Duration) (Report, error) {
+	report := Report{Zones: []propagation.Zone{}, Problems: []string{}}
+	access, err := s.Access(ctx)
+	if err == nil {
+		err = report.checkZones(ctx, s, access)
+	}
+	if fault.Is(err, fault.KindUnavailable) { // This machine's certificates can still be checked.
+		report.Problems = append(report.Problems, err.Error())
+	} else if err != nil {
+		return Report{}, err
+	}
+
+	report.Certificates, err = certificates.NeedingAttention(ctx, s, access.Issued != nil, within)
+	if ctx.Err() != nil {
+		return Report{}, ctx.Err()
+	}
+	if err != nil {
+		report.Problems = append(report.Problems, "not all certificates could be checked: "+err.Error())
+	}
+	for _, c := range report.Certificates {
+		problem := fmt.Sprintf("the certificate for %s is %s: %s", strings.Join(c.Names, ","), c.State, c.Mend)
+		report.Problems = append(report.Problems, problem)
+	}
+	report.OK = len(report.Problems) == 0
+	return report, nil
+}
+
+// checkZones compares every zone at every name server with the primary.
+func (r *Report) checkZones(ctx context.Context, s *session.Session, access session.Access) error {
+	if len(access.Zones) == 0 {
+		return fault.Usage("a key file does not say which zones it is for: give --zone")
+	}
+	checker, err := s.Checker(access, s.Wait)
+	if err != nil {
+		return err
+	}
+	if len(checker.Addresses) == 0 {
+		r.Notes = append(r.Notes, "only the primary was asked: name the other servers with --addresses")
+	}
+
+	results := make([]propagation.Zone, len(access.Zones))
+	errs := make([]error, len(access.Zones))
+	deadline := time.Now().Add(s.Wait.Timeout)
+	var group errgroup.Group
+	group.SetLimit(zonesAtOnce)
+	for i, zone := range access.Zones {
+		group.Go(func() error {
+			results[i], errs[i] = checker.Await(ctx, zone, time.Until(deadline))
+			return nil
+		})
+	}
+	_ = group.Wait() // Each zone's error is in errs.
+
+	for i, zone := range access.Zones {
+		if errs[i] != nil {
+			r.Problems = append(r.Problems, fmt.Sprintf("%s: %v", zone, errs[i]))
+			continue
+		}
+		r.Zones = append(r.Zones, results[i])
+		for _, server := range results[i].Lagging() {
+			r.Problems = append(r.Problems, fmt.Sprintf("%s: %s", zone, server))
+		}
+	}
+	return nil
+}

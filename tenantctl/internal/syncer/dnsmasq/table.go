@@ -1,0 +1,135 @@
+package dnsmasq
+
+import (
+	"cmp"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tenantzone/tenantzone/tenantctl/internal/syncer"
+)
+
+// Lease is an address, the client that has it, and the name that it asked for.
+type Lease struct {
+	Addr netip.Addr `json:"address"`
+	MAC  string     `json:"mac,omitempty"`
+	DUID string     `json:"duid,omitempty"`
+	Name string     `json:"name,omitempty"`
+	// Guest is the same for all leases of one client under one name.
+	Guest string `json:"guest,omitempty"`
+	// File is the lease file that last listed the lease, and Expires the Unix time that it gave, or 0 for none.
+	File    string `json:"file,omitempty"`
+	Expires int64  `json:"expires,omitempty"`
+}
+
+func newLease(addr netip.Addr, mac, duid string) Lease {
+	duid = strings.ToLower(duid)
+	return Lease{Addr: addr, MAC: cmp.Or(strings.ToLower(mac), macOf(duid)), DUID: duid}
+}
+
+func (l Lease) sameClient(other Lease) bool {
+	return (l.MAC != "" && l.MAC == other.MAC) || (l.DUID != "" && l.DUID == other.DUID)
+}
+
+// Table is what the events have said so far. dnsmasq gives a name to the last
+// client that asks for it, so its own list cannot tell who had it first.
+type Table struct {
+	// Leases have names. Of those with one name, the first's guest holds it.
+	Leases []Lease `json:"leases"`
+	// Pending maps a name that DNS may not show yet to its latest event.
+	Pending map[string]uint64 `json:"pending"`
+	Events  uint64            `json:"events"`
+	// Outage is when a server was last found away.
+	Outage time.Time `json:"outage,omitzero"`
+}
+
+// Apply takes in an event, and leaves each name that it touches pending.
+func (t *Table) Apply(event Event) {
+	t.Events++
+	lease := event.Lease
+	t.touch(lease.Name)
+	if i := slices.IndexFunc(t.Leases, func(l Lease) bool { return l.Addr == lease.Addr }); i >= 0 {
+		known := t.Leases[i]
+		t.touch(known.Name)
+		// A lease that is left without a name has lost it to another guest, or is
+		// about to get a new one. Either way it keeps what it has.
+		if !event.Ended && known.sameClient(lease) && ((lease.Name == "" && event.Refusal == "") || lease.Name == known.Name) {
+			t.Leases[i].File, t.Leases[i].Expires = lease.File, lease.Expires
+			return
+		}
+		t.Leases = slices.Delete(t.Leases, i, i+1)
+	}
+	if event.Ended || lease.Name == "" {
+		return
+	}
+	place := len(t.Leases)
+	lease.Guest = cmp.Or(lease.MAC, lease.DUID, lease.Addr.String())
+	if i := slices.IndexFunc(t.Leases, func(l Lease) bool { return l.Name == lease.Name && l.sameClient(lease) }); i >= 0 {
+		place, lease.Guest = i+1, t.Leases[i].Guest
+	}
+	t.Leases = slices.Insert(t.Leases, place, lease)
+}
+
+func (t *Table) touch(name string) {
+	if t.Pending == nil {
+		t.Pending = map[string]uint64{}
+	}
+	if name != "" {
+		t.Pending[name] = t.Events
+	}
+}
+
+// Settle records that DNS shows these names as they were at the given event.
+func (t *Table) Settle(names []string, event uint64) {
+	for _, name := range names {
+		if t.Pending[name] <= event {
+			delete(t.Pending, name)
+		}
+	}
+}
+
+// Replace makes the table agree with a list of all leases, and returns how many it
+// has spared that the list lacks. It leaves no further name pending, since
+// whoever has such a list looks at every name.
+func (t *Table) Replace(all []Event, spare func(Lease) bool) (spared int) {
+	pending, events := maps.Clone(t.Pending), t.Events
+	defer func() { t.Pending, t.Events = pending, events }()
+	live := map[netip.Addr]bool{}
+	for _, event := range all {
+		live[event.Lease.Addr] = true
+	}
+	for _, lease := range slices.Clone(t.Leases) {
+		switch {
+		case live[lease.Addr]:
+		case spare(lease):
+			spared++
+		default:
+			t.Apply(Event{Lease: lease, Ended: true})
+		}
+	}
+	for _, event := range all {
+		t.Apply(event)
+	}
+	return spared
+}
+
+// Hosts returns each name with the addresses of the guest that holds it, and
+// the leases that wait for a name until its holder has gone.
+func (t *Table) Hosts() (hosts []syncer.Host, waiting []Lease) {
+	place := map[string]int{}
+	for _, lease := range t.Leases {
+		i, held := place[lease.Name]
+		switch {
+		case !held:
+			place[lease.Name] = len(hosts)
+			hosts = append(hosts, syncer.Host{Name: lease.Name, ID: lease.Guest, Addrs: []netip.Addr{lease.Addr}})
+		case hosts[i].ID == lease.Guest:
+			hosts[i].Addrs = append(hosts[i].Addrs, lease.Addr)
+		default:
+			waiting = append(waiting, lease)
+		}
+	}
+	return hosts, waiting
+}

@@ -1,0 +1,116 @@
+// Package lxd reads the machines of LXD or Incus through the REST API that they share.
+package lxd
+
+import (
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+	"net/url"
+	"os"
+	"time"
+
+	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
+)
+
+const (
+	requestTimeout = time.Minute
+	maxAnswer      = 128 << 20
+)
+
+// Client reaches one daemon. It only reads.
+type Client struct {
+	place string // the socket's path, or the URL
+	base  string
+	http  *http.Client
+}
+
+func newClient(place, base string, transport *http.Transport) *Client {
+	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return &Client{place: place, base: base, http: &http.Client{Transport: transport, CheckRedirect: stay}}
+}
+
+// NewClient is a client of the daemon at address, or at socket, or else at the socket that it finds. It does not connect yet.
+func NewClient(socket, address string, files Files) (*Client, error) {
+	switch {
+	case address != "":
+		return Remote(address, files)
+	case files != Files{}:
+		return nil, fault.Usage("--client-cert, --client-key and --server-cert need --url")
+	case socket != "":
+		return Local(socket)
+	}
+	socket, err := findSocket(os.Getenv, usualSockets)
+	if err != nil {
+		return nil, err
+	}
+	return Local(socket)
+}
+
+// get returns the metadata of the answer to path, which lies under /1.0.
+func get[T any](ctx context.Context, c *Client, path string, query url.Values) (T, error) {
+	var result T
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.base+"/1.0/"+path+"?"+query.Encode(), nil)
+	if err != nil {
+		return result, err
+	}
+	response, err := c.http.Do(request)
+	if err != nil {
+		return result, c.unreached(err)
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxAnswer+1))
+	if err != nil {
+		return result, c.unreached(err)
+	}
+	if err := decode(response.StatusCode, body, &result); err != nil {
+		return result, fmt.Errorf("reading %s from %s: %w", path, c.place, err)
+	}
+	return result, nil
+}
+
+// decode takes nothing but the API's own success for an answer: anything else would read as "no machines".
+func decode[T any](status int, body []byte, result *T) error {
+	if len(body) > maxAnswer {
+		return fmt.Errorf("the answer is over %d MiB", maxAnswer>>20)
+	}
+	var answer struct {
+		Type     string          `json:"type"`
+		Error    string          `json:"error"`
+		Metadata json.RawMessage `json:"metadata"`
+	}
+	err := json.Unmarshal(body, &answer)
+	switch {
+	case status >= http.StatusInternalServerError:
+		return fault.Unavailable("status %d %q", status, answer.Error)
+	case status == http.StatusUnauthorized || status == http.StatusForbidden:
+		return fault.Refused("status %d %q; have the daemon trust this client for the project", status, answer.Error)
+	case answer.Type == "error":
+		return fault.Refused("status %d %q", status, answer.Error)
+	case err != nil || status != http.StatusOK || answer.Type != "sync" || answer.Metadata == nil:
+		return fmt.Errorf("the answer (status %d) is not that of LXD or Incus", status)
+	}
+	return json.Unmarshal(answer.Metadata, result)
+}
+
+func (c *Client) unreached(err error) error {
+	if wrapped, ok := errors.AsType[*url.Error](err); ok {
+		err = wrapped.Err
+	}
+	_, unverified := errors.AsType[*tls.CertificateVerificationError](err)
+	switch {
+	case errors.Is(err, fs.ErrPermission):
+		return fault.Refused("cannot open %s: %w; run as a member of the group that owns it, such as lxd or incus-admin", c.place, err)
+	case errors.Is(err, errNotPinned):
+		return fault.Refused("%s: %w", c.place, err)
+	case unverified:
+		return fault.Refused("%s: %w; give the daemon's server.crt with --server-cert", c.place, err)
+	}
+	return fault.Unavailable("cannot reach LXD or Incus at %s: %w", c.place, err)
+}

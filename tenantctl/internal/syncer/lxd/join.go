@@ -1,0 +1,175 @@
+package lxd
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/tenantzone/tenantzone/tenantctl/internal/syncer"
+)
+
+// segment is one network, with the addresses that are known on it.
+type segment struct {
+	network
+	nics []nic
+	// addrs holds the addresses of each MAC, and taken those of anybody.
+	addrs map[string][]netip.Addr
+	taken map[netip.Addr]bool
+	// hasLeaseList is false if the daemon did not list the leases.
+	hasLeaseList bool
+}
+
+func (g *segment) add(mac string, addr netip.Addr) {
+	g.taken[addr] = true
+	if mac != "" && !slices.Contains(g.addrs[mac], addr) {
+		g.addrs[mac] = append(g.addrs[mac], addr)
+	}
+}
+
+// hostsOn returns the hosts of a network also if it returns an error, which says what could not be read.
+func (s *Source) hostsOn(ctx context.Context, n network, nics []nic) ([]syncer.Host, error) {
+	g := &segment{network: n, nics: nics, addrs: map[string][]netip.Addr{}, taken: map[netip.Addr]bool{}}
+	for _, c := range nics {
+		for _, addr := range c.static {
+			g.add(c.mac, addr)
+		}
+	}
+	var leases []lease
+	err := n.unread
+	if err == nil {
+		leases, err = s.leases(ctx, n.Name)
+	}
+	g.hasLeaseList = err == nil
+
+	var hosts []syncer.Host
+	if g.hasLeaseList {
+		hosts = s.joinLeases(ctx, g, leases)
+	} else {
+		s.joinWithoutLeases(ctx, g)
+		err = fmt.Errorf("the names on network %q keep their addresses: %w", n.Name, err)
+	}
+	mayKeep := func(old netip.Addr) bool { return s.mayKeep(g, old) }
+	if !slices.ContainsFunc(leases, func(l lease) bool { return l.Type == "gateway" }) {
+		hosts = append(hosts, syncer.Host{Name: n.Name + ".gw", NoCertificate: true, Keeps: mayKeep})
+	}
+	for _, c := range nics {
+		hosts = append(hosts, s.hostsOf(g, c)...)
+	}
+	return hosts, err
+}
+
+// joinLeases gives each lease to its MAC, and returns the names that the daemon makes itself.
+func (s *Source) joinLeases(ctx context.Context, g *segment, leases []lease) []syncer.Host {
+	var hosts []syncer.Host
+	for _, l := range leases {
+		addr := l.Address.Unmap()
+		switch {
+		case l.Type == "gateway" || l.Type == "uplink":
+			host := s.filtered(g.network, l.Hostname, []netip.Addr{addr})
+			host.NoCertificate = true
+			hosts = append(hosts, host)
+			g.add("", addr)
+		case l.MAC != "":
+			g.add(canonicalMAC(l.MAC), addr)
+		default:
+			// A DHCPv6 lease has no MAC, and a guest may have chosen its host name. So that name only says whom to ask
+			// about: the lease counts if the daemon sees the address on that instance's NIC.
+			for _, c := range g.nics {
+				if strings.EqualFold(c.instance.Name, l.Hostname) && slices.Contains(s.observed(ctx, c), addr) {
+					g.add(c.mac, addr)
+				}
+			}
+		}
+	}
+	return hosts
+}
+
+// joinWithoutLeases is for a cluster with a member away, where the daemon lists no lease of any bridge. A NIC without
+// a static IPv4 address gets the one that its guest shows. A guest can show anything, so only one address counts,
+// and only if it is in the network's subnet and nobody else has or shows it.
+func (s *Source) joinWithoutLeases(ctx context.Context, g *segment) {
+	if g.configWithheld() {
+		return
+	}
+	shownBy := map[netip.Addr][]string{}
+	for _, c := range g.nics {
+		if slices.ContainsFunc(c.static, netip.Addr.Is4) {
+			continue
+		}
+		for _, addr := range s.observed(ctx, c) {
+			subnet := g.subnet(addr)
+			if addr.Is4() && subnet.Contains(addr) && addr != subnet.Addr() {
+				shownBy[addr] = append(shownBy[addr], c.mac)
+				break
+			}
+		}
+	}
+	for addr, macs := range shownBy {
+		if len(macs) == 1 && !g.taken[addr] {
+			g.add(macs[0], addr)
+		}
+	}
+}
+
+// hostsOf returns what is known of a NIC's addresses, and what its name keeps besides.
+func (s *Source) hostsOf(g *segment, c nic) []syncer.Host {
+	addrs := g.addrs[c.mac]
+	known := s.filtered(g.network, c.instance.Name, addrs)
+	known.ID = c.instance.Config["volatile.uuid"]
+	if names := g.sharers(c.mac); len(names) > 1 && len(known.Addrs) > 0 {
+		known.Addrs, known.Keeps = nil, nil
+		known.Unknown = fmt.Sprintf("%s share the MAC %s", strings.Join(names, " and "), c.mac)
+	}
+
+	// A bridge's leases come from a file that dnsmasq empties and writes again, and OVN's leave out any port that the
+	// daemon failed to read. So a missing lease is evidence only for a stopped instance on a bridge.
+	if g.hasLeaseList && g.Type == "bridge" && c.instance.stopped() {
+		return []syncer.Host{known}
+	}
+	kept := syncer.Host{Name: known.Name, Keeps: func(old netip.Addr) bool {
+		replaced := slices.ContainsFunc(addrs, func(addr netip.Addr) bool { return addr.Is4() == old.Is4() })
+		return !replaced && s.mayKeep(g, old)
+	}}
+	if g.hasLeaseList && g.Type == "ovn" && len(addrs) == 0 && !c.instance.stopped() {
+		kept.Unknown = fmt.Sprintf("the daemon lists no address for it on network %q: check that it reaches OVN", g.Name)
+	}
+	return []syncer.Host{known, kept}
+}
+
+// mayKeep is false for an address that is known to be somebody else's, on another network, or behind NAT.
+func (s *Source) mayKeep(g *segment, old netip.Addr) bool {
+	return !g.taken[old] && g.mayHave(old) && s.NAT.Passes(old, g.Name, g.hidden())
+}
+
+// sharers names the instances that have a NIC with the MAC.
+func (g *segment) sharers(mac string) []string {
+	var names []string
+	for _, c := range g.nics {
+		if c.mac == mac && !slices.Contains(names, c.instance.Name) {
+			names = append(names, c.instance.Name)
+		}
+	}
+	return names
+}
+
+// filtered is a host with those of the addresses that pass the NAT filter. Where the daemon withholds whether there is
+// NAT, an address is not added, and is not removed either.
+func (s *Source) filtered(n network, name string, addrs []netip.Addr) syncer.Host {
+	host := syncer.Host{Name: name}
+	var undecided []netip.Addr
+	for _, addr := range addrs {
+		if n.configWithheld() && !s.NAT.Wants(addr) {
+			undecided = append(undecided, addr)
+		} else if s.NAT.Passes(addr, n.Name, n.hidden()) {
+			host.Addrs = append(host.Addrs, addr)
+		}
+	}
+	host.Keeps = func(old netip.Addr) bool { return slices.Contains(undecided, old) }
+	if len(undecided) > 0 && n.unread == nil {
+		host.Unknown = fmt.Sprintf("the daemon does not show this client whether network %q is behind NAT: "+
+			"give --nat ipv4, ipv6 or all for the families to publish", n.Name)
+	}
+	return host
+}
