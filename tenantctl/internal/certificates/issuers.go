@@ -19,8 +19,9 @@ func ownEngine(ctx context.Context, s *session.Session) (*certissuer.Engine, eng
 	if err != nil {
 		return nil, engine.Tenant{}, err
 	}
-	tenant, err := client.Tenant(ctx)
-	return certissuer.NewEngine(client, s.Settings, tenant.Name), tenant, err
+	over := engine.Over(client, s.Settings)
+	tenant, err := over.Tenant(ctx)
+	return certissuer.NewEngine(over, s.Settings, tenant.Name), tenant, err
 }
 
 // issuerOf returns the CA that a record names. The record chooses the mount and the tenant, but never where the login is sent.
@@ -42,9 +43,9 @@ func (m *manager) issuerOf(record *certstore.Record) (certissuer.Issuer, error) 
 		return nil, err
 	}
 	if authority.Kind == certstore.KindPKI {
-		m.issuers[authority] = certissuer.NewPKI(client, authority, s.Settings.Timeout)
+		m.issuers[authority] = certissuer.NewPKI(engine.Over(client, s.Settings), authority, s.Settings.Timeout)
 	} else {
-		m.issuers[authority] = certissuer.NewEngine(client, s.Settings, authority.Tenant)
+		m.issuers[authority] = certissuer.NewEngine(engine.Over(client, s.Settings), s.Settings, authority.Tenant)
 	}
 	return m.issuers[authority], nil
 }

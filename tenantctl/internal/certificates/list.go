@@ -8,6 +8,7 @@ import (
 
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certissuer"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certstore"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/engine"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/session"
 )
 
@@ -111,7 +112,7 @@ func revokedAmong(ctx context.Context, s *session.Session, here []*certstore.Rec
 		case r.Revoked != "":
 			continue
 		case from.Kind == certstore.KindPKI && from.Address == own.Authority.Address && from.Namespace == own.Authority.Namespace:
-			issuer = certissuer.NewPKI(client, from, s.Settings.Timeout)
+			issuer = certissuer.NewPKI(engine.Over(client, s.Settings), from, s.Settings.Timeout)
 		case from != own.Authority:
 			continue
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certdir"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certissuer"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certstore"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/engine"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/keypair"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/session"
@@ -111,7 +112,7 @@ func (o *Order) useOutsideCA(ctx context.Context, spec Spec) error {
 	tenantName := ""
 	fullName := func(text string) (string, error) { return fullNameInZones(s.Settings.Zones, text) }
 	if s.Settings.KeyFile == "" {
-		tenant, err := s.Tenant(ctx)
+		_, tenant, err := ownEngine(ctx, s)
 		if err != nil {
 			return err
 		}
@@ -142,7 +143,7 @@ func (o *Order) outsideIssuer(ctx context.Context, ca CA, tenant string) (_ *cer
 		o.authority.Kind = certstore.KindPKI
 		o.authority.Mount = strings.Trim(ca.Mount, "/")
 		o.authority.Role = ca.Role
-		return certissuer.NewPKI(client, o.authority, s.Settings.Timeout), nil
+		return certissuer.NewPKI(engine.Over(client, s.Settings), o.authority, s.Settings.Timeout), nil
 	}
 	o.authority = certstore.Authority{Kind: certstore.KindACME, Address: ca.Directory, Tenant: tenant}
 	o.request.ACME, err = acmeSettings(ctx, s, tenant, ca.Trust)

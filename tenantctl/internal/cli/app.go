@@ -10,13 +10,10 @@ import (
 
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/session"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/settings"
 )
 
 // app is one run of the program: its session, and where it prints. Only report and progress are safe for concurrent use.
 type app struct {
-	settings settings.Settings
-	legacy
 	session *session.Session
 	json    bool
 	// started is set once the command line has been accepted. An error before that is a usage error.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tenantzone/tenantzone/internal/textfile"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/declaration"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/engine"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/siteplan"
 )
@@ -51,13 +52,13 @@ func (a *app) applySite(ctx context.Context, path string, options siteplan.Optio
 	if err != nil {
 		return fault.Usage("%s: %s", path, strings.ReplaceAll(err.Error(), "\n", "\n"+path+": "))
 	}
-	client, err := a.host()
+	client, err := a.session.Client()
 	if err != nil {
 		return err
 	}
-	options.AuthMount, options.Progress = a.settings.AuthMount, a.progress
-	options.Policy = strings.ToLower(cmp.Or(options.Policy, siteplan.NamePrefix(a.settings.Mount)+"-tenant"))
-	plan, err := siteplan.Make(ctx, client, site, options)
+	options.AuthMount, options.Progress = a.session.Settings.AuthMount, a.progress
+	options.Policy = strings.ToLower(cmp.Or(options.Policy, siteplan.NamePrefix(a.session.Settings.Mount)+"-tenant"))
+	plan, err := siteplan.Make(ctx, engine.Over(client, a.session.Settings), site, options)
 	if err != nil {
 		return err
 	}
@@ -68,7 +69,7 @@ func (a *app) applySite(ctx context.Context, path string, options siteplan.Optio
 	}
 
 	result := applyResult{Plan: plan}
-	if err = plan.Permit(site, options); err == nil && !a.dryRun {
+	if err = plan.Permit(site, options); err == nil && !a.session.DryRun {
 		result.Done, err = a.runSteps(ctx, plan.Steps)
 	}
 	result.outcome = a.outcome(result.Done > 0 || err == nil && len(plan.Steps) > 0)

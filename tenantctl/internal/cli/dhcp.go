@@ -1,18 +1,18 @@
 package cli
 
 import (
-	"context"
 	"os"
-	"path/filepath"
+	"os/exec"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
-	"github.com/tenantzone/tenantzone/tenantctl/internal/syncer/dnsmasq"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/settings"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/syncer"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/syncer/dnsmasq"
 )
 
 func init() { register(newDHCPCommand) }

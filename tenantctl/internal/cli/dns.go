@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/miekg/dns"
 	"github.com/spf13/cobra"
 
 	"github.com/tenantzone/tenantzone/tenantctl/internal/records"

@@ -1,13 +1,12 @@
 package cli
 
 import (
-	"slices"
+	"net/netip"
 	"strings"
 
 	"github.com/miekg/dns"
 	"github.com/spf13/cobra"
 
-	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/records"
 )
 

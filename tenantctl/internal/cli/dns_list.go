@@ -6,12 +6,10 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/miekg/dns"
 	"github.com/spf13/cobra"
 
-	"github.com/tenantzone/tenantzone/tenantctl/internal/records"
-	"github.com/tenantzone/tenantzone/internal/zonefile"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/records"
 )
 
 type dnsListResult struct {

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tenantzone/tenantzone/tenantctl/internal/checkup"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/engine"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 )
 
@@ -27,11 +28,11 @@ It exits with 5 if a check fails. A warning alone does not fail it.`,
   tenantctl doctor --tenant tdemo --resolver 10.20.99.1`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			client, err := a.host()
+			client, err := a.session.Client()
 			if err != nil {
 				return err
 			}
-			findings, err := checkup.Run(cmd.Context(), client, checkup.Options{Settings: a.settings, Resolver: resolver, Progress: a.progress})
+			findings, err := checkup.Run(cmd.Context(), engine.Over(client, a.session.Settings), checkup.Options{Settings: a.session.Settings, Resolver: resolver, Progress: a.progress})
 			if err != nil {
 				return err
 			}

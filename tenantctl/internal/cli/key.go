@@ -1,19 +1,12 @@
 package cli
 
 import (
-	"context"
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/keyexport"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/privatefile"
 )
 
 func init() { register(newKeyCommand) }

@@ -4,6 +4,7 @@ package cli
 import (
 	"context"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -82,7 +83,6 @@ func (a *app) prepare(cmd *cobra.Command) {
 			return err
 		}
 		a.session.Settings = loaded
-		a.settings, a.dryRun = loaded, a.session.DryRun
 		return run(cmd, args)
 	}
 }

@@ -1,8 +1,12 @@
 package cli
 
 import (
-	"context"
+	"cmp"
+	"fmt"
+	"os"
+	"os/signal"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"

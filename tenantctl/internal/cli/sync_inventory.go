@@ -1,17 +1,12 @@
 package cli
 
 import (
-	"context"
-	"os"
-	"path/filepath"
-	"strings"
-
 	"github.com/spf13/cobra"
 
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/syncer/inventory"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/syncer"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/syncer/file"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/syncer/inventory"
 )
 
 func newSyncInventoryCommand(a *app) *cobra.Command {

@@ -2,14 +2,13 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"os"
 
 	"github.com/spf13/cobra"
 
+	"github.com/tenantzone/tenantzone/tenantctl/internal/syncer"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/syncer/libvirt"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/syncer/nat"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/syncer"
 )
 
 func newSyncLibvirtCommand(a *app) *cobra.Command {

@@ -1,14 +1,12 @@
 package cli
 
 import (
-	"context"
-
 	"github.com/spf13/cobra"
 
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/syncer"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/syncer/lxd"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/syncer/nat"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/syncer"
 )
 
 func newSyncLXDCommand(a *app) *cobra.Command {

@@ -86,8 +86,8 @@ func longLivedAccess(ctx context.Context, s *session.Session, tool string) (Acce
 		return Access{}, err
 	}
 	if len(tenant.Roles) > 0 {
-		return Access{}, fault.Refused("a role has no long-lived key to export: use `tenantctl dns`, take a leased key with `bao write %s`, "+
-			"or ask an administrator of %s for a scoped key", client.Self("creds"), tenant.Name)
+		return Access{}, fault.Refused("a role has no long-lived key to export: use `tenantctl dns`, take a leased key with `bao write %s/creds`, "+
+			"or ask an administrator of %s for a scoped key", client.Path(), tenant.Name)
 	}
 	access, err := s.Access(ctx)
 	if err != nil {
@@ -95,7 +95,7 @@ func longLivedAccess(ctx context.Context, s *session.Session, tool string) (Acce
 	}
 	if tool == "external-dns" && !access.Issued.Transfer {
 		return Access{}, fault.Usage("external-dns changes and deletes only what it reads by transfer, which this key may not do: "+
-			"run `bao write %s transfer=true`, or name another key with --key", client.Self("keys/"+s.Settings.Key))
+			"run `bao write %s/keys/%s transfer=true`, or name another key with --key", client.Path(), s.Settings.Key)
 	}
 	return Access{Key: access.Key, Server: access.Server, Zones: access.Zones, Types: access.Issued.Types}, nil
 }

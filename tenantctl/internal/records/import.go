@@ -2,6 +2,7 @@ package records
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"

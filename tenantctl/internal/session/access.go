@@ -11,8 +11,8 @@ import (
 
 	"github.com/miekg/dns"
 
+	"github.com/tenantzone/tenantzone/api"
 	"github.com/tenantzone/tenantzone/internal/textfile"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/engine"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/rfc2136"
 )
@@ -28,14 +28,17 @@ type Access struct {
 	Addresses []string
 	AutoPTR   bool
 	// Issued is the key as OpenBao describes it, or nil with a key file.
-	Issued *engine.Key
+	Issued *api.Key
 	// keyless is the tenant of a workload's dry run, which has no Key. Issued then has only the scope that a key would get.
-	keyless *engine.Tenant
+	keyless *api.Tenant
 }
+
+// leaseTTL is short, so that a run which is killed leaves little behind.
+const leaseTTL = 10 * time.Minute
 
 // lease is a workload's short-lived key.
 type lease struct {
-	key       engine.Key
+	api.Creds
 	replaceAt time.Time
 }
 
@@ -55,9 +58,9 @@ func (s *Session) Access(ctx context.Context) (Access, error) {
 
 // ForgetAccess makes the next call of Access ask OpenBao for everything again. A long run calls it after a refusal.
 func (s *Session) ForgetAccess() {
-	s.lease = nil
-	if s.client != nil {
-		s.client.Forget()
+	s.tenant = nil
+	if s.lease != nil {
+		s.lease.replaceAt = time.Time{}
 	}
 }
 
@@ -101,26 +104,26 @@ func readKeyFile(path string) (rfc2136.Key, error) {
 
 // accessFromEngine gives a member of the tenant one of its long-lived keys, and a workload a leased one.
 func (s *Session) accessFromEngine(ctx context.Context) (Access, error) {
-	tenant, err := s.Tenant(ctx)
+	tenant, err := s.findTenant(ctx)
 	if err != nil {
 		return Access{}, err
 	}
 	isWorkload := len(tenant.Roles) > 0
 	if isWorkload && s.DryRun && !s.dryRunNeedsKey {
 		if len(tenant.View.Zones) > 0 {
-			return keylessAccess(tenant, s.Settings.Role)
+			return keylessAccess(tenant.Tenant, s.Settings.Role)
 		}
 		s.useKeyInDryRun("the engine does not say where the zones are served")
 	}
-	var key engine.Key
+	var key api.Key
 	if isWorkload {
-		key, err = s.leasedKey(ctx)
+		key, err = s.leasedKey(ctx, tenant.client)
 	} else {
-		key, err = s.client.Key(ctx, s.Settings.Key)
+		key, err = tenant.client.Keys().Get(ctx, s.Settings.Key)
 	}
 	return Access{
 		Server:    key.Server,
-		Key:       rfc2136.Key{Name: key.Name, Algorithm: key.Algorithm, Secret: key.Secret},
+		Key:       rfc2136.Key{Name: key.KeyName, Algorithm: key.Algorithm, Secret: key.Secret},
 		Zones:     key.Zones,
 		Addresses: key.Addresses,
 		AutoPTR:   tenant.AutoPTR,
@@ -129,22 +132,29 @@ func (s *Session) accessFromEngine(ctx context.Context) (Access, error) {
 }
 
 // leasedKey keeps a key for half of its lifetime, so that the work that follows has the other half to finish in.
-func (s *Session) leasedKey(ctx context.Context) (engine.Key, error) {
+func (s *Session) leasedKey(ctx context.Context, tenant api.TenantClient) (api.Key, error) {
 	if s.lease != nil && time.Now().Before(s.lease.replaceAt) {
-		return s.lease.key, nil
+		return s.lease.Key, nil
 	}
-	s.lease = nil
-	s.client.Release(ctx)
-	key, err := s.client.Creds(ctx, s.Settings.Role)
+	s.revokeLease(ctx)
+	creds, err := tenant.Creds(ctx, api.CredsRequest{TTL: api.SecondsOf(leaseTTL), Role: s.Settings.Role})
 	if err != nil {
-		return key, err
+		return api.Key{}, err
 	}
-	lifetime := engine.CredsTTL
-	if end, err := time.Parse(time.RFC3339Nano, key.ExpiresAt); err == nil {
-		lifetime = min(lifetime, time.Until(end))
+	lifetime := leaseTTL
+	if !creds.ExpiresAt.IsZero() {
+		lifetime = min(lifetime, time.Until(creds.ExpiresAt.Time))
 	}
-	s.lease = &lease{key: key, replaceAt: time.Now().Add(lifetime / 2)}
-	return key, nil
+	s.lease = &lease{Creds: creds, replaceAt: time.Now().Add(lifetime / 2)}
+	return creds.Key, nil
+}
+
+// revokeLease tries once, since a lease that is left ends by itself.
+func (s *Session) revokeLease(ctx context.Context) {
+	if s.lease != nil {
+		_ = s.client.WithoutRetry().RevokeLease(ctx, s.lease.LeaseID)
+		s.lease = nil
+	}
 }
 
 // putZonesFirst puts the zones that the user named first. If OpenBao has said which the key has, they must be among those.

@@ -8,14 +8,14 @@ import (
 
 	"github.com/miekg/dns"
 
-	"github.com/tenantzone/tenantzone/tenantctl/internal/engine"
+	"github.com/tenantzone/tenantzone/api"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/rfc2136"
 )
 
 // keylessAccess is for a workload's dry run. Taking a key would create a lease, and a dry run should leave no trace, so
 // it reads the zones by unsigned queries.
-func keylessAccess(tenant engine.Tenant, roleName string) (Access, error) {
+func keylessAccess(tenant api.Tenant, roleName string) (Access, error) {
 	role, err := chooseRole(tenant.Roles, roleName)
 	if err != nil {
 		return Access{}, err
@@ -25,13 +25,13 @@ func keylessAccess(tenant engine.Tenant, roleName string) (Access, error) {
 		Zones:     tenant.View.Zones,
 		Addresses: tenant.View.Addresses,
 		AutoPTR:   tenant.AutoPTR,
-		Issued:    &engine.Key{Names: role.Names, Types: role.Types},
+		Issued:    &api.Key{Names: role.Names, Types: role.Types},
 		keyless:   &tenant,
 	}, nil
 }
 
 // chooseRole picks the role that the engine's creds path would: the named one, or else the caller's only one.
-func chooseRole(roles map[string]engine.Role, name string) (engine.Role, error) {
+func chooseRole(roles map[string]api.RoleScope, name string) (api.RoleScope, error) {
 	names := slices.Sorted(maps.Keys(roles))
 	if name == "" && len(names) == 1 {
 		name = names[0]

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/tenantzone/tenantzone/tenantctl/internal/engine"
+	"github.com/tenantzone/tenantzone/api"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/settings"
 )
 
@@ -21,10 +21,18 @@ type Session struct {
 	// Progress, if set, gets a line for each retry, warning and slow step. Several goroutines may call it at once.
 	Progress func(line string)
 
-	client *engine.Client
+	// These are nil until they are first needed.
+	client *api.Client
+	tenant *foundTenant
 	lease  *lease
 	// dryRunNeedsKey is set once a workload's dry run has found that it cannot read its view without a key.
 	dryRunNeedsKey bool
+}
+
+// foundTenant is the tenant that the caller acts for, and the client for the paths by which it may do so.
+type foundTenant struct {
+	api.Tenant
+	client api.TenantClient
 }
 
 // With returns a session that has other settings and a login of its own. The caller closes it.
@@ -44,7 +52,11 @@ func (s *Session) WithTimeout(timeout time.Duration) *Session {
 // Close gives back the leased key and the token, if the session took any.
 func (s *Session) Close() {
 	if s.client != nil {
-		s.client.Close()
+		// What cannot be given back quickly ends by itself.
+		ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+		defer cancel()
+		s.revokeLease(ctx)
+		_ = s.client.Logout(ctx)
 	}
 }
 
@@ -56,11 +68,11 @@ func (s *Session) Progressf(format string, args ...any) {
 }
 
 // Client returns the client of OpenBao without sending a request. It is for work that need not be done for a tenant.
-func (s *Session) Client() (*engine.Client, error) {
+func (s *Session) Client() (*api.Client, error) {
 	if s.client != nil {
 		return s.client, nil
 	}
-	client, err := engine.New(s.Settings, func(line string) { s.Progressf("%s", line) })
+	client, err := s.Settings.NewClient(func(line string) { s.Progressf("%s", line) })
 	if err != nil {
 		return nil, err
 	}
@@ -68,21 +80,38 @@ func (s *Session) Client() (*engine.Client, error) {
 	return client, nil
 }
 
-// Engine returns the client of OpenBao, ready to act for the tenant. If the settings name a tenant, the client first
-// finds out whether the caller is a member of it or the operator, since the two use different paths.
-func (s *Session) Engine(ctx context.Context) (*engine.Client, error) {
+// Engine returns a client that acts for the tenant. That takes a request only if the settings name a tenant, because
+// a member of it and the operator use different paths.
+func (s *Session) Engine(ctx context.Context) (api.TenantClient, error) {
 	client, err := s.Client()
-	if err == nil && s.Settings.Tenant != "" {
-		_, err = client.Tenant(ctx)
+	if err != nil {
+		return api.TenantClient{}, err
 	}
-	return client, err
+	if s.Settings.Tenant == "" {
+		return client.Self(), nil
+	}
+	found, err := s.findTenant(ctx)
+	return found.client, err
 }
 
 // Tenant returns the tenant that the caller acts for. It is read once, until ForgetAccess.
-func (s *Session) Tenant(ctx context.Context) (engine.Tenant, error) {
+func (s *Session) Tenant(ctx context.Context) (api.Tenant, error) {
+	found, err := s.findTenant(ctx)
+	return found.Tenant, err
+}
+
+func (s *Session) findTenant(ctx context.Context) (foundTenant, error) {
+	if s.tenant != nil {
+		return *s.tenant, nil
+	}
 	client, err := s.Client()
 	if err != nil {
-		return engine.Tenant{}, err
+		return foundTenant{}, err
 	}
-	return client.Tenant(ctx)
+	tenantClient, tenant, err := client.FindTenant(ctx, s.Settings.Tenant)
+	if err != nil {
+		return foundTenant{}, err
+	}
+	s.tenant = &foundTenant{tenant, tenantClient}
+	return *s.tenant, nil
 }

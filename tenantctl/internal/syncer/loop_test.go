@@ -3,13 +3,10 @@ package syncer
 import (
 	"context"
 	"errors"
-	"os"
-	"path/filepath"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
 
@@ -52,4 +49,3 @@ func TestALoopListensAgainAndAnswersABurstWithOneRound(t *testing.T) {
 		require.Len(t, rounds, 3)
 	})
 }
-

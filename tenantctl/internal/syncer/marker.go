@@ -45,7 +45,7 @@ func Owner(s settings.Settings, source Info, given string) (string, error) {
 // marker is the TXT record at a name that lists what its owner made: addresses
 // there, and the PTRs of addresses. Whatever it does not list is someone else's.
 type marker struct {
-	owner           string
+	owner       string
 	addrs, ptrs []netip.Addr
 }
 

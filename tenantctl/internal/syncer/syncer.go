@@ -39,7 +39,7 @@ type Options struct {
 type Syncer struct {
 	session      *session.Session
 	source       Source
-	options      Options       // Its Owner is always set.
+	options      Options           // Its Owner is always set.
 	certificates *hostCertificates // It is nil without Options.CertDir.
 
 	// These come from the last key that could be fetched.
@@ -139,7 +139,7 @@ func (s *Syncer) connect(ctx context.Context) error {
 	}
 	if key := access.Issued; key != nil {
 		s.noTransfer = !key.Transfer
-		s.recordLease = time.Duration(key.ExpireRecordsAfter) * time.Second
+		s.recordLease = key.ExpireRecordsAfter.Duration()
 	}
 	return nil
 }

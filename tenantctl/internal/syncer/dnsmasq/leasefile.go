@@ -1,9 +1,9 @@
 package dnsmasq
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
-	"cmp"
 	"strconv"
 	"strings"
 

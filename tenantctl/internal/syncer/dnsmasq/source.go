@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/syncer"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/syncer/file"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/session"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/statefile"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/syncer"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/syncer/file"
 )
 
 const maxLeaseFile = 16 << 20
@@ -45,7 +45,7 @@ func NewSource(s *session.Session, options syncer.Options, leaseFiles []string) 
 		owner:      owner,
 		tablePath:  filepath.Join(s.Settings.StateDir, "dnsmasq", owner+".json"),
 		leaseFiles: leaseFiles,
-		allowEmpty: options.allowEmpty,
+		allowEmpty: options.AllowEmpty,
 		dryRun:     s.DryRun,
 	}, nil
 }

@@ -10,8 +10,8 @@ import (
 	rpc "github.com/digitalocean/go-libvirt"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tenantzone/tenantzone/tenantctl/internal/syncer/nat"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/syncer"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/syncer/nat"
 )
 
 const macA, macB = "52:54:00:00:00:0a", "52:54:00:00:00:0b"

@@ -9,8 +9,8 @@ import (
 
 	rpc "github.com/digitalocean/go-libvirt"
 
-	"github.com/tenantzone/tenantzone/tenantctl/internal/syncer/nat"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/syncer"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/syncer/nat"
 )
 
 const readTimeout = time.Minute

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tenantzone/tenantzone/tenantctl/internal/syncer/nat"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/syncer"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/syncer/nat"
 )
 
 // readTimeout bounds a read that goes on past many requests that time out.

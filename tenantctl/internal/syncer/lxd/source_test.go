@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/syncer/nat"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/syncer"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/syncer/nat"
 )
 
 // incus is what a real daemon cannot be made to say in a test: OVN, running guests and a cluster member that is away.
