@@ -94,9 +94,11 @@ func TestEveryPageAndPictureCanBeReachedFromTheReadme(t *testing.T) {
 			}
 		}
 	}
-	pictures, err := filepath.Glob(filepath.Join(repo, "docs/*/*.svg"))
-	require.NoError(t, err)
-	for _, file := range append(manualPages(t), pictures...) {
+	files := manualPages(t)
+	for _, picture := range strings.Fields(run(t, repo, "git", "ls-files", "--cached", "--others", "docs/*.svg")) {
+		files = append(files, filepath.Join(repo, picture))
+	}
+	for _, file := range files {
 		assert.True(t, slices.Contains(reached, file), "no chain of links leads from README.md to %s", file)
 	}
 }

@@ -61,7 +61,7 @@ func readGoMod(t *testing.T) (mod goMod) {
 	return mod
 }
 
-func TestTheProgramsInstallFromTheirURL(t *testing.T) {
+func TestTheModuleStandsAlone(t *testing.T) {
 	mod := readGoMod(t)
 	require.Equal(t, module, mod.Module.Path)
 	require.Empty(t, mod.Replace, "go install refuses a module with a replace")

@@ -1,0 +1,123 @@
+package build_test
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tenantzone/tenantzone/integration/internal/stacktest"
+)
+
+// These tests take the module as a stranger does: by its URL, from git, into an empty module cache. Compiling all that
+// again takes minutes, so the short forms stop at `go build -n`, which fetches, resolves and loads every package.
+
+const release = "v0.99.0"
+
+// stranger is a shell in which the module's URL leads to a local git repository that has this checkout's files.
+type stranger struct {
+	t   *testing.T
+	bin string
+	env []string
+}
+
+func newStranger(t *testing.T) stranger {
+	if _, err := os.Stat(filepath.Join(repo, ".git")); err != nil {
+		t.Skip("the files are listed by git, so this test needs a checkout")
+	}
+	git, origin := stacktest.Tool(t, "git", "git"), t.TempDir()
+	listing := run(t, repo, git, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+	for _, name := range strings.FieldsFunc(listing, func(r rune) bool { return r == 0 }) {
+		content, err := os.ReadFile(filepath.Join(repo, name))
+		if errors.Is(err, fs.ErrNotExist) {
+			continue // It is deleted, and that is not committed yet.
+		}
+		require.NoError(t, err)
+		write(t, origin, name, string(content))
+	}
+	run(t, origin, git, "init")
+	run(t, origin, git, "add", ".")
+	run(t, origin, git, "-c", "user.name=test", "-c", "user.email=test@example.net", "-c", "commit.gpgsign=false", "commit", "-m", "test")
+	run(t, origin, git, "-c", "tag.gpgsign=false", "tag", release)
+
+	goEnv := func(name string) string { return strings.TrimSpace(run(t, repo, "go", "env", name)) }
+	s := stranger{t: t, bin: t.TempDir()}
+	s.env = []string{
+		"GOBIN=" + s.bin,
+		"GOMODCACHE=" + t.TempDir(),
+		"GOFLAGS=-modcacherw -trimpath -buildvcs=false", // With -trimpath, the build cache also serves the next run.
+		"GOPROXY=file://" + filepath.Join(goEnv("GOMODCACHE"), "cache/download") + "," + strings.TrimSuffix(goEnv("GOPROXY"), ",direct"),
+		"GOPRIVATE=github.com/tenantzone", "GONOPROXY=github.com/tenantzone", "GONOSUMDB=github.com/tenantzone",
+		"GIT_ALLOW_PROTOCOL=file",
+		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url.file://" + origin + ".insteadOf", "GIT_CONFIG_VALUE_0=https://" + module,
+	}
+	return s
+}
+
+// sh returns all that a script prints.
+func (s stranger) sh(dir, script string) string {
+	s.t.Helper()
+	cmd := command(s.t, dir, "sh", "-ec", script)
+	cmd.Env = append(cmd.Env, s.env...)
+	out, err := cmd.CombinedOutput()
+	require.NoError(s.t, err, "%s\n%s", script, out[max(0, len(out)-4000):])
+	return string(out)
+}
+
+func TestSoakEachProgramInstallsFromItsURL(t *testing.T) {
+	s := newStranger(t)
+	mains := regexp.MustCompile(`(?m)^PROGRAMS [:+]= (\S+)`).FindAllStringSubmatch(read(t, repo, "Makefile"), -1)
+	require.Len(t, mains, len(programs))
+	for _, main := range mains {
+		url := module + "/" + main[1] + "@" + release
+		binary := filepath.Join(s.bin, filepath.Base(main[1]))
+		if !stacktest.Soak() {
+			assert.True(t, strings.Contains(s.sh(s.bin, "go install -n "+url), binary), "go install would not write %s", binary)
+			continue
+		}
+		s.sh(s.bin, "go install "+url)
+		assert.Contains(t, s.sh(s.bin, "go version -m "+binary), module+"\t"+release)
+	}
+}
+
+func TestSoakTheRecipeForYourOwnCoreDNSWorks(t *testing.T) {
+	recipe := regexp.MustCompile("(?s)## Your own CoreDNS\n\nIn CoreDNS (v[\\d.]+),.*?```\n(.*?)```\n\n```sh\n(.*?)\n```").
+		FindStringSubmatch(read(t, repo, "coredns-plugin/README.md"))
+	require.NotNil(t, recipe, "the README's recipe has another shape")
+	version, line, script := recipe[1], recipe[2], recipe[3]
+
+	used := run(t, repo, "go", "list", "-m", "-f", "{{.Version}} {{.Dir}}", "github.com/coredns/coredns")
+	usedVersion, source, _ := strings.Cut(strings.TrimSpace(used), " ")
+	require.Equal(t, usedVersion, version, "the README names another CoreDNS than go.mod does")
+	dir := t.TempDir()
+	require.NoError(t, os.CopyFS(dir, os.DirFS(source)))
+
+	// The short form leaves out the plugins that bin/coredns leaves out, and so fetches no cloud's SDK.
+	ours := read(t, repo, "coredns-plugin/cmd/coredns/main.go")
+	var config strings.Builder
+	for plugin := range strings.Lines(read(t, dir, "plugin.cfg")) {
+		if plugin == "cache:cache\n" {
+			config.WriteString(line)
+		}
+		_, path, _ := strings.Cut(strings.TrimSpace(plugin), ":")
+		if stacktest.Soak() || strings.Contains(ours, "/"+path+`"`) {
+			config.WriteString(plugin)
+		}
+	}
+	write(t, dir, "plugin.cfg", config.String())
+
+	s := newStranger(t)
+	if !stacktest.Soak() {
+		plan := s.sh(dir, script+" -n")
+		assert.True(t, strings.Contains(plan, "packagefile "+module+"/coredns-plugin="), "the plugin would not be linked")
+		return
+	}
+	s.sh(dir, script)
+	assert.Contains(t, s.sh(dir, "./coredns -plugins"), "tenantzone")
+}
