@@ -3,7 +3,6 @@
 package pemtext
 
 import (
-	"crypto"
 	"crypto/x509"
 	"encoding/pem"
 	"errors"
@@ -93,20 +92,6 @@ func decode(number int, label, text string) Block {
 		block.DER = decoded.Bytes
 	}
 	return block
-}
-
-// PrivateKey goes by the block's contents, since tools mix up the labels. It drops the parsers' errors, which could quote the key.
-func (b Block) PrivateKey() (crypto.PrivateKey, error) {
-	if key, err := x509.ParsePKCS8PrivateKey(b.DER); err == nil {
-		return key, nil
-	}
-	if key, err := x509.ParsePKCS1PrivateKey(b.DER); err == nil {
-		return key, nil
-	}
-	if key, err := x509.ParseECPrivateKey(b.DER); err == nil {
-		return key, nil
-	}
-	return nil, errors.New("it is not PKCS #8, PKCS #1 or SEC 1")
 }
 
 // Certificates returns at least one certificate. Like crypto/tls, it passes over blocks that are not whole certificate blocks.

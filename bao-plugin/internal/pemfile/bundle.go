@@ -5,6 +5,8 @@ import (
 	"crypto/x509"
 	"strings"
 
+	"github.com/openbao/openbao/sdk/v2/helper/certutil"
+
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/internal/pemtext"
 )
@@ -46,8 +48,8 @@ func Bundle(text string) (crypto.Signer, []*x509.Certificate, error) {
 }
 
 func parseSigner(b pemtext.Block) (crypto.Signer, error) {
-	key, _ := b.PrivateKey() // The refusals below say more than its error.
-	if signer, ok := key.(crypto.Signer); ok {
+	// The library's error is dropped, since it could quote the key.
+	if signer, _, err := certutil.ParseDERKey(b.DER); err == nil {
 		return signer, nil
 	}
 	if strings.HasPrefix(b.Label, "OPENSSH") {

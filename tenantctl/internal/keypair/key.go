@@ -13,6 +13,8 @@ import (
 	"net"
 	"slices"
 
+	"github.com/openbao/openbao/sdk/v2/helper/certutil"
+
 	"github.com/tenantzone/tenantzone/internal/pemtext"
 )
 
@@ -59,9 +61,9 @@ func ParseKey(text string) (*Key, error) {
 		if block.Damage != nil || !slices.Contains(keyLabels, block.Label) {
 			continue
 		}
-		key, err := block.PrivateKey()
-		if err != nil {
-			return nil, fmt.Errorf("the key is damaged: %w", err)
+		key, _, err := certutil.ParseDERKey(block.DER)
+		if err != nil { // The library's error could quote the key.
+			return nil, errors.New("the key is damaged, or is neither RSA nor EC on a named NIST curve")
 		}
 		return newKey(key)
 	}
