@@ -43,12 +43,10 @@ func (c *Client) CheckSignup(ctx context.Context, s Signup) error {
 	return nil
 }
 
-func (c *Client) findAccount(ctx context.Context, key crypto.Signer) (account acme.Account, err error) {
-	err = c.call(ctx, aboutAccount, func(ctx context.Context) (err error) {
-		account, err = c.acme.GetAccount(ctx, acme.Account{PrivateKey: key})
-		return err
+func (c *Client) findAccount(ctx context.Context, key crypto.Signer) (acme.Account, error) {
+	return call(ctx, c, aboutAccount, func(ctx context.Context) (acme.Account, error) {
+		return c.acme.GetAccount(ctx, acme.Account{PrivateKey: key})
 	})
-	return account, err
 }
 
 // Account returns the key's account, which it registers if the CA knows none. A given address replaces the account's.
@@ -59,9 +57,8 @@ func (c *Client) Account(ctx context.Context, key crypto.Signer, s Signup) (acme
 	}
 	account, err := c.findAccount(ctx, key)
 	if err == nil && contact != nil && !slices.Equal(account.Contact, contact) {
-		err = c.call(ctx, aboutAccount, func(ctx context.Context) error {
-			_, err := c.acme.UpdateAccount(ctx, acme.Account{PrivateKey: key, Location: account.Location, Contact: contact})
-			return err
+		_, err = call(ctx, c, aboutAccount, func(ctx context.Context) (acme.Account, error) {
+			return c.acme.UpdateAccount(ctx, acme.Account{PrivateKey: key, Location: account.Location, Contact: contact})
 		})
 	}
 	if refusedAs(err) != acme.ProblemTypeAccountDoesNotExist {
@@ -77,9 +74,5 @@ func (c *Client) Account(ctx context.Context, key crypto.Signer, s Signup) (acme
 			return account, err
 		}
 	}
-	err = c.call(ctx, aboutAccount, func(ctx context.Context) (err error) {
-		account, err = c.acme.NewAccount(ctx, wanted)
-		return err
-	})
-	return account, err
+	return call(ctx, c, aboutAccount, func(ctx context.Context) (acme.Account, error) { return c.acme.NewAccount(ctx, wanted) })
 }

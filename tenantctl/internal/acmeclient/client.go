@@ -4,7 +4,6 @@ package acmeclient
 import (
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -12,8 +11,8 @@ import (
 
 	"github.com/mholt/acmez/v3/acme"
 
-	"github.com/tenantzone/tenantzone/internal/pemtext"
-	"github.com/tenantzone/tenantzone/internal/textfile"
+	"github.com/tenantzone/tenantzone/internal/credential"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/certstore"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 )
 
@@ -24,12 +23,12 @@ type Client struct {
 	acme    *acme.Client
 	timeout time.Duration
 	notice  func(string)
-	pauses  Pauses
+	pauses  certstore.Pauses
 }
 
 // New sends no request. trust is a file with the roots of the CA's own TLS, or empty for the system's.
 // While the CA is unavailable it is tried again until timeout has passed, and notice is told.
-func New(directory, trust string, timeout time.Duration, pauses Pauses, notice func(string)) (*Client, error) {
+func New(directory, trust string, timeout time.Duration, pauses certstore.Pauses, notice func(string)) (*Client, error) {
 	// The text may hold a password, so it is not repeated.
 	u, err := url.Parse(directory)
 	if err != nil || u.Hostname() == "" || u.User != nil || u.Scheme != "https" && (u.Scheme != "http" || !isLoopback(u.Hostname())) {
@@ -37,17 +36,9 @@ func New(directory, trust string, timeout time.Duration, pauses Pauses, notice f
 	}
 	direct := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: &tls.Config{}, IdleConnTimeout: time.Minute}
 	if trust != "" {
-		text, err := textfile.Read(trust, maxReply)
+		direct.TLSClientConfig.RootCAs, err = credential.Roots(trust)
 		if err != nil {
-			return nil, err
-		}
-		roots, err := pemtext.Certificates(text)
-		if err != nil {
-			return nil, fault.Usage("%s: %w: give the CA that signed the ACME server's certificate", trust, err)
-		}
-		direct.TLSClientConfig.RootCAs = x509.NewCertPool()
-		for _, root := range roots {
-			direct.TLSClientConfig.RootCAs.AddCert(root)
+			return nil, fault.Usage("%w", err)
 		}
 	}
 	return &Client{timeout: timeout, pauses: pauses, notice: notice, acme: &acme.Client{
@@ -62,10 +53,6 @@ func isLoopback(host string) bool {
 	return host == "localhost" || err == nil && addr.IsLoopback()
 }
 
-func (c *Client) directory(ctx context.Context) (directory acme.Directory, err error) {
-	err = c.call(ctx, aboutEverything, func(ctx context.Context) (err error) {
-		directory, err = c.acme.GetDirectory(ctx)
-		return err
-	})
-	return directory, err
+func (c *Client) directory(ctx context.Context) (acme.Directory, error) {
+	return call(ctx, c, aboutEverything, c.acme.GetDirectory)
 }

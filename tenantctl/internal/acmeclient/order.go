@@ -38,7 +38,8 @@ func (c *Client) Ready(ctx context.Context, wanted Order) error {
 }
 
 // Issue returns a certificate and its chain in PEM, and RenewAt for it.
-func (c *Client) Issue(ctx context.Context, account acme.Account, wanted Order, publish Publish) (chain string, renewAt time.Time, err error) {
+func (c *Client) Issue(ctx context.Context, account acme.Account, wanted Order, publish Publish) (string, time.Time, error) {
+	var renewAt time.Time
 	order, err := c.newOrder(ctx, account, wanted)
 	if err != nil {
 		return "", renewAt, err
@@ -52,15 +53,13 @@ func (c *Client) Issue(ctx context.Context, account acme.Account, wanted Order, 
 			return "", renewAt, err
 		}
 	}
-	var offered []acme.Certificate
-	err = c.call(ctx, wanted.subject(), func(ctx context.Context) (err error) {
-		offered, err = c.acme.GetCertificateChain(ctx, account, order.Certificate)
-		return err
+	offered, err := call(ctx, c, wanted.subject(), func(ctx context.Context) ([]acme.Certificate, error) {
+		return c.acme.GetCertificateChain(ctx, account, order.Certificate)
 	})
 	if err != nil {
 		return "", renewAt, err
 	}
-	chain = string(offered[0].ChainPEM)
+	chain := string(offered[0].ChainPEM)
 	certs, _ := pemtext.Certificates(chain) // The caller judges the chain.
 	if len(certs) == 0 || offered[0].RenewalInfo == nil {
 		return chain, renewAt, nil
@@ -120,21 +119,20 @@ func (c *Client) newOrder(ctx context.Context, account acme.Account, wanted Orde
 	if wanted.Lifetime > 0 {
 		order.NotAfter = new(time.Now().Add(wanted.Lifetime).UTC().Truncate(time.Second))
 	}
-	send := func(ctx context.Context) (err error) {
+	send := func(ctx context.Context) (acme.Order, error) {
 		fresh := order
 		fresh.Identifiers = slices.Clone(order.Identifiers) // The reply is decoded into it.
-		placed, err = c.acme.NewOrder(ctx, account, fresh)
-		return err
+		return c.acme.NewOrder(ctx, account, fresh)
 	}
 	if wanted.Replaces != nil && directory.RenewalInfo != "" {
 		order.Replaces, _ = acme.ARIUniqueIdentifier(wanted.Replaces) // If this fails, the order names no predecessor.
 	}
-	err = c.call(ctx, wanted.subject(), send)
+	placed, err = call(ctx, c, wanted.subject(), send)
 	// A CA may refuse the "replaces" field, as after an order that was cut short. That must not stop a renewal.
 	// If it has asked for a pause, the second call sends nothing.
 	if err != nil && order.Replaces != "" {
 		order.Replaces = ""
-		err = c.call(ctx, wanted.subject(), send)
+		placed, err = call(ctx, c, wanted.subject(), send)
 	}
 	return placed, err
 }
@@ -147,10 +145,8 @@ func (c *Client) authorize(ctx context.Context, account acme.Account, order acme
 		answers    []dns01.Answer
 	)
 	for _, location := range order.Authorizations {
-		var authz acme.Authorization
-		err := c.call(ctx, wanted.subject(), func(ctx context.Context) (err error) {
-			authz, err = c.acme.GetAuthorization(ctx, account, location)
-			return err
+		authz, err := call(ctx, c, wanted.subject(), func(ctx context.Context) (acme.Authorization, error) {
+			return c.acme.GetAuthorization(ctx, account, location)
 		})
 		if err != nil {
 			return err

@@ -5,9 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"sync"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
+	"github.com/sethvargo/go-retry"
 
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certstore"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
@@ -28,25 +29,28 @@ const (
 	aboutRenewalInfo = "renewal information"
 )
 
-// Pauses keeps what a CA has said in Retry-After from one run to the next.
-type Pauses interface {
-	// Get returns the pause about a subject, if one is in force.
-	Get(subject string) (certstore.Pause, bool)
-	Put(ctx context.Context, subject string, pause certstore.Pause) error
+// notBefore waits for the time that the CA last named in Retry-After, or else for a time that grows. No wait goes beyond end.
+func notBefore(retryAt *time.Time, end time.Time) retry.Backoff {
+	growing := retry.WithCappedDuration(longestWait, retry.NewExponential(firstWait))
+	return retry.WithMaxDuration(time.Until(end), retry.BackoffFunc(func() (time.Duration, bool) {
+		if wait := time.Until(*retryAt); wait > 0 {
+			return wait, false
+		}
+		return growing.Next()
+	}))
 }
 
-func newBackOff() backoff.BackOff {
-	return &backoff.ExponentialBackOff{InitialInterval: firstWait, Multiplier: 2, MaxInterval: longestWait}
+// call runs a step that is harmless to repeat. While the CA is unavailable or asks for a pause, it tries again until the
+// client's timeout has passed, and never sooner than the CA has said.
+func call[T any](ctx context.Context, c *Client, subject string, step func(context.Context) (T, error)) (result T, err error) {
+	_, err = c.callWithin(ctx, c.timeout, subject, func(ctx context.Context) (err error) {
+		result, err = step(ctx)
+		return err
+	})
+	return result, err
 }
 
-// call runs a step that is harmless to repeat. While the CA is away or asks for a pause, it tries again until
-// the client's timeout has passed, and never sooner than the CA has said.
-func (c *Client) call(ctx context.Context, subject string, step func(context.Context) error) error {
-	_, err := c.callWithin(ctx, c.timeout, subject, step)
-	return err
-}
-
-// callWithin is call that also returns when the CA wants the next request, or zero.
+// callWithin is call with a timeout of its own. It returns when the CA wants the next request, or zero.
 func (c *Client) callWithin(
 	ctx context.Context, timeout time.Duration, subject string, step func(context.Context) error,
 ) (time.Time, error) {
@@ -54,33 +58,27 @@ func (c *Client) callWithin(
 	if err := c.awaitPauses(ctx, subject, end); err != nil {
 		return time.Time{}, err
 	}
-	waits := newBackOff()
-	noticed := false
 	var retryAt time.Time
-	_, err := backoff.Retry(ctx, func() (none struct{}, _ error) {
+	var notice sync.Once
+	err := retry.Do(ctx, notBefore(&retryAt, end), func(ctx context.Context) error {
 		var cause error
 		retryAt, cause = try(ctx, step)
 		failure := c.classify(ctx, cause)
 		transient, isTransient := errors.AsType[transientError](cause)
-		wait := min(waits.NextBackOff(), time.Until(end))
 		switch {
 		case isTransient && retryAt.After(time.Now()):
 			pause := c.pauseAfter(ctx, subject, transient, certstore.Pause{Until: retryAt, Cause: failure.Error()})
 			if retryAt.After(end) {
-				return none, backoff.Permanent(pauseError(pause))
+				return pauseError(pause)
 			}
-			wait = time.Until(retryAt)
 		case isTransient && transient.status == http.StatusTooManyRequests && !retryAt.IsZero() && time.Now().Before(end):
 			// The rate limit has ended already, so the usual wait will do.
 		case !fault.Is(failure, fault.KindUnavailable) || !time.Now().Before(end):
-			return none, backoff.Permanent(failure) // This is nil after a success.
+			return failure // This is nil after a success.
 		}
-		if !noticed {
-			noticed = true
-			c.notice(fmt.Sprintf("%v; trying again for %s", failure, timeout))
-		}
-		return none, &backoff.RetryAfterError{Duration: wait}
-	}, backoff.WithMaxElapsedTime(0))
+		notice.Do(func() { c.notice(fmt.Sprintf("%v; trying again for %s", failure, timeout)) })
+		return retry.RetryableError(failure)
+	})
 	return retryAt, err
 }
 
@@ -111,8 +109,10 @@ func (c *Client) awaitPauses(ctx context.Context, subject string, end time.Time)
 		if pause.Until.After(end) {
 			return pauseError(pause)
 		}
-		if err := sleepUntil(ctx, pause.Until); err != nil {
-			return err
+		select {
+		case <-time.After(time.Until(pause.Until)):
+		case <-ctx.Done():
+			return context.Cause(ctx)
 		}
 	}
 	return nil
@@ -126,38 +126,20 @@ func pauseError(pause certstore.Pause) error {
 	return kind("%s; it is not asked again before %s, as it wishes", pause.Cause, pause.Until.UTC().Format(time.RFC3339))
 }
 
-// poll repeats look while pending holds, starting at retryAt. If the CA names a time beyond pollTimeout, it gets one last
+// poll repeats fetch while pending holds, starting at retryAt. If the CA names a time beyond pollTimeout, it gets one last
 // look at that limit: some name a whole day for work that takes seconds, and the next run would start a new order.
 func (c *Client) poll(
 	ctx context.Context, subject string, retryAt time.Time, pending func() bool, fetch func(context.Context) error,
 ) error {
-	end := time.Now().Add(pollTimeout)
-	waits := newBackOff()
-	for pending() {
-		if !time.Now().Before(end) {
-			return fault.Unavailable("the CA at %s did not finish within %s", c.acme.Directory, pollTimeout)
+	fresh := true // The caller has just heard from the CA, so the first round only waits.
+	return retry.Do(ctx, notBefore(&retryAt, time.Now().Add(pollTimeout)), func(ctx context.Context) (err error) {
+		if !fresh {
+			retryAt, err = c.callWithin(ctx, c.timeout, subject, fetch)
 		}
-		delay := time.Until(retryAt)
-		if delay <= 0 {
-			delay = waits.NextBackOff()
-		}
-		err := sleepUntil(ctx, time.Now().Add(min(delay, time.Until(end))))
-		if err != nil {
+		fresh = false
+		if err != nil || !pending() {
 			return err
 		}
-		retryAt, err = c.callWithin(ctx, c.timeout, subject, fetch)
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func sleepUntil(ctx context.Context, when time.Time) error {
-	select {
-	case <-time.After(time.Until(when)):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
+		return retry.RetryableError(fault.Unavailable("the CA at %s did not finish within %s", c.acme.Directory, pollTimeout))
+	})
 }

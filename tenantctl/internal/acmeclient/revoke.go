@@ -28,7 +28,7 @@ func (c *Client) ReportCompromise(ctx context.Context, leaf *x509.Certificate, l
 func (c *Client) revoke(
 	ctx context.Context, leaf *x509.Certificate, account acme.Account, key crypto.Signer, reason int,
 ) (bool, error) {
-	err := c.call(ctx, "revocation of "+keypair.Serial(leaf.SerialNumber), func(ctx context.Context) error {
+	_, err := c.callWithin(ctx, c.timeout, "revocation of "+keypair.Serial(leaf.SerialNumber), func(ctx context.Context) error {
 		return c.acme.RevokeCertificate(ctx, account, leaf, key, reason)
 	})
 	if refusedAs(err) == acme.ProblemTypeAlreadyRevoked {

@@ -63,8 +63,8 @@ type file struct {
 	info fs.FileInfo
 }
 
-// Look reads a directory, and writes nothing. One that does not exist is empty.
-func Look(path string) (*Contents, error) {
+// Read reads a directory, and writes nothing. One that does not exist is empty.
+func Read(path string) (*Contents, error) {
 	root, err := os.OpenRoot(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return &Contents{}, nil
@@ -72,10 +72,10 @@ func Look(path string) (*Contents, error) {
 		return nil, err
 	}
 	defer root.Close()
-	return look(root)
+	return readContents(root)
 }
 
-func look(root *os.Root) (*Contents, error) {
+func readContents(root *os.Root) (*Contents, error) {
 	c := &Contents{version: map[string]file{}, linked: map[string]bool{}}
 	version, err := root.Readlink(filepath.Join(workDir, currentLink))
 	if err != nil {

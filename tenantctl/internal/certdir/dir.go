@@ -107,8 +107,8 @@ func (d *Dir) Close() {
 	}
 }
 
-// Look reads the directory.
-func (d *Dir) Look() (*Contents, error) { return look(d.root) }
+// Read is the package's Read for the directory that was opened, whatever its path leads to by now.
+func (d *Dir) Read() (*Contents, error) { return readContents(d.root) }
 
 // NextKey returns a key that is not yet installed. It is on disk before it is returned, and is returned again until
 // it is installed or dropped, so a request that is repeated gets the certificate of the first.

@@ -20,7 +20,7 @@ const (
 // Install makes the directory show a pair. Wherever it stops, the names show all the old files or all the new ones.
 // It returns where it kept the plain files that were in the way, if there were any.
 func (d *Dir) Install(pair *keypair.Pair, p Permissions) (kept string, err error) {
-	contents, err := d.Look()
+	contents, err := d.Read()
 	if err != nil {
 		return "", err
 	}

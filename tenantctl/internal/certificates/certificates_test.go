@@ -1,7 +1,7 @@
 package certificates
 
 import (
-	"context"
+	"crypto/x509"
 	"os"
 	"path/filepath"
 	"testing"
@@ -9,206 +9,187 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/tenantzone/tenantzone/api"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certdir"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certissuer"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certstore"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/keypair/keypairtest"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/session"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/settings"
 )
 
-// fakeCA stands in for an engine that signs anew each time.
-type fakeCA struct {
-	t       *testing.T
-	signed  int
-	current *certissuer.Signed
-	revoked string
-	refuse  []error // What the next calls of Sign return.
-}
-
-func (ca *fakeCA) RevocationReason(context.Context, certstore.Certificate) (string, error) {
-	return ca.revoked, nil
-}
-
-func (*fakeCA) RefreshRenewAt(_ context.Context, cert certstore.Certificate) (certstore.Certificate, error) {
-	return cert, nil
-}
-
-func (ca *fakeCA) Reusable(_ context.Context, app certissuer.Application) (*certissuer.Signed, error) {
-	if c := ca.current; c != nil && app.Key.CertifiedBy(c.Pair.Leaf) && c.Pair.Holds(app.Request.Names, nil) {
-		return c, nil
-	}
-	return nil, nil
-}
-
-func (ca *fakeCA) Sign(ctx context.Context, app certissuer.Application) (*certissuer.Signed, error) {
-	if len(ca.refuse) > 0 {
-		err := ca.refuse[0]
-		ca.refuse = ca.refuse[1:]
-		return nil, err
-	}
-	if same, _ := ca.Reusable(ctx, app); same != nil {
-		return same, nil
-	}
-	ca.signed++
-	pair := keypairtest.Certify(ca.t, app.Key, app.Request.Names...)
-	end := time.Now().Add(3 * time.Hour).UTC().Truncate(time.Second)
-	info := certstore.Certificate{Serial: pair.Serial(), Expiration: end, RenewAt: end.Add(-time.Hour)}
-	ca.current = &certissuer.Signed{Pair: pair, Info: info}
-	return ca.current, nil
-}
-
-// rig is one machine with one directory.
-type rig struct {
+// host is one machine with one directory, and its CA.
+type host struct {
 	t          *testing.T
-	ca         *fakeCA
+	bao        *fakeBao
+	ca         CA
 	state, dir string
 }
 
-var fakeAuthority = certstore.Authority{Kind: certstore.KindEngine, Address: "https://bao.example.net", Mount: "tenant-pki"}
-
-func newRig(t *testing.T) *rig {
+func newHost(t *testing.T, kind string) *host {
 	base, err := certdir.Resolve(t.TempDir())
 	require.NoError(t, err)
 	require.NoError(t, os.Chmod(base, 0o700))
-	return &rig{t: t, ca: &fakeCA{t: t}, state: filepath.Join(base, "state"), dir: filepath.Join(base, "tls")}
+	ca := CA{Kind: kind, Mount: "pki", Role: "servers"}
+	return &host{t: t, bao: newFakeBao(t), ca: ca, state: filepath.Join(base, "state"), dir: filepath.Join(base, "tls")}
 }
 
-func (r *rig) manager(dryRun bool) *manager {
-	m, err := open(&session.Session{Settings: settings.Settings{StateDir: r.state}, DryRun: dryRun})
-	require.NoError(r.t, err)
-	m.issuers[fakeAuthority] = r.ca
-	return m
+// withEachCA runs a test with the engine, and with an outside CA.
+func withEachCA(t *testing.T, test func(*testing.T, *host)) {
+	for _, kind := range []string{certstore.KindEngine, certstore.KindPKI} {
+		t.Run(kind, func(t *testing.T) { test(t, newHost(t, kind)) })
+	}
 }
 
-func (r *rig) fill(dryRun bool, order Order) Result {
-	order.manager, order.issuer, order.directory, order.authority = r.manager(dryRun), r.ca, r.dir, fakeAuthority
-	result, err := order.Fill(r.t.Context())
-	require.NoError(r.t, err)
+func (h *host) session(dryRun bool) *session.Session {
+	with := settings.Settings{Addr: h.bao.url, Mount: "tenant-pki", Token: api.Secret{Text: "token"}, StateDir: h.state}
+	s := &session.Session{Settings: with, DryRun: dryRun}
+	h.t.Cleanup(s.Close)
+	return s
+}
+
+func (h *host) request(dryRun bool, spec Spec) Result {
+	spec.Dir, spec.CA = h.dir, h.ca
+	result, err := Request(h.t.Context(), h.session(dryRun), spec)
+	require.NoError(h.t, err)
 	return result
 }
 
-func (r *rig) record() *certstore.Record {
-	record, err := r.manager(true).store.Get(r.dir)
-	require.NoError(r.t, err)
-	return record
+func (h *host) editRecord(edit func(*certstore.Record)) {
+	store, err := certstore.Open(h.state)
+	require.NoError(h.t, err)
+	record, err := store.Get(h.dir)
+	require.NoError(h.t, err)
+	edit(record)
+	require.NoError(h.t, store.Put(record))
 }
 
-// files returns all that is on the machine's disk.
-func (r *rig) files() map[string]string {
-	files := map[string]string{}
-	require.NoError(r.t, filepath.WalkDir(filepath.Dir(r.dir), func(path string, _ os.DirEntry, err error) error {
-		text, _ := os.ReadFile(path)
-		files[path] = string(text)
-		return err
-	}))
-	return files
+// writesNothing checks that work leaves the machine's disk and the CA as they were.
+func (h *host) writesNothing(work func()) {
+	readFiles := func() map[string]string {
+		files := map[string]string{}
+		require.NoError(h.t, filepath.WalkDir(filepath.Dir(h.dir), func(path string, _ os.DirEntry, err error) error {
+			text, _ := os.ReadFile(path) // A directory has no text.
+			files[path] = string(text)
+			return err
+		}))
+		return files
+	}
+	files, writes := readFiles(), h.bao.writes()
+	work()
+	require.Equal(h.t, files, readFiles())
+	require.Equal(h.t, writes, h.bao.writes())
 }
 
-func orderFor(exec string, names ...string) Order {
-	return Order{request: certstore.Request{Names: names, Exec: exec}}
-}
+var www = Spec{Labels: []string{"www"}}
 
 func TestADryRunReportsWhatTheRealRunThenDoesAndWritesNothing(t *testing.T) {
-	r := newRig(t)
-	for _, step := range []struct {
-		name   string
-		remove string
-		order  Order
-		want   Action
-		signed int
-	}{
-		{"first", "", orderFor("true", "a"), Installed, 1},
-		{"repeat", "", orderFor("true", "a"), Unchanged, 1},
-		{"a file is gone", certdir.ChainFile, orderFor("true", "a"), Mended, 1},
-		{"the command is dropped", "", orderFor("", "a"), Updated, 1},
-		{"another name", "", orderFor("", "b"), Installed, 2},
-		{"a new key", "", Order{request: orderFor("true", "b").request, newKey: true}, Renewed, 3},
-	} {
-		if step.remove != "" {
-			require.NoError(t, os.Remove(filepath.Join(r.dir, step.remove)))
+	withEachCA(t, func(t *testing.T, h *host) {
+		for _, step := range []struct {
+			name, remove string
+			spec         Spec
+			want         Action
+			signed       int
+		}{
+			{"first", "", Spec{Labels: www.Labels, Exec: "true"}, Installed, 1},
+			{"repeat", "", Spec{Labels: www.Labels, Exec: "true"}, Unchanged, 1},
+			{"a file is gone", certdir.ChainFile, Spec{Labels: www.Labels, Exec: "true"}, Mended, 1},
+			{"the command is dropped", "", www, Updated, 1},
+			{"other names", "", Spec{Labels: []string{"@", "*.apps"}}, Installed, 2},
+			{"a new key", "", Spec{Labels: []string{"@", "*.apps"}, NewKey: true}, Renewed, 3},
+		} {
+			if step.remove != "" {
+				require.NoError(t, os.Remove(filepath.Join(h.dir, step.remove)))
+			}
+			var planned Result
+			h.writesNothing(func() { planned = h.request(true, step.spec) })
+			before := h.bao.writes()
+			done := h.request(false, step.spec)
+			require.Equal(t, step.want, done.Action, step.name)
+			require.Equal(t, step.signed, h.bao.writes(), step.name)
+			if step.signed > before { // The plan cannot know a new certificate.
+				done.Serial, done.Expiration, done.RenewAt = "", time.Time{}, time.Time{}
+			}
+			require.Equal(t, done, planned, step.name)
 		}
-		before, signedBefore := r.files(), r.ca.signed
-		planned := r.fill(true, step.order)
-		require.Equal(t, before, r.files(), step.name)
-		require.Equal(t, signedBefore, r.ca.signed, step.name)
-
-		done := r.fill(false, step.order)
-		require.Equal(t, step.want, done.Action, step.name)
-		require.Equal(t, step.signed, r.ca.signed, step.name)
-		if r.ca.signed > signedBefore { // The plan cannot know a new certificate.
-			done.Serial, done.Expiration, done.RenewAt = "", time.Time{}, time.Time{}
-		}
-		require.Equal(t, done, planned, step.name)
-	}
+	})
 }
 
-func TestAKeyThatTheCARefusesAsCompromisedIsReplaced(t *testing.T) {
-	r := newRig(t)
-	r.fill(false, orderFor("", "a"))
-	leaked := r.ca.current.Pair.Key
-	r.ca.refuse = []error{certissuer.ErrKeyCompromised, certissuer.ErrKeyCompromised}
-	require.Equal(t, Renewed, r.fill(false, orderFor("", "a")).Action)
-	contents, err := certdir.Look(r.dir)
+func TestACertificateForOtherNamesIsNotInstalled(t *testing.T) {
+	withEachCA(t, func(t *testing.T, h *host) {
+		h.bao.locked(func() { h.bao.extraName = "other.example.net" })
+		_, err := Request(t.Context(), h.session(false), Spec{Labels: www.Labels, Dir: h.dir, CA: h.ca})
+		require.ErrorContains(t, err, "is wrong, and was not installed")
+		require.NoFileExists(t, filepath.Join(h.dir, certdir.CertFile))
+	})
+}
+
+func TestAKeyThatTheEngineRefusesAsCompromisedIsReplaced(t *testing.T) {
+	h := newHost(t, certstore.KindEngine)
+	h.request(false, www)
+	leaked, err := certdir.Read(h.dir)
 	require.NoError(t, err)
-	require.NotEqual(t, leaked.PEM, contents.Key.PEM)
+	h.bao.locked(func() { h.bao.refusals = 2 })
+	require.Equal(t, Renewed, h.request(false, www).Action)
+	contents, err := certdir.Read(h.dir)
+	require.NoError(t, err)
+	require.NotEqual(t, leaked.Key.PEM, contents.Key.PEM)
 }
 
 func TestRenewalReplacesWhatIsDueAndNeverWhatIsRevoked(t *testing.T) {
-	r := newRig(t)
-	renew := func() (Action, error) {
-		results, err := r.manager(false).renewAll(t.Context())
+	h := newHost(t, certstore.KindPKI)
+	renew := func(dryRun bool, want Action, kind fault.Kind) Result {
+		results, err := RenewAll(t.Context(), h.session(dryRun))
+		require.Equal(t, kind, fault.KindOf(err), err)
 		require.Len(t, results, 1)
-		return results[0].Action, err
+		require.Equal(t, want, results[0].Action)
+		return results[0]
 	}
-	makeDue := func() {
-		r.ca.current = nil
-		require.NoError(t, r.manager(false).store.Change(t.Context(), r.dir, func(record *certstore.Record) bool {
-			record.Current.RenewAt = time.Time{}
-			return true
-		}))
-	}
-	r.fill(false, orderFor("", "a"))
-	action, err := renew()
-	require.NoError(t, err)
-	require.Equal(t, Unchanged, action)
+	makeDue := func(r *certstore.Record) { r.Current.RenewAt = time.Time{} }
+	first := h.request(false, www)
+	renew(false, Unchanged, fault.KindNone)
 
-	makeDue()
-	action, err = renew()
-	require.NoError(t, err)
-	require.Equal(t, Renewed, action)
-	require.Len(t, r.record().Earlier, 1)
+	h.editRecord(makeDue)
+	h.writesNothing(func() { renew(true, Renewed, fault.KindNone) })
+	second := renew(false, Renewed, fault.KindNone)
+	require.NotEqual(t, first.Serial, second.Serial)
 
-	makeDue()
-	r.ca.revoked = "superseded"
-	action, err = renew()
-	require.Equal(t, fault.KindAttention, fault.KindOf(err))
-	require.Equal(t, Revoked, action)
-	require.Equal(t, 2, r.ca.signed)
+	h.editRecord(makeDue)
+	h.bao.locked(func() { h.bao.revoked[second.Serial] = "superseded" })
+	h.writesNothing(func() { renew(true, Revoked, fault.KindAttention) })
+	require.Equal(t, second.Serial, renew(false, Revoked, fault.KindAttention).Serial)
 }
 
-func TestOnlyACompromiseRetiresADirectoryAgain(t *testing.T) {
-	r := newRig(t)
-	r.fill(false, orderFor("", "a"))
-	retire := func(dryRun bool, reason string) bool {
-		op := &revocation{manager: r.manager(dryRun), reason: reason}
-		require.NoError(t, op.retire(t.Context(), func(*certstore.Record) bool { return true }))
-		return op.done.Changed()
-	}
-	require.True(t, retire(true, "superseded"))
-	require.False(t, r.record().Retired)
-	require.True(t, retire(false, "superseded"))
-	require.False(t, retire(false, certissuer.Unspecified))
-	require.Equal(t, "superseded", r.record().Revoked)
-	require.True(t, retire(false, certissuer.KeyCompromise))
-	require.False(t, retire(false, certissuer.KeyCompromise))
+func TestADirectoryIsRevokedWithAllThatItHeldAndAgainOnlyForACompromise(t *testing.T) {
+	withEachCA(t, func(t *testing.T, h *host) {
+		revoke := func(dryRun bool, reason string) Revocations {
+			done, err := Revoke(t.Context(), h.session(dryRun), h.dir, reason)
+			require.NoError(t, err)
+			return done
+		}
+		first := h.request(false, www)
+		second := h.request(false, Spec{Labels: www.Labels, NewKey: true})
+		want := Revocations{Revoked: []string{second.Serial, first.Serial}, Retired: []string{h.dir}}
+		h.writesNothing(func() { require.Equal(t, want, revoke(true, "superseded")) })
+		require.Equal(t, want, revoke(false, "superseded"))
+		require.False(t, revoke(false, certissuer.Unspecified).Changed())
+		require.Equal(t, want.Retired, revoke(false, certissuer.KeyCompromise).Retired)
+		require.False(t, revoke(false, certissuer.KeyCompromise).Changed())
+	})
+}
+
+func TestAnUnknownKindOfCAOrReasonIsRefused(t *testing.T) {
+	h := newHost(t, "acme2")
+	_, err := Request(t.Context(), h.session(false), Spec{Labels: www.Labels, Dir: h.dir, CA: h.ca})
+	require.ErrorContains(t, err, "use one of tenant-pki, acme, pki")
+	_, err = Revoke(t.Context(), h.session(false), "www", "tired")
+	require.ErrorContains(t, err, `"tired" is not known`)
 }
 
 func TestThisMachinesCertificatesAreListedAndCheckedWithNoServer(t *testing.T) {
-	r := newRig(t)
-	r.fill(false, orderFor("", "a"))
-	s := r.manager(false).session
+	h := newHost(t, certstore.KindEngine)
+	h.request(false, www)
+	s := &session.Session{Settings: settings.Settings{StateDir: h.state}}
 	states := func(within time.Duration) (states []State) {
 		findings, err := NeedingAttention(t.Context(), s, false, within)
 		require.NoError(t, err)
@@ -219,29 +200,31 @@ func TestThisMachinesCertificatesAreListedAndCheckedWithNoServer(t *testing.T) {
 	}
 	require.Empty(t, states(0))
 	require.Equal(t, []State{StateEnding}, states(24*time.Hour))
-	require.NoError(t, os.Remove(filepath.Join(r.dir, certdir.KeyFile)))
+	require.NoError(t, os.Remove(filepath.Join(h.dir, certdir.KeyFile)))
 	require.Equal(t, []State{StateDamaged}, states(0))
 
 	list, err := List(t.Context(), s, true)
 	require.NoError(t, err)
 	require.Len(t, list, 1)
 	require.Equal(t, StateDamaged, list[0].State)
-	require.Equal(t, []string{r.dir}, list[0].Directories)
+	require.Equal(t, []string{h.dir}, list[0].Directories)
 }
 
 func TestAShortLivedCertificateIsDueOnlyInItsLastThird(t *testing.T) {
-	all := []certissuer.Issued{
-		{Serial: "over", NotBefore: 10, Expiration: 100},
-		{Serial: "late", NotBefore: 40, Expiration: 130},
-		{Serial: "fresh", NotBefore: 90, Expiration: 180},
+	over := api.Certificate{SerialNumber: "over", NotBefore: 10, Expiration: 100}
+	late := api.Certificate{SerialNumber: "late", NotBefore: 40, Expiration: 130}
+	fresh := api.Certificate{SerialNumber: "fresh", NotBefore: 90, Expiration: 180}
+	var found []string
+	for _, f := range expiringFindings([]api.Certificate{over, late, fresh}, []api.Certificate{fresh}, 100) {
+		found = append(found, f.Serial+" "+string(f.State))
 	}
-	states := func(ending []certissuer.Issued) map[string]State {
-		states := map[string]State{}
-		for _, f := range expiringFindings(all, ending, time.Unix(100, 0)) {
-			states[f.Serial] = f.State
-		}
-		return states
-	}
-	require.Equal(t, map[string]State{"over": StateExpired, "late": StateDue}, states(nil))
-	require.Equal(t, map[string]State{"over": StateExpired, "late": StateDue, "fresh": StateEnding}, states(all))
+	require.Equal(t, []string{"over expired", "late due", "fresh ending"}, found)
+}
+
+func TestACAsTimeForARenewalCountsWhileItLeavesATenthOfTheLifetime(t *testing.T) {
+	day := func(n int) time.Time { return time.Date(2030, time.January, 1+n, 0, 0, 0, 0, time.UTC) }
+	leaf := &x509.Certificate{NotBefore: day(0), NotAfter: day(90)}
+	require.Equal(t, day(60), dueAt(leaf, time.Time{}))
+	require.Equal(t, day(5), dueAt(leaf, day(5)))
+	require.Equal(t, day(81), dueAt(leaf, day(89)))
 }

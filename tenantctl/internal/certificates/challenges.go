@@ -30,7 +30,7 @@ func acmeSettings(ctx context.Context, s *session.Session, tenant, trust string)
 		return saved, err
 	}
 	if s.Settings.KeyFile == "" {
-		saved.Engine = certissuer.AuthorityOf(s.Settings, tenant)
+		saved.Engine = engineAuthority(s.Settings, tenant)
 		saved.Key = s.Settings.Key
 		saved.Role = s.Settings.Role
 		return saved, nil
@@ -63,27 +63,25 @@ func (m *manager) dnsSession(saved certstore.ACME) (*session.Session, error) {
 	with.Zones = saved.Zones
 	with.Key = saved.Key
 	with.Role = saved.Role
-	if saved.KeyFile != "" {
-		return m.sessionWith(with), nil
-	}
-	if with.Origin() != saved.Engine.Address {
+	if saved.KeyFile == "" && with.Origin() != saved.Engine.Address {
 		return nil, fault.Attention("its challenges need a key from %s: set BAO_ADDR to that, or request it again from here",
 			saved.Engine.Address)
 	}
-	return m.sessionAt(with, saved.Engine)
+	return m.sessionAt(with, saved.Engine), nil
 }
 
 // acmeIssuer sends no request. It calls dnsSession only once there is a challenge to answer, so other work needs no DNS key.
 func (m *manager) acmeIssuer(
-	authority certstore.Authority, saved certstore.ACME, signup acmeclient.Signup, dnsSession func() (*session.Session, error),
-) (*certissuer.Outside, error) {
+	record *certstore.Record, signup acmeclient.Signup, dnsSession func(certstore.ACME) (*session.Session, error),
+) (certissuer.Outside, error) {
+	authority, saved := record.Authority, record.Request.ACME
 	notice := func(text string) { m.session.Progressf("%s", text) }
 	client, err := acmeclient.New(authority.Address, saved.Trust, m.session.Settings.Timeout, m.store.Pauses(authority), notice)
 	if err != nil {
 		return nil, err
 	}
 	publish := func(ctx context.Context, answers []dns01.Answer, validate func() error) error {
-		s, err := dnsSession()
+		s, err := dnsSession(saved)
 		if err != nil {
 			return err
 		}
@@ -102,5 +100,5 @@ func (m *manager) acmeIssuer(
 		solver := dns01.Solver{Checker: checker, FindZone: s.PublisherFor(access).FindZone, Timeout: wait.Timeout, Notice: notice}
 		return solver.Publish(ctx, answers, validate)
 	}
-	return certissuer.NewACME(certissuer.ACME{Authority: authority, Client: client, Store: m.store, Signup: signup, Publish: publish}), nil
+	return certissuer.ACME{Authority: authority, Client: client, Store: m.store, Signup: signup, Publish: publish}, nil
 }

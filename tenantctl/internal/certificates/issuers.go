@@ -3,74 +3,80 @@ package certificates
 import (
 	"context"
 	"fmt"
+	"slices"
 
+	"github.com/tenantzone/tenantzone/api"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/acmeclient"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certissuer"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certstore"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/engine"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/session"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/settings"
 )
 
-// ownEngine returns the CA of the session's tenant, and that tenant.
-func ownEngine(ctx context.Context, s *session.Session) (*certissuer.Engine, engine.Tenant, error) {
-	client, err := s.Client()
+// ownEngine is the engine that a session's settings name, as the session's tenant reaches it.
+type ownEngine struct {
+	api.TenantClient
+	tenant    api.Tenant
+	authority certstore.Authority
+}
+
+func findEngine(ctx context.Context, s *session.Session) (own ownEngine, err error) {
+	own.tenant, err = s.Tenant(ctx)
 	if err != nil {
-		return nil, engine.Tenant{}, err
+		return own, err
 	}
-	over := engine.Over(client, s.Settings)
-	tenant, err := over.Tenant(ctx)
-	return certissuer.NewEngine(over, s.Settings, tenant.Name), tenant, err
+	own.authority = engineAuthority(s.Settings, own.tenant.Name)
+	own.TenantClient, err = s.Engine(ctx)
+	return own, err
+}
+
+// revocationReason asks a mount in the session's own OpenBao why a certificate is revoked, if it is.
+func (m *manager) revocationReason(ctx context.Context, authority certstore.Authority, cert certstore.Certificate) (string, error) {
+	issuer, err := m.mountIssuer(m.session, authority)
+	if err != nil {
+		return "", err
+	}
+	return issuer.RevocationReason(ctx, cert)
+}
+
+func engineAuthority(s settings.Settings, tenant string) certstore.Authority {
+	return certstore.Authority{Kind: certstore.KindEngine, Address: s.Origin(), Namespace: s.Namespace, Mount: s.Mount, Tenant: tenant}
 }
 
 // issuerOf returns the CA that a record names. The record chooses the mount and the tenant, but never where the login is sent.
 func (m *manager) issuerOf(record *certstore.Record) (certissuer.Issuer, error) {
 	authority := record.Authority
-	if issuer, ok := m.issuers[authority]; ok {
-		return issuer, nil
+	if authority.Kind == certstore.KindACME {
+		return m.acmeIssuer(record, acmeclient.Signup{}, m.dnsSession)
 	}
-	if authority.Kind == certstore.KindACME { // It is not kept, since each record has its own DNS settings.
-		saved := record.Request.ACME
-		return m.acmeIssuer(authority, saved, acmeclient.Signup{}, func() (*session.Session, error) { return m.dnsSession(saved) })
-	}
-	s, err := m.sessionAt(m.session.Settings, authority)
-	if err != nil {
-		return nil, err
-	}
-	client, err := s.Client()
-	if err != nil {
-		return nil, err
-	}
-	if authority.Kind == certstore.KindPKI {
-		m.issuers[authority] = certissuer.NewPKI(engine.Over(client, s.Settings), authority, s.Settings.Timeout)
-	} else {
-		m.issuers[authority] = certissuer.NewEngine(engine.Over(client, s.Settings), s.Settings, authority.Tenant)
-	}
-	return m.issuers[authority], nil
+	return m.mountIssuer(m.sessionAt(m.session.Settings, authority), authority)
 }
 
-// sessionAt returns a session for a mount, if that is in the OpenBao that the settings name.
-func (m *manager) sessionAt(with settings.Settings, authority certstore.Authority) (*session.Session, error) {
+// mountIssuer returns a CA that is a mount in the session's OpenBao. It sends no request.
+func (m *manager) mountIssuer(s *session.Session, authority certstore.Authority) (certissuer.Issuer, error) {
+	client, err := s.Client()
+	switch {
+	case err != nil:
+		return nil, err
+	case !slices.Contains(certstore.Kinds, authority.Kind):
+		return nil, fault.Attention("its certificate is from a CA of kind %q, which this tenantctl does not know: upgrade it", authority.Kind)
+	case authority.Address != s.Settings.Origin():
+		return nil, fault.Attention("its certificate is from %s, not %s: set BAO_ADDR to that, or request it again from here",
+			authority.Address, s.Settings.Origin())
+	case authority.Kind == certstore.KindPKI:
+		return certissuer.PKI{Client: client, Mount: authority.Mount, Role: authority.Role}, nil
+	case m.engines[authority] == nil:
+		m.engines[authority] = certissuer.NewEngine(client, s.Engine)
+	}
+	return m.engines[authority], nil
+}
+
+// sessionAt returns a session for an authority's mount and tenant. Records with the same settings share a login and a leased key.
+func (m *manager) sessionAt(with settings.Settings, authority certstore.Authority) *session.Session {
 	with.Namespace = authority.Namespace
 	with.Mount = authority.Mount
 	with.Tenant = authority.Tenant
-	s := m.sessionWith(with)
-	if _, err := s.Client(); err != nil {
-		return nil, err
-	}
-	if authority.Kind != certstore.KindEngine && authority.Kind != certstore.KindPKI {
-		return nil, fault.Attention("its certificate is from a CA of kind %q, which this tenantctl does not know: upgrade it", authority.Kind)
-	}
-	if authority.Address != with.Origin() {
-		return nil, fault.Attention("its certificate is from %s, not %s: set BAO_ADDR to that, or request it again from here",
-			authority.Address, with.Origin())
-	}
-	return s, nil
-}
-
-// sessionWith lets records with the same settings share a login and a leased key.
-func (m *manager) sessionWith(with settings.Settings) *session.Session {
 	key := fmt.Sprintf("%#v", with)
 	if m.sessions[key] == nil {
 		m.sessions[key] = m.session.With(with)

@@ -6,9 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tenantzone/tenantzone/tenantctl/internal/certissuer"
+	"github.com/tenantzone/tenantzone/api"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certstore"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/engine"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/session"
 )
 
@@ -27,7 +26,7 @@ type Listed struct {
 // List returns the tenant's certificates and this machine's from other CAs, by name. A workload gets only this machine's.
 // So does any caller with local, which asks no server.
 func List(ctx context.Context, s *session.Session, local bool) ([]Listed, error) {
-	here, unread := readRecords(s)
+	m, here, unread := readRecords(s)
 	for _, err := range unread {
 		s.Progressf("%v", err)
 	}
@@ -38,18 +37,18 @@ func List(ctx context.Context, s *session.Session, local bool) ([]Listed, error)
 	list := []Listed{}
 	var revoked map[string]string
 	if online {
-		issuer, tenant, err := ownEngine(ctx, s)
+		own, err := findEngine(ctx, s)
 		if err != nil {
 			return nil, err
 		}
-		if len(tenant.Roles) == 0 {
-			inventory, err := issuer.Inventory(ctx)
+		if len(own.tenant.Roles) == 0 {
+			inventory, err := own.Certificates(ctx)
 			if err != nil {
 				return nil, err
 			}
 			list, here = listInventory(inventory, here)
 		}
-		revoked, err = revokedAmong(ctx, s, here)
+		revoked, err = m.revokedAmong(ctx, own.authority, here)
 		if err != nil {
 			return nil, err
 		}
@@ -71,7 +70,7 @@ func List(ctx context.Context, s *session.Session, local bool) ([]Listed, error)
 }
 
 // listInventory also returns the records of outside CAs that the inventory does not account for.
-func listInventory(inventory []certissuer.Issued, here []*certstore.Record) (list []Listed, rest []*certstore.Record) {
+func listInventory(inventory []api.Certificate, here []*certstore.Record) (list []Listed, rest []*certstore.Record) {
 	directories := map[string][]string{} // By serial number.
 	for _, r := range here {
 		directories[r.Current.Serial] = append(directories[r.Current.Serial], r.Directory)
@@ -79,10 +78,10 @@ func listInventory(inventory []certissuer.Issued, here []*certstore.Record) (lis
 	list = make([]Listed, len(inventory))
 	listed := map[string]bool{}
 	for i, c := range inventory {
-		listed[c.Serial] = true
+		listed[c.SerialNumber] = true
 		list[i] = Listed{
-			Serial: c.Serial, CA: certstore.KindEngine, Names: c.Names, Addresses: c.Addresses, State: State(c.State),
-			Expiration: time.Unix(c.Expiration, 0).UTC(), ReplacedBy: c.ReplacedBy, Directories: append([]string{}, directories[c.Serial]...),
+			Serial: c.SerialNumber, CA: certstore.KindEngine, Names: c.Names, Addresses: c.IPSANs, State: State(c.State),
+			Expiration: c.Expiration.Time(), ReplacedBy: c.ReplacedBy, Directories: append([]string{}, directories[c.SerialNumber]...),
 		}
 	}
 	for _, r := range here {
@@ -95,28 +94,15 @@ func listInventory(inventory []certissuer.Issued, here []*certstore.Record) (lis
 
 // revokedAmong returns the reasons for which certificates were revoked, by serial number. It asks the tenant's engine,
 // and the built-in PKI mounts beside it.
-func revokedAmong(ctx context.Context, s *session.Session, here []*certstore.Record) (map[string]string, error) {
-	own, _, err := ownEngine(ctx, s)
-	if err != nil {
-		return nil, err
-	}
-	client, err := s.Client()
-	if err != nil {
-		return nil, err
-	}
+func (m *manager) revokedAmong(ctx context.Context, own certstore.Authority, here []*certstore.Record) (_ map[string]string, err error) {
 	reasons := map[string]string{}
 	for _, r := range here {
 		from := r.Authority
-		var issuer certissuer.Issuer = own
-		switch {
-		case r.Revoked != "":
-			continue
-		case from.Kind == certstore.KindPKI && from.Address == own.Authority.Address && from.Namespace == own.Authority.Namespace:
-			issuer = certissuer.NewPKI(engine.Over(client, s.Settings), from, s.Settings.Timeout)
-		case from != own.Authority:
+		beside := from.Kind == certstore.KindPKI && from.Address == own.Address && from.Namespace == own.Namespace
+		if r.Revoked != "" || from != own && !beside {
 			continue
 		}
-		reasons[r.Current.Serial], err = issuer.RevocationReason(ctx, r.Current)
+		reasons[r.Current.Serial], err = m.revocationReason(ctx, from, r.Current)
 		if err != nil {
 			return reasons, err
 		}

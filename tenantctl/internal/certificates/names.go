@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tenantzone/tenantzone/tenantctl/internal/engine"
+	"github.com/tenantzone/tenantzone/api"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/records"
 )
@@ -20,7 +20,7 @@ var hostName = regexp.MustCompile(`^(\*|` + hostLabel + `)(\.` + hostLabel + `)*
 func within(name, zone string) bool { return name == zone || strings.HasSuffix(name, "."+zone) }
 
 // zonesOf returns the tenant's own zone, and then the widest first.
-func zonesOf(tenant engine.Tenant) []string {
+func zonesOf(tenant api.Tenant) []string {
 	further := slices.SortedFunc(slices.Values(tenant.FurtherZones), func(a, b string) int { return len(a) - len(b) })
 	return append([]string{tenant.Zone}, further...)
 }
@@ -37,7 +37,7 @@ func checkHostName(text string) error {
 }
 
 // fullNameOf turns a label or a full name into the name as a certificate holds it.
-func fullNameOf(tenant engine.Tenant, text string) (string, error) {
+func fullNameOf(tenant api.Tenant, text string) (string, error) {
 	text = strings.TrimSpace(text)
 	if text == "@" {
 		return tenant.Zone, nil
@@ -68,8 +68,8 @@ func fullNameInZones(zones []string, text string) (string, error) {
 	return strings.TrimSuffix(name, "."), err
 }
 
-// sortWords sorts a request's words into full names and addresses.
-func sortWords(words []string, fullName func(string) (string, error)) (names, addresses []string, err error) {
+// splitNames sorts a request's words into full names and addresses.
+func splitNames(words []string, fullName func(string) (string, error)) (names, addresses []string, err error) {
 	if len(words) == 0 || len(words) > maxNames {
 		return nil, nil, fault.Usage("a certificate holds 1 to %d names and addresses, and this has %d", maxNames, len(words))
 	}
@@ -91,16 +91,12 @@ func sortWords(words []string, fullName func(string) (string, error)) (names, ad
 	return names, slices.Compact(addresses), nil
 }
 
-// splitNames is sortWords for the engine, and finds the zone that holds all the names.
-func splitNames(tenant engine.Tenant, words []string) (zone string, names, addresses []string, err error) {
-	names, addresses, err = sortWords(words, func(word string) (string, error) { return fullNameOf(tenant, word) })
-	if err != nil {
-		return "", nil, nil, err
-	}
+// zoneOf finds the zone that holds all the names. The engine signs for one zone at a time.
+func zoneOf(tenant api.Tenant, names []string) (string, error) {
 	for _, zone := range zonesOf(tenant) {
 		if !slices.ContainsFunc(names, func(name string) bool { return !within(name, zone) }) {
-			return zone, names, addresses, nil
+			return zone, nil
 		}
 	}
-	return "", nil, nil, fault.Usage("no one zone holds all of %s: request a certificate for each zone", strings.Join(names, ", "))
+	return "", fault.Usage("no one zone holds all of %s: request a certificate for each zone", strings.Join(names, ", "))
 }

@@ -5,25 +5,32 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/tenantzone/tenantzone/tenantctl/internal/certissuer"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/engine"
+	"github.com/tenantzone/tenantzone/api"
 )
 
-var tdemo = engine.Tenant{Zone: "tdemo.site.net", FurtherZones: []string{"eu.shop.org", "shop.org", "k8s.tdemo.site.net"}}
+var tdemo = api.Tenant{Zone: "tdemo.site.net", FurtherZones: []string{"eu.shop.org", "shop.org", "k8s.tdemo.site.net"}}
 
-func TestNamesBecomeLabelsInTheOneZoneThatHoldsThemAll(t *testing.T) {
+func TestWordsBecomeFullNamesInTheOneZoneThatHoldsThemAll(t *testing.T) {
+	resolve := func(words []string) (zone string, names []string, err error) {
+		names, _, err = splitNames(words, func(word string) (string, error) { return fullNameOf(tdemo, word) })
+		if err == nil {
+			zone, err = zoneOf(tdemo, names)
+		}
+		return zone, names, err
+	}
+	const own = "tdemo.site.net"
 	for _, c := range []struct {
-		words, labels []string
-		zone          string
+		words, names []string
+		zone         string
 	}{
-		{[]string{"www", "API", "api.tdemo.site.net.", "@"}, []string{"www", "api", "@"}, "tdemo.site.net"},
-		{[]string{"*.apps", "a.k8s.tdemo.site.net"}, []string{"*.apps", "a.k8s"}, "tdemo.site.net"},
-		{[]string{"www.eu.shop.org", "shop.org", "::1"}, []string{"www.eu", "@"}, "shop.org"},
+		{[]string{"www", "API", "api.tdemo.site.net.", "@"}, []string{"www." + own, "api." + own, own}, own},
+		{[]string{"*.apps", "a.k8s.tdemo.site.net"}, []string{"*.apps." + own, "a.k8s." + own}, own},
+		{[]string{"www.eu.shop.org", "shop.org", "::1"}, []string{"www.eu.shop.org", "shop.org"}, "shop.org"},
 	} {
-		zone, names, _, err := splitNames(tdemo, c.words)
+		zone, names, err := resolve(c.words)
 		require.NoError(t, err)
 		require.Equal(t, c.zone, zone)
-		require.Equal(t, c.labels, certissuer.Labels(names, zone))
+		require.Equal(t, c.names, names)
 	}
 	for cause, words := range map[string][]string{
 		"no one zone":     {"www", "www.shop.org"},
@@ -31,7 +38,7 @@ func TestNamesBecomeLabelsInTheOneZoneThatHoldsThemAll(t *testing.T) {
 		"not a host name": {"\u212a8s"},
 		"1 to 100":        make([]string, 101),
 	} {
-		_, _, _, err := splitNames(tdemo, words)
+		_, _, err := resolve(words)
 		require.ErrorContains(t, err, cause)
 	}
 }

@@ -7,11 +7,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tenantzone/tenantzone/api"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/acmeclient"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certdir"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certissuer"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certstore"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/engine"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/keypair"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/session"
@@ -48,11 +48,9 @@ type Order struct {
 	manager *manager
 	issuer  certissuer.Issuer
 
-	directory string
-	authority certstore.Authority
-	request   certstore.Request
-	newKey    bool
-	replace   bool
+	// want is the directory's next record, as yet with no certificate.
+	want            certstore.Record
+	newKey, replace bool
 }
 
 // Request brings a directory in line with a spec. If only the reload command fails, there is a result too.
@@ -74,88 +72,74 @@ func Check(ctx context.Context, s *session.Session, spec Spec) (*Order, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !slices.Contains([]keypair.Type{"", keypair.EC, keypair.RSA}, spec.KeyType) {
+	switch {
+	case spec.CA.Kind != "" && !slices.Contains(certstore.Kinds, spec.CA.Kind):
+		return nil, fault.Usage("there is no CA of kind %q: use one of %s", spec.CA.Kind, strings.Join(certstore.Kinds, ", "))
+	case !slices.Contains([]keypair.Type{"", keypair.EC, keypair.RSA}, spec.KeyType):
 		return nil, fault.Usage("--key-type: %q is not known: use ec or rsa", spec.KeyType)
-	}
-	if spec.TTL != 0 && spec.TTL < time.Second {
+	case spec.TTL != 0 && spec.TTL < time.Second:
 		return nil, fault.Usage("a certificate cannot last %s: give a time such as 720h", spec.TTL)
 	}
 	if _, err := spec.Access.Resolve(); err != nil {
 		return nil, err
 	}
-	o := &Order{manager: m, directory: directory, newKey: spec.NewKey, replace: spec.Replace}
-	o.request = certstore.Request{TTLSeconds: int64(spec.TTL / time.Second), KeyType: spec.KeyType, Access: spec.Access, Exec: spec.Exec}
-	switch spec.CA.Kind {
-	case "", certstore.KindEngine:
-		return o, o.useEngine(ctx, spec)
-	case certstore.KindACME, certstore.KindPKI:
-		return o, o.useOutsideCA(ctx, spec)
-	}
-	return nil, fault.Usage("there is no CA of kind %q: use one of %s", spec.CA.Kind, strings.Join(certstore.Kinds, ", "))
-}
 
-// useEngine gives the order the tenant's engine as its CA, and its full names.
-func (o *Order) useEngine(ctx context.Context, spec Spec) error {
-	issuer, tenant, err := ownEngine(ctx, o.manager.session)
-	if err != nil {
-		return err
-	}
-	o.issuer = issuer
-	o.authority = issuer.Authority
-	o.request.Zone, o.request.Names, o.request.Addresses, err = splitNames(tenant, spec.Labels)
-	return err
-}
-
-// useOutsideCA is useEngine for another CA. With a key file it does not ask OpenBao, and knows no tenant.
-func (o *Order) useOutsideCA(ctx context.Context, spec Spec) error {
-	s := o.manager.session
-	tenantName := ""
+	// With a key file, an outside CA needs no tenant, and so no login.
+	var tenant api.Tenant
+	outside := certstore.Authority{Kind: spec.CA.Kind}.Outside()
 	fullName := func(text string) (string, error) { return fullNameInZones(s.Settings.Zones, text) }
-	if s.Settings.KeyFile == "" {
-		_, tenant, err := ownEngine(ctx, s)
-		if err != nil {
-			return err
-		}
-		tenantName = tenant.Name
-		fullName = func(text string) (string, error) { return fullNameOf(tenant, text) }
-	}
-	issuer, err := o.outsideIssuer(ctx, spec.CA, tenantName)
-	if err != nil {
-		return err
-	}
-	o.issuer = issuer
-	o.request.Names, o.request.Addresses, err = sortWords(spec.Labels, fullName)
-	if err != nil {
-		return err
-	}
-	return issuer.Check(ctx, o.request)
-}
-
-// outsideIssuer also notes in the order how a renewal is to reach the same CA.
-func (o *Order) outsideIssuer(ctx context.Context, ca CA, tenant string) (_ *certissuer.Outside, err error) {
-	s := o.manager.session
-	if ca.Kind == certstore.KindPKI {
-		client, err := s.Client()
+	if !outside || s.Settings.KeyFile == "" {
+		tenant, err = s.Tenant(ctx)
 		if err != nil {
 			return nil, err
 		}
-		o.authority = certissuer.AuthorityOf(s.Settings, tenant)
-		o.authority.Kind = certstore.KindPKI
-		o.authority.Mount = strings.Trim(ca.Mount, "/")
-		o.authority.Role = ca.Role
-		return certissuer.NewPKI(engine.Over(client, s.Settings), o.authority, s.Settings.Timeout), nil
+		fullName = func(text string) (string, error) { return fullNameOf(tenant, text) }
 	}
-	o.authority = certstore.Authority{Kind: certstore.KindACME, Address: ca.Directory, Tenant: tenant}
-	o.request.ACME, err = acmeSettings(ctx, s, tenant, ca.Trust)
+	request := certstore.Request{TTLSeconds: int64(spec.TTL / time.Second), KeyType: spec.KeyType, Access: spec.Access, Exec: spec.Exec}
+	request.Names, request.Addresses, err = splitNames(spec.Labels, fullName)
 	if err != nil {
 		return nil, err
 	}
-	return o.manager.acmeIssuer(o.authority, o.request.ACME, ca.Signup, func() (*session.Session, error) { return s, nil })
+
+	o := &Order{manager: m, want: certstore.Record{Directory: directory, Request: request}, newKey: spec.NewKey, replace: spec.Replace}
+	if err := o.chooseCA(ctx, spec.CA, tenant); err != nil {
+		return nil, err
+	}
+	if issuer, ok := o.issuer.(certissuer.Outside); ok {
+		return o, issuer.Check(ctx, request)
+	}
+	return o, nil
+}
+
+// chooseCA gives the order its issuer, and notes in the record how a renewal is to reach the same one.
+func (o *Order) chooseCA(ctx context.Context, ca CA, tenant api.Tenant) (err error) {
+	s, want := o.manager.session, &o.want
+	want.Authority = engineAuthority(s.Settings, tenant.Name)
+	switch ca.Kind {
+	case certstore.KindACME:
+		want.Authority = certstore.Authority{Kind: ca.Kind, Address: ca.Directory, Tenant: tenant.Name}
+		want.Request.ACME, err = acmeSettings(ctx, s, tenant.Name, ca.Trust)
+		if err == nil {
+			o.issuer, err = o.manager.acmeIssuer(want, ca.Signup, func(certstore.ACME) (*session.Session, error) { return s, nil })
+		}
+		return err
+	case certstore.KindPKI:
+		want.Authority.Kind = ca.Kind
+		want.Authority.Mount = strings.Trim(ca.Mount, "/")
+		want.Authority.Role = ca.Role
+	default:
+		want.Request.Zone, err = zoneOf(tenant, want.Request.Names)
+		if err != nil {
+			return err
+		}
+	}
+	o.issuer, err = o.manager.mountIssuer(s, want.Authority)
+	return err
 }
 
 // Fill is the half of Request that writes.
 func (o *Order) Fill(ctx context.Context) (Result, error) {
-	result, err := o.manager.withRecord(ctx, o.directory, func(old *certstore.Record) (Result, error) {
+	result, err := o.manager.withRecord(ctx, o.want.Directory, func(old *certstore.Record) (Result, error) {
 		return o.planAndApply(ctx, cmp.Or(old, &certstore.Record{}))
 	})
 	if err != nil {
@@ -166,48 +150,25 @@ func (o *Order) Fill(ctx context.Context) (Result, error) {
 	return results[0], err
 }
 
-// withRecord calls work with a directory's record, or with nil, and keeps other runs from changing it meanwhile.
-func (m *manager) withRecord(ctx context.Context, directory string, work func(*certstore.Record) (Result, error)) (Result, error) {
-	unlock, err := m.store.Lock(ctx, directory)
-	if err != nil {
-		return Result{}, err
-	}
-	defer unlock()
-	record, err := m.store.Get(directory)
-	if err != nil {
-		return Result{}, err
-	}
-	return work(record)
-}
-
 // planAndApply needs the record's lock.
-func (o *Order) planAndApply(ctx context.Context, old *certstore.Record) (Result, error) {
-	permissions, err := o.request.Access.Resolve()
-	if err != nil {
-		return Result{}, err
-	}
-	// A dry run must not make the directory, so it reads it without the lock that lies in it.
+func (o *Order) planAndApply(ctx context.Context, old *certstore.Record) (_ Result, err error) {
 	var dir *certdir.Dir
-	var contents *certdir.Contents
-	if o.manager.session.DryRun {
-		contents, err = certdir.Look(o.directory)
-	} else {
-		dir, err = certdir.Open(ctx, o.directory)
+	read := func() (*certdir.Contents, error) { return certdir.Read(o.want.Directory) }
+	dryRun := o.manager.session.DryRun
+	if !dryRun { // This makes the directory, and locks it.
+		dir, err = certdir.Open(ctx, o.want.Directory)
 		if err != nil {
 			return Result{}, err
 		}
 		defer dir.Close()
-		contents, err = dir.Look()
+		read = dir.Read
 	}
-	if err != nil {
+	p, err := o.plan(ctx, old, read)
+	switch {
+	case err != nil:
 		return Result{}, err
-	}
-	p, err := o.plan(ctx, old, contents, permissions)
-	if err != nil {
-		return Result{}, err
-	}
-	if o.manager.session.DryRun {
-		return p.preview()
+	case dryRun:
+		return p.report()
 	}
 	return p.apply(ctx, dir)
 }

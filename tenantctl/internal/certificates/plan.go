@@ -7,7 +7,6 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certdir"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certissuer"
@@ -25,34 +24,83 @@ type plan struct {
 
 	// keepKey is whether the installed key stays. As long as it does, any certificate that a reader opens matches it.
 	keepKey bool
-	// signed is the certificate that the directory is to hold. It is nil while a new one has yet to be signed.
-	signed *certissuer.Signed
-	// reuseErr is why it is not known whether the installed certificate can stay.
+	// next is the certificate that the directory is to hold. It is nil while a new one has yet to be signed.
+	next *certificate
+	// reuseErr is why it is not known whether the key's certificate can stay.
 	reuseErr error
 }
 
-func (o *Order) plan(ctx context.Context, old *certstore.Record, contents *certdir.Contents, perm certdir.Permissions) (*plan, error) {
+// certificate is one certificate, as it is installed and as a record describes it.
+type certificate struct {
+	*keypair.Pair
+	info certstore.Certificate
+}
+
+func (o *Order) plan(ctx context.Context, old *certstore.Record, read func() (*certdir.Contents, error)) (*plan, error) {
+	permissions, err := o.want.Request.Access.Resolve()
+	if err != nil {
+		return nil, err
+	}
+	contents, err := read()
+	if err != nil {
+		return nil, err
+	}
 	if len(contents.Foreign) > 0 && !o.replace {
 		return nil, fault.Usage("%s has files that tenantctl did not write: %s: choose another directory, "+
-			"or request the certificate with --replace, which keeps a copy", o.directory, strings.Join(contents.Foreign, ", "))
+			"or request the certificate with --replace, which keeps a copy", o.want.Directory, strings.Join(contents.Foreign, ", "))
 	}
-	p := &plan{Order: o, old: old, contents: contents, permissions: perm}
+	p := &plan{Order: o, old: old, contents: contents, permissions: permissions}
 	// If the certificate is gone, the key may well be the one that was reported.
 	keyLeaked := old.Revoked == certissuer.KeyCompromise && (contents.Pair == nil || contents.Pair.Serial() == old.Current.Serial)
-	p.keepKey = contents.Key.Is(o.request.KeyType) && !o.newKey && !keyLeaked
+	p.keepKey = contents.Key.Is(o.want.Request.KeyType) && !o.newKey && !keyLeaked
 	if p.keepKey {
-		p.signed, p.reuseErr = o.issuer.Reusable(ctx, p.application())
+		p.next, p.reuseErr = p.reusable(ctx, contents.Key)
 	}
 	return p, nil
 }
 
-// application asks for the order's certificate with the installed key.
-func (p *plan) application() certissuer.Application {
-	return certissuer.Application{Key: p.contents.Key, Request: p.request, Old: p.old, Installed: p.contents.Pair}
+// reusable returns the certificate that a key already has, or nil if the order needs a new one.
+func (p *plan) reusable(ctx context.Context, key *keypair.Key) (*certificate, error) {
+	cert := p.existing(key)
+	if cert == nil || !p.hasOrderedNames(cert.Pair) || p.want.Request.TTLSeconds != p.old.Request.TTLSeconds || cert.info.Due() {
+		return nil, nil
+	}
+	reason, err := p.issuer.RevocationReason(ctx, cert.info)
+	if err != nil || reason != "" {
+		return nil, err
+	}
+	if engine, ok := p.issuer.(*certissuer.Engine); ok {
+		if sameCA, err := engine.SignsWith(ctx, cert.Chain); err != nil || !sameCA {
+			return nil, err
+		}
+	}
+	cert.info.RenewAt, _ = renewalTime(ctx, p.issuer, cert.info) // If the CA cannot be asked, the recorded time holds.
+	if cert.info.Due() {
+		return nil, nil
+	}
+	return cert, nil
 }
 
-// preview returns the result that apply will have, unless the CA refuses. A new certificate has no serial number yet.
-func (p *plan) preview() (Result, error) {
+// existing finds a key's certificate, or nil. That of an outside CA is taken from the record, so that lost files need no new order.
+func (p *plan) existing(key *keypair.Key) *certificate {
+	recorded, installed := p.old.Current, p.contents.Pair
+	switch {
+	case p.want.Authority.Outside():
+		pair, err := keypair.Match(key, recorded.Leaf+recorded.Chain)
+		if err != nil || !p.old.Authority.SameCA(p.want.Authority) || p.old.Revoked != "" {
+			return nil
+		}
+		return &certificate{pair, recorded}
+	case installed == nil || installed.Key != key:
+		return nil
+	case installed.Serial() == recorded.Serial:
+		return &certificate{installed, recorded}
+	}
+	return describe(installed, installed.Leaf.NotAfter) // Only a record knows of an earlier time for the renewal.
+}
+
+// report returns the result that apply will have, unless the CA refuses. A new certificate has no serial number yet.
+func (p *plan) report() (Result, error) {
 	if p.reuseErr != nil {
 		return Result{}, p.reuseErr
 	}
@@ -62,14 +110,14 @@ func (p *plan) preview() (Result, error) {
 
 // outcome returns the directory's next record, and how the directory changes.
 func (p *plan) outcome() (*certstore.Record, Action) {
-	record := &certstore.Record{Format: p.old.Format, Directory: p.directory, Authority: p.authority, Request: p.request}
+	record := &certstore.Record{Format: p.old.Format, Directory: p.want.Directory, Authority: p.want.Authority, Request: p.want.Request}
 	filesRight := false
-	if p.signed != nil {
-		record.Current = p.signed.Info
-		filesRight = p.contents.Matches(p.signed.Pair, p.permissions)
+	if p.next != nil {
+		record.Current = p.next.info
+		filesRight = p.contents.Matches(p.next.Pair, p.permissions)
 	}
 	record.Earlier = p.earlier(record.Current, filesRight)
-	if p.request.Exec != "" {
+	if p.want.Request.Exec != "" {
 		record.ReloadOwed = p.old.ReloadOwed
 		if !filesRight {
 			record.ReloadOwed = rand.Text()
@@ -77,7 +125,7 @@ func (p *plan) outcome() (*certstore.Record, Action) {
 	}
 
 	installed := p.contents.Pair
-	isPlanned := func(serial string) bool { return p.signed != nil && serial == record.Current.Serial }
+	isPlanned := func(serial string) bool { return p.next != nil && serial == record.Current.Serial }
 	switch {
 	case filesRight && reflect.DeepEqual(record, p.old):
 		return record, Unchanged
@@ -96,12 +144,12 @@ func (p *plan) outcome() (*certstore.Record, Action) {
 // earlier returns the certificates that a revocation of the directory must still reach. Those that have expired are dropped,
 // but only along with a change of the files, so that a mere repeat does not rewrite the record.
 func (p *plan) earlier(current certstore.Certificate, filesRight bool) []certstore.Certificate {
-	if !p.old.Authority.SameCA(p.authority) {
+	if !p.old.Authority.SameCA(p.want.Authority) {
 		return nil
 	}
 	var kept []certstore.Certificate
 	for _, cert := range append(slices.Clone(p.old.Earlier), p.old.Current) {
-		stays := time.Now().Before(cert.Expiration) || filesRight && cert != p.old.Current
+		stays := !cert.Expired() || filesRight && cert != p.old.Current
 		if stays && cert.Serial != current.Serial {
 			cert.Chain = ""
 			kept = append(kept, cert)
@@ -112,19 +160,19 @@ func (p *plan) earlier(current certstore.Certificate, filesRight bool) []certsto
 
 // hasOrderedNames minds which name is first only for the engine, which revokes by the first name. Other CAs sort them.
 func (o *Order) hasOrderedNames(pair *keypair.Pair) bool {
-	if o.authority.Outside() {
-		return pair.Covers(o.request.Names, o.request.Addresses)
+	if o.want.Authority.Outside() {
+		return pair.Covers(o.want.Request.Names, o.want.Request.Addresses)
 	}
-	return pair.Holds(o.request.Names, o.request.Addresses)
+	return pair.Holds(o.want.Request.Names, o.want.Request.Addresses)
 }
 
 // notes warns of what the order drops by not repeating it.
 func (p *plan) notes() []string {
 	var notes []string
-	if p.old.Request.Exec != "" && p.request.Exec == "" {
+	if p.old.Request.Exec != "" && p.want.Request.Exec == "" {
 		notes = append(notes, fmt.Sprintf("%q no longer runs after a renewal: give --exec again to keep it", p.old.Request.Exec))
 	}
-	from, to := p.old.Authority, p.authority
+	from, to := p.old.Authority, p.want.Authority
 	changesCA := from.Kind != "" && (from.Outside() || to.Outside()) && !from.SameCA(to)
 	if changesCA && p.old.Revoked == "" {
 		notes = append(notes, fmt.Sprintf("the CA changes from %s, whose certificate %s is not revoked: see --ca", from, p.old.Current.Serial))

@@ -2,11 +2,14 @@ package certificates
 
 import (
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"time"
 
+	"github.com/tenantzone/tenantzone/tenantctl/internal/certissuer"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certstore"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/keypair"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/session"
 )
 
@@ -18,10 +21,6 @@ func RenewAll(ctx context.Context, s *session.Session) ([]Result, error) {
 		return nil, err
 	}
 	defer m.close()
-	return m.renewAll(ctx)
-}
-
-func (m *manager) renewAll(ctx context.Context) ([]Result, error) {
 	all, unread := m.store.All()
 	results := []Result{}
 	var failures []error
@@ -70,7 +69,7 @@ func (m *manager) renew(ctx context.Context, listed *certstore.Record) (Result, 
 func (m *manager) renewLocked(ctx context.Context, r *certstore.Record) (Result, error) {
 	state, _ := inspect(r) // If it is damaged, the plan meets the same cause.
 	switch {
-	case r.Retired && time.Now().After(r.Current.Expiration):
+	case r.Retired && r.Current.Expired():
 		return resultOf(r, Revoked), m.store.Delete(r.Directory)
 	case r.Retired:
 		return resultOf(r, Revoked), nil
@@ -94,10 +93,10 @@ func (m *manager) renewLocked(ctx context.Context, r *certstore.Record) (Result,
 	// A new time for the renewal is saved first, so that status knows that the certificate is due if the renewal fails.
 	// A CA that cannot be asked for the time must not stop a renewal.
 	action := Unchanged
-	refreshed, refreshErr := issuer.RefreshRenewAt(ctx, r.Current)
-	if refreshed != r.Current {
+	renewAt, refreshErr := renewalTime(ctx, issuer, r.Current)
+	if !renewAt.Equal(r.Current.RenewAt) {
 		action = Updated
-		r.Current = refreshed
+		r.Current.RenewAt = renewAt
 		if err := m.store.Put(r); err != nil {
 			return Result{}, err
 		}
@@ -109,6 +108,34 @@ func (m *manager) renewLocked(ctx context.Context, r *certstore.Record) (Result,
 	case state == StateValid:
 		return resultOf(r, action), nil
 	}
-	order := &Order{manager: m, issuer: issuer, directory: r.Directory, authority: r.Authority, request: r.Request}
+	order := &Order{manager: m, issuer: issuer, want: certstore.Record{Directory: r.Directory, Authority: r.Authority, Request: r.Request}}
 	return order.planAndApply(ctx, r)
+}
+
+// renewalTime returns when the CA now wants a certificate renewed. Only an ACME CA changes its mind, and it is not asked about
+// one that has expired (RFC 9773 section 4.3). Without an answer, the time stays as it was.
+func renewalTime(ctx context.Context, issuer certissuer.Issuer, cert certstore.Certificate) (time.Time, error) {
+	ca, isACME := issuer.(certissuer.ACME)
+	if !isACME || cert.Expired() {
+		return cert.RenewAt, nil
+	}
+	leaf, err := keypair.ParseLeaf(cert.Leaf)
+	if err != nil {
+		return cert.RenewAt, err
+	}
+	suggested, err := ca.Client.RenewAt(ctx, leaf)
+	if suggested.IsZero() {
+		return cert.RenewAt, err
+	}
+	return dueAt(leaf, suggested), err
+}
+
+// dueAt is the time that an outside CA suggests, as long as that leaves a tenth of the lifetime. Without one, it leaves a third.
+func dueAt(leaf *x509.Certificate, suggested time.Time) time.Time {
+	lifetime := leaf.NotAfter.Sub(leaf.NotBefore)
+	left := lifetime / 3
+	if !suggested.IsZero() {
+		left = max(leaf.NotAfter.Sub(suggested), lifetime/10)
+	}
+	return leaf.NotAfter.Add(-left).UTC().Truncate(time.Second)
 }

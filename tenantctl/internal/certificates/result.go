@@ -1,7 +1,10 @@
 package certificates
 
 import (
+	"context"
+	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certstore"
@@ -41,15 +44,9 @@ type Result struct {
 
 func resultOf(r *certstore.Record, action Action, notes ...string) Result {
 	result := Result{
-		Action:     action,
-		CA:         r.Authority.Kind,
-		Directory:  r.Directory,
-		Names:      r.Request.Names,
-		Addresses:  append([]string{}, r.Request.Addresses...),
-		Serial:     r.Current.Serial,
-		Expiration: r.Current.Expiration,
-		RenewAt:    r.Current.RenewAt,
-		Notes:      notes,
+		Action: action, CA: r.Authority.Kind, Directory: r.Directory, Notes: notes,
+		Names: r.Request.Names, Addresses: append([]string{}, r.Request.Addresses...),
+		Serial: r.Current.Serial, Expiration: r.Current.Expiration, RenewAt: r.Current.RenewAt,
 	}
 	if r.NeedsReload() {
 		result.pendingCommand = r.Request.Exec
@@ -60,4 +57,40 @@ func resultOf(r *certstore.Record, action Action, notes ...string) Result {
 // Changed reports whether anything was written or reloaded.
 func (r Result) Changed() bool {
 	return r.Reloaded || slices.Contains([]Action{Installed, Renewed, Mended, Updated}, r.Action)
+}
+
+// reload runs each command that the results have pending, once however many share it, and notes the outcome in them.
+// What a command prints goes to the session's progress.
+func (m *manager) reload(ctx context.Context, results []Result) error {
+	var commands []string
+	directories := map[string][]string{} // By command.
+	byDirectory := map[string]*Result{}
+	for i, result := range results {
+		command := result.pendingCommand
+		if command == "" {
+			continue
+		}
+		if directories[command] == nil {
+			commands = append(commands, command)
+		}
+		directories[command] = append(directories[command], result.Directory)
+		byDirectory[result.Directory] = &results[i]
+	}
+	var failures error
+	for _, command := range commands {
+		reloaded, output, err := m.store.Reload(ctx, command, directories[command])
+		for line := range strings.Lines(output) {
+			m.session.Progressf("%s", strings.TrimRight(line, "\r\n"))
+		}
+		for _, directory := range reloaded {
+			byDirectory[directory].Reloaded = true
+		}
+		if err != nil {
+			failures = errors.Join(failures, err)
+			for _, directory := range directories[command] {
+				byDirectory[directory].Error = err.Error()
+			}
+		}
+	}
+	return failures
 }

@@ -126,8 +126,8 @@ func (r *revocation) byDirectory(ctx context.Context, record *certstore.Record) 
 
 // byName asks the engine, and the outside CAs that this machine has the name from. It goes on past one that fails.
 func (r *revocation) byName(ctx context.Context, label string) error {
-	issuer, tenant, engineErr := ownEngine(ctx, r.session)
-	name, err := fullNameOf(tenant, label)
+	own, engineErr := findEngine(ctx, r.session)
+	name, err := fullNameOf(own.tenant, label)
 	if engineErr != nil {
 		name, _ = fullNameInZones(r.session.Settings.Zones, label) // If there is none, no record matches.
 	} else if err != nil {
@@ -143,7 +143,7 @@ func (r *revocation) byName(ctx context.Context, label string) error {
 		}
 	}
 	if engineErr == nil {
-		engineErr = r.engineName(ctx, issuer, name)
+		engineErr = r.engineName(ctx, own, name)
 	} else if r.session.Settings.Addr == "" && foundOutside {
 		engineErr = nil // This machine has no OpenBao, and needs none.
 	}

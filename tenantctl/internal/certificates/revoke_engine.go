@@ -6,12 +6,11 @@ import (
 	"net/http"
 	"regexp"
 	"strings"
-	"time"
 
+	"github.com/tenantzone/tenantzone/api"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certdir"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certissuer"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certstore"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/engine"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/keypair"
 )
@@ -35,11 +34,11 @@ func parseSerial(text string) (string, bool) {
 }
 
 func (r *revocation) engineSerial(ctx context.Context, serial string) error {
-	issuer, _, err := ownEngine(ctx, r.session)
+	own, err := findEngine(ctx, r.session)
 	if err != nil {
 		return err
 	}
-	if err := r.revokeAtEngine(ctx, issuer, serial); err != nil {
+	if err := r.revokeAtEngine(ctx, own, serial); err != nil {
 		return err
 	}
 	return r.retire(ctx, func(record *certstore.Record) bool { return record.Current.Serial == serial })
@@ -48,20 +47,20 @@ func (r *revocation) engineSerial(ctx context.Context, serial string) error {
 // engineDirectory revokes each certificate that a directory has held. Only a compromise is worth reporting for one that
 // has expired, since the engine then refuses its key.
 func (r *revocation) engineDirectory(ctx context.Context, record *certstore.Record) error {
-	issuer, _, err := ownEngine(ctx, r.session)
+	own, err := findEngine(ctx, r.session)
 	if err != nil {
 		return err
 	}
-	if from := record.Authority; from != issuer.Authority {
+	if from := record.Authority; from != own.authority {
 		return fault.Usage("%s has a certificate of tenant %s, from the mount %s at %s: use those settings, or give its %s",
 			record.Directory, from.Tenant, from.Mount, from.Address, certdir.CertFile)
 	}
 	for _, cert := range record.Certificates() {
-		if time.Now().After(cert.Expiration) && r.reason != certissuer.KeyCompromise {
+		if cert.Expired() && r.reason != certissuer.KeyCompromise {
 			continue
 		}
-		err := r.revokeAtEngine(ctx, issuer, cert.Serial)
-		if engine.Status(err) == http.StatusNotFound { // The mount may have been rebuilt.
+		err := r.revokeAtEngine(ctx, own, cert.Serial)
+		if api.CodeOf(err) == api.CodeNotFound { // The mount may have been rebuilt.
 			r.done.Notes = append(r.done.Notes, err.Error())
 		} else if err != nil {
 			return err
@@ -70,14 +69,14 @@ func (r *revocation) engineDirectory(ctx context.Context, record *certstore.Reco
 	return r.retire(ctx, func(other *certstore.Record) bool { return other.Directory == record.Directory })
 }
 
-func (r *revocation) revokeAtEngine(ctx context.Context, issuer *certissuer.Engine, serial string) error {
-	earlier, err := r.earlierReason(ctx, issuer, serial)
+func (r *revocation) revokeAtEngine(ctx context.Context, own ownEngine, serial string) error {
+	earlier, err := r.earlierReason(ctx, own, serial)
 	if err != nil {
 		return err
 	}
-	var sameKey []string
+	var revoked api.Revocation
 	if !r.session.DryRun {
-		sameKey, err = issuer.RevokeSerial(ctx, serial, r.reason)
+		revoked, err = own.Revoke(ctx, api.RevokeRequest{SerialNumber: serial, Reason: r.reason})
 		if err != nil {
 			return err
 		}
@@ -85,38 +84,37 @@ func (r *revocation) revokeAtEngine(ctx context.Context, issuer *certissuer.Engi
 	if r.supersedes(earlier) {
 		r.done.Revoked = appendNew(r.done.Revoked, serial)
 	}
-	r.done.Revoked = appendNew(r.done.Revoked, sameKey...)
+	r.done.Revoked = appendNew(r.done.Revoked, revoked.AlsoRevoked...)
 	return nil
 }
 
 // earlierReason returns why a certificate is revoked already, if it is.
-func (r *revocation) earlierReason(ctx context.Context, issuer *certissuer.Engine, serial string) (string, error) {
-	issued, err := issuer.Lookup(ctx, serial)
-	if engine.Status(err) != http.StatusForbidden {
+func (r *revocation) earlierReason(ctx context.Context, own ownEngine, serial string) (string, error) {
+	issued, err := own.Certificate(ctx, serial)
+	if api.StatusOf(err) != http.StatusForbidden {
 		return issued.Reason, err
 	}
 	// A workload can only read the CRLs. A record says in which one to look.
+	cert := certstore.Certificate{Serial: serial}
 	for _, record := range r.readable() {
-		for _, cert := range record.Certificates() {
-			if cert.Serial == serial {
-				return issuer.RevocationReason(ctx, cert)
-			}
+		if recorded, ok := record.Find(serial); ok {
+			cert = recorded
 		}
 	}
-	return issuer.RevocationReason(ctx, certstore.Certificate{Serial: serial})
+	return r.revocationReason(ctx, own.authority, cert)
 }
 
 // engineName revokes each valid certificate whose first name is this full name, wherever it is installed. The engine picks
 // them itself, in one step, because a workload may revoke by name but may not list. So a dry run has to look for them.
-func (r *revocation) engineName(ctx context.Context, issuer *certissuer.Engine, name string) (err error) {
+func (r *revocation) engineName(ctx context.Context, own ownEngine, name string) (err error) {
 	hasName := func(record *certstore.Record) bool {
-		return record.Authority == issuer.Authority && record.Request.Names[0] == name
+		return record.Authority == own.authority && record.Request.Names[0] == name
 	}
 	var serials []string
 	if r.session.DryRun {
-		serials, err = r.findByName(ctx, issuer, name, hasName)
+		serials, err = r.findByName(ctx, own, name, hasName)
 	} else {
-		serials, err = issuer.RevokeName(ctx, name, r.reason)
+		serials, err = own.RevokeName(ctx, name, r.reason)
 	}
 	if err != nil {
 		return err
@@ -126,10 +124,10 @@ func (r *revocation) engineName(ctx context.Context, issuer *certissuer.Engine, 
 }
 
 func (r *revocation) findByName(
-	ctx context.Context, issuer *certissuer.Engine, name string, hasName func(*certstore.Record) bool,
+	ctx context.Context, own ownEngine, name string, hasName func(*certstore.Record) bool,
 ) (serials []string, err error) {
-	inventory, err := issuer.Inventory(ctx)
-	if engine.Status(err) == http.StatusForbidden {
+	inventory, err := own.Certificates(ctx)
+	if api.StatusOf(err) == http.StatusForbidden {
 		r.done.Notes = append(r.done.Notes, "a workload cannot list certificates: any on other machines would be revoked too")
 		for _, record := range r.readable() {
 			if hasName(record) && record.Revoked == "" {
@@ -139,8 +137,8 @@ func (r *revocation) findByName(
 		return serials, nil
 	}
 	for _, cert := range inventory {
-		if State(cert.State) == StateValid && len(cert.Names) > 0 && cert.Names[0] == name {
-			serials = append(serials, cert.Serial)
+		if cert.State == api.CertificateValid && len(cert.Names) > 0 && cert.Names[0] == name {
+			serials = append(serials, cert.SerialNumber)
 		}
 	}
 	return serials, err

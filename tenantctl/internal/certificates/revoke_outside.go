@@ -6,7 +6,6 @@ import (
 	"encoding/hex"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certdir"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certissuer"
@@ -18,35 +17,36 @@ import (
 // findOutside finds the certificate of an outside CA that has a serial number. Such a number can be short, so one
 // that could be a label counts only with its colons.
 func (r *revocation) findOutside(text string) (_ *certstore.Record, serial string) {
-	digits := serialMarks.Replace(strings.ToLower(strings.TrimSpace(text)))
-	couldBeLabel := len(digits) < 12 && !strings.ContainsAny(text, ":=")
-	if _, err := hex.DecodeString(digits); err != nil || couldBeLabel {
+	digits, err := hex.DecodeString(serialMarks.Replace(strings.ToLower(strings.TrimSpace(text))))
+	if err != nil || len(digits) < 6 && !strings.ContainsAny(text, ":=") {
 		return nil, ""
 	}
+	serial = strings.ReplaceAll(fmt.Sprintf("% x", digits), " ", ":")
 	for _, record := range r.readable() {
-		for _, cert := range record.Certificates() {
-			if record.Authority.Outside() && serialMarks.Replace(cert.Serial) == digits {
-				return record, cert.Serial
-			}
+		if _, ok := record.Find(serial); ok && record.Authority.Outside() {
+			return record, serial
 		}
 	}
 	return nil, ""
 }
 
 // outside revokes what a directory has held from an outside CA: the certificate with a serial number, or with none each
-// that has not expired.
+// that has not expired. A compromise also reaches those with the same key.
 func (r *revocation) outside(ctx context.Context, record *certstore.Record, serial string) error {
 	found, err := r.issuerOf(record)
 	if err != nil {
 		return err
 	}
-	issuer, ok := found.(*certissuer.Outside)
+	issuer, ok := found.(certissuer.Outside)
 	if !ok {
 		return fault.Usage("%s has a certificate of the engine: revoke it there", record.Directory)
 	}
-	chosen := choose(record, serial, r.reason)
+	named, _ := record.Find(serial)
+	chosen := func(cert certstore.Certificate) bool {
+		return serial == "" || cert.Serial == serial || r.reason == certissuer.KeyCompromise && sameKey(cert, named)
+	}
 	for _, cert := range record.Certificates() {
-		if !chosen(cert) || time.Now().After(cert.Expiration) {
+		if !chosen(cert) || cert.Expired() {
 			continue
 		}
 		changed, err := r.revokeAtOutside(ctx, issuer, record, cert)
@@ -62,30 +62,15 @@ func (r *revocation) outside(ctx context.Context, record *certstore.Record, seri
 	})
 }
 
-// choose picks the certificate with a serial number, or with none all. A compromise also picks those with the same key.
-func choose(record *certstore.Record, serial, reason string) func(certstore.Certificate) bool {
-	var leaked []byte
-	for _, cert := range record.Certificates() {
-		if cert.Serial == serial && reason == certissuer.KeyCompromise {
-			leaked = publicKeyOf(cert)
-		}
-	}
-	return func(cert certstore.Certificate) bool {
-		return serial == "" || cert.Serial == serial || leaked != nil && bytes.Equal(publicKeyOf(cert), leaked)
-	}
-}
-
-// publicKeyOf returns nil if the record's copy of the certificate is damaged.
-func publicKeyOf(cert certstore.Certificate) []byte {
-	leaf, err := keypair.ParseLeaf(cert.Leaf)
-	if err != nil {
-		return nil
-	}
-	return leaf.RawSubjectPublicKeyInfo
+// sameKey is false if a record's copy of either certificate is missing or damaged.
+func sameKey(a, b certstore.Certificate) bool {
+	leafA, errA := keypair.ParseLeaf(a.Leaf)
+	leafB, errB := keypair.ParseLeaf(b.Leaf)
+	return errA == nil && errB == nil && bytes.Equal(leafA.RawSubjectPublicKeyInfo, leafB.RawSubjectPublicKeyInfo)
 }
 
 func (r *revocation) revokeAtOutside(
-	ctx context.Context, issuer *certissuer.Outside, record *certstore.Record, cert certstore.Certificate,
+	ctx context.Context, issuer certissuer.Outside, record *certstore.Record, cert certstore.Certificate,
 ) (changed bool, err error) {
 	leaf, err := keypair.ParseLeaf(cert.Leaf)
 	if err != nil {
@@ -99,7 +84,7 @@ func (r *revocation) revokeAtOutside(
 		return !record.Retired, nil // An ACME CA says that a certificate is revoked already only when asked to revoke it.
 	}
 	target := certissuer.RevocationTarget{Leaf: leaf, OrderedFrom: cert.OrderedFrom}
-	contents, err := certdir.Look(record.Directory)
+	contents, err := certdir.Read(record.Directory)
 	if err == nil && contents.Key != nil && contents.Key.CertifiedBy(leaf) {
 		target.Key = contents.Key
 	}

@@ -25,9 +25,6 @@ type ACME struct {
 	Publish   acmeclient.Publish
 }
 
-// NewACME sends no request.
-func NewACME(ca ACME) *Outside { return &Outside{ca, ca.Authority} }
-
 // RevocationReason knows of none, since such a CA makes a revocation known by asking for a renewal.
 func (ACME) RevocationReason(context.Context, certstore.Certificate) (string, error) { return "", nil }
 
@@ -42,13 +39,16 @@ func (ca ACME) Check(ctx context.Context, request certstore.Request) error {
 	return ca.Client.CheckSignup(ctx, ca.Signup)
 }
 
-func (ca ACME) issue(ctx context.Context, app Application, replaces *x509.Certificate) (chain string, renewAt time.Time, err error) {
-	csr, err := app.Key.CSRFor(app.Request.Names, nil)
+// Issue registers the account if need be, and places an order.
+func (ca ACME) Issue(
+	ctx context.Context, key *keypair.Key, request certstore.Request, replaces *x509.Certificate,
+) (chain string, renewAt time.Time, err error) {
+	csr, err := key.CSR(request.Names, nil)
 	if err != nil {
 		return "", renewAt, err
 	}
-	lifetime := time.Duration(app.Request.TTLSeconds) * time.Second
-	order := acmeclient.Order{Names: app.Request.Names, CSR: csr, Lifetime: lifetime, Replaces: replaces}
+	lifetime := time.Duration(request.TTLSeconds) * time.Second
+	order := acmeclient.Order{Names: request.Names, CSR: csr, Lifetime: lifetime, Replaces: replaces}
 	if err := ca.Client.Ready(ctx, order); err != nil {
 		return "", renewAt, err
 	}
@@ -63,7 +63,7 @@ func (ca ACME) issue(ctx context.Context, app Application, replaces *x509.Certif
 	switch {
 	case acmeclient.KeyCompromised(err):
 		err = fault.Refused("%w", ErrKeyCompromised)
-	case acmeclient.WantsRSA(err) && app.Key.Is(keypair.EC):
+	case acmeclient.WantsRSA(err) && key.Is(keypair.EC):
 		err = fmt.Errorf("%w: %w", err, ErrWantsRSA)
 	}
 	return chain, renewAt, err
@@ -83,10 +83,6 @@ func (ca ACME) account(ctx context.Context, key *keypair.Key) (acme.Account, err
 		err = fmt.Errorf("the account with the key %s: %w", ca.Store.AccountPath(ca.Authority), err)
 	}
 	return account, err
-}
-
-func (ca ACME) renewAt(ctx context.Context, leaf *x509.Certificate) (time.Time, error) {
-	return ca.Client.RenewAt(ctx, leaf)
 }
 
 // Revoke signs with the account. Only a compromise is signed with the certificate's key, since a CA may take any such

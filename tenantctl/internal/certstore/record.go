@@ -34,6 +34,16 @@ type Record struct {
 // Certificates returns those that may still be valid, the current one first.
 func (r *Record) Certificates() []Certificate { return append([]Certificate{r.Current}, r.Earlier...) }
 
+// Find returns the one of Certificates that has a serial number.
+func (r *Record) Find(serial string) (Certificate, bool) {
+	for _, cert := range r.Certificates() {
+		if cert.Serial == serial {
+			return cert, true
+		}
+	}
+	return Certificate{}, false
+}
+
 // NeedsReload reports whether Request.Exec has yet to succeed for a certificate that is in use.
 func (r *Record) NeedsReload() bool { return r.ReloadOwed != "" && r.Revoked == "" }
 
@@ -118,3 +128,9 @@ type Certificate struct {
 	// If it is zero, the record's authority does.
 	OrderedFrom Authority `json:"ordered_from,omitzero"`
 }
+
+// Due reports whether the time for a renewal has come.
+func (c Certificate) Due() bool { return !time.Now().Before(c.RenewAt) }
+
+// Expired reports whether the certificate has ended.
+func (c Certificate) Expired() bool { return time.Now().After(c.Expiration) }

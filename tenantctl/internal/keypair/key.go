@@ -96,20 +96,8 @@ func newKey(private crypto.PrivateKey) (*Key, error) {
 // Is reports whether the key is of a kind. Every key is of the empty kind, and nil is of none.
 func (k *Key) Is(kind Type) bool { return k != nil && (kind == "" || k.Type == kind) }
 
-// CSR returns a request in PEM. It holds no names, since the CA reads only its key.
-func (k *Key) CSR() (string, error) {
-	der, err := k.CSRFor(nil, nil)
-	if err != nil {
-		return "", err
-	}
-	return EncodeRequest(der), nil
-}
-
-// EncodeRequest returns a request in PEM.
-func EncodeRequest(der []byte) string { return pemtext.Encode("CERTIFICATE REQUEST", der) }
-
-// CSRFor returns a request in DER, for a CA that reads the names from it.
-func (k *Key) CSRFor(names, addresses []string) ([]byte, error) {
+// CSR returns a request in DER. The engine reads only its key, and other CAs read the names too.
+func (k *Key) CSR(names, addresses []string) ([]byte, error) {
 	template := &x509.CertificateRequest{DNSNames: names}
 	if len(names) > 0 && len(names[0]) <= 64 { // A common name cannot be longer (RFC 5280, ub-common-name).
 		template.Subject.CommonName = names[0]
@@ -117,11 +105,7 @@ func (k *Key) CSRFor(names, addresses []string) ([]byte, error) {
 	for _, address := range addresses {
 		template.IPAddresses = append(template.IPAddresses, net.ParseIP(address))
 	}
-	der, err := x509.CreateCertificateRequest(rand.Reader, template, k.signer)
-	if err != nil {
-		return nil, fmt.Errorf("making a certificate request: %w", err)
-	}
-	return der, nil
+	return x509.CreateCertificateRequest(rand.Reader, template, k.signer)
 }
 
 // Signer signs with the key.

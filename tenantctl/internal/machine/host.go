@@ -29,20 +29,20 @@ func (r Result) Changed() bool {
 // Up makes the addresses the name's only ones, and installs a certificate for the name unless spec is nil.
 // A spec with no directory gets one in the state directory.
 func Up(ctx context.Context, s *session.Session, name string, addrs []netip.Addr, ttl uint32, spec *certificates.Spec) (Result, error) {
-	h, err := locate(ctx, s, name)
+	m, err := locate(ctx, s, name)
 	if err != nil {
 		return Result{}, err
 	}
-	h.Addrs = addrs
-	h.TTL = ttl
+	m.addrs = addrs
+	m.ttl = ttl
 	var order *certificates.Order
 	if spec != nil { // It is checked first, so that bad input changes nothing.
-		order, err = certificates.Check(ctx, s, specFor(*spec, h.Name, s.Settings.StateDir))
+		order, err = certificates.Check(ctx, s, specFor(*spec, m.name, s.Settings.StateDir))
 		if err != nil {
 			return Result{}, err
 		}
 	}
-	result, err := h.publish(ctx, s.DryRun)
+	result, err := m.publish(ctx, s.DryRun)
 	if err != nil {
 		return result, err
 	}
@@ -55,7 +55,7 @@ func Up(ctx context.Context, s *session.Session, name string, addrs []netip.Addr
 			return result, err
 		}
 	}
-	return result, s.Await(ctx, result.Changes, h.zone)
+	return result, s.Await(ctx, result.Changes, m.zone)
 }
 
 func specFor(spec certificates.Spec, name, stateDir string) certificates.Spec {
@@ -68,60 +68,47 @@ func specFor(spec certificates.Spec, name, stateDir string) certificates.Spec {
 
 // Down removes a name's addresses and their PTRs, and with revoke also revokes every certificate that was requested for it.
 func Down(ctx context.Context, s *session.Session, name string, revoke bool) (Result, error) {
-	h, err := locate(ctx, s, name)
+	m, err := locate(ctx, s, name)
 	if err != nil {
 		return Result{}, err
 	}
-	result, err := h.publish(ctx, s.DryRun)
+	result, err := m.publish(ctx, s.DryRun)
 	if revoke { // This is done even if the DNS server is unavailable, since the key may be on a disk that has left the site.
 		var revokeErr error
-		result.Revocations, revokeErr = certificates.RevokeHost(ctx, s, h.Name, "")
+		result.Revocations, revokeErr = certificates.RevokeHost(ctx, s, m.name, "")
 		err = errors.Join(err, revokeErr)
 	}
 	if err != nil {
 		return result, err
 	}
-	return result, s.Await(ctx, result.Changes, h.zone)
-}
-
-// host is a machine, and where its records are published.
-type host struct {
-	Machine
-	zone      string
-	publisher *records.Publisher
+	return result, s.Await(ctx, result.Changes, m.zone)
 }
 
 // locate finds a machine's full name and zone, and which PTRs the session's key may change.
-func locate(ctx context.Context, s *session.Session, name string) (h host, err error) {
+func locate(ctx context.Context, s *session.Session, name string) (m machine, err error) {
 	if strings.Contains(name, "*") {
-		return h, fault.Usage("%q is a wildcard, and a machine has one name: use dns add and cert request", name)
+		return m, fault.Usage("%q is a wildcard, and a machine has one name: use dns add and cert request", name)
 	}
-	h.publisher, err = s.Publisher(ctx)
+	m.publisher, err = s.Publisher(ctx)
 	if err != nil {
-		return h, err
+		return m, err
 	}
-	access, err := s.Access(ctx)
+	m.access, err = s.Access(ctx)
 	if err != nil {
-		return h, err
+		return m, err
 	}
-	var keyScope Scope
-	if key := access.Issued; key != nil {
-		keyScope = Scope{Names: key.Names, Types: key.Types}
-	}
-	h.MayPoint = keyScope.MayPoint
-	h.AutoPTR = access.AutoPTR
-	h.Name, err = h.publisher.Name(name)
+	m.name, err = m.publisher.Name(name)
 	if err != nil {
-		return h, err
+		return m, err
 	}
-	h.zone, err = h.publisher.FindZone(ctx, h.Name)
-	return h, err
+	m.zone, err = m.publisher.FindZone(ctx, m.name)
+	return m, err
 }
 
-func (h host) publish(ctx context.Context, dryRun bool) (result Result, err error) {
-	result.Name = h.Name
-	result.Changes, err = h.publisher.Edit(ctx, dryRun, func(d *records.Draft) (err error) {
-		result.Notes, err = h.Plan(d)
+func (m machine) publish(ctx context.Context, dryRun bool) (result Result, err error) {
+	result.Name = m.name
+	result.Changes, err = m.publisher.Edit(ctx, dryRun, func(d *records.Draft) (err error) {
+		result.Notes, err = m.plan(d)
 		return err
 	})
 	return result, err

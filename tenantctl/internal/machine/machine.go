@@ -13,16 +13,17 @@ import (
 	"github.com/tenantzone/tenantzone/api/scope"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/records"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/session"
 )
 
-// Machine is a name and all of its addresses. With none, it has no records.
-type Machine struct {
-	Name  string // Full.
-	Addrs []netip.Addr
-	TTL   uint32
-	// MayPoint says whether the key may change the PTRs of an address.
-	MayPoint func(netip.Addr) bool
-	AutoPTR  bool
+// machine is a name and all of its addresses, and where they are published. With no address, it has no records.
+type machine struct {
+	name, zone string
+	addrs      []netip.Addr
+	ttl        uint32
+
+	access    session.Access
+	publisher *records.Publisher
 }
 
 // ParseAddresses reads addresses, with or without the prefix length that ip(8) prints.
@@ -52,36 +53,36 @@ func ParseAddresses(words []string) ([]netip.Addr, error) {
 	return slices.Compact(addrs), nil
 }
 
-// Plan makes the draft hold the machine's addresses and no others, and says which of them get no PTR.
-func (m Machine) Plan(d *records.Draft) (notes []string, err error) {
+// plan makes the draft hold the machine's addresses and no others, and says which of them get no PTR.
+func (m machine) plan(d *records.Draft) (notes []string, err error) {
 	for _, rrtype := range []uint16{dns.TypeA, dns.TypeAAAA} {
-		old, err := d.Get(m.Name, rrtype)
+		old, err := d.Get(m.name, rrtype)
 		if err != nil {
 			return nil, err
 		}
 		var wanted []dns.RR
-		for _, addr := range m.Addrs {
+		for _, addr := range m.addrs {
 			if addr.Is4() == (rrtype == dns.TypeA) {
-				wanted = append(wanted, records.Address(m.Name, addr, m.TTL))
+				wanted = append(wanted, records.Address(m.name, addr, m.ttl))
 			}
 		}
-		if err := d.Replace(m.Name, rrtype, wanted); err != nil {
+		if err := d.Replace(m.name, rrtype, wanted); err != nil {
 			return nil, err
 		}
 		for _, rr := range old {
-			if addr, _ := records.AddressOf(rr); !slices.Contains(m.Addrs, addr) && m.MayPoint(addr) {
-				if err := d.RemovePTR(m.Name, addr); err != nil {
+			if addr, _ := records.AddressOf(rr); !slices.Contains(m.addrs, addr) && m.mayPoint(addr) {
+				if err := d.RemovePTR(m.name, addr); err != nil {
 					return nil, err
 				}
 			}
 		}
 	}
-	for _, addr := range m.Addrs {
-		if !m.AutoPTR && !m.MayPoint(addr) {
+	for _, addr := range m.addrs {
+		if !m.access.AutoPTR && !m.mayPoint(addr) {
 			notes = append(notes, fmt.Sprintf("%s gets no PTR: the key's names and types do not cover %s PTR", addr, records.ReverseName(addr)))
 			continue
 		}
-		err := d.AddPTR(m.Name, addr)
+		err := d.AddPTR(m.name, addr)
 		if errors.Is(err, records.ErrNoZone) {
 			notes = append(notes, fmt.Sprintf("%s gets no PTR: it is outside the tenant's reverse zones", addr))
 		} else if err != nil {
@@ -91,15 +92,16 @@ func (m Machine) Plan(d *records.Draft) (notes []string, err error) {
 	return notes, nil
 }
 
-// Scope is the names and types of a key. An empty list allows all.
-type Scope struct{ Names, Types []string }
-
-// MayPoint reports whether the scope covers the PTR of an address. Only an absolute pattern reaches a reverse zone.
-func (s Scope) MayPoint(addr netip.Addr) bool {
-	if len(s.Types) > 0 && !slices.Contains(s.Types, "PTR") {
+// mayPoint reports whether the key may change the PTRs of an address. Only an absolute pattern reaches a reverse zone.
+func (m machine) mayPoint(addr netip.Addr) bool {
+	key := m.access.Issued
+	if key == nil { // A key file does not say what its key may do.
+		return true
+	}
+	if len(key.Types) > 0 && !slices.Contains(key.Types, "PTR") {
 		return false
 	}
-	return len(s.Names) == 0 || slices.ContainsFunc(s.Names, func(text string) bool {
+	return len(key.Names) == 0 || slices.ContainsFunc(key.Names, func(text string) bool {
 		pattern, err := scope.ParsePattern(text)
 		return err == nil && pattern.Covers(scope.OfAddress(addr))
 	})

@@ -6,20 +6,24 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/tenantzone/tenantzone/api"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certificates"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/session"
 )
 
 func TestOnlyAnAbsolutePatternWithTheTypeCoversAPTR(t *testing.T) {
 	addr := netip.MustParseAddr("10.20.129.5")
+	mayPoint := func(key *api.Key) bool { return machine{access: session.Access{Issued: key}}.mayPoint(addr) }
 	for pattern, want := range map[string]bool{
 		"5.129.20.10.in-addr.arpa.": true, "*.129.20.10.in-addr.arpa.": true, "**.20.10.in-addr.arpa.": true,
 		"**.129.20.10.in-addr.arpa.": true, "**.5.129.20.10.in-addr.arpa.": false,
 		"6.129.20.10.in-addr.arpa.": false, "*.20.10.in-addr.arpa.": false, "**": false, "**.*": false,
 	} {
-		require.Equal(t, want, Scope{Names: []string{"web", pattern}}.MayPoint(addr), pattern)
+		require.Equal(t, want, mayPoint(&api.Key{Names: []string{"web", pattern}}), pattern)
 	}
-	require.True(t, Scope{}.MayPoint(addr))
-	require.False(t, Scope{Types: []string{"A"}}.MayPoint(addr))
+	require.True(t, mayPoint(nil))
+	require.True(t, mayPoint(&api.Key{}))
+	require.False(t, mayPoint(&api.Key{Types: []string{"A"}}))
 }
 
 func FuzzAddressesThatAreReadReadTheSameAgain(f *testing.F) {
