@@ -75,7 +75,7 @@ func (p Payload) Order() (OrderRequest, error) {
 		}
 	}
 	var distinct []Identifier
-	err := Screen(RejectedIdentifier, request.Identifiers, func(sent Identifier) error {
+	err := CheckIdentifiers(RejectedIdentifier, request.Identifiers, func(sent Identifier) error {
 		id, err := sent.canonical()
 		if !slices.Contains(distinct, id) {
 			distinct = append(distinct, id)

@@ -83,9 +83,9 @@ func NotFound(format string, args ...any) *Problem {
 	return Malformed.Because(format, args...).WithStatus(http.StatusNotFound)
 }
 
-// Screen asks check about each identifier, and returns a problem with a subproblem for each that it refuses
+// CheckIdentifiers asks check about each identifier, and returns a problem with a subproblem for each that it refuses
 // (RFC 8555 section 6.7.1). The first reason is in the detail too, since many clients show nothing else.
-func Screen(kind Kind, identifiers []Identifier, check func(Identifier) error) error {
+func CheckIdentifiers(kind Kind, identifiers []Identifier, check func(Identifier) error) error {
 	var refused []*Problem
 	for _, id := range identifiers {
 		if err := check(id); err != nil {

@@ -82,33 +82,33 @@ type KeyInUse struct{ By ID }
 
 func (e KeyInUse) Error() string { return "account " + string(e.By) + " has this key" }
 
-func (b *Store) second() time.Time { return b.now().UTC().Truncate(time.Second) }
+func (s *Store) nowInSeconds() time.Time { return s.now().UTC().Truncate(time.Second) }
 
 // Account returns an account, registered or not, or nil. The caller must not change it.
-func (b *Store) Account(ctx context.Context, id ID) (account *Account, err error) {
-	err = b.view(ctx, func() { account = b.liveAccount(id) })
+func (s *Store) Account(ctx context.Context, id ID) (account *Account, err error) {
+	err = s.view(ctx, func() { account = s.liveAccount(id) })
 	return account, err
 }
 
 // AccountWith is Account for the one that has a key.
-func (b *Store) AccountWith(ctx context.Context, key acme.Key) (account *Account, err error) {
-	err = b.view(ctx, func() { account = b.liveAccount(b.byKey[key.Thumbprint()]) })
+func (s *Store) AccountWith(ctx context.Context, key acme.Key) (account *Account, err error) {
+	err = s.view(ctx, func() { account = s.liveAccount(s.byKey[key.Thumbprint()]) })
 	return account, err
 }
 
-func (b *Store) liveAccount(id ID) *Account {
-	if account := b.accounts.get(id); account != nil && b.now().Before(account.EndsAt) {
+func (s *Store) liveAccount(id ID) *Account {
+	if account := s.accounts.get(id); account != nil && s.now().Before(account.EndsAt) {
 		return account
 	}
 	return nil
 }
 
 // Registered returns the IDs of a tenant's accounts, by holder.
-func (b *Store) Registered(ctx context.Context, tenant site.TenantID) (map[Holder][]string, error) {
+func (s *Store) Registered(ctx context.Context, tenant site.TenantID) (map[Holder][]string, error) {
 	ids := map[Holder][]string{}
-	err := b.view(ctx, func() {
-		for id, account := range b.accounts[tenant] {
-			if account.Registered() && b.now().Before(account.EndsAt) {
+	err := s.view(ctx, func() {
+		for id, account := range s.accounts[tenant] {
+			if account.Registered() && s.now().Before(account.EndsAt) {
 				ids[account.Holder] = append(ids[account.Holder], string(id))
 			}
 		}
@@ -116,42 +116,42 @@ func (b *Store) Registered(ctx context.Context, tenant site.TenantID) (map[Holde
 	return ids, err
 }
 
-// Invite makes credentials for one account.
-func (d Tenant) Invite(ctx context.Context, names []scope.Entry, holder Holder, ttl time.Duration) (*Account, error) {
+// NewCredentials makes credentials for one account.
+func (t LockedTenant) NewCredentials(ctx context.Context, names []scope.Entry, holder Holder, ttl time.Duration) (*Account, error) {
 	for _, l := range []limit{unusedLimit, accountLimit} {
-		if err := d.makeAccountRoom(ctx, l, holder); err != nil {
+		if err := t.makeAccountRoom(ctx, l, holder); err != nil {
 			return nil, err
 		}
 	}
-	account := &Account{ID: newID(d.tenant), Names: names, Holder: holder, Secret: make([]byte, secretSize), CreatedAt: d.second(), EndsAt: d.second().Add(ttl)}
+	account := &Account{ID: newID(t.tenant), Names: names, Holder: holder, Secret: make([]byte, secretSize), CreatedAt: t.nowInSeconds(), EndsAt: t.nowInSeconds().Add(ttl)}
 	_, _ = rand.Read(account.Secret) // It never fails.
 	account.Secret[0] &= 0x7f        // In base64url it then starts with a letter, and no client takes it for a flag.
-	return account, d.putAccount(ctx, account.ID, account)
+	return account, t.putAccount(ctx, account.ID, account)
 }
 
-// makeAccountRoom finds a place under unusedLimit or accountLimit. An account takes one for each of its keys.
-func (d Tenant) makeAccountRoom(ctx context.Context, l limit, holder Holder) error {
-	var places []place
-	err := d.view(ctx, func() {
-		for id, account := range d.accounts[d.tenant] {
+// makeAccountRoom finds a slot under unusedLimit or accountLimit. An account takes one for each of its keys.
+func (t LockedTenant) makeAccountRoom(ctx context.Context, l limit, holder Holder) error {
+	var slots []slot
+	err := t.view(ctx, func() {
+		for id, account := range t.accounts[t.tenant] {
 			if l == unusedLimit && account.Registered() {
 				continue
 			}
-			done := account.Deactivated || !d.now().Before(account.EndsAt)
+			done := account.Deactivated || !t.now().Before(account.EndsAt)
 			for range 1 + len(account.FurtherKeys) {
-				places = append(places, place{id, account.Holder.EntityID, account.EndsAt, done})
+				slots = append(slots, slot{id, account.Holder.EntityID, account.EndsAt, done})
 			}
 		}
 	})
 	if err != nil {
 		return err
 	}
-	return l.makeRoom(places, holder.EntityID, func(id ID) error { return d.Remove(ctx, id) })
+	return l.makeRoom(slots, holder.EntityID, func(id ID) error { return t.Remove(ctx, id) })
 }
 
 // ChangeKey gives an account one key in place of all that it has.
-func (d Tenant) ChangeKey(ctx context.Context, id ID, key acme.Key) (*Account, error) {
-	return d.withKey(ctx, id, key, func(account *Account) error {
+func (t LockedTenant) ChangeKey(ctx context.Context, id ID, key acme.Key) (*Account, error) {
+	return t.withKey(ctx, id, key, func(account *Account) error {
 		account.Key, account.FurtherKeys = key, nil
 		account.parallel = parallelWindow{}
 		return nil
@@ -159,52 +159,52 @@ func (d Tenant) ChangeKey(ctx context.Context, id ID, key acme.Key) (*Account, e
 }
 
 // withKey makes a change that gives an account a key, unless one has that key already.
-func (d Tenant) withKey(ctx context.Context, id ID, key acme.Key, edit func(*Account) error) (*Account, error) {
-	d.keying.Lock()
-	defer d.keying.Unlock()
-	switch other, err := d.AccountWith(ctx, key); {
+func (t LockedTenant) withKey(ctx context.Context, id ID, key acme.Key, edit func(*Account) error) (*Account, error) {
+	t.keyMu.Lock()
+	defer t.keyMu.Unlock()
+	switch other, err := t.AccountWith(ctx, key); {
 	case err != nil:
 		return nil, err
 	case other != nil:
 		return nil, KeyInUse{other.ID}
 	}
-	return d.change(ctx, id, edit)
+	return t.change(ctx, id, edit)
 }
 
 // SetContact replaces an account's contacts.
-func (d Tenant) SetContact(ctx context.Context, id ID, contact []string) (*Account, error) {
-	return d.change(ctx, id, func(account *Account) error {
+func (t LockedTenant) SetContact(ctx context.Context, id ID, contact []string) (*Account, error) {
+	return t.change(ctx, id, func(account *Account) error {
 		account.Contact = contact
 		return nil
 	})
 }
 
 // Deactivate stops an account for good. Its certificates stay valid.
-func (d Tenant) Deactivate(ctx context.Context, id ID) (*Account, error) {
-	return d.change(ctx, id, func(account *Account) error {
+func (t LockedTenant) Deactivate(ctx context.Context, id ID) (*Account, error) {
+	return t.change(ctx, id, func(account *Account) error {
 		if !account.Deactivated {
-			account.Deactivated, account.EndsAt = true, d.second().Add(keepDeactivated)
+			account.Deactivated, account.EndsAt = true, t.nowInSeconds().Add(keepDeactivated)
 		}
 		return nil
 	})
 }
 
 // Remove deletes an account of the tenant's. Nothing can reach its orders, and they lapse.
-func (d Tenant) Remove(ctx context.Context, id ID) error { return d.putAccount(ctx, id, nil) }
+func (t LockedTenant) Remove(ctx context.Context, id ID) error { return t.putAccount(ctx, id, nil) }
 
-func (d Tenant) change(ctx context.Context, id ID, edit func(*Account) error) (*Account, error) {
-	old, err := d.Account(ctx, id)
+func (t LockedTenant) change(ctx context.Context, id ID, edit func(*Account) error) (*Account, error) {
+	old, err := t.Account(ctx, id)
 	if err != nil {
 		return nil, err
 	}
-	if old == nil || id.Tenant() != d.tenant {
+	if old == nil || id.Tenant() != t.tenant {
 		return nil, NoAccount(id)
 	}
 	account := *old
 	if err := edit(&account); err != nil {
 		return nil, err
 	}
-	return &account, d.putAccount(ctx, id, &account)
+	return &account, t.putAccount(ctx, id, &account)
 }
 
 // NoAccount refuses an ID that is not that of one of the tenant's accounts.

@@ -20,8 +20,8 @@ var (
 	orderLimit   = limit{1000, "open ACME orders", "finalize some, or wait up to an hour for them to expire"}
 )
 
-// place is a record as a limit sees it.
-type place struct {
+// slot is a record as a limit sees it.
+type slot struct {
 	id     ID
 	entity string
 	endsAt time.Time
@@ -29,21 +29,21 @@ type place struct {
 	done bool
 }
 
-// makeRoom finds a place for one more record, of a workload or else of the tenant itself.
-func (l limit) makeRoom(places []place, entity string, remove func(ID) error) error {
+// makeRoom finds a slot for one more record, of a workload or else of the tenant itself.
+func (l limit) makeRoom(slots []slot, entity string, remove func(ID) error) error {
 	whose, most := "the tenant", l.most
 	if entity != "" {
-		own := slices.DeleteFunc(slices.Clone(places), func(p place) bool { return p.entity != entity })
+		own := slices.DeleteFunc(slices.Clone(slots), func(p slot) bool { return p.entity != entity })
 		if share := site.WorkloadLimit(l.most); len(own) >= share {
-			places, whose, most = own, "entity "+entity, share
+			slots, whose, most = own, "entity "+entity, share
 		}
 	}
-	if len(places) < most {
+	if len(slots) < most {
 		return nil
 	}
-	done := slices.DeleteFunc(places, func(p place) bool { return !p.done })
+	done := slices.DeleteFunc(slots, func(p slot) bool { return !p.done })
 	if len(done) == 0 {
 		return refusal.Limit("%s has %d %s, which is the most: %s", whose, most, l.what, l.mend)
 	}
-	return remove(slices.MinFunc(done, func(a, b place) int { return a.endsAt.Compare(b.endsAt) }).id)
+	return remove(slices.MinFunc(done, func(a, b slot) int { return a.endsAt.Compare(b.endsAt) }).id)
 }

@@ -45,21 +45,21 @@ func (o Order) Status() acme.Status {
 }
 
 // Order returns one of an account's orders. Another's gets the same answer as an unknown one.
-func (d Tenant) Order(ctx context.Context, account, id ID) (order *Order, err error) {
-	if err := d.view(ctx, func() { order = d.orders.get(id) }); err != nil {
+func (t LockedTenant) Order(ctx context.Context, account, id ID) (order *Order, err error) {
+	if err := t.view(ctx, func() { order = t.orders.get(id) }); err != nil {
 		return nil, err
 	}
-	if order == nil || order.Account != account || !d.now().Before(order.EndsAt) {
+	if order == nil || order.Account != account || !t.now().Before(order.EndsAt) {
 		return nil, acme.NotFound("the account has no order %s, and orders last an hour: make a new one", refusal.Quote(string(id)))
 	}
 	return order, nil
 }
 
 // Orders returns the tenant's orders, in no order. The caller must not change them.
-func (d Tenant) Orders(ctx context.Context) (orders []*Order, err error) {
-	err = d.view(ctx, func() {
-		for _, order := range d.orders[d.tenant] {
-			if d.now().Before(order.EndsAt) {
+func (t LockedTenant) Orders(ctx context.Context) (orders []*Order, err error) {
+	err = t.view(ctx, func() {
+		for _, order := range t.orders[t.tenant] {
+			if t.now().Before(order.EndsAt) {
 				orders = append(orders, order)
 			}
 		}
@@ -67,16 +67,16 @@ func (d Tenant) Orders(ctx context.Context) (orders []*Order, err error) {
 	return orders, err
 }
 
-// Place stores an order whose identifiers the caller has found the account to be allowed.
-func (d Tenant) Place(ctx context.Context, account *Account, request acme.OrderRequest) (*Order, error) {
-	var places []place
-	err := d.view(ctx, func() {
-		for id, o := range d.orders[d.tenant] {
-			places = append(places, place{id, o.EntityID, o.EndsAt, o.Status() != acme.Ready || !d.now().Before(o.EndsAt)})
+// AddOrder stores an order whose identifiers the caller has found the account to be allowed.
+func (t LockedTenant) AddOrder(ctx context.Context, account *Account, request acme.OrderRequest) (*Order, error) {
+	var slots []slot
+	err := t.view(ctx, func() {
+		for id, o := range t.orders[t.tenant] {
+			slots = append(slots, slot{id, o.EntityID, o.EndsAt, o.Status() != acme.Ready || !t.now().Before(o.EndsAt)})
 		}
 	})
 	if err == nil {
-		err = orderLimit.makeRoom(places, account.Holder.EntityID, func(id ID) error { return d.putOrder(ctx, id, nil) })
+		err = orderLimit.makeRoom(slots, account.Holder.EntityID, func(id ID) error { return t.putOrder(ctx, id, nil) })
 	}
 	if refusal.CodeOf(err) == api.CodeLimitReached {
 		return nil, acme.Limited(err, orderRetry)
@@ -85,30 +85,30 @@ func (d Tenant) Place(ctx context.Context, account *Account, request acme.OrderR
 		return nil, err
 	}
 	order := &Order{
-		ID: newID(d.tenant), Account: account.ID, EntityID: account.Holder.EntityID,
-		Identifiers: request.Identifiers, Replaces: request.Replaces, EndsAt: d.second().Add(orderLife),
+		ID: newID(t.tenant), Account: account.ID, EntityID: account.Holder.EntityID,
+		Identifiers: request.Identifiers, Replaces: request.Replaces, EndsAt: t.nowInSeconds().Add(orderLife),
 	}
-	return order, d.putOrder(ctx, order.ID, order)
+	return order, t.putOrder(ctx, order.ID, order)
 }
 
-// GiveUp deactivates one of an order's authorizations.
-func (d Tenant) GiveUp(ctx context.Context, order Order, position int) (*Order, error) {
+// DeactivateAuthorization deactivates one of an order's authorizations.
+func (t LockedTenant) DeactivateAuthorization(ctx context.Context, order Order, position int) (*Order, error) {
 	if slices.Contains(order.GivenUp, position) {
 		return &order, nil
 	}
 	order.GivenUp = append(slices.Clone(order.GivenUp), position)
-	return &order, d.putOrder(ctx, order.ID, &order)
+	return &order, t.putOrder(ctx, order.ID, &order)
 }
 
-// Fulfil gives an order its certificate. The account's life is extended first, so that no client has a certificate
+// FinishOrder gives an order its certificate. The account's life is extended first, so that no client has a certificate
 // that outlasts the account that must renew it.
-func (d Tenant) Fulfil(ctx context.Context, account Account, order Order, serial revocation.Serial, notAfter time.Time) (*Order, error) {
+func (t LockedTenant) FinishOrder(ctx context.Context, account Account, order Order, serial revocation.Serial, notAfter time.Time) (*Order, error) {
 	if keep := notAfter.Add(keepIdle); account.EndsAt.Before(keep) {
 		account.EndsAt = keep.Add(24 * time.Hour) // The slack saves this write for the rest of the day.
-		if err := d.putAccount(ctx, account.ID, &account); err != nil {
+		if err := t.putAccount(ctx, account.ID, &account); err != nil {
 			return nil, err
 		}
 	}
 	order.Serial = serial
-	return &order, d.putOrder(ctx, order.ID, &order)
+	return &order, t.putOrder(ctx, order.ID, &order)
 }

@@ -32,13 +32,13 @@ type Registration struct {
 }
 
 // BindingSecret returns the secret with which a client at an address may register a key for an account now, or nil.
-func (b *Store) BindingSecret(account *Account, address string) []byte {
+func (s *Store) BindingSecret(account *Account, address string) []byte {
 	if !account.Registered() {
 		return account.Secret
 	}
 	window := account.parallel
 	sameClient := address != "" && address == window.address
-	if !sameClient || !b.now().Before(window.endsAt) || account.Deactivated || len(account.Keys()) >= maxKeys {
+	if !sameClient || !s.now().Before(window.endsAt) || account.Deactivated || len(account.Keys()) >= maxKeys {
 		return nil
 	}
 	return window.secret
@@ -46,19 +46,19 @@ func (b *Store) BindingSecret(account *Account, address string) []byte {
 
 // Register makes an account of credentials, or adds a key to the account that they have just made. The caller has checked
 // the request against BindingSecret.
-func (d Tenant) Register(ctx context.Context, id ID, request Registration) (*Account, error) {
-	return d.withKey(ctx, id, request.Key, func(account *Account) error {
-		if d.BindingSecret(account, request.Address) == nil {
+func (t LockedTenant) Register(ctx context.Context, id ID, request Registration) (*Account, error) {
+	return t.withKey(ctx, id, request.Key, func(account *Account) error {
+		if t.BindingSecret(account, request.Address) == nil {
 			return acme.BadBinding()
 		}
 		if account.Registered() {
 			account.FurtherKeys = append(slices.Clone(account.FurtherKeys), request.Key)
-			return d.makeAccountRoom(ctx, accountLimit, account.Holder)
+			return t.makeAccountRoom(ctx, accountLimit, account.Holder)
 		}
-		account.parallel = parallelWindow{secret: account.Secret, address: request.Address, endsAt: d.now().Add(parallelTime)}
+		account.parallel = parallelWindow{secret: account.Secret, address: request.Address, endsAt: t.now().Add(parallelTime)}
 		account.Secret, account.Key, account.Contact = nil, request.Key, request.Contact
 		account.Holder.Administrator = ""
-		account.CreatedAt, account.EndsAt = d.second(), d.second().Add(keepIdle)
+		account.CreatedAt, account.EndsAt = t.nowInSeconds(), t.nowInSeconds().Add(keepIdle)
 		return nil
 	})
 }

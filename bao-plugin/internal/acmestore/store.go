@@ -50,7 +50,8 @@ func (t table[T]) get(id ID) *T { return t[id.Tenant()][id] }
 func (t table[T]) set(id ID, record *T) {
 	switch tenant := id.Tenant(); {
 	case record == nil:
-		if delete(t[tenant], id); len(t[tenant]) == 0 {
+		delete(t[tenant], id)
+		if len(t[tenant]) == 0 {
 			delete(t, tenant)
 		}
 	case t[tenant] == nil:
@@ -66,10 +67,10 @@ type Store struct {
 	storage store.Storage
 	now     func() time.Time
 
-	// A turn is held by a Tenant. Tenants share turns by ID.
-	turns [256]sync.Mutex
-	// keying is held from finding that no account has a key to storing one that does.
-	keying sync.Mutex
+	// Each LockedTenant holds one of these. Tenants share locks by ID.
+	tenantLocks [256]sync.Mutex
+	// keyMu is held from finding that no account has a key to storing one that does.
+	keyMu sync.Mutex
 
 	mu       sync.Mutex
 	listed   bool
@@ -79,51 +80,51 @@ type Store struct {
 	byKey    map[string]ID // By thumbprint.
 }
 
-// New returns the book in a storage.
+// New returns the accounts and orders in a storage.
 func New(storage store.Storage, now func() time.Time) *Store {
 	return &Store{storage: storage, now: now, stale: map[string]bool{}, accounts: table[Account]{}, orders: table[Order]{}, byKey: map[string]ID{}}
 }
 
 // Invalidate notes that a key under Prefix has changed in storage.
-func (b *Store) Invalidate(key string) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.stale[key] = true
+func (s *Store) Invalidate(key string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.stale[key] = true
 }
 
 // view calls read with b.mu held, and memory that agrees with storage.
-func (b *Store) view(ctx context.Context, read func()) error {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if !b.listed || len(b.stale) > 0 {
+func (s *Store) view(ctx context.Context, read func()) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.listed || len(s.stale) > 0 {
 		// Loading outlasts an impatient caller, or a large site might never finish it.
 		ctx = context.WithoutCancel(ctx)
-		if err := refresh(ctx, b, AccountsPrefix, b.setAccount); err != nil {
+		if err := refresh(ctx, s, AccountsPrefix, s.setAccount); err != nil {
 			return err
 		}
-		if err := refresh(ctx, b, ordersPrefix, b.orders.set); err != nil {
+		if err := refresh(ctx, s, ordersPrefix, s.orders.set); err != nil {
 			return err
 		}
-		b.listed = true
-		clear(b.stale)
+		s.listed = true
+		clear(s.stale)
 	}
 	read()
 	return nil
 }
 
-func refresh[T any](ctx context.Context, b *Store, prefix string, set func(ID, *T)) (err error) {
+func refresh[T any](ctx context.Context, s *Store, prefix string, set func(ID, *T)) (err error) {
 	var names []string
-	if !b.listed {
-		if names, err = b.storage.List(ctx, prefix); err != nil {
+	if !s.listed {
+		if names, err = s.storage.List(ctx, prefix); err != nil {
 			return fmt.Errorf("listing %s in storage: %w", prefix, err)
 		}
 	}
-	for key := range b.stale {
+	for key := range s.stale {
 		if name, under := strings.CutPrefix(key, prefix); under {
 			names = append(names, name)
 		}
 	}
-	records, err := store.GetAll[T](ctx, b.storage, prefix, names)
+	records, err := store.GetAll[T](ctx, s.storage, prefix, names)
 	if err != nil {
 		return err
 	}
@@ -133,65 +134,65 @@ func refresh[T any](ctx context.Context, b *Store, prefix string, set func(ID, *
 	return nil
 }
 
-func (b *Store) setAccount(id ID, account *Account) {
-	if old := b.accounts.get(id); old != nil {
+func (s *Store) setAccount(id ID, account *Account) {
+	if old := s.accounts.get(id); old != nil {
 		for _, key := range old.Keys() {
-			if b.byKey[key.Thumbprint()] == id {
-				delete(b.byKey, key.Thumbprint())
+			if s.byKey[key.Thumbprint()] == id {
+				delete(s.byKey, key.Thumbprint())
 			}
 		}
 	}
-	b.accounts.set(id, account)
+	s.accounts.set(id, account)
 	// An account that has ended may still be stored, with a key that a later one has.
-	if b.liveAccount(id) == nil {
+	if s.liveAccount(id) == nil {
 		return
 	}
 	for _, key := range account.Keys() {
-		b.byKey[key.Thumbprint()] = id
+		s.byKey[key.Thumbprint()] = id
 	}
 }
 
 // write stores a record, or deletes it if it is nil.
-func write[T any](ctx context.Context, b *Store, prefix string, id ID, record *T, set func(ID, *T)) (err error) {
+func write[T any](ctx context.Context, s *Store, prefix string, id ID, record *T, set func(ID, *T)) (err error) {
 	key := prefix + string(id)
 	if record == nil {
-		err = store.Delete(ctx, b.storage, key)
+		err = store.Delete(ctx, s.storage, key)
 	} else {
-		err = store.Put(ctx, b.storage, key, record)
+		err = store.Put(ctx, s.storage, key, record)
 	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	if err != nil {
-		b.stale[key] = true // The write may have happened all the same.
+		s.stale[key] = true // The write may have happened all the same.
 	} else {
 		set(id, record)
 	}
 	return err
 }
 
-// Tenant is the right to change one tenant's accounts and orders. What is read while it is open stays true until it is
-// closed. A caller has one open at a time.
-type Tenant struct {
+// LockedTenant is the right to change one tenant's accounts and orders. What is read meanwhile stays true until
+// it is unlocked. A caller locks one tenant at a time.
+type LockedTenant struct {
 	*Store
 	tenant site.TenantID
 }
 
-// Open waits for a tenant's desk.
-func (b *Store) Open(tenant site.TenantID) Tenant {
-	d := Tenant{b, tenant}
-	d.turn().Lock()
-	return d
+// Lock waits until no other request uses a tenant's accounts and orders.
+func (s *Store) Lock(tenant site.TenantID) LockedTenant {
+	t := LockedTenant{s, tenant}
+	t.mutex().Lock()
+	return t
 }
 
-// Close gives the desk up.
-func (d Tenant) Close() { d.turn().Unlock() }
+// Unlock lets the next request in.
+func (t LockedTenant) Unlock() { t.mutex().Unlock() }
 
-func (d Tenant) turn() *sync.Mutex { return &d.turns[d.tenant[len(d.tenant)-1]] }
+func (t LockedTenant) mutex() *sync.Mutex { return &t.tenantLocks[t.tenant[len(t.tenant)-1]] }
 
-func (d Tenant) putAccount(ctx context.Context, id ID, account *Account) error {
-	return write(ctx, d.Store, AccountsPrefix, id, account, d.setAccount)
+func (t LockedTenant) putAccount(ctx context.Context, id ID, account *Account) error {
+	return write(ctx, t.Store, AccountsPrefix, id, account, t.setAccount)
 }
 
-func (d Tenant) putOrder(ctx context.Context, id ID, order *Order) error {
-	return write(ctx, d.Store, ordersPrefix, id, order, d.orders.set)
+func (t LockedTenant) putOrder(ctx context.Context, id ID, order *Order) error {
+	return write(ctx, t.Store, ordersPrefix, id, order, t.orders.set)
 }

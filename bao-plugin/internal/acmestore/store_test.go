@@ -15,7 +15,7 @@ import (
 )
 
 type world struct {
-	Tenant
+	LockedTenant
 	t       *testing.T
 	storage *storetest.Storage
 	clock   time.Time
@@ -24,12 +24,12 @@ type world struct {
 // newWorld has a desk that is not locked, since one goroutine uses it.
 func newWorld(t *testing.T) *world {
 	w := &world{t: t, storage: &storetest.Storage{}, clock: catest.Now}
-	w.Tenant = Tenant{New(w.storage, func() time.Time { return w.clock }), site.NewTenantID()}
+	w.LockedTenant = LockedTenant{New(w.storage, func() time.Time { return w.clock }), site.NewTenantID()}
 	return w
 }
 
 func (w *world) invite(entity string) (*Account, error) {
-	return w.Invite(w.t.Context(), nil, Holder{EntityID: entity}, time.Hour)
+	return w.NewCredentials(w.t.Context(), nil, Holder{EntityID: entity}, time.Hour)
 }
 
 func (w *world) key() (key acme.Key) {
@@ -97,17 +97,17 @@ func TestOrdersAreBoundedAndAFinishedOneGivesWay(t *testing.T) {
 	var order *Order
 	var err error
 	for range 100 {
-		order, err = w.Place(t.Context(), account, acme.OrderRequest{})
+		order, err = w.AddOrder(t.Context(), account, acme.OrderRequest{})
 		require.NoError(t, err)
 	}
-	_, err = w.Place(t.Context(), account, acme.OrderRequest{})
+	_, err = w.AddOrder(t.Context(), account, acme.OrderRequest{})
 	require.ErrorContains(t, err, "100 open ACME orders")
 	var problem *acme.Problem
 	require.ErrorAs(t, err, &problem)
 	require.Equal(t, time.Minute, problem.RetryAfter)
-	_, err = w.Fulfil(t.Context(), *account, *order, "1", w.clock)
+	_, err = w.FinishOrder(t.Context(), *account, *order, "1", w.clock)
 	require.NoError(t, err)
-	_, err = w.Place(t.Context(), account, acme.OrderRequest{})
+	_, err = w.AddOrder(t.Context(), account, acme.OrderRequest{})
 	require.NoError(t, err)
 	require.Equal(t, 101, w.after(orderLife-time.Second))
 	require.Equal(t, 1, w.after(time.Second))
@@ -120,9 +120,9 @@ func TestAnAccountOutlastsItsCertificatesAndIsThenTidied(t *testing.T) {
 	busy := w.register("busy")
 	_, err := w.Deactivate(t.Context(), w.register("retired").ID)
 	require.NoError(t, err)
-	order, err := w.Place(t.Context(), busy, acme.OrderRequest{})
+	order, err := w.AddOrder(t.Context(), busy, acme.OrderRequest{})
 	require.NoError(t, err)
-	_, err = w.Fulfil(t.Context(), *busy, *order, "1", w.clock.Add(365*day))
+	_, err = w.FinishOrder(t.Context(), *busy, *order, "1", w.clock.Add(365*day))
 	require.NoError(t, err)
 	require.Equal(t, []int{3, 2, 1, 1, 0}, []int{w.after(6 * day), w.after(day), w.after(83 * day), w.after(365 * day), w.after(day)})
 	require.Empty(t, w.byKey)

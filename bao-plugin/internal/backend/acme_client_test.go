@@ -21,6 +21,16 @@ import (
 )
 
 const (
+	acmeDirectory   = "acme/directory"
+	acmeNewNonce    = "acme/new-nonce"
+	acmeNewAccount  = "acme/new-account"
+	acmeNewOrder    = "acme/new-order"
+	acmeRevokeCert  = "acme/revoke-cert"
+	acmeKeyChange   = "acme/key-change"
+	acmeAccount     = "acme/account/"
+	acmeOrder       = "acme/order/"
+	acmeRenewalInfo = "acme/renewal-info"
+
 	acmeBase = "https://bao.example.org/v1/tenant-pki/"
 	acmeZone = "." + faultTenant + ".example.net"
 )

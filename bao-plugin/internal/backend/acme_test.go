@@ -225,7 +225,7 @@ func TestARevocationOrANewCAMovesTheRenewalWindowIntoThePast(t *testing.T) {
 	require.True(t, info(revoked).Window.End.Before(time.Now()))
 	require.WithinDuration(t, kept.NotAfter.Add(-240*time.Hour), info(kept).Window.Start, 0)
 	require.WithinDuration(t, kept.NotAfter.Add(-120*time.Hour), info(kept).Window.End, 0)
-	require.Equal(t, renewalPoll, info(kept).header.Get("Retry-After"))
+	require.Equal(t, "3600", info(kept).header.Get("Retry-After"))
 	c.want(404, acme.Malformed, c.acme(logical.ReadOperation, acmeRenewalInfo+"/AAAA"+certID(kept), nil))
 	c.ceremony()
 	require.True(t, info(kept).Window.End.Before(time.Now()))
@@ -252,8 +252,7 @@ func TestStoredAccountsAndOrdersOpenAndAnswerAsDescribed(t *testing.T) {
 	load(t, s.storage, "format1.json")
 	require.Subset(t, certsMount{mount(t, s.storage, 0), t}.call(logical.ReadOperation, "config", nil), object{"acme": false, "acme_ttl": int64(2592000)})
 	load(t, s.storage, "format1-acme.json")
-	s.backend = mount(t, s.storage, 0)
-	s.backend.enrollment = acmestore.New(hostStorage{s.storage}, func() time.Time { return time.Unix(1798219500, 0) })
+	s.backend = mountAt(t, s.storage, 0, func() time.Time { return time.Unix(1798219500, 0) })
 	m := certsMount{s.backend, t}
 
 	require.Equal(t, []string{retired, workload}, s.list(acmeTenant+"/acme-accounts/"))
@@ -265,9 +264,9 @@ func TestStoredAccountsAndOrdersOpenAndAnswerAsDescribed(t *testing.T) {
 	c := s.client()
 	c.want(201, "", c.register(object{"id": unused, "key": "R_-JpPn5gE1OwN5GKf7VOgKOlgKN2rRL9a6Yq47YFLANm7wPpNr959YBuOwiiTapfq5TiUcz7orIk6i64lon377f"}))
 
-	desk := s.backend.enrollment.Open(acmestore.ID(workload).Tenant())
-	defer desk.Close()
-	orders, err := desk.Orders(t.Context())
+	locked := s.backend.accounts.Store.Lock(acmestore.ID(workload).Tenant())
+	defer locked.Unlock()
+	orders, err := locked.Orders(t.Context())
 	require.NoError(t, err)
 	require.Len(t, orders, 2)
 	require.ElementsMatch(t, []acme.Status{acme.Valid, acme.Invalid}, []acme.Status{orders[0].Status(), orders[1].Status()})

@@ -1,5 +1,5 @@
-// Package backend is the engine's API. It is the only package that knows OpenBao: its handlers read fields, call the
-// other packages, and shape the answer.
+// Package backend is the engine's API. It is the only package that knows the plugin SDK. Each path_<noun>.go has
+// one group of paths, whose handlers read fields, call the other packages, and shape the answer.
 package backend
 
 import (
@@ -14,7 +14,7 @@ import (
 	"github.com/openbao/openbao/sdk/v2/helper/consts"
 	"github.com/openbao/openbao/sdk/v2/logical"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/acme"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/acmeapi"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/acmestore"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/certificates"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/issuers"
@@ -33,16 +33,14 @@ the CSR from intermediate/generate/internal signed, and write the chain to
 intermediate/set-signed.
 `
 
+// backend is one mount. It owns the packages that keep state, and passes the host's calls on to them.
 type backend struct {
 	*framework.Backend
-
-	registry   *tenancy.Registry
-	authority  *issuers.Store
-	inventory  *certificates.Inventory
-	enrollment *acmestore.Store
-	servers    *servers.Tracker
-	nonces     acme.Nonces
-
+	registry  *tenancy.Registry
+	issuers   *issuers.Store
+	inventory *certificates.Inventory
+	accounts  acmeapi.Accounts
+	servers   *servers.Tracker
 	// lifetime ends when the mount is unloaded.
 	lifetime context.Context
 }
@@ -50,46 +48,87 @@ type backend struct {
 // Factory returns the function that the host calls for each mount. version must be the one that was registered.
 func Factory(version string) logical.Factory {
 	return func(ctx context.Context, conf *logical.BackendConfig) (logical.Backend, error) {
-		// The tracker goes around the count, which tells it when the others have written.
-		storage := &store.Counted{Storage: hostStorage{conf.StorageView}}
-		lifetime, end := context.WithCancel(context.WithoutCancel(ctx))
-		b := &backend{
-			registry:   tenancy.New(storage, time.Now),
-			authority:  issuers.New(storage),
-			inventory:  certificates.New(storage, time.Now),
-			enrollment: acmestore.New(storage, time.Now),
-			lifetime:   lifetime,
+		return newBackend(ctx, conf, version, time.Now)
+	}
+}
+
+func newBackend(ctx context.Context, conf *logical.BackendConfig, version string, now func() time.Time) (*backend, error) {
+	b := &backend{}
+	lifetime, end := context.WithCancel(context.WithoutCancel(ctx))
+	b.lifetime = lifetime
+	b.Backend = &framework.Backend{
+		Help:           strings.TrimSpace(help),
+		BackendType:    logical.TypeLogical,
+		RunningVersion: version,
+		InitializeFunc: b.initialize,
+		PeriodicFunc:   b.tidy,
+		Invalidate:     b.invalidate,
+		Clean:          func(context.Context) { end() },
+		PathsSpecial: &logical.Paths{
+			SealWrapStorage: []string{issuers.Prefix, tenancy.KeysPrefix, tenancy.PeersPrefix, acmestore.AccountsPrefix},
+		},
+	}
+	setup := *conf
+	setup.System = newHostSystem(conf.System)
+	if err := b.Setup(ctx, &setup); err != nil {
+		return nil, fmt.Errorf("setting up the mount: %w", err)
+	}
+
+	identities := hostIdentities{b.System()}
+	storage := &store.Counted{Storage: hostStorage{conf.StorageView}}
+	b.issuers = issuers.New(storage)
+	b.inventory = certificates.New(storage, now)
+	b.registry = tenancy.New(storage, now, identities, b.inventory)
+	b.accounts = acmeapi.Accounts{Store: acmestore.New(storage, now), Access: b.registry.Access, Identities: identities}
+	// The tracker's own writes are not counted, because the count is how it learns that the others have written.
+	b.servers = servers.New(storage.Storage, storage.Writes, now, b.Logger())
+	b.addPaths(identities)
+	return b, nil
+}
+
+// addPaths gives each group of paths the parts that it needs.
+func (b *backend) addPaths(identities tenancy.Identities) {
+	r := b.registry
+	sessions := sessions{r.Access}
+	signer := certificates.Signer{Issuers: b.issuers, Inventory: b.inventory}
+	revoker := certificates.Revoker{Issuers: b.issuers, Inventory: b.inventory, Tenants: r.Tenants}
+	acmeServer := &acmeapi.Server{
+		Settings: r.Settings, Accounts: b.accounts, Issuers: b.issuers, Inventory: b.inventory, Signer: signer, Revoker: revoker,
+		LogFault: func(err error) { b.Logger().Error("an ACME request failed", "error", err) },
+	}
+	creds := credsPaths{sessions, r.Creds, r.Pools, b.System()}
+	b.Secrets = []*framework.Secret{creds.leasedKey()}
+
+	// The SDK tries the patterns in order, so the busiest paths go first.
+	routes := slices.Concat(
+		signPaths{sessions, signer}.routes(),
+		feedPaths{r.Feed, b.servers}.routes(),
+		configPaths{r.Settings}.routes(),
+		poolPaths{r.Pools}.routes(),
+		tenantPaths{sessions, r.Tenants, r.Pools, identities}.routes(),
+		rolePaths{sessions, r.Roles, identities}.routes(),
+		zonePaths{sessions, r.Tenants}.routes(),
+		keyPaths{sessions, r.Keys, r.Pools, b.servers}.routes(),
+		creds.routes(),
+		ceremonyPaths{r.Settings, b.issuers, b.inventory}.routes(),
+		caPaths{b.issuers}.routes(),
+		issuerPaths{r.Settings, b.issuers}.routes(),
+		delegationPaths{r.Tenants}.routes(),
+		certPaths{sessions, b.inventory}.routes(),
+		revokePaths{sessions, revoker, b.inventory}.routes(),
+		crlPaths{b.issuers, b.inventory}.routes(),
+		metricsPaths{r.Tenants, b.issuers, b.inventory, b.servers}.routes(),
+		peerPaths{sessions, r.PoolPeers, b.servers}.routes(),
+		acmePaths{acmeServer}.routes(),
+		acmeAccountPaths{sessions, b.accounts}.routes(),
+		serverPaths{r.Pools, r.Keys, b.servers}.routes(),
+		restoredPaths{b.servers, b.inventory}.routes(),
+	)
+	for _, route := range routes {
+		b.Paths = append(b.Paths, route.path())
+		if route.public {
+			b.PathsSpecial.Unauthenticated = append(b.PathsSpecial.Unauthenticated, route.glob())
 		}
-		b.registry.SetRevoker(b.inventory)
-		b.Backend = &framework.Backend{
-			Help:           strings.TrimSpace(help),
-			BackendType:    logical.TypeLogical,
-			RunningVersion: version,
-			InitializeFunc: b.initialize,
-			PeriodicFunc:   b.tidy,
-			Secrets:        []*framework.Secret{b.leasedKey()},
-			Invalidate:     b.invalidate,
-			Clean:          func(context.Context) { end() },
-			PathsSpecial:   &logical.Paths{SealWrapStorage: []string{issuers.Prefix, tenancy.KeysPrefix, tenancy.PeersPrefix, acmestore.AccountsPrefix}},
-		}
-		for _, r := range slices.Concat(
-			b.signRoutes(), b.feedRoutes(), b.configRoutes(), b.poolRoutes(), b.tenantRoutes(), b.keyRoutes(),
-			b.credsRoutes(), b.intermediateRoutes(), b.caRoutes(), b.delegationRoutes(),
-			b.certRoutes(), b.revokeRoutes(), b.crlRoutes(), b.metricsRoutes(), b.peerRoutes(), b.acmeRoutes(), b.eabRoutes(),
-			b.serverRoutes(), b.restoredRoutes(),
-		) {
-			b.Paths = append(b.Paths, r.path())
-			if r.public {
-				b.PathsSpecial.Unauthenticated = append(b.PathsSpecial.Unauthenticated, r.glob())
-			}
-		}
-		setup := *conf
-		setup.System = newHostSystem(conf.System)
-		if err := b.Setup(ctx, &setup); err != nil {
-			return nil, fmt.Errorf("setting up the mount: %w", err)
-		}
-		b.servers = servers.New(storage.Storage, storage.Writes, time.Now, b.Logger())
-		return b, nil
 	}
 }
 
@@ -102,7 +141,7 @@ func (b *backend) initialize(context.Context, *logical.InitializationRequest) er
 	go func() {
 		err := b.registry.Load(b.lifetime)
 		if err == nil {
-			err = b.registry.RevokeOrphans(b.lifetime)
+			err = b.registry.Tenants.RevokeOrphans(b.lifetime)
 		}
 		if err != nil && b.lifetime.Err() == nil {
 			b.Logger().Warn("could not load the tenants or finish a deletion; the engine will try again", "error", err)
@@ -121,8 +160,8 @@ func (b *backend) tidy(ctx context.Context, _ *logical.Request) error {
 		return nil
 	}
 	return errors.Join(
-		b.registry.RevokeOrphans(ctx), b.registry.RecallStrays(ctx, b.identify), b.registry.Tidy(ctx), b.inventory.Tidy(ctx),
-		b.enrollment.Tidy(ctx, b.holderGone), b.servers.Tidy(ctx),
+		b.registry.Tenants.RevokeOrphans(ctx), b.registry.Creds.Tidy(ctx), b.registry.Keys.Tidy(ctx), b.inventory.Tidy(ctx),
+		b.accounts.Tidy(ctx), b.servers.Tidy(ctx),
 	)
 }
 
@@ -131,27 +170,12 @@ func (b *backend) invalidate(_ context.Context, key string) {
 	case strings.HasPrefix(key, tenancy.Prefix):
 		b.registry.Invalidate(key)
 	case strings.HasPrefix(key, issuers.Prefix):
-		b.authority.Invalidate()
+		b.issuers.Invalidate()
 	case strings.HasPrefix(key, certificates.Prefix), strings.HasPrefix(key, revocation.Prefix):
 		b.inventory.Invalidate(key)
 	case strings.HasPrefix(key, acmestore.Prefix):
-		b.enrollment.Invalidate(key)
+		b.accounts.Store.Invalidate(key)
 	case strings.HasPrefix(key, servers.Prefix):
 		b.servers.Invalidate()
 	}
-}
-
-// hostStorage is the mount's storage as a store.Storage.
-type hostStorage struct{ logical.Storage }
-
-func (s hostStorage) Get(ctx context.Context, key string) ([]byte, error) {
-	entry, err := s.Storage.Get(ctx, key)
-	if entry == nil {
-		return nil, err
-	}
-	return entry.Value, err
-}
-
-func (s hostStorage) Put(ctx context.Context, key string, value []byte) error {
-	return s.Storage.Put(ctx, &logical.StorageEntry{Key: key, Value: value})
 }

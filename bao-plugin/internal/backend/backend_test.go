@@ -21,10 +21,17 @@ import (
 
 func mount(t *testing.T, storage logical.Storage, state consts.ReplicationState) *backend {
 	t.Helper()
-	system := &logical.StaticSystemView{ReplicationStateVal: state, MaxLeaseTTLVal: 24 * time.Hour, PluginEnvironment: &logical.PluginEnvironment{}, EntityVal: &logical.Entity{}}
-	b, err := Factory("v0.0.0")(t.Context(), &logical.BackendConfig{StorageView: storage, System: system})
+	return mountAt(t, storage, state, time.Now)
+}
+
+func mountAt(t *testing.T, storage logical.Storage, state consts.ReplicationState, now func() time.Time) *backend {
+	t.Helper()
+	system := &logical.StaticSystemView{
+		ReplicationStateVal: state, MaxLeaseTTLVal: 24 * time.Hour, PluginEnvironment: &logical.PluginEnvironment{}, EntityVal: &logical.Entity{},
+	}
+	b, err := newBackend(t.Context(), &logical.BackendConfig{StorageView: storage, System: system}, "v0.0.0", now)
 	require.NoError(t, err)
-	return b.(*backend)
+	return b
 }
 
 // load puts the records of a fixture into a storage, and returns its text.

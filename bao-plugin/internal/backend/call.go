@@ -135,15 +135,8 @@ func setDuration(c *call, name string, into *time.Duration) {
 	}
 }
 
-func seconds(d time.Duration) int64 { return int64(d / time.Second) }
-
-// texts returns a list for a response, where an empty list is [] and not null.
-func texts[T fmt.Stringer](values []T) []string {
-	list := make([]string, len(values))
-	for i, value := range values {
-		list[i] = value.String()
+func setPairs(c *call, name string, into *map[string]string) {
+	if pairs, sent := lookup[map[string]string](c, name); sent {
+		*into = pairs
 	}
-	return list
 }
-
-func orEmpty(list []string) []string { return append([]string{}, list...) }

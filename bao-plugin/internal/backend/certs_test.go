@@ -14,10 +14,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/catest"
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/certificates"
 )
 
-// certsMount is a mount of the fixtures, whose inventory's clock stands at a time when their certificates are valid.
+// certsMount is a mount of the fixtures, whose clock stands at a time when their certificates are valid.
 // testdata/format1-certs.json adds certificates, revocations, a barred key and an imported CRL to format1.json. It never
 // changes.
 type certsMount struct {
@@ -29,9 +28,7 @@ func mountCerts(t *testing.T, state consts.ReplicationState) (certsMount, logica
 	storage := &logical.InmemStorage{}
 	load(t, storage, "format1.json")
 	load(t, storage, "format1-certs.json")
-	b := mount(t, storage, state)
-	b.inventory = certificates.New(hostStorage{storage}, func() time.Time { return time.Unix(1798197430, 0) })
-	b.registry.SetRevoker(b.inventory)
+	b := mountAt(t, storage, state, func() time.Time { return time.Unix(1798197430, 0) })
 	return certsMount{b, t}, storage
 }
 

@@ -8,21 +8,22 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/tenancy"
 )
 
 // A key that was stored with no holder may be any administrator's, or the operator's. Only its lease knows.
 func TestCredsStoredWithoutAHolderEndUnlessARenewalShowsThatItStays(t *testing.T) {
 	for name, c := range map[string]struct {
-		renewal        *lease
+		renewal        *tenancy.Lease
 		administrators string
 		stays          bool
 	}{
 		"an administrator is added":          {nil, "alice,bob,carol", true},
 		"any administrator is taken out":     {nil, "alice", false},
-		"renewed, and another is taken out":  {&lease{entity: "alice"}, "alice", true},
-		"renewed, and its own is taken out":  {&lease{entity: "alice"}, "bob", false},
-		"renewed as the operator's":          {&lease{}, "", true},
-		"renewed by one that left its group": {&lease{entity: "carol"}, "alice,bob", false},
+		"renewed, and another is taken out":  {&tenancy.Lease{EntityID: "alice"}, "alice", true},
+		"renewed, and its own is taken out":  {&tenancy.Lease{EntityID: "alice"}, "bob", false},
+		"renewed as the operator's":          {&tenancy.Lease{}, "", true},
+		"renewed by one that left its group": {&tenancy.Lease{EntityID: "carol"}, "alice,bob", false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			ctx, storage := t.Context(), &logical.InmemStorage{}
@@ -36,18 +37,18 @@ func TestCredsStoredWithoutAHolderEndUnlessARenewalShowsThatItStays(t *testing.T
 				require.NoError(t, response.Error())
 			}
 			setAdministrators("alice,bob")
-			scope, err := b.registry.Hold(ctx, "tdemo", nil)
+			session, err := b.registry.Access.AsAdministrator(ctx, "tdemo", nil)
 			require.NoError(t, err)
-			key, err := scope.WriteKey(ctx, site.NewLeasedName(), func(key *site.Key, now time.Time) error {
+			key, err := session.WriteKey(ctx, site.NewLeasedName(), func(key *site.Key, now time.Time) error {
 				key.ExpiresAt = now.Add(time.Hour)
 				return nil
 			})
-			scope.Release()
+			session.Release()
 			require.NoError(t, err)
 
 			if c.renewal != nil {
-				c.renewal.tenant, c.renewal.key = key.Tenant, key.Name
-				secret := b.Secret(leaseType).Response(nil, c.renewal.stored()).Secret
+				c.renewal.Tenant, c.renewal.Key = key.Tenant, key.Name
+				secret := b.Secret(leaseType).Response(nil, leaseData(*c.renewal)).Secret
 				_, err = b.HandleRequest(ctx, &logical.Request{Operation: logical.RenewOperation, Secret: secret})
 				require.NoError(t, err)
 			}

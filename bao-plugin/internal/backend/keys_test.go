@@ -15,7 +15,7 @@ import (
 
 func tenantInFeed(t *testing.T, b *backend) feed.Tenant {
 	t.Helper()
-	page, err := b.registry.Feed(t.Context(), site.DefaultPool, "")
+	page, err := b.registry.Feed.Page(t.Context(), site.DefaultPool, "")
 	require.NoError(t, err)
 	return page.Tenants[len(page.Tenants)-1]
 }
@@ -61,7 +61,7 @@ func TestAnExpiredKeyIsNotRenewedAndTheActiveNodeTidiesIt(t *testing.T) {
 		issued, err := b.HandleRequest(ctx, &logical.Request{Operation: logical.ReadOperation, Path: "tenants/tdemo/creds"})
 		require.NoError(t, err)
 		renew = &logical.Request{Operation: logical.RenewOperation, Secret: issued.Secret}
-		_, err = b.extend(ctx, leaseOf(renew), -time.Second)
+		_, err = b.registry.Creds.Renew(ctx, leaseOf(renew), -time.Second)
 		require.NoError(t, err)
 	}
 

@@ -2,13 +2,13 @@ package backend
 
 import (
 	"context"
-	"slices"
 	"strings"
 
 	"github.com/openbao/openbao/sdk/v2/framework"
 	"github.com/openbao/openbao/sdk/v2/logical"
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/ca"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/issuers"
 )
 
 var chainField = field(framework.TypeStringSlice, "The issuing CA and those above it, in PEM, never the root.")
@@ -19,33 +19,30 @@ type caFile struct {
 	body              func(*ca.Issuer) []byte
 }
 
-func (b *backend) caRoutes() []route {
+// caPaths serves the issuers' certificates as files.
+type caPaths struct {
+	issuers *issuers.Store
+}
+
+func (p caPaths) routes() []route {
 	const pemType = "application/pem-certificate-chain"
 	var (
 		der   = caFile{"DER", "application/pkix-cert", func(i *ca.Issuer) []byte { return i.Chain[0].Raw }} // RFC 2585
 		pem   = caFile{"PEM", pemType, func(i *ca.Issuer) []byte { return []byte(i.PEM[0] + "\n") }}
 		chain = caFile{"PEM", pemType, func(i *ca.Issuer) []byte { return []byte(strings.Join(i.PEM, "\n") + "\n") }}
 	)
-	return slices.Concat([]route{
-		b.caFileRoute(route{pattern: "ca/pem", name: "ca-pem", synopsis: "The certificate of the CA that signs."}, pem),
-		b.caFileRoute(route{pattern: "ca_chain", name: "ca-chain", synopsis: "The CA that signs and those above it, without the root."}, chain),
-		b.caFileRoute(route{pattern: issuerPattern + "/der", name: "issuer-der", segments: issuerSegment, synopsis: "One issuer's certificate, where its leaves point."}, der),
-		b.caFileRoute(route{pattern: issuerPattern + "/pem", name: "issuer-pem", segments: issuerSegment, synopsis: "One issuer's certificate, in PEM."}, pem),
-		b.importRoute(),
-	}, b.issuerRoutes())
+	return []route{
+		p.caFileRoute(route{pattern: "ca/pem", name: "ca-pem", synopsis: "The certificate of the CA that signs."}, pem),
+		p.caFileRoute(route{pattern: "ca_chain", name: "ca-chain", synopsis: "The CA that signs and those above it, without the root."}, chain),
+		p.caFileRoute(route{pattern: issuerPattern + "/der", name: "issuer-der", segments: issuerSegment, synopsis: "One issuer's certificate, where its leaves point."}, der),
+		p.caFileRoute(route{pattern: issuerPattern + "/pem", name: "issuer-pem", segments: issuerSegment, synopsis: "One issuer's certificate, in PEM."}, pem),
+	}
 }
 
 // caFileRoute makes r serve the issuer that its path names, or else the active one.
-func (b *backend) caFileRoute(r route, file caFile) route {
-	find := func(ctx context.Context, c *call) (*ca.Issuer, error) {
-		if r.segments == nil {
-			return b.authority.Active(ctx)
-		}
-		issuer, err := b.authority.Issuer(ctx, get[string](c, "issuer_id"))
-		return issuer.Issuer, err
-	}
+func (p caPaths) caFileRoute(r route, file caFile) route {
 	read := func(ctx context.Context, c *call) (*logical.Response, error) {
-		issuer, err := find(ctx, c)
+		issuer, err := p.issuers.IssuerOrActive(ctx, get[string](c, "issuer_id"))
 		if err != nil {
 			return nil, err
 		}
@@ -53,6 +50,6 @@ func (b *backend) caFileRoute(r route, file caFile) route {
 	}
 	r.help = "The answer is a " + file.form + " file, not JSON. No token is needed."
 	r.public = true
-	r.operations = map[logical.Operation]operation{logical.ReadOperation: {summary: r.synopsis, returns: fields{}, handle: read}}
+	r.operations = operations{logical.ReadOperation: {summary: r.synopsis, returns: fields{}, handle: read}}
 	return r
 }

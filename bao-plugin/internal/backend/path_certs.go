@@ -32,7 +32,13 @@ var (
 	})
 )
 
-func (b *backend) certRoutes() []route {
+// certPaths serves a tenant's certs/ and expiring.
+type certPaths struct {
+	sessions  sessions
+	inventory *certificates.Inventory
+}
+
+func (p certPaths) routes() []route {
 	paging := fields{
 		"after": field(framework.TypeString, "The last serial number of the page before."),
 		"limit": field(framework.TypeInt, "The most certificates to return. The default, 0, returns all."),
@@ -42,66 +48,66 @@ func (b *backend) certRoutes() []route {
 		"key_info": field(framework.TypeMap, "For each serial number, what certs/<serial> returns, without the certificate."),
 	}
 	var routes []route
-	for _, d := range doors {
+	for _, prefix := range tenantPrefixes {
 		routes = append(routes, route{
-			pattern:  d.pattern + "/certs/?",
-			name:     d.name + "-certs",
-			segments: d.segments,
+			pattern:  prefix.pattern + "/certs/?",
+			name:     prefix.name + "-certs",
+			segments: prefix.segments,
 			synopsis: "A tenant's certificates.",
 			help:     "Lists them in pages, in the order of their serial numbers. A certificate is kept for seven days after its end.",
-			operations: map[logical.Operation]operation{
-				logical.ListOperation: {summary: "List a tenant's certificates.", takes: paging, returns: page, handle: b.within(d, b.listCerts)},
+			operations: operations{
+				logical.ListOperation: {summary: "List a tenant's certificates.", takes: paging, returns: page, handle: p.sessions.forAdministrators(prefix, p.listCerts)},
 			},
 		}, route{
-			pattern:  d.pattern + "/certs/" + segment("serial"),
-			name:     d.name + "-cert",
-			segments: d.segments.with(fields{"serial": serialField}),
+			pattern:  prefix.pattern + "/certs/" + segment("serial"),
+			name:     prefix.name + "-cert",
+			segments: prefix.segments.with(fields{"serial": serialField}),
 			synopsis: "One of a tenant's certificates.",
 			help:     "Returns the certificate, its state, and its successor if it has one.",
-			operations: map[logical.Operation]operation{logical.ReadOperation: {
+			operations: operations{logical.ReadOperation: {
 				summary: "Read a certificate.",
 				returns: statusFields.with(fields{"certificate": field(framework.TypeString, "The certificate, in PEM.")}),
-				handle:  b.within(d, b.readCert),
+				handle:  p.sessions.forAdministrators(prefix, p.readCert),
 			}},
 		}, route{
-			pattern:  d.pattern + "/expiring",
-			name:     d.name + "-expiring",
-			segments: d.segments,
+			pattern:  prefix.pattern + "/expiring",
+			name:     prefix.name + "-expiring",
+			segments: prefix.segments,
 			synopsis: "The certificates that need renewing.",
 			help:     "Those that end within a time and are neither replaced nor revoked, the soonest first. One that has already ended is shown for seven days.",
-			operations: map[logical.Operation]operation{logical.ReadOperation: {
+			operations: operations{logical.ReadOperation: {
 				summary: "Read which certificates need renewing.",
 				takes:   paging.with(fields{"within": field(framework.TypeDurationSecond, "How far to look ahead, such as 60d. The default is renew_before.")}),
 				returns: page,
-				handle:  b.within(d, b.readExpiring),
+				handle:  p.sessions.forAdministrators(prefix, p.readExpiring),
 			}},
 		})
 	}
 	return routes
 }
 
-func (b *backend) listCerts(ctx context.Context, c *call, scope *tenancy.Scope) (*logical.Response, error) {
+func (p certPaths) listCerts(ctx context.Context, c *call, session *tenancy.Session) (*logical.Response, error) {
 	page := certPage(c)
 	if c.err != nil {
 		return nil, c.err
 	}
-	return pageResponse(b.inventory.List(ctx, scope.Tenant.ID, page))
+	return pageResponse(p.inventory.List(ctx, session.Tenant.ID, page))
 }
 
-func (b *backend) readExpiring(ctx context.Context, c *call, scope *tenancy.Scope) (*logical.Response, error) {
-	page, within := certPage(c), scope.Config.RenewBefore
+func (p certPaths) readExpiring(ctx context.Context, c *call, session *tenancy.Session) (*logical.Response, error) {
+	page, within := certPage(c), session.Config.RenewBefore
 	if setDuration(c, "within", &within); c.err != nil {
 		return nil, c.err
 	}
-	return pageResponse(b.inventory.Expiring(ctx, scope.Tenant.ID, within, page))
+	return pageResponse(p.inventory.Expiring(ctx, session.Tenant.ID, within, page))
 }
 
-func (b *backend) readCert(ctx context.Context, c *call, scope *tenancy.Scope) (*logical.Response, error) {
+func (p certPaths) readCert(ctx context.Context, c *call, session *tenancy.Session) (*logical.Response, error) {
 	serial, err := revocation.ParseSerial(get[string](c, "serial"))
 	if err != nil {
 		return nil, err
 	}
-	status, err := b.inventory.Get(ctx, scope.Tenant.ID, serial)
+	status, err := p.inventory.Get(ctx, session.Tenant.ID, serial)
 	if err != nil {
 		return nil, err
 	}

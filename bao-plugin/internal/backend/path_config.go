@@ -2,7 +2,6 @@ package backend
 
 import (
 	"context"
-	"net/netip"
 
 	"github.com/openbao/openbao/sdk/v2/framework"
 	"github.com/openbao/openbao/sdk/v2/logical"
@@ -10,9 +9,15 @@ import (
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/hostname"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/network"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/tenancy"
 )
 
-func (b *backend) configRoutes() []route {
+// configPaths serves config.
+type configPaths struct {
+	settings tenancy.Settings
+}
+
+func (p configPaths) routes() []route {
 	settings := fields{
 		"domain":               field(framework.TypeString, "The name that tenants' zones go under: tenant t owns t.<domain>. Required. It cannot change while tenants exist."),
 		"organization":         field(framework.TypeString, "The O of every certificate, at most 64 characters. Needed before the CA ceremony."),
@@ -33,23 +38,23 @@ func (b *backend) configRoutes() []route {
 		name:     "config",
 		synopsis: "The settings of the site.",
 		help:     "Write this first. A write changes only the fields that it names.",
-		operations: map[logical.Operation]operation{
-			logical.ReadOperation:   {summary: "Read the settings.", returns: settings, handle: b.readConfig},
-			logical.UpdateOperation: {summary: "Change the settings.", takes: settings, returns: settings, handle: b.writeConfig},
+		operations: operations{
+			logical.ReadOperation:   {summary: "Read the settings.", returns: settings, handle: p.readConfig},
+			logical.UpdateOperation: {summary: "Change the settings.", takes: settings, returns: settings, handle: p.writeConfig},
 		},
 	}}
 }
 
-func (b *backend) readConfig(ctx context.Context, _ *call) (*logical.Response, error) {
-	config, err := b.registry.Config(ctx)
+func (p configPaths) readConfig(ctx context.Context, _ *call) (*logical.Response, error) {
+	config, err := p.settings.Get(ctx)
 	if config == nil {
 		return nil, err
 	}
 	return configResponse(*config), nil
 }
 
-func (b *backend) writeConfig(ctx context.Context, c *call) (*logical.Response, error) {
-	config, err := b.registry.WriteConfig(ctx, func(config *site.Config) error {
+func (p configPaths) writeConfig(ctx context.Context, c *call) (*logical.Response, error) {
+	config, err := p.settings.Write(ctx, func(config *site.Config) error {
 		set(c, "domain", &config.Domain, hostname.Parse)
 		set(c, "organization", &config.Organization, verbatim)
 		set(c, "site", &config.Site, verbatim)
@@ -89,11 +94,4 @@ func configResponse(config site.Config) *logical.Response {
 		"acme":                 config.ACME,
 		"acme_ttl":             seconds(config.ACMETTL),
 	}}
-}
-
-func prefixText(prefix netip.Prefix) string {
-	if !prefix.IsValid() {
-		return ""
-	}
-	return prefix.String()
 }

@@ -9,15 +9,21 @@ import (
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/delegation"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/hostname"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/tenancy"
 )
 
-func (b *backend) delegationRoutes() []route {
+// delegationPaths serves delegations.
+type delegationPaths struct {
+	tenants tenancy.Tenants
+}
+
+func (p delegationPaths) routes() []route {
 	return []route{{
 		pattern:  "delegations",
 		name:     "delegations",
 		synopsis: "What sends the site's resolver, or a parent zone, to the tenants' zones.",
 		help:     "Covers every forward and reverse zone. Read it again when tenants, zones or pools change.",
-		operations: map[logical.Operation]operation{logical.ReadOperation: {
+		operations: operations{logical.ReadOperation: {
 			summary: "Read the parent's side of the tenants' zones.",
 			takes: fields{
 				"format": field(framework.TypeString, "unbound (the default) or bind for a resolver, or zone for records in the parent zones."),
@@ -29,19 +35,19 @@ func (b *backend) delegationRoutes() []route {
 				"config":  field(framework.TypeString, "A file to include."),
 				"options": field(framework.TypeString, "With format bind: a file to include inside options, for a resolver that validates. Otherwise empty."),
 			},
-			handle: b.readDelegations,
+			handle: p.readDelegations,
 		}},
 	}}
 }
 
-func (b *backend) readDelegations(ctx context.Context, c *call) (*logical.Response, error) {
+func (p delegationPaths) readDelegations(ctx context.Context, c *call) (*logical.Response, error) {
 	var parent hostname.Name
 	glue := true
 	setBool(c, "glue", &glue)
 	if set(c, "parent", &parent, hostname.Parse); c.err != nil {
 		return nil, c.err
 	}
-	zones, err := b.registry.DelegatedZones(ctx, get[string](c, "pool"))
+	zones, err := p.tenants.DelegatedZones(ctx, get[string](c, "pool"))
 	if err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tenantzone/tenantzone/api/feed"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/servers"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/tenancy"
 	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
 
@@ -30,14 +31,20 @@ var reportFields = fields{
 	"orphan_zone_count":    field(framework.TypeString, "How many such zones there are."),
 }
 
-func (b *backend) feedRoutes() []route {
+// feedPaths serves the feed that the DNS servers poll.
+type feedPaths struct {
+	feed    tenancy.Feed
+	servers *servers.Tracker
+}
+
+func (p feedPaths) routes() []route {
 	return []route{{
 		pattern:  "dns/feed/" + segment("pool"),
 		name:     "feed",
 		segments: poolSegment,
 		synopsis: "The zones and keys of a pool, for its DNS servers.",
 		help:     "Returns what changed since a version, in pages. The answer holds every tenant's TSIG secrets: grant this path to the DNS servers alone.",
-		operations: map[logical.Operation]operation{logical.ReadOperation: {
+		operations: operations{logical.ReadOperation: {
 			summary: "Read what changed in a pool.",
 			takes: reportFields.with(fields{
 				"version": field(framework.TypeString, "The version from the last page. Without it, a full listing starts."),
@@ -57,18 +64,18 @@ func (b *backend) feedRoutes() []route {
 				"peers":   field(framework.TypeSlice, "The pool's own peers that changed, or were deleted."),
 				"tenants": field(framework.TypeSlice, "The whole state, in this pool, of each tenant that changed."),
 			},
-			handle: b.readFeed,
+			handle: p.readFeed,
 		}},
 	}}
 }
 
-func (b *backend) readFeed(ctx context.Context, c *call) (*logical.Response, error) {
-	page, err := b.registry.Feed(ctx, get[string](c, "pool"), get[string](c, "version"))
+func (p feedPaths) readFeed(ctx context.Context, c *call) (*logical.Response, error) {
+	page, err := p.feed.Page(ctx, get[string](c, "pool"), get[string](c, "version"))
 	if err != nil {
 		return nil, err
 	}
 	report := servers.ParseReport(func(name string) string { return get[string](c, name) })
-	if err := b.servers.Poll(ctx, &page, report); err != nil {
+	if err := p.servers.Poll(ctx, &page, report); err != nil {
 		return nil, err
 	}
 	data := map[string]any{"format": feed.Format, "version": page.Version, "more": page.More, "time": page.Time.Format(time.RFC3339Nano)}

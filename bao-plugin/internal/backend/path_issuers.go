@@ -8,6 +8,7 @@ import (
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/issuers"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/profile"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/tenancy"
 )
 
 var (
@@ -19,25 +20,31 @@ var (
 	activeField   = field(framework.TypeBool, "Whether this is the issuer that signs.")
 )
 
-func (b *backend) issuerRoutes() []route {
-	list := listing("List the issuers.", b.issuerIDs)[logical.ListOperation]
+// issuerPaths serves issuers and issuer/<id>.
+type issuerPaths struct {
+	settings tenancy.Settings
+	issuers  *issuers.Store
+}
+
+func (p issuerPaths) routes() []route {
+	list := listing("List the issuers.", p.issuerIDs)[logical.ListOperation]
 	list.returns = list.returns.with(fields{
 		"key_info": field(framework.TypeMap, "By ID: issuer_id, active, subject, serial_number, not_before and expiration, as issuer/<id> gives them."),
 	})
-	list.handle = b.withIssuerInfo(list.handle)
+	list.handle = p.withIssuerInfo(list.handle)
 	return []route{{
 		pattern:    "issuers/?",
 		name:       "issuers",
 		synopsis:   "The CAs that the engine holds.",
 		help:       "One signs certificates. The others stay, each with its CRL, for the certificates that they signed.",
-		operations: map[logical.Operation]operation{logical.ListOperation: list},
+		operations: operations{logical.ListOperation: list},
 	}, {
 		pattern:  issuerPattern,
 		name:     "issuer",
 		segments: issuerSegment,
 		synopsis: "One CA that the engine holds.",
 		help:     "Its key is never returned.",
-		operations: map[logical.Operation]operation{logical.ReadOperation: {
+		operations: operations{logical.ReadOperation: {
 			summary: "Read an issuer.",
 			returns: fields{
 				"issuer_id":     issuerIDField,
@@ -51,13 +58,13 @@ func (b *backend) issuerRoutes() []route {
 				"crl_url":       field(framework.TypeString, "The URL of its CRL under the present config, or empty."),
 				"issuer_url":    field(framework.TypeString, "The URL of its certificate under the present config, or empty."),
 			},
-			handle: b.readIssuer,
+			handle: p.readIssuer,
 		}},
 	}}
 }
 
-func (b *backend) issuerIDs(ctx context.Context, _ *call) ([]string, error) {
-	all, err := b.authority.Issuers(ctx)
+func (p issuerPaths) issuerIDs(ctx context.Context, _ *call) ([]string, error) {
+	all, err := p.issuers.Issuers(ctx)
 	ids := make([]string, len(all))
 	for i, issuer := range all {
 		ids[i] = issuer.ID
@@ -65,7 +72,7 @@ func (b *backend) issuerIDs(ctx context.Context, _ *call) ([]string, error) {
 	return ids, err
 }
 
-func (b *backend) withIssuerInfo(list handler) handler {
+func (p issuerPaths) withIssuerInfo(list handler) handler {
 	return func(ctx context.Context, c *call) (*logical.Response, error) {
 		page, err := list(ctx, c)
 		if err != nil {
@@ -74,7 +81,7 @@ func (b *backend) withIssuerInfo(list handler) handler {
 		ids, _ := page.Data["keys"].([]string)
 		info := map[string]any{}
 		for _, id := range ids {
-			issuer, err := b.authority.Issuer(ctx, id)
+			issuer, err := p.issuers.Issuer(ctx, id)
 			if err != nil {
 				return nil, err
 			}
@@ -84,12 +91,12 @@ func (b *backend) withIssuerInfo(list handler) handler {
 	}
 }
 
-func (b *backend) readIssuer(ctx context.Context, c *call) (*logical.Response, error) {
-	issuer, err := b.authority.Issuer(ctx, get[string](c, "issuer_id"))
+func (p issuerPaths) readIssuer(ctx context.Context, c *call) (*logical.Response, error) {
+	issuer, err := p.issuers.Issuer(ctx, get[string](c, "issuer_id"))
 	if err != nil {
 		return nil, err
 	}
-	config, err := b.registry.RequireConfig(ctx)
+	config, err := p.settings.Require(ctx)
 	if err != nil {
 		return nil, err
 	}

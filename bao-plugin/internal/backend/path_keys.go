@@ -9,6 +9,7 @@ import (
 	"github.com/openbao/openbao/sdk/v2/framework"
 	"github.com/openbao/openbao/sdk/v2/logical"
 
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/servers"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/tenancy"
 )
@@ -20,12 +21,12 @@ const (
 )
 
 var (
-	reachFields = fields{
+	scopeFields = fields{
 		"names": field(framework.TypeCommaStringSlice, `The names that the key may change, relative to the tenant's zone: www, @, * for one label, a leading ** for one or more, \* for the wildcard label. One that ends in a dot is absolute. Empty means all.`),
 		"types": field(framework.TypeCommaStringSlice, "The record types that the key may change, such as TXT or TYPE65280. Empty means all."),
 		"pool":  field(framework.TypeString, "The one pool whose servers accept the key. The default is the tenant's first."),
 	}
-	keySettings = reachFields.with(fields{
+	keySettings = scopeFields.with(fields{
 		"algorithm":            field(framework.TypeString, "hmac-sha256 (the default), hmac-sha384 or hmac-sha512. Always tell it to the client: many default to another."),
 		"transfer":             field(framework.TypeBool, "Whether the key may transfer the tenant's zones. Until it is written, it is true for a key with no names and no types."),
 		"expire_records_after": field(framework.TypeDurationSecond, "How long a record that the key adds lasts unless it is added again. The default, 0, is for good."),
@@ -48,74 +49,82 @@ var (
 	})
 )
 
-func (b *backend) keyRoutes() []route {
+// keyPaths serves a tenant's keys/.
+type keyPaths struct {
+	sessions sessions
+	keys     tenancy.Keys
+	pools    tenancy.Pools
+	servers  *servers.Tracker
+}
+
+func (p keyPaths) routes() []route {
 	var routes []route
-	for _, d := range doors {
-		segments := d.segments.with(fields{"key": field(framework.TypeString, "The key's name: one DNS label in lower case. Onboarding makes the key named default.")})
-		write := operation{summary: "Make or change a key.", takes: keySettings.with(importFields), returns: keyFields, handle: b.withKey(d, b.writeKey)}
-		if d.bound {
-			write.takes, write.withheld = keySettings, importFields
+	for _, prefix := range tenantPrefixes {
+		segments := prefix.segments.with(fields{"key": field(framework.TypeString, "The key's name: one DNS label in lower case. Onboarding makes the key named default.")})
+		write := operation{summary: "Make or change a key.", takes: keySettings.with(importFields), returns: keyFields, handle: p.withKey(prefix, p.writeKey)}
+		if !prefix.operator {
+			write.takes, write.operatorOnly = keySettings, importFields
 		}
 		routes = append(routes, route{
-			pattern:    d.pattern + "/keys/?",
-			name:       d.name + "-keys",
-			segments:   d.segments,
+			pattern:    prefix.pattern + "/keys/?",
+			name:       prefix.name + "-keys",
+			segments:   prefix.segments,
 			synopsis:   "A tenant's TSIG keys.",
 			help:       "Lists the names of the keys, in pages. Keys from creds are not among them.",
-			operations: listing("List a tenant's keys.", b.namesWithin(d, (*tenancy.Scope).KeyNames)),
+			operations: listing("List a tenant's keys.", p.sessions.names(prefix, (*tenancy.Session).KeyNames)),
 		}, route{
-			pattern:  d.pattern + "/keys/" + segment("key"),
-			name:     d.name + "-key",
+			pattern:  prefix.pattern + "/keys/" + segment("key"),
+			name:     prefix.name + "-key",
 			segments: segments,
 			synopsis: "A TSIG key, for DNS updates (RFC 2136) in the tenant's zones.",
 			help:     "Returns the secret, with all that a DNS client needs to use it. The first write makes the key. A later one changes only the fields that it names, and keeps the secret.",
-			operations: map[logical.Operation]operation{
-				logical.ReadOperation:   {summary: "Read a key and its secret.", returns: keyFields, handle: b.withKey(d, b.readKey)},
+			operations: operations{
+				logical.ReadOperation:   {summary: "Read a key and its secret.", returns: keyFields, handle: p.withKey(prefix, p.readKey)},
 				logical.UpdateOperation: write,
-				logical.DeleteOperation: {summary: "Delete a key. The records that it added stay.", handle: b.withKey(d, b.deleteKey)},
+				logical.DeleteOperation: {summary: "Delete a key. The records that it added stay.", handle: p.withKey(prefix, p.deleteKey)},
 			},
 		}, route{
-			pattern:  d.pattern + "/keys/" + segment("key") + "/rotate",
-			name:     d.name + "-key-rotation",
+			pattern:  prefix.pattern + "/keys/" + segment("key") + "/rotate",
+			name:     prefix.name + "-key-rotation",
 			segments: segments,
 			synopsis: "A new secret for a key, with no outage.",
 			help:     "The key keeps its name and its scope. Both secrets work during the overlap, so that clients can change one by one.",
-			operations: map[logical.Operation]operation{logical.UpdateOperation: {
+			operations: operations{logical.UpdateOperation: {
 				summary: "Rotate a key.",
 				takes:   rotationFields,
 				returns: keyFields,
-				handle:  b.withKey(d, b.rotateKey),
+				handle:  p.withKey(prefix, p.rotateKey),
 			}},
 		})
 	}
 	return routes
 }
 
-// withKey is within for a path that names a key.
-func (b *backend) withKey(d door, handle scopedHandler) handler {
-	return b.within(d, func(ctx context.Context, c *call, scope *tenancy.Scope) (*logical.Response, error) {
+// withKey is forAdministrators for a path that names a key.
+func (p keyPaths) withKey(prefix tenantPrefix, handle sessionHandler) handler {
+	return p.sessions.forAdministrators(prefix, func(ctx context.Context, c *call, session *tenancy.Session) (*logical.Response, error) {
 		if err := site.CheckName("key", get[string](c, "key")); err != nil {
 			return nil, err
 		}
-		return handle(ctx, c, scope)
+		return handle(ctx, c, session)
 	})
 }
 
-func (b *backend) readKey(ctx context.Context, c *call, scope *tenancy.Scope) (*logical.Response, error) {
-	key, err := scope.Key(ctx, get[string](c, "key"))
+func (p keyPaths) readKey(ctx context.Context, c *call, session *tenancy.Session) (*logical.Response, error) {
+	key, err := session.Key(ctx, get[string](c, "key"))
 	if err != nil {
 		return nil, err
 	}
-	return b.keyResponse(ctx, scope.Tenant, key)
+	return keyResponse(ctx, p.pools, session.Tenant, key)
 }
 
-func (b *backend) writeKey(ctx context.Context, c *call, scope *tenancy.Scope) (*logical.Response, error) {
-	restore, err := b.servers.LastRestore(ctx)
+func (p keyPaths) writeKey(ctx context.Context, c *call, session *tenancy.Session) (*logical.Response, error) {
+	restore, err := p.servers.LastRestore(ctx)
 	if err != nil {
 		return nil, err
 	}
-	key, err := scope.WriteKey(ctx, get[string](c, "key"), func(key *site.Key, now time.Time) error {
-		setReach(c, scope.Tenant, key)
+	key, err := session.WriteKey(ctx, get[string](c, "key"), func(key *site.Key, now time.Time) error {
+		setKeyScope(c, session.Tenant, key)
 		set(c, "algorithm", &key.Algorithm, site.ParseAlgorithm)
 		set(c, "key_name", &key.KeyName, site.ParseKeyName)
 		setDuration(c, "expire_records_after", &key.ExpireRecordsAfter)
@@ -128,7 +137,7 @@ func (b *backend) writeKey(ctx context.Context, c *call, scope *tenancy.Scope) (
 	if err != nil {
 		return nil, err
 	}
-	return b.keyResponse(ctx, scope.Tenant, key)
+	return keyResponse(ctx, p.pools, session.Tenant, key)
 }
 
 func setSecret(c *call, key *site.TSIG, now, restored time.Time) {
@@ -141,23 +150,23 @@ func setSecret(c *call, key *site.TSIG, now, restored time.Time) {
 	}
 }
 
-func setReach(c *call, tenant site.Tenant, key *site.Key) {
+func setKeyScope(c *call, tenant site.Tenant, key *site.Key) {
 	setScope(c, tenant, &key.Names, &key.Types)
 	set(c, "pool", &key.Pool, verbatim)
 }
 
-func (b *backend) deleteKey(ctx context.Context, c *call, scope *tenancy.Scope) (*logical.Response, error) {
-	return nil, b.registry.DeleteKey(ctx, scope.Tenant.Name, get[string](c, "key"))
+func (p keyPaths) deleteKey(ctx context.Context, c *call, session *tenancy.Session) (*logical.Response, error) {
+	return nil, p.keys.Delete(ctx, session.Tenant.Name, get[string](c, "key"))
 }
 
-func (b *backend) rotateKey(ctx context.Context, c *call, scope *tenancy.Scope) (*logical.Response, error) {
-	key, err := scope.ChangeKey(ctx, get[string](c, "key"), func(key *site.Key, now time.Time) error {
+func (p keyPaths) rotateKey(ctx context.Context, c *call, session *tenancy.Session) (*logical.Response, error) {
+	key, err := session.ChangeKey(ctx, get[string](c, "key"), func(key *site.Key, now time.Time) error {
 		return rotate(c, &key.TSIG, now)
 	})
 	if err != nil {
 		return nil, err
 	}
-	return b.keyResponse(ctx, scope.Tenant, key)
+	return keyResponse(ctx, p.pools, session.Tenant, key)
 }
 
 func rotate(c *call, key *site.TSIG, now time.Time) error {
@@ -182,7 +191,7 @@ func tsigResponse(key site.TSIG, data map[string]any) *logical.Response {
 	return response
 }
 
-func (b *backend) keyResponse(ctx context.Context, tenant site.Tenant, key site.Key) (*logical.Response, error) {
+func keyResponse(ctx context.Context, pools tenancy.Pools, tenant site.Tenant, key site.Key) (*logical.Response, error) {
 	response := tsigResponse(key.TSIG, map[string]any{
 		"names":                texts(key.Names),
 		"types":                texts(key.Types),
@@ -201,7 +210,7 @@ func (b *backend) keyResponse(ctx context.Context, tenant site.Tenant, key site.
 		response.AddWarning(fmt.Sprintf("the key works nowhere, because the tenant has left pool %s: write another pool to the key, or delete it", key.Pool))
 		return response, nil
 	}
-	pool, err := b.registry.Pool(ctx, key.Pool) // The tenant is held, so its pools stay.
+	pool, err := pools.Get(ctx, key.Pool) // The session keeps the tenant in the pool, so it exists.
 	if err != nil {
 		return nil, err
 	}

@@ -12,18 +12,29 @@ import (
 	"github.com/prometheus/common/expfmt"
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/certificates"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/issuers"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/revocation"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/servers"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/tenancy"
 )
 
-func (b *backend) metricsRoutes() []route {
+// metricsPaths serves metrics.
+type metricsPaths struct {
+	tenants   tenancy.Tenants
+	issuers   *issuers.Store
+	inventory *certificates.Inventory
+	servers   *servers.Tracker
+}
+
+func (p metricsPaths) routes() []route {
 	const synopsis = "When certificates and CAs end, and how many there are."
 	return []route{{
 		pattern:    "metrics",
 		name:       "metrics",
 		synopsis:   synopsis,
 		help:       "The answer is in Prometheus's text format, not JSON.",
-		operations: map[logical.Operation]operation{logical.ReadOperation: {summary: synopsis, returns: fields{}, handle: b.readMetrics}},
+		operations: operations{logical.ReadOperation: {summary: synopsis, returns: fields{}, handle: p.readMetrics}},
 	}}
 }
 
@@ -40,25 +51,25 @@ func (g gauge) add(value int64, labels ...*dto.LabelPair) {
 
 func label(name, value string) *dto.LabelPair { return &dto.LabelPair{Name: &name, Value: &value} }
 
-func (b *backend) readMetrics(ctx context.Context, _ *call) (*logical.Response, error) {
-	summaries, err := b.inventory.Summaries(ctx)
+func (p metricsPaths) readMetrics(ctx context.Context, _ *call) (*logical.Response, error) {
+	summaries, err := p.inventory.Summaries(ctx)
 	if err != nil {
 		return nil, err
 	}
-	tenants, err := b.tenantGauges(ctx, summaries)
+	tenants, err := p.tenantGauges(ctx, summaries)
 	if err != nil {
 		return nil, err
 	}
-	issuers, err := b.issuerGauges(ctx, summaries)
+	cas, err := p.issuerGauges(ctx, summaries)
 	if err != nil {
 		return nil, err
 	}
-	restored, err := b.restoredGauge(ctx)
+	restored, err := p.restoredGauge(ctx)
 	if err != nil {
 		return nil, err
 	}
 	var text bytes.Buffer
-	for _, g := range slices.Concat(tenants, issuers, []gauge{restored}) {
+	for _, g := range slices.Concat(tenants, cas, []gauge{restored}) {
 		if len(g.Metric) == 0 {
 			continue // The encoder refuses an empty family.
 		}
@@ -69,8 +80,8 @@ func (b *backend) readMetrics(ctx context.Context, _ *call) (*logical.Response, 
 	return rawResponse(string(expfmt.NewFormat(expfmt.TypeTextPlain)), text.Bytes()), nil
 }
 
-func (b *backend) restoredGauge(ctx context.Context) (gauge, error) {
-	notice, err := b.servers.LastRestore(ctx)
+func (p metricsPaths) restoredGauge(ctx context.Context) (gauge, error) {
+	notice, err := p.servers.LastRestore(ctx)
 	if err != nil {
 		return gauge{}, err
 	}
@@ -83,8 +94,8 @@ func (b *backend) restoredGauge(ctx context.Context) (gauge, error) {
 	return restored, nil
 }
 
-func (b *backend) tenantGauges(ctx context.Context, summaries certificates.Summaries) ([]gauge, error) {
-	tenants, err := b.registry.Living(ctx)
+func (p metricsPaths) tenantGauges(ctx context.Context, summaries certificates.Summaries) ([]gauge, error) {
+	tenants, err := p.tenants.All(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -109,8 +120,8 @@ func (b *backend) tenantGauges(ctx context.Context, summaries certificates.Summa
 	return []gauge{count, soonest, certs, limit}, nil
 }
 
-func (b *backend) issuerGauges(ctx context.Context, summaries certificates.Summaries) ([]gauge, error) {
-	issuers, err := b.authority.Issuers(ctx)
+func (p metricsPaths) issuerGauges(ctx context.Context, summaries certificates.Summaries) ([]gauge, error) {
+	all, err := p.issuers.Issuers(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -118,8 +129,8 @@ func (b *backend) issuerGauges(ctx context.Context, summaries certificates.Summa
 	lastLeaf := newGauge("issuer_last_leaf_expiry_timestamp_seconds", "When the last of an issuer's certificates on record ends.")
 	entries := newGauge("crl_entries", "The revocations on an issuer's CRL.")
 	lastLeaves := summaries.LastLeaves()
-	err = b.inventory.Revocations().View(ctx, func(revocations *revocation.State) {
-		for _, issuer := range issuers {
+	err = p.inventory.Revocations().View(ctx, func(revocations *revocation.State) {
+		for _, issuer := range all {
 			id := label("issuer", issuer.ID)
 			expiry.add(issuer.NotAfter.Unix(), id, label("active", strconv.FormatBool(issuer.Active)))
 			entries.add(int64(revocations.Count(issuer.ID)), id)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/network"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/secondary"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/servers"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/tenancy"
 )
@@ -32,47 +33,54 @@ var (
 	})
 )
 
-// peerOwner is a pool, or a tenant through one door.
+// peerOwner is a pool, or a tenant under one prefix.
 type peerOwner struct {
-	pattern, name   string
-	segments        fields
-	takes, withheld fields
-	// reach says what a peer may transfer.
-	reach string
+	pattern, name       string
+	segments            fields
+	takes, operatorOnly fields
+	// transfers says what a peer may transfer.
+	transfers string
 
-	list         func(context.Context, *call) ([]string, error)
+	list         lister
 	read, delete handler
 	// change edits the peer. create says whether it may be a new one.
 	change func(ctx context.Context, c *call, create bool, edit tenancy.PeerEdit) (*logical.Response, error)
 }
 
-func (b *backend) peerRoutes() []route {
-	routes := b.routesOf(b.poolAsOwner())
-	for _, d := range doors {
-		routes = append(routes, b.routesOf(b.tenantAsOwner(d))...)
+// peerPaths serves peers/, of a pool and of a tenant.
+type peerPaths struct {
+	sessions  sessions
+	poolPeers tenancy.PoolPeers
+	servers   *servers.Tracker
+}
+
+func (p peerPaths) routes() []route {
+	routes := p.routesOf(p.poolAsOwner())
+	for _, prefix := range tenantPrefixes {
+		routes = append(routes, p.routesOf(p.tenantAsOwner(prefix))...)
 	}
 	return routes
 }
 
-func (b *backend) routesOf(o peerOwner) []route {
+func (p peerPaths) routesOf(o peerOwner) []route {
 	segments := o.segments.with(peerSegment)
 	return []route{{
 		pattern:    o.pattern + "/peers/?",
 		name:       o.name + "-peers",
 		segments:   o.segments,
-		synopsis:   "The secondaries that may transfer " + o.reach + ".",
+		synopsis:   "The secondaries that may transfer " + o.transfers + ".",
 		help:       "Lists the names of the peers, in pages.",
 		operations: listing("List the peers.", o.list),
 	}, {
 		pattern:  o.pattern + "/peers/" + segment("peer"),
 		name:     o.name + "-peer",
 		segments: segments,
-		synopsis: "A secondary that may transfer " + o.reach + ".",
+		synopsis: "A secondary that may transfer " + o.transfers + ".",
 		help:     "Returns the peer's key, and configuration for BIND and for Knot. The first write makes the key, and a later one keeps it. The key works only from the peer's address, and never for updates.",
-		operations: map[logical.Operation]operation{
+		operations: operations{
 			logical.ReadOperation: {summary: "Read a peer, its key and its configuration.", returns: peerFields, handle: o.read},
 			logical.UpdateOperation: {
-				summary: "Make or change a peer.", takes: o.takes, withheld: o.withheld, returns: peerFields, handle: b.writePeer(o),
+				summary: "Make or change a peer.", takes: o.takes, operatorOnly: o.operatorOnly, returns: peerFields, handle: p.writePeer(o),
 			},
 			logical.DeleteOperation: {summary: "Delete a peer. The secondary keeps its copies until they expire.", handle: o.delete},
 		},
@@ -82,7 +90,7 @@ func (b *backend) routesOf(o peerOwner) []route {
 		segments: segments,
 		synopsis: "A new secret for a peer, with no outage.",
 		help:     "The key keeps its name. Both secrets work during the overlap: give the secondary its new configuration before that ends.",
-		operations: map[logical.Operation]operation{
+		operations: operations{
 			logical.UpdateOperation: {
 				summary: "Rotate a peer's key.", takes: rotationFields, returns: peerFields, handle: o.rotate,
 			},
@@ -90,43 +98,43 @@ func (b *backend) routesOf(o peerOwner) []route {
 	}}
 }
 
-func (b *backend) poolAsOwner() peerOwner {
+func (p peerPaths) poolAsOwner() peerOwner {
 	return peerOwner{
 		pattern: "pools/" + segment("pool"), name: "pool", segments: poolSegment,
-		takes: peerAddress.with(peerImport), reach: "every zone of a pool",
+		takes: peerAddress.with(peerImport), transfers: "every zone of a pool",
 		list: func(ctx context.Context, c *call) ([]string, error) {
-			return b.registry.PoolPeerNames(ctx, get[string](c, "pool"))
+			return p.poolPeers.Names(ctx, get[string](c, "pool"))
 		},
 		read: func(ctx context.Context, c *call) (*logical.Response, error) {
-			return peerResponse(b.registry.PoolPeer(ctx, get[string](c, "pool"), get[string](c, "peer")))
+			return peerResponse(p.poolPeers.Get(ctx, get[string](c, "pool"), get[string](c, "peer")))
 		},
 		delete: func(ctx context.Context, c *call) (*logical.Response, error) {
-			return nil, b.registry.DeletePoolPeer(ctx, get[string](c, "pool"), get[string](c, "peer"))
+			return nil, p.poolPeers.Delete(ctx, get[string](c, "pool"), get[string](c, "peer"))
 		},
 		change: func(ctx context.Context, c *call, create bool, edit tenancy.PeerEdit) (*logical.Response, error) {
-			return peerResponse(b.registry.WritePoolPeer(ctx, get[string](c, "pool"), get[string](c, "peer"), create, edit))
+			return peerResponse(p.poolPeers.Write(ctx, get[string](c, "pool"), get[string](c, "peer"), create, edit))
 		},
 	}
 }
 
-func (b *backend) tenantAsOwner(d door) peerOwner {
+func (p peerPaths) tenantAsOwner(prefix tenantPrefix) peerOwner {
 	owner := peerOwner{
-		pattern: d.pattern, name: d.name, segments: d.segments,
-		takes: peerAddress.with(peerPool), withheld: peerImport, reach: "a tenant's zones",
-		list: b.namesWithin(d, (*tenancy.Scope).PeerNames),
-		read: b.within(d, func(ctx context.Context, c *call, scope *tenancy.Scope) (*logical.Response, error) {
-			return peerResponse(scope.Peer(ctx, get[string](c, "peer")))
+		pattern: prefix.pattern, name: prefix.name, segments: prefix.segments,
+		takes: peerAddress.with(peerPool), operatorOnly: peerImport, transfers: "a tenant's zones",
+		list: p.sessions.names(prefix, (*tenancy.Session).PeerNames),
+		read: p.sessions.forAdministrators(prefix, func(ctx context.Context, c *call, session *tenancy.Session) (*logical.Response, error) {
+			return peerResponse(session.Peer(ctx, get[string](c, "peer")))
 		}),
-		delete: b.within(d, func(ctx context.Context, c *call, scope *tenancy.Scope) (*logical.Response, error) {
-			return nil, scope.DeletePeer(ctx, get[string](c, "peer"))
+		delete: p.sessions.forAdministrators(prefix, func(ctx context.Context, c *call, session *tenancy.Session) (*logical.Response, error) {
+			return nil, session.DeletePeer(ctx, get[string](c, "peer"))
 		}),
 		change: func(ctx context.Context, c *call, create bool, edit tenancy.PeerEdit) (*logical.Response, error) {
-			handle := b.within(d, func(ctx context.Context, c *call, scope *tenancy.Scope) (*logical.Response, error) {
-				return peerResponse(scope.WritePeer(ctx, get[string](c, "peer"), create, func(peer *site.Peer, now time.Time) error {
+			handle := p.sessions.forAdministrators(prefix, func(ctx context.Context, c *call, session *tenancy.Session) (*logical.Response, error) {
+				return peerResponse(session.WritePeer(ctx, get[string](c, "peer"), create, func(peer *site.Peer, now time.Time) error {
 					set(c, "pool", &peer.Pool, verbatim)
 					err := edit(peer, now)
-					if _, named := lookup[string](c, "address"); named && !d.bound {
-						peer.Granted = !scope.Tenant.HasAddress(peer.Addr())
+					if _, named := lookup[string](c, "address"); named && prefix.operator {
+						peer.Granted = !session.Tenant.HasAddress(peer.Addr())
 					}
 					return err
 				}))
@@ -134,15 +142,15 @@ func (b *backend) tenantAsOwner(d door) peerOwner {
 			return handle(ctx, c)
 		},
 	}
-	if !d.bound {
-		owner.takes, owner.withheld = owner.takes.with(peerImport), nil
+	if prefix.operator {
+		owner.takes, owner.operatorOnly = owner.takes.with(peerImport), nil
 	}
 	return owner
 }
 
-func (b *backend) writePeer(o peerOwner) handler {
+func (p peerPaths) writePeer(o peerOwner) handler {
 	return func(ctx context.Context, c *call) (*logical.Response, error) {
-		restore, err := b.servers.LastRestore(ctx)
+		restore, err := p.servers.LastRestore(ctx)
 		if err != nil {
 			return nil, err
 		}

@@ -2,7 +2,6 @@ package backend
 
 import (
 	"context"
-	"maps"
 
 	"github.com/openbao/openbao/sdk/v2/framework"
 	"github.com/openbao/openbao/sdk/v2/logical"
@@ -10,11 +9,17 @@ import (
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/hostname"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/network"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/tenancy"
 )
 
 var poolSegment = fields{"pool": field(framework.TypeString, "The pool's name: one DNS label in lower case.")}
 
-func (b *backend) poolRoutes() []route {
+// poolPaths serves pools/.
+type poolPaths struct {
+	pools tenancy.Pools
+}
+
+func (p poolPaths) routes() []route {
 	settings := fields{
 		"nameservers":   field(framework.TypeCommaStringSlice, "The host names in the NS set of every zone. Required. None may lie in a tenant's zone."),
 		"addresses":     field(framework.TypeCommaStringSlice, "Where resolvers send queries, each as ip or ip:port. Required."),
@@ -38,31 +43,31 @@ func (b *backend) poolRoutes() []route {
 		name:       "pools",
 		synopsis:   "The pools.",
 		help:       "Lists the names of the pools, in pages.",
-		operations: listing("List the pools.", func(ctx context.Context, _ *call) ([]string, error) { return b.registry.Pools(ctx) }),
+		operations: listing("List the pools.", func(ctx context.Context, _ *call) ([]string, error) { return p.pools.Names(ctx) }),
 	}, {
 		pattern:  "pools/" + segment("pool"),
 		name:     "pool",
 		segments: poolSegment,
 		synopsis: "A set of DNS servers, and the SOA and NS records of its zones.",
 		help:     "Tenants go to the pool named default unless they name others. A write changes only the fields that it names.",
-		operations: map[logical.Operation]operation{
-			logical.ReadOperation:   {summary: "Read a pool.", returns: pool, handle: b.readPool},
-			logical.UpdateOperation: {summary: "Make or change a pool.", takes: settings, returns: pool, handle: b.writePool},
-			logical.DeleteOperation: {summary: "Delete a pool that has no tenants and no peers.", handle: b.deletePool},
+		operations: operations{
+			logical.ReadOperation:   {summary: "Read a pool.", returns: pool, handle: p.readPool},
+			logical.UpdateOperation: {summary: "Make or change a pool.", takes: settings, returns: pool, handle: p.writePool},
+			logical.DeleteOperation: {summary: "Delete a pool that has no tenants and no peers.", handle: p.deletePool},
 		},
 	}}
 }
 
-func (b *backend) readPool(ctx context.Context, c *call) (*logical.Response, error) {
-	pool, err := b.registry.Pool(ctx, get[string](c, "pool"))
+func (p poolPaths) readPool(ctx context.Context, c *call) (*logical.Response, error) {
+	pool, err := p.pools.Get(ctx, get[string](c, "pool"))
 	if pool == nil {
 		return nil, err
 	}
 	return poolResponse(*pool), nil
 }
 
-func (b *backend) writePool(ctx context.Context, c *call) (*logical.Response, error) {
-	pool, err := b.registry.WritePool(ctx, get[string](c, "pool"), func(pool *site.Pool) error {
+func (p poolPaths) writePool(ctx context.Context, c *call) (*logical.Response, error) {
+	pool, err := p.pools.Write(ctx, get[string](c, "pool"), func(pool *site.Pool) error {
 		setList(c, "nameservers", &pool.Nameservers, hostname.Parse)
 		setList(c, "addresses", &pool.Addresses, network.ParseAddress)
 		set(c, "update_server", &pool.UpdateServer, network.ParseEndpoint)
@@ -74,9 +79,7 @@ func (b *backend) writePool(ctx context.Context, c *call) (*logical.Response, er
 		setDuration(c, "retry", &pool.Retry)
 		setDuration(c, "expire", &pool.Expire)
 		setList(c, "match_clients", &pool.MatchClients, network.ParsePrefix)
-		if attributes, sent := lookup[map[string]string](c, "attributes"); sent {
-			pool.Attributes = attributes
-		}
+		setPairs(c, "attributes", &pool.Attributes)
 		return c.err
 	})
 	if err != nil {
@@ -85,13 +88,11 @@ func (b *backend) writePool(ctx context.Context, c *call) (*logical.Response, er
 	return poolResponse(pool), nil
 }
 
-func (b *backend) deletePool(ctx context.Context, c *call) (*logical.Response, error) {
-	return nil, b.registry.DeletePool(ctx, get[string](c, "pool"))
+func (p poolPaths) deletePool(ctx context.Context, c *call) (*logical.Response, error) {
+	return nil, p.pools.Delete(ctx, get[string](c, "pool"))
 }
 
 func poolResponse(pool site.Pool) *logical.Response {
-	attributes := map[string]string{}
-	maps.Copy(attributes, pool.Attributes)
 	return &logical.Response{Data: map[string]any{
 		"name":          pool.Name,
 		"nameservers":   texts(pool.Nameservers),
@@ -105,7 +106,7 @@ func poolResponse(pool site.Pool) *logical.Response {
 		"retry":         seconds(pool.Retry),
 		"expire":        seconds(pool.Expire),
 		"match_clients": texts(pool.MatchClients),
-		"attributes":    attributes,
+		"attributes":    pairsOrEmpty(pool.Attributes),
 		"catalog_zone":  pool.CatalogZone.String(),
 	}}
 }

@@ -2,20 +2,28 @@ package backend
 
 import (
 	"context"
-	"time"
 
 	"github.com/openbao/openbao/sdk/v2/framework"
 	"github.com/openbao/openbao/sdk/v2/logical"
+
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/certificates"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/servers"
 )
 
-func (b *backend) restoredRoutes() []route {
+// restoredPaths serves the notice of a restore.
+type restoredPaths struct {
+	servers   *servers.Tracker
+	inventory *certificates.Inventory
+}
+
+func (p restoredPaths) routes() []route {
 	return []route{{
 		pattern:  "restored",
 		name:     "restored",
 		synopsis: "The notice that OpenBao was restored from a snapshot, or rebuilt.",
 		help: "The engine makes the notice when a DNS server has seen changes that the mount lacks. " +
 			"Mend what tenantctl doctor names, and then delete it.",
-		operations: map[logical.Operation]operation{
+		operations: operations{
 			logical.ReadOperation: {
 				summary: "Read the notice, if there is one.",
 				returns: fields{
@@ -25,19 +33,19 @@ func (b *backend) restoredRoutes() []route {
 					"lost_until":  field(framework.TypeString, "Changes were lost at least up to this time. May be empty."),
 					"crl_merged":  field(framework.TypeBool, "Whether a CRL has been merged in since the restore."),
 				},
-				handle: b.readRestored,
+				handle: p.readRestored,
 			},
-			logical.DeleteOperation: {summary: "Dismiss the notice.", handle: b.dismissRestored},
+			logical.DeleteOperation: {summary: "Dismiss the notice.", handle: p.dismissRestored},
 		},
 	}}
 }
 
-func (b *backend) readRestored(ctx context.Context, _ *call) (*logical.Response, error) {
-	notice, err := b.servers.LastRestore(ctx)
+func (p restoredPaths) readRestored(ctx context.Context, _ *call) (*logical.Response, error) {
+	notice, err := p.servers.LastRestore(ctx)
 	if err != nil || !notice.IsOpen() {
 		return nil, err
 	}
-	merged, err := b.inventory.Revocations().LastMerge(ctx)
+	merged, err := p.inventory.Revocations().LastMerge(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -50,14 +58,6 @@ func (b *backend) readRestored(ctx context.Context, _ *call) (*logical.Response,
 	}}, nil
 }
 
-func (b *backend) dismissRestored(ctx context.Context, _ *call) (*logical.Response, error) {
-	return nil, b.servers.Dismiss(ctx)
-}
-
-// timeText returns a time for a response, where the zero time is empty.
-func timeText(t time.Time) string {
-	if t.IsZero() {
-		return ""
-	}
-	return t.Format(time.RFC3339Nano)
+func (p restoredPaths) dismissRestored(ctx context.Context, _ *call) (*logical.Response, error) {
+	return nil, p.servers.Dismiss(ctx)
 }

@@ -3,7 +3,6 @@ package backend
 import (
 	"context"
 	"crypto/x509"
-	"fmt"
 	"slices"
 
 	"github.com/openbao/openbao/sdk/v2/framework"
@@ -17,7 +16,14 @@ import (
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/tenancy"
 )
 
-func (b *backend) revokeRoutes() []route {
+// revokePaths serves revoke, for the operator and under each prefix.
+type revokePaths struct {
+	sessions  sessions
+	revoker   certificates.Revoker
+	inventory *certificates.Inventory
+}
+
+func (p revokePaths) routes() []route {
 	takes := fields{
 		"serial_number": serialField,
 		"certificate":   field(framework.TypeString, "In place of serial_number: the certificate, in PEM."),
@@ -33,45 +39,97 @@ func (b *backend) revokeRoutes() []route {
 			segments: segments,
 			synopsis: synopsis,
 			help:     "The issuer's CRL holds the revocation when this returns. A repeat is harmless, and keeps the first time.",
-			operations: map[logical.Operation]operation{
+			operations: operations{
 				logical.UpdateOperation: {summary: synopsis, takes: takes, returns: returns, handle: handle},
 			},
 		}
 	}
-	routes := []route{revokeAt("revoke", "revocation", nil, "Revoke any certificate, as the operator. With certificate, it need not be on record.", takes, returns, b.revokeAny)}
+	routes := []route{revokeAt("revoke", "revocation", nil, "Revoke any certificate, as the operator. With certificate, it need not be on record.", takes, returns, p.revokeAny)}
 	takes = takes.with(fields{
 		"name": field(framework.TypeString, "In place of serial_number: a full DNS name. Each valid certificate that has it as its first name is revoked."),
 	})
 	returns = returns.with(fields{
 		"revoked": field(framework.TypeStringSlice, "With name, the only field: the serial numbers that this request revoked."),
 	})
-	for _, d := range doors {
-		routes = append(routes, revokeAt(d.pattern+"/revoke", d.name+"-revocation", d.segments, "Revoke one of a tenant's certificates.", takes, returns, b.withinShare(d, b.revokeOwn)))
+	for _, prefix := range tenantPrefixes {
+		routes = append(routes, revokeAt(prefix.pattern+"/revoke", prefix.name+"-revocation", prefix.segments, "Revoke one of a tenant's certificates.", takes, returns, p.sessions.forMembers(prefix, p.revokeOwn)))
 	}
 	return routes
 }
 
-// revokeInput is the fields of a revocation.
-type revokeInput struct {
-	serial revocation.Serial
-	leaf   *x509.Certificate // Nil if only the serial number was sent.
-	reason revocation.Reason
+func (p revokePaths) revokeAny(ctx context.Context, c *call) (*logical.Response, error) {
+	target, reason, err := revokeInput(c)
+	if err != nil {
+		return nil, err
+	}
+	request, err := p.revoker.FindAny(ctx, target, reason)
+	if err != nil {
+		return nil, err
+	}
+	return p.revoke(ctx, request)
 }
 
-func readRevokeInput(c *call) (revokeInput, error) {
-	var in revokeInput
-	set(c, "serial_number", &in.serial, revocation.ParseSerial)
-	set(c, "certificate", &in.leaf, parseLeaf)
-	set(c, "reason", &in.reason, revocation.ParseReason)
+func (p revokePaths) revokeOwn(ctx context.Context, c *call, session *tenancy.Session) (*logical.Response, error) {
+	if get[string](c, "name") != "" {
+		return p.revokeByName(ctx, c, session)
+	}
+	target, reason, err := revokeInput(c)
+	if err != nil {
+		return nil, err
+	}
+	request, err := p.revoker.FindOwn(ctx, session, target, reason)
+	if err != nil {
+		return nil, err
+	}
+	return p.revoke(ctx, request)
+}
+
+func (p revokePaths) revoke(ctx context.Context, request certificates.RevokeRequest) (*logical.Response, error) {
+	result, err := p.inventory.Revoke(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	return &logical.Response{Warnings: result.Warnings, Data: map[string]any{
+		"serial_number":   result.Serial.String(),
+		"state":           string(certificates.Revoked),
+		"revocation_time": result.At,
+		"reason":          result.Reason.String(),
+		"issuer_id":       request.Issuer,
+		"also_revoked":    texts(result.Others),
+	}}, nil
+}
+
+func (p revokePaths) revokeByName(ctx context.Context, c *call, session *tenancy.Session) (*logical.Response, error) {
+	var host hostname.Host
+	var reason revocation.Reason
+	set(c, "name", &host, hostname.ParseHost)
+	set(c, "reason", &reason, revocation.ParseReason)
 	switch {
 	case c.err != nil:
-		return in, c.err
-	case (in.serial == "") == (in.leaf == nil):
-		return in, refusal.Invalid("send either serial_number or certificate, to say which certificate to revoke")
-	case in.leaf != nil:
-		in.serial = revocation.SerialOf(in.leaf.SerialNumber)
+		return nil, c.err
+	case get[string](c, "serial_number")+get[string](c, "certificate") != "":
+		return nil, refusal.Invalid("send only one of name, serial_number and certificate")
 	}
-	return in, nil
+	result, err := p.revoker.RevokeByName(ctx, session, host, reason)
+	if err != nil {
+		return nil, err
+	}
+	return &logical.Response{Warnings: result.Warnings, Data: map[string]any{"revoked": texts(result.Revoked)}}, nil
+}
+
+func revokeInput(c *call) (target certificates.Target, reason revocation.Reason, err error) {
+	set(c, "serial_number", &target.Serial, revocation.ParseSerial)
+	set(c, "certificate", &target.Leaf, parseLeaf)
+	set(c, "reason", &reason, revocation.ParseReason)
+	switch {
+	case c.err != nil:
+		err = c.err
+	case (target.Serial == "") == (target.Leaf == nil):
+		err = refusal.Invalid("send either serial_number or certificate, to say which certificate to revoke")
+	case target.Leaf != nil:
+		target.Serial = revocation.SerialOf(target.Leaf.SerialNumber)
+	}
+	return target, reason, err
 }
 
 // parseLeaf takes a certificate alone, or with its chain.
@@ -88,173 +146,4 @@ func parseLeaf(text string) (*x509.Certificate, error) {
 		return nil, refusal.Invalid("this holds %d server certificates: send one at a time", len(leaves))
 	}
 	return leaves[0], nil
-}
-
-func (b *backend) revokeOwn(ctx context.Context, c *call, scope *tenancy.Scope) (*logical.Response, error) {
-	if get[string](c, "name") != "" {
-		return b.revokeByName(ctx, c, scope)
-	}
-	in, err := readRevokeInput(c)
-	if err != nil {
-		return nil, err
-	}
-	// The stored certificate decides. Of one that was sent, only the serial number counts.
-	status, err := b.inventory.Get(ctx, scope.Tenant.ID, in.serial)
-	if err != nil {
-		return nil, err
-	}
-	if err := scope.CheckRevoke(status.Leaf); err != nil {
-		return nil, err
-	}
-	order := certificates.Order{Leaf: status.Leaf, Issuer: status.Issuer, Reason: in.reason, Tenant: &scope.Tenant.ID}
-	if scope.Workload != nil {
-		order.Reaches = scope.Workload.Owns
-	}
-	return b.revoke(ctx, order)
-}
-
-// revokeByName serves a workload too, which cannot list certificates to learn their serial numbers.
-func (b *backend) revokeByName(ctx context.Context, c *call, scope *tenancy.Scope) (*logical.Response, error) {
-	var (
-		host  hostname.Host
-		order = certificates.Order{Tenant: &scope.Tenant.ID}
-	)
-	set(c, "name", &host, hostname.ParseHost)
-	set(c, "reason", &order.Reason, revocation.ParseReason)
-	switch {
-	case c.err != nil:
-		return nil, c.err
-	case get[string](c, "serial_number")+get[string](c, "certificate") != "":
-		return nil, refusal.Invalid("send only one of name, serial_number and certificate")
-	case !scope.Tenant.Owns(&x509.Certificate{DNSNames: []string{host.String()}}):
-		return nil, refusal.Invalid("name: %s is in none of the tenant's zones: give the full name", host)
-	}
-	if err := scope.CheckRevoke(&x509.Certificate{DNSNames: []string{host.String()}}); err != nil {
-		return nil, err
-	}
-	if scope.Workload != nil {
-		order.Reaches = scope.Workload.Owns
-	}
-	found, err := b.inventory.Named(ctx, scope.Tenant.ID, host.String())
-	if err != nil {
-		return nil, err
-	}
-	var (
-		revoked []revocation.Serial
-		refused error
-	)
-	response := &logical.Response{}
-	for _, status := range found {
-		serial := revocation.SerialOf(status.Leaf.SerialNumber)
-		if status.Leaf.DNSNames[0] != host.String() {
-			if scope.CheckRevoke(status.Leaf) == nil {
-				response.AddWarning(fmt.Sprintf("certificate %s for %s also holds %s, and is not revoked for that", serial, status.Leaf.DNSNames[0], host))
-			}
-			continue
-		}
-		if err := scope.CheckRevoke(status.Leaf); err != nil {
-			refused = err
-			continue
-		}
-		order.Leaf, order.Issuer = status.Leaf, status.Issuer
-		outcome, err := b.inventory.Revoke(ctx, order)
-		if err != nil {
-			return nil, err
-		}
-		revoked = append(append(revoked, serial), outcome.Others...)
-		warnOfKey(response, order, outcome)
-	}
-	if refused != nil {
-		return nil, refused
-	}
-	slices.Sort(revoked)
-	response.Data = map[string]any{"revoked": texts(slices.Compact(revoked))}
-	return response, nil
-}
-
-func (b *backend) revokeAny(ctx context.Context, c *call) (*logical.Response, error) {
-	in, err := readRevokeInput(c)
-	if err != nil {
-		return nil, err
-	}
-	order, err := b.locate(ctx, in)
-	if err != nil {
-		return nil, err
-	}
-	return b.revoke(ctx, order)
-}
-
-// locate finds the issuer and the tenant of any certificate. If it is on record, the order has the stored one.
-func (b *backend) locate(ctx context.Context, in revokeInput) (order certificates.Order, err error) {
-	order = certificates.Order{Leaf: in.leaf, Reason: in.reason}
-	if in.leaf != nil {
-		if order.Issuer, err = b.signerOf(ctx, in.leaf); err != nil {
-			return order, err
-		}
-	}
-	tenant, onRecord, err := b.inventory.Owner(ctx, in.serial)
-	switch {
-	case err != nil:
-		return order, err
-	case onRecord:
-		status, err := b.inventory.Get(ctx, tenant, in.serial)
-		if err != nil {
-			return order, err
-		}
-		order.Leaf, order.Issuer, order.Tenant = status.Leaf, status.Issuer, &tenant
-	case in.leaf == nil:
-		return order, refusal.NotFound("there is no record of certificate %s: check the serial number, or send the certificate itself in certificate", in.serial)
-	default:
-		// After a rebuild its tenant has another ID, and is known by the names alone.
-		tenants, err := b.registry.Living(ctx)
-		if err != nil {
-			return order, err
-		}
-		for _, tenant := range tenants {
-			if tenant.Owns(in.leaf) {
-				order.Tenant = &tenant.ID
-			}
-		}
-	}
-	return order, nil
-}
-
-// signerOf returns the ID of the issuer that signed a certificate.
-func (b *backend) signerOf(ctx context.Context, leaf *x509.Certificate) (string, error) {
-	issuers, err := b.authority.Issuers(ctx)
-	if err != nil {
-		return "", err
-	}
-	for _, issuer := range issuers {
-		if leaf.CheckSignatureFrom(issuer.Chain[0]) == nil {
-			return issuer.ID, nil
-		}
-	}
-	return "", refusal.Invalid("certificate: none of the engine's issuers signed it: revoke it where it was issued, or import that CA at config/ca")
-}
-
-func (b *backend) revoke(ctx context.Context, order certificates.Order) (*logical.Response, error) {
-	outcome, err := b.inventory.Revoke(ctx, order)
-	if err != nil {
-		return nil, err
-	}
-	response := &logical.Response{Data: map[string]any{
-		"serial_number":   outcome.Serial.String(),
-		"state":           string(certificates.Revoked),
-		"revocation_time": outcome.At,
-		"reason":          outcome.Reason.String(),
-		"issuer_id":       order.Issuer,
-		"also_revoked":    texts(outcome.Others),
-	}}
-	warnOfKey(response, order, outcome)
-	return response, nil
-}
-
-func warnOfKey(response *logical.Response, order certificates.Order, outcome certificates.Outcome) {
-	if outcome.Spared > 0 {
-		response.AddWarning(fmt.Sprintf("the key is also in certificates outside the caller's roles (%d), so it is not barred and those stay valid: have one of the tenant's administrators repeat this request", outcome.Spared))
-	}
-	if order.Reason == revocation.KeyCompromise && order.Tenant == nil {
-		response.AddWarning("no tenant has the certificate's names, so its key is not barred: onboard the tenant, and repeat this request")
-	}
 }

@@ -11,21 +11,28 @@ import (
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/tenancy"
 )
 
-func (b *backend) serverRoutes() []route {
+// serverPaths serves a pool's servers.
+type serverPaths struct {
+	pools   tenancy.Pools
+	keys    tenancy.Keys
+	servers *servers.Tracker
+}
+
+func (p serverPaths) routes() []route {
 	return []route{{
 		pattern:  "pools/" + segment("pool") + "/servers/?",
 		name:     "pool-servers",
 		segments: poolSegment,
 		synopsis: "The DNS servers that poll a pool's feed.",
 		help:     "Returns what each server last reported of itself. One that has been silent for 30 days is left out.",
-		operations: map[logical.Operation]operation{
+		operations: operations{
 			logical.ListOperation: {
 				summary: "List a pool's servers.",
 				returns: fields{
 					"keys":     field(framework.TypeStringSlice, "The names, in order."),
 					"key_info": field(framework.TypeMap, "Each server's version, last poll, state, and reason for holding back."),
 				},
-				handle: b.listServers,
+				handle: p.listServers,
 			},
 			logical.ReadOperation: {
 				summary: "Read the last reports of a pool's servers.",
@@ -33,23 +40,23 @@ func (b *backend) serverRoutes() []route {
 					"servers": field(framework.TypeSlice, "Each server's last report, in order of name."),
 					"mark":    field(framework.TypeMap, "The store that has the pool's records, or null."),
 				},
-				handle: b.readServers,
+				handle: p.readServers,
 			},
 		},
 	}}
 }
 
-func (b *backend) poolServers(ctx context.Context, c *call) (servers.Pool, error) {
+func (p serverPaths) poolServers(ctx context.Context, c *call) (servers.Pool, error) {
 	name := get[string](c, "pool")
-	life, err := b.registry.PoolLife(ctx, name)
+	life, err := p.pools.Life(ctx, name)
 	if err != nil {
 		return servers.Pool{}, err
 	}
-	return b.servers.Pool(ctx, name, life)
+	return p.servers.Pool(ctx, name, life)
 }
 
-func (b *backend) listServers(ctx context.Context, c *call) (*logical.Response, error) {
-	pool, err := b.poolServers(ctx, c)
+func (p serverPaths) listServers(ctx context.Context, c *call) (*logical.Response, error) {
+	pool, err := p.poolServers(ctx, c)
 	if err != nil {
 		return nil, err
 	}
@@ -62,14 +69,14 @@ func (b *backend) listServers(ctx context.Context, c *call) (*logical.Response, 
 	return logical.ListResponseWithInfo(names, summaries), nil
 }
 
-func (b *backend) readServers(ctx context.Context, c *call) (*logical.Response, error) {
-	pool, err := b.poolServers(ctx, c)
+func (p serverPaths) readServers(ctx context.Context, c *call) (*logical.Response, error) {
+	pool, err := p.poolServers(ctx, c)
 	if err != nil {
 		return nil, err
 	}
 	reports := make([]map[string]any, len(pool.Servers))
 	for i, server := range pool.Servers {
-		reports[i], err = b.serverReport(ctx, server)
+		reports[i], err = p.serverReport(ctx, server)
 		if err != nil {
 			return nil, err
 		}
@@ -95,10 +102,10 @@ func serverSummary(server servers.Server) map[string]any {
 	}
 }
 
-func (b *backend) serverReport(ctx context.Context, server servers.Server) (map[string]any, error) {
+func (p serverPaths) serverReport(ctx context.Context, server servers.Server) (map[string]any, error) {
 	paths := map[string]string{}
 	for _, keyName := range server.RevivedKeys.Names {
-		owner, err := b.registry.KeyOwner(ctx, keyName)
+		owner, err := p.keys.Owner(ctx, keyName)
 		if err != nil {
 			return nil, err
 		}

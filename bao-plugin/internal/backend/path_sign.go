@@ -6,7 +6,7 @@ import (
 	"github.com/openbao/openbao/sdk/v2/framework"
 	"github.com/openbao/openbao/sdk/v2/logical"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/ca"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/certificates"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/hostname"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/pemfile"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/profile"
@@ -15,7 +15,13 @@ import (
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/tenancy"
 )
 
-func (b *backend) signRoutes() []route {
+// signPaths serves sign, under each prefix.
+type signPaths struct {
+	sessions sessions
+	signer   certificates.Signer
+}
+
+func (p signPaths) routes() []route {
 	takes := fields{
 		"csr":         field(framework.TypeString, "The request, in PEM. Only its key is used: P-256, P-384, or RSA of 2048 to 8192 bits. Required."),
 		"labels":      field(framework.TypeCommaStringSlice, "Up to 100 labels, each of which becomes <label>.<tenant>.<domain>. The first is the CN. The operator can allow api.ocp4, *.apps and @ too."),
@@ -44,69 +50,47 @@ func (b *backend) signRoutes() []route {
 		"ip_sans":       field(framework.TypeStringSlice, "The addresses in the certificate."),
 		"reused":        field(framework.TypeBool, "Whether this is an earlier certificate, returned again."),
 	}
-	signAt := func(pattern, name string, d door, synopsis string) route {
+	signAt := func(pattern, name string, prefix tenantPrefix, synopsis string) route {
 		return route{
 			pattern:  pattern,
 			name:     name,
-			segments: d.segments,
+			segments: prefix.segments,
 			synopsis: synopsis,
 			help:     "The names come from labels, never from the CSR. The same key, names and ttl get the same certificate until it is due for renewal, so it is safe to ask on every run.",
-			operations: map[logical.Operation]operation{
-				logical.UpdateOperation: {summary: synopsis, takes: takes, returns: returns, handle: b.withinShare(d, b.sign)},
+			operations: operations{
+				logical.UpdateOperation: {summary: synopsis, takes: takes, returns: returns, handle: p.sessions.forMembers(prefix, p.sign)},
 			},
 		}
 	}
 	const own = "Sign a server certificate for the caller's own tenant."
 	return []route{
-		signAt("sign", "certificate", selfDoor, own),
-		signAt("sign/"+site.Self, "self-certificate", selfDoor, own), // Before sign/<tenant>, which would match it.
-		signAt(asDoor.pattern+"/sign", "as-tenant-certificate", asDoor, own),
-		signAt("sign/"+segment("tenant"), "tenant-certificate", operatorDoor, "Sign a server certificate for any tenant, as the operator."),
+		signAt("sign", "certificate", selfPrefix, own),
+		signAt("sign/"+site.Self, "self-certificate", selfPrefix, own), // Before sign/<tenant>, which would match it.
+		signAt(asPrefix.pattern+"/sign", "as-tenant-certificate", asPrefix, own),
+		signAt("sign/"+segment("tenant"), "tenant-certificate", operatorPrefix, "Sign a server certificate for any tenant, as the operator."),
 	}
 }
 
-// obtained is the certificate that answers a request.
-type obtained struct {
-	*profile.Certificate
-	issuer *ca.Issuer
-	reused bool
-}
-
-// obtain is the one way to a certificate, for sign and for ACME.
-func (b *backend) obtain(ctx context.Context, scope *tenancy.Scope, input profile.Input) (obtained, error) {
-	input.Workload = scope.Workload
-	issuer, err := b.authority.Active(ctx)
-	if err != nil {
-		return obtained{}, err
-	}
-	request, err := profile.Validate(input, scope.Config, scope.Tenant, issuer)
-	if err != nil {
-		return obtained{}, err
-	}
-	cert, reused, err := b.inventory.Obtain(ctx, request)
-	return obtained{cert, issuer, reused}, err
-}
-
-func (b *backend) sign(ctx context.Context, c *call, scope *tenancy.Scope) (*logical.Response, error) {
+func (p signPaths) sign(ctx context.Context, c *call, session *tenancy.Session) (*logical.Response, error) {
 	input, err := signInput(c)
 	if err != nil {
 		return nil, err
 	}
-	cert, err := b.obtain(ctx, scope, input)
+	cert, err := p.signer.Sign(ctx, session, input)
 	if err != nil {
 		return nil, err
 	}
 	return &logical.Response{Warnings: cert.Warnings, Data: map[string]any{
 		"certificate":   pemfile.EncodeCertificate(cert.X509.Raw),
-		"issuing_ca":    cert.issuer.PEM[0],
-		"ca_chain":      cert.issuer.PEM,
+		"issuing_ca":    cert.Issuer.PEM[0],
+		"ca_chain":      cert.Issuer.PEM,
 		"serial_number": profile.Serial(cert.X509.SerialNumber),
 		"not_before":    cert.X509.NotBefore.Unix(),
 		"expiration":    cert.X509.NotAfter.Unix(),
 		"renew_at":      cert.RenewAt.Unix(),
 		"names":         orEmpty(cert.X509.DNSNames),
 		"ip_sans":       texts(cert.X509.IPAddresses),
-		"reused":        cert.reused,
+		"reused":        cert.Reused,
 	}}, nil
 }
 

@@ -16,7 +16,15 @@ import (
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/tenancy"
 )
 
-func (b *backend) tenantRoutes() []route {
+// tenantPaths serves a tenant itself, for the operator and for its own callers.
+type tenantPaths struct {
+	sessions   sessions
+	tenants    tenancy.Tenants
+	pools      tenancy.Pools
+	identities tenancy.Identities
+}
+
+func (p tenantPaths) routes() []route {
 	settings := fields{
 		"index":             field(framework.TypeInt, "Which subnet of tenant_network the tenant owns, counted from 0. Empty or null means none."),
 		"networks":          field(framework.TypeCommaStringSlice, "Further prefixes whose reverse zones the tenant owns: IPv4 from /8 to /24, IPv6 from /8 to /124."),
@@ -54,43 +62,43 @@ func (b *backend) tenantRoutes() []route {
 		name:       "tenants",
 		synopsis:   "The tenants.",
 		help:       "Lists the names of the tenants, in pages.",
-		operations: listing("List the tenants.", func(ctx context.Context, _ *call) ([]string, error) { return b.registry.Tenants(ctx) }),
+		operations: listing("List the tenants.", func(ctx context.Context, _ *call) ([]string, error) { return p.tenants.Names(ctx) }),
 	}, {
-		pattern:  operatorDoor.pattern,
-		name:     operatorDoor.name,
-		segments: operatorDoor.segments,
+		pattern:  operatorPrefix.pattern,
+		name:     operatorPrefix.name,
+		segments: operatorPrefix.segments,
 		synopsis: "A tenant: its zones, and who may act for it.",
 		help:     "The first write makes the tenant's zones and its default key. A later write changes only the fields that it names.",
-		operations: map[logical.Operation]operation{
-			logical.ReadOperation: {summary: "Read a tenant. The answer holds no secret.", returns: tenant, handle: b.within(operatorDoor, readTenant)},
+		operations: operations{
+			logical.ReadOperation: {summary: "Read a tenant. The answer holds no secret.", returns: tenant, handle: p.sessions.forAdministrators(operatorPrefix, readTenant)},
 			logical.UpdateOperation: {
 				summary: "Onboard or change a tenant.",
 				takes:   settings.with(fields{"force": field(framework.TypeBool, "Allow a change that takes a zone away, or the tenant out of a pool. The records there are deleted, and certificates for a zone or network that goes are revoked.")}),
 				returns: tenant,
-				handle:  b.writeTenant,
+				handle:  p.writeTenant,
 			},
-			logical.DeleteOperation: {summary: "Delete a tenant, its zones, keys and roles, and revoke its certificates, even if only the DNS servers still know it.", handle: b.deleteTenant},
+			logical.DeleteOperation: {summary: "Delete a tenant, its zones, keys and roles, and revoke its certificates, even if only the DNS servers still know it.", handle: p.deleteTenant},
 		},
 	}}
-	for _, d := range []door{selfDoor, asDoor} {
+	for _, prefix := range []tenantPrefix{selfPrefix, asPrefix} {
 		routes = append(routes, route{
-			pattern:  d.pattern,
-			name:     d.name,
-			segments: d.segments,
+			pattern:  prefix.pattern,
+			name:     prefix.name,
+			segments: prefix.segments,
 			synopsis: "The caller's own tenant.",
 			help:     "The caller's entity, or one of its groups, must be listed by the tenant or by one of its roles. A caller in several tenants uses as/<tenant> in place of self.",
-			operations: map[logical.Operation]operation{logical.ReadOperation: {
+			operations: operations{logical.ReadOperation: {
 				summary: "Read the caller's tenant. A workload gets only the zones, networks, pools, opt-ins and its own roles.",
 				returns: own,
-				handle:  b.withinShare(d, b.readOwnTenant),
+				handle:  p.sessions.forMembers(prefix, p.readOwnTenant),
 			}},
 		})
 	}
-	return slices.Concat(routes, b.roleRoutes(), b.zoneRoutes())
+	return routes
 }
 
-func readTenant(_ context.Context, _ *call, scope *tenancy.Scope) (*logical.Response, error) {
-	return tenantResponse(scope.Tenant), nil
+func readTenant(_ context.Context, _ *call, session *tenancy.Session) (*logical.Response, error) {
+	return tenantResponse(session.Tenant), nil
 }
 
 // workloadsView is what a workload reads of its tenant. A field that is not here stays hidden from it.
@@ -99,33 +107,33 @@ var workloadsView = []string{
 	"allow_subdomains", "allow_wildcards", "allow_apex", "allow_ip_sans",
 }
 
-func (b *backend) readOwnTenant(ctx context.Context, _ *call, scope *tenancy.Scope) (*logical.Response, error) {
-	response, roles := tenantResponse(scope.Tenant), map[string]map[string][]string{}
-	if scope.Workload != nil {
+func (p tenantPaths) readOwnTenant(ctx context.Context, _ *call, session *tenancy.Session) (*logical.Response, error) {
+	response, roles := tenantResponse(session.Tenant), map[string]map[string][]string{}
+	if session.Workload != nil {
 		maps.DeleteFunc(response.Data, func(name string, _ any) bool { return !slices.Contains(workloadsView, name) })
-		for _, role := range scope.Workload.Roles {
+		for _, role := range session.Workload.Roles {
 			roles[role.Name] = map[string][]string{"names": texts(role.Names), "types": texts(role.Types)}
 		}
 	}
 	response.Data["roles"], response.Data["view"] = roles, map[string]any{}
-	if scope.Workload == nil {
+	if session.Workload == nil {
 		return response, nil
 	}
-	view, err := b.firstView(ctx, scope.Tenant)
+	view, err := p.firstView(ctx, session.Tenant)
 	response.Data["view"] = view
 	return response, err
 }
 
 // firstView describes the tenant's first pool, which creds are for, so that a workload can read its zones without a key.
 // The primary is in each SOA, where it tells the view from the tenant's others. It is empty if it cannot.
-func (b *backend) firstView(ctx context.Context, tenant site.Tenant) (map[string]any, error) {
-	first, err := b.registry.Pool(ctx, tenant.Pools[0]) // The tenant is held, so its pools stay.
+func (p tenantPaths) firstView(ctx context.Context, tenant site.Tenant) (map[string]any, error) {
+	first, err := p.pools.Get(ctx, tenant.Pools[0]) // The session keeps the tenant in the pool, so it exists.
 	if err != nil {
 		return nil, err
 	}
 	primary := first.Primary.String()
 	for _, name := range tenant.Pools[1:] {
-		other, err := b.registry.Pool(ctx, name)
+		other, err := p.pools.Get(ctx, name)
 		if err != nil {
 			return nil, err
 		}
@@ -139,8 +147,8 @@ func (b *backend) firstView(ctx context.Context, tenant site.Tenant) (map[string
 	}, nil
 }
 
-func (b *backend) writeTenant(ctx context.Context, c *call) (*logical.Response, error) {
-	tenant, err := b.registry.WriteTenant(ctx, get[string](c, "tenant"), get[bool](c, "force"), func(tenant *site.Tenant) error {
+func (p tenantPaths) writeTenant(ctx context.Context, c *call) (*logical.Response, error) {
+	tenant, err := p.tenants.Write(ctx, get[string](c, "tenant"), get[bool](c, "force"), func(tenant *site.Tenant) error {
 		setOptionalNumber(c, "index", &tenant.Index)
 		setList(c, "networks", &tenant.Networks, network.ParseDelegable)
 		setPlacement(c, tenant)
@@ -158,15 +166,15 @@ func (b *backend) writeTenant(ctx context.Context, c *call) (*logical.Response, 
 		setBool(c, "allow_wildcards", &tenant.AllowWildcards)
 		setBool(c, "allow_apex", &tenant.AllowApex)
 		setBool(c, "allow_ip_sans", &tenant.AllowIPSANs)
-		setNotes(c, "metadata", &tenant.Metadata)
+		setPairs(c, "metadata", &tenant.Metadata)
 		return c.err
 	})
 	if err != nil {
 		return nil, err
 	}
 	response := tenantResponse(tenant)
-	b.warnOfUnknownEntities(c, response)
-	if pool, err := b.registry.Pool(ctx, tenant.Pools[0]); err == nil && pool != nil && !tenant.Suits(*pool) {
+	warnOfUnknownEntities(p.identities, c, response)
+	if pool, err := p.pools.Get(ctx, tenant.Pools[0]); err == nil && pool != nil && !tenant.Suits(*pool) {
 		response.AddWarning(fmt.Sprintf("pool %s no longer has the tenant's pool_attributes, and the tenant stays there: to move it, write pools with force=true", pool.Name))
 	}
 	return response, nil
@@ -181,23 +189,23 @@ func setPlacement(c *call, tenant *site.Tenant) {
 		setList(c, "pools", &tenant.Pools, verbatim)
 		tenant.PoolAttributes = nil
 	case described:
-		setNotes(c, "pool_attributes", &tenant.PoolAttributes)
+		setPairs(c, "pool_attributes", &tenant.PoolAttributes)
 	default: // Either may have been sent empty.
 		setList(c, "pools", &tenant.Pools, verbatim)
-		setNotes(c, "pool_attributes", &tenant.PoolAttributes)
+		setPairs(c, "pool_attributes", &tenant.PoolAttributes)
 	}
 }
 
-func (b *backend) warnOfUnknownEntities(c *call, response *logical.Response) {
+func warnOfUnknownEntities(identities tenancy.Identities, c *call, response *logical.Response) {
 	for _, id := range get[[]string](c, "entity_ids") {
-		if entity, err := b.System().EntityInfo(id); err == nil && entity == nil {
+		if state, err := identities.Entity(id); err == nil && state == tenancy.EntityDeleted {
 			response.AddWarning(fmt.Sprintf("entity_ids: there is no entity with the ID %s: read identity/entity/name/<name> for an entity's ID", refusal.Quote(id)))
 		}
 	}
 }
 
-func (b *backend) deleteTenant(ctx context.Context, c *call) (*logical.Response, error) {
-	return nil, b.registry.DeleteTenant(ctx, get[string](c, "tenant"))
+func (p tenantPaths) deleteTenant(ctx context.Context, c *call) (*logical.Response, error) {
+	return nil, p.tenants.Delete(ctx, get[string](c, "tenant"))
 }
 
 func tenantResponse(tenant site.Tenant) *logical.Response {
@@ -224,7 +232,7 @@ func tenantResponse(tenant site.Tenant) *logical.Response {
 		"max_zones":         tenant.MaxZones,
 		"allowed_zones":     texts(tenant.AllowedZones),
 		"further_zones":     texts(tenant.ForwardZones()[1:]),
-		"pool_attributes":   notes(tenant.PoolAttributes),
-		"metadata":          notes(tenant.Metadata),
+		"pool_attributes":   pairsOrEmpty(tenant.PoolAttributes),
+		"metadata":          pairsOrEmpty(tenant.Metadata),
 	}}
 }

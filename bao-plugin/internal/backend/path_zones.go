@@ -2,7 +2,6 @@ package backend
 
 import (
 	"context"
-	"maps"
 
 	"github.com/openbao/openbao/sdk/v2/framework"
 	"github.com/openbao/openbao/sdk/v2/logical"
@@ -13,7 +12,13 @@ import (
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/tenancy"
 )
 
-func (b *backend) zoneRoutes() []route {
+// zonePaths serves a tenant's zones/.
+type zonePaths struct {
+	sessions sessions
+	tenants  tenancy.Tenants
+}
+
+func (p zonePaths) routes() []route {
 	settings := fields{
 		"pools":       field(framework.TypeCommaStringSlice, "Which of the tenant's pools serve the zone. Empty means all of them, also those that the tenant joins later."),
 		"description": field(framework.TypeString, "What the zone is for, on one line."),
@@ -23,59 +28,55 @@ func (b *backend) zoneRoutes() []route {
 	zone := settings.with(fields{"name": nameField})
 	takes := settings.with(fields{"force": field(framework.TypeBool, "Allow a change that takes the zone out of a pool, which deletes its records there.")})
 	var routes []route
-	for _, d := range doors {
+	for _, prefix := range tenantPrefixes {
 		routes = append(routes, route{
-			pattern:    d.pattern + "/zones/?",
-			name:       d.name + "-zones",
-			segments:   d.segments,
+			pattern:    prefix.pattern + "/zones/?",
+			name:       prefix.name + "-zones",
+			segments:   prefix.segments,
 			synopsis:   "A tenant's further zones.",
 			help:       "Lists their names, in pages. The tenant's own zone and its reverse zones are not among them.",
-			operations: listing("List a tenant's further zones.", b.namesWithin(d, furtherZoneNames)),
+			operations: listing("List a tenant's further zones.", p.sessions.names(prefix, furtherZoneNames)),
 		}, route{
-			pattern:  d.pattern + "/zones/" + segment("zone"),
-			name:     d.name + "-zone",
-			segments: d.segments.with(fields{"zone": nameField}),
+			pattern:  prefix.pattern + "/zones/" + segment("zone"),
+			name:     prefix.name + "-zone",
+			segments: prefix.segments.with(fields{"zone": nameField}),
 			synopsis: "A further zone of a tenant.",
 			help:     "It lies below the tenant's own zone, or at or below an entry of allowed_zones. The tenant's keys update it, and sign takes it in zone.",
-			operations: map[logical.Operation]operation{
-				logical.ReadOperation:   {summary: "Read a further zone.", returns: zone, handle: b.within(d, readZone)},
-				logical.UpdateOperation: {summary: "Make or change a further zone.", takes: takes, returns: zone, handle: b.changingZone(d, b.writeZone)},
-				logical.DeleteOperation: {summary: "Delete a further zone and its records, and revoke the certificates that need it.", handle: b.changingZone(d, b.deleteZone)},
+			operations: operations{
+				logical.ReadOperation:   {summary: "Read a further zone.", returns: zone, handle: p.sessions.forAdministrators(prefix, readZone)},
+				logical.UpdateOperation: {summary: "Make or change a further zone.", takes: takes, returns: zone, handle: p.changingZone(prefix, p.writeZone)},
+				logical.DeleteOperation: {summary: "Delete a further zone and its records, and revoke the certificates that need it.", handle: p.changingZone(prefix, p.deleteZone)},
 			},
 		})
 	}
 	return routes
 }
 
-func furtherZoneNames(scope *tenancy.Scope, _ context.Context) ([]string, error) {
-	return texts(scope.Tenant.ForwardZones()[1:]), nil
+func furtherZoneNames(session *tenancy.Session, _ context.Context) ([]string, error) {
+	return texts(session.Tenant.ForwardZones()[1:]), nil
 }
 
-func readZone(_ context.Context, c *call, scope *tenancy.Scope) (*logical.Response, error) {
+func readZone(_ context.Context, c *call, session *tenancy.Session) (*logical.Response, error) {
 	name, err := site.ParseZoneName(get[string](c, "zone"))
 	if err != nil {
 		return nil, err
 	}
-	if _, found := scope.Tenant.FurtherZone(name); !found {
-		return nil, refusal.NotFound("tenant %s has no further zone %s: list zones/ to see those that it has", scope.Tenant.Name, name)
+	if _, found := session.Tenant.FurtherZone(name); !found {
+		return nil, refusal.NotFound("tenant %s has no further zone %s: list zones/ to see those that it has", session.Tenant.Name, name)
 	}
-	return zoneResponse(scope.Tenant, name), nil
+	return zoneResponse(session.Tenant, name), nil
 }
 
 type zoneChange func(context.Context, *call, tenancy.Actor, hostname.Name) (*logical.Response, error)
 
-// changingZone admits the caller as within does, and then lets go of the tenant, which the change must have to itself.
-func (b *backend) changingZone(d door, change zoneChange) handler {
+// changingZone admits the caller as other paths do, but ends the session before the change, which locks the tenant.
+func (p zonePaths) changingZone(prefix tenantPrefix, change zoneChange) handler {
+	admit := inSession(p.sessions, prefix, p.sessions.access.AsAdministrator, actorOf)
 	return func(ctx context.Context, c *call) (*logical.Response, error) {
-		var actor tenancy.Actor
-		scope, err := b.reach(ctx, c, d, func(ctx context.Context, tenant string, caller *site.Caller) (*tenancy.Scope, error) {
-			actor = tenancy.Actor{Tenant: tenant, Caller: caller}
-			return b.registry.Hold(ctx, tenant, caller)
-		})
+		actor, err := admit(ctx, c)
 		if err != nil {
 			return nil, err
 		}
-		scope.Release()
 		name, err := site.ParseZoneName(get[string](c, "zone"))
 		if err != nil {
 			return nil, err
@@ -84,11 +85,15 @@ func (b *backend) changingZone(d door, change zoneChange) handler {
 	}
 }
 
-func (b *backend) writeZone(ctx context.Context, c *call, actor tenancy.Actor, name hostname.Name) (*logical.Response, error) {
-	tenant, err := b.registry.WriteZone(ctx, actor, name, get[bool](c, "force"), func(zone *site.Zone) error {
+func actorOf(_ context.Context, _ *call, session *tenancy.Session) (tenancy.Actor, error) {
+	return tenancy.Actor{Tenant: session.Tenant.Name, Caller: session.Caller}, nil
+}
+
+func (p zonePaths) writeZone(ctx context.Context, c *call, actor tenancy.Actor, name hostname.Name) (*logical.Response, error) {
+	tenant, err := p.tenants.WriteZone(ctx, actor, name, get[bool](c, "force"), func(zone *site.Zone) error {
 		setList(c, "pools", &zone.Pools, verbatim)
 		set(c, "description", &zone.Description, verbatim)
-		setNotes(c, "metadata", &zone.Metadata)
+		setPairs(c, "metadata", &zone.Metadata)
 		return c.err
 	})
 	if err != nil {
@@ -97,8 +102,8 @@ func (b *backend) writeZone(ctx context.Context, c *call, actor tenancy.Actor, n
 	return zoneResponse(tenant, name), nil
 }
 
-func (b *backend) deleteZone(ctx context.Context, _ *call, actor tenancy.Actor, name hostname.Name) (*logical.Response, error) {
-	return nil, b.registry.DeleteZone(ctx, actor, name)
+func (p zonePaths) deleteZone(ctx context.Context, _ *call, actor tenancy.Actor, name hostname.Name) (*logical.Response, error) {
+	return nil, p.tenants.DeleteZone(ctx, actor, name)
 }
 
 func zoneResponse(tenant site.Tenant, name hostname.Name) *logical.Response {
@@ -107,19 +112,6 @@ func zoneResponse(tenant site.Tenant, name hostname.Name) *logical.Response {
 		"name":        name.String(),
 		"pools":       tenant.PoolsOf(name),
 		"description": zone.Description,
-		"metadata":    notes(zone.Metadata),
+		"metadata":    pairsOrEmpty(zone.Metadata),
 	}}
-}
-
-func setNotes(c *call, name string, into *map[string]string) {
-	if pairs, sent := lookup[map[string]string](c, name); sent {
-		*into = pairs
-	}
-}
-
-// notes returns pairs for a response, where none is {} and not null.
-func notes(pairs map[string]string) map[string]string {
-	all := map[string]string{}
-	maps.Copy(all, pairs)
-	return all
 }

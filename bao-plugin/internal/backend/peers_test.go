@@ -65,9 +65,9 @@ func (s *peerSite) refuses(operation logical.Operation, path string, data body, 
 // page comes from an engine that has only the storage to go by, and must be the running one's too.
 func (s *peerSite) page(pool, version string) feedlog.Page {
 	s.Helper()
-	page, err := mount(s.T, s.storage, 0).registry.Feed(s.Context(), pool, version)
+	page, err := mount(s.T, s.storage, 0).registry.Feed.Page(s.Context(), pool, version)
 	require.NoError(s, err)
-	running, err := s.registry.Feed(s.Context(), pool, version)
+	running, err := s.registry.Feed.Page(s.Context(), pool, version)
 	require.NoError(s, err)
 	running.Time = page.Time
 	require.Equal(s, page, running)
@@ -137,12 +137,12 @@ func TestPeersAreBoundedAndWritingOneAgainChangesNothing(t *testing.T) {
 func TestAWorkloadHasNothingToDoWithPeers(t *testing.T) {
 	s := newPeerSite(t)
 	s.write("self/peers/ns2", body{"address": "10.20.129.2"})
-	for _, door := range []string{"self", "as/tdemo"} {
+	for _, prefix := range []string{"self", "as/tdemo"} {
 		for _, r := range []logical.Request{
 			{Operation: logical.ListOperation}, {Operation: logical.ReadOperation, Path: "ns2"}, {Operation: logical.UpdateOperation, Path: "ns2"},
 			{Operation: logical.DeleteOperation, Path: "ns2"}, {Operation: logical.UpdateOperation, Path: "ns2/rotate"},
 		} {
-			r.Path, r.EntityID = door+"/peers/"+r.Path, "vm"
+			r.Path, r.EntityID = prefix+"/peers/"+r.Path, "vm"
 			_, err := s.HandleRequest(t.Context(), &r)
 			require.Same(t, logical.ErrPermissionDenied, err, r.Path)
 		}
@@ -208,7 +208,7 @@ func TestATenantMadeAgainInheritsNoPeer(t *testing.T) {
 	s.write("tenants/tdemo", body{"index": 1})
 	require.Empty(t, s.fed("default"))
 	s.refuses(logical.ReadOperation, "tenants/tdemo/peers/own", nil, "no peer own")
-	require.NoError(t, s.registry.Tidy(t.Context()))
+	require.NoError(t, s.registry.Keys.Tidy(t.Context()))
 	require.NotContains(t, string(stored().Value), "secret")
 }
 

@@ -36,16 +36,12 @@ var anySegment = regexp.MustCompile(`\(\?P<\w+>\[\^/\]\+\)`)
 // glob returns the route's pattern as the host's list of unauthenticated paths takes it.
 func (r route) glob() string { return anySegment.ReplaceAllString(r.pattern, "+") }
 
-// rawResponse is an answer that is a file, and not JSON.
-func rawResponse(contentType string, body []byte) *logical.Response {
-	return &logical.Response{Data: map[string]any{
-		logical.HTTPStatusCode:  http.StatusOK,
-		logical.HTTPContentType: contentType,
-		logical.HTTPRawBody:     body,
-	}}
-}
-
 type handler func(context.Context, *call) (*logical.Response, error)
+
+// lister returns all the names of a listing, in order.
+type lister func(context.Context, *call) ([]string, error)
+
+type operations map[logical.Operation]operation
 
 // route is one path of the API.
 type route struct {
@@ -58,7 +54,7 @@ type route struct {
 	help     string
 	// public routes need no token.
 	public     bool
-	operations map[logical.Operation]operation
+	operations operations
 }
 
 type operation struct {
@@ -66,14 +62,14 @@ type operation struct {
 	takes   fields
 	// takesAny leaves it to the handler to read the body, and to refuse it.
 	takesAny bool
-	// withheld is the fields that only the operator's path takes.
-	withheld fields
+	// operatorOnly is the fields that only the operator's path takes.
+	operatorOnly fields
 	// returns is nil for an answer with no body.
 	returns fields
 	handle  handler
 }
 
-// path gives every route the same manners: unknown fields are errors, and refusals get their status. Every request goes
+// path gives every route the same rules: unknown fields are errors, and refusals get their status. Every request goes
 // to the active node, so that a caller always reads what was last written.
 func (r route) path() *framework.Path {
 	path := &framework.Path{
@@ -134,7 +130,7 @@ func (op operation) checkFields(req *logical.Request) error {
 		if op.takes[name] != nil || name == "list" && req.Operation == logical.ListOperation {
 			continue
 		}
-		if op.withheld[name] != nil {
+		if op.operatorOnly[name] != nil {
 			return refusal.Invalid("only the operator can write %s, under tenants/<tenant>: leave it out", name)
 		}
 		if len(op.takes) == 0 {
@@ -145,9 +141,9 @@ func (op operation) checkFields(req *logical.Request) error {
 	return nil
 }
 
-// listing is the operation that lists names in pages. names returns them all, in order.
-func listing(summary string, names func(context.Context, *call) ([]string, error)) map[logical.Operation]operation {
-	return map[logical.Operation]operation{logical.ListOperation: {
+// listing is the operation that lists names in pages.
+func listing(summary string, names lister) operations {
+	return operations{logical.ListOperation: {
 		summary: summary,
 		takes: fields{
 			"after": field(framework.TypeString, "List only the names that sort after this one: the last name of the page before."),
@@ -167,7 +163,8 @@ func listing(summary string, names func(context.Context, *call) ([]string, error
 			if found {
 				start++
 			}
-			if all = all[start:]; limit > 0 {
+			all = all[start:]
+			if limit > 0 {
 				all = all[:min(limit, len(all))]
 			}
 			return logical.ListResponse(all), nil

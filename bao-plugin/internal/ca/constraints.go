@@ -16,18 +16,18 @@ func (i *Issuer) Forbids(name hostname.Name) *x509.Certificate {
 		base, onlyBelow := splitConstraint(constraint)
 		return isBelow(name, base) || !onlyBelow && name.String() == base
 	}
-	return i.forbidder(covers, covers)
+	return i.constrainedBy(covers, covers)
 }
 
 // ForbidsDomain is Forbids for all the names below a domain. A constraint that excludes only some of them passes.
 func (i *Issuer) ForbidsDomain(domain hostname.Name) *x509.Certificate {
-	return i.forbidder(coversAllBelow(domain), coversAllBelow(domain))
+	return i.constrainedBy(coversAllBelow(domain), coversAllBelow(domain))
 }
 
 // ForbidsWildcard is Forbids for *.<parent>. It is ruled out if any name that it matches is, which OpenSSL does not check.
 func (i *Issuer) ForbidsWildcard(parent hostname.Name) *x509.Certificate {
 	all := coversAllBelow(parent)
-	return i.forbidder(all, func(constraint string) bool {
+	return i.constrainedBy(all, func(constraint string) bool {
 		_, above, _ := strings.Cut(strings.ToLower(constraint), ".")
 		return all(constraint) || above == parent.String()
 	})
@@ -48,7 +48,7 @@ func (i *Issuer) ForbidsIP(address netip.Addr) *x509.Certificate {
 	return nil
 }
 
-func (i *Issuer) forbidder(permits, excludes func(constraint string) bool) *x509.Certificate {
+func (i *Issuer) constrainedBy(permits, excludes func(constraint string) bool) *x509.Certificate {
 	for _, cert := range i.Chain {
 		if rulesOut(cert.PermittedDNSDomains, cert.ExcludedDNSDomains, permits, excludes) {
 			return cert

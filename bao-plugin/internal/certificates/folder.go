@@ -5,13 +5,9 @@ import (
 	"crypto/x509"
 	"encoding/hex"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/ca"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/revocation"
@@ -29,6 +25,7 @@ type record struct {
 
 // folder is what is known of one tenant's records. The locks are taken in the order that they are declared.
 type folder struct {
+	*records
 	tenant site.TenantID
 	prefix string
 
@@ -44,59 +41,8 @@ type folder struct {
 	reserved []*entry // The certificates being issued, which count towards max_certs.
 }
 
-func (v *Inventory) folder(tenant site.TenantID) *folder {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	if v.folders[tenant] == nil {
-		v.folders[tenant] = &folder{tenant: tenant, prefix: Prefix + tenant.String() + "/"}
-	}
-	return v.folders[tenant]
-}
-
-// allFolders returns the folder of every tenant that has a record, deleted or not. Some may be empty.
-func (v *Inventory) allFolders(ctx context.Context) ([]*folder, error) {
-	v.discovering.Lock()
-	defer v.discovering.Unlock()
-	if !v.discovered {
-		names, err := v.storage.List(ctx, Prefix)
-		if err != nil {
-			return nil, fmt.Errorf("listing %s in storage: %w", Prefix, err)
-		}
-		for _, name := range names {
-			var tenant site.TenantID
-			if tenant.UnmarshalText([]byte(strings.TrimSuffix(name, "/"))) != nil {
-				return nil, unknownName(Prefix + name)
-			}
-			v.folder(tenant)
-		}
-		v.discovered = true
-	}
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	return slices.Collect(maps.Values(v.folders)), nil
-}
-
-// listedFolders is allFolders for a caller that will look into each. It lists them side by side.
-func (v *Inventory) listedFolders(ctx context.Context) ([]*folder, error) {
-	folders, err := v.allFolders(ctx)
-	if err != nil {
-		return nil, err
-	}
-	var group errgroup.Group
-	group.SetLimit(store.ParallelCalls)
-	for _, f := range folders {
-		f.mu.Lock()
-		listed := f.index != nil
-		f.mu.Unlock()
-		if !listed {
-			group.Go(func() error { return v.withIndex(ctx, f, func(*index) error { return nil }) })
-		}
-	}
-	return folders, group.Wait()
-}
-
 // withIndex calls use with f.mu held, and an index that agrees with storage.
-func (v *Inventory) withIndex(ctx context.Context, f *folder, use func(*index) error) error {
+func (f *folder) withIndex(ctx context.Context, use func(*index) error) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.index == nil {
@@ -104,7 +50,7 @@ func (v *Inventory) withIndex(ctx context.Context, f *folder, use func(*index) e
 			return err
 		}
 		// Listing outlasts an impatient caller, or a large folder might never finish it.
-		x, err := v.list(context.WithoutCancel(ctx), f)
+		x, err := f.list(context.WithoutCancel(ctx))
 		if err != nil {
 			return err
 		}
@@ -114,16 +60,16 @@ func (v *Inventory) withIndex(ctx context.Context, f *folder, use func(*index) e
 }
 
 // view is withIndex for a caller that needs the revocations too.
-func (v *Inventory) view(ctx context.Context, f *folder, read func(*standing)) error {
-	return v.withIndex(ctx, f, func(x *index) error {
-		return v.revocations.View(ctx, func(revocations *revocation.State) {
-			read(&standing{x, revocations, v.now(), map[string]*entry{}})
+func (f *folder) view(ctx context.Context, read func(*snapshot)) error {
+	return f.withIndex(ctx, func(x *index) error {
+		return f.revocations.View(ctx, func(revocations *revocation.State) {
+			read(&snapshot{x, revocations, f.now(), map[string]*entry{}})
 		})
 	})
 }
 
-func (v *Inventory) list(ctx context.Context, f *folder) (*index, error) {
-	names, err := v.storage.List(ctx, f.prefix)
+func (f *folder) list(ctx context.Context) (*index, error) {
+	names, err := f.storage.List(ctx, f.prefix)
 	if err != nil {
 		return nil, fmt.Errorf("listing %s in storage: %w", f.prefix, err)
 	}
@@ -144,12 +90,12 @@ func (v *Inventory) list(ctx context.Context, f *folder) (*index, error) {
 }
 
 // read calls visit with each entry's position and certificate, in order. It passes over one that was tidied meanwhile.
-func (v *Inventory) read(ctx context.Context, f *folder, entries []*entry, visit func(i int, leaf *x509.Certificate)) error {
+func (f *folder) read(ctx context.Context, entries []*entry, visit func(i int, leaf *x509.Certificate)) error {
 	names := make([]string, len(entries))
 	for i, e := range entries {
 		names[i] = e.name
 	}
-	records, err := store.GetAll[record](ctx, v.storage, f.prefix, names)
+	records, err := store.GetAll[record](ctx, f.storage, f.prefix, names)
 	if err != nil {
 		return err
 	}
@@ -166,8 +112,8 @@ func (v *Inventory) read(ctx context.Context, f *folder, entries []*entry, visit
 	return nil
 }
 
-// written needs f.mu. It brings the index in line with a write that has ended with err, and returns err.
-func (f *folder) written(err error, apply func(*index)) error {
+// noteWrite brings the index in line with a write that has ended with err, and returns err. The caller must hold f.mu.
+func (f *folder) noteWrite(err error, apply func(*index)) error {
 	f.summary = nil
 	if err != nil {
 		f.index = nil // The write may have happened all the same.
@@ -177,11 +123,11 @@ func (f *folder) written(err error, apply func(*index)) error {
 	return err
 }
 
-// settle is written for a caller that does not hold f.mu.
-func (f *folder) settle(err error, apply func(*index)) error {
+// lockAndNoteWrite is noteWrite for a caller that does not hold f.mu.
+func (f *folder) lockAndNoteWrite(err error, apply func(*index)) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.written(err, apply)
+	return f.noteWrite(err, apply)
 }
 
 func (f *folder) dropSummary() {

@@ -103,14 +103,17 @@ func (x *index) add(e *entry) {
 
 func (x *index) remove(e *entry) {
 	x.bySerial, x.byEnd = without(x.bySerial, e, serialOrder), without(x.byEnd, e, endOrder)
-	if x.byNames[e.names] = without(x.byNames[e.names], e, issueOrder); len(x.byNames[e.names]) == 0 {
-		delete(x.byNames, e.names)
-	}
-	if x.byWorkload[e.workload] = without(x.byWorkload[e.workload], e, endOrder); len(x.byWorkload[e.workload]) == 0 {
-		delete(x.byWorkload, e.workload)
-	}
+	removeFromGroup(x.byNames, e.names, e, issueOrder)
+	removeFromGroup(x.byWorkload, e.workload, e, endOrder)
 	if newest := x.newest[e.request]; newest != nil && newest.serial == e.serial {
 		delete(x.newest, e.request)
+	}
+}
+
+func removeFromGroup(groups map[string][]*entry, key string, e *entry, order func(a, b *entry) int) {
+	groups[key] = without(groups[key], e, order)
+	if len(groups[key]) == 0 {
+		delete(groups, key)
 	}
 }
 
@@ -150,45 +153,45 @@ func unexpired(byEnd []*entry, now time.Time) []*entry {
 	return after(byEnd, &entry{notAfter: now.Unix()}, endOrder)
 }
 
-// standing says where the certificates of an index stand at one moment.
-type standing struct {
+// snapshot is an index together with the revocations and the time, which decide the state of each certificate.
+type snapshot struct {
 	*index
 	revocations *revocation.State
 	now         time.Time
-	heads       map[string]*entry // The results of head, by names.
+	currents    map[string]*entry // The results of current, by names.
 }
 
-// head returns the certificate that stands for a set of names: the newest valid one, or else the expired one that ended
-// last. A revoked one stands for nothing, so the result may be nil.
-func (s *standing) head(names string) *entry {
-	head, known := s.heads[names]
+// current returns the certificate in use for a set of names: the newest valid one, or else the expired one that ended
+// last. A revoked one never counts, so the result may be nil.
+func (s *snapshot) current(names string) *entry {
+	current, known := s.currents[names]
 	if known {
-		return head
+		return current
 	}
 	for _, e := range slices.Backward(s.byNames[names]) {
 		if e.revoked(s.revocations) {
 			continue
 		}
-		if head == nil || e.notAfter > head.notAfter {
-			head = e
+		if current == nil || e.notAfter > current.notAfter {
+			current = e
 		}
 		if !e.expired(s.now) {
 			break
 		}
 	}
-	s.heads[names] = head
-	return head
+	s.currents[names] = current
+	return current
 }
 
 // successor returns the certificate that has replaced e, or nil.
-func (s *standing) successor(e *entry) *entry {
-	if head := s.head(e.names); head != nil && issueOrder(head, e) > 0 {
-		return head
+func (s *snapshot) successor(e *entry) *entry {
+	if current := s.current(e.names); current != nil && issueOrder(current, e) > 0 {
+		return current
 	}
 	return nil
 }
 
 // needsRenewal also holds for a certificate that has expired with no successor, for as long as it is kept.
-func (s *standing) needsRenewal(e *entry) bool {
+func (s *snapshot) needsRenewal(e *entry) bool {
 	return !revocation.Lapsed(e.notAfter, s.now) && !e.revoked(s.revocations) && s.successor(e) == nil
 }

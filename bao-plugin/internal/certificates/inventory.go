@@ -8,17 +8,16 @@ package certificates
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/tenantzone/tenantzone/api"
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/profile"
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
+	lru "github.com/hashicorp/golang-lru/v2"
+	"golang.org/x/sync/errgroup"
+
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/revocation"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/store"
@@ -28,17 +27,28 @@ import (
 // <tenant ID>/<serial>.<issued, in ns>.<not after, in s>.<names>.<request>.<issuer ID>.<key ID>[.<workload>].
 const Prefix = "certs/"
 
-// Inventory is safe for concurrent use. Only one Inventory may write to a storage at a time.
-type Inventory struct {
+// keptRecent is how many reused certificates stay in memory, which comes to some megabytes.
+const keptRecent = 8192
+
+// records is what the inventory and each of its folders work on.
+type records struct {
 	storage     store.Storage
 	now         func() time.Time
 	revocations *revocation.Ledger
-	recent      recent
+}
 
-	// A request's turn is held from looking for a certificate, or for its revocation, to storing one, so that equal
-	// requests that arrive together get the same. Requests share turns by fingerprint, or by serial number. A turn is
-	// taken before a folder's locks.
-	turns, revokeTurns [256]sync.Mutex
+// Inventory is the certificates of all tenants. It is safe for concurrent use. Only one Inventory may write to a storage
+// at a time.
+type Inventory struct {
+	*records
+	// recent is the certificates that were last asked for again, in DER. It needs no invalidation: a record never changes,
+	// only an index leads here, and a folder that is listed again has new entries.
+	recent *lru.Cache[*entry, []byte]
+
+	// One of these locks is held from looking for a certificate, or for its revocation, to storing one, so that equal
+	// requests that arrive together get the same answer. Requests share locks by fingerprint, and revocations by serial
+	// number. They are taken before a folder's locks.
+	requestLocks, serialLocks [256]sync.Mutex
 
 	discovering sync.Mutex
 	discovered  bool // Whether folders has every folder that is in storage.
@@ -49,7 +59,12 @@ type Inventory struct {
 
 // New returns the inventory in a storage.
 func New(storage store.Storage, now func() time.Time) *Inventory {
-	return &Inventory{storage: storage, now: now, revocations: revocation.New(storage, now), folders: map[site.TenantID]*folder{}}
+	recent, _ := lru.New[*entry, []byte](keptRecent) // It fails only for a size below 1.
+	return &Inventory{
+		records: &records{storage: storage, now: now, revocations: revocation.New(storage, now)},
+		recent:  recent,
+		folders: map[site.TenantID]*folder{},
+	}
 }
 
 // Revocations returns the ledger, for its CRLs and counts. Revoke through the inventory.
@@ -73,103 +88,53 @@ func (v *Inventory) Invalidate(key string) {
 	f.index, f.summary = nil, nil
 }
 
-// Obtain returns the stored certificate that answers a request, or else issues and stores one. It is the only path to
-// a signature.
-func (v *Inventory) Obtain(ctx context.Context, request *profile.Request) (cert *profile.Certificate, reused bool, err error) {
-	fingerprint := request.Fingerprint()
-	e := &entry{
-		names: hex.EncodeToString(fingerprint.Names[:]), request: hex.EncodeToString(fingerprint.Request[:]),
-		issuer: request.Issuer().ID, key: hex.EncodeToString(request.KeyID()),
+func (v *Inventory) folder(tenant site.TenantID) *folder {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.folders[tenant] == nil {
+		v.folders[tenant] = &folder{records: v.records, tenant: tenant, prefix: Prefix + tenant.String() + "/"}
 	}
-	if entity := request.Workload(); entity != "" {
-		sum := sha256.Sum256([]byte(entity))
-		e.workload = hex.EncodeToString(sum[:8])
-	}
-	if request.Reusable() {
-		turn := &v.turns[fingerprint.Request[0]]
-		turn.Lock()
-		defer turn.Unlock()
-	}
-	f := v.folder(request.Tenant())
-	f.changing.RLock()
-	defer f.changing.RUnlock()
-
-	if request.Reusable() {
-		if cert, err := v.reuse(ctx, f, request, e); cert != nil || err != nil {
-			return cert, cert != nil, err
-		}
-	}
-	cert, err = v.issue(ctx, f, request, e)
-	return cert, false, err
+	return v.folders[tenant]
 }
 
-func (v *Inventory) reuse(ctx context.Context, f *folder, request *profile.Request, wanted *entry) (*profile.Certificate, error) {
-	var newest *entry
-	err := v.view(ctx, f, func(s *standing) {
-		if e := s.newest[wanted.request]; e != nil && !e.expired(s.now) && !e.revoked(s.revocations) && !s.barred[e.key] {
-			newest = e
+// allFolders returns the folder of every tenant that has a record, deleted or not. Some may be empty.
+func (v *Inventory) allFolders(ctx context.Context) ([]*folder, error) {
+	v.discovering.Lock()
+	defer v.discovering.Unlock()
+	if !v.discovered {
+		names, err := v.storage.List(ctx, Prefix)
+		if err != nil {
+			return nil, fmt.Errorf("listing %s in storage: %w", Prefix, err)
 		}
-	})
-	if newest == nil {
-		return nil, err
-	}
-	der := v.recent.get(newest)
-	if der == nil {
-		stored, err := store.Get[record](ctx, v.storage, f.prefix+newest.name)
-		if stored == nil {
-			return nil, err
-		}
-		der = stored.Certificate
-		v.recent.put(newest, der)
-	}
-	return request.Reuse(der, time.Unix(0, newest.issuedAt), v.now())
-}
-
-// issue completes e from the certificate that it signs.
-func (v *Inventory) issue(ctx context.Context, f *folder, request *profile.Request, e *entry) (*profile.Certificate, error) {
-	if err := v.reserve(ctx, f, e, request.MaxCerts()); err != nil {
-		return nil, err
-	}
-	cert, err := request.Issue(v.now())
-	if err == nil {
-		e.serial, e.issuedAt, e.notAfter = revocation.SerialOf(cert.X509.SerialNumber), cert.IssuedAt.UnixNano(), cert.X509.NotAfter.Unix()
-		e.name = e.format()
-		err = store.Put(ctx, v.storage, f.prefix+e.name, &record{Certificate: cert.X509.Raw, Issuer: e.issuer})
-	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.reserved = slices.DeleteFunc(f.reserved, func(other *entry) bool { return other == e })
-	if cert == nil {
-		return nil, err
-	}
-	if err := f.written(err, func(x *index) { x.add(e) }); err != nil {
-		return nil, err
-	}
-	return cert, nil
-}
-
-// reserve takes a place under max_certs. A revoked certificate keeps its place until it ends, which bounds what one
-// tenant can add to the CRL that all share.
-func (v *Inventory) reserve(ctx context.Context, f *folder, e *entry, limit int) error {
-	return v.withIndex(ctx, f, func(x *index) error {
-		if x.barred[e.key] {
-			return fmt.Errorf("%w: %w", profile.ErrCSR, refusal.New(api.CodeKeyCompromised, "this key was reported as compromised, and is not signed again: make a new key, and a CSR for it"))
-		}
-		if count := len(unexpired(x.byEnd, v.now())) + len(f.reserved); limit > 0 && count >= limit {
-			return refusal.Limit("the tenant has %d unexpired certificates, revoked ones included, and max_certs is %d: wait for one to end, or ask the operator to raise max_certs", count, limit)
-		}
-		if e.workload != "" && limit > 0 {
-			count := len(unexpired(x.byWorkload[e.workload], v.now()))
-			for _, other := range f.reserved {
-				if other.workload == e.workload {
-					count++
-				}
+		for _, name := range names {
+			var tenant site.TenantID
+			if tenant.UnmarshalText([]byte(strings.TrimSuffix(name, "/"))) != nil {
+				return nil, unknownName(Prefix + name)
 			}
-			if count >= site.WorkloadLimit(limit) {
-				return refusal.Limit("this entity has %d unexpired certificates, and one workload may have a tenth of max_certs: wait for one to end, or ask the operator to raise max_certs", count)
-			}
+			v.folder(tenant)
 		}
-		f.reserved = append(f.reserved, e)
-		return nil
-	})
+		v.discovered = true
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return slices.Collect(maps.Values(v.folders)), nil
+}
+
+// listedFolders is allFolders for a caller that will look into each. It lists them side by side.
+func (v *Inventory) listedFolders(ctx context.Context) ([]*folder, error) {
+	folders, err := v.allFolders(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var group errgroup.Group
+	group.SetLimit(store.ParallelCalls)
+	for _, f := range folders {
+		f.mu.Lock()
+		listed := f.index != nil
+		f.mu.Unlock()
+		if !listed {
+			group.Go(func() error { return f.withIndex(ctx, func(*index) error { return nil }) })
+		}
+	}
+	return folders, group.Wait()
 }

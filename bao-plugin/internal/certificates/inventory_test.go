@@ -31,7 +31,7 @@ func TestANewCertificateCostsOneWriteAndItsFirstRepeatOneRead(t *testing.T) {
 		label string
 		calls storetest.Calls
 	}{{"a", storetest.Calls{Lists: 2, Writes: 1}}, {"b", storetest.Calls{Writes: 1}}, {"a", storetest.Calls{Reads: 1}}, {"a", storetest.Calls{}}} {
-		_, _, err := v.Obtain(t.Context(), request(step.label, 0))
+		_, _, err := v.obtain(t.Context(), request(step.label, 0))
 		require.NoError(t, err)
 		require.Equal(t, step.calls, storage.TakeCalls())
 	}
@@ -49,7 +49,7 @@ func TestARecentCertificateIsNotReusedOnceRevokedOrGone(t *testing.T) {
 	} {
 		w := newWorld(t)
 		ask := func() *x509.Certificate {
-			leaf, err := w.obtain(profile.Input{Labels: []string{"api"}})
+			leaf, err := w.ask(profile.Input{Labels: []string{"api"}})
 			require.NoError(t, err)
 			return leaf
 		}
@@ -61,25 +61,12 @@ func TestARecentCertificateIsNotReusedOnceRevokedOrGone(t *testing.T) {
 	}
 }
 
-func TestRecentIsBoundedAndKeepsWhatIsInUse(t *testing.T) {
-	var r recent
-	used, unused := &entry{}, &entry{}
-	r.put(used, []byte("used"))
-	r.put(unused, []byte("unused"))
-	for range 3 * keptRecent {
-		r.put(&entry{}, []byte("other"))
-		require.Equal(t, "used", string(r.get(used)))
-	}
-	require.Nil(t, r.get(unused))
-	require.LessOrEqual(t, len(r.young)+len(r.old), 2*keptRecent)
-}
-
 func TestACertificateIsReusedUntilRenewBeforeOrAThirdRemains(t *testing.T) {
 	for ttl, reusedFor := range map[time.Duration]time.Duration{0: (8760 - 1440) * time.Hour, 90 * time.Hour: 60 * time.Hour} {
 		clock, storage, request := catest.Now, &storetest.Storage{}, requests(t)("api", ttl)
 		reusedAfter := func(age time.Duration) bool {
 			clock = catest.Now.Add(age)
-			_, reused, err := New(storage, func() time.Time { return clock }).Obtain(t.Context(), request)
+			_, reused, err := New(storage, func() time.Time { return clock }).obtain(t.Context(), request)
 			require.NoError(t, err)
 			return reused
 		}
@@ -95,11 +82,11 @@ func TestACertificateThatMayNotBeStoredIsNotReturned(t *testing.T) {
 		storage, request := &storetest.Storage{}, requests(t)("api", 0)
 		v := New(storage, func() time.Time { return catest.Now })
 		storage.FailWrite(1, applied)
-		cert, _, err := v.Obtain(t.Context(), request)
+		cert, _, err := v.obtain(t.Context(), request)
 		require.ErrorIs(t, err, storetest.ErrInjected)
 		require.Nil(t, cert)
 
-		_, reused, err := v.Obtain(t.Context(), request)
+		_, reused, err := v.obtain(t.Context(), request)
 		require.NoError(t, err)
 		require.Equal(t, applied, reused)
 		require.Len(t, storage.Snapshot(), 1)

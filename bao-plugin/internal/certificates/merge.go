@@ -38,7 +38,7 @@ func (v *Inventory) MergeCRL(ctx context.Context, issuer *ca.Issuer, crl *x509.R
 	defer v.dropSummaries()
 	// The bars go first. Once the entries are stored, a repeat can no longer tell which compromises are news.
 	for _, f := range folders {
-		if err := v.mergeFolder(ctx, f, m); err != nil {
+		if err := f.merge(ctx, m); err != nil {
 			return 0, err
 		}
 	}
@@ -60,13 +60,13 @@ func (m *merge) entryFor(e *entry) *revocation.Entry {
 	return m.listed[e.serial]
 }
 
-// mergeFolder gives the CRL's entries the ends of the folder's certificates, and bars the keys that it reports as compromised.
-func (v *Inventory) mergeFolder(ctx context.Context, f *folder, m *merge) error {
+// merge gives the CRL's entries the ends of the folder's certificates, and bars the keys that it reports as compromised.
+func (f *folder) merge(ctx context.Context, m *merge) error {
 	f.changing.Lock()
 	defer f.changing.Unlock()
 	compromised := map[string]bool{}
 	var unlisted []*entry // The valid certificates for those keys that the CRL lacks.
-	err := v.view(ctx, f, func(s *standing) {
+	err := f.view(ctx, func(s *snapshot) {
 		for _, e := range s.byEnd {
 			listed := m.entryFor(e)
 			if listed == nil {
@@ -96,7 +96,7 @@ func (v *Inventory) mergeFolder(ctx context.Context, f *folder, m *merge) error 
 		if spared[key] {
 			continue
 		}
-		if err := v.putBar(ctx, f, key); err != nil {
+		if err := f.putBar(ctx, key); err != nil {
 			return err
 		}
 	}
@@ -108,5 +108,5 @@ func (v *Inventory) mergeFolder(ctx context.Context, f *folder, m *merge) error 
 			signedSince = append(signedSince, e)
 		}
 	}
-	return v.revoke(ctx, signedSince, revocation.KeyCompromise)
+	return f.revoke(ctx, signedSince, revocation.KeyCompromise)
 }

@@ -80,9 +80,9 @@ func TestAMergeBarsACompromisedKeyAgainWhicheverWriteFails(t *testing.T) {
 			for _, leaf := range []*x509.Certificate{reported, signedSince} {
 				require.Equal(t, revocation.KeyCompromise, w.status(leaf).Revocation.Reason)
 			}
-			_, err = w.obtain(profile.Input{Labels: []string{"api"}})
+			_, err = w.ask(profile.Input{Labels: []string{"api"}})
 			require.ErrorContains(t, err, "reported as compromised")
-			_, err = w.obtain(profile.Input{Labels: []string{"api"}, CSR: catest.CSR(t)})
+			_, err = w.ask(profile.Input{Labels: []string{"api"}, CSR: catest.CSR(t)})
 			require.NoError(t, err)
 		})
 	}
@@ -92,9 +92,9 @@ func TestAMergeSparesWhatAWorkloadsReportSpared(t *testing.T) {
 	w := newWorld(t)
 	reported, spared := w.sign("api", day), w.sign("www", day)
 	crl := w.lose(func() {
-		order := w.order(reported, revocation.KeyCompromise)
-		order.Reaches = func(*x509.Certificate) bool { return false }
-		_, err := w.Revoke(t.Context(), order)
+		request := w.revokeRequest(reported, revocation.KeyCompromise)
+		request.MayRevoke = func(*x509.Certificate) bool { return false }
+		_, err := w.Revoke(t.Context(), request)
 		require.NoError(t, err)
 	})
 	w.merge(crl)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/x509"
 	"errors"
+	"fmt"
 	"hash/crc32"
 	"maps"
 	"slices"
@@ -13,120 +14,130 @@ import (
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/store"
 )
 
-// Order asks for a revocation. The certificate need not be on record, but the caller has made sure that the issuer
+// RevokeRequest asks for a revocation. The certificate need not be on record, but the caller has made sure that the issuer
 // signed it.
-type Order struct {
+type RevokeRequest struct {
 	Leaf   *x509.Certificate
 	Issuer string
 	Reason revocation.Reason
 	// Tenant is whose certificate it is, or nil if that is not known. A compromised key is barred for this tenant.
 	Tenant *site.TenantID
-	// Reaches says which other certificates for a compromised key the caller may revoke. Nil means all of the tenant's.
-	Reaches func(*x509.Certificate) bool
+	// MayRevoke says which other certificates for a compromised key the caller may revoke. Nil means all of the tenant's.
+	MayRevoke func(*x509.Certificate) bool
 }
 
-// Outcome is what an order has done.
-type Outcome struct {
+// RevokeResult is what a request has done.
+type RevokeResult struct {
 	revocation.Entry
 	// Others is the further certificates that were revoked, since they have the compromised key.
 	Others []revocation.Serial
-	// Spared counts those that have the key, and are out of the order's reach. If there are any, the key is not barred.
-	Spared int
+	// OutOfReach counts those that have the key, and are out of the request's reach. If there are any, the key is not barred.
+	OutOfReach int
+	// Warnings says why a compromised key was not barred.
+	Warnings []string
 }
 
-// Revoke carries out an order. A repeat keeps the first time, and finishes what an error cut short.
-func (v *Inventory) Revoke(ctx context.Context, order Order) (Outcome, error) {
-	target := &entry{serial: revocation.SerialOf(order.Leaf.SerialNumber), notAfter: order.Leaf.NotAfter.Unix(), issuer: order.Issuer}
-	turn := &v.revokeTurns[byte(crc32.ChecksumIEEE([]byte(target.serial)))]
-	turn.Lock()
-	defer turn.Unlock()
+// Revoke carries out a request. A repeat keeps the first time, and finishes what an error cut short.
+func (v *Inventory) Revoke(ctx context.Context, request RevokeRequest) (RevokeResult, error) {
+	target := &entry{serial: revocation.SerialOf(request.Leaf.SerialNumber), notAfter: request.Leaf.NotAfter.Unix(), issuer: request.Issuer}
+	lock := &v.serialLocks[byte(crc32.ChecksumIEEE([]byte(target.serial)))]
+	lock.Lock()
+	defer lock.Unlock()
 
-	var outcome Outcome
+	var result RevokeResult
 	entries := []*entry{target}
-	if order.Tenant != nil {
-		f := v.folder(*order.Tenant)
+	if request.Tenant != nil {
+		f := v.folder(*request.Tenant)
 		defer f.dropSummary()
-		if order.Reason != revocation.KeyCompromise {
+		if request.Reason != revocation.KeyCompromise {
 			f.changing.RLock()
 			defer f.changing.RUnlock()
 		} else {
 			f.changing.Lock()
 			defer f.changing.Unlock()
 			// The bar goes first, so that a key is never both revoked as compromised and signed again.
-			others, spared, err := v.bar(ctx, f, order)
+			others, spared, err := f.barKey(ctx, request)
 			if err != nil {
-				return Outcome{}, err
+				return RevokeResult{}, err
 			}
 			for _, e := range others {
-				outcome.Others = append(outcome.Others, e.serial)
+				result.Others = append(result.Others, e.serial)
 			}
-			entries, outcome.Spared = append(entries, others...), spared
+			entries, result.OutOfReach = append(entries, others...), spared
 		}
 	}
-	if err := v.revoke(ctx, entries, order.Reason); err != nil {
-		return Outcome{}, err
+	if err := v.revoke(ctx, entries, request.Reason); err != nil {
+		return RevokeResult{}, err
 	}
-	err := v.revocations.View(ctx, func(s *revocation.State) { outcome.Entry, _ = s.Find(target.issuer, target.serial) })
-	return outcome, err
+	if result.OutOfReach > 0 {
+		result.Warnings = []string{fmt.Sprintf("the key is also in certificates outside the caller's roles (%d), so it is not barred "+
+			"and those stay valid: have one of the tenant's administrators repeat this request", result.OutOfReach)}
+	}
+	if request.Reason == revocation.KeyCompromise && request.Tenant == nil {
+		result.Warnings = []string{"no tenant has the certificate's names, so its key is not barred: " +
+			"onboard the tenant, and repeat this request"}
+	}
+	err := v.revocations.View(ctx, func(s *revocation.State) { result.Entry, _ = s.Find(target.issuer, target.serial) })
+	return result, err
 }
 
-// bar bars the key of an order. It returns the other certificates for that key within the order's reach, and counts
+// barKey bars the key of a request. It returns the other certificates for that key within the request's reach, and counts
 // the rest.
-func (v *Inventory) bar(ctx context.Context, f *folder, order Order) (others []*entry, spared int, err error) {
-	key, err := keyID(order.Leaf)
+func (f *folder) barKey(ctx context.Context, request RevokeRequest) (others []*entry, spared int, err error) {
+	key, err := keyID(request.Leaf)
 	if err != nil {
 		return nil, 0, err
 	}
-	serial := revocation.SerialOf(order.Leaf.SerialNumber)
+	serial := revocation.SerialOf(request.Leaf.SerialNumber)
 	var barred bool
-	err = v.view(ctx, f, func(s *standing) {
+	err = f.view(ctx, func(s *snapshot) {
 		barred = s.barred[key]
 		others = s.valid(func(e *entry) bool { return e.key == key && e.serial != serial })
 	})
-	if err == nil && order.Reaches != nil {
+	if err == nil && request.MayRevoke != nil {
 		all := len(others)
-		others, err = v.where(ctx, f, others, order.Reaches)
+		others, err = f.filter(ctx, others, request.MayRevoke)
 		spared = all - len(others)
 	}
 	// A CSR can be replayed, so a certificate for a key gives a workload no say over the key's other users.
 	if err == nil && !barred && spared == 0 {
-		err = v.putBar(ctx, f, key)
+		err = f.putBar(ctx, key)
 	}
 	return others, spared, err
 }
 
-func (v *Inventory) putBar(ctx context.Context, f *folder, key string) error {
-	err := store.Put(ctx, v.storage, f.prefix+barredMark+key, &struct{}{})
-	return f.settle(err, func(x *index) { x.barred[key] = true })
+func (f *folder) putBar(ctx context.Context, key string) error {
+	err := store.Put(ctx, f.storage, f.prefix+barredMark+key, &struct{}{})
+	return f.lockAndNoteWrite(err, func(x *index) { x.barred[key] = true })
 }
 
 // RevokeOutside revokes the tenant's certificates that name anything outside its zones and networks.
 func (v *Inventory) RevokeOutside(ctx context.Context, tenant site.Tenant) error {
-	return v.revokeWhere(ctx, v.folder(tenant.ID), revocation.PrivilegeWithdrawn, func(leaf *x509.Certificate) bool {
+	return v.folder(tenant.ID).revokeWhere(ctx, revocation.PrivilegeWithdrawn, func(leaf *x509.Certificate) bool {
 		return !tenant.Owns(leaf)
 	})
 }
 
-// RevokeOrphans revokes the certificates of every tenant that is not among those that living returns. It needs no
+// RevokeOrphans revokes the certificates of every tenant that is not among those that existing returns. It needs no
 // record of a deletion, so it finishes one that was cut short at any point.
-func (v *Inventory) RevokeOrphans(ctx context.Context, living func(context.Context) ([]*site.Tenant, error)) error {
+func (v *Inventory) RevokeOrphans(ctx context.Context, existing func(context.Context) ([]*site.Tenant, error)) error {
 	// The folders go first. A tenant is stored before its folder is made, so a new one cannot pass for a deleted one.
 	folders, err := v.allFolders(ctx)
 	if err != nil {
 		return err
 	}
-	tenants, err := living(ctx)
+	tenants, err := existing(ctx)
 	if err != nil {
 		return err
 	}
-	lives := make(map[site.TenantID]bool, len(tenants))
+	exists := make(map[site.TenantID]bool, len(tenants))
 	for _, tenant := range tenants {
-		lives[tenant.ID] = true
+		exists[tenant.ID] = true
 	}
 	var failures []error
 	for _, f := range folders {
-		if !lives[f.tenant] && !f.orphaned.Load() {
-			err := v.revokeWhere(ctx, f, revocation.CessationOfOperation, nil)
+		if !exists[f.tenant] && !f.orphaned.Load() {
+			err := f.revokeWhere(ctx, revocation.CessationOfOperation, nil)
 			f.orphaned.Store(err == nil)
 			failures = append(failures, err)
 		}
@@ -135,23 +146,23 @@ func (v *Inventory) RevokeOrphans(ctx context.Context, living func(context.Conte
 }
 
 // revokeWhere revokes the valid certificates of a folder that match. Nil matches all, and reads none.
-func (v *Inventory) revokeWhere(ctx context.Context, f *folder, reason revocation.Reason, match func(*x509.Certificate) bool) error {
+func (f *folder) revokeWhere(ctx context.Context, reason revocation.Reason, match func(*x509.Certificate) bool) error {
 	f.changing.Lock()
 	defer f.changing.Unlock()
 	defer f.dropSummary()
 	var entries []*entry
-	err := v.view(ctx, f, func(s *standing) { entries = s.valid(func(*entry) bool { return true }) })
+	err := f.view(ctx, func(s *snapshot) { entries = s.valid(func(*entry) bool { return true }) })
 	if err == nil && match != nil {
-		entries, err = v.where(ctx, f, entries, match)
+		entries, err = f.filter(ctx, entries, match)
 	}
 	if err != nil {
 		return err
 	}
-	return v.revoke(ctx, entries, reason)
+	return f.revoke(ctx, entries, reason)
 }
 
 // valid returns the certificates that match, and are neither expired nor revoked.
-func (s *standing) valid(match func(*entry) bool) []*entry {
+func (s *snapshot) valid(match func(*entry) bool) []*entry {
 	var entries []*entry
 	for _, e := range unexpired(s.byEnd, s.now) {
 		if match(e) && !e.revoked(s.revocations) {
@@ -161,10 +172,10 @@ func (s *standing) valid(match func(*entry) bool) []*entry {
 	return entries
 }
 
-// where returns the entries whose certificates match.
-func (v *Inventory) where(ctx context.Context, f *folder, entries []*entry, match func(*x509.Certificate) bool) ([]*entry, error) {
+// filter returns the entries whose certificates match.
+func (f *folder) filter(ctx context.Context, entries []*entry, match func(*x509.Certificate) bool) ([]*entry, error) {
 	var matched []*entry
-	err := v.read(ctx, f, entries, func(i int, leaf *x509.Certificate) {
+	err := f.read(ctx, entries, func(i int, leaf *x509.Certificate) {
 		if match(leaf) {
 			matched = append(matched, entries[i])
 		}
@@ -172,14 +183,14 @@ func (v *Inventory) where(ctx context.Context, f *folder, entries []*entry, matc
 	return matched, err
 }
 
-func (v *Inventory) revoke(ctx context.Context, entries []*entry, reason revocation.Reason) error {
-	now := v.now().Unix()
+func (r *records) revoke(ctx context.Context, entries []*entry, reason revocation.Reason) error {
+	now := r.now().Unix()
 	byIssuer := map[string][]revocation.Entry{}
 	for _, e := range entries {
 		byIssuer[e.issuer] = append(byIssuer[e.issuer], revocation.Entry{Serial: e.serial, At: now, Reason: reason, NotAfter: e.notAfter})
 	}
 	for _, issuer := range slices.Sorted(maps.Keys(byIssuer)) {
-		if err := v.revocations.Add(ctx, issuer, byIssuer[issuer]); err != nil {
+		if err := r.revocations.Add(ctx, issuer, byIssuer[issuer]); err != nil {
 			return err
 		}
 	}

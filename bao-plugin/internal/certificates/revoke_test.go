@@ -29,7 +29,7 @@ func TestARevocationIsOneWriteAndARepeatKeepsTheFirstTime(t *testing.T) {
 	require.Equal(t, first, w.mustRevoke(leaf, revocation.Unspecified))
 	require.Zero(t, w.storage.TakeCalls())
 
-	next, err := w.obtain(profile.Input{Labels: []string{"api"}})
+	next, err := w.ask(profile.Input{Labels: []string{"api"}})
 	require.NoError(t, err)
 	require.NotEqual(t, serial(leaf), serial(next))
 
@@ -46,11 +46,11 @@ func TestACompromiseEndsEveryCertificateForTheKeyWhereverAWriteFails(t *testing.
 			earlier := w.sign("www", 0)
 			w.issuer = catest.Issuer(t)
 			leaked := w.sign("api", 0)
-			safe, err := w.obtain(profile.Input{CSR: catest.CSR(t), Labels: []string{"db"}})
+			safe, err := w.ask(profile.Input{CSR: catest.CSR(t), Labels: []string{"db"}})
 			require.NoError(t, err)
 
 			w.storage.FailWrite(write, applied)
-			_, err = w.Revoke(t.Context(), w.order(leaked, revocation.KeyCompromise))
+			_, err = w.Revoke(t.Context(), w.revokeRequest(leaked, revocation.KeyCompromise))
 			require.ErrorIs(t, err, storetest.ErrInjected)
 			w.mustRevoke(leaked, revocation.KeyCompromise)
 
@@ -68,12 +68,12 @@ func TestABarOutlastsTheCertificateAndBindsOnlyItsTenant(t *testing.T) {
 	w.clock = w.clock.Add(30 * day)
 	require.NoError(t, w.Tidy(t.Context()))
 	w.restart()
-	_, err := w.obtain(profile.Input{Labels: []string{"www"}})
+	_, err := w.ask(profile.Input{Labels: []string{"www"}})
 	require.ErrorContains(t, err, "reported as compromised")
 
 	w.tenant.ID = site.NewTenantID()
 	w.sign("www", day)
-	require.NoError(t, w.RevokeOrphans(t.Context(), living(&w.tenant)))
+	require.NoError(t, w.RevokeOrphans(t.Context(), existing(&w.tenant)))
 	require.NoError(t, w.Tidy(t.Context()))
 	require.Len(t, w.storage.Snapshot(), 1, "the bar goes with its tenant")
 }
@@ -85,7 +85,7 @@ func TestNoCertificateSlipsPastACompromiseThatIsUnderWay(t *testing.T) {
 	for i := range 8 {
 		together.Go(func() {
 			for j := 0; ; j++ {
-				if _, err := w.obtain(profile.Input{Labels: []string{fmt.Sprint("a", i, "-", j)}}); err != nil {
+				if _, err := w.ask(profile.Input{Labels: []string{fmt.Sprint("a", i, "-", j)}}); err != nil {
 					assert.ErrorContains(t, err, "reported as compromised")
 					return
 				}
@@ -103,12 +103,12 @@ func TestNoCertificateSlipsPastACompromiseThatIsUnderWay(t *testing.T) {
 func TestACompromiseBeyondTheCallersReachBarsNothing(t *testing.T) {
 	w := newWorld(t)
 	foreign, earlier, own := w.sign("db", 0), w.sign("api", 0), w.sign("api", 0)
-	order := w.order(own, revocation.KeyCompromise)
-	order.Reaches = func(leaf *x509.Certificate) bool { return leaf.DNSNames[0] == own.DNSNames[0] }
-	outcome, err := w.Revoke(t.Context(), order)
+	request := w.revokeRequest(own, revocation.KeyCompromise)
+	request.MayRevoke = func(leaf *x509.Certificate) bool { return leaf.DNSNames[0] == own.DNSNames[0] }
+	result, err := w.Revoke(t.Context(), request)
 	require.NoError(t, err)
-	require.Equal(t, []revocation.Serial{serial(earlier)}, outcome.Others)
-	require.Equal(t, 1, outcome.Spared)
+	require.Equal(t, []revocation.Serial{serial(earlier)}, result.Others)
+	require.Equal(t, 1, result.OutOfReach)
 	require.Equal(t, Valid, w.status(foreign).State)
 	w.sign("db", 0)
 }
@@ -122,16 +122,16 @@ func TestOrphansAreRevokedByALaterRunAndLivingTenantsAreNot(t *testing.T) {
 			w.sign("api", 0)
 		}
 		w.storage.FailWrite(1, applied)
-		require.ErrorIs(t, w.RevokeOrphans(t.Context(), living(&stays)), storetest.ErrInjected)
+		require.ErrorIs(t, w.RevokeOrphans(t.Context(), existing(&stays)), storetest.ErrInjected)
 
 		w.restart()
-		require.NoError(t, w.RevokeOrphans(t.Context(), living(&stays)))
+		require.NoError(t, w.RevokeOrphans(t.Context(), existing(&stays)))
 		require.Equal(t, 3, w.summary().Revoked)
 		w.tenant = stays
 		require.Equal(t, Valid, w.status(kept).State)
 
 		w.storage.TakeCalls()
-		require.NoError(t, w.RevokeOrphans(t.Context(), living(&stays)))
+		require.NoError(t, w.RevokeOrphans(t.Context(), existing(&stays)))
 		require.Zero(t, w.storage.TakeCalls())
 	}
 }

@@ -21,7 +21,7 @@ const (
 	Revoked State = "revoked"
 )
 
-// Status is a certificate and where it stands.
+// Status is a certificate and its state.
 type Status struct {
 	Leaf     *x509.Certificate
 	Issuer   string
@@ -42,7 +42,7 @@ type Page struct {
 
 // List returns a tenant's certificates in the order of their serial numbers. It reads only those on the page.
 func (v *Inventory) List(ctx context.Context, tenant site.TenantID, page Page) ([]Status, error) {
-	return v.statuses(ctx, v.folder(tenant), func(s *standing) []*entry {
+	return v.folder(tenant).statuses(ctx, func(s *snapshot) []*entry {
 		rest := after(s.bySerial, &entry{serial: page.After}, serialOrder)
 		if page.Limit > 0 {
 			rest = rest[:min(page.Limit, len(rest))]
@@ -53,7 +53,7 @@ func (v *Inventory) List(ctx context.Context, tenant site.TenantID, page Page) (
 
 // Expiring returns the certificates of a tenant that end within a time and still need renewing, the soonest first.
 func (v *Inventory) Expiring(ctx context.Context, tenant site.TenantID, within time.Duration, page Page) ([]Status, error) {
-	return v.statuses(ctx, v.folder(tenant), func(s *standing) []*entry {
+	return v.folder(tenant).statuses(ctx, func(s *snapshot) []*entry {
 		rest := s.byEnd
 		if last := s.find(page.After); last != nil { // If it was tidied, so were all before it.
 			rest = after(rest, last, endOrder)
@@ -71,15 +71,15 @@ func (v *Inventory) Expiring(ctx context.Context, tenant site.TenantID, within t
 	})
 }
 
-// Named returns the valid certificates of a tenant that hold a DNS name. It reads every valid one.
-func (v *Inventory) Named(ctx context.Context, tenant site.TenantID, name string) ([]Status, error) {
-	valid, err := v.statuses(ctx, v.folder(tenant), func(s *standing) []*entry { return s.valid(func(*entry) bool { return true }) })
+// WithName returns the valid certificates of a tenant that hold a DNS name. It reads every valid one.
+func (v *Inventory) WithName(ctx context.Context, tenant site.TenantID, name string) ([]Status, error) {
+	valid, err := v.folder(tenant).statuses(ctx, func(s *snapshot) []*entry { return s.valid(func(*entry) bool { return true }) })
 	return slices.DeleteFunc(valid, func(s Status) bool { return !slices.Contains(s.Leaf.DNSNames, name) }), err
 }
 
 // Get returns one of a tenant's certificates. Another tenant's gets the same answer as an unknown one.
 func (v *Inventory) Get(ctx context.Context, tenant site.TenantID, serial revocation.Serial) (Status, error) {
-	found, err := v.statuses(ctx, v.folder(tenant), func(s *standing) []*entry {
+	found, err := v.folder(tenant).statuses(ctx, func(s *snapshot) []*entry {
 		if e := s.find(serial); e != nil {
 			return []*entry{e}
 		}
@@ -105,7 +105,7 @@ func (v *Inventory) Owner(ctx context.Context, serial revocation.Serial) (tenant
 		return tenant, false, nil //nolint:nilerr // It is then no tenant's.
 	}
 	if i := slices.IndexFunc(folders, func(f *folder) bool { return f.tenant == tenant }); i >= 0 {
-		err = v.withIndex(ctx, folders[i], func(x *index) error {
+		err = folders[i].withIndex(ctx, func(x *index) error {
 			found = x.find(serial) != nil
 			return nil
 		})
@@ -114,10 +114,10 @@ func (v *Inventory) Owner(ctx context.Context, serial revocation.Serial) (tenant
 }
 
 // statuses reads the certificates that pick returns. pick must not return a part of the index itself.
-func (v *Inventory) statuses(ctx context.Context, f *folder, pick func(*standing) []*entry) ([]Status, error) {
+func (f *folder) statuses(ctx context.Context, pick func(*snapshot) []*entry) ([]Status, error) {
 	var entries []*entry
 	var known, found []Status
-	err := v.view(ctx, f, func(s *standing) {
+	err := f.view(ctx, func(s *snapshot) {
 		entries = pick(s)
 		for _, e := range entries {
 			status := Status{Issuer: e.issuer, IssuedAt: time.Unix(0, e.issuedAt), State: s.state(e)}
@@ -131,14 +131,14 @@ func (v *Inventory) statuses(ctx context.Context, f *folder, pick func(*standing
 	if err != nil {
 		return nil, err
 	}
-	err = v.read(ctx, f, entries, func(i int, leaf *x509.Certificate) {
+	err = f.read(ctx, entries, func(i int, leaf *x509.Certificate) {
 		known[i].Leaf = leaf
 		found = append(found, known[i])
 	})
 	return found, err
 }
 
-func (s *standing) state(e *entry) State {
+func (s *snapshot) state(e *entry) State {
 	switch {
 	case e.revoked(s.revocations):
 		return Revoked

@@ -93,8 +93,9 @@ func TestASecondScrapeCallsNoStorageAndKnowsEachIssuersLastLeaf(t *testing.T) {
 	w.restart()
 	w.summary()
 	w.storage.TakeCalls()
-	ends, err := w.LastLeaves(t.Context())
+	summaries, err := w.Summaries(t.Context())
 	require.NoError(t, err)
+	ends := summaries.LastLeaves()
 	require.Equal(t, map[string]time.Time{first: last.NotAfter.Local(), w.issuer.ID: next.NotAfter.Local()}, ends)
 	require.Zero(t, w.storage.TakeCalls())
 }
@@ -107,7 +108,7 @@ func TestMaxCertsHoldsUnderConcurrentRequestsAndCountsUntilTheEnd(t *testing.T) 
 	var together sync.WaitGroup
 	for i := range 40 {
 		together.Go(func() {
-			if _, err := w.obtain(profile.Input{Labels: []string{fmt.Sprint("a", i)}}); err == nil {
+			if _, err := w.ask(profile.Input{Labels: []string{fmt.Sprint("a", i)}}); err == nil {
 				signed.Add(1)
 			} else {
 				assert.ErrorContains(t, err, "max_certs is 5")
@@ -117,13 +118,13 @@ func TestMaxCertsHoldsUnderConcurrentRequestsAndCountsUntilTheEnd(t *testing.T) 
 	together.Wait()
 	require.EqualValues(t, 4, signed.Load())
 
-	again, err := w.obtain(profile.Input{Labels: []string{"kept"}, TTL: day})
+	again, err := w.ask(profile.Input{Labels: []string{"kept"}, TTL: day})
 	require.NoError(t, err)
 	require.Equal(t, kept.Raw, again.Raw)
 
 	w.mustRevoke(kept, revocation.Unspecified)
 	w.restart()
-	_, err = w.obtain(profile.Input{Labels: []string{"more"}})
+	_, err = w.ask(profile.Input{Labels: []string{"more"}})
 	require.ErrorContains(t, err, "max_certs is 5")
 	w.clock = w.clock.Add(day + time.Second)
 	w.sign("more", day)

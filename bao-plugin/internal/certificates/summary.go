@@ -35,7 +35,7 @@ func (v *Inventory) Summaries(ctx context.Context) (Summaries, error) {
 	}
 	summaries := make(Summaries, len(folders))
 	for _, f := range folders {
-		err := v.view(ctx, f, func(s *standing) {
+		err := f.view(ctx, func(s *snapshot) {
 			if now := s.now.Unix(); f.summary == nil || now < f.summary.from || now > f.summary.until {
 				f.summary = s.summarize()
 			}
@@ -48,7 +48,7 @@ func (v *Inventory) Summaries(ctx context.Context) (Summaries, error) {
 	return summaries, nil
 }
 
-func (s *standing) summarize() *Summary {
+func (s *snapshot) summarize() *Summary {
 	sum := &Summary{lastLeaves: map[string]int64{}, from: s.now.Unix(), until: math.MaxInt64}
 	for _, e := range s.byEnd {
 		sum.lastLeaves[e.issuer] = e.notAfter
@@ -70,12 +70,6 @@ func (s *standing) summarize() *Summary {
 		}
 	}
 	return sum
-}
-
-// LastLeaves returns when the last certificate on record of each issuer ends, by issuer ID.
-func (v *Inventory) LastLeaves(ctx context.Context) (map[string]time.Time, error) {
-	summaries, err := v.Summaries(ctx)
-	return summaries.LastLeaves(), err
 }
 
 // LastLeaves returns when the last of these tenants' certificates from each issuer ends, by issuer ID.

@@ -19,7 +19,7 @@ func (v *Inventory) Tidy(ctx context.Context) error {
 	left := tidyStep
 	for _, f := range folders {
 		for ; left > 0; left-- {
-			deleted, err := v.tidyOne(ctx, f)
+			deleted, err := f.tidyOne(ctx)
 			if err != nil {
 				return err
 			}
@@ -31,11 +31,11 @@ func (v *Inventory) Tidy(ctx context.Context) error {
 	return v.revocations.Tidy(ctx, tidyStep)
 }
 
-func (v *Inventory) tidyOne(ctx context.Context, f *folder) (deleted bool, err error) {
+func (f *folder) tidyOne(ctx context.Context) (deleted bool, err error) {
 	var name string
 	var forget func(*index)
-	err = v.withIndex(ctx, f, func(x *index) error {
-		if len(x.byEnd) > 0 && revocation.Lapsed(x.byEnd[0].notAfter, v.now()) {
+	err = f.withIndex(ctx, func(x *index) error {
+		if len(x.byEnd) > 0 && revocation.Lapsed(x.byEnd[0].notAfter, f.now()) {
 			e := x.byEnd[0]
 			name, forget = e.name, func(x *index) { x.remove(e) }
 		} else if f.orphaned.Load() {
@@ -49,5 +49,5 @@ func (v *Inventory) tidyOne(ctx context.Context, f *folder) (deleted bool, err e
 	if err != nil || name == "" {
 		return false, err
 	}
-	return true, f.settle(store.Delete(ctx, v.storage, f.prefix+name), forget)
+	return true, f.lockAndNoteWrite(store.Delete(ctx, f.storage, f.prefix+name), forget)
 }

@@ -39,8 +39,8 @@ func newWorld(t *testing.T) *world {
 
 func (w *world) restart() { w.Inventory = New(w.storage, func() time.Time { return w.clock }) }
 
-// obtain uses the world's key unless the input has one.
-func (w *world) obtain(in profile.Input) (*x509.Certificate, error) {
+// ask uses the world's key unless the input has one.
+func (w *world) ask(in profile.Input) (*x509.Certificate, error) {
 	if in.CSR == "" {
 		in.CSR = w.csr
 	}
@@ -48,7 +48,7 @@ func (w *world) obtain(in profile.Input) (*x509.Certificate, error) {
 	if err != nil {
 		return nil, err
 	}
-	cert, _, err := w.Obtain(w.t.Context(), request)
+	cert, _, err := w.obtain(w.t.Context(), request)
 	if err != nil {
 		return nil, err
 	}
@@ -58,19 +58,19 @@ func (w *world) obtain(in profile.Input) (*x509.Certificate, error) {
 // sign issues a new certificate, a moment after the last.
 func (w *world) sign(label string, ttl time.Duration) *x509.Certificate {
 	w.clock = w.clock.Add(time.Microsecond)
-	leaf, err := w.obtain(profile.Input{Labels: []string{label}, TTL: ttl, Force: true})
+	leaf, err := w.ask(profile.Input{Labels: []string{label}, TTL: ttl, Force: true})
 	require.NoError(w.t, err)
 	return leaf
 }
 
-func (w *world) order(leaf *x509.Certificate, reason revocation.Reason) Order {
-	return Order{Leaf: leaf, Issuer: w.issuer.ID, Reason: reason, Tenant: &w.tenant.ID}
+func (w *world) revokeRequest(leaf *x509.Certificate, reason revocation.Reason) RevokeRequest {
+	return RevokeRequest{Leaf: leaf, Issuer: w.issuer.ID, Reason: reason, Tenant: &w.tenant.ID}
 }
 
-func (w *world) mustRevoke(leaf *x509.Certificate, reason revocation.Reason) Outcome {
-	outcome, err := w.Revoke(w.t.Context(), w.order(leaf, reason))
+func (w *world) mustRevoke(leaf *x509.Certificate, reason revocation.Reason) RevokeResult {
+	result, err := w.Revoke(w.t.Context(), w.revokeRequest(leaf, reason))
 	require.NoError(w.t, err)
-	return outcome
+	return result
 }
 
 func (w *world) status(leaf *x509.Certificate) Status {
@@ -101,6 +101,6 @@ func (w *world) requireDue(leaves ...*x509.Certificate) {
 
 func serial(leaf *x509.Certificate) revocation.Serial { return revocation.SerialOf(leaf.SerialNumber) }
 
-func living(tenants ...*site.Tenant) func(context.Context) ([]*site.Tenant, error) {
+func existing(tenants ...*site.Tenant) func(context.Context) ([]*site.Tenant, error) {
 	return func(context.Context) ([]*site.Tenant, error) { return tenants, nil }
 }

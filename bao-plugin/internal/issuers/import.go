@@ -28,7 +28,7 @@ type Import struct {
 type KeepCRL func(ctx context.Context, issuer *ca.Issuer, crl *x509.RevocationList) error
 
 // Import adds an issuer, or gives one that is here its chain and CRL again. A CSR that is out stays out.
-func (a *Store) Import(ctx context.Context, config site.Config, in Import, keep KeepCRL, now time.Time) (Issuer, error) {
+func (s *Store) Import(ctx context.Context, config site.Config, in Import, keep KeepCRL, now time.Time) (Issuer, error) {
 	if err := ca.CheckImported(in.Key, in.Certs); err != nil {
 		return Issuer{}, err
 	}
@@ -41,16 +41,16 @@ func (a *Store) Import(ctx context.Context, config site.Config, in Import, keep 
 			return Issuer{}, fmt.Errorf("crl: %w", err)
 		}
 	}
-	a.changing.Lock()
-	defer a.changing.Unlock()
-	state, err := a.ceremony(ctx)
+	s.changing.Lock()
+	defer s.changing.Unlock()
+	state, err := s.ceremony(ctx)
 	if err != nil {
 		return Issuer{}, err
 	}
-	if err := a.checkIdentity(ctx, issuer); err != nil {
+	if err := s.checkIdentity(ctx, issuer); err != nil {
 		return Issuer{}, err
 	}
-	active, err := a.shouldSign(ctx, state, issuer, in.Active)
+	active, err := s.shouldSign(ctx, state, issuer, in.Active)
 	if err != nil {
 		return Issuer{}, err
 	}
@@ -61,20 +61,20 @@ func (a *Store) Import(ctx context.Context, config site.Config, in Import, keep 
 			return Issuer{}, err
 		}
 	}
-	defer a.Invalidate()
-	if err := a.putIssuer(ctx, in.Key, issuer); err != nil {
+	defer s.Invalidate()
+	if err := s.putIssuer(ctx, in.Key, issuer); err != nil {
 		return Issuer{}, err
 	}
 	if active && state.Active != issuer.ID {
 		state.Active = issuer.ID
-		if err := store.Put(ctx, a.storage, ceremonyKey, &state); err != nil {
+		if err := store.Put(ctx, s.storage, ceremonyKey, &state); err != nil {
 			return Issuer{}, err
 		}
 	}
 	return Issuer{issuer, active}, nil
 }
 
-func (a *Store) shouldSign(ctx context.Context, state ceremony, issuer *ca.Issuer, asked *bool) (bool, error) {
+func (s *Store) shouldSign(ctx context.Context, state ceremony, issuer *ca.Issuer, asked *bool) (bool, error) {
 	signs := state.Active == issuer.ID
 	switch {
 	case asked != nil && !*asked && signs:
@@ -84,7 +84,7 @@ func (a *Store) shouldSign(ctx context.Context, state ceremony, issuer *ca.Issue
 	case signs, state.Active == "":
 		return true, nil
 	}
-	current, err := a.Active(ctx)
+	current, err := s.Active(ctx)
 	if err != nil {
 		return false, err
 	}

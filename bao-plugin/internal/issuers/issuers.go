@@ -17,7 +17,7 @@ import (
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/store"
 )
 
-// Where the authority's records are.
+// Where the records are.
 const (
 	Prefix        = "ca/"
 	ceremonyKey   = Prefix + "ceremony"
@@ -55,40 +55,40 @@ type Store struct {
 	all    []Issuer   // Nil when not cached.
 }
 
-// New returns the authority in a storage.
+// New returns the issuers in a storage.
 func New(storage store.Storage) *Store { return &Store{storage: storage} }
 
 // Invalidate notes that a key under Prefix has changed in storage.
-func (a *Store) Invalidate() {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.active, a.all = nil, nil
+func (s *Store) Invalidate() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.active, s.all = nil, nil
 }
 
 // Active returns the issuer that signs. It refuses before the first ceremony has ended.
-func (a *Store) Active(ctx context.Context) (*ca.Issuer, error) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.active != nil {
-		return a.active, nil
+func (s *Store) Active(ctx context.Context) (*ca.Issuer, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.active != nil {
+		return s.active, nil
 	}
-	state, err := a.ceremony(ctx)
+	state, err := s.ceremony(ctx)
 	if err != nil {
 		return nil, err
 	}
 	if state.Active == "" {
 		return nil, refusal.New(api.CodeNoCA, "the engine has no CA yet: the operator must have the CSR from intermediate/generate/internal signed, and write the result to intermediate/set-signed")
 	}
-	key, chain, err := a.issuer(ctx, state.Active)
+	key, chain, err := s.issuer(ctx, state.Active)
 	if err != nil {
 		return nil, err
 	}
-	a.active, err = ca.NewIssuer(key, chain)
-	return a.active, err
+	s.active, err = ca.NewIssuer(key, chain)
+	return s.active, err
 }
 
 // Request returns the CSR that is out, in DER. It makes a key and a CSR if none is out, or if force discards it.
-func (a *Store) Request(ctx context.Context, config site.Config, asked ca.KeySpec, force bool) ([]byte, error) {
+func (s *Store) Request(ctx context.Context, config site.Config, asked ca.KeySpec, force bool) ([]byte, error) {
 	spec, err := asked.Resolve()
 	if err != nil {
 		return nil, err
@@ -96,9 +96,9 @@ func (a *Store) Request(ctx context.Context, config site.Config, asked ca.KeySpe
 	if err := config.CheckSubject(); err != nil {
 		return nil, err
 	}
-	a.changing.Lock()
-	defer a.changing.Unlock()
-	state, err := a.ceremony(ctx)
+	s.changing.Lock()
+	defer s.changing.Unlock()
+	state, err := s.ceremony(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -119,7 +119,7 @@ func (a *Store) Request(ctx context.Context, config site.Config, asked ca.KeySpe
 	if state.Pending.CSR, err = ca.NewRequest(key, config.Organization, config.Site); err != nil {
 		return nil, fmt.Errorf("making the CA's request: %w", err)
 	}
-	if err := store.Put(ctx, a.storage, ceremonyKey, &state); err != nil {
+	if err := store.Put(ctx, s.storage, ceremonyKey, &state); err != nil {
 		return nil, err
 	}
 	return state.Pending.CSR, nil
@@ -127,14 +127,14 @@ func (a *Store) Request(ctx context.Context, config site.Config, asked ca.KeySpe
 
 // SetSigned takes the chain for the CSR that is out, and signs with it from then on. It also takes a chain for the key
 // that already signs, so the step can be repeated, and the same key can be certified anew.
-func (a *Store) SetSigned(ctx context.Context, config site.Config, certs []*x509.Certificate, now time.Time) (*ca.Issuer, error) {
-	a.changing.Lock()
-	defer a.changing.Unlock()
-	state, err := a.ceremony(ctx)
+func (s *Store) SetSigned(ctx context.Context, config site.Config, certs []*x509.Certificate, now time.Time) (*ca.Issuer, error) {
+	s.changing.Lock()
+	defer s.changing.Unlock()
+	state, err := s.ceremony(ctx)
 	if err != nil {
 		return nil, err
 	}
-	key, err := a.keyFor(ctx, state, certs)
+	key, err := s.keyFor(ctx, state, certs)
 	if err != nil {
 		return nil, err
 	}
@@ -142,17 +142,17 @@ func (a *Store) SetSigned(ctx context.Context, config site.Config, certs []*x509
 	if err != nil {
 		return nil, err
 	}
-	if err := a.checkIdentity(ctx, issuer); err != nil {
+	if err := s.checkIdentity(ctx, issuer); err != nil {
 		return nil, err
 	}
 
 	// The issuer goes first. Until the ceremony names it, it is unused, and the CSR is still out for a retry.
-	defer a.Invalidate()
-	if err := a.putIssuer(ctx, key, issuer); err != nil {
+	defer s.Invalidate()
+	if err := s.putIssuer(ctx, key, issuer); err != nil {
 		return nil, err
 	}
 	if issuer.ID != state.Active {
-		if err := store.Put(ctx, a.storage, ceremonyKey, &ceremony{Active: issuer.ID}); err != nil {
+		if err := store.Put(ctx, s.storage, ceremonyKey, &ceremony{Active: issuer.ID}); err != nil {
 			return nil, err
 		}
 	}
@@ -160,9 +160,9 @@ func (a *Store) SetSigned(ctx context.Context, config site.Config, certs []*x509
 }
 
 // keyFor returns the key that certs should be for: the pending one, unless they are for the active one.
-func (a *Store) keyFor(ctx context.Context, state ceremony, certs []*x509.Certificate) (crypto.Signer, error) {
+func (s *Store) keyFor(ctx context.Context, state ceremony, certs []*x509.Certificate) (crypto.Signer, error) {
 	if state.Active != "" {
-		key, _, err := a.issuer(ctx, state.Active)
+		key, _, err := s.issuer(ctx, state.Active)
 		if err != nil {
 			return nil, err
 		}
@@ -176,16 +176,16 @@ func (a *Store) keyFor(ctx context.Context, state ceremony, certs []*x509.Certif
 	return parseKey(state.Pending.Key)
 }
 
-func (a *Store) ceremony(ctx context.Context) (ceremony, error) {
-	state, err := store.Get[ceremony](ctx, a.storage, ceremonyKey)
+func (s *Store) ceremony(ctx context.Context) (ceremony, error) {
+	state, err := store.Get[ceremony](ctx, s.storage, ceremonyKey)
 	if state == nil {
 		return ceremony{}, err
 	}
 	return *state, nil
 }
 
-func (a *Store) issuer(ctx context.Context, id string) (crypto.Signer, []*x509.Certificate, error) {
-	record, err := store.Get[issuerRecord](ctx, a.storage, issuersPrefix+id)
+func (s *Store) issuer(ctx context.Context, id string) (crypto.Signer, []*x509.Certificate, error) {
+	record, err := store.Get[issuerRecord](ctx, s.storage, issuersPrefix+id)
 	if err != nil {
 		return nil, nil, err
 	}

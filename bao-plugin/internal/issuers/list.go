@@ -21,24 +21,24 @@ type Issuer struct {
 
 // Issuers returns every issuer in order of ID, and none before the first ceremony has ended. Callers share the list, and
 // must not change it.
-func (a *Store) Issuers(ctx context.Context) ([]Issuer, error) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.all != nil {
-		return a.all, nil
+func (s *Store) Issuers(ctx context.Context) ([]Issuer, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.all != nil {
+		return s.all, nil
 	}
-	state, err := a.ceremony(ctx)
+	state, err := s.ceremony(ctx)
 	if err != nil {
 		return nil, err
 	}
-	ids, err := a.storage.List(ctx, issuersPrefix)
+	ids, err := s.storage.List(ctx, issuersPrefix)
 	if err != nil {
 		return nil, fmt.Errorf("listing the issuers in storage: %w", err)
 	}
 	slices.Sort(ids)
 	all := make([]Issuer, len(ids))
 	for i, id := range ids {
-		key, chain, err := a.issuer(ctx, id)
+		key, chain, err := s.issuer(ctx, id)
 		if err != nil {
 			return nil, err
 		}
@@ -47,13 +47,13 @@ func (a *Store) Issuers(ctx context.Context) ([]Issuer, error) {
 		}
 		all[i].Active = id == state.Active
 	}
-	a.all = all
+	s.all = all
 	return all, nil
 }
 
 // Issuer returns one issuer, and refuses an unknown ID. Once the cache is filled, neither costs a read from storage.
-func (a *Store) Issuer(ctx context.Context, id string) (Issuer, error) {
-	all, err := a.Issuers(ctx)
+func (s *Store) Issuer(ctx context.Context, id string) (Issuer, error) {
+	all, err := s.Issuers(ctx)
 	if err != nil {
 		return Issuer{}, err
 	}
@@ -65,9 +65,33 @@ func (a *Store) Issuer(ctx context.Context, id string) (Issuer, error) {
 	return Issuer{}, refusal.NotFound("there is no issuer %s: list issuers for the IDs, or import its key at config/ca", refusal.Quote(id))
 }
 
+// SignerOf returns the issuer that signed a certificate.
+func (s *Store) SignerOf(ctx context.Context, leaf *x509.Certificate) (Issuer, error) {
+	all, err := s.Issuers(ctx)
+	if err != nil {
+		return Issuer{}, err
+	}
+	for _, issuer := range all {
+		if leaf.CheckSignatureFrom(issuer.Chain[0]) == nil {
+			return issuer, nil
+		}
+	}
+	return Issuer{}, refusal.Invalid("certificate: none of the engine's issuers signed it: " +
+		"revoke it where it was issued, or import that CA at config/ca")
+}
+
+// IssuerOrActive is Issuer, but for the empty ID it returns the issuer that signs.
+func (s *Store) IssuerOrActive(ctx context.Context, id string) (*ca.Issuer, error) {
+	if id == "" {
+		return s.Active(ctx)
+	}
+	issuer, err := s.Issuer(ctx, id)
+	return issuer.Issuer, err
+}
+
 // IssuerOf returns the issuer that signed a CRL. It refuses a CRL that is not a full one by an issuer of this mount.
-func (a *Store) IssuerOf(ctx context.Context, crl *x509.RevocationList) (Issuer, error) {
-	all, err := a.Issuers(ctx)
+func (s *Store) IssuerOf(ctx context.Context, crl *x509.RevocationList) (Issuer, error) {
+	all, err := s.Issuers(ctx)
 	if err != nil {
 		return Issuer{}, err
 	}
@@ -84,25 +108,25 @@ func (a *Store) IssuerOf(ctx context.Context, crl *x509.RevocationList) (Issuer,
 }
 
 // checkIdentity keeps one subject and key identifier to one key, since clients find a leaf's issuer and CRL by those.
-func (a *Store) checkIdentity(ctx context.Context, issuer *ca.Issuer) error {
-	all, err := a.Issuers(ctx)
+func (s *Store) checkIdentity(ctx context.Context, issuer *ca.Issuer) error {
+	all, err := s.Issuers(ctx)
 	if err != nil {
 		return err
 	}
 	own := issuer.Chain[0]
-	for _, held := range all {
-		alike := bytes.Equal(own.RawSubject, held.Chain[0].RawSubject) && bytes.Equal(own.SubjectKeyId, held.Chain[0].SubjectKeyId)
+	for _, other := range all {
+		alike := bytes.Equal(own.RawSubject, other.Chain[0].RawSubject) && bytes.Equal(own.SubjectKeyId, other.Chain[0].SubjectKeyId)
 		switch {
-		case held.ID == issuer.ID && !alike:
+		case other.ID == issuer.ID && !alike:
 			return refusal.Invalid("this gives the CA's key another subject or key identifier, and its certificates would not chain to it: keep both, or start with a new key at intermediate/generate/internal")
-		case held.ID != issuer.ID && alike:
-			return refusal.Invalid("clients could not tell this CA from issuer %s, as neither the subject nor a key identifier differs: have it signed with subjectKeyIdentifier=hash", held.ID)
+		case other.ID != issuer.ID && alike:
+			return refusal.Invalid("clients could not tell this CA from issuer %s, as neither the subject nor a key identifier differs: have it signed with subjectKeyIdentifier=hash", other.ID)
 		}
 	}
 	return nil
 }
 
-func (a *Store) putIssuer(ctx context.Context, key crypto.Signer, issuer *ca.Issuer) error {
+func (s *Store) putIssuer(ctx context.Context, key crypto.Signer, issuer *ca.Issuer) error {
 	der, err := x509.MarshalPKCS8PrivateKey(key)
 	if err != nil {
 		return fmt.Errorf("encoding the CA's key: %w", err)
@@ -111,5 +135,5 @@ func (a *Store) putIssuer(ctx context.Context, key crypto.Signer, issuer *ca.Iss
 	for _, cert := range issuer.Chain {
 		record.Chain = append(record.Chain, cert.Raw)
 	}
-	return store.Put(ctx, a.storage, issuersPrefix+issuer.ID, &record)
+	return store.Put(ctx, s.storage, issuersPrefix+issuer.ID, &record)
 }

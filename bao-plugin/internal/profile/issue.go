@@ -58,7 +58,7 @@ func (r *Request) Issue(now time.Time) (*Certificate, error) {
 	if err != nil {
 		return nil, fmt.Errorf("signing: %w", err)
 	}
-	return r.release(der, now)
+	return r.verified(der, now)
 }
 
 func optional(url string) []string {
@@ -82,15 +82,15 @@ func (r *Request) Reusable() bool { return r.reusable }
 
 // Reuse returns an earlier certificate with the request's fingerprint, or nil if it is due for renewal.
 func (r *Request) Reuse(der []byte, issuedAt, now time.Time) (*Certificate, error) {
-	cert, err := r.release(der, issuedAt)
+	cert, err := r.verified(der, issuedAt)
 	if err != nil || !now.Before(cert.RenewAt) {
 		return nil, err
 	}
 	return cert, nil
 }
 
-// release is the only way to make a Certificate. It reads the signed bytes back, and trusts nothing that built them.
-func (r *Request) release(der []byte, issuedAt time.Time) (*Certificate, error) {
+// verified is the only way to make a Certificate. It reads the signed bytes back, and trusts nothing that built them.
+func (r *Request) verified(der []byte, issuedAt time.Time) (*Certificate, error) {
 	leaf, err := x509.ParseCertificate(der)
 	if err == nil {
 		err = r.lastCheck(leaf)

@@ -32,7 +32,7 @@ func (r *Request) lastCheck(leaf *x509.Certificate) error {
 			return err
 		}
 	}
-	if !(Share{r.workload, r.only}).Owns(leaf) {
+	if !(Restriction{r.workload, r.only}).Owns(leaf) {
 		return errors.New("it reaches outside the caller's roles or names")
 	}
 	return nil
@@ -64,7 +64,7 @@ func (r *Request) lastCheckName(text string) error {
 		return fmt.Errorf("%s needs allow_subdomains", host)
 	case host.Wildcard && !r.tenant.AllowWildcards:
 		return fmt.Errorf("%s needs allow_wildcards", host)
-	case r.forbidder(host) != nil:
+	case r.constrainedBy(host) != nil:
 		return fmt.Errorf("%s is outside the chain's name constraints", host)
 	}
 	return nil

@@ -113,10 +113,10 @@ func (r *Request) checkHost(host hostname.Host) error {
 	case tooDeep:
 		return refusal.Invalid("%s %s: ask for a name such as api.%s, or ask the operator to set allow_subdomains", host, deep, tenant.Zone)
 	}
-	if err := r.checkShare(host, scope.OfHost(host.String())); err != nil {
+	if err := r.checkRestriction(host, scope.OfHost(host.String())); err != nil {
 		return err
 	}
-	return ruledOut(host, r.forbidder(host))
+	return ruledOut(host, r.constrainedBy(host))
 }
 
 func parseAddress(text string) (netip.Addr, error) {
@@ -139,13 +139,13 @@ func (r *Request) checkAddress(addr netip.Addr) error {
 	case !r.tenant.HasAddress(addr):
 		return refusal.Invalid("%s is outside the tenant's subnet and networks: read self to see them", addr)
 	}
-	if err := r.checkShare(addr, scope.OfAddress(addr)); err != nil {
+	if err := r.checkRestriction(addr, scope.OfAddress(addr)); err != nil {
 		return err
 	}
 	return ruledOut(addr, r.issuer.ForbidsIP(addr))
 }
 
-func (r *Request) checkShare(wanted fmt.Stringer, pattern scope.Pattern) error {
+func (r *Request) checkRestriction(wanted fmt.Stringer, pattern scope.Pattern) error {
 	if r.workload != nil && !r.workload.Covers(pattern) {
 		return refusal.Forbidden("%s is outside the roles of entity %s: read self for their names, or ask the operator to add %s to one", wanted, r.workload.EntityID, pattern)
 	}
@@ -155,8 +155,8 @@ func (r *Request) checkShare(wanted fmt.Stringer, pattern scope.Pattern) error {
 	return nil
 }
 
-// forbidder returns the certificate of the chain whose name constraints rule a host out, or nil.
-func (r *Request) forbidder(host hostname.Host) *x509.Certificate {
+// constrainedBy returns the certificate of the chain whose name constraints rule a host out, or nil.
+func (r *Request) constrainedBy(host hostname.Host) *x509.Certificate {
 	if host.Wildcard {
 		return r.issuer.ForbidsWildcard(host.Base)
 	}

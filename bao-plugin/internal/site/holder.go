@@ -19,13 +19,13 @@ func newHolder(role string, caller Caller, listedGroups []string) *Holder {
 
 func (h Holder) caller() Caller { return Caller{EntityID: h.EntityID, GroupIDs: h.GroupIDs} }
 
-// Lend makes a key that of one of the tenant's administrators.
-func (t Tenant) Lend(key *Key, administrator Caller) {
+// Assign makes a key that of one of the tenant's administrators.
+func (t Tenant) Assign(key *Key, administrator Caller) {
 	key.Holder = newHolder("", administrator, t.GroupIDs)
 }
 
-// Recalls reports whether the tenant's change from old takes out the administrator that holds a key.
-func (t Tenant) Recalls(key Key, old Tenant) bool {
+// EndsCreds reports whether the tenant's change from old takes out the administrator that holds a key.
+func (t Tenant) EndsCreds(key Key, old Tenant) bool {
 	switch {
 	case !key.Leased() || key.ByOperator:
 		return false

@@ -58,8 +58,8 @@ func (t Tenant) SharesCallers(role Role) bool {
 		slices.ContainsFunc(role.EntityIDs, func(id string) bool { return t.Admits(Caller{EntityID: id}) })
 }
 
-// Lend makes a key the caller's, under the role. Where the key has no names or no types it gets the role's.
-func (r Role) Lend(key *Key, caller Caller) error {
+// Assign makes a key the caller's, under the role. Where the key has no names or no types it gets the role's.
+func (r Role) Assign(key *Key, caller Caller) error {
 	if len(key.Names) == 0 {
 		key.Names = r.Names
 	}
@@ -68,15 +68,15 @@ func (r Role) Lend(key *Key, caller Caller) error {
 	}
 	key.Transfer, key.TransferGiven = false, true
 	key.Holder = newHolder(r.Name, caller, r.GroupIDs)
-	return r.checkReach(*key)
+	return r.checkScope(*key)
 }
 
-// Backs reports whether the role would still lend a key that it once lent.
-func (r Role) Backs(key Key) bool {
-	return r.Admits(key.Holder.caller()) && r.checkReach(key) == nil
+// StillAllows reports whether the role would still lend a key that it once lent.
+func (r Role) StillAllows(key Key) bool {
+	return r.Admits(key.Holder.caller()) && r.checkScope(key) == nil
 }
 
-func (r Role) checkReach(key Key) error {
+func (r Role) checkScope(key Key) error {
 	for _, pattern := range key.Names {
 		if !r.Covers(pattern.Absolute) {
 			return refusal.Forbidden("names: %s is outside role %s: read self for the role's names, or ask the operator to widen it", pattern, r.Name)

@@ -11,33 +11,36 @@ import (
 // pageItems ends a page once it holds this many tenants, zones, keys, patterns and peers: about 500 ordinary tenants.
 const pageItems = 2000
 
-// Feed returns the page that follows a version. Only the active node may answer, because a standby's history is behind.
-func (r *Registry) Feed(ctx context.Context, pool, version string) (feedlog.Page, error) {
+// Feed is the records as the DNS servers poll them.
+type Feed struct{ *db }
+
+// Page returns the page that follows a version. Only the active node may answer, because a standby's history is behind.
+func (f Feed) Page(ctx context.Context, pool, version string) (feedlog.Page, error) {
 	if err := site.CheckName("pool", pool); err != nil {
 		return feedlog.Page{}, err
 	}
-	begun, err := view(ctx, r, func(s *state) (bool, error) { return s.history.Begun(), nil })
+	begun, err := view(ctx, f.db, func(s *state) (bool, error) { return s.history.Begun(), nil })
 	if err == nil && !begun {
-		err = r.begin(ctx)
+		err = f.begin(ctx)
 	}
 	if err != nil {
 		return feedlog.Page{}, err
 	}
-	return view(ctx, r, func(s *state) (feedlog.Page, error) {
+	return view(ctx, f.db, func(s *state) (feedlog.Page, error) {
 		page := s.page(pool, version)
-		page.Time = s.history.After(r.now())
+		page.Time = s.history.After(f.now())
 		return page, nil
 	})
 }
 
 // begin gives an empty engine an epoch, so that even its versions differ from those of every other engine.
-func (r *Registry) begin(ctx context.Context) error {
-	r.changing.Lock()
-	defer r.changing.Unlock()
-	if err := r.settle(ctx); err != nil {
+func (f Feed) begin(ctx context.Context) error {
+	f.changing.Lock()
+	defer f.changing.Unlock()
+	if err := f.refresh(ctx); err != nil {
 		return err
 	}
-	return r.commit(ctx, r.state.history.After(r.now()), nil)
+	return f.commit(ctx, f.state.history.After(f.now()), nil)
 }
 
 func (s *state) page(pool, version string) feedlog.Page {
@@ -75,9 +78,9 @@ func (s *state) page(pool, version string) feedlog.Page {
 
 // addTenant returns how many items it has added.
 func (s *state) addTenant(page *feedlog.Page, pool string, change feedlog.Change) int {
-	items, stored := 0, s.tenants[change.Subject]
-	for _, entry := range stored.Ledger.Entries(pool, change.Subject, stored.Tenant, s.keysOf(stored.Tenant), change.At) {
-		for _, peer := range s.peersOf(stored.Tenant) {
+	items, stored := 0, s.tenants.records[change.Subject]
+	for _, entry := range stored.Ledger.Entries(pool, change.Subject, stored.Tenant, s.keys.of(stored.Tenant), change.At) {
+		for _, peer := range s.keys.peersOf(stored.Tenant) {
 			if len(entry.Zones) > 0 && peer.Pool == pool && peer.Suspension(*stored.Tenant) == nil {
 				entry.Peers = append(entry.Peers, feedlog.NewPeer(peer))
 			}

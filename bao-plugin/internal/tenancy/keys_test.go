@@ -16,12 +16,12 @@ import (
 )
 
 func writeKey(ctx context.Context, r *Registry, tenant, name string, edit KeyEdit) error {
-	scope, err := r.Hold(ctx, tenant, nil)
+	session, err := r.Access.AsAdministrator(ctx, tenant, nil)
 	if err != nil {
 		return err
 	}
-	defer scope.Release()
-	_, err = scope.WriteKey(ctx, name, edit)
+	defer session.Release()
+	_, err = session.WriteKey(ctx, name, edit)
 	return err
 }
 
@@ -41,7 +41,7 @@ func rotated(key *site.Key, now time.Time) error { return key.Rotate(now, time.H
 
 func setMaxKeys(t *testing.T, r *Registry, most int) {
 	t.Helper()
-	_, err := r.WriteTenant(t.Context(), "a", false, func(tenant *site.Tenant) error {
+	_, err := r.Tenants.Write(t.Context(), "a", false, func(tenant *site.Tenant) error {
 		tenant.MaxKeys = most
 		return nil
 	})
@@ -69,7 +69,7 @@ func TestAKeyChangeReachesTheFeedWhicheverWriteFails(t *testing.T) {
 	r, storage := newSite(ctx, t, time.Now)
 	require.NoError(t, onboard(ctx, r, "a", 0, site.DefaultPool))
 	require.NoError(t, writeKey(ctx, r, "a", "old", named("")))
-	require.NoError(t, r.DeleteKey(ctx, "a", "old"))
+	require.NoError(t, r.Keys.Delete(ctx, "a", "old"))
 	require.NoError(t, writeKey(ctx, r, "a", "x", leased))
 	require.NoError(t, writeKey(ctx, r, "a", "y", leased))
 	later := func() time.Time { return time.Now().Add(2 * time.Hour) }
@@ -81,19 +81,19 @@ func TestAKeyChangeReachesTheFeedWhicheverWriteFails(t *testing.T) {
 	}{
 		"make":          {func(r *Registry) error { return writeKey(ctx, r, "a", "old", named("")) }, 2, []string{"a.", "old.a.", "x.a.", "y.a."}},
 		"rotate":        {func(r *Registry) error { return writeKey(ctx, r, "a", site.DefaultKey, rotated) }, 2, []string{"a.", "x.a.", "y.a."}},
-		"delete":        {func(r *Registry) error { return r.DeleteKey(ctx, "a", "y") }, 3, []string{"a.", "x.a."}},
-		"tidy":          {func(r *Registry) error { return r.Tidy(ctx) }, 4, []string{"a."}},
-		"delete tenant": {func(r *Registry) error { return r.DeleteTenant(ctx, "a") }, 6, nil},
+		"delete":        {func(r *Registry) error { return r.Keys.Delete(ctx, "a", "y") }, 3, []string{"a.", "x.a."}},
+		"tidy":          {func(r *Registry) error { return r.Keys.Tidy(ctx) }, 4, []string{"a."}},
+		"delete tenant": {func(r *Registry) error { return r.Tenants.Delete(ctx, "a") }, 6, nil},
 	} {
 		for failing := 1; failing <= c.writes+1; failing++ {
 			for _, fault := range []struct{ applied, crash bool }{{}, {true, false}, {false, true}, {true, true}} {
 				t.Run(fmt.Sprintf("%s %d %+v", name, failing, fault), func(t *testing.T) {
 					storage := storetest.From(storage.Snapshot())
-					r, f := New(storage, later), reader{pool: site.DefaultPool}
+					r, f := open(storage, later), reader{pool: site.DefaultPool}
 					f.catchUp(ctx, t, r)
 					requireInStep := func() {
 						require.Empty(t, f.catchUp(ctx, t, r))
-						restarted := New(storetest.From(storage.Snapshot()), later)
+						restarted := open(storetest.From(storage.Snapshot()), later)
 						require.Empty(t, f.catchUp(ctx, t, restarted), "the highest sequence number fell")
 						fresh := reader{pool: f.pool}
 						fresh.catchUp(ctx, t, restarted)
@@ -103,7 +103,7 @@ func TestAKeyChangeReachesTheFeedWhicheverWriteFails(t *testing.T) {
 					require.Equal(t, failing <= c.writes, c.change(r) != nil)
 					storage.FailWrite(0, false)
 					if fault.crash {
-						r = New(storage, later)
+						r = open(storage, later)
 					}
 					requireInStep()
 					require.NoError(t, c.change(r))
@@ -125,18 +125,18 @@ func TestEndedLeasesFreeTheirPlaceAndLeaveOneTombstone(t *testing.T) {
 		require.NoError(t, writeKey(ctx, r, "a", revoked, leased))
 		require.NoError(t, writeKey(ctx, r, "a", site.NewLeasedName(), leased))
 		require.ErrorContains(t, writeKey(ctx, r, "a", "more", named("")), "max_keys is 3")
-		require.NoError(t, r.DeleteKey(ctx, "a", revoked))
+		require.NoError(t, r.Keys.Delete(ctx, "a", revoked))
 		clock = clock.Add(time.Hour)
 	}
 	require.NoError(t, writeKey(ctx, r, "a", "live", leased))
-	require.NoError(t, r.Tidy(ctx))
+	require.NoError(t, r.Keys.Tidy(ctx))
 	require.Equal(t, 3, keyRecords(storage), "default, live and a tombstone")
 
 	storage.TakeCalls()
-	require.NoError(t, r.Tidy(ctx))
-	require.NoError(t, r.DeleteKey(ctx, "a", "never"))
+	require.NoError(t, r.Keys.Tidy(ctx))
+	require.NoError(t, r.Keys.Delete(ctx, "a", "never"))
 	require.Zero(t, storage.TakeCalls())
-	require.NoError(t, r.DeleteTenant(ctx, "a"))
+	require.NoError(t, r.Tenants.Delete(ctx, "a"))
 	require.Zero(t, keyRecords(storage))
 }
 
@@ -151,21 +151,21 @@ func TestAClockThatWasOnceAheadLengthensNoLease(t *testing.T) {
 	require.Equal(t, time.Hour, f.tenants["a.example.net."].Keys[1].ExpiresAt.Sub(clock))
 }
 
-func TestAnInertKeyHoldsNoNameAndNeverComesBack(t *testing.T) {
+func TestALeftOverKeyHoldsNoNameAndNeverComesBack(t *testing.T) {
 	ctx := t.Context()
 	r, storage := newSite(ctx, t, time.Now)
 	require.NoError(t, onboard(ctx, r, "a", 0, site.DefaultPool))
 	require.NoError(t, writeKey(ctx, r, "a", "legacy", named("b.")))
 	require.ErrorContains(t, onboard(ctx, r, "b", 1, site.DefaultPool), "key legacy of tenant a")
 	storage.FailWrite(2, false)
-	require.ErrorIs(t, r.DeleteTenant(ctx, "a"), storetest.ErrInjected)
+	require.ErrorIs(t, r.Tenants.Delete(ctx, "a"), storetest.ErrInjected)
 
 	require.NoError(t, onboard(ctx, r, "a", 0, site.DefaultPool))
 	require.NoError(t, onboard(ctx, r, "b", 1, site.DefaultPool))
 	f := reader{pool: site.DefaultPool}
 	f.catchUp(ctx, t, r)
 	require.Equal(t, []string{"a."}, f.keyNames())
-	require.NoError(t, r.Tidy(ctx))
+	require.NoError(t, r.Keys.Tidy(ctx))
 	require.NotContains(t, string(storage.Snapshot()[keyPath("a", "legacy")]), "secret")
 	require.ErrorContains(t, writeKey(ctx, r, "a", "legacy", named("b.")), "key default of tenant b")
 }

@@ -3,8 +3,6 @@ package tenancy
 import (
 	"cmp"
 	"context"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
@@ -19,10 +17,10 @@ const peerSuffix = ".peer"
 type PeerEdit func(peer *site.Peer, now time.Time) error
 
 // PeerNames returns the names of the tenant's peers, in order.
-func (s *Scope) PeerNames(ctx context.Context) ([]string, error) {
-	return view(ctx, s.registry, func(state *state) ([]string, error) {
+func (s *Session) PeerNames(ctx context.Context) ([]string, error) {
+	return view(ctx, s.db, func(state *state) ([]string, error) {
 		var names []string
-		for _, peer := range state.peersOf(&s.Tenant) {
+		for _, peer := range state.keys.peersOf(&s.Tenant) {
 			names = append(names, peer.Name)
 		}
 		return names, nil
@@ -30,9 +28,9 @@ func (s *Scope) PeerNames(ctx context.Context) ([]string, error) {
 }
 
 // Peer returns one of the tenant's peers.
-func (s *Scope) Peer(ctx context.Context, name string) (secondary.Setup, error) {
-	return view(ctx, s.registry, func(state *state) (secondary.Setup, error) {
-		peer, err := state.peer(s.Tenant, name)
+func (s *Session) Peer(ctx context.Context, name string) (secondary.Setup, error) {
+	return view(ctx, s.db, func(state *state) (secondary.Setup, error) {
+		peer, err := state.keys.peer(s.Tenant, name)
 		if err != nil {
 			return secondary.Setup{}, err
 		}
@@ -41,11 +39,11 @@ func (s *Scope) Peer(ctx context.Context, name string) (secondary.Setup, error) 
 }
 
 // WritePeer lets edit change a peer of the tenant, or with create a new one, and stores it if it meets the rules.
-func (s *Scope) WritePeer(ctx context.Context, name string, create bool, edit PeerEdit) (secondary.Setup, error) {
+func (s *Session) WritePeer(ctx context.Context, name string, create bool, edit PeerEdit) (secondary.Setup, error) {
 	var setup secondary.Setup
 	tenant := s.Tenant
-	err := s.registry.change(ctx, func(state *state, _ time.Time) ([]write, error) {
-		old, err := state.peer(tenant, name)
+	err := s.db.change(ctx, func(state *state, _ time.Time) ([]write, error) {
+		old, err := state.keys.peer(tenant, name)
 		peer := old
 		if err != nil && create {
 			peer, err = state.newTenantPeer(tenant, name)
@@ -53,11 +51,11 @@ func (s *Scope) WritePeer(ctx context.Context, name string, create bool, edit Pe
 		if err != nil {
 			return nil, err
 		}
-		if err := edit(&peer, s.registry.now().UTC()); err != nil {
+		if err := edit(&peer, s.db.now().UTC()); err != nil {
 			return nil, err
 		}
 		peer.Pool = cmp.Or(peer.Pool, tenant.Pools[0])
-		if err := state.checkPeer(peer); err != nil {
+		if err := state.keys.checkPeer(peer); err != nil {
 			return nil, err
 		}
 		if peer.Address != old.Address || peer.Pool != old.Pool {
@@ -67,7 +65,8 @@ func (s *Scope) WritePeer(ctx context.Context, name string, create bool, edit Pe
 				return nil, err
 			}
 		}
-		if setup = state.tenantSetup(tenant, peer); same(&old, &peer) {
+		setup = state.tenantSetup(tenant, peer)
+		if same(&old, &peer) {
 			return nil, nil
 		}
 		return []write{{keyPath(tenant.Name, name+peerSuffix), &record{Peer: &peer}}}, nil
@@ -76,85 +75,23 @@ func (s *Scope) WritePeer(ctx context.Context, name string, create bool, edit Pe
 }
 
 // DeletePeer deletes a peer of the tenant, if there is one.
-func (s *Scope) DeletePeer(ctx context.Context, name string) error {
+func (s *Session) DeletePeer(ctx context.Context, name string) error {
 	if err := site.CheckName("peer", name); err != nil {
 		return err
 	}
-	return s.registry.change(ctx, func(state *state, _ time.Time) ([]write, error) {
-		if _, stored := state.peers[s.Tenant.Name][name+peerSuffix]; !stored {
+	return s.db.change(ctx, func(state *state, _ time.Time) ([]write, error) {
+		if _, stored := state.keys.peers[s.Tenant.Name][name+peerSuffix]; !stored {
 			return nil, nil
 		}
-		return state.bury(s.Tenant.Name, []string{name + peerSuffix}), nil
+		return state.keys.remove(s.Tenant.Name, []string{name + peerSuffix}), nil
 	})
 }
 
-func (s *state) peer(tenant site.Tenant, name string) (site.Peer, error) {
-	if err := site.CheckName("peer", name); err != nil {
-		return site.Peer{}, err
-	}
-	peer, stored := s.peers[tenant.Name][name+peerSuffix]
-	if !stored || peer.TenantID != tenant.ID {
-		return site.Peer{}, refusal.NotFound("tenant %s has no peer %s: list peers/ to see those that it has", tenant.Name, name)
-	}
-	return peer, nil
-}
-
 func (s *state) newTenantPeer(tenant site.Tenant, name string) (site.Peer, error) {
-	if len(s.peersOf(&tenant)) >= site.MaxTenantPeers {
+	if len(s.keys.peersOf(&tenant)) >= site.MaxTenantPeers {
 		return site.Peer{}, refusal.Limit("tenant %s has %d peers, which is the most: delete one, or let further secondaries transfer from these", tenant.Name, site.MaxTenantPeers)
 	}
 	return site.NewTenantPeer(s.config.Domain, tenant, name)
-}
-
-// checkPeer also meets a key that was imported before names of its form were kept for peers.
-func (s *state) checkPeer(peer site.Peer) error {
-	if _, taken := s.namesake(site.Key{TSIG: peer.TSIG}); taken {
-		return refusal.Invalid("the TSIG name %s belongs to a key that the operator imported: choose another name for the peer", peer.KeyName)
-	}
-	return peer.Check()
-}
-
-// peersOf returns the peers of a tenant, by name, with those that are suspended. tenant may be nil.
-func (s *state) peersOf(tenant *site.Tenant) []site.Peer {
-	if tenant == nil {
-		return nil
-	}
-	var peers []site.Peer
-	for _, peer := range s.peers[tenant.Name] {
-		if peer.TenantID == tenant.ID {
-			peers = append(peers, peer)
-		}
-	}
-	slices.SortFunc(peers, func(a, b site.Peer) int { return cmp.Compare(a.Name, b.Name) })
-	return peers
-}
-
-// keyRecords returns the names of all that a tenant name has in the folder of keys, tombstones aside.
-func (s *state) keyRecords(tenant string) []string {
-	return slices.Concat(slices.Sorted(maps.Keys(s.keys[tenant])), slices.Sorted(maps.Keys(s.peers[tenant])))
-}
-
-// inertPeers returns the records of peers that are left over from a tenant that is gone.
-func (s *state) inertPeers(tenant string) []string {
-	var names []string
-	for name, peer := range s.peers[tenant] {
-		if living := s.tenants[tenant].Tenant; living == nil || living.ID != peer.TenantID {
-			names = append(names, name)
-		}
-	}
-	slices.Sort(names)
-	return names
-}
-
-func (s *state) applyPeer(tenant, name string, peer *site.Peer) {
-	switch {
-	case peer == nil:
-		delete(s.peers[tenant], name)
-	case s.peers[tenant] == nil:
-		s.peers[tenant] = map[string]site.Peer{name: *peer}
-	default:
-		s.peers[tenant][name] = *peer
-	}
 }
 
 func (s *state) tenantSetup(tenant site.Tenant, peer site.Peer) secondary.Setup {

@@ -14,16 +14,19 @@ import (
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 )
 
-// PoolPeerNames returns the names of a pool's peers, in order.
-func (r *Registry) PoolPeerNames(ctx context.Context, pool string) ([]string, error) {
-	return view(ctx, r, func(s *state) ([]string, error) {
+// PoolPeers is the secondaries that transfer a whole pool. A tenant's own peers are reached through its Session.
+type PoolPeers struct{ *db }
+
+// Names returns the names of a pool's peers, in order.
+func (p PoolPeers) Names(ctx context.Context, pool string) ([]string, error) {
+	return view(ctx, p.db, func(s *state) ([]string, error) {
 		return slices.Sorted(maps.Keys(s.peersInPool[pool])), s.requirePool(pool)
 	})
 }
 
-// PoolPeer returns a peer of a pool.
-func (r *Registry) PoolPeer(ctx context.Context, pool, name string) (secondary.Setup, error) {
-	return view(ctx, r, func(s *state) (secondary.Setup, error) {
+// Get returns a peer of a pool.
+func (p PoolPeers) Get(ctx context.Context, pool, name string) (secondary.Setup, error) {
+	return view(ctx, p.db, func(s *state) (secondary.Setup, error) {
 		_, stored, err := s.poolPeer(pool, name)
 		switch {
 		case err != nil:
@@ -35,10 +38,10 @@ func (r *Registry) PoolPeer(ctx context.Context, pool, name string) (secondary.S
 	})
 }
 
-// WritePoolPeer lets edit change a peer of a pool, or with create a new one, and stores it if it meets the rules.
-func (r *Registry) WritePoolPeer(ctx context.Context, pool, name string, create bool, edit PeerEdit) (secondary.Setup, error) {
+// Write lets edit change a peer of a pool, or with create a new one, and stores it if it meets the rules.
+func (p PoolPeers) Write(ctx context.Context, pool, name string, create bool, edit PeerEdit) (secondary.Setup, error) {
 	var setup secondary.Setup
-	err := r.change(ctx, func(s *state, now time.Time) ([]write, error) {
+	err := p.change(ctx, func(s *state, now time.Time) ([]write, error) {
 		path, old, err := s.poolPeer(pool, name)
 		if err != nil {
 			return nil, err
@@ -55,13 +58,14 @@ func (r *Registry) WritePoolPeer(ctx context.Context, pool, name string, create 
 			}
 			old.Life.CreatedAt = now
 		}
-		if err := edit(&peer, r.now().UTC()); err != nil {
+		if err := edit(&peer, p.now().UTC()); err != nil {
 			return nil, err
 		}
-		if err := s.checkPeer(peer); err != nil {
+		if err := s.keys.checkPeer(peer); err != nil {
 			return nil, err
 		}
-		if setup = s.poolSetup(peer); same(old.Peer, &peer) {
+		setup = s.poolSetup(peer)
+		if same(old.Peer, &peer) {
 			return nil, nil
 		}
 		return []write{{path, &record{Peer: &peer, Life: old.Life}}}, nil
@@ -69,10 +73,10 @@ func (r *Registry) WritePoolPeer(ctx context.Context, pool, name string, create 
 	return setup, err
 }
 
-// DeletePoolPeer leaves a notice for the DNS servers even if it knows no such peer or pool, because they may hold one
+// Delete leaves a notice for the DNS servers even if it knows no such peer or pool, because they may hold one
 // from before a rebuild or a restore.
-func (r *Registry) DeletePoolPeer(ctx context.Context, pool, name string) error {
-	return r.change(ctx, func(s *state, now time.Time) ([]write, error) {
+func (p PoolPeers) Delete(ctx context.Context, pool, name string) error {
+	return p.change(ctx, func(s *state, now time.Time) ([]write, error) {
 		path, _, err := s.poolPeer(pool, name)
 		return []write{{path, &record{Life: peerLife{DeletedAt: now}}}}, err
 	})
@@ -116,7 +120,7 @@ func (s *state) newPoolPeer(pool, name string) (site.Peer, error) {
 
 func (s *state) applyPoolPeer(path string, r record) {
 	pool, name, _ := splitPeerPath(path)
-	// A notice from an earlier domain says nothing of a living namesake.
+	// A notice from an earlier domain says nothing of a peer of the same name that exists now.
 	if r.Peer != nil || s.poolPeers[path].Peer != nil {
 		s.peersInPool.set(name, r.Peer != nil, pool)
 	}

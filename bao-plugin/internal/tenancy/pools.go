@@ -10,12 +10,15 @@ import (
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 )
 
-// Pool returns a pool with its defaults filled in, or nil.
-func (r *Registry) Pool(ctx context.Context, name string) (*site.Pool, error) {
+// Pools is the sets of DNS servers.
+type Pools struct{ *db }
+
+// Get returns a pool with its defaults filled in, or nil.
+func (p Pools) Get(ctx context.Context, name string) (*site.Pool, error) {
 	if err := site.CheckName("pool", name); err != nil {
 		return nil, err
 	}
-	return view(ctx, r, func(s *state) (*site.Pool, error) {
+	return view(ctx, p.db, func(s *state) (*site.Pool, error) {
 		if s.pools[name].Pool == nil {
 			return nil, nil
 		}
@@ -23,21 +26,21 @@ func (r *Registry) Pool(ctx context.Context, name string) (*site.Pool, error) {
 	})
 }
 
-// PoolLife returns a number that tells a pool from those of the same name before it, which had lower ones.
-func (r *Registry) PoolLife(ctx context.Context, name string) (uint64, error) {
-	return view(ctx, r, func(s *state) (uint64, error) { return s.pools[name].CreatedSeq, s.requirePool(name) })
+// Life returns a number that tells a pool from those of the same name before it, which had lower ones.
+func (p Pools) Life(ctx context.Context, name string) (uint64, error) {
+	return view(ctx, p.db, func(s *state) (uint64, error) { return s.pools[name].CreatedSeq, s.requirePool(name) })
 }
 
-// Pools returns the names of the pools, in order.
-func (r *Registry) Pools(ctx context.Context) ([]string, error) {
-	return view(ctx, r, func(s *state) ([]string, error) { return slices.Sorted(maps.Keys(s.pools)), nil })
+// Names returns the names of the pools, in order.
+func (p Pools) Names(ctx context.Context) ([]string, error) {
+	return view(ctx, p.db, func(s *state) ([]string, error) { return slices.Sorted(maps.Keys(s.pools)), nil })
 }
 
-// WritePool lets edit change a pool, or a new one, and stores it if it meets the rules. It returns the pool with its
+// Write lets edit change a pool, or a new one, and stores it if it meets the rules. It returns the pool with its
 // defaults filled in.
-func (r *Registry) WritePool(ctx context.Context, name string, edit func(*site.Pool) error) (site.Pool, error) {
+func (p Pools) Write(ctx context.Context, name string, edit func(*site.Pool) error) (site.Pool, error) {
 	var result site.Pool
-	err := r.change(ctx, func(s *state, _ time.Time) ([]write, error) {
+	err := p.change(ctx, func(s *state, _ time.Time) ([]write, error) {
 		config, err := s.requireConfig()
 		if err != nil {
 			return nil, err
@@ -54,11 +57,12 @@ func (r *Registry) WritePool(ctx context.Context, name string, edit func(*site.P
 			return nil, err
 		}
 		for _, host := range pool.Hosts() {
-			if tenant, held := s.holder(host, ""); held {
+			if tenant, taken := s.tenants.ownerOf(host, ""); taken {
 				return nil, refusal.Invalid("the server %s is in a zone of tenant %s, who could redirect it: name it outside every tenant's zone", host, tenant)
 			}
 		}
-		if result = pool.WithDefaults(config.Domain); same(old.Pool, &pool) {
+		result = pool.WithDefaults(config.Domain)
+		if same(old.Pool, &pool) {
 			return nil, nil
 		}
 		return []write{{poolsPrefix + name, &record{Pool: &pool, CreatedSeq: createdSeq}}}, nil
@@ -66,14 +70,14 @@ func (r *Registry) WritePool(ctx context.Context, name string, edit func(*site.P
 	return result, err
 }
 
-// DeletePool deletes a pool that has no tenants and no peers.
-func (r *Registry) DeletePool(ctx context.Context, name string) error {
+// Delete deletes a pool that has no tenants and no peers.
+func (p Pools) Delete(ctx context.Context, name string) error {
 	if err := site.CheckName("pool", name); err != nil {
 		return err
 	}
-	return r.change(ctx, func(s *state, _ time.Time) ([]write, error) {
-		if tenant, used := s.inPool.other(name, ""); used {
-			return nil, refusal.Invalid("pool %s is in use by %d tenant(s), such as %s: move or delete them first", name, len(s.inPool[name]), tenant)
+	return p.change(ctx, func(s *state, _ time.Time) ([]write, error) {
+		if tenant, used := s.tenants.inPool.other(name, ""); used {
+			return nil, refusal.Invalid("pool %s is in use by %d tenant(s), such as %s: move or delete them first", name, len(s.tenants.inPool[name]), tenant)
 		}
 		if peer, used := s.peersInPool.other(name, ""); used {
 			return nil, refusal.Invalid("pool %s has %d peer(s), such as %s: delete them first", name, len(s.peersInPool[name]), peer)

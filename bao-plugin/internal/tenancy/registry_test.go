@@ -20,14 +20,40 @@ import (
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/network"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/store"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/storetest"
 	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
 
 var pools = []string{site.DefaultPool, "edge"}
 
+// noCertificates is a Revoker with nothing to revoke.
+type noCertificates struct{}
+
+func (noCertificates) RevokeOutside(context.Context, site.Tenant) error { return nil }
+
+func (noCertificates) RevokeOrphans(context.Context, func(context.Context) ([]*site.Tenant, error)) error {
+	return nil
+}
+
+// entities is an identity store, by entity ID.
+type entities map[string]*site.Caller
+
+func (e entities) Entity(id string) (EntityState, error) {
+	if e[id] == nil {
+		return EntityDeleted, nil
+	}
+	return EntityEnabled, nil
+}
+
+func (e entities) Groups(id string) ([]string, error) { return e[id].GroupIDs, nil }
+
+func open(storage store.Storage, now func() time.Time) *Registry {
+	return New(storage, now, entities{}, noCertificates{})
+}
+
 func writePool(ctx context.Context, r *Registry, name string) error {
-	_, err := r.WritePool(ctx, name, func(pool *site.Pool) error {
+	_, err := r.Pools.Write(ctx, name, func(pool *site.Pool) error {
 		pool.Nameservers, pool.Addresses = []hostname.Name{hostname.Must("ns.example.org")}, []network.Endpoint{{Host: "10.0.0.53"}}
 		return nil
 	})
@@ -35,7 +61,7 @@ func writePool(ctx context.Context, r *Registry, name string) error {
 }
 
 func writeDomain(ctx context.Context, r *Registry, domain string) error {
-	_, err := r.WriteConfig(ctx, func(config *site.Config) error {
+	_, err := r.Settings.Write(ctx, func(config *site.Config) error {
 		config.Domain, config.TenantNetwork = hostname.Must(domain), netip.MustParsePrefix("10.0.0.0/8")
 		return nil
 	})
@@ -43,7 +69,7 @@ func writeDomain(ctx context.Context, r *Registry, domain string) error {
 }
 
 func onboard(ctx context.Context, r *Registry, name string, index int, pools ...string) error {
-	_, err := r.WriteTenant(ctx, name, true, func(tenant *site.Tenant) error {
+	_, err := r.Tenants.Write(ctx, name, true, func(tenant *site.Tenant) error {
 		tenant.Index, tenant.Pools = &index, pools
 		return nil
 	})
@@ -52,7 +78,7 @@ func onboard(ctx context.Context, r *Registry, name string, index int, pools ...
 
 func newSite(ctx context.Context, t require.TestingT, now func() time.Time) (*Registry, *storetest.Storage) {
 	storage := &storetest.Storage{}
-	r := New(storage, now)
+	r := open(storage, now)
 	require.NoError(t, writeDomain(ctx, r, "example.net"))
 	for _, pool := range pools {
 		require.NoError(t, writePool(ctx, r, pool))
@@ -70,7 +96,7 @@ type reader struct {
 func (f *reader) catchUp(ctx context.Context, t require.TestingT, r *Registry) feed.Reset {
 	var reset feed.Reset
 	for more := true; more; {
-		page, err := r.Feed(ctx, f.pool, f.version)
+		page, err := r.Feed.Page(ctx, f.pool, f.version)
 		require.NoError(t, err)
 		if page.Reset != "" {
 			reset, f.tenants = page.Reset, map[string]feed.Tenant{}
@@ -140,11 +166,11 @@ func TestTheFeedNeverLosesAChange(t *testing.T) {
 				if !attempt(t, func() error { return onboard(ctx, r, name, index, in...) }) {
 					return
 				}
-				scope, err := New(storage, now).Hold(ctx, name, nil)
+				session, err := open(storage, now).Access.AsAdministrator(ctx, name, nil)
 				require.NoError(t, err)
-				keys, err := scope.Keys(ctx)
+				keys, err := session.Keys(ctx)
 				require.NoError(t, err)
-				require.Equal(t, index, *scope.Tenant.Index)
+				require.Equal(t, index, *session.Tenant.Index)
 				require.Equal(t, site.DefaultKey, keys[0].Name)
 				require.Contains(t, in, keys[0].Pool)
 			},
@@ -154,21 +180,21 @@ func TestTheFeedNeverLosesAChange(t *testing.T) {
 				attempt(t, func() error { return writeKey(ctx, r, name, key, edit) })
 			},
 			"delete a key": func(t *rapid.T) {
-				attempt(t, func() error { return r.DeleteKey(ctx, names.Draw(t, "name"), keyNames.Draw(t, "key")) })
+				attempt(t, func() error { return r.Keys.Delete(ctx, names.Draw(t, "name"), keyNames.Draw(t, "key")) })
 			},
-			"tidy": func(t *rapid.T) { attempt(t, func() error { return r.Tidy(ctx) }) },
+			"tidy": func(t *rapid.T) { attempt(t, func() error { return r.Keys.Tidy(ctx) }) },
 			"delete": func(t *rapid.T) {
 				name := names.Draw(t, "name")
-				if attempt(t, func() error { return r.DeleteTenant(ctx, name) }) {
+				if attempt(t, func() error { return r.Tenants.Delete(ctx, name) }) {
 					require.NotContains(t, storage.Snapshot(), keyPath(name, site.DefaultKey))
 				}
 			},
 			"step the clock": func(t *rapid.T) { clock = clock.Add(time.Duration(rapid.IntRange(-2, 2).Draw(t, "hours")) * time.Hour) },
-			"crash":          func(*rapid.T) { r = New(storage, now) },
+			"crash":          func(*rapid.T) { r = open(storage, now) },
 			"snapshot":       func(*rapid.T) { snapshot = storage.Snapshot() },
 			"restore": func(*rapid.T) {
 				storage, restored = storetest.From(snapshot), true
-				r = New(storage, now)
+				r = open(storage, now)
 			},
 			"poll": func(t *rapid.T) {
 				owners, keys := map[dnsname.Name]string{}, map[dnsname.Name]bool{}
@@ -180,7 +206,7 @@ func TestTheFeedNeverLosesAChange(t *testing.T) {
 						requireExplicitDeletions(t, before, f.tenants)
 					}
 					fresh := reader{pool: f.pool}
-					fresh.catchUp(ctx, t, New(storetest.From(storage.Snapshot()), now))
+					fresh.catchUp(ctx, t, open(storetest.From(storage.Snapshot()), now))
 					require.Equal(t, fresh.tenants, f.tenants)
 					for _, tenant := range f.tenants {
 						for _, key := range tenant.Keys {
@@ -211,7 +237,7 @@ func TestStorageCallsDoNotGrowWithTenants(t *testing.T) {
 	f := reader{pool: site.DefaultPool}
 	f.catchUp(ctx, t, r)
 	require.Len(t, f.tenants, tenants)
-	page, err := r.Feed(ctx, f.pool, f.version)
+	page, err := r.Feed.Page(ctx, f.pool, f.version)
 	require.NoError(t, err)
 	require.Empty(t, page.Tenants)
 	require.Zero(t, storage.TakeCalls())
@@ -224,12 +250,12 @@ func TestARestoreBetweenTwoPagesIsNoticed(t *testing.T) {
 		require.NoError(t, onboard(ctx, r, fmt.Sprint("t", i), i, site.DefaultPool))
 	}
 	snapshot := storage.Snapshot()
-	require.NoError(t, r.DeleteTenant(ctx, "t0")) // So the first page passes over t0, which the snapshot has.
-	first, err := r.Feed(ctx, site.DefaultPool, "")
+	require.NoError(t, r.Tenants.Delete(ctx, "t0")) // So the first page passes over t0, which the snapshot has.
+	first, err := r.Feed.Page(ctx, site.DefaultPool, "")
 	require.NoError(t, err)
 	require.True(t, first.More)
 
-	second, err := New(storetest.From(snapshot), time.Now).Feed(ctx, site.DefaultPool, first.Version)
+	second, err := open(storetest.From(snapshot), time.Now).Feed.Page(ctx, site.DefaultPool, first.Version)
 	require.NoError(t, err)
 	require.Equal(t, feed.UnknownHistory, second.Reset)
 }
@@ -237,13 +263,13 @@ func TestARestoreBetweenTwoPagesIsNoticed(t *testing.T) {
 func TestANoticeOutlivesItsDomainAndReachesALaterPool(t *testing.T) {
 	ctx := t.Context()
 	r, _ := newSite(ctx, t, time.Now)
-	require.NoError(t, r.DeleteTenant(ctx, "a"))
-	early, err := r.Feed(ctx, "late", "")
+	require.NoError(t, r.Tenants.Delete(ctx, "a"))
+	early, err := r.Feed.Page(ctx, "late", "")
 	require.NoError(t, err)
 	require.NoError(t, writeDomain(ctx, r, "example.com"))
 	require.NoError(t, writePool(ctx, r, "late"))
 
-	again, err := r.Feed(ctx, "late", early.Version)
+	again, err := r.Feed.Page(ctx, "late", early.Version)
 	require.NoError(t, err)
 	require.Equal(t, early.Tenants, again.Tenants)
 
@@ -258,11 +284,11 @@ func TestANoticeOutlivesItsDomainAndReachesALaterPool(t *testing.T) {
 func TestAnInvalidatedRecordIsReadAgain(t *testing.T) {
 	ctx := t.Context()
 	active, storage := newSite(ctx, t, time.Now)
-	other := New(storage, time.Now)
+	other := open(storage, time.Now)
 	require.NoError(t, other.Load(ctx))
 	require.NoError(t, onboard(ctx, active, "a", 0, site.DefaultPool))
 	other.Invalidate(tenantPrefix + "a")
-	names, err := other.Tenants(ctx)
+	names, err := other.Tenants.Names(ctx)
 	require.NoError(t, err)
 	require.Equal(t, []string{"a"}, names)
 }
@@ -274,10 +300,10 @@ func TestARecordOfANewerFormatIsRefusedUntouched(t *testing.T) {
 	values := storage.Snapshot()
 	values[tenantPrefix+"a"] = bytes.Replace(values[tenantPrefix+"a"], []byte(`"format":1`), []byte(`"format":2`), 1)
 	storage = storetest.From(values)
-	r = New(storage, time.Now)
+	r = open(storage, time.Now)
 
-	require.ErrorContains(t, r.DeleteTenant(ctx, "a"), "run the newer plugin")
-	_, err := r.Feed(ctx, site.DefaultPool, "")
+	require.ErrorContains(t, r.Tenants.Delete(ctx, "a"), "run the newer plugin")
+	_, err := r.Feed.Page(ctx, site.DefaultPool, "")
 	require.ErrorContains(t, err, "run the newer plugin")
 	require.Equal(t, values, storage.Snapshot())
 }
@@ -286,31 +312,31 @@ func TestATenantCannotChangeWhileItIsHeld(t *testing.T) {
 	ctx := t.Context()
 	r, _ := newSite(ctx, t, time.Now)
 	require.NoError(t, onboard(ctx, r, "a", 0, site.DefaultPool))
-	scope, err := r.Hold(ctx, "a", nil)
+	session, err := r.Access.AsAdministrator(ctx, "a", nil)
 	require.NoError(t, err)
 	deleted := make(chan error, 1)
-	go func() { deleted <- r.DeleteTenant(ctx, "a") }()
-	require.Eventually(t, func() bool { // A gate that a writer waits for admits no more readers.
-		open := r.gate("a").TryRLock()
+	go func() { deleted <- r.Tenants.Delete(ctx, "a") }()
+	require.Eventually(t, func() bool { // A lock that a writer waits for admits no more readers.
+		open := r.tenantLock("a").TryRLock()
 		if open {
-			r.gate("a").RUnlock()
+			r.tenantLock("a").RUnlock()
 		}
 		return !open
 	}, time.Minute, time.Millisecond)
 	require.Empty(t, deleted)
-	scope.Release()
+	session.Release()
 	require.NoError(t, <-deleted)
 }
 
 func FuzzAnyVersionGetsAPage(f *testing.F) {
 	r, _ := newSite(f.Context(), f, time.Now)
 	require.NoError(f, onboard(f.Context(), r, "a", 0, site.DefaultPool))
-	first, err := r.Feed(f.Context(), site.DefaultPool, "")
+	first, err := r.Feed.Page(f.Context(), site.DefaultPool, "")
 	require.NoError(f, err)
 	f.Add(first.Version)
 	f.Add(first.Version + "8446744073709551615")
 	f.Fuzz(func(t *testing.T, version string) {
-		page, err := r.Feed(t.Context(), site.DefaultPool, version)
+		page, err := r.Feed.Page(t.Context(), site.DefaultPool, version)
 		require.NoError(t, err)
 		require.Equal(t, first.Version, page.Version)
 		require.True(t, page.Reset == "" || len(page.Tenants) == 1)
@@ -321,13 +347,13 @@ func TestALostWriteAfterARestoreDoesNotLengthenTheOldEpoch(t *testing.T) {
 	ctx := t.Context()
 	r, storage := newSite(ctx, t, time.Now)
 	restored := storetest.From(storage.Snapshot())
-	require.NoError(t, r.DeleteTenant(ctx, "a"))
+	require.NoError(t, r.Tenants.Delete(ctx, "a"))
 	f := reader{pool: site.DefaultPool}
 	f.catchUp(ctx, t, r)
 
-	r = New(restored, time.Now)
+	r = open(restored, time.Now)
 	restored.FailWrite(1, false)
-	require.ErrorIs(t, r.DeleteTenant(ctx, "b"), storetest.ErrInjected)
-	require.NoError(t, r.DeleteTenant(ctx, "b"))
+	require.ErrorIs(t, r.Tenants.Delete(ctx, "b"), storetest.ErrInjected)
+	require.NoError(t, r.Tenants.Delete(ctx, "b"))
 	require.Equal(t, feed.UnknownHistory, f.catchUp(ctx, t, r))
 }

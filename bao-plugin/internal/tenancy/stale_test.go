@@ -29,9 +29,9 @@ func TestAReaderWaitsWhileAnotherReadsAStaleKeyBack(t *testing.T) {
 	other, stored := newSite(ctx, t, time.Now)
 	require.NoError(t, onboard(ctx, other, "a", 1, site.DefaultPool))
 	storage := &slowStorage{Storage: stored}
-	r := New(storage, time.Now)
+	r := open(storage, time.Now)
 	require.NoError(t, r.Load(ctx))
-	require.NoError(t, other.DeleteTenant(ctx, "a"))
+	require.NoError(t, other.Tenants.Delete(ctx, "a"))
 	r.Invalidate(tenantPrefix + "a")
 
 	var tenants []string
@@ -40,7 +40,7 @@ func TestAReaderWaitsWhileAnotherReadsAStaleKeyBack(t *testing.T) {
 	storage.beforeGet = func() {
 		go func() {
 			defer close(answered)
-			tenants, err = r.Tenants(ctx)
+			tenants, err = r.Tenants.Names(ctx)
 		}()
 		// A reader that waits, as it must, gives no sign. The time only gives a wrong one its chance to answer.
 		select {

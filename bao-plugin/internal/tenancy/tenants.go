@@ -11,31 +11,31 @@ import (
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 )
 
-// Revoker ends the certificates that a change of a tenant leaves without ground. Both methods may be called again.
+// Revoker ends the certificates that a change of a tenant no longer allows. Both methods may be called again.
 type Revoker interface {
 	// RevokeOutside revokes the tenant's certificates that name anything outside its zones and networks. It is called
 	// before the tenant is stored, with the registry locked, and must not use the registry.
 	RevokeOutside(ctx context.Context, tenant site.Tenant) error
-	// RevokeOrphans revokes the certificates of every tenant that is not among those that living returns.
-	RevokeOrphans(ctx context.Context, living func(context.Context) ([]*site.Tenant, error)) error
+	// RevokeOrphans revokes the certificates of every tenant that is not among those that all returns.
+	RevokeOrphans(ctx context.Context, all func(context.Context) ([]*site.Tenant, error)) error
 }
 
-// SetRevoker must be called before the registry is used.
-func (r *Registry) SetRevoker(revoker Revoker) { r.revoker = revoker }
+// Tenants is the tenants and their zones. A change locks the tenant, so it cannot be made within a Session.
+type Tenants struct {
+	*db
+	revoker Revoker
+}
 
 // RevokeOrphans revokes what deleted tenants have left. It finishes a deletion that was cut short.
-func (r *Registry) RevokeOrphans(ctx context.Context) error {
-	if r.revoker == nil {
-		return nil
-	}
-	return r.revoker.RevokeOrphans(ctx, r.Living)
+func (t Tenants) RevokeOrphans(ctx context.Context) error {
+	return t.revoker.RevokeOrphans(ctx, t.All)
 }
 
-// Living returns the tenants, in no order. The caller must not change them.
-func (r *Registry) Living(ctx context.Context) ([]*site.Tenant, error) {
-	return view(ctx, r, func(s *state) ([]*site.Tenant, error) {
-		tenants := make([]*site.Tenant, 0, len(s.tenants))
-		for _, r := range s.tenants {
+// All returns the tenants, in no order. The caller must not change them.
+func (t Tenants) All(ctx context.Context) ([]*site.Tenant, error) {
+	return view(ctx, t.db, func(s *state) ([]*site.Tenant, error) {
+		tenants := make([]*site.Tenant, 0, len(s.tenants.records))
+		for _, r := range s.tenants.records {
 			if r.Tenant != nil {
 				tenants = append(tenants, r.Tenant)
 			}
@@ -44,42 +44,31 @@ func (r *Registry) Living(ctx context.Context) ([]*site.Tenant, error) {
 	})
 }
 
-// Tenants returns the names of the tenants, in order.
-func (r *Registry) Tenants(ctx context.Context) ([]string, error) {
-	return view(ctx, r, func(s *state) ([]string, error) { return s.tenantNames(), nil })
+// Names returns the names of the tenants, in order.
+func (t Tenants) Names(ctx context.Context) ([]string, error) {
+	return view(ctx, t.db, func(s *state) ([]string, error) { return s.tenants.names(), nil })
 }
 
-func (s *state) tenantNames() []string {
-	names := make([]string, 0, len(s.tenants))
-	for name, r := range s.tenants {
-		if r.Tenant != nil {
-			names = append(names, name)
-		}
-	}
-	slices.Sort(names)
-	return names
-}
-
-// WriteTenant lets edit change a tenant, or a new one, and stores it if it meets the rules. Taking a zone away needs
+// Write lets edit change a tenant, or a new one, and stores it if it meets the rules. Taking a zone away needs
 // force, and revokes the certificates that name it. The creds of an administrator that it takes out are deleted.
-func (r *Registry) WriteTenant(ctx context.Context, name string, force bool, edit func(*site.Tenant) error) (site.Tenant, error) {
-	gate := r.gate(name)
-	gate.Lock()
-	defer gate.Unlock()
+func (t Tenants) Write(ctx context.Context, name string, force bool, edit func(*site.Tenant) error) (site.Tenant, error) {
+	lock := t.tenantLock(name)
+	lock.Lock()
+	defer lock.Unlock()
 
 	tenant := site.NewTenant(name)
-	err := r.change(ctx, func(s *state, now time.Time) ([]write, error) {
-		old := s.tenants[name]
+	err := t.change(ctx, func(s *state, now time.Time) ([]write, error) {
+		old := s.tenants.records[name]
 		if old.Tenant != nil {
 			tenant = *old.Tenant
 		}
 		if err := edit(&tenant); err != nil {
 			return nil, err
 		}
-		if err := s.place(old.Tenant, &tenant); err != nil {
+		if err := s.choosePool(old.Tenant, &tenant); err != nil {
 			return nil, err
 		}
-		if err := s.admit(&tenant); err != nil {
+		if err := s.checkTenant(&tenant); err != nil {
 			return nil, err
 		}
 		next := tenantWrite(old, tenant, now)
@@ -89,16 +78,17 @@ func (r *Registry) WriteTenant(ctx context.Context, name string, force bool, edi
 		if old.Tenant == nil {
 			return s.onboard(old, tenant, now)
 		}
-		if err := r.narrow(ctx, *old.Tenant, tenant, force); err != nil {
+		if err := t.revokeLost(ctx, *old.Tenant, tenant, force); err != nil {
 			return nil, err
 		}
-		writes := s.recallFromAdministrators(*old.Tenant, tenant)
+		// The creds go first, so that none outlives its administrator, wherever the writes stop.
+		writes := s.keys.removeWhere(name, func(key site.Key) bool { return tenant.EndsCreds(key, *old.Tenant) })
 		if !same(old.Tenant, &tenant) {
 			writes = append(writes, next)
 		}
 		// The default key follows a tenant that leaves its pool. If this write is lost, a retry makes it. Other keys
 		// stay behind and work nowhere, because in another pool they would reach records that they were not made for.
-		if key, found := s.keys[name][site.DefaultKey]; found && !slices.Contains(tenant.Pools, key.Pool) {
+		if key, found := s.keys.keys[name][site.DefaultKey]; found && !slices.Contains(tenant.Pools, key.Pool) {
 			key.Pool = tenant.Pools[0]
 			writes = append(writes, keyWrite(key))
 		}
@@ -107,17 +97,14 @@ func (r *Registry) WriteTenant(ctx context.Context, name string, force bool, edi
 	return tenant, err
 }
 
-// narrow prepares any change that may take a zone or a network from a tenant. It needs the tenant's gate. The
-// revocations go before the tenant's write, so that no certificate outlives its ground, wherever the writes stop.
-func (r *Registry) narrow(ctx context.Context, old, tenant site.Tenant, force bool) error {
+// revokeLost prepares any change that may take a zone or a network from a tenant. It needs the tenant's lock. The
+// revocations go before the tenant's write, so that no certificate outlives its zone or network, wherever the writes stop.
+func (t Tenants) revokeLost(ctx context.Context, old, tenant site.Tenant, force bool) error {
 	loss := tenant.CheckKeepsZones(old)
-	switch {
-	case loss == nil || !force:
+	if loss == nil || !force {
 		return loss
-	case r.revoker == nil:
-		return nil
 	}
-	return r.revoker.RevokeOutside(context.WithoutCancel(ctx), tenant)
+	return t.revoker.RevokeOutside(context.WithoutCancel(ctx), tenant)
 }
 
 func (s *state) onboard(old record, tenant site.Tenant, now time.Time) ([]write, error) {
@@ -125,11 +112,11 @@ func (s *state) onboard(old record, tenant site.Tenant, now time.Time) ([]write,
 	if err := key.Complete(tenant); err != nil {
 		return nil, err
 	}
-	if holder, taken := s.namesake(key); taken {
+	if other, taken := s.keys.withSameName(key); taken {
 		return nil, refusal.Invalid("the TSIG name %s, which this tenant's default key needs, belongs to key %s of tenant %s: choose another name for the tenant, or delete that key or give it another key_name",
-			key.KeyName, holder.Name, holder.Tenant)
+			key.KeyName, other.Name, other.Tenant)
 	}
-	// The key goes first: it is inert until a tenant with its ID is stored, and a retry overwrites it.
+	// The key goes first: it has no effect until a tenant with its ID is stored, and a retry overwrites it.
 	return []write{keyWrite(key), tenantWrite(old, tenant, now)}, nil
 }
 
@@ -137,9 +124,9 @@ func tenantWrite(old record, tenant site.Tenant, now time.Time) write {
 	return write{tenantPrefix + tenant.Name, &record{Tenant: &tenant, Ledger: old.Ledger.Update(tenant, now)}}
 }
 
-// admit derives a tenant's zones, and checks it against the settings, the pools and the other tenants. Networks
+// checkTenant derives a tenant's zones, and checks it against the settings, the pools and the other tenants. Networks
 // overlap exactly when their reverse zones do, so the one check of zones also keeps indexes and networks apart.
-func (s *state) admit(tenant *site.Tenant) error {
+func (s *state) checkTenant(tenant *site.Tenant) error {
 	config, err := s.requireConfig()
 	if err != nil {
 		return err
@@ -160,8 +147,8 @@ func (s *state) admit(tenant *site.Tenant) error {
 	return nil
 }
 
-// place chooses a pool when pool_attributes change, and only then: a change to the pools' own attributes moves nobody.
-func (s *state) place(old, tenant *site.Tenant) error {
+// choosePool chooses a pool when pool_attributes change, and only then: a change to the pools' own attributes moves nobody.
+func (s *state) choosePool(old, tenant *site.Tenant) error {
 	if len(tenant.PoolAttributes) == 0 || old != nil && maps.Equal(old.PoolAttributes, tenant.PoolAttributes) {
 		return nil
 	}
@@ -172,21 +159,21 @@ func (s *state) place(old, tenant *site.Tenant) error {
 	return tenant.PlaceAmong(pools)
 }
 
-// DeleteTenant deletes a tenant, its keys and its roles, and then revokes its certificates. It leaves a notice for the
+// Delete deletes a tenant, its keys and its roles, and then revokes its certificates. It leaves a notice for the
 // DNS servers even if it knows no such tenant, because they may hold one from before a rebuild or a restore.
-func (r *Registry) DeleteTenant(ctx context.Context, name string) error {
-	if err := r.removeTenant(ctx, name); err != nil {
+func (t Tenants) Delete(ctx context.Context, name string) error {
+	if err := t.remove(ctx, name); err != nil {
 		return err
 	}
-	return r.RevokeOrphans(context.WithoutCancel(ctx))
+	return t.RevokeOrphans(context.WithoutCancel(ctx))
 }
 
-func (r *Registry) removeTenant(ctx context.Context, name string) error {
-	gate := r.gate(name)
-	gate.Lock()
-	defer gate.Unlock()
+func (t Tenants) remove(ctx context.Context, name string) error {
+	lock := t.tenantLock(name)
+	lock.Lock()
+	defer lock.Unlock()
 
-	return r.change(ctx, func(s *state, now time.Time) ([]write, error) {
+	return t.change(ctx, func(s *state, now time.Time) ([]write, error) {
 		config, err := s.requireConfig()
 		if err != nil {
 			return nil, err
@@ -195,9 +182,9 @@ func (r *Registry) removeTenant(ctx context.Context, name string) error {
 		if err != nil {
 			return nil, err
 		}
-		// The notice goes first and ends the tenant. Keys that outlast it are inert, and a retry removes them.
-		writes := []write{{tenantPrefix + name, &record{Ledger: s.tenants[name].Ledger.Delete(zone, now)}}}
-		writes = append(writes, s.erase(name, s.keyRecords(name))...)
-		return append(writes, eraseRoles(name, slices.Sorted(maps.Keys(s.roles[name])))...), nil
+		// The notice goes first and ends the tenant. Keys that outlast it are left over, and a retry removes them.
+		writes := []write{{tenantPrefix + name, &record{Ledger: s.tenants.records[name].Ledger.Delete(zone, now)}}}
+		writes = append(writes, s.keys.erase(name, s.keys.recordNames(name))...)
+		return append(writes, eraseRoles(name, slices.Sorted(maps.Keys(s.roles.roles[name])))...), nil
 	})
 }

@@ -27,9 +27,9 @@ type Actor struct {
 }
 
 // WriteZone lets edit change a further zone, or a new one, and stores it if it meets the rules. Taking it out of a pool
-// needs force. The caller must not hold the tenant.
-func (r *Registry) WriteZone(ctx context.Context, actor Actor, name hostname.Name, force bool, edit func(*site.Zone) error) (site.Tenant, error) {
-	return r.changeZones(ctx, actor, force, func(s *state, tenant *site.Tenant) error {
+// needs force. The caller must not have a session with the tenant.
+func (t Tenants) WriteZone(ctx context.Context, actor Actor, name hostname.Name, force bool, edit func(*site.Zone) error) (site.Tenant, error) {
+	return t.changeZones(ctx, actor, force, func(s *state, tenant *site.Tenant) error {
 		zone, _ := tenant.FurtherZone(name)
 		if err := edit(&zone); err != nil {
 			return err
@@ -47,20 +47,20 @@ func (r *Registry) WriteZone(ctx context.Context, actor Actor, name hostname.Nam
 }
 
 // DeleteZone deletes a further zone, if there is one, after revoking the certificates that need it. The caller must not
-// hold the tenant.
-func (r *Registry) DeleteZone(ctx context.Context, actor Actor, name hostname.Name) error {
-	_, err := r.changeZones(ctx, actor, true, func(_ *state, tenant *site.Tenant) error { return tenant.DropZone(name) })
+// have a session with the tenant.
+func (t Tenants) DeleteZone(ctx context.Context, actor Actor, name hostname.Name) error {
+	_, err := t.changeZones(ctx, actor, true, func(_ *state, tenant *site.Tenant) error { return tenant.DropZone(name) })
 	return err
 }
 
-func (r *Registry) changeZones(ctx context.Context, actor Actor, force bool, edit func(*state, *site.Tenant) error) (site.Tenant, error) {
-	gate := r.gate(actor.Tenant)
-	gate.Lock()
-	defer gate.Unlock()
+func (t Tenants) changeZones(ctx context.Context, actor Actor, force bool, edit func(*state, *site.Tenant) error) (site.Tenant, error) {
+	lock := t.tenantLock(actor.Tenant)
+	lock.Lock()
+	defer lock.Unlock()
 
 	var tenant site.Tenant
-	err := r.change(ctx, func(s *state, now time.Time) ([]write, error) {
-		old := s.tenants[actor.Tenant]
+	err := t.change(ctx, func(s *state, now time.Time) ([]write, error) {
+		old := s.tenants.records[actor.Tenant]
 		switch {
 		case actor.Caller != nil && (old.Tenant == nil || !old.Tenant.Admits(*actor.Caller)):
 			return nil, refusal.Forbidden("entity %s does not administer a tenant named %s: ask the operator to add it to the tenant's entity_ids", actor.Caller.EntityID, actor.Tenant)
@@ -77,7 +77,7 @@ func (r *Registry) changeZones(ctx context.Context, actor Actor, force bool, edi
 				return nil, err
 			}
 		}
-		return []write{next}, r.narrow(ctx, *old.Tenant, tenant, force)
+		return []write{next}, t.revokeLost(ctx, *old.Tenant, tenant, force)
 	})
 	return tenant, err
 }
@@ -110,12 +110,12 @@ func (s *state) checkFree(tenant site.Tenant, zone hostname.Name) error {
 			}
 		}
 	}
-	other, taken := s.holder(zone, tenant.Name)
+	other, taken := s.tenants.ownerOf(zone, tenant.Name)
 	if !taken {
-		other, taken = s.beneath.other(zone, tenant.Name)
+		other, taken = s.tenants.beneath.other(zone, tenant.Name)
 	}
 	if taken {
-		return overlap(tenant, *s.tenants[other].Tenant, zone)
+		return overlap(tenant, *s.tenants.get(other), zone)
 	}
 	return nil
 }
@@ -131,16 +131,16 @@ func overlap(tenant, other site.Tenant, zone hostname.Name) error {
 }
 
 // DelegatedZones returns the zones of one pool. With no pool named, it returns every zone, in its first pool.
-func (r *Registry) DelegatedZones(ctx context.Context, pool string) ([]delegation.Zone, error) {
-	return view(ctx, r, func(s *state) ([]delegation.Zone, error) {
+func (t Tenants) DelegatedZones(ctx context.Context, pool string) ([]delegation.Zone, error) {
+	return view(ctx, t.db, func(s *state) ([]delegation.Zone, error) {
 		if pool != "" {
 			if err := s.requirePool(pool); err != nil {
 				return nil, err
 			}
 		}
 		var zones []delegation.Zone
-		for _, name := range s.tenantNames() {
-			zones = append(zones, s.delegatedZones(*s.tenants[name].Tenant, pool)...)
+		for _, name := range s.tenants.names() {
+			zones = append(zones, s.delegatedZones(*s.tenants.get(name), pool)...)
 		}
 		return zones, nil
 	})

@@ -17,7 +17,7 @@ import (
 
 func allow(t *testing.T, r *Registry, name string) {
 	t.Helper()
-	_, err := r.WriteTenant(t.Context(), name, false, func(tenant *site.Tenant) error {
+	_, err := r.Tenants.Write(t.Context(), name, false, func(tenant *site.Tenant) error {
 		tenant.AllowedZones, tenant.Pools, tenant.MaxZones = []hostname.Name{hostname.Must("example.com")}, pools, 0
 		return nil
 	})
@@ -25,7 +25,7 @@ func allow(t *testing.T, r *Registry, name string) {
 }
 
 func putZone(ctx context.Context, r *Registry, tenant, name string, pools ...string) error {
-	_, err := r.WriteZone(ctx, Actor{Tenant: tenant}, hostname.Must(name), true, func(zone *site.Zone) error {
+	_, err := r.Tenants.WriteZone(ctx, Actor{Tenant: tenant}, hostname.Must(name), true, func(zone *site.Zone) error {
 		zone.Pools = pools
 		return nil
 	})
@@ -47,7 +47,7 @@ func TestOfRacingClaimsToOneBranchExactlyOneWins(t *testing.T) {
 			group.Go(func() { results <- putZone(ctx, r, tenant, front+branch, pools[len(front)/2%2]) })
 		}
 		group.Go(func() {
-			_, err := r.WritePool(ctx, "edge", func(pool *site.Pool) error {
+			_, err := r.Pools.Write(ctx, "edge", func(pool *site.Pool) error {
 				pool.Primary = hostname.Must("ns.y.x." + branch)
 				return nil
 			})
@@ -88,10 +88,10 @@ func TestEachPoolsFeedHasItsOwnZonesAndEveryDeletion(t *testing.T) {
 	require.Contains(t, readers[1].tenants["a.example.net."].Zones, first)
 	require.NoError(t, putZone(ctx, r, "a", "example.com", "default"))
 	expect(2, 1)
-	require.NoError(t, r.DeleteZone(ctx, Actor{Tenant: "a"}, hostname.Must("example.com")))
+	require.NoError(t, r.Tenants.DeleteZone(ctx, Actor{Tenant: "a"}, hostname.Must("example.com")))
 	require.NoError(t, putZone(ctx, r, "a", "example.com"))
 	expect(2, 2)
-	require.NoError(t, r.DeleteTenant(ctx, "a"))
+	require.NoError(t, r.Tenants.Delete(ctx, "a"))
 	expect(0, 0)
 }
 
@@ -105,25 +105,25 @@ func TestATenantCannotFillItsRecordAndLockTheOperatorOut(t *testing.T) {
 	}
 	var err error
 	for i := 0; err == nil && i < 10; i++ {
-		_, err = r.WriteZone(ctx, Actor{Tenant: "a"}, hostname.Must(fmt.Sprintf("n%d.example.com", i)), false, func(zone *site.Zone) error {
+		_, err = r.Tenants.WriteZone(ctx, Actor{Tenant: "a"}, hostname.Must(fmt.Sprintf("n%d.example.com", i)), false, func(zone *site.Zone) error {
 			zone.Metadata = heavy
 			return nil
 		})
 	}
 	require.ErrorContains(t, err, "over 512 KiB")
-	_, err = r.WriteTenant(ctx, "a", false, func(tenant *site.Tenant) error {
+	_, err = r.Tenants.Write(ctx, "a", false, func(tenant *site.Tenant) error {
 		tenant.Metadata = heavy
 		return nil
 	})
 	require.NoError(t, err)
-	require.NoError(t, r.DeleteZone(ctx, Actor{Tenant: "a"}, hostname.Must("n0.example.com")))
+	require.NoError(t, r.Tenants.DeleteZone(ctx, Actor{Tenant: "a"}, hostname.Must("n0.example.com")))
 }
 
 func TestACallerWhoNoLongerAdministersTheTenantChangesNoZone(t *testing.T) {
 	r, _ := newSite(t.Context(), t, time.Now)
 	allow(t, r, "a")
 	for _, tenant := range []string{"a", "gone"} {
-		err := r.DeleteZone(t.Context(), Actor{tenant, &site.Caller{EntityID: "former"}}, hostname.Must("example.com"))
+		err := r.Tenants.DeleteZone(t.Context(), Actor{tenant, &site.Caller{EntityID: "former"}}, hostname.Must("example.com"))
 		require.ErrorContains(t, err, "does not administer")
 	}
 }

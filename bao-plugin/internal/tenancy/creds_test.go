@@ -15,25 +15,25 @@ import (
 var alice = site.Caller{EntityID: "alice", GroupIDs: []string{"admins"}}
 
 func writeAdministrators(ctx context.Context, r *Registry, group string) error {
-	_, err := r.WriteTenant(ctx, "a", false, func(tenant *site.Tenant) error {
+	_, err := r.Tenants.Write(ctx, "a", false, func(tenant *site.Tenant) error {
 		tenant.GroupIDs = []string{group}
 		return nil
 	})
 	return err
 }
 
-// administeredSite is lentSite with two more creds, which alice got as an administrator.
+// administeredSite is siteWithCreds with two more creds, which alice got as an administrator.
 func administeredSite(t *testing.T) (*Registry, *storetest.Storage) {
 	t.Helper()
-	r, storage := lentSite(t)
+	r, storage := siteWithCreds(t)
 	require.NoError(t, writeAdministrators(t.Context(), r, "admins"))
-	scope, err := r.Hold(t.Context(), "a", &alice)
+	session, err := r.Access.AsAdministrator(t.Context(), "a", &alice)
 	require.NoError(t, err)
-	defer scope.Release()
+	defer session.Release()
 	for range 2 {
-		_, err = scope.WriteKey(t.Context(), site.NewLeasedName(), func(key *site.Key, now time.Time) error {
+		_, err = session.WriteKey(t.Context(), site.NewLeasedName(), func(key *site.Key, now time.Time) error {
 			key.ExpiresAt = now.Add(time.Hour)
-			scope.Tenant.Lend(key, alice)
+			session.Tenant.Assign(key, alice)
 			return nil
 		})
 		require.NoError(t, err)
@@ -43,7 +43,7 @@ func administeredSite(t *testing.T) (*Registry, *storetest.Storage) {
 
 func credsByHolder(r *Registry) map[string]int {
 	counts := map[string]int{}
-	for _, key := range r.state.keys["a"] {
+	for _, key := range r.state.keys.keys["a"] {
 		if key.Holder != nil {
 			counts[key.Holder.EntityID]++
 		}
@@ -61,15 +61,15 @@ func TestNoCredsOutliveTheirAdministratorWhicheverWriteFails(t *testing.T) {
 
 			storage.FailWrite(1+fault/2, fault%2 == 0)
 			require.Error(t, writeAdministrators(ctx, r, "others"))
-			r = New(storage, time.Now)
+			r = open(storage, time.Now)
 			follower.catchUp(ctx, t, r)
-			if !r.state.tenants["a"].Tenant.Admits(alice) {
+			if !r.state.tenants.get("a").Admits(alice) {
 				require.Zero(t, credsByHolder(r)["alice"])
 			}
 
 			require.NoError(t, writeAdministrators(ctx, r, "others"))
 			require.Equal(t, map[string]int{"vm": 2}, credsByHolder(r))
-			require.Empty(t, follower.catchUp(ctx, t, New(storage, time.Now)), "the history was broken")
+			require.Empty(t, follower.catchUp(ctx, t, open(storage, time.Now)), "the history was broken")
 			require.Len(t, follower.keyNames(), 3)
 		})
 	}
@@ -77,20 +77,20 @@ func TestNoCredsOutliveTheirAdministratorWhicheverWriteFails(t *testing.T) {
 
 func TestCredsFollowTheIdentityStore(t *testing.T) {
 	for name, c := range map[string]struct {
-		entities map[string]*site.Caller
+		entities entities
 		left     map[string]int
 	}{
-		"no change": {map[string]*site.Caller{"vm": &vm, "alice": &alice},
+		"no change": {entities{"vm": &vm, "alice": &alice},
 			map[string]int{"vm": 2, "alice": 2}},
-		"a workload left its group": {map[string]*site.Caller{"vm": {EntityID: "vm"}, "alice": &alice},
+		"a workload left its group": {entities{"vm": {EntityID: "vm"}, "alice": &alice},
 			map[string]int{"alice": 2}},
-		"an administrator left its group": {map[string]*site.Caller{"vm": &vm, "alice": {EntityID: "alice"}},
+		"an administrator left its group": {entities{"vm": &vm, "alice": {EntityID: "alice"}},
 			map[string]int{"vm": 2}},
 		"both are deleted": {nil, map[string]int{}},
 	} {
-		r, _ := administeredSite(t)
-		identify := func(_ context.Context, id string) (*site.Caller, error) { return c.entities[id], nil }
-		require.NoError(t, r.RecallStrays(t.Context(), identify))
+		_, storage := administeredSite(t)
+		r := New(storage, time.Now, c.entities, noCertificates{})
+		require.NoError(t, r.Creds.Tidy(t.Context()))
 		require.Equal(t, c.left, credsByHolder(r), name)
 	}
 }

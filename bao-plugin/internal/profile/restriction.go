@@ -9,30 +9,30 @@ import (
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 )
 
-// Share is the part of a tenant that a caller is limited to. The zero Share is all of it.
-type Share struct {
+// Restriction is the part of a tenant that a caller is limited to. The zero Restriction is all of it.
+type Restriction struct {
 	// Workload is nil unless the caller is limited to its roles.
 	Workload *site.Workload
 	// Only is the names that an ACME account was bound to, if any.
 	Only []scope.Entry
 }
 
-// Owns reports whether the share covers every name and address of one of the tenant's certificates.
-func (s Share) Owns(leaf *x509.Certificate) bool {
+// Owns reports whether the restriction allows every name and address of one of the tenant's certificates.
+func (s Restriction) Owns(leaf *x509.Certificate) bool {
 	bound := site.Workload{Roles: []site.Role{{Names: s.Only}}}
 	return (s.Workload == nil || s.Workload.Owns(leaf)) && (len(s.Only) == 0 || bound.Owns(leaf))
 }
 
-// Screen applies Validate's rules for names and addresses, before there is a CSR.
-type Screen struct{ request Request }
+// NameChecker applies Validate's rules for names and addresses, before there is a CSR.
+type NameChecker struct{ request Request }
 
-// NewScreen returns the screen for a caller.
-func NewScreen(share Share, config site.Config, tenant site.Tenant, issuer *ca.Issuer) *Screen {
-	return &Screen{Request{config: config, tenant: tenant, issuer: issuer, workload: share.Workload, only: share.Only}}
+// NewNameChecker returns the checker for a caller.
+func NewNameChecker(restriction Restriction, config site.Config, tenant site.Tenant, issuer *ca.Issuer) *NameChecker {
+	return &NameChecker{Request{config: config, tenant: tenant, issuer: issuer, workload: restriction.Workload, only: restriction.Only}}
 }
 
 // Name refuses a full name that Validate would.
-func (s *Screen) Name(text string) error {
+func (s *NameChecker) Name(text string) error {
 	host, err := hostname.ParseHost(text)
 	if err != nil {
 		return err
@@ -41,7 +41,7 @@ func (s *Screen) Name(text string) error {
 }
 
 // Address refuses an address that Validate would.
-func (s *Screen) Address(text string) error {
+func (s *NameChecker) Address(text string) error {
 	addr, err := parseAddress(text)
 	if err != nil {
 		return err

@@ -1,0 +1,93 @@
+package backend
+
+import (
+	"context"
+
+	"github.com/openbao/openbao/sdk/v2/framework"
+	"github.com/openbao/openbao/sdk/v2/logical"
+
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/tenancy"
+)
+
+// tenantPrefix is one of the three ways in which a path names its tenant. Most of a tenant's paths exist under each.
+type tenantPrefix struct {
+	pattern string
+	// name starts the routes' names in OpenAPI.
+	name string
+	// segments is nil if the path has no tenant in it, which is then the caller's only one.
+	segments fields
+	// operator is true if the host's ACL decides alone. Otherwise the caller must belong to the tenant.
+	operator bool
+}
+
+var (
+	tenantSegment = fields{"tenant": field(framework.TypeString, "The tenant's name: one DNS label in lower case.")}
+
+	operatorPrefix = tenantPrefix{pattern: "tenants/" + segment("tenant"), name: "tenant", segments: tenantSegment, operator: true}
+	selfPrefix     = tenantPrefix{pattern: site.Self, name: "self"}
+	asPrefix       = tenantPrefix{pattern: "as/" + segment("tenant"), name: "as-tenant", segments: tenantSegment}
+
+	tenantPrefixes = []tenantPrefix{operatorPrefix, selfPrefix, asPrefix}
+)
+
+// sessionHandler is a handler that acts for a tenant.
+type sessionHandler func(context.Context, *call, *tenancy.Session) (*logical.Response, error)
+
+// sessions turns a sessionHandler into a handler, which opens the session and releases it afterwards.
+type sessions struct{ access tenancy.Access }
+
+// forAdministrators admits the operator and the tenant's administrators.
+func (s sessions) forAdministrators(prefix tenantPrefix, handle sessionHandler) handler {
+	return inSession(s, prefix, s.access.AsAdministrator, handle)
+}
+
+// forMembers admits workloads too. The handler must keep session.Workload to its roles.
+func (s sessions) forMembers(prefix tenantPrefix, handle sessionHandler) handler {
+	return inSession(s, prefix, s.access.AsMember, handle)
+}
+
+// names is forAdministrators for a listing.
+func (s sessions) names(prefix tenantPrefix, list func(*tenancy.Session, context.Context) ([]string, error)) lister {
+	return inSession(s, prefix, s.access.AsAdministrator, func(ctx context.Context, _ *call, session *tenancy.Session) ([]string, error) {
+		return list(session, ctx)
+	})
+}
+
+func inSession[T any](
+	s sessions,
+	prefix tenantPrefix,
+	open func(context.Context, string, *site.Caller) (*tenancy.Session, error),
+	handle func(context.Context, *call, *tenancy.Session) (T, error),
+) func(context.Context, *call) (T, error) {
+	return func(ctx context.Context, c *call) (T, error) {
+		var none T
+		actor, err := s.actor(ctx, c, prefix)
+		if err != nil {
+			return none, err
+		}
+		session, err := open(ctx, actor.Tenant, actor.Caller)
+		if err != nil {
+			return none, err
+		}
+		defer session.Release()
+		return handle(ctx, c, session)
+	}
+}
+
+// actor returns who calls, and for which tenant. It does not check that the caller belongs to a tenant that the path names.
+func (s sessions) actor(ctx context.Context, c *call, prefix tenantPrefix) (tenancy.Actor, error) {
+	actor := tenancy.Actor{Tenant: get[string](c, "tenant")}
+	if prefix.operator {
+		return actor, nil
+	}
+	caller, err := s.access.Caller(ctx, c.request.EntityID)
+	if err != nil {
+		return actor, err
+	}
+	actor.Caller = &caller
+	if prefix.segments == nil {
+		actor.Tenant, err = s.access.TenantOf(ctx, caller)
+	}
+	return actor, err
+}

@@ -1,0 +1,135 @@
+package certificates
+
+import (
+	"context"
+	"crypto/x509"
+	"fmt"
+	"slices"
+
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/hostname"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/issuers"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/revocation"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/tenancy"
+)
+
+// Revoker finds the certificates that a caller means, and checks that the caller may revoke them.
+type Revoker struct {
+	Issuers   *issuers.Store
+	Inventory *Inventory
+	Tenants   tenancy.Tenants
+}
+
+// Target is a certificate as a caller names it.
+type Target struct {
+	Serial revocation.Serial
+	// Leaf is nil if only the serial number was sent.
+	Leaf *x509.Certificate
+}
+
+// FindAny returns the request that revokes any certificate of the engine's issuers. If that certificate is on record,
+// the request has the stored one.
+func (r Revoker) FindAny(ctx context.Context, target Target, reason revocation.Reason) (RevokeRequest, error) {
+	request := RevokeRequest{Leaf: target.Leaf, Reason: reason}
+	if target.Leaf != nil {
+		issuer, err := r.Issuers.SignerOf(ctx, target.Leaf)
+		if err != nil {
+			return request, err
+		}
+		request.Issuer = issuer.ID
+	}
+	tenant, onRecord, err := r.Inventory.Owner(ctx, target.Serial)
+	switch {
+	case err != nil:
+		return request, err
+	case onRecord:
+		status, err := r.Inventory.Get(ctx, tenant, target.Serial)
+		return RevokeRequest{Leaf: status.Leaf, Issuer: status.Issuer, Reason: reason, Tenant: &tenant}, err
+	case target.Leaf == nil:
+		return request, refusal.NotFound("there is no record of certificate %s: "+
+			"check the serial number, or send the certificate itself in certificate", target.Serial)
+	}
+	// After a rebuild its tenant has another ID, and is known by the names alone.
+	tenants, err := r.Tenants.All(ctx)
+	for _, tenant := range tenants {
+		if tenant.Owns(target.Leaf) {
+			request.Tenant = &tenant.ID
+		}
+	}
+	return request, err
+}
+
+// FindOwn returns the request that revokes a certificate of the session's tenant. The stored certificate decides: of one
+// that was sent, only the serial number counts.
+func (r Revoker) FindOwn(ctx context.Context, session *tenancy.Session, target Target, reason revocation.Reason) (RevokeRequest, error) {
+	status, err := r.Inventory.Get(ctx, session.Tenant.ID, target.Serial)
+	if err != nil {
+		return RevokeRequest{}, err
+	}
+	return requestWithin(session, status, reason), checkRoles(session, status.Leaf)
+}
+
+// NameResult is what RevokeByName has done.
+type NameResult struct {
+	// Revoked is in order, and includes the other certificates for a compromised key.
+	Revoked  []revocation.Serial
+	Warnings []string
+}
+
+// RevokeByName revokes the tenant's valid certificates whose first name is host. That serves a workload, which cannot list
+// certificates to learn their serial numbers. If one is outside its roles, the rest are revoked before it is refused.
+func (r Revoker) RevokeByName(
+	ctx context.Context, session *tenancy.Session, host hostname.Host, reason revocation.Reason,
+) (NameResult, error) {
+	var result NameResult
+	onlyHost := &x509.Certificate{DNSNames: []string{host.String()}}
+	if !session.Tenant.Owns(onlyHost) {
+		return result, refusal.Invalid("name: %s is in none of the tenant's zones: give the full name", host)
+	}
+	if err := checkRoles(session, onlyHost); err != nil {
+		return result, err
+	}
+	found, err := r.Inventory.WithName(ctx, session.Tenant.ID, host.String())
+	if err != nil {
+		return result, err
+	}
+	var refused error
+	for _, status := range found {
+		first, outside := status.Leaf.DNSNames[0], checkRoles(session, status.Leaf)
+		switch {
+		case first != host.String() && outside != nil: // The caller must learn nothing of it.
+		case first != host.String():
+			const warning = "certificate %s for %s also holds %s, and is not revoked for that"
+			result.Warnings = append(result.Warnings, fmt.Sprintf(warning, revocation.SerialOf(status.Leaf.SerialNumber), first, host))
+		case outside != nil:
+			refused = outside
+		default:
+			one, err := r.Inventory.Revoke(ctx, requestWithin(session, status, reason))
+			if err != nil {
+				return result, err
+			}
+			result.Revoked = slices.Concat(result.Revoked, []revocation.Serial{one.Serial}, one.Others)
+			result.Warnings = append(result.Warnings, one.Warnings...)
+		}
+	}
+	slices.Sort(result.Revoked)
+	result.Revoked = slices.Compact(result.Revoked)
+	return result, refused
+}
+
+func requestWithin(session *tenancy.Session, status Status, reason revocation.Reason) RevokeRequest {
+	request := RevokeRequest{Leaf: status.Leaf, Issuer: status.Issuer, Reason: reason, Tenant: &session.Tenant.ID}
+	if session.Workload != nil {
+		request.MayRevoke = session.Workload.Owns
+	}
+	return request
+}
+
+// checkRoles refuses a workload whose roles do not cover all of one of the tenant's certificates.
+func checkRoles(session *tenancy.Session, leaf *x509.Certificate) error {
+	if session.Workload != nil && !session.Workload.Owns(leaf) {
+		return refusal.Forbidden("the certificate has a name or address outside the roles of entity %s: "+
+			"leave it to one of the tenant's administrators", session.Workload.EntityID)
+	}
+	return nil
+}

@@ -1,0 +1,151 @@
+package certificates
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tenantzone/tenantzone/api"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/ca"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/issuers"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/profile"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/revocation"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/store"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/tenancy"
+)
+
+// Signer is the one way to a certificate, for the sign paths and for ACME.
+type Signer struct {
+	Issuers   *issuers.Store
+	Inventory *Inventory
+}
+
+// Signed is the certificate that answers a request.
+type Signed struct {
+	*profile.Certificate
+	Issuer *ca.Issuer
+	// Reused is true for an earlier certificate that is returned again.
+	Reused bool
+}
+
+// Sign checks a request against the profile, and returns a certificate that is already stored.
+func (s Signer) Sign(ctx context.Context, session *tenancy.Session, input profile.Input) (Signed, error) {
+	issuer, err := s.Issuers.Active(ctx)
+	if err != nil {
+		return Signed{}, err
+	}
+	input.Workload = session.Workload
+	request, err := profile.Validate(input, session.Config, session.Tenant, issuer)
+	if err != nil {
+		return Signed{}, err
+	}
+	cert, reused, err := s.Inventory.obtain(ctx, request)
+	return Signed{Certificate: cert, Issuer: issuer, Reused: reused}, err
+}
+
+// obtain returns the stored certificate that answers a request, or else issues and stores one.
+func (v *Inventory) obtain(ctx context.Context, request *profile.Request) (cert *profile.Certificate, reused bool, err error) {
+	fingerprint := request.Fingerprint()
+	e := &entry{
+		names: hex.EncodeToString(fingerprint.Names[:]), request: hex.EncodeToString(fingerprint.Request[:]),
+		issuer: request.Issuer().ID, key: hex.EncodeToString(request.KeyID()),
+	}
+	if entity := request.Workload(); entity != "" {
+		sum := sha256.Sum256([]byte(entity))
+		e.workload = hex.EncodeToString(sum[:8])
+	}
+	if request.Reusable() {
+		lock := &v.requestLocks[fingerprint.Request[0]]
+		lock.Lock()
+		defer lock.Unlock()
+	}
+	f := v.folder(request.Tenant())
+	f.changing.RLock()
+	defer f.changing.RUnlock()
+
+	if request.Reusable() {
+		cert, err = v.reuse(ctx, f, request, e)
+		if cert != nil || err != nil {
+			return cert, cert != nil, err
+		}
+	}
+	cert, err = v.issue(ctx, f, request, e)
+	return cert, false, err
+}
+
+func (v *Inventory) reuse(ctx context.Context, f *folder, request *profile.Request, wanted *entry) (*profile.Certificate, error) {
+	var newest *entry
+	err := f.view(ctx, func(s *snapshot) {
+		if e := s.newest[wanted.request]; e != nil && !e.expired(s.now) && !e.revoked(s.revocations) && !s.barred[e.key] {
+			newest = e
+		}
+	})
+	if newest == nil {
+		return nil, err
+	}
+	der, cached := v.recent.Get(newest)
+	if !cached {
+		stored, err := store.Get[record](ctx, v.storage, f.prefix+newest.name)
+		if stored == nil {
+			return nil, err
+		}
+		der = stored.Certificate
+		v.recent.Add(newest, der)
+	}
+	return request.Reuse(der, time.Unix(0, newest.issuedAt), v.now())
+}
+
+// issue completes e from the certificate that it signs.
+func (v *Inventory) issue(ctx context.Context, f *folder, request *profile.Request, e *entry) (*profile.Certificate, error) {
+	if err := f.reserve(ctx, e, request.MaxCerts()); err != nil {
+		return nil, err
+	}
+	cert, err := request.Issue(v.now())
+	if err == nil {
+		e.serial = revocation.SerialOf(cert.X509.SerialNumber)
+		e.issuedAt, e.notAfter = cert.IssuedAt.UnixNano(), cert.X509.NotAfter.Unix()
+		e.name = e.format()
+		err = store.Put(ctx, v.storage, f.prefix+e.name, &record{Certificate: cert.X509.Raw, Issuer: e.issuer})
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.reserved = slices.DeleteFunc(f.reserved, func(other *entry) bool { return other == e })
+	if cert == nil {
+		return nil, err
+	}
+	if err := f.noteWrite(err, func(x *index) { x.add(e) }); err != nil {
+		return nil, err
+	}
+	return cert, nil
+}
+
+// reserve takes a place under max_certs. A revoked certificate keeps its place until it ends, which bounds what one
+// tenant can add to the CRL that all share.
+func (f *folder) reserve(ctx context.Context, e *entry, limit int) error {
+	return f.withIndex(ctx, func(x *index) error {
+		if x.barred[e.key] {
+			return fmt.Errorf("%w: %w", profile.ErrCSR, refusal.New(api.CodeKeyCompromised, "this key was reported as compromised, and is not signed again: make a new key, and a CSR for it"))
+		}
+		if count := len(unexpired(x.byEnd, f.now())) + len(f.reserved); limit > 0 && count >= limit {
+			return refusal.Limit("the tenant has %d unexpired certificates, revoked ones included, and max_certs is %d: wait for one to end, or ask the operator to raise max_certs", count, limit)
+		}
+		if e.workload != "" && limit > 0 {
+			count := len(unexpired(x.byWorkload[e.workload], f.now()))
+			for _, other := range f.reserved {
+				if other.workload == e.workload {
+					count++
+				}
+			}
+			if count >= site.WorkloadLimit(limit) {
+				return refusal.Limit("this entity has %d unexpired certificates, and one workload may have a tenth of max_certs: wait for one to end, or ask the operator to raise max_certs", count)
+			}
+		}
+		f.reserved = append(f.reserved, e)
+		return nil
+	})
+}

@@ -1,0 +1,73 @@
+package tenancy
+
+import (
+	"slices"
+
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/hostname"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
+)
+
+// tenantTable is the tenants' records, with the indexes that keep each check independent of the number of tenants.
+type tenantTable struct {
+	// records has the deleted tenants too, as the feed's notices.
+	records map[string]record
+
+	byID     relation[site.TenantID]
+	owners   relation[hostname.Name] // The tenant that has each zone.
+	beneath  relation[hostname.Name] // The tenants that have a zone at or below each name.
+	inPool   relation[string]
+	byEntity relation[string]
+	byGroup  relation[string]
+}
+
+func newTenantTable() *tenantTable {
+	return &tenantTable{
+		records: map[string]record{}, byID: relation[site.TenantID]{},
+		owners: relation[hostname.Name]{}, beneath: relation[hostname.Name]{},
+		inPool: relation[string]{}, byEntity: relation[string]{}, byGroup: relation[string]{},
+	}
+}
+
+// get returns nil for a tenant that is deleted or unknown.
+func (t *tenantTable) get(name string) *site.Tenant { return t.records[name].Tenant }
+
+func (t *tenantTable) apply(name string, r record) {
+	t.index(t.get(name), false)
+	t.records[name] = r
+	t.index(r.Tenant, true)
+}
+
+func (t *tenantTable) index(tenant *site.Tenant, present bool) {
+	if tenant == nil {
+		return
+	}
+	for _, zone := range tenant.Zones() {
+		t.owners.set(tenant.Name, present, zone)
+		t.beneath.set(tenant.Name, present, slices.Collect(zone.Lineage())...)
+	}
+	t.byID.set(tenant.Name, present, tenant.ID)
+	t.inPool.set(tenant.Name, present, tenant.Pools...)
+	t.byEntity.set(tenant.Name, present, tenant.EntityIDs...)
+	t.byGroup.set(tenant.Name, present, tenant.GroupIDs...)
+}
+
+func (t *tenantTable) names() []string {
+	names := make([]string, 0, len(t.records))
+	for name, r := range t.records {
+		if r.Tenant != nil {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// ownerOf returns a tenant, other than except, with a zone that holds name.
+func (t *tenantTable) ownerOf(name hostname.Name, except string) (string, bool) {
+	for zone := range name.Lineage() {
+		if tenant, found := t.owners.other(zone, except); found {
+			return tenant, true
+		}
+	}
+	return "", false
+}
