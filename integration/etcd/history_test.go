@@ -81,9 +81,10 @@ func (v victims) isolate(m *etcd.Member, fault relay.Fault) (end func()) {
 
 func TestSoakUpdatesAreLinearizableUnderKillsAndPartitions(t *testing.T) {
 	t.Parallel()
-	seeds, passes, longest := 1, 1, 1500*time.Millisecond
+	// A fault's length is counted in the clients' operations, so a slow machine sees as much happen during it as a fast one.
+	seeds, passes, longest := 1, 1, 600
 	if stacktest.Soak() {
-		seeds, passes, longest = 6, 2, 4*time.Second
+		seeds, passes, longest = 6, 2, 1600
 	}
 	for seed := range uint64(seeds) {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
@@ -102,13 +103,13 @@ func TestSoakUpdatesAreLinearizableUnderKillsAndPartitions(t *testing.T) {
 			for _, i := range random.Perm(passes * len(faults)) {
 				leader, err := w.etcd.Leader(t.Context())
 				require.NoError(t, err)
-				f, length := faults[i%len(faults)], time.Duration(random.Int64N(int64(longest)))
+				f, length := faults[i%len(faults)], random.IntN(longest)
 				end := f.begin(victims{w, servers[random.IntN(len(servers))], leader})
-				time.Sleep(length)
+				l.awaitProgress(length)
 				end()
 				ended := time.Now()
 				l.awaitWrites(5)
-				t.Logf("%s for %s; all were writing %s later", f.name, length.Round(time.Millisecond), time.Since(ended).Round(time.Millisecond))
+				t.Logf("%s for %d operations; all were writing %s later", f.name, length, time.Since(ended).Round(time.Millisecond))
 			}
 			committed := l.finish()
 
@@ -124,12 +125,12 @@ func TestSoakUpdatesAreLinearizableUnderKillsAndPartitions(t *testing.T) {
 			for _, op := range l.history {
 				outcomes[op.outcome]++
 				if op.outcome != unknown && op.value != "" {
-					require.Equal(t, op.outcome == held, committed[op.value], "whether %+v was committed", op)
+					require.Equal(t, op.outcome == applied, committed[op.value], "whether %+v was committed", op)
 				} else if committed[op.value] {
 					surprises++
 				}
 			}
-			t.Logf("%d operations: %d held, %d failed their prerequisite, %d unknown, of which %d were committed",
+			t.Logf("%d operations: %d applied, %d failed their prerequisite, %d unknown, of which %d were committed",
 				len(l.history), outcomes[held], outcomes[failed], outcomes[unknown], surprises)
 			assert.Len(t, outcomes, 3, "the run must see every outcome")
 			assert.Equal(t, porcupine.Ok, check(l.history, committed))

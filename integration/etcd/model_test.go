@@ -18,7 +18,7 @@ const initial = "initial"
 type outcome int
 
 const (
-	held    outcome = iota // NOERROR
+	applied outcome = iota // NOERROR
 	failed                 // NXRRSET
 	unknown                // SERVFAIL, or no reply
 )
@@ -39,7 +39,7 @@ var registerModel = porcupine.Model{
 		if holds && op.value != "" {
 			state = op.value
 		}
-		return holds == (op.outcome == held), state
+		return holds == (op.outcome == applied), state
 	},
 	Partition: func(history []porcupine.Operation) [][]porcupine.Operation {
 		byRegister := map[string][]porcupine.Operation{}
@@ -60,11 +60,11 @@ func check(history []operation, committed map[string]bool) porcupine.CheckResult
 			if !committed[op.value] {
 				continue
 			}
-			op.outcome, op.returned = held, math.MaxInt64
+			op.outcome, op.returned = applied, math.MaxInt64
 		}
 		ops = append(ops, porcupine.Operation{Input: op, Call: int64(op.called), Return: int64(op.returned)})
 	}
-	return porcupine.CheckOperationsTimeout(registerModel, ops, time.Minute)
+	return porcupine.CheckOperationsTimeout(registerModel, ops, 0) // with no time limit
 }
 
 func TestTheCheckerTellsGoodHistoriesFromBad(t *testing.T) {

@@ -22,6 +22,9 @@ const (
 	receipts = "receipts"
 	// giveUp is how long a client waits for a reply.
 	giveUp = 3 * time.Second
+	// slowOperation is the progress that an operation makes if it waited in vain. Without that, a fault that stops every
+	// server would last for hundreds of timeouts.
+	slowOperation = 100
 )
 
 // workload is two clients of each server, one by UDP and one by TCP, that read and write the registers.
@@ -36,6 +39,9 @@ type workload struct {
 
 	mu      sync.Mutex
 	history []operation
+	// progress is the clock of the faults. It counts the operations that have ended.
+	progress   int
+	progressed sync.Cond
 }
 
 func (w *world) resetRegisters(s *server) {
@@ -47,6 +53,7 @@ func (w *world) resetRegisters(s *server) {
 
 func (w *world) startWorkload(seed uint64, servers []*server) *workload {
 	l := &workload{world: w, servers: servers, began: time.Now(), written: make([]atomic.Int64, len(servers))}
+	l.progressed.L = &l.mu
 	for id := range 2 * len(servers) {
 		l.clients.Go(func() { l.run(id, rand.New(rand.NewPCG(seed, uint64(id)))) })
 	}
@@ -58,7 +65,7 @@ func (l *workload) run(id int, random *rand.Rand) {
 	own, network := l.servers[id/2], []string{"udp", "tcp"}[id%2]
 	var serial uint32
 	for n := 0; !l.stopping.Load(); n++ {
-		time.Sleep(time.Duration(random.IntN(10)) * time.Millisecond) // so that a server is sometimes alone in writing
+		l.browse(random)
 		op := operation{register: registers[random.IntN(len(registers))]}
 		kind := random.IntN(5)
 		if kind > 0 {
@@ -72,7 +79,7 @@ func (l *workload) run(id int, random *rand.Rand) {
 		if kind < 3 {
 			op.value = fmt.Sprintf("c%d-%d", id, n)
 		}
-		if op = l.perform(own, network, op); op.outcome != held || op.value == "" {
+		if op = l.perform(own, network, op); op.outcome != applied || op.value == "" {
 			continue
 		}
 		l.written[id/2].Add(1)
@@ -87,14 +94,24 @@ func (l *workload) run(id int, random *rand.Rand) {
 	}
 }
 
+// browse makes a few plain queries, so that a server is sometimes alone in writing.
+func (l *workload) browse(random *rand.Rand) {
+	s := l.servers[random.IntN(len(l.servers))]
+	for range random.IntN(16) {
+		reply, err := s.query("udp", registers[random.IntN(len(registers))]+"."+l.demo.Zone, dns.TypeTXT, giveUp/30)
+		if err != nil || !assert.Len(l.t, reply.Answer, 1, "half of an update shows") {
+			return
+		}
+	}
+}
+
 // addBulk has another tenant write so much that the log is trimmed every few seconds, also under a server that is away.
 func (l *workload) addBulk() {
 	tenant := l.onboard("tbulk", 2)
 	for _, s := range l.servers {
 		l.clients.Go(func() {
-			for n := 0; !l.stopping.Load(); n++ {
+			for n := 0; l.awaitProgress(10); n++ {
 				s.sendWithin(giveUp, "tcp", tenant, set(tenant, fmt.Sprint("port", s.Addr().Port()), bulky(n)))
-				time.Sleep(50 * time.Millisecond)
 			}
 		})
 	}
@@ -114,7 +131,7 @@ func (l *workload) perform(s *server, network string, op operation) operation {
 	op.returned = time.Since(l.began)
 	switch got {
 	case noError:
-		op.outcome = held
+		op.outcome = applied
 	case nxRRset:
 		op.outcome = failed
 	default:
@@ -124,7 +141,22 @@ func (l *workload) perform(s *server, network string, op operation) operation {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.history = append(l.history, op)
+	l.progress++
+	if got == servFail || strings.Contains(string(got), "timeout") {
+		l.progress += slowOperation
+	}
+	l.progressed.Broadcast()
 	return op
+}
+
+// awaitProgress returns true once progress has risen by n, or false if the workload stops first.
+func (l *workload) awaitProgress(n int) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for goal := l.progress + n; l.progress < goal && !l.stopping.Load(); {
+		l.progressed.Wait()
+	}
+	return !l.stopping.Load()
 }
 
 // awaitWrites returns once every server has acknowledged n more writes.
@@ -142,7 +174,10 @@ func (l *workload) awaitWrites(n int64) {
 }
 
 func (l *workload) stop() {
+	l.mu.Lock()
 	l.stopping.Store(true)
+	l.progressed.Broadcast()
+	l.mu.Unlock()
 	l.clients.Wait()
 }
 
