@@ -2,11 +2,15 @@ package dnsname
 
 import "unsafe"
 
-// Scratch makes names and other strings that last until Reset. Once it has grown, that allocates nothing. Nothing that
-// it made may be kept past Reset, which lets the bytes change.
+// Scratch makes names and other strings in a buffer that is used again after Reset, so that answering a query allocates
+// nothing. A string that it has made changes under its holder after Reset, so none may be kept beyond that.
+//
+// This is why it uses unsafe. A Name is a string, so that it can be compared and be a map key, and the safe conversion
+// from bytes would allocate for every name of every query. That, and collecting the garbage, measurably lowers the rate
+// of queries.
 type Scratch struct{ buf []byte }
 
-// Reset ends the life of all that was made.
+// Reset makes the buffer free for new strings.
 func (s *Scratch) Reset() { s.buf = s.buf[:0] }
 
 // Text returns what add appends.
@@ -16,7 +20,7 @@ func (s *Scratch) Text(add func([]byte) []byte) string {
 	return unsafe.String(unsafe.SliceData(s.buf[start:]), len(s.buf)-start)
 }
 
-// FromWire is the function of that name.
+// FromWire is like the function FromWire, but uses the buffer.
 func (s *Scratch) FromWire(wire string) Name {
 	return Name(s.Text(func(b []byte) []byte { return appendCanonical(b, wire) }))
 }
@@ -24,7 +28,7 @@ func (s *Scratch) FromWire(wire string) Name {
 // Wire is the uncompressed wire form of n.
 func (s *Scratch) Wire(n Name) string { return s.Text(n.AppendWire) }
 
-// Join returns the name that is below, counted from ancestor. It may be too long.
+// Join appends the relative name below to ancestor. The result may be longer than a name can be.
 func (s *Scratch) Join(ancestor, below Name) Name {
 	return Name(s.Text(func(b []byte) []byte { return append(append(b, ancestor...), below...) }))
 }

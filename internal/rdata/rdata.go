@@ -46,8 +46,8 @@ func Check(rrtype uint16, data []byte) error {
 	return err
 }
 
-// survivesLibrary checks a type that has no rules here. The library reads short data as zero values, so it is the way
-// back that shows a fault.
+// survivesLibrary checks a type that has no rules here. The library fills data that is too short with zeros, so a
+// fault shows only when the record is packed again and differs.
 func survivesLibrary(rrtype uint16, data []byte) bool {
 	if len(data) == 0 {
 		return false

@@ -72,7 +72,8 @@ func validNAPTR(d []byte) bool {
 			part++
 			continue
 		case c == '\\':
-			if i++; allDigits(rule[i : i+1]) {
+			i++
+			if allDigits(rule[i : i+1]) {
 				highestGroup = max(highestGroup, int(rule[i]-'0'))
 			}
 			c = 'x'

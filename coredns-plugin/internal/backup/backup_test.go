@@ -47,7 +47,8 @@ func TestABackupThatIsCutOffLeavesNothing(t *testing.T) {
 	dir := filepath.Join(parent, "new")
 	require.ErrorIs(t, backup.Write(dir, time.Now(), infos("a.test", "b.test"), func() ([]byte, error) {
 		assert.NoDirExists(t, dir)
-		if sent++; sent == 2 {
+		sent++
+		if sent == 2 {
 			return nil, cut
 		}
 		return []byte("a"), nil

@@ -29,7 +29,8 @@ func Write(dir string, takenAt time.Time, zones []store.Info, next func() ([]byt
 	if err != nil {
 		return fmt.Errorf("cannot make %s: %w", dir, err)
 	}
-	if err = fill(partial, takenAt, zones, next); err == nil {
+	err = fill(partial, takenAt, zones, next)
+	if err == nil {
 		err = os.Rename(partial, dir)
 	}
 	if err != nil {
@@ -50,7 +51,8 @@ func fill(dir string, takenAt time.Time, zones []store.Info, next func() ([]byte
 			return errors.Join(err, group.Wait())
 		}
 		file := filepath.Join(dir, z.File)
-		m.Zones, dirs[filepath.Dir(file)] = append(m.Zones, z), true
+		m.Zones = append(m.Zones, z)
+		dirs[filepath.Dir(file)] = true
 		group.Go(func() error { return writeFile(file, text) })
 	}
 	if err := group.Wait(); err != nil {

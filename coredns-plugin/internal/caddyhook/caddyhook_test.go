@@ -96,8 +96,8 @@ func corefile(port string, blocks ...string) caddy.Input {
 
 type running struct{ *caddy.Instance }
 
-func start(t *testing.T, held bool, input caddy.Input) *running {
-	process.mainStays.Store(held)
+func start(t *testing.T, mainStays bool, input caddy.Input) *running {
+	process.mainStays.Store(mainStays)
 	instance, err := caddy.Start(input)
 	require.NoError(t, err)
 	r := &running{instance}

@@ -50,7 +50,7 @@ type Handler func(r *Request, room []byte) []byte
 // Socket is a bound address.
 type Socket interface {
 	// Serve starts reading, and is called once. Each reader calls a handler of its own, one request at a time. A reader
-	// whose read fails tells failed, and pauses.
+	// whose read fails calls failed, and pauses.
 	Serve(newHandler func() Handler, failed func(error))
 	// Send sends replies later than the handler, also those after one that fails. It may be called from any goroutine,
 	// also after Close.
@@ -65,11 +65,15 @@ func bind(address string) (conn *net.UDPConn, wildcard bool, err error) {
 	if err != nil {
 		return nil, false, err
 	}
-	if conn, err = net.ListenUDP("udp", addr); err != nil {
+	conn, err = net.ListenUDP("udp", addr)
+	if err != nil {
 		return nil, false, err
 	}
-	_, _ = conn.SetReadBuffer(kernelBuffer), conn.SetWriteBuffer(kernelBuffer) // the kernel may allow less
-	if wildcard = addr.IP == nil || addr.IP.IsUnspecified(); wildcard {
+	// The kernel may allow less, which is no reason to stop.
+	_ = conn.SetReadBuffer(kernelBuffer)
+	_ = conn.SetWriteBuffer(kernelBuffer)
+	wildcard = addr.IP == nil || addr.IP.IsUnspecified()
+	if wildcard {
 		// One family or the other may be missing.
 		_ = ipv4.NewPacketConn(conn).SetControlMessage(ipv4.FlagDst, true)
 		_ = ipv6.NewPacketConn(conn).SetControlMessage(ipv6.FlagDst, true)

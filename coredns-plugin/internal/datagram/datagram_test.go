@@ -64,7 +64,9 @@ func TestAReplyComesFromTheAddressThatWasAsked(t *testing.T) {
 		t.Skip("only Linux has all of 127.0.0.0/8 on its loopback")
 	}
 	bothKinds(t, func(t *testing.T, listen func(string) (Socket, error)) {
-		for address, hosts := range map[string][]string{":0": {"127.0.0.1", "127.0.0.9", "::1"}, "127.0.0.9:0": {"127.0.0.9"}, "[::1]:0": {"::1"}} {
+		for address, hosts := range map[string][]string{
+			":0": {"127.0.0.1", "127.0.0.9", "::1"}, "127.0.0.9:0": {"127.0.0.9"}, "[::1]:0": {"::1"},
+		} {
 			s, err := listen(address)
 			require.NoError(t, err)
 			serveLengths(s)

@@ -45,7 +45,8 @@ func Listen(address string) (Socket, error) {
 		return nil, err
 	}
 	var fd int
-	if controlErr := polled.Control(func(old uintptr) { fd, err = unix.FcntlInt(old, unix.F_DUPFD_CLOEXEC, 0) }); controlErr != nil || err != nil {
+	controlErr := polled.Control(func(old uintptr) { fd, err = unix.FcntlInt(old, unix.F_DUPFD_CLOEXEC, 0) })
+	if controlErr != nil || err != nil {
 		return nil, errors.Join(controlErr, err)
 	}
 	// The timeout ends a reader in a sandbox where shutdown does not wake it.
@@ -68,8 +69,12 @@ func (s *batched) Serve(newHandler func() Handler, failed func(error)) {
 	}
 }
 
-// readers is how many a socket gets. It also gives the runtime processors to spare, unless the operator has chosen: a
-// reader that wakes and finds none free waits for other goroutines to finish, where the kernel would let it run at once.
+// readers returns how many goroutines read each socket.
+//
+// On a small machine it also raises GOMAXPROCS, unless the operator has set it. A reader that returns from recvmmsg needs
+// one of the runtime's processors. If all are busy with updates or the garbage collector, it waits for a goroutine to
+// yield, and queries pile up meanwhile. With processors to spare, the kernel decides, and it runs a waking thread at once.
+// The gain shows in `make bench`, so measure before taking this out.
 var readers = sync.OnceValue(func() int {
 	cores := runtime.GOMAXPROCS(0)
 	if cores < minProcessors && os.Getenv("GOMAXPROCS") == "" {
@@ -79,7 +84,8 @@ var readers = sync.OnceValue(func() int {
 })
 
 func (s *batched) read(fd uintptr, handle Handler, failed func(error)) {
-	// A thread that asks for short turns is woken ahead of the others on its core, from Linux 6.12. It gets no more time.
+	// From Linux 6.12, a thread that asks for a short time slice is woken ahead of the others on its core. Its share of the
+	// core stays the same.
 	runtime.LockOSThread() // and the thread ends with the reader
 	if attr, err := unix.SchedGetAttr(0, 0); err == nil && attr.Policy == unix.SCHED_NORMAL {
 		attr.Runtime = uint64(100 * time.Microsecond)
@@ -88,7 +94,7 @@ func (s *batched) read(fd uintptr, handle Handler, failed func(error)) {
 
 	var in, out [batchSize]mmsghdr
 	slots, r := make([]slot, batchSize), new(Request)
-	// Of so much room for requests, only the pages that are written take memory.
+	// The buffer for requests is large, but only the pages that are written take memory.
 	requests, replies := make([]byte, batchSize*stride), make([]byte, batchSize*MaxReply)
 	data := func(i int) []byte { return requests[i*stride:][:maxRequest] }
 	for n := batchSize; ; {
@@ -107,10 +113,12 @@ func (s *batched) read(fd uintptr, handle Handler, failed func(error)) {
 			time.Sleep(failurePause)
 			continue
 		}
-		n, r.At = int(got), time.Now()
+		n = int(got)
+		r.At = time.Now()
 		ready := 0
 		for i := range n {
-			r.Data, r.From = data(i)[:in[i].length], slots[i].peer(&in[i].Msghdr)
+			r.Data = data(i)[:in[i].length]
+			r.From = slots[i].peer(&in[i].Msghdr)
 			if reply := handle(r, replies[i*MaxReply:][:0:MaxReply]); reply != nil {
 				out[ready].Msghdr = slots[i].toSend(reply, r.From.local)
 				ready++

@@ -55,7 +55,9 @@ func (s *portable) Serve(newHandler func() Handler, failed func(error)) {
 func destination(control []byte) netip.Addr {
 	var v4 ipv4.ControlMessage
 	var v6 ipv6.ControlMessage
-	_, _ = v4.Parse(control), v6.Parse(control) // without it, the system picks the reply's source
+	// If neither can be parsed, the system picks the reply's source.
+	_ = v4.Parse(control)
+	_ = v6.Parse(control)
 	if local, ok := netip.AddrFromSlice(v4.Dst); ok {
 		return local.Unmap()
 	}

@@ -75,7 +75,8 @@ func (s *slot) peer(h *unix.Msghdr) (p Peer) {
 
 	for rest := s.control[:h.Controllen]; len(rest) > 0; {
 		c, data, next, err := unix.ParseOneSocketControlMessage(rest)
-		switch rest = next; {
+		rest = next
+		switch {
 		case err != nil:
 			return p
 		case c.Level == unix.IPPROTO_IP && c.Type == unix.IP_PKTINFO && len(data) >= unix.SizeofInet4Pktinfo:

@@ -65,7 +65,8 @@ func New(config Config, now time.Time) *Limiter {
 // Network is the clients that share source's allowance.
 func (l *Limiter) Network(source netip.Addr) netip.Prefix {
 	bits := l.config.IPv6Bits
-	if source = source.Unmap(); source.Is4() {
+	source = source.Unmap()
+	if source.Is4() {
 		bits = l.config.IPv4Bits
 	}
 	network, _ := source.Prefix(bits) // a length is checked where it is read
@@ -94,7 +95,8 @@ func (l *Limiter) Judge(source netip.Addr, response Identity, now time.Time) Ver
 		b.paidAt = paidAt
 		return Send
 	}
-	if b.over++; b.over == l.config.Slip {
+	b.over++
+	if b.over == l.config.Slip {
 		b.over = 0
 		return Slip
 	}

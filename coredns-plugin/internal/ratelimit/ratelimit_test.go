@@ -60,7 +60,9 @@ func TestANetworkSharesOneAllowanceUnlessItIsExempt(t *testing.T) {
 func TestEachResponseHasItsOwnAllowance(t *testing.T) {
 	l := limiter(1, 0)
 	for _, want := range []Verdict{Send, Drop} {
-		for i, id := range []Identity{Failure, Answer(www, 0), Answer(www, 1), Answer(www, 257), Answer(www.Parent(), 1), Denial(www), Referral(www)} {
+		for i, id := range []Identity{
+			Failure, Answer(www, 0), Answer(www, 1), Answer(www, 257), Answer(www.Parent(), 1), Denial(www), Referral(www),
+		} {
 			assert.Equal(t, want, l.Judge(victim, id, start), i)
 		}
 	}

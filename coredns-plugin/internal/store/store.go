@@ -1,4 +1,4 @@
-// Package store is the contract between the server and the place where records last.
+// Package store is the contract between the DNS server and the storage that keeps its zones across restarts.
 package store
 
 import (
@@ -15,10 +15,10 @@ import (
 // JournalBytes is how much of each zone's journal is kept at least. A store keeps no more than twice that, and one entry.
 const JournalBytes = 1 << 20
 
-// ID names one life of a zone. A zone that is deleted and made again gets another.
+// ID identifies a zone in the store. A zone that is deleted and made again gets a new one.
 type ID uint64
 
-// Info is whose a zone is. Its JSON form is stored.
+// Info says which pool and tenant a zone belongs to. Its JSON form is stored.
 type Info struct {
 	ID   ID           `json:"id,string"`
 	Pool string       `json:"pool"`
@@ -27,7 +27,7 @@ type Info struct {
 	Tenant dnsname.Name `json:"tenant"`
 	// GrantedAt is when the engine gave the zone to the tenant, by the engine's clock.
 	GrantedAt time.Time `json:"granted_at"`
-	// FirstGrantedAt is the earliest grant that these records were held under, once there has been another.
+	// FirstGrantedAt is the time of the first grant, if the zone has since been granted again and has kept its records.
 	FirstGrantedAt time.Time `json:"first_granted_at,omitzero"`
 	// AutoPTR means that this reverse zone has been filled with derived PTRs, and is kept in step.
 	AutoPTR bool `json:"auto_ptr,omitempty"`
@@ -43,7 +43,7 @@ type Info struct {
 	Purged bool `json:"purged,omitempty"`
 }
 
-// HeldSince is when the zone's records began to be its holder's. Whoever was granted the name before that is another.
+// HeldSince is when the zone's present tenant first got it. A grant from before that time was to another party.
 func (i Info) HeldSince() time.Time {
 	if i.FirstGrantedAt.IsZero() {
 		return i.GrantedAt
@@ -67,7 +67,7 @@ type Change struct {
 	Zone    *zone.Zone
 	Writes  []zone.Write // in order: a later one replaces an earlier one of the same name
 	Journal []journal.Entry
-	// Whole means that Writes and Journal are all that the zone has: what was stored of it goes.
+	// Whole means that Writes and Journal are all that the zone has, and replace what was stored of it.
 	Whole bool
 }
 
@@ -138,7 +138,7 @@ type Replica interface {
 type Shared interface {
 	Store
 
-	// News yields after a commit of another server has come.
+	// News signals that another server's commit has arrived, and waits for CatchUp.
 	News() <-chan struct{}
 	// CatchUp calls take with each such commit in order, once it is durable here. In a change, Zone has only the head.
 	// It must not run at once with Commit.
@@ -148,6 +148,6 @@ type Shared interface {
 var (
 	// ErrBehind means that nothing was stored: catch up, and decide again.
 	ErrBehind = errors.New("another server has committed since")
-	// ErrDown means that a Shared store is not in use, and has logged why. The commit may yet come as news.
+	// ErrDown means that a Shared store is not in use, and has logged why. The commit may yet arrive through CatchUp.
 	ErrDown = errors.New("the shared store is not in use")
 )

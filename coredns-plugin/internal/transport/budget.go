@@ -16,8 +16,8 @@ const (
 
 func cost(request []byte) int { return requestCost + byteCost*len(request) }
 
-// budget bounds the memory of the requests that are being served. No address gets more than it leaves free, so one that floods holds at most half,
-// and the others still find room.
+// budget bounds the memory of the requests that are being served. No address may use more than it leaves free. So an
+// address that floods the server gets at most half, and the others still find room.
 type budget struct {
 	mu    sync.Mutex
 	free  int

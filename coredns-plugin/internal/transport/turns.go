@@ -6,11 +6,11 @@ import (
 	"sync"
 )
 
-// turns lets requests into the plugin chain one after another, and addresses take turns. Go's scheduler serves
-// goroutines in order, so a thousand costly requests from one address would be ahead of every step of anyone else's.
+// turns admits requests to the plugin chain one at a time, round-robin by source address. Without it, Go's scheduler would
+// run a thousand costly requests from one address before each step of anyone else's request.
 //
-// A request hands the turn on as soon as it runs. So the next is always ready for a processor that is free, the rest
-// wait here, and one that blocks in the chain holds up none. The zero value is ready.
+// A request passes the turn on as soon as it starts to run. So one more request is always ready for a free processor, the
+// rest wait here, and a request that blocks in the chain delays no other. The zero value is ready for use.
 type turns struct {
 	mu      sync.Mutex
 	taken   bool

@@ -43,8 +43,8 @@ func (s *Signature) BadTime(secret []byte) *Signer {
 // Accepted reports whether the request may go on.
 func (s *Signer) Accepted() bool { return s.code == 0 }
 
-// Rcode is the answer to a request that may not go on. A MAC of a size that is not allowed is a fault of form, but one
-// that counts only once the key is known (§5.2).
+// Rcode is the answer to a request that may not go on. A MAC of a size that is not allowed gets FORMERR, but only
+// if the key is known (§5.2).
 func (s *Signer) Rcode() int {
 	if s.code == dns.RcodeBadSig && !s.request.wellSized() {
 		return dns.RcodeFormatError
@@ -108,7 +108,8 @@ func (s *Signer) Sign(msg []byte, now time.Time) []byte {
 			h.Write(s.request.covered(v))
 		}
 		mac = h.Sum(nil)
-		s.prior, s.begun = mac, true
+		s.prior = mac
+		s.begun = true
 	}
 
 	data := v.appendTimers(append(make([]byte, 0, s.Size()), s.request.algorithmWire...))

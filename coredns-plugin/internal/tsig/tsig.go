@@ -131,8 +131,8 @@ func (s *Signature) Skew(now time.Time) (seconds int64, ok bool) {
 	return seconds, max(seconds, -seconds) <= int64(s.fudge)
 }
 
-// Identity tells a verified message from every other: the last second in which it verifies, and the part of its MAC that
-// no truncation removes. Neither changes with the message's ID or the spelling of the key's name, which a MAC does not cover.
+// Identity identifies a verified message by the last second in which it verifies, and by the part of its MAC that no
+// truncation removes. Neither changes with the message's ID or the spelling of the key's name, which a MAC does not cover.
 func (s *Signature) Identity() (expires int64, mac [16]byte) {
 	copy(mac[:], s.mac)
 	return s.signedAt + int64(s.fudge), mac

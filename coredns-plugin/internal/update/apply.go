@@ -26,12 +26,12 @@ type Terms struct {
 // Apply returns what the request makes of z, the zone that it names. z stays as it is.
 func (r *Request) Apply(z *zone.Zone, terms Terms) (zone.Result, *refusal.Refusal) {
 	for _, c := range r.changes {
-		if no := c.checkAllowed(z, terms.Scope); no != nil {
-			return zone.Result{}, no
+		if refused := c.checkAllowed(z, terms.Scope); refused != nil {
+			return zone.Result{}, refused
 		}
 	}
-	if no := r.checkPrerequisites(z); no != nil {
-		return zone.Result{}, no
+	if refused := r.checkPrerequisites(z); refused != nil {
+		return zone.Result{}, refused
 	}
 
 	edit := z.Edit()
@@ -41,10 +41,10 @@ func (r *Request) Apply(z *zone.Zone, terms Terms) (zone.Result, *refusal.Refusa
 			continue
 		}
 		if z.InHead(c.Owner, c.Type) {
-			continue // it asks for what is already so
+			continue // checkAllowed has made sure that this changes nothing.
 		}
 		if c.form == add && c.Type == dns.TypeCNAME && c.Owner == z.Apex() {
-			continue // the head is other data
+			continue // A CNAME cannot stand beside the SOA and the NS set.
 		}
 		d := edit.At(c.Owner)
 		switch c.form {
@@ -88,8 +88,8 @@ func (c change) checkAllowed(z *zone.Zone, s scope.Scope) *refusal.Refusal {
 	if serial, ok := c.newSerial(z); ok {
 		return checkRaise(z, serial, s)
 	}
-	if no := c.checkScope(z, s); no != nil {
-		return no
+	if refused := c.checkScope(z, s); refused != nil {
+		return refused
 	}
 	if c.altersHead(z) {
 		return refusal.Apex.Because(

@@ -17,8 +17,8 @@ func Insert(edit *zone.Edit, apex dnsname.Name, rr zone.RR, expires int64) error
 	if !rr.Owner.Within(apex) {
 		return fmt.Errorf("%s is outside the zone %s: remove it", rr.Owner, apex)
 	}
-	if no := changeFault(wire.Record{Owner: rr.Owner, Type: rr.Type, Class: dns.ClassINET}, apex); no != nil {
-		return errors.New(no.Text)
+	if refused := changeFault(wire.Record{Owner: rr.Owner, Type: rr.Type, Class: dns.ClassINET}, apex); refused != nil {
+		return errors.New(refused.Text)
 	}
 	fault := func(why string) error { return fmt.Errorf("%s %s: %s", rr.Owner, dns.Type(rr.Type), why) }
 	d := edit.At(rr.Owner)

@@ -54,7 +54,8 @@ func Expire(z *zone.Zone, now time.Time) zone.Result {
 		d := edit.At(name)
 		d.DeleteFunc(func(r zone.Record) bool { return r.Expires != 0 && r.Expires <= now.Unix() })
 		dropLoneDS(d)
-		if names++; names == expireBatch {
+		names++
+		if names == expireBatch {
 			break
 		}
 	}

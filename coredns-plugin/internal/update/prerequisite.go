@@ -24,8 +24,8 @@ func (r *Request) checkPrerequisites(z *zone.Zone) *refusal.Refusal {
 			return p.fault
 		}
 		if p.class != dns.ClassINET {
-			if no := p.checkExistence(z); no != nil {
-				return no
+			if refused := p.checkExistence(z); refused != nil {
+				return refused
 			}
 			continue
 		}

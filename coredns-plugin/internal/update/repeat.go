@@ -16,8 +16,9 @@ func (r *Request) Again() *Request {
 	return &Request{changes: r.changes}
 }
 
-// Effect is a digest of which of the request's additions z lacks. That a repeat would change nothing does not show that
-// its effect stands: a CNAME may have replaced the record, and the addition would then be skipped.
+// Effect is a digest of which of the request's additions z lacks. It shows whether the first copy's records are still
+// there. Finding that a repeat changes nothing would not show that: if a CNAME has replaced the record since, the
+// addition is skipped, and also changes nothing.
 func (r *Request) Effect(z *zone.Zone) (digest uint32) {
 	edit := z.Edit()
 	for i, c := range r.changes {

@@ -23,7 +23,7 @@ type Request struct {
 type prerequisite struct {
 	zone.RR
 	class uint16
-	fault *refusal.Refusal // told only if the prerequisites before this one hold
+	fault *refusal.Refusal // reported only if the prerequisites before this one hold
 }
 
 // form is one of the four kinds of change (§2.5).
@@ -41,27 +41,27 @@ type change struct {
 	form form
 }
 
-// Parse checks all that can be checked without the zone's records (§3.2.5, §3.4.1). Of several faults the one that is
-// told is BIND's choice: data that cannot be read, then the changes in order, then the prerequisites in order.
+// Parse checks all that can be checked without the zone's records (§3.2.5, §3.4.1). Of several faults it reports the
+// one that BIND would: data that cannot be read, then the changes in order, then the prerequisites in order.
 func Parse(m *wire.Message) (*Request, *refusal.Refusal) {
 	r := &Request{}
 	for _, rec := range m.Answer {
-		rr, no := readRecord(m, rec, rec.Class != dns.ClassANY && rec.Class != dns.ClassNONE)
-		if no != nil {
-			return nil, no
+		rr, refused := readRecord(m, rec, rec.Class != dns.ClassANY && rec.Class != dns.ClassNONE)
+		if refused != nil {
+			return nil, refused
 		}
 		r.prerequisites = append(r.prerequisites, prerequisite{rr, rec.Class, prerequisiteFault(rec, m.Name)})
 	}
 	for _, rec := range m.Authority {
-		rr, no := readRecord(m, rec, rec.Class != dns.ClassANY)
-		if no != nil {
-			return nil, no
+		rr, refused := readRecord(m, rec, rec.Class != dns.ClassANY)
+		if refused != nil {
+			return nil, refused
 		}
 		r.changes = append(r.changes, change{rr, formOf(rec)})
 	}
 	for _, rec := range m.Authority {
-		if no := changeFault(rec, m.Name); no != nil {
-			return nil, no
+		if refused := changeFault(rec, m.Name); refused != nil {
+			return nil, refused
 		}
 	}
 	return r, nil

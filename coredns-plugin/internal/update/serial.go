@@ -23,8 +23,8 @@ func (c change) newSerial(z *zone.Zone) (serial uint32, ok bool) {
 	return serial, sameOtherwise && serial != z.Head().Serial()
 }
 
-// checkRaise lets only a key with no scope raise the serial. Two large steps take a serial round to behind the
-// secondaries', which stops the transfers of every name in the zone, and not just of the key's own.
+// checkRaise lets only a key with no scope raise the serial. Serials wrap around, so two large steps can put the zone's
+// behind that of its secondaries. That would stop the transfers of the whole zone, and not just of the key's own names.
 func checkRaise(z *zone.Zone, serial uint32, s scope.Scope) *refusal.Refusal {
 	present := z.Head().Serial()
 	switch {

@@ -34,8 +34,8 @@ func TestAnSOAWithOnlyAHigherSerialRaisesIt(t *testing.T) {
 		addSOA("4000000000") + "; del www A":      4000000001,
 	} {
 		z := baseAt(t, 4000000000)
-		result, no := send(t, z, script(t, lines))
-		require.Nil(t, no, lines)
+		result, refused := send(t, z, script(t, lines))
+		require.Nil(t, refused, lines)
 		assert.Equal(t, z.Head().WithSerial(want), result.After.Head(), lines)
 		assert.Equal(t, want != 4000000000, result.Changed(), lines)
 		assert.Equal(t, result.After.Head(), result.Reopen().Finish().After.Head(), "auto_ptr may reopen it: %s", lines)
@@ -51,20 +51,20 @@ func TestAnyOtherSOAIsRefused(t *testing.T) {
 		"add @ 300 SOA ns.test. admin.test. 7 1 2 3 11":   "come from the pool",
 		"add www 300 SOA ns.test. admin.test. 7 1 2 3 10": "come from the pool",
 	} {
-		_, no := send(t, baseAt(t, 4000000000), script(t, lines))
-		require.NotNil(t, no, lines)
-		assert.Contains(t, no.Text, cause, lines)
+		_, refused := send(t, baseAt(t, 4000000000), script(t, lines))
+		require.NotNil(t, refused, lines)
+		assert.Contains(t, refused.Text, cause, lines)
 	}
 }
 
 func TestAKeyWithAScopeCannotRaiseTheSerial(t *testing.T) {
 	var top scope.Pattern
 	require.NoError(t, top.UnmarshalText([]byte(dnstest.Origin)))
-	request, no := update.Parse(dnstest.Parse(t, dnstest.Pack(t, script(t, addSOA("99")))))
-	require.Nil(t, no)
+	request, refused := update.Parse(dnstest.Parse(t, dnstest.Pack(t, script(t, addSOA("99")))))
+	require.Nil(t, refused)
 	for _, s := range []scope.Scope{{Names: []scope.Pattern{top}}, {Types: []rrtype.Type{rrtype.Type(dns.TypeSOA)}}} {
-		_, no := request.Apply(baseAt(t, 1), update.Terms{Scope: s})
-		require.NotNil(t, no)
-		assert.Equal(t, refusal.Scope, no.Rule)
+		_, refused := request.Apply(baseAt(t, 1), update.Terms{Scope: s})
+		require.NotNil(t, refused)
+		assert.Equal(t, refusal.Scope, refused.Rule)
 	}
 }

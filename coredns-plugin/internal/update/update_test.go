@@ -23,13 +23,13 @@ func base(t testing.TB) *zone.Zone {
 }
 
 func apply(m *wire.Message, z *zone.Zone) (zone.Result, *refusal.Refusal) {
-	request, no := update.Parse(m)
-	if no != nil {
-		return zone.Result{}, no
+	request, refused := update.Parse(m)
+	if refused != nil {
+		return zone.Result{}, refused
 	}
-	result, no := request.Apply(z, update.Terms{})
-	if no != nil {
-		return result, no
+	result, refused := request.Apply(z, update.Terms{})
+	if refused != nil {
+		return result, refused
 	}
 	return result, update.CheckNameSizes(result)
 }
@@ -80,8 +80,8 @@ func TestUpdatesChangeWhatRFC2136Says(t *testing.T) {
 		"del sub NS":                                             "-sub 60 NS ns.example.; -sub 60 DS 1 8 9 AB",
 	} {
 		z := base(t)
-		result, no := send(t, z, script(t, lines))
-		require.Nil(t, no, lines)
+		result, refused := send(t, z, script(t, lines))
+		require.Nil(t, refused, lines)
 		assert.Equal(t, want, difference(z, result.After), lines)
 		assert.Equal(t, want != "", result.After.Head().Serial() == z.Head().Serial()+1, lines)
 		assert.Equal(t, z.Head(), result.After.Head().WithSerial(z.Head().Serial()), lines)
@@ -109,9 +109,9 @@ func TestEachRefusalNamesItsRule(t *testing.T) {
 		"add www NSEC a. A":            refusal.DNSSEC,
 		`add www TYPE252 \# 0`:         refusal.Malformed,
 	} {
-		_, no := send(t, base(t), script(t, "add n TXT a; "+lines))
-		require.NotNil(t, no, lines)
-		assert.Equal(t, want, no.Rule, lines)
+		_, refused := send(t, base(t), script(t, "add n TXT a; "+lines))
+		require.NotNil(t, refused, lines)
+		assert.Equal(t, want, refused.Rule, lines)
 	}
 }
 
@@ -126,9 +126,9 @@ func TestRecordsOfTheWrongShapeAreMalformed(t *testing.T) {
 		asChange, asPrerequisite := new(dns.Msg).SetUpdate(dnstest.Origin), new(dns.Msg).SetUpdate(dnstest.Origin)
 		asChange.Ns, asPrerequisite.Answer = rrs, rrs
 		for _, m := range []*dns.Msg{asChange, asPrerequisite} {
-			_, no := send(t, base(t), m)
-			require.NotNil(t, no, i)
-			assert.Equal(t, refusal.Malformed, no.Rule, i)
+			_, refused := send(t, base(t), m)
+			require.NotNil(t, refused, i)
+			assert.Equal(t, refusal.Malformed, refused.Rule, i)
 		}
 	}
 }
@@ -141,16 +141,16 @@ func TestOfSeveralFaultsTheOneToldIsBINDs(t *testing.T) {
 		`del other.test.; add n TYPE11 \# 1 00`: refusal.Malformed,
 		`yxrrset www TYPE200 \# 0`:              refusal.SetAbsent,
 	} {
-		_, no := send(t, base(t), script(t, lines))
-		require.NotNil(t, no, lines)
-		assert.Equal(t, want, no.Rule, lines)
+		_, refused := send(t, base(t), script(t, lines))
+		require.NotNil(t, refused, lines)
+		assert.Equal(t, want, refused.Rule, lines)
 	}
 }
 
 func TestAPrerequisiteThatListsARecordTwiceFails(t *testing.T) {
-	_, no := send(t, base(t), script(t, "yxrrset alias CNAME www; yxrrset alias CNAME WWW"))
-	require.NotNil(t, no)
-	assert.Equal(t, refusal.SetAbsent, no.Rule)
+	_, refused := send(t, base(t), script(t, "yxrrset alias CNAME www; yxrrset alias CNAME WWW"))
+	require.NotNil(t, refused)
+	assert.Equal(t, refusal.SetAbsent, refused.Rule)
 }
 
 func TestANameHoldsNoMoreThanOneAnswerCarries(t *testing.T) {
@@ -158,11 +158,11 @@ func TestANameHoldsNoMoreThanOneAnswerCarries(t *testing.T) {
 	for i := range update.MaxNameBytes / 16 {
 		lines = append(lines, fmt.Sprintf("add big A 10.0.%d.%d", i/256, i%256))
 	}
-	full, no := send(t, base(t), dnstest.Update(t, dnstest.Origin, lines...))
-	require.Nil(t, no)
-	_, no = send(t, full.After, script(t, "add big TXT a"))
-	require.NotNil(t, no)
-	assert.Equal(t, refusal.NameSize, no.Rule)
+	full, refused := send(t, base(t), dnstest.Update(t, dnstest.Origin, lines...))
+	require.Nil(t, refused)
+	_, refused = send(t, full.After, script(t, "add big TXT a"))
+	require.NotNil(t, refused)
+	assert.Equal(t, refusal.NameSize, refused.Rule)
 }
 
 func FuzzAnUpdateKeepsTheZoneSound(f *testing.F) {
@@ -176,10 +176,10 @@ func FuzzAnUpdateKeepsTheZoneSound(f *testing.F) {
 		if err != nil || m.Name != z.Apex() {
 			return
 		}
-		result, no := apply(m, z)
+		result, refused := apply(m, z)
 		require.Equal(t, dump, dnstest.Dump(z))
-		if no != nil {
-			require.NotRegexp(t, `[^ -~]`, no.String())
+		if refused != nil {
+			require.NotRegexp(t, `[^ -~]`, refused.String())
 			return
 		}
 		after := result.After

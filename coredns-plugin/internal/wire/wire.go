@@ -96,8 +96,11 @@ func Index(raw []byte) (*Message, error) {
 		if err != nil {
 			return nil, err
 		}
-		if off = next + 4; questions == 1 {
-			m.Name, m.Type, m.Class = name, binary.BigEndian.Uint16(raw[next:]), binary.BigEndian.Uint16(raw[next+2:])
+		off = next + 4
+		if questions == 1 {
+			m.Name = name
+			m.Type = binary.BigEndian.Uint16(raw[next:])
+			m.Class = binary.BigEndian.Uint16(raw[next+2:])
 			m.QuestionEnd = off
 		}
 	}

@@ -1,12 +1,10 @@
 package zone
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 
 	"github.com/tenantzone/tenantzone/internal/dnsname"
-	"github.com/tenantzone/tenantzone/internal/rdata"
 )
 
 // Edit collects changes to a zone, which stays as it is. Only one goroutine at a time may edit the versions of a zone.
@@ -84,7 +82,7 @@ func (e *Edit) Finish() Result {
 			r.diff(w)
 		}
 	}
-	r.diff(Write{e.base.apex, Node(e.base.head).withoutLast(), Node(e.head).withoutLast()})
+	r.diff(Write{e.base.apex, Node(e.base.head).withoutSOA(), Node(e.head).withoutSOA()})
 	if len(r.Writes) == 0 && e.head == e.base.head && e.raisedTo == 0 {
 		return r
 	}
@@ -99,10 +97,10 @@ func (e *Edit) Finish() Result {
 	return r
 }
 
-// With returns the version that has this head and these writes, of which only Name and After count. The rule for Edit
-// holds for it too.
+// With returns the version that has this head and these writes, of which only Name and After count. As with Edit, only
+// one goroutine at a time may make new versions of a zone.
 func (z *Zone) With(head Head, writes []Write) *Zone {
-	next := &Zone{apex: z.apex, head: head, nodes: z.nodes.Copy(), top: z.top, usage: z.usage}
+	next := &Zone{apex: z.apex, head: head, nodes: z.nodes.Copy(), apexNode: z.apexNode, usage: z.usage}
 	if z.expiries != nil {
 		next.expiries = z.expiries.Copy()
 	}
@@ -115,7 +113,7 @@ func (z *Zone) With(head Head, writes []Write) *Zone {
 			before, _ = next.nodes.Set(newItem(below, w.After))
 		}
 		if below == dnsname.Root {
-			next.top = w.After
+			next.apexNode = w.After
 		}
 		next.reindex(below, before.node(), w.After)
 		next.usage = next.usage.Plus(w.After.usage(len(w.Name) + 1)).Minus(before.node().usage(len(w.Name) + 1))
@@ -133,8 +131,8 @@ func (r Result) Reopen() *Edit {
 	return e
 }
 
-// withoutLast cuts the SOA off a head, which leaves the NS set.
-func (n Node) withoutLast() Node { return n[:setHeader+be32(string(n[6:]))] }
+// withoutSOA cuts the SOA off a head, which leaves the NS set.
+func (n Node) withoutSOA() Node { return n[:setHeader+be32(string(n[6:]))] }
 
 func (r *Result) diff(w Write) {
 	if w.Before == w.After {
@@ -147,13 +145,13 @@ func (r *Result) diff(w Write) {
 // appendMissing appends the records of from that other does not have with the same TTL and spelling.
 func appendMissing(list []RR, name dnsname.Name, from, other Node) []RR {
 	for set := range from.Sets() {
-		peer := other.Set(set.Type)
-		if peer == set {
+		otherSet := other.Set(set.Type)
+		if otherSet == set {
 			continue
 		}
 		kept := map[string]bool{}
-		for r := range peer.Records() {
-			kept[r.Data] = peer.TTL == set.TTL
+		for r := range otherSet.Records() {
+			kept[r.Data] = otherSet.TTL == set.TTL
 		}
 		for r := range set.Records() {
 			if !kept[r.Data] {
@@ -163,128 +161,3 @@ func appendMissing(list []RR, name dnsname.Name, from, other Node) []RR {
 	}
 	return list
 }
-
-// Draft is the records of one name while they are edited.
-type Draft struct {
-	sets []draftSet // in order of type, none empty
-}
-
-type draftSet struct {
-	rrtype  uint16
-	ttl     uint32
-	records []Record // in canonical order
-}
-
-func unpackDraft(n Node) *Draft {
-	d := &Draft{}
-	for s := range n.Sets() {
-		d.sets = append(d.sets, draftSet{s.Type, s.TTL, slices.Collect(s.Records())})
-	}
-	return d
-}
-
-// keepSpelling makes a record that was deleted and added again in another case no change.
-func (d *Draft) keepSpelling(before Node) {
-	for set := range before.Sets() {
-		i, ok := d.index(set.Type)
-		if !ok {
-			continue
-		}
-		for r := range set.Records() {
-			if j, ok := d.sets[i].index(r.Data); ok {
-				d.sets[i].records[j].Data = r.Data
-			}
-		}
-	}
-}
-
-func (d *Draft) pack() Node {
-	var b []byte
-	for _, s := range d.sets {
-		b = appendSet(b, s.rrtype, s.ttl, s.records...)
-	}
-	return Node(b)
-}
-
-func (d *Draft) index(rrtype uint16) (int, bool) {
-	return slices.BinarySearchFunc(d.sets, rrtype, func(s draftSet, t uint16) int { return cmp.Compare(s.rrtype, t) })
-}
-
-func (s *draftSet) index(data string) (int, bool) {
-	return slices.BinarySearchFunc(s.records, data, func(r Record, data string) int {
-		return rdata.Compare(s.rrtype, r.Data, data)
-	})
-}
-
-// Types lists the types that are there.
-func (d *Draft) Types() []uint16 {
-	types := make([]uint16, len(d.sets))
-	for i, s := range d.sets {
-		types[i] = s.rrtype
-	}
-	return types
-}
-
-// Has reports whether there is a record of the type.
-func (d *Draft) Has(rrtype uint16) bool {
-	_, ok := d.index(rrtype)
-	return ok
-}
-
-// TTL returns the TTL of a set, and whether the set is there.
-func (d *Draft) TTL(rrtype uint16) (uint32, bool) {
-	if i, ok := d.index(rrtype); ok {
-		return d.sets[i].ttl, true
-	}
-	return 0, false
-}
-
-// Find returns the record that equals data.
-func (d *Draft) Find(rrtype uint16, data string) (Record, bool) {
-	if i, ok := d.index(rrtype); ok {
-		if j, ok := d.sets[i].index(data); ok {
-			return d.sets[i].records[j], true
-		}
-	}
-	return Record{}, false
-}
-
-// Put adds a record, and gives its whole set the TTL (RFC 2181 §5.2). An equal record keeps its spelling and takes the
-// rest of r.
-func (d *Draft) Put(rrtype uint16, ttl uint32, r Record) {
-	i, ok := d.index(rrtype)
-	if !ok {
-		d.sets = slices.Insert(d.sets, i, draftSet{rrtype: rrtype})
-	}
-	s := &d.sets[i]
-	s.ttl = ttl
-	if j, ok := s.index(r.Data); ok {
-		r.Data = s.records[j].Data
-		s.records[j] = r
-	} else {
-		s.records = slices.Insert(s.records, j, r)
-	}
-}
-
-// Delete removes the record that equals data, if there is one.
-func (d *Draft) Delete(rrtype uint16, data string) {
-	if i, ok := d.index(rrtype); ok {
-		s := &d.sets[i]
-		if j, ok := s.index(data); ok {
-			s.records = slices.Delete(s.records, j, j+1)
-		}
-		if len(s.records) == 0 {
-			d.DeleteSet(rrtype)
-		}
-	}
-}
-
-// DeleteSet removes every record of the type.
-func (d *Draft) DeleteSet(rrtype uint16) {
-	if i, ok := d.index(rrtype); ok {
-		d.sets = slices.Delete(d.sets, i, i+1)
-	}
-}
-
-// Clear removes every record.
-func (d *Draft) Clear() { d.sets = nil }

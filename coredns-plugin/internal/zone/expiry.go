@@ -3,7 +3,6 @@ package zone
 import (
 	"encoding/binary"
 	"iter"
-	"slices"
 
 	"github.com/tidwall/btree"
 
@@ -52,12 +51,4 @@ func (z *Zone) Expired(now int64) iter.Seq[dnsname.Name] {
 			})
 		}
 	}
-}
-
-// DeleteFunc removes the records for which del is true.
-func (d *Draft) DeleteFunc(del func(Record) bool) {
-	for i := range d.sets {
-		d.sets[i].records = slices.DeleteFunc(d.sets[i].records, del)
-	}
-	d.sets = slices.DeleteFunc(d.sets, func(s draftSet) bool { return len(s.records) == 0 })
 }

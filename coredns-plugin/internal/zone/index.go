@@ -8,17 +8,17 @@ import (
 	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
 
-// A small degree keeps down what each edit copies.
+// An edit copies each tree node on its path, so small nodes make edits cheap.
 const treeDegree = 8
 
 // index holds a zone's nodes, in the order of the part of their names below the apex.
 type index = btree.BTreeG[item]
 
-// item keeps a name beside its node, and the name's start in the tree itself. So a search mostly reads no other memory
-// than the tree's until it has found its name.
+// item is one name and its records. It is laid out to spare the processor's cache: most comparisons are decided by start,
+// which lies in the tree itself, and the name shares one allocation with its node.
 type item struct {
-	start   uint64
-	both    string
+	start   uint64 // the first 8 bytes of the name
+	both    string // the name, followed by the node
 	nameLen int
 }
 

@@ -50,17 +50,19 @@ func (z *Zone) LookupInto(a *Answer, names *dnsname.Scratch, name dnsname.Name, 
 
 // step walks from the apex down to name and adds what it finds. It returns the target if that is an alias to follow.
 func (z *Zone) step(a *Answer, name dnsname.Name, qtype uint16) (target dnsname.Name, follow bool) {
-	at, node := z.apex, z.top
+	at, node := z.apex, z.apexNode
 	for at != name {
 		if dname := node.Set(dns.TypeDNAME); dname.Exists() {
 			return redirect(a, Entry{at, dname}, name, qtype)
 		}
 		child := name.Toward(at)
 		var exists bool
-		if node, exists = z.find(child); !exists {
+		node, exists = z.find(child)
+		if !exists {
 			// at is the closest encloser, and only its own wildcard applies (RFC 4592 §3.3.1).
 			wildcard := a.names.Wildcard(at)
-			if node, exists = z.find(wildcard); !exists {
+			node, exists = z.find(wildcard)
+			if !exists {
 				z.deny(a, qtype)
 				return dnsname.Root, false
 			}
@@ -105,14 +107,16 @@ func (z *Zone) deny(a *Answer, qtype uint16) {
 	if qtype == dns.TypeSOA {
 		soa.TTL = 0
 	}
-	a.Rcode, a.Authority = dns.RcodeNameError, append(a.Authority, Entry{z.apex, soa})
+	a.Rcode = dns.RcodeNameError
+	a.Authority = append(a.Authority, Entry{z.apex, soa})
 }
 
 // find returns the records of a name. The name exists without any if there are names below it (RFC 4592 §2.2.2).
 func (z *Zone) find(name dnsname.Name) (node Node, exists bool) {
 	below := name[len(z.apex):]
 	z.nodes.Ascend(newItem(below, ""), func(next item) bool {
-		if exists = next.name().Within(below); next.name() == below {
+		exists = next.name().Within(below)
+		if next.name() == below {
 			node = next.node()
 		}
 		return false
@@ -150,8 +154,8 @@ func redirect(a *Answer, dname Entry, name dnsname.Name, qtype uint16) (target d
 	return target, qtype != dns.TypeCNAME && qtype != dns.TypeANY
 }
 
-// refer adds a delegation, with the addresses of its servers that no query could get: its own glue and its siblings'
-// (RFC 9471 §3).
+// refer adds a delegation and its glue: the addresses of those of its servers that lie below this or another delegation,
+// and so cannot be looked up (RFC 9471 §3).
 func (z *Zone) refer(a *Answer, ns Entry) {
 	a.Authoritative = len(a.Answer) > 0 // AA speaks of the first name in the answer (RFC 1035 §4.1.1)
 	a.Authority = append(a.Authority, ns)

@@ -1,6 +1,6 @@
 package zone
 
-// Past returns the result under a serial that is later than floor. It can so be a change of the serial alone.
+// Past returns the result under a serial that is later than floor. So a result with no writes may become a change.
 func (r Result) Past(floor uint32) Result {
 	if !SerialAfter(r.After.head.Serial(), floor) {
 		next := *r.After

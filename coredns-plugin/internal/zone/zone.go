@@ -12,11 +12,11 @@ import (
 
 // Zone is one version of a zone.
 type Zone struct {
-	apex  dnsname.Name
-	head  Head
-	nodes *index // the tenant's records
-	top   Node   // those at the apex again, which every query passes
-	usage Usage
+	apex     dnsname.Name
+	head     Head
+	nodes    *index // the tenant's records
+	apexNode Node   // a copy of those at the apex, since every look-up starts there
+	usage    Usage
 
 	expiries *expiries // nil until a record has a lease
 }
@@ -30,7 +30,7 @@ func New(apex dnsname.Name, head Head) *Zone {
 func (z *Zone) Load(below dnsname.Name, n Node) {
 	z.nodes.Load(newItem(below, n))
 	if below == dnsname.Root {
-		z.top = n
+		z.apexNode = n
 	}
 	z.reindex(below, "", n)
 	z.usage = z.usage.Plus(n.usage(len(z.apex) + len(below) + 1))
@@ -92,7 +92,7 @@ func (z *Zone) Transfer() iter.Seq[RR] {
 			return true
 		}
 		soa := z.SOA(z.head.Serial())
-		if !yield(soa) || !each(z.apex, Node(z.head).withoutLast()) {
+		if !yield(soa) || !each(z.apex, Node(z.head).withoutSOA()) {
 			return
 		}
 		for name, n := range z.Nodes() {

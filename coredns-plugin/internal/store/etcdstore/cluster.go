@@ -63,7 +63,8 @@ func (c *cluster) settings() (settings clientv3.Config, err error) {
 		DialOptions:     []grpc.DialOption{grpc.WithChainUnaryInterceptor(failFast)},
 	}
 	if c.config.PasswordFile != "" {
-		if settings.Password, err = credential.Password(c.config.PasswordFile); err != nil {
+		settings.Password, err = credential.Password(c.config.PasswordFile)
+		if err != nil {
 			return settings, fmt.Errorf("etcd_user: %w", err)
 		}
 	}
@@ -72,7 +73,8 @@ func (c *cluster) settings() (settings clientv3.Config, err error) {
 	}
 	settings.TLS = &tls.Config{MinVersion: tls.VersionTLS12}
 	if c.config.CACert != "" {
-		if settings.TLS.RootCAs, err = credential.Roots(c.config.CACert); err != nil {
+		settings.TLS.RootCAs, err = credential.Roots(c.config.CACert)
+		if err != nil {
 			return settings, fmt.Errorf("etcd_ca_cert: %w", err)
 		}
 	}

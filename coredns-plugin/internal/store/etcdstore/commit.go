@@ -18,7 +18,7 @@ const (
 	// A turn lasts turnTime, and longer for each part that its server has to send. Then another may take it.
 	turnTime, turnTimePerPart = 250 * time.Millisecond, 250 * time.Millisecond
 	maxTurnTime               = 30 * time.Second
-	// turnCheck is how often a waiting server looks at the turn, since one that ends with no change brings no news.
+	// turnCheck is how often a waiting server looks at the turn, since one that ends with no change sends no event.
 	turnCheck = 10 * time.Millisecond
 
 	// watchGrace is how long a commit that lost waits for the watch, before it asks for what it missed.

@@ -50,7 +50,8 @@ func TestATryThatLandsWhileTheNextWaitsForTheTurnIsKnownAsOurs(t *testing.T) {
 	go func() { outcome <- s.committer.append(base, &e) }()
 	<-waits.seen
 	_, err = etcd.Txn(t.Context()).Then(
-		clientv3.OpPut(s.etcd.logKey(e.Seq), e.value()), clientv3.OpPut("/p/head", e.String()), clientv3.OpPut(s.etcd.writerKey(e.Writer), e.String()),
+		clientv3.OpPut(s.etcd.logKey(e.Seq), e.value()), clientv3.OpPut("/p/head", e.String()),
+		clientv3.OpPut(s.etcd.writerKey(e.Writer), e.String()),
 	).Commit()
 	require.NoError(t, err)
 	require.NoError(t, <-outcome)

@@ -79,7 +79,7 @@ func (s *Store) Load(fn func(store.Info, *zone.Zone)) error {
 	return nil
 }
 
-// Commit implements store.Shared. After an error the commit may still be in the log. It then comes as news, like any
+// Commit implements store.Shared. After an error the commit may still be in the log. It then arrives by CatchUp, like any
 // other server's, and before this server's next commit can go in, since that one is made on the same head.
 func (s *Store) Commit(batch store.Batch) error {
 	s.startFollowing()
@@ -87,7 +87,7 @@ func (s *Store) Commit(batch store.Batch) error {
 }
 
 // News implements store.Shared.
-func (s *Store) News() <-chan struct{} { return s.replica.news }
+func (s *Store) News() <-chan struct{} { return s.replica.arrived }
 
 // CatchUp implements store.Shared.
 func (s *Store) CatchUp(take func(store.Batch)) error { return s.replica.catchUp(take) }

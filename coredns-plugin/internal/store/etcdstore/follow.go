@@ -92,7 +92,7 @@ func (f *follower) fetch() (revision int64, err error) {
 		}
 		if found(reply, 0) == nil {
 			if len(now.waiting) > 0 { // These must be in the local copy before etcd is filled from it.
-				signal(f.replica.news)
+				signal(f.replica.arrived)
 				return 0, errMissed
 			}
 			if err := f.checkpointer.seed(); err != nil {
@@ -192,13 +192,13 @@ func (f *follower) watch(revision int64) {
 		select {
 		case events = <-starting:
 			continue
-		case news, open := <-events:
-			if !open || news.Err() != nil {
+		case response, open := <-events:
+			if !open || response.Err() != nil {
 				f.pause(retryAfter)
 				return
 			}
-			log := make([]*mvccpb.KeyValue, len(news.Events))
-			for i, event := range news.Events {
+			log := make([]*mvccpb.KeyValue, len(response.Events))
+			for i, event := range response.Events {
 				log[i] = event.Kv
 			}
 			if err := f.takeCommits(log); err != nil {

@@ -133,7 +133,8 @@ func appendChange(b []byte, c store.Change) ([]byte, error) {
 	var info []byte
 	if c.Info != nil {
 		var err error
-		if info, err = json.Marshal(c.Info); err != nil {
+		info, err = json.Marshal(c.Info)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -86,7 +86,8 @@ func testFixture(t *testing.T, version int) {
 	var loaded int
 	require.NoError(t, s.Load(func(info store.Info, z *zone.Zone) {
 		loaded++
-		assert.Equal(t, store.Info{ID: 7, Pool: "p", Name: z.Apex(), Tenant: z.Apex(), GrantedAt: time.Unix(1, 2).UTC(), Feed: &fixtureMark}, info)
+		want := store.Info{ID: 7, Pool: "p", Name: z.Apex(), Tenant: z.Apex(), GrantedAt: time.Unix(1, 2).UTC(), Feed: &fixtureMark}
+		assert.Equal(t, want, info)
 		assert.Equal(t, dnstest.Spec.Head(3), z.Head())
 		assert.Equal(t, []string{`@ 60 TXT "apex"`, "b 30 A 192.0.2.2"}, dnstest.Dump(z))
 		for r := range z.Set(dnstest.Name("b"), 1).Records() {

@@ -19,10 +19,10 @@ const maxWaiting = 64 << 20
 // replica is this server's place in the log: the local copy, the commits that wait to go into it, and whether etcd can
 // be used. It never calls etcd.
 type replica struct {
-	ctx   context.Context // ends at Close
-	local store.Replica
-	log   Logger
-	news  chan struct{}
+	ctx     context.Context // ends at Close
+	local   store.Replica
+	log     Logger
+	arrived chan struct{}
 
 	mu sync.Mutex
 	progress
@@ -49,7 +49,7 @@ func (p progress) tip() position {
 func newReplica(ctx context.Context, local store.Replica, log Logger) (*replica, error) {
 	r := &replica{
 		ctx: ctx, local: local, log: log,
-		news: make(chan struct{}, 1), changed: make(chan struct{}), serials: map[store.ID]uint32{},
+		arrived: make(chan struct{}, 1), changed: make(chan struct{}), serials: map[store.ID]uint32{},
 	}
 	text, err := local.Position()
 	if err == nil && text != "" {
@@ -94,7 +94,7 @@ func (r *replica) load(fn func(store.Info, *zone.Zone)) error {
 func (r *replica) offer(e entry) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	defer signal(r.news)
+	defer signal(r.arrived)
 	tip := r.tip()
 	full := len(r.waiting) > 0 && tip.Bytes-r.waiting[0].Bytes+uint64(r.waiting[0].Size) > maxWaiting
 	switch {

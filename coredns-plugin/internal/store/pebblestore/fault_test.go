@@ -69,9 +69,11 @@ func (w *writer) write(pad int) (tried state, err error) {
 	before := w.zone.Zone
 	batch := w.zone.Batch(dnstest.Put(w.t, before, fmt.Sprintf("a%d A 192.0.2.1", w.tries), fmt.Sprintf("b%d A 192.0.2.1", w.tries)))
 	after := w.zone.Zone
-	batch.Changes = append(batch.Changes, store.Change{ID: 99, Zone: after, Writes: []zone.Write{{Name: after.Apex(), After: zone.Node(strings.Repeat("x", pad))}}})
+	padding := zone.Write{Name: after.Apex(), After: zone.Node(strings.Repeat("x", pad))}
+	batch.Changes = append(batch.Changes, store.Change{ID: 99, Zone: after, Writes: []zone.Write{padding}})
 	tried = state{dnstest.Dump(after), after.Head().Serial(), w.acked.Journal + 1, fmt.Sprint(w.tries)}
-	if err = w.store.CommitAt(batch, tried.Position); err == nil {
+	err = w.store.CommitAt(batch, tried.Position)
+	if err == nil {
 		w.acked = tried
 	} else {
 		w.zone.Zone = before

@@ -21,10 +21,12 @@ const compactionWrites vfs.DiskWriteCategory = "pebble-compaction"
 // isTable reports the only files that Pebble reads back while it is open.
 func isTable(name string) bool { return strings.HasSuffix(name, ".sst") }
 
-// fuse is the file system that Pebble sees. A failed write to its log or manifest would end the process, in places
-// where no recover helps, and a failed flush would stall commits for ever. So Pebble is never told. The first failure
-// blows the fuse: the disk stays as a crash at that point would leave it, and all later writes are only pretended.
-// The database can still be read and closed, and whoever needs a write to last asks blown afterwards.
+// fuse is the file system that Pebble sees. It keeps failed writes from Pebble, which cannot survive them: a failed write
+// to its log or manifest ends the process, in places where no recover helps, and a failed flush stalls commits for ever.
+//
+// The first failure blows the fuse. The disk then stays as a crash at that point would have left it, and all later writes
+// report success without being made. The database can still be read and closed. A caller that needs its write to be
+// durable calls blown afterwards.
 type fuse struct {
 	vfs.FS
 	tables *vfs.MemFS // flushed since the fuse blew, by base name: they are all that Pebble reads back

@@ -25,17 +25,17 @@ const (
 
 var anyFormat = regexp.MustCompile(`^[1-9][0-9]*\n$`)
 
-// place is where a database is.
-type place struct {
+// directory is the place of a database.
+type directory struct {
 	fs   vfs.FS
 	dir  string
 	logf func(string, ...any)
 }
 
-func (p place) path(name string) string { return p.fs.PathJoin(p.dir, name) }
+func (p directory) path(name string) string { return p.fs.PathJoin(p.dir, name) }
 
 // takeLock takes the lock that Pebble would, and makes the directory if need be.
-func (p place) takeLock() (io.Closer, error) {
+func (p directory) takeLock() (io.Closer, error) {
 	if err := p.fs.MkdirAll(p.dir, 0o755); err != nil {
 		return nil, err
 	}
@@ -46,15 +46,15 @@ func (p place) takeLock() (io.Closer, error) {
 	return lock, err
 }
 
-// findings is the state of a sound database.
+// findings is what inspect learns of an undamaged database.
 type findings struct {
-	fresh   bool // there is none yet
-	tallied bool
-	commits uint64 // if tallied
+	fresh   bool   // There is no database yet.
+	tallied bool   // tallyFile exists.
+	commits uint64 // The number of the last commit, if tallied.
 }
 
 // inspect checks all of the database, and writes nothing. Opening it for writing would make a loss final.
-func (p place) inspect() (found findings, err error) {
+func (p directory) inspect() (found findings, err error) {
 	names, err := p.fs.List(p.dir)
 	if err != nil {
 		return found, err
@@ -66,7 +66,8 @@ func (p place) inspect() (found findings, err error) {
 		}
 		return findings{fresh: true}, nil
 	}
-	switch stored, err := readFile(p.fs, p.path(formatFile)); {
+	stored, err := readFile(p.fs, p.path(formatFile))
+	switch {
 	case err != nil:
 		return found, err
 	case !anyFormat.MatchString(stored):
@@ -80,11 +81,13 @@ func (p place) inspect() (found findings, err error) {
 			return found, err
 		}
 		var ok bool
-		if found.commits, ok = parseTally(text); !ok {
+		found.commits, ok = parseTally(text)
+		if !ok {
 			return found, fmt.Errorf("%s is damaged, and nothing was changed: delete it to start without the check for lost updates", tallyFile)
 		}
 	}
-	if err = p.verify(&found); err != nil && !errors.Is(err, fs.ErrPermission) {
+	err = p.verify(&found)
+	if err != nil && !errors.Is(err, fs.ErrPermission) {
 		err = damaged(err)
 	}
 	return found, err
@@ -98,7 +101,7 @@ func damaged(cause error) error {
 	return fmt.Errorf("they are damaged (%s), and nothing was changed: %s", strings.Join(strings.Fields(cause.Error()), " "), mend)
 }
 
-func (p place) verify(found *findings) (err error) {
+func (p directory) verify(found *findings) (err error) {
 	defer func() {
 		if r := recover(); r != nil { // Pebble asserts on some of what it reads
 			err = fmt.Errorf("%v", r)
@@ -123,12 +126,12 @@ func (p place) verify(found *findings) (err error) {
 		}
 	}
 	if found.tallied {
-		found.commits, err = moment{db}.lastCommit(found.commits)
+		found.commits, err = reader{db}.lastCommit(found.commits)
 	}
 	return err
 }
 
-func (p place) verifyTable(name string, options sstable.ReaderOptions) error {
+func (p directory) verifyTable(name string, options sstable.ReaderOptions) error {
 	f, err := p.fs.Open(p.path(name))
 	if err != nil {
 		return err

@@ -42,33 +42,35 @@ var errClosed = errors.New("the store is closed")
 
 // Store implements store.Replica. When the disk fails a write, commits fail and reads go on, until it takes writes again.
 type Store struct {
-	place
+	directory
 	lock       io.Closer
 	retryEvery time.Duration
 	retiring   sync.WaitGroup // sessions that wait for their readers
 
+	// writing guards the fields below it, and is held for the whole of a commit.
 	writing    sync.Mutex
-	journalEnd map[store.ID]uint64 // a cache of what the heads say
-	filters    []filter            // the last that was used comes first
-	droppedAt  time.Time           // when expired receipts last were
-	undo       *pebble.Batch       // of a failed commit that may be on the disk
-	failure    error               // of the last try to resume
-	retryAt    time.Time
 	current    *session
-	unusable   error
+	journalEnd map[store.ID]uint64 // a cache of the ends that are stored with the heads
+	filters    []filter            // the most recently used comes first
+	droppedAt  time.Time           // when expired receipts were last deleted
+	undo       *pebble.Batch       // reverses a failed commit that may have reached the disk
+	failure    error               // why the last try to resume failed
+	retryAt    time.Time           // when to try again
+	unusable   error               // once set, every call returns it
 }
 
 // Open opens or makes the database in dir. One that is damaged or in use is refused, and left as it is. Errors that no
 // call can return go to logf.
-func Open(fs vfs.FS, dir string, logf func(format string, args ...any)) (_ *Store, err error) {
-	s := &Store{place: place{fs, dir, logf}, retryEvery: retryEvery, journalEnd: map[store.ID]uint64{}}
-	if s.lock, err = s.takeLock(); err == nil {
-		if s.current, err = s.open(true); err != nil {
-			err = errors.Join(err, s.lock.Close())
-		}
-	}
+func Open(fs vfs.FS, dir string, logf func(format string, args ...any)) (*Store, error) {
+	s := &Store{directory: directory{fs, dir, logf}, retryEvery: retryEvery, journalEnd: map[store.ID]uint64{}}
+	var err error
+	s.lock, err = s.takeLock()
 	if err != nil {
 		return nil, fmt.Errorf("opening the records in %s: %w", dir, err)
+	}
+	s.current, err = s.open(true)
+	if err != nil {
+		return nil, fmt.Errorf("opening the records in %s: %w", dir, errors.Join(err, s.lock.Close()))
 	}
 	if err := s.current.fuse.blown(); err != nil {
 		logf("%v", s.unwritable(err))
@@ -114,7 +116,7 @@ func (s *Store) CommitAt(batch store.Batch, position string) error {
 	}
 	if err != nil {
 		clear(s.journalEnd)
-		s.filters = nil // taking the commit back may bring back receipts that it dropped
+		s.filters = nil // Undoing the commit may bring back receipts that it deleted.
 		return s.unwritable(err)
 	}
 	return nil
@@ -123,7 +125,7 @@ func (s *Store) CommitAt(batch store.Batch, position string) error {
 func (s *Store) commit(batch store.Batch, position string) error {
 	b := s.current.db.NewBatch()
 	defer b.Close()
-	err := count(b, s.current.commits)
+	err := numberCommit(b, s.current.commits)
 	if position != "" {
 		err = errors.Join(err, b.Set([]byte{positionKind}, []byte(position), nil))
 	} else {
@@ -144,12 +146,12 @@ func (s *Store) commit(batch store.Batch, position string) error {
 		return err
 	}
 	defer before.Close()
-	content := b.Repr() // a large batch gives it up when it is applied
+	content := b.Repr() // Pebble empties a large batch when it applies it, so this must come first.
 	if err := s.current.write(b); err != nil {
-		s.takeBack(content, before)
+		s.rollBack(content, before)
 		return err
 	}
-	s.current.counted()
+	s.current.recordCommit()
 	return nil
 }
 
@@ -183,7 +185,8 @@ func (s *Store) add(b *pebble.Batch, c store.Change) (err error) {
 	for _, e := range c.Journal {
 		value := e.Encode(apex)
 		keep(b.Set(journalKey(c.ID, end), value, nil))
-		newest, end = end, end+uint64(len(value))
+		newest = end
+		end += uint64(len(value))
 	}
 	// Range deletions slow Pebble down, so trim only once for each JournalBytes written.
 	if end/store.JournalBytes != start/store.JournalBytes && newest > store.JournalBytes {
@@ -198,7 +201,7 @@ func (s *Store) endOfJournal(id store.ID) (uint64, error) {
 	if end, ok := s.journalEnd[id]; ok {
 		return end, nil
 	}
-	_, end, err := moment{s.current.db}.head(store.Info{ID: id})
+	_, end, err := reader{s.current.db}.head(store.Info{ID: id})
 	if errors.Is(err, pebble.ErrNotFound) {
 		return 0, nil
 	}

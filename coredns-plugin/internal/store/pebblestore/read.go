@@ -17,36 +17,36 @@ import (
 	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
 
-// moment is the database as it was at one time.
-type moment struct{ pebble.Reader }
+// reader decodes what is stored, from a snapshot or from the database itself.
+type reader struct{ pebble.Reader }
 
-func (s *Store) read(fn func(moment) error) error {
-	from, m, err := s.snapshot()
+func (s *Store) read(fn func(reader) error) error {
+	from, r, err := s.snapshot()
 	if err != nil {
 		return err
 	}
 	defer from.readers.Done()
-	return errors.Join(fn(m), m.Close())
+	return errors.Join(fn(r), r.Close())
 }
 
-// snapshot waits for a commit under way, which Pebble shows before it is durable.
-func (s *Store) snapshot() (*session, moment, error) {
+// snapshot waits for any commit that is under way, because Pebble lets readers see a commit before it is durable.
+func (s *Store) snapshot() (*session, reader, error) {
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	if s.unusable != nil {
-		return nil, moment{}, s.unusable
+		return nil, reader{}, s.unusable
 	}
 	s.current.readers.Add(1)
-	return s.current, moment{s.current.db.NewSnapshot()}, nil
+	return s.current, reader{s.current.db.NewSnapshot()}, nil
 }
 
 // Load implements store.Store.
 func (s *Store) Load(fn func(store.Info, *zone.Zone)) error {
-	return s.read(func(m moment) error {
-		return m.infos(func(info store.Info) error {
-			z, journalEnd, err := m.head(info)
+	return s.read(func(r reader) error {
+		return r.infos(func(info store.Info) error {
+			z, journalEnd, err := r.head(info)
 			if err == nil && info.DeletedAt.IsZero() {
-				err = m.nodes(info, z.Load)
+				err = r.nodes(info, z.Load)
 			}
 			if err == nil {
 				s.noteJournalEnd(info.ID, journalEnd)
@@ -57,7 +57,7 @@ func (s *Store) Load(fn func(store.Info, *zone.Zone)) error {
 	})
 }
 
-// noteJournalEnd spares the first commit to a zone a read.
+// noteJournalEnd fills the cache, so that a zone's first commit need not read its head.
 func (s *Store) noteJournalEnd(id store.ID, end uint64) {
 	s.writing.Lock()
 	defer s.writing.Unlock()
@@ -68,11 +68,12 @@ func (s *Store) noteJournalEnd(id store.ID, end uint64) {
 
 // Records implements store.Store.
 func (s *Store) Records(info store.Info) (z *zone.Zone, err error) {
-	err = s.read(func(m moment) (err error) {
-		if z, _, err = m.head(info); err != nil {
+	err = s.read(func(r reader) (err error) {
+		z, _, err = r.head(info)
+		if err != nil {
 			return err
 		}
-		return m.nodes(info, z.Load)
+		return r.nodes(info, z.Load)
 	})
 	return z, err
 }
@@ -81,8 +82,8 @@ func (s *Store) Records(info store.Info) (z *zone.Zone, err error) {
 func (s *Store) Journal(id store.ID, apex dnsname.Name) iter.Seq2[journal.Entry, error] {
 	return func(yield func(journal.Entry, error) bool) {
 		more := true
-		err := s.read(func(m moment) error {
-			return m.journal(id, apex, func(e journal.Entry, _ int) bool {
+		err := s.read(func(r reader) error {
+			return r.journal(id, apex, func(e journal.Entry, _ int) bool {
 				more = yield(e, nil)
 				return more
 			})
@@ -95,8 +96,8 @@ func (s *Store) Journal(id store.ID, apex dnsname.Name) iter.Seq2[journal.Entry,
 
 // Position implements store.Replica.
 func (s *Store) Position() (position string, err error) {
-	err = s.read(func(m moment) (err error) {
-		position, err = m.position()
+	err = s.read(func(r reader) (err error) {
+		position, err = r.position()
 		return err
 	})
 	return position, err
@@ -104,16 +105,16 @@ func (s *Store) Position() (position string, err error) {
 
 // Meta implements store.Store.
 func (s *Store) Meta() (meta map[string]string, err error) {
-	err = s.read(func(m moment) (err error) {
-		meta, err = m.meta()
+	err = s.read(func(r reader) (err error) {
+		meta, err = r.meta()
 		return err
 	})
 	return meta, err
 }
 
-func (m moment) meta() (map[string]string, error) {
+func (r reader) meta() (map[string]string, error) {
 	meta := map[string]string{}
-	err := m.scan(allOf(metaKind), func(key, value []byte) error {
+	err := r.scan(allOf(metaKind), func(key, value []byte) error {
 		meta[string(key[1:])] = string(value)
 		return nil
 	})
@@ -122,50 +123,63 @@ func (m moment) meta() (map[string]string, error) {
 
 // Export implements store.Replica.
 func (s *Store) Export(journalBytes int, fn func(store.Batch) error) (position string, err error) {
-	err = s.read(func(m moment) (err error) {
-		if position, err = m.position(); err != nil {
-			return err
-		}
-		meta, err := m.meta()
+	err = s.read(func(r reader) (err error) {
+		position, err = r.position()
 		if err != nil {
 			return err
 		}
-		if err := cmp.Or(fn(store.Batch{Meta: meta}), m.exportReceipts(fn)); err != nil {
+		meta, err := r.meta()
+		if err != nil {
 			return err
 		}
-		return m.infos(func(info store.Info) (err error) {
-			c, room := store.Change{ID: info.ID, Info: &info, Whole: true}, journalBytes
-			if c.Zone, _, err = m.head(info); err != nil {
-				return err
-			}
-			err = errors.Join(m.nodes(info, func(below dnsname.Name, n zone.Node) {
-				c.Writes = append(c.Writes, zone.Write{Name: info.Name + below, After: n})
-			}), m.journal(info.ID, info.Name, func(e journal.Entry, size int) bool {
-				if room -= size; room >= 0 {
-					c.Journal = append(c.Journal, e)
-				}
-				return room > 0
-			}))
+		if err := cmp.Or(fn(store.Batch{Meta: meta}), r.exportReceipts(fn)); err != nil {
+			return err
+		}
+		return r.infos(func(info store.Info) error {
+			change, err := r.wholeZone(info, journalBytes)
 			if err != nil {
 				return err
 			}
-			slices.Reverse(c.Journal)
-			return fn(store.Batch{Changes: []store.Change{c}})
+			return fn(store.Batch{Changes: []store.Change{change}})
 		})
 	})
 	return position, err
 }
 
-func (m moment) position() (string, error) {
-	position, err := m.get([]byte{positionKind})
+// wholeZone returns the change that makes a zone from nothing, with the newest journalBytes of its journal.
+func (r reader) wholeZone(info store.Info, journalBytes int) (store.Change, error) {
+	head, _, err := r.head(info)
+	if err != nil {
+		return store.Change{}, err
+	}
+	c := store.Change{ID: info.ID, Info: &info, Zone: head, Whole: true}
+	err = r.nodes(info, func(below dnsname.Name, n zone.Node) {
+		c.Writes = append(c.Writes, zone.Write{Name: info.Name + below, After: n})
+	})
+	if err != nil {
+		return c, err
+	}
+	err = r.journal(info.ID, info.Name, func(e journal.Entry, size int) bool {
+		journalBytes -= size
+		if journalBytes >= 0 {
+			c.Journal = append(c.Journal, e)
+		}
+		return journalBytes > 0
+	})
+	slices.Reverse(c.Journal)
+	return c, err
+}
+
+func (r reader) position() (string, error) {
+	position, err := r.get([]byte{positionKind})
 	if errors.Is(err, pebble.ErrNotFound) {
 		return "", nil
 	}
 	return position, err
 }
 
-func (m moment) infos(fn func(store.Info) error) error {
-	return m.scan(allOf(infoKind), func(_, value []byte) error {
+func (r reader) infos(fn func(store.Info) error) error {
+	return r.scan(allOf(infoKind), func(_, value []byte) error {
 		var info store.Info
 		if err := json.Unmarshal(value, &info); err != nil {
 			return fmt.Errorf("a zone's entry is damaged: %w", err)
@@ -178,8 +192,8 @@ func (m moment) infos(fn func(store.Info) error) error {
 }
 
 // head returns the zone with no records yet.
-func (m moment) head(info store.Info) (z *zone.Zone, journalEnd uint64, err error) {
-	value, err := m.get(key(headKind, info.ID))
+func (r reader) head(info store.Info) (z *zone.Zone, journalEnd uint64, err error) {
+	value, err := r.get(key(headKind, info.ID))
 	if err != nil {
 		return nil, 0, fmt.Errorf("reading its SOA: %w", err)
 	}
@@ -189,8 +203,8 @@ func (m moment) head(info store.Info) (z *zone.Zone, journalEnd uint64, err erro
 	return zone.New(info.Name, zone.Head(value[8:])), binary.BigEndian.Uint64([]byte(value[:8])), nil
 }
 
-func (m moment) nodes(info store.Info, fn func(below dnsname.Name, n zone.Node)) error {
-	return m.scan(span(nodeKind, info.ID), func(k, value []byte) error {
+func (r reader) nodes(info store.Info, fn func(below dnsname.Name, n zone.Node)) error {
+	return r.scan(span(nodeKind, info.ID), func(k, value []byte) error {
 		node := zone.Node(value)
 		if !node.Valid() {
 			return errors.New("the records of a name are damaged")
@@ -201,22 +215,23 @@ func (m moment) nodes(info store.Info, fn func(below dnsname.Name, n zone.Node))
 }
 
 // journal goes from the newest entry back, while fn returns true.
-func (m moment) journal(id store.ID, apex dnsname.Name, fn func(e journal.Entry, size int) bool) error {
-	it, err := m.NewIter(span(journalKind, id))
+func (r reader) journal(id store.ID, apex dnsname.Name, fn func(e journal.Entry, size int) bool) error {
+	it, err := r.NewIter(span(journalKind, id))
 	if err != nil {
 		return err
 	}
 	for it.Last(); it.Valid(); it.Prev() {
 		var e journal.Entry
-		if e, err = journal.Decode(it.Value(), apex); err != nil || !fn(e, len(it.Value())) {
+		e, err = journal.Decode(it.Value(), apex)
+		if err != nil || !fn(e, len(it.Value())) {
 			break
 		}
 	}
 	return errors.Join(err, it.Close())
 }
 
-func (m moment) scan(bounds *pebble.IterOptions, fn func(key, value []byte) error) error {
-	it, err := m.NewIter(bounds)
+func (r reader) scan(bounds *pebble.IterOptions, fn func(key, value []byte) error) error {
+	it, err := r.NewIter(bounds)
 	if err != nil {
 		return err
 	}
@@ -226,8 +241,8 @@ func (m moment) scan(bounds *pebble.IterOptions, fn func(key, value []byte) erro
 	return errors.Join(err, it.Close())
 }
 
-func (m moment) get(k []byte) (string, error) {
-	value, closer, err := m.Get(k)
+func (r reader) get(k []byte) (string, error) {
+	value, closer, err := r.Get(k)
 	if err != nil {
 		return "", err
 	}

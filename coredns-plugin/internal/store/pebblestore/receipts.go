@@ -27,11 +27,11 @@ var errDamagedReceipt = errors.New("the receipt of an update is damaged")
 // filter knows the receipts of one second.
 type filter struct {
 	second int64
-	// bits is nil if the second had receipts before the filter was made. Then only the disk can tell.
+	// bits is nil if the second had receipts before the filter was made. Then every look-up reads the disk.
 	bits *[filterBytes]byte
 }
 
-// probes takes three places from the MAC, which is as good as random.
+// probes returns the three bits that stand for a message in a filter. A MAC is as good as random, so it needs no hashing.
 func probes(id store.MessageID) (places [3]uint32) {
 	for i := range places {
 		places[i] = binary.BigEndian.Uint32(id.MAC[4*i:]) % (8 * filterBytes)
@@ -84,7 +84,7 @@ func (s *Store) Receipt(id store.MessageID) (r store.Receipt, found bool, err er
 		return r, false, err
 	}
 	key := receiptKey(id)
-	value, err := moment{s.current.db}.get(key)
+	value, err := reader{s.current.db}.get(key)
 	if errors.Is(err, pebble.ErrNotFound) {
 		return r, false, nil
 	}
@@ -102,7 +102,7 @@ func parseReceipt(key, value []byte) (store.Receipt, error) {
 	return r, nil
 }
 
-// filterFor returns the filter of a second, which becomes the last to be replaced. It needs s.writing.
+// filterFor returns the filter of a second, which becomes the last to be replaced. The caller holds s.writing.
 func (s *Store) filterFor(second int64) (filter, error) {
 	if i := s.findFilter(second); i >= 0 {
 		f := s.filters[i]
@@ -130,7 +130,7 @@ func (s *Store) findFilter(second int64) int {
 	return slices.IndexFunc(s.filters, func(f filter) bool { return f.second == second })
 }
 
-// addReceipts also drops those that have expired. It needs s.writing.
+// addReceipts also drops those that have expired. The caller holds s.writing.
 func (s *Store) addReceipts(b *pebble.Batch, receipts []store.Receipt, now time.Time) error {
 	if !now.IsZero() && now.Sub(s.droppedAt).Abs() >= dropReceiptsEvery {
 		s.droppedAt = now
@@ -153,15 +153,15 @@ func (s *Store) addReceipts(b *pebble.Batch, receipts []store.Receipt, now time.
 }
 
 // exportReceipts calls fn with all receipts, some at a time.
-func (m moment) exportReceipts(fn func(store.Batch) error) error {
+func (r reader) exportReceipts(fn func(store.Batch) error) error {
 	const atOnce = 4096
 	var some []store.Receipt
-	err := m.scan(allOf(receiptKind), func(key, value []byte) error {
-		r, err := parseReceipt(key, value)
+	err := r.scan(allOf(receiptKind), func(key, value []byte) error {
+		receipt, err := parseReceipt(key, value)
 		if err != nil {
 			return err
 		}
-		some = append(some, r)
+		some = append(some, receipt)
 		if len(some) < atOnce {
 			return nil
 		}

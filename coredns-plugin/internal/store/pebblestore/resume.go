@@ -19,12 +19,14 @@ const (
 	probeFile  = "TENANTZONE-PROBE"
 )
 
-// takeBack hides a failed commit from readers, and keeps the means to take it off the disk, where it may be. Until that
-// is done no other commit is made, so a crash can bring it back only whole and as the last. It needs s.writing.
-func (s *Store) takeBack(failed []byte, before *pebble.Iterator) {
+// rollBack hides a failed commit from readers. The commit may have reached the disk, so the batch that reverses it is kept
+// until the disk takes writes again. No other commit is made before then, so after a crash the failed commit is either
+// absent, or whole and the last. The caller holds s.writing.
+func (s *Store) rollBack(failed []byte, before *pebble.Iterator) {
 	undo, err := inverse(failed, before)
 	if err == nil {
-		s.undo, err = undo, s.current.applyCopy(undo)
+		s.undo = undo
+		err = s.current.applyCopy(undo)
 	}
 	if err != nil {
 		s.unusable = fmt.Errorf("a failed write to the records in %s could not be undone: mend the disk and restart the server: %w", s.dir, err)
@@ -40,7 +42,8 @@ func inverse(batch []byte, before *pebble.Iterator) (*pebble.Batch, error) {
 			return undo, err
 		}
 		if kind != pebble.InternalKeyKindRangeDelete {
-			to, err = append(bytes.Clone(from), 0), undo.Delete(from, nil)
+			to = append(bytes.Clone(from), 0) // The range is then this one key.
+			err = undo.Delete(from, nil)
 		}
 		for before.SeekGE(from); before.Valid() && bytes.Compare(before.Key(), to) < 0; before.Next() {
 			err = errors.Join(err, undo.Set(before.Key(), before.Value(), nil))
@@ -51,7 +54,7 @@ func inverse(batch []byte, before *pebble.Iterator) (*pebble.Batch, error) {
 	}
 }
 
-// applyCopy leaves b fit for another use. Only the fuse says whether it reached the disk.
+// applyCopy commits a copy of b, so that b can be applied again. Only the fuse says whether it reached the disk.
 func (s *session) applyCopy(b *pebble.Batch) error {
 	c := s.db.NewBatch()
 	if err := c.Apply(b, nil); err != nil {
@@ -60,7 +63,7 @@ func (s *session) applyCopy(b *pebble.Batch) error {
 	return errors.Join(c.Commit(pebble.Sync), c.Close())
 }
 
-// resume returns nil if the current session can write, and replaces it first if it must. It needs s.writing.
+// resume returns nil if the current session can write, and replaces it first if it must. The caller holds s.writing.
 func (s *Store) resume() error {
 	if s.current.fuse.blown() == nil {
 		return nil
@@ -92,18 +95,20 @@ func (s *Store) reopen() error {
 			return errors.Join(err, next.close())
 		}
 	}
-	if next.commits, err = (moment{next.db}).lastCommit(0); err != nil {
+	next.commits, err = reader{next.db}.lastCommit(0)
+	if err != nil {
 		return errors.Join(err, next.close())
 	}
 
-	// Also if its fuse is blown, since it may have removed tables that the old session would read.
+	// The new session takes over even if its fuse has blown too, because it may have removed tables that the old one reads.
 	s.current = next
 	s.retiring.Go(func() {
 		if err := old.close(); err != nil {
 			s.logf("closing the records after a failed write: %v", err)
 		}
 	})
-	if err = next.fuse.blown(); err == nil {
+	err = next.fuse.blown()
+	if err == nil {
 		s.undo = nil
 	}
 	return err

@@ -15,7 +15,7 @@ import (
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/durable"
 )
 
-// session is one opening of the database. Once its fuse is blown it is good for reading alone.
+// session is one opening of the database. Once its fuse is blown, it can only be read.
 type session struct {
 	db      *pebble.DB
 	fuse    *fuse
@@ -30,7 +30,7 @@ func newOptions(f *fuse, logf func(string, ...any)) *pebble.Options {
 	seldom := &rate.Sometimes{Interval: time.Minute}
 	return &pebble.Options{
 		FS: f,
-		// Named, so that a new Pebble does not move the files past what the previous release can open.
+		// The format is fixed, so that a new Pebble does not upgrade the files beyond what our previous release can open.
 		FormatMajorVersion: pebble.FormatValueSeparation,
 		Logger:             logger{logf},
 		EventListener: &pebble.EventListener{
@@ -49,7 +49,7 @@ func newOptions(f *fuse, logf func(string, ...any)) *pebble.Options {
 }
 
 // open inspects the database and then opens it. A disk that takes no writes is no error: it blows the fuse.
-func (p place) open(mayCreate bool) (*session, error) {
+func (p directory) open(mayCreate bool) (*session, error) {
 	found, err := p.inspect()
 	if err != nil {
 		return nil, err
@@ -60,7 +60,8 @@ func (p place) open(mayCreate bool) (*session, error) {
 	s := &session{fuse: newFuse(p.fs), commits: found.commits}
 	options := newOptions(s.fuse, p.logf)
 	options.ErrorIfNotExists = !found.fresh
-	if s.db, err = pebble.Open(p.dir, options); err != nil {
+	s.db, err = pebble.Open(p.dir, options)
+	if err != nil {
 		return nil, err
 	}
 	if found.fresh {
@@ -97,8 +98,8 @@ func (s *session) write(b *pebble.Batch) error {
 	return s.fuse.blown()
 }
 
-// counted notes that one more commit is durable.
-func (s *session) counted() {
+// recordCommit notes that one more commit is durable.
+func (s *session) recordCommit() {
 	s.commits++
 	s.fuse.try(func() error {
 		_, err := s.tally.WriteAt(tallyText(s.commits), 0)
@@ -132,7 +133,8 @@ func writeSynced(fsys vfs.FS, path, content string) error {
 	if err != nil {
 		return err
 	}
-	if _, err = io.WriteString(f, content); err == nil {
+	_, err = io.WriteString(f, content)
+	if err == nil {
 		err = f.Sync()
 	}
 	return errors.Join(err, f.Close())

@@ -9,11 +9,14 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 )
 
-// Pebble takes a log or a manifest that is cut short, or a log that is gone, for the trace of a crash, and opens without
-// what it held. Two things show such a loss. Each commit puts a key with its number and deletes that of the one before,
-// so commits lost from the middle leave a second key, and those lost from the start take the birth key with them. And
-// tallyFile has the number of the last commit, for those lost from the end. It is written after the commit's sync and
-// has none of its own, so it can lag after a loss of power, but is never ahead.
+// tallyFile helps to detect lost commits. If Pebble finds its log or manifest cut short, or a log missing, it assumes a
+// crash and opens without that data. Three checks show such a loss:
+//
+//   - Each commit writes a key with its own number, and deletes the key of the commit before it. So commits that are lost
+//     from the middle leave two such keys.
+//   - The first commit writes the birth key. So commits that are lost from the start take that key with them.
+//   - tallyFile has the number of the last commit, which shows a loss at the end. It is written after the commit's sync,
+//     and is not synced itself. So after a loss of power it can be behind, but never ahead.
 const tallyFile = "TENANTZONE-COMMITS"
 
 // errLost is a loss that the operator can accept by deleting tallyFile.
@@ -30,8 +33,8 @@ func parseTally(text string) (n uint64, ok bool) {
 	return n, err == nil && text == string(tallyText(n))
 }
 
-// count makes b the commit after number n.
-func count(b *pebble.Batch, n uint64) error {
+// numberCommit makes b the commit after number n.
+func numberCommit(b *pebble.Batch, n uint64) error {
 	return errors.Join(b.Delete(countKey(n), nil), b.Set(countKey(n+1), nil, nil))
 }
 
@@ -42,16 +45,17 @@ func startCount(b *pebble.Batch) error {
 }
 
 // lastCommit returns the number of the last commit, if all up to it are there and it is no less than tally.
-func (m moment) lastCommit(tally uint64) (last uint64, err error) {
+func (r reader) lastCommit(tally uint64) (last uint64, err error) {
 	keys := 0
-	err = m.scan(&pebble.IterOptions{LowerBound: countKey(0), UpperBound: []byte{countKind + 1}}, func(k, _ []byte) error {
-		keys, last = keys+1, binary.BigEndian.Uint64(k[1:])
+	err = r.scan(&pebble.IterOptions{LowerBound: countKey(0), UpperBound: []byte{countKind + 1}}, func(k, _ []byte) error {
+		keys++
+		last = binary.BigEndian.Uint64(k[1:])
 		return nil
 	})
 	if err != nil {
 		return 0, err
 	}
-	_, err = m.get([]byte{birthKind})
+	_, err = r.get([]byte{birthKind})
 	switch {
 	case errors.Is(err, pebble.ErrNotFound) || err == nil && keys != 1:
 		return 0, fmt.Errorf("%w: a log or the manifest has lost some of the %d commits", errLost, tally)
