@@ -49,7 +49,8 @@ func (r AccountRequest) CheckContact() error {
 		if !isMail {
 			return UnsupportedContact.Because("contact %s is not a mailto: URL: send one, or no contact", refusal.Quote(contact))
 		}
-		if address, err := mail.ParseAddress(text); err != nil || address.Address != text || len(text) > maxContact || strings.Contains(text, "?") {
+		address, err := mail.ParseAddress(text)
+		if err != nil || address.Address != text || len(text) > maxContact || strings.Contains(text, "?") {
 			return InvalidContact.Because("contact %s is not one mail address: write it like mailto:ops@example.net", refusal.Quote(contact))
 		}
 	}
@@ -62,7 +63,8 @@ type Binding struct{ jws *JWS }
 // ParseBinding reads the binding of a request that has arrived at url.
 func (r AccountRequest) ParseBinding(url string) (Binding, error) {
 	if r.Binding == nil {
-		return Binding{}, ExternalAccountRequired.Because("an account needs an external account binding: write self/acme-eab, and give the client its id and key")
+		return Binding{}, ExternalAccountRequired.Because("an account needs an external account binding: " +
+			"write self/acme-eab, and give the client its id and key")
 	}
 	jws, err := parseInner("externalAccountBinding", r.Binding, url, macAlgorithms)
 	if err == nil && jws.KeyID == "" {
@@ -76,7 +78,8 @@ func (b Binding) ID() string { return b.jws.KeyID }
 
 // BadBinding is the one answer to credentials that do not work, so that it tells a stranger nothing.
 func BadBinding() *Problem {
-	return Unauthorized.Because("the external account binding is unknown, used or expired, or its key is wrong: get a new id and key from acme-eab, which make one account")
+	return Unauthorized.Because("the external account binding is unknown, used or expired, or its key is wrong: " +
+		"get a new id and key from acme-eab, which make one account")
 }
 
 // Verify checks that the holder of the secret vouches for an account's key.
@@ -110,7 +113,8 @@ func (p Payload) KeyChange(url, accountURL string, old Key) (Key, error) {
 		Account string `json:"account"`
 		OldKey  Key    `json:"oldKey"`
 	}
-	switch err := decode("the inner payload", payload, &change); {
+	err = decode("the inner payload", payload, &change)
+	switch {
 	case err != nil:
 		return Key{}, err
 	case change.Account != accountURL || change.OldKey.thumbprint != old.thumbprint:

@@ -123,7 +123,8 @@ func TestEachBadOrderGetsItsProblem(t *testing.T) {
 		_, err := Payload(payload).Order()
 		require.Equal(t, want, kindOf(t, err), payload)
 	}
-	request, err := Payload(`{"identifiers":[{"type":"dns","value":"A.Example.net"},` + name + `,{"type":"ip","value":"2001:DB8:0::1"}]}`).Order()
+	request, err := Payload(`{"identifiers":[{"type":"dns","value":"A.Example.net"},` + name +
+		`,{"type":"ip","value":"2001:DB8:0::1"}]}`).Order()
 	require.NoError(t, err)
 	require.Equal(t, []Identifier{{DNS, "a.example.net"}, {IP, "2001:db8::1"}}, request.Identifiers)
 }
@@ -131,7 +132,10 @@ func TestEachBadOrderGetsItsProblem(t *testing.T) {
 func TestTheCertIDOfRFC9773(t *testing.T) {
 	id, err := ParseCertID("aYhba4dGQEHhs3uEe6CuLN4ByNQ.AIdlQyE")
 	require.NoError(t, err)
-	leaf := &x509.Certificate{SerialNumber: big.NewInt(0x87654321), AuthorityKeyId: []byte("\x69\x88\x5b\x6b\x87\x46\x40\x41\xe1\xb3\x7b\x84\x7b\xa0\xae\x2c\xde\x01\xc8\xd4")}
+	leaf := &x509.Certificate{
+		SerialNumber:   big.NewInt(0x87654321),
+		AuthorityKeyId: []byte("\x69\x88\x5b\x6b\x87\x46\x40\x41\xe1\xb3\x7b\x84\x7b\xa0\xae\x2c\xde\x01\xc8\xd4"),
+	}
 	require.True(t, id.Names(leaf))
 	leaf.AuthorityKeyId[0]++
 	require.False(t, id.Names(leaf))
@@ -140,7 +144,8 @@ func TestTheCertIDOfRFC9773(t *testing.T) {
 // FuzzRequest changes a signed request. Whatever is accepted must be what was signed, and any refusal is a problem.
 func FuzzRequest(f *testing.F) {
 	key := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
-	seed := jwstest.Sign(f, jose.EdDSA, key, object{"url": testURL, "jwk": jwstest.JWK(key)}, object{"contact": []string{"mailto:a@example.net"}})
+	seed := jwstest.Sign(f, jose.EdDSA, key, object{"url": testURL, "jwk": jwstest.JWK(key)},
+		object{"contact": []string{"mailto:a@example.net"}})
 	header, err := base64url.DecodeString(seed["protected"].(string))
 	require.NoError(f, err)
 	f.Add(header, seed["payload"].(string), seed["signature"].(string))
@@ -166,7 +171,8 @@ func FuzzRequest(f *testing.F) {
 
 func FuzzPayload(f *testing.F) {
 	f.Add(`{"identifiers":[{"type":"dns","value":"*.a.example"},{"type":"ip","value":"::1"}],"replaces":"AA.AA"}`)
-	f.Add(`{"contact":["mailto:a@example.net"],"status":"deactivated","externalAccountBinding":{"protected":"e30","payload":"","signature":""}}`)
+	f.Add(`{"contact":["mailto:a@example.net"],"status":"deactivated",` +
+		`"externalAccountBinding":{"protected":"e30","payload":"","signature":""}}`)
 	f.Add(`{"csr":"MAA","certificate":"MAA","reason":1}`)
 	f.Fuzz(func(t *testing.T, text string) {
 		p := Payload(text)
@@ -177,7 +183,9 @@ func FuzzPayload(f *testing.F) {
 		_, csrErr := p.Finalize(order.Identifiers, Key{})
 		_, keyErr := p.KeyChange(testURL, testURL, Key{})
 		_, _, revocationErr := p.Revocation()
-		for _, err := range []error{accountErr, account.CheckContact(), bindingErr, orderErr, idErr, csrErr, keyErr, revocationErr, p.Deactivation()} {
+		for _, err := range []error{
+			accountErr, account.CheckContact(), bindingErr, orderErr, idErr, csrErr, keyErr, revocationErr, p.Deactivation(),
+		} {
 			if err != nil {
 				kindOf(t, err)
 			}

@@ -48,7 +48,8 @@ func ParseCertID(text string) (CertID, error) {
 			return CertID{revocation.SerialOf(new(big.Int).SetBytes(serial)), string(authority)}, nil
 		}
 	}
-	return CertID{}, Malformed.Because("this does not name a certificate: join its authority key identifier and its serial number with a dot, each in base64url")
+	return CertID{}, Malformed.Because("this does not name a certificate: " +
+		"join its authority key identifier and its serial number with a dot, each in base64url")
 }
 
 // Names reports whether id is that of a certificate.

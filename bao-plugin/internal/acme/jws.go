@@ -91,7 +91,8 @@ func parseJWS(envelope Envelope, url string, algorithms []jose.SignatureAlgorith
 	if err != nil {
 		return nil, Malformed.Because("protected is not base64url: encode it with - and _, and without padding")
 	}
-	switch err := decode("the protected header", protected, &header); {
+	err = decode("the protected header", protected, &header)
+	switch {
 	case err != nil:
 		return nil, err
 	case !slices.Contains(algorithms, header.Algorithm):
@@ -107,7 +108,8 @@ func parseJWS(envelope Envelope, url string, algorithms []jose.SignatureAlgorith
 	case header.URL == "":
 		return nil, Malformed.Because("the protected header has no url: send %s", url)
 	case header.URL != url:
-		return nil, Unauthorized.Because("the request was signed for %s, and this is %s: use the URLs of the directory, which start with the mount's base_url", refusal.Quote(header.URL), url)
+		return nil, Unauthorized.Because("the request was signed for %s, and this is %s: "+
+			"use the URLs of the directory, which start with the mount's base_url", refusal.Quote(header.URL), url)
 	}
 	signed, err := jose.ParseSignedCompact(strings.Join(parts, "."), algorithms)
 	if err != nil {

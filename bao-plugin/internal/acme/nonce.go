@@ -53,7 +53,8 @@ func (n *Nonces) Redeem(nonce string) error {
 			return nil
 		}
 	}
-	return BadNonce.Because("the nonce is missing, used, or from before a restart or failover: send the request again with the one in this answer's Replay-Nonce header; if it has none, the operator must add that to the mount's allowed_response_headers")
+	return BadNonce.Because("the nonce is missing, used, or from before a restart or failover: send the request again with the one " +
+		"in this answer's Replay-Nonce header; if it has none, the operator must add that to the mount's allowed_response_headers")
 }
 
 func (n *Nonces) place(count uint64) (word *uint64, bit uint64) {

@@ -61,7 +61,8 @@ type OrderRequest struct {
 // Order reads the payload as an OrderRequest, whose identifiers are then canonical and not repeated.
 func (p Payload) Order() (OrderRequest, error) {
 	var request OrderRequest
-	switch err := decode("the payload", p, &request); {
+	err := decode("the payload", p, &request)
+	switch {
 	case err != nil:
 		return request, err
 	case len(request.Identifiers) == 0 || len(request.Identifiers) > maxIdentifiers:
@@ -75,7 +76,7 @@ func (p Payload) Order() (OrderRequest, error) {
 		}
 	}
 	var distinct []Identifier
-	err := CheckIdentifiers(RejectedIdentifier, request.Identifiers, func(sent Identifier) error {
+	err = CheckIdentifiers(RejectedIdentifier, request.Identifiers, func(sent Identifier) error {
 		id, err := sent.canonical()
 		if !slices.Contains(distinct, id) {
 			distinct = append(distinct, id)
@@ -125,7 +126,8 @@ func (p Payload) Finalize(ordered []Identifier, accountKeys ...Key) (CSR, error)
 	result := CSR{DER: der}
 	var seen []Identifier
 	for _, sent := range asked {
-		switch id, err := sent.canonical(); {
+		id, err := sent.canonical()
+		switch {
 		case err != nil || !slices.Contains(ordered, id):
 			return CSR{}, BadCSR.Because("the CSR has %s, and the order does not: give both the same names", refusal.Quote(sent.Value))
 		case slices.Contains(seen, id):

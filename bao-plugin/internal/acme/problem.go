@@ -98,7 +98,8 @@ func CheckIdentifiers(kind Kind, identifiers []Identifier, check func(Identifier
 		return nil
 	}
 	problem := kind.Because("%s", refused[0])
-	if problem.Subproblems = refused; len(refused) > 1 {
+	problem.Subproblems = refused
+	if len(refused) > 1 {
 		problem.Detail += fmt.Sprintf(" (and %d more in subproblems)", len(refused)-1)
 	}
 	return problem

@@ -85,7 +85,9 @@ func (s *Server) revokeAsAccount(ctx context.Context, c signedCall) (reply, erro
 	if err != nil {
 		return reply{}, err
 	}
-	return s.revokeOnce(ctx, leaf, certificates.RevokeRequest{Leaf: status.Leaf, Issuer: status.Issuer, Reason: reason, Tenant: &c.session.Tenant.ID, MayRevoke: c.restriction().Owns})
+	return s.revokeOnce(ctx, leaf, certificates.RevokeRequest{
+		Leaf: status.Leaf, Issuer: status.Issuer, Reason: reason, Tenant: &c.session.Tenant.ID, MayRevoke: c.restriction().Owns,
+	})
 }
 
 // revokeOnce revokes before it reports a repeat, since a repeat may have to finish what an error cut short.

@@ -18,7 +18,10 @@ import (
 
 func (c call) orderReply(status int, order *acmestore.Order) (reply, error) {
 	url := c.url(pathOrder, string(order.ID))
-	object := acme.Order{Status: order.Status(), Expires: order.EndsAt, Identifiers: order.Identifiers, Finalize: url + "/finalize", Replaces: order.Replaces}
+	object := acme.Order{
+		Status: order.Status(), Expires: order.EndsAt, Identifiers: order.Identifiers, Finalize: url + "/finalize",
+		Replaces: order.Replaces,
+	}
 	for i := range order.Identifiers {
 		object.Authorizations = append(object.Authorizations, c.url(pathAuthz, string(order.ID), "-", strconv.Itoa(i)))
 	}

@@ -29,8 +29,10 @@ func (c signedCall) restriction() profile.Restriction {
 }
 
 var (
-	errAccountGone = acme.AccountDoesNotExist.Because("there is no such account, or it has ended with its tenant or role: register again, with a new id and key from acme-eab")
-	errDeactivated = acme.Unauthorized.Because("the account is deactivated: register with a new account key, and a new id and key from acme-eab").WithStatus(http.StatusUnauthorized)
+	errAccountGone = acme.AccountDoesNotExist.Because("there is no such account, or it has ended with its tenant or role: " +
+		"register again, with a new id and key from acme-eab")
+	errDeactivated = acme.Unauthorized.Because("the account is deactivated: " +
+		"register with a new account key, and a new id and key from acme-eab").WithStatus(http.StatusUnauthorized)
 )
 
 func (s *Server) parseJWS(c call) (*acme.JWS, error) {

@@ -123,7 +123,10 @@ func (t LockedTenant) NewCredentials(ctx context.Context, names []scope.Entry, h
 			return nil, err
 		}
 	}
-	account := &Account{ID: newID(t.tenant), Names: names, Holder: holder, Secret: make([]byte, secretSize), CreatedAt: t.nowInSeconds(), EndsAt: t.nowInSeconds().Add(ttl)}
+	account := &Account{
+		ID: newID(t.tenant), Names: names, Holder: holder, Secret: make([]byte, secretSize), CreatedAt: t.nowInSeconds(),
+		EndsAt: t.nowInSeconds().Add(ttl),
+	}
 	_, _ = rand.Read(account.Secret) // It never fails.
 	account.Secret[0] &= 0x7f        // In base64url it then starts with a letter, and no client takes it for a flag.
 	return account, t.putAccount(ctx, account.ID, account)
@@ -162,7 +165,8 @@ func (t LockedTenant) ChangeKey(ctx context.Context, id ID, key acme.Key) (*Acco
 func (t LockedTenant) withKey(ctx context.Context, id ID, key acme.Key, edit func(*Account) error) (*Account, error) {
 	t.keyMu.Lock()
 	defer t.keyMu.Unlock()
-	switch other, err := t.AccountWith(ctx, key); {
+	other, err := t.AccountWith(ctx, key)
+	switch {
 	case err != nil:
 		return nil, err
 	case other != nil:
@@ -189,7 +193,7 @@ func (t LockedTenant) Deactivate(ctx context.Context, id ID) (*Account, error) {
 	})
 }
 
-// Remove deletes an account of the tenant's. Nothing can reach its orders, and they lapse.
+// Remove deletes an account of the tenant's. Nothing can reach its orders, and they expire.
 func (t LockedTenant) Remove(ctx context.Context, id ID) error { return t.putAccount(ctx, id, nil) }
 
 func (t LockedTenant) change(ctx context.Context, id ID, edit func(*Account) error) (*Account, error) {

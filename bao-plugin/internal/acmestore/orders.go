@@ -102,7 +102,9 @@ func (t LockedTenant) DeactivateAuthorization(ctx context.Context, order Order, 
 
 // FinishOrder gives an order its certificate. The account's life is extended first, so that no client has a certificate
 // that outlasts the account that must renew it.
-func (t LockedTenant) FinishOrder(ctx context.Context, account Account, order Order, serial revocation.Serial, notAfter time.Time) (*Order, error) {
+func (t LockedTenant) FinishOrder(
+	ctx context.Context, account Account, order Order, serial revocation.Serial, notAfter time.Time,
+) (*Order, error) {
 	if keep := notAfter.Add(keepIdle); account.EndsAt.Before(keep) {
 		account.EndsAt = keep.Add(24 * time.Hour) // The slack saves this write for the rest of the day.
 		if err := t.putAccount(ctx, account.ID, &account); err != nil {

@@ -48,7 +48,8 @@ type table[T any] map[site.TenantID]map[ID]*T
 func (t table[T]) get(id ID) *T { return t[id.Tenant()][id] }
 
 func (t table[T]) set(id ID, record *T) {
-	switch tenant := id.Tenant(); {
+	tenant := id.Tenant()
+	switch {
 	case record == nil:
 		delete(t[tenant], id)
 		if len(t[tenant]) == 0 {
@@ -82,7 +83,9 @@ type Store struct {
 
 // New returns the accounts and orders in a storage.
 func New(storage store.Storage, now func() time.Time) *Store {
-	return &Store{storage: storage, now: now, stale: map[string]bool{}, accounts: table[Account]{}, orders: table[Order]{}, byKey: map[string]ID{}}
+	return &Store{
+		storage: storage, now: now, stale: map[string]bool{}, accounts: table[Account]{}, orders: table[Order]{}, byKey: map[string]ID{},
+	}
 }
 
 // Invalidate notes that a key under Prefix has changed in storage.
@@ -92,12 +95,12 @@ func (s *Store) Invalidate(key string) {
 	s.stale[key] = true
 }
 
-// view calls read with b.mu held, and memory that agrees with storage.
+// view calls read with s.mu held, and memory that agrees with storage.
 func (s *Store) view(ctx context.Context, read func()) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.listed || len(s.stale) > 0 {
-		// Loading outlasts an impatient caller, or a large site might never finish it.
+		// The load goes on if the caller gives up. Otherwise a large site might never finish loading.
 		ctx = context.WithoutCancel(ctx)
 		if err := refresh(ctx, s, AccountsPrefix, s.setAccount); err != nil {
 			return err
@@ -115,7 +118,8 @@ func (s *Store) view(ctx context.Context, read func()) error {
 func refresh[T any](ctx context.Context, s *Store, prefix string, set func(ID, *T)) (err error) {
 	var names []string
 	if !s.listed {
-		if names, err = s.storage.List(ctx, prefix); err != nil {
+		names, err = s.storage.List(ctx, prefix)
+		if err != nil {
 			return fmt.Errorf("listing %s in storage: %w", prefix, err)
 		}
 	}

@@ -58,9 +58,13 @@ type acmeAnswer struct {
 }
 
 func (s *faultSite) acme(operation logical.Operation, url string, data object) acmeAnswer {
-	response, err := s.backend.HandleRequest(s.t.Context(), &logical.Request{Operation: operation, Path: strings.TrimPrefix(url, acmeBase), Data: data})
+	response, err := s.backend.HandleRequest(s.t.Context(), &logical.Request{
+		Operation: operation, Path: strings.TrimPrefix(url, acmeBase), Data: data,
+	})
 	require.NoError(s.t, err)
-	answer := acmeAnswer{code: response.Data[logical.HTTPStatusCode].(int), header: response.Headers, body: response.Data[logical.HTTPRawBody].([]byte)}
+	answer := acmeAnswer{
+		code: response.Data[logical.HTTPStatusCode].(int), header: response.Headers, body: response.Data[logical.HTTPRawBody].([]byte),
+	}
 	if strings.HasSuffix(response.Data[logical.HTTPContentType].(string), "json") {
 		require.NoError(s.t, json.Unmarshal(answer.body, &answer))
 	}
@@ -69,7 +73,9 @@ func (s *faultSite) acme(operation logical.Operation, url string, data object) a
 
 // eab asks for credentials as an entity.
 func (s *faultSite) eab(entity string, data object) (object, error) {
-	response, err := s.backend.HandleRequest(s.t.Context(), &logical.Request{Operation: logical.UpdateOperation, Path: "self/acme-eab", Data: data, EntityID: entity})
+	response, err := s.backend.HandleRequest(s.t.Context(), &logical.Request{
+		Operation: logical.UpdateOperation, Path: "self/acme-eab", Data: data, EntityID: entity,
+	})
 	if response == nil {
 		return nil, err
 	}
@@ -99,7 +105,10 @@ func (c *acmeClient) want(code int, kind acme.Kind, answer acmeAnswer) acmeAnswe
 }
 
 func (c *acmeClient) signed(url string, payload any) object {
-	header := object{"url": acmeBase + strings.TrimPrefix(url, acmeBase), "nonce": c.acme(logical.HeaderOperation, acmeNewNonce, nil).header.Get("Replay-Nonce")}
+	header := object{
+		"url":   acmeBase + strings.TrimPrefix(url, acmeBase),
+		"nonce": c.acme(logical.HeaderOperation, acmeNewNonce, nil).header.Get("Replay-Nonce"),
+	}
 	if c.url == "" || url == acmeNewAccount {
 		header["jwk"] = jwstest.JWK(c.key)
 	} else {

@@ -63,7 +63,9 @@ func TestAnOrderNeedsNoChallengeAndAlwaysGivesANewCertificate(t *testing.T) {
 func TestOptInsAreCheckedWhenOrderingAndAgainWhenFinalizing(t *testing.T) {
 	c := newFaultSite(t).withACME().account(acmeAdmin, nil)
 	c.must(logical.UpdateOperation, acmeTenant, object{"networks": "10.1.2.0/24"})
-	for option, name := range map[string]string{"allow_wildcards": "*" + acmeZone, "allow_apex": acmeZone[1:], "allow_subdomains": "a." + www, "allow_ip_sans": "10.1.2.3"} {
+	for option, name := range map[string]string{
+		"allow_wildcards": "*" + acmeZone, "allow_apex": acmeZone[1:], "allow_subdomains": "a." + www, "allow_ip_sans": "10.1.2.3",
+	} {
 		require.Contains(t, c.want(400, acme.RejectedIdentifier, c.order(www, name)).Detail, option)
 		c.must(logical.UpdateOperation, acmeTenant, object{option: true})
 		require.Equal(t, name, acme.IdentifiersOf(c.issue(catest.Key(t), name))[0].Value)
@@ -78,7 +80,9 @@ func TestAnAccountGetsNothingBeyondItsTenantNamesAndRole(t *testing.T) {
 	owner := s.account(acmeAdmin, nil)
 	order := owner.finalize(owner.order(apiName), catest.Key(t), apiName)
 	leaf := owner.download(order)
-	for _, c := range []*acmeClient{s.account(faultBystander+"-admin", nil), s.account(acmeAdmin, object{"names": "www"}), s.account(acmeWorkload, nil)} {
+	for _, c := range []*acmeClient{
+		s.account(faultBystander+"-admin", nil), s.account(acmeAdmin, object{"names": "www"}), s.account(acmeWorkload, nil),
+	} {
 		c.want(400, acme.RejectedIdentifier, c.order(apiName))
 		for _, url := range []string{order.header.Get("Location"), order.Finalize, order.Authorizations[0], order.Certificate} {
 			c.want(404, acme.Malformed, c.post(url, nil))
@@ -250,7 +254,8 @@ func TestStoredAccountsAndOrdersOpenAndAnswerAsDescribed(t *testing.T) {
 	)
 	s := &faultSite{t: t, storage: &faultStorage{}}
 	load(t, s.storage, "format1.json")
-	require.Subset(t, certsMount{mount(t, s.storage, 0), t}.call(logical.ReadOperation, "config", nil), object{"acme": false, "acme_ttl": int64(2592000)})
+	require.Subset(t, certsMount{mount(t, s.storage, 0), t}.call(logical.ReadOperation, "config", nil),
+		object{"acme": false, "acme_ttl": int64(2592000)})
 	load(t, s.storage, "format1-acme.json")
 	s.backend = mountAt(t, s.storage, 0, func() time.Time { return time.Unix(1798219500, 0) })
 	m := certsMount{s.backend, t}
@@ -262,7 +267,9 @@ func TestStoredAccountsAndOrdersOpenAndAnswerAsDescribed(t *testing.T) {
 	})
 	require.Equal(t, acmeBase+acmeDirectory, m.call(logical.UpdateOperation, acmeTenant+"/acme-eab", nil)["directory"])
 	c := s.client()
-	c.want(201, "", c.register(object{"id": unused, "key": "R_-JpPn5gE1OwN5GKf7VOgKOlgKN2rRL9a6Yq47YFLANm7wPpNr959YBuOwiiTapfq5TiUcz7orIk6i64lon377f"}))
+	c.want(201, "", c.register(object{
+		"id": unused, "key": "R_-JpPn5gE1OwN5GKf7VOgKOlgKN2rRL9a6Yq47YFLANm7wPpNr959YBuOwiiTapfq5TiUcz7orIk6i64lon377f",
+	}))
 
 	locked := s.backend.accounts.Store.Lock(acmestore.ID(workload).Tenant())
 	defer locked.Unlock()

@@ -109,7 +109,9 @@ func TestTheReferenceAndTheHelpCoverEveryField(t *testing.T) {
 
 func TestOpenAPIHasEveryPath(t *testing.T) {
 	b := mount(t, &logical.InmemStorage{}, 0)
-	response, err := b.HandleRequest(t.Context(), &logical.Request{Operation: logical.HelpOperation, Data: map[string]any{"requestResponsePrefix": "tenant-pki"}})
+	response, err := b.HandleRequest(t.Context(), &logical.Request{
+		Operation: logical.HelpOperation, Data: map[string]any{"requestResponsePrefix": "tenant-pki"},
+	})
 	require.NoError(t, err)
 	paths := response.Data["openapi"].(*framework.OASDocument).Paths
 	require.Len(t, paths, len(b.Paths))
@@ -134,13 +136,16 @@ func TestStorageOfTheFirstReleaseOpensAndAnswersAsDescribed(t *testing.T) {
 	require.Equal(t, []string{"tdemo"}, call(logical.ListOperation, "tenants/", nil)["keys"])
 	require.Equal(t, []string{"129.20.10.in-addr.arpa", "8.b.d.0.1.0.0.2.ip6.arpa"}, call(logical.ReadOperation, "self", nil)["reverse_zones"])
 	require.Contains(t, text, call(logical.ReadOperation, "self/keys/default", nil)["secret"])
-	require.Subset(t, call(logical.ReadOperation, "self", nil), map[string]any{"max_records": 10_000, "max_update_rate": 1000, "max_keys": 1000})
+	require.Subset(t, call(logical.ReadOperation, "self", nil), map[string]any{
+		"max_records": 10_000, "max_update_rate": 1000, "max_keys": 1000,
+	})
 	require.Equal(t, true, call(logical.UpdateOperation, "self/keys/default/rotate", nil)["transfer"])
 	require.Equal(t, []string{"TXT"}, call(logical.ReadOperation, "self/creds", map[string]any{"types": "txt"})["types"])
 	call(logical.UpdateOperation, "pools/default/peers/ns2", map[string]any{"address": "192.0.2.2"})
 	report := map[string]any{"server": "ns1", "store": "a", "position": "1"}
 	require.Len(t, call(logical.ReadOperation, "dns/feed/default", report)["tenants"], 2)
 	require.Len(t, call(logical.ReadOperation, "pools/default/servers", nil)["servers"], 1)
-	require.Equal(t, []string{"api.tdemo.example.net"}, call(logical.UpdateOperation, "sign", map[string]any{"csr": catest.CSR(t), "labels": "api"})["names"])
+	require.Equal(t, []string{"api.tdemo.example.net"},
+		call(logical.UpdateOperation, "sign", map[string]any{"csr": catest.CSR(t), "labels": "api"})["names"])
 	require.Contains(t, call(logical.UpdateOperation, "intermediate/generate/internal", nil)["csr"], "CERTIFICATE REQUEST")
 }

@@ -49,9 +49,11 @@ func set[T any](c *call, name string, into *T, parse func(string) (T, error)) {
 		return
 	}
 	var value T
-	if text = strings.TrimSpace(text); text != "" {
+	text = strings.TrimSpace(text)
+	if text != "" {
 		var err error
-		if value, err = parse(text); err != nil {
+		value, err = parse(text)
+		if err != nil {
 			c.fail(name, err)
 		}
 	}
@@ -117,7 +119,8 @@ func setOptionalNumber(c *call, name string, into **int) {
 
 func setNumber(c *call, name string, into *int) {
 	number := into
-	if setOptionalNumber(c, name, &number); number != nil {
+	setOptionalNumber(c, name, &number)
+	if number != nil {
 		*into = *number
 	}
 }

@@ -69,7 +69,9 @@ func TestStoredCertificatesAndRevocationsOpenAndAnswerAsDescribed(t *testing.T) 
 	barred, err := os.ReadFile("testdata/format1-barred.csr")
 	require.NoError(t, err)
 	for csr, isBarred := range map[string]bool{string(barred): true, catest.CSR(t): false} {
-		response, err := m.HandleRequest(t.Context(), &logical.Request{Operation: logical.UpdateOperation, Path: "sign/tdemo", Data: map[string]any{"csr": csr, "labels": "new"}})
+		response, err := m.HandleRequest(t.Context(), &logical.Request{
+			Operation: logical.UpdateOperation, Path: "sign/tdemo", Data: map[string]any{"csr": csr, "labels": "new"},
+		})
 		require.NoError(t, err)
 		require.Equal(t, isBarred, response.IsError(), response.Error())
 	}

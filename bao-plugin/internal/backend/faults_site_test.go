@@ -51,7 +51,8 @@ func (s *faultStorage) Delete(ctx context.Context, key string) error {
 }
 
 func (s *faultStorage) write(apply func() error) error {
-	switch n := s.writes.Add(1); {
+	n := s.writes.Add(1)
+	switch {
 	case s.kind == faultDropsAll && n >= s.failAt:
 		return nil
 	case n != s.failAt:

@@ -45,9 +45,10 @@ func TestStoredKeysOfEveryKindOpenAndTheirLeasesEnd(t *testing.T) {
 		"names": ["tdemo.example.net."], "secret": "P/i8zl6fJrufsBNHfCRepzhQeQCxzEYZMWaWpCymCWY=",
 		"expires_at": "2026-12-25T11:52:45.574228978Z"}`, string(wire[2]))
 
-	_, err = b.HandleRequest(t.Context(), &logical.Request{Operation: logical.RevokeOperation, Secret: &logical.Secret{InternalData: map[string]any{
+	lease := &logical.Secret{InternalData: map[string]any{
 		"secret_type": "tsig_key", "tenant": "tdemo", "key": "mk5xnfppkvtafuqgws7t66wl72.creds", "entity_id": "alice",
-	}}})
+	}}
+	_, err = b.HandleRequest(t.Context(), &logical.Request{Operation: logical.RevokeOperation, Secret: lease})
 	require.NoError(t, err)
 	require.Len(t, tenantInFeed(t, b).Keys, 2)
 }

@@ -22,7 +22,8 @@ type acmeAccountPaths struct {
 
 func (p acmeAccountPaths) routes() []route {
 	id := field(framework.TypeString, "The ID of the credentials, which becomes that of their account.")
-	names := field(framework.TypeCommaStringSlice, "The names that the account may have certificates for, as patterns like those of a key. Empty means all that the tenant, or the caller's role, has.")
+	names := field(framework.TypeCommaStringSlice, "The names that the account may have certificates for, as patterns like those of a key. "+
+		"Empty means all that the tenant, or the caller's role, has.")
 	credentials := fields{
 		"id":         id,
 		"names":      names,
@@ -44,7 +45,10 @@ func (p acmeAccountPaths) routes() []route {
 	}
 	var routes []route
 	for _, prefix := range tenantPrefixes {
-		takes := fields{"names": names, "ttl": field(framework.TypeDurationSecond, "How long the credentials can wait to be used. The default is 24h, and the most 720h.")}
+		takes := fields{
+			"names": names,
+			"ttl":   field(framework.TypeDurationSecond, "How long the credentials can wait to be used. The default is 24h, and the most 720h."),
+		}
 		if !prefix.operator {
 			takes["role"] = field(framework.TypeString, "For a workload with several roles in the tenant: the one that the account is made under.")
 		}
@@ -55,7 +59,10 @@ func (p acmeAccountPaths) routes() []route {
 			synopsis: "Credentials for one ACME account.",
 			help:     "Each write makes a new external account binding. It ties one account to the tenant, and to names and the caller's role.",
 			operations: operations{
-				logical.UpdateOperation: {summary: "Get credentials for one ACME account.", takes: takes, returns: credentials, handle: p.sessions.forMembers(prefix, p.newCredentials)},
+				logical.UpdateOperation: {
+					summary: "Get credentials for one ACME account.", takes: takes, returns: credentials,
+					handle: p.sessions.forMembers(prefix, p.newCredentials),
+				},
 			},
 		}, route{
 			pattern:    prefix.pattern + "/acme-accounts/?",
@@ -71,7 +78,10 @@ func (p acmeAccountPaths) routes() []route {
 			synopsis: "One ACME account.",
 			help:     "Deleting deactivates the account, or cancels credentials that are not used yet. Certificates stay valid.",
 			operations: operations{
-				logical.ReadOperation:   {summary: "Read an ACME account.", returns: account, handle: p.sessions.forAdministrators(prefix, p.readAccount)},
+				logical.ReadOperation: {
+					summary: "Read an ACME account.", returns: account,
+					handle: p.sessions.forAdministrators(prefix, p.readAccount),
+				},
 				logical.DeleteOperation: {summary: "Deactivate an ACME account.", handle: p.sessions.forAdministrators(prefix, p.deactivateAccount)},
 			},
 		})

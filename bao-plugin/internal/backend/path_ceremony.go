@@ -31,7 +31,8 @@ func (p ceremonyPaths) routes() []route {
 		pattern:  "intermediate/generate/internal",
 		name:     "intermediate-request",
 		synopsis: "Start the CA ceremony.",
-		help:     "Makes the CA's key, which never leaves the engine, and returns a CSR for the site's CA to sign. While a CSR is out, asking again returns it. A CA that already signs goes on until set-signed.",
+		help: "Makes the CA's key, which never leaves the engine, and returns a CSR for the site's CA to sign. " +
+			"While a CSR is out, asking again returns it. A CA that already signs goes on until set-signed.",
 		operations: operations{logical.UpdateOperation: {
 			summary: "Make the CA's key and get its CSR.",
 			takes: fields{
@@ -46,10 +47,13 @@ func (p ceremonyPaths) routes() []route {
 		pattern:  "intermediate/set-signed",
 		name:     "intermediate-certificate",
 		synopsis: "End the CA ceremony.",
-		help:     "Takes the signed certificate with the CAs above it, and signs with it from then on. The CA that signed before keeps its CRL. A refused chain changes nothing, and the CSR stays out.",
+		help: "Takes the signed certificate with the CAs above it, and signs with it from then on. " +
+			"The CA that signed before keeps its CRL. A refused chain changes nothing, and the CSR stays out.",
 		operations: operations{logical.UpdateOperation: {
 			summary: "Give the CA its certificate.",
-			takes:   fields{"certificate": field(framework.TypeString, "The CA's certificate and its chain, in PEM, in any order, with or without the root.")},
+			takes: fields{
+				"certificate": field(framework.TypeString, "The CA's certificate and its chain, in PEM, in any order, with or without the root."),
+			},
 			returns: newIssuerFields,
 			handle:  p.setSigned,
 		}},
@@ -58,7 +62,8 @@ func (p ceremonyPaths) routes() []route {
 
 func (p ceremonyPaths) generateIntermediate(ctx context.Context, c *call) (*logical.Response, error) {
 	spec := ca.KeySpec{Type: get[string](c, "key_type")}
-	if setNumber(c, "key_bits", &spec.Bits); c.err != nil {
+	setNumber(c, "key_bits", &spec.Bits)
+	if c.err != nil {
 		return nil, c.err
 	}
 	config, err := p.settings.Require(ctx)
@@ -94,7 +99,8 @@ func newIssuerResponse(issuer issuers.Issuer, config site.Config) *logical.Respo
 		Warnings: config.URLWarnings(),
 	}
 	if issuer.Active && time.Until(issuer.NotAfter) < config.CertTTL {
-		response.AddWarning(fmt.Sprintf("the chain ends at %s, sooner than cert_ttl from now, so certificates will be capped to that", issuer.NotAfter.Format(time.RFC3339)))
+		response.AddWarning(fmt.Sprintf("the chain ends at %s, sooner than cert_ttl from now, "+
+			"so certificates will be capped to that", issuer.NotAfter.Format(time.RFC3339)))
 	}
 	return response
 }
@@ -104,13 +110,15 @@ func (p ceremonyPaths) importRoute() route {
 		pattern:  "config/ca",
 		name:     "imported-ca",
 		synopsis: "Import a CA whose key is held elsewhere.",
-		help:     "This is how a lost mount is rebuilt: the issuer keeps its ID, so the URLs in its certificates work again. No path returns the key. A refused import changes nothing.",
+		help: "This is how a lost mount is rebuilt: " +
+			"the issuer keeps its ID, so the URLs in its certificates work again. No path returns the key. A refused import changes nothing.",
 		operations: operations{logical.UpdateOperation: {
 			summary: "Import a CA's key and chain.",
 			takes: fields{
 				"pem_bundle": field(framework.TypeString, "The CA's unencrypted key, its certificate and its chain, in PEM, in any order. Required."),
 				"crl":        field(framework.TypeString, "The CA's last CRL, in PEM. Its entries stay revoked, and the next CRL has a higher number."),
-				"active":     field(framework.TypeBool, "Whether this CA signs from now on. By default it does, unless the certificate of the CA that signs starts later."),
+				"active": field(framework.TypeBool, "Whether this CA signs from now on. "+
+					"By default it does, unless the certificate of the CA that signs starts later."),
 			},
 			returns: newIssuerFields.with(fields{"active": activeField}),
 			handle:  p.importCA,
@@ -121,12 +129,14 @@ func (p ceremonyPaths) importRoute() route {
 func (p ceremonyPaths) importCA(ctx context.Context, c *call) (*logical.Response, error) {
 	var in issuers.Import
 	var err error
-	if in.Key, in.Certs, err = pemfile.Bundle(get[string](c, "pem_bundle")); err != nil {
+	in.Key, in.Certs, err = pemfile.Bundle(get[string](c, "pem_bundle"))
+	if err != nil {
 		return nil, fmt.Errorf("pem_bundle: %w", err)
 	}
 	// An empty crl is refused: it is what a failed download leaves, and would undo every revocation.
 	if text, sent := lookup[string](c, "crl"); sent {
-		if in.CRL, err = pemfile.CRL(text); err != nil {
+		in.CRL, err = pemfile.CRL(text)
+		if err != nil {
 			return nil, fmt.Errorf("crl: %w", err)
 		}
 	}
@@ -151,7 +161,8 @@ func (p ceremonyPaths) importCA(ctx context.Context, c *call) (*logical.Response
 		response.AddWarning("a newer CA goes on signing, and this one only serves its CRL: add active=true to sign with it")
 	}
 	if in.CRL == nil {
-		response.AddWarning("no crl was given: if this CA revoked certificates elsewhere, they are valid again until you repeat this with its last CRL")
+		response.AddWarning("no crl was given: if this CA revoked certificates elsewhere, " +
+			"they are valid again until you repeat this with its last CRL")
 	}
 	return response, nil
 }

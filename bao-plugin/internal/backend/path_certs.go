@@ -14,7 +14,8 @@ import (
 )
 
 var (
-	serialField = field(framework.TypeString, "The serial number in hex. It is returned with colons, and read with colons, with hyphens or bare.")
+	serialField = field(framework.TypeString, "The serial number in hex. "+
+		"It is returned with colons, and read with colons, with hyphens or bare.")
 
 	revocationFields = fields{
 		"serial_number":   serialField,
@@ -56,7 +57,10 @@ func (p certPaths) routes() []route {
 			synopsis: "A tenant's certificates.",
 			help:     "Lists them in pages, in the order of their serial numbers. A certificate is kept for seven days after its end.",
 			operations: operations{
-				logical.ListOperation: {summary: "List a tenant's certificates.", takes: paging, returns: page, handle: p.sessions.forAdministrators(prefix, p.listCerts)},
+				logical.ListOperation: {
+					summary: "List a tenant's certificates.", takes: paging, returns: page,
+					handle: p.sessions.forAdministrators(prefix, p.listCerts),
+				},
 			},
 		}, route{
 			pattern:  prefix.pattern + "/certs/" + segment("serial"),
@@ -74,10 +78,13 @@ func (p certPaths) routes() []route {
 			name:     prefix.name + "-expiring",
 			segments: prefix.segments,
 			synopsis: "The certificates that need renewing.",
-			help:     "Those that end within a time and are neither replaced nor revoked, the soonest first. One that has already ended is shown for seven days.",
+			help: "Those that end within a time and are neither replaced nor revoked, the soonest first. " +
+				"One that has already ended is shown for seven days.",
 			operations: operations{logical.ReadOperation: {
 				summary: "Read which certificates need renewing.",
-				takes:   paging.with(fields{"within": field(framework.TypeDurationSecond, "How far to look ahead, such as 60d. The default is renew_before.")}),
+				takes: paging.with(fields{
+					"within": field(framework.TypeDurationSecond, "How far to look ahead, such as 60d. The default is renew_before."),
+				}),
 				returns: page,
 				handle:  p.sessions.forAdministrators(prefix, p.readExpiring),
 			}},
@@ -96,7 +103,8 @@ func (p certPaths) listCerts(ctx context.Context, c *call, session *tenancy.Sess
 
 func (p certPaths) readExpiring(ctx context.Context, c *call, session *tenancy.Session) (*logical.Response, error) {
 	page, within := certPage(c), session.Config.RenewBefore
-	if setDuration(c, "within", &within); c.err != nil {
+	setDuration(c, "within", &within)
+	if c.err != nil {
 		return nil, c.err
 	}
 	return pageResponse(p.inventory.Expiring(ctx, session.Tenant.ID, within, page))

@@ -19,19 +19,29 @@ type configPaths struct {
 
 func (p configPaths) routes() []route {
 	settings := fields{
-		"domain":               field(framework.TypeString, "The name that tenants' zones go under: tenant t owns t.<domain>. Required. It cannot change while tenants exist."),
-		"organization":         field(framework.TypeString, "The O of every certificate, at most 64 characters. Needed before the CA ceremony."),
-		"site":                 field(framework.TypeString, "The site's name in the OU of every certificate, at most 46 characters. Needed before the CA ceremony."),
-		"tenant_network":       field(framework.TypeString, "The IPv4 prefix whose subnets a tenant's index counts. Once set, it cannot change while tenants exist."),
+		"domain": field(framework.TypeString, "The name that tenants' zones go under: "+
+			"tenant t owns t.<domain>. Required. It cannot change while tenants exist."),
+		"organization": field(framework.TypeString, "The O of every certificate, at most 64 characters. Needed before the CA ceremony."),
+		"site": field(framework.TypeString, "The site's name in the OU of every certificate, at most 46 characters. "+
+			"Needed before the CA ceremony."),
+		"tenant_network": field(framework.TypeString, "The IPv4 prefix whose subnets a tenant's index counts. "+
+			"Once set, it cannot change while tenants exist."),
 		"tenant_prefix_length": field(framework.TypeInt, "The length of each subnet of tenant_network, from 8 to 24. The default is 24."),
-		"reserved_names":       field(framework.TypeCommaStringSlice, "Labels that no tenant may have, such as those that the site uses under the domain."),
-		"cert_ttl":             field(framework.TypeDurationSecond, "The lifetime of a certificate. The default is 8760h."),
-		"renew_before":         field(framework.TypeDurationSecond, "How long before its end a certificate is due for renewal, but at most a third of its lifetime. The default is 1440h."),
-		"base_url":             field(framework.TypeString, "The mount's URL as clients see it, such as http://bao.example.net:8200/v1/tenant-pki. Once it is set, new certificates carry the URLs of their CRL and their issuer."),
-		"crl_url":              field(framework.TypeString, "A mirror of issuer/<id>/crl, for certificates to name in its place. "+site.IssuerPlaceholder+" stands for the issuer's ID."),
-		"issuer_url":           field(framework.TypeString, "A mirror of issuer/<id>/der, for certificates to name in its place. "+site.IssuerPlaceholder+" stands for the issuer's ID."),
-		"acme":                 field(framework.TypeBool, "Whether to serve ACME at acme/directory. It needs base_url, and the response headers Replay-Nonce, Link, Location and Retry-After allowed on the mount."),
-		"acme_ttl":             field(framework.TypeDurationSecond, "The lifetime of a certificate from ACME, but at most cert_ttl. The default is 720h."),
+		"reserved_names": field(framework.TypeCommaStringSlice, "Labels that no tenant may have, "+
+			"such as those that the site uses under the domain."),
+		"cert_ttl": field(framework.TypeDurationSecond, "The lifetime of a certificate. The default is 8760h."),
+		"renew_before": field(framework.TypeDurationSecond, "How long before its end a certificate is due for renewal, "+
+			"but at most a third of its lifetime. The default is 1440h."),
+		"base_url": field(framework.TypeString, "The mount's URL as clients see it, "+
+			"such as http://bao.example.net:8200/v1/tenant-pki. Once it is set, new certificates carry the URLs of their CRL and their issuer."),
+		"crl_url": field(framework.TypeString, "A mirror of issuer/<id>/crl, "+
+			"for certificates to name in its place. "+site.IssuerPlaceholder+" stands for the issuer's ID."),
+		"issuer_url": field(framework.TypeString, "A mirror of issuer/<id>/der, "+
+			"for certificates to name in its place. "+site.IssuerPlaceholder+" stands for the issuer's ID."),
+		"acme": field(framework.TypeBool, "Whether to serve ACME at acme/directory. "+
+			"It needs base_url, and the response headers Replay-Nonce, Link, Location and Retry-After allowed on the mount."),
+		"acme_ttl": field(framework.TypeDurationSecond, "The lifetime of a certificate from ACME, but at most cert_ttl. "+
+			"The default is 720h."),
 	}
 	return []route{{
 		pattern:  "config",

@@ -44,17 +44,24 @@ type credsPaths struct {
 func (p credsPaths) routes() []route {
 	var routes []route
 	for _, prefix := range tenantPrefixes {
-		takes := scopeFields.with(fields{"ttl": field(framework.TypeDurationSecond, "How long the key lasts unless its lease is renewed. The default is 1h, and the mount's max_lease_ttl is the most.")})
+		takes := scopeFields.with(fields{
+			"ttl": field(framework.TypeDurationSecond, "How long the key lasts unless its lease is renewed. "+
+				"The default is 1h, and the mount's max_lease_ttl is the most."),
+		})
 		if !prefix.operator {
-			takes["role"] = field(framework.TypeString, "For a workload with several roles in the tenant: the one whose names and types the key gets, or narrows.")
+			takes["role"] = field(framework.TypeString, "For a workload with several roles in the tenant: "+
+				"the one whose names and types the key gets, or narrows.")
 		}
-		issue := operation{summary: "Get a new key under a lease.", takes: takes, returns: keyFields, handle: p.sessions.forMembers(prefix, p.issueCreds)}
+		issue := operation{
+			summary: "Get a new key under a lease.", takes: takes, returns: keyFields, handle: p.sessions.forMembers(prefix, p.issueCreds),
+		}
 		routes = append(routes, route{
-			pattern:    prefix.pattern + "/creds",
-			name:       prefix.name + "-creds",
-			segments:   prefix.segments,
-			synopsis:   "A short-lived TSIG key.",
-			help:       "Each read or write makes a new key. It ends when its lease is revoked, or runs out: the DNS servers see to that even while OpenBao is sealed.",
+			pattern:  prefix.pattern + "/creds",
+			name:     prefix.name + "-creds",
+			segments: prefix.segments,
+			synopsis: "A short-lived TSIG key.",
+			help: "Each read or write makes a new key. It ends when its lease is revoked, or runs out: " +
+				"the DNS servers see to that even while OpenBao is sealed.",
 			operations: operations{logical.ReadOperation: issue, logical.UpdateOperation: issue},
 		})
 	}

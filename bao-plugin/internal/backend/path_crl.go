@@ -36,11 +36,12 @@ func (p crlPaths) routes() []route {
 			return rawResponse("application/pkix-crl", der), nil
 		}
 		return route{
-			pattern:    pattern,
-			name:       name,
-			segments:   segments,
-			synopsis:   synopsis,
-			help:       "The answer is a file, not JSON. No token is needed. It holds every revocation that has returned, and is good for more than six days.",
+			pattern:  pattern,
+			name:     name,
+			segments: segments,
+			synopsis: synopsis,
+			help: "The answer is a file, not JSON. No token is needed. " +
+				"It holds every revocation that has returned, and is good for more than six days.",
 			public:     true,
 			operations: operations{logical.ReadOperation: {summary: synopsis, returns: fields{}, handle: read}},
 		}

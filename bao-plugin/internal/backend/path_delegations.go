@@ -28,12 +28,15 @@ func (p delegationPaths) routes() []route {
 			takes: fields{
 				"format": field(framework.TypeString, "unbound (the default) or bind for a resolver, or zone for records in the parent zones."),
 				"pool":   field(framework.TypeString, "Cover only this pool. Without it, each zone goes to its first pool."),
-				"parent": field(framework.TypeString, "Cover only the zones below this name. With format zone, the answer can then be included in that zone."),
-				"glue":   field(framework.TypeBool, "With format zone: whether to add addresses for the name servers inside the parent. The default is true."),
+				"parent": field(framework.TypeString, "Cover only the zones below this name. "+
+					"With format zone, the answer can then be included in that zone."),
+				"glue": field(framework.TypeBool, "With format zone: whether to add addresses for the name servers inside the parent. "+
+					"The default is true."),
 			},
 			returns: fields{
-				"config":  field(framework.TypeString, "A file to include."),
-				"options": field(framework.TypeString, "With format bind: a file to include inside options, for a resolver that validates. Otherwise empty."),
+				"config": field(framework.TypeString, "A file to include."),
+				"options": field(framework.TypeString, "With format bind: a file to include inside options, for a resolver that validates. "+
+					"Otherwise empty."),
 			},
 			handle: p.readDelegations,
 		}},
@@ -44,7 +47,8 @@ func (p delegationPaths) readDelegations(ctx context.Context, c *call) (*logical
 	var parent hostname.Name
 	glue := true
 	setBool(c, "glue", &glue)
-	if set(c, "parent", &parent, hostname.Parse); c.err != nil {
+	set(c, "parent", &parent, hostname.Parse)
+	if c.err != nil {
 		return nil, c.err
 	}
 	zones, err := p.tenants.DelegatedZones(ctx, get[string](c, "pool"))

@@ -43,7 +43,8 @@ func (p feedPaths) routes() []route {
 		name:     "feed",
 		segments: poolSegment,
 		synopsis: "The zones and keys of a pool, for its DNS servers.",
-		help:     "Returns what changed since a version, in pages. The answer holds every tenant's TSIG secrets: grant this path to the DNS servers alone.",
+		help: "Returns what changed since a version, in pages. The answer holds every tenant's TSIG secrets: " +
+			"grant this path to the DNS servers alone.",
 		operations: operations{logical.ReadOperation: {
 			summary: "Read what changed in a pool.",
 			takes: reportFields.with(fields{
@@ -54,7 +55,8 @@ func (p feedPaths) routes() []route {
 			returns: fields{
 				"format":  field(framework.TypeInt, "The version of the page's layout."),
 				"version": field(framework.TypeString, "What to send next."),
-				"reset":   field(framework.TypeString, "On the first page of a full listing, its reason: start, or unknown for a version of another history."),
+				"reset": field(framework.TypeString, "On the first page of a full listing, its reason: "+
+					"start, or unknown for a version of another history."),
 				"more":    field(framework.TypeBool, "Whether another page is ready."),
 				"time":    field(framework.TypeTime, "When the page was made."),
 				"domain":  field(framework.TypeString, "The site's domain. Absent before config is written."),

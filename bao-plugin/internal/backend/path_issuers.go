@@ -29,7 +29,8 @@ type issuerPaths struct {
 func (p issuerPaths) routes() []route {
 	list := listing("List the issuers.", p.issuerIDs)[logical.ListOperation]
 	list.returns = list.returns.with(fields{
-		"key_info": field(framework.TypeMap, "By ID: issuer_id, active, subject, serial_number, not_before and expiration, as issuer/<id> gives them."),
+		"key_info": field(framework.TypeMap, "By ID: issuer_id, active, subject, serial_number, not_before and expiration, "+
+			"as issuer/<id> gives them."),
 	})
 	list.handle = p.withIssuerInfo(list.handle)
 	return []route{{

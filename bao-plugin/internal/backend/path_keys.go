@@ -22,30 +22,36 @@ const (
 
 var (
 	scopeFields = fields{
-		"names": field(framework.TypeCommaStringSlice, `The names that the key may change, relative to the tenant's zone: www, @, * for one label, a leading ** for one or more, \* for the wildcard label. One that ends in a dot is absolute. Empty means all.`),
+		"names": field(framework.TypeCommaStringSlice, `The names that the key may change, relative to the tenant's zone: www, @, `+
+			`* for one label, a leading ** for one or more, \* for the wildcard label. One that ends in a dot is absolute. Empty means all.`),
 		"types": field(framework.TypeCommaStringSlice, "The record types that the key may change, such as TXT or TYPE65280. Empty means all."),
 		"pool":  field(framework.TypeString, "The one pool whose servers accept the key. The default is the tenant's first."),
 	}
 	keySettings = scopeFields.with(fields{
-		"algorithm":            field(framework.TypeString, "hmac-sha256 (the default), hmac-sha384 or hmac-sha512. Always tell it to the client: many default to another."),
-		"transfer":             field(framework.TypeBool, "Whether the key may transfer the tenant's zones. Until it is written, it is true for a key with no names and no types."),
-		"expire_records_after": field(framework.TypeDurationSecond, "How long a record that the key adds lasts unless it is added again. The default, 0, is for good."),
+		"algorithm": field(framework.TypeString, "hmac-sha256 (the default), hmac-sha384 or hmac-sha512. "+
+			"Always tell it to the client: many default to another."),
+		"transfer": field(framework.TypeBool, "Whether the key may transfer the tenant's zones. "+
+			"Until it is written, it is true for a key with no names and no types."),
+		"expire_records_after": field(framework.TypeDurationSecond, "How long a record that the key adds lasts unless it is added again. "+
+			"The default, 0, is for good."),
 	})
 	importFields = fields{
 		"key_name": field(framework.TypeString, "The key's name in TSIG, unique in the site. Only the operator can write it, to import a key."),
 		"secret":   field(framework.TypeString, "The secret, in base64. Only the operator can write it, to import a key."),
 	}
 	rotationFields = fields{
-		"overlap": field(framework.TypeDurationSecond, "How long the present secret still works. The default is 24h, and 0 ends every earlier secret at once."),
-		"force":   field(framework.TypeBool, "Rotate although the last overlap has not ended. The secret before that rotation stops at once."),
+		"overlap": field(framework.TypeDurationSecond, "How long the present secret still works. "+
+			"The default is 24h, and 0 ends every earlier secret at once."),
+		"force": field(framework.TypeBool, "Rotate although the last overlap has not ended. The secret before that rotation stops at once."),
 	}
 	keyFields = keySettings.with(importFields).with(fields{
-		"addresses":           field(framework.TypeStringSlice, "Where the public asks for the pool's zones, as ip:port."),
-		"key_file":            field(framework.TypeString, "The key in BIND's format, for nsupdate -k and dig -k."),
-		"zones":               field(framework.TypeStringSlice, "The tenant's zones, which the key can update as far as names and types allow."),
-		"server":              field(framework.TypeString, "Where to send updates, as host:port."),
-		"expires_at":          field(framework.TypeString, "When a key under a lease stops, in RFC 3339. Empty for any other."),
-		"previous_expires_at": field(framework.TypeString, "When the secret before the last rotation stops, in RFC 3339. Empty if there is none that works."),
+		"addresses":  field(framework.TypeStringSlice, "Where the public asks for the pool's zones, as ip:port."),
+		"key_file":   field(framework.TypeString, "The key in BIND's format, for nsupdate -k and dig -k."),
+		"zones":      field(framework.TypeStringSlice, "The tenant's zones, which the key can update as far as names and types allow."),
+		"server":     field(framework.TypeString, "Where to send updates, as host:port."),
+		"expires_at": field(framework.TypeString, "When a key under a lease stops, in RFC 3339. Empty for any other."),
+		"previous_expires_at": field(framework.TypeString, "When the secret before the last rotation stops, in RFC 3339. "+
+			"Empty if there is none that works."),
 	})
 )
 
@@ -60,8 +66,12 @@ type keyPaths struct {
 func (p keyPaths) routes() []route {
 	var routes []route
 	for _, prefix := range tenantPrefixes {
-		segments := prefix.segments.with(fields{"key": field(framework.TypeString, "The key's name: one DNS label in lower case. Onboarding makes the key named default.")})
-		write := operation{summary: "Make or change a key.", takes: keySettings.with(importFields), returns: keyFields, handle: p.withKey(prefix, p.writeKey)}
+		segments := prefix.segments.with(fields{
+			"key": field(framework.TypeString, "The key's name: one DNS label in lower case. Onboarding makes the key named default."),
+		})
+		write := operation{
+			summary: "Make or change a key.", takes: keySettings.with(importFields), returns: keyFields, handle: p.withKey(prefix, p.writeKey),
+		}
 		if !prefix.operator {
 			write.takes, write.operatorOnly = keySettings, importFields
 		}
@@ -77,7 +87,8 @@ func (p keyPaths) routes() []route {
 			name:     prefix.name + "-key",
 			segments: segments,
 			synopsis: "A TSIG key, for DNS updates (RFC 2136) in the tenant's zones.",
-			help:     "Returns the secret, with all that a DNS client needs to use it. The first write makes the key. A later one changes only the fields that it names, and keeps the secret.",
+			help: "Returns the secret, with all that a DNS client needs to use it. The first write makes the key. " +
+				"A later one changes only the fields that it names, and keeps the secret.",
 			operations: operations{
 				logical.ReadOperation:   {summary: "Read a key and its secret.", returns: keyFields, handle: p.withKey(prefix, p.readKey)},
 				logical.UpdateOperation: write,
@@ -171,7 +182,8 @@ func (p keyPaths) rotateKey(ctx context.Context, c *call, session *tenancy.Sessi
 
 func rotate(c *call, key *site.TSIG, now time.Time) error {
 	overlap := defaultOverlap
-	if setDuration(c, "overlap", &overlap); c.err != nil {
+	setDuration(c, "overlap", &overlap)
+	if c.err != nil {
 		return c.err
 	}
 	return key.Rotate(now, overlap, get[bool](c, "force"))
@@ -207,7 +219,8 @@ func keyResponse(ctx context.Context, pools tenancy.Pools, tenant site.Tenant, k
 		response.Data["expires_at"] = key.ExpiresAt.Format(time.RFC3339Nano)
 	}
 	if !slices.Contains(tenant.Pools, key.Pool) {
-		response.AddWarning(fmt.Sprintf("the key works nowhere, because the tenant has left pool %s: write another pool to the key, or delete it", key.Pool))
+		response.AddWarning(fmt.Sprintf("the key works nowhere, because the tenant has left pool %s: "+
+			"write another pool to the key, or delete it", key.Pool))
 		return response, nil
 	}
 	pool, err := pools.Get(ctx, key.Pool) // The session keeps the tenant in the pool, so it exists.

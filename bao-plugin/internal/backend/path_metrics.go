@@ -101,7 +101,8 @@ func (p metricsPaths) tenantGauges(ctx context.Context, summaries certificates.S
 	}
 	slices.SortFunc(tenants, func(a, b *site.Tenant) int { return strings.Compare(a.Name, b.Name) })
 	count := newGauge("tenants", "The number of tenants.")
-	soonest := newGauge("certificate_soonest_expiry_timestamp_seconds", "When the first of a tenant's certificates ends that is neither replaced nor revoked.")
+	soonest := newGauge("certificate_soonest_expiry_timestamp_seconds", "When the first of a tenant's certificates ends that is "+
+		"neither replaced nor revoked.")
 	certs := newGauge("certificates", "A tenant's certificates on record. One that has ended counts as expired, revoked or not.")
 	limit := newGauge("certificates_limit", "A tenant's max_certs, unless it is unlimited.")
 	count.add(int64(len(tenants)))

@@ -16,9 +16,12 @@ import (
 
 var (
 	peerSegment = fields{"peer": field(framework.TypeString, "The peer's name: one DNS label in lower case.")}
-	peerAddress = fields{"address": field(framework.TypeString, "The secondary, as ip or ip:port. Required. NOTIFY goes there, and its requests must come from that IP address.")}
-	peerPool    = fields{"pool": field(framework.TypeString, "The pool whose zones the peer gets. The default is the tenant's first.")}
-	peerImport  = fields{"secret": importFields["secret"]}
+	peerAddress = fields{
+		"address": field(framework.TypeString, "The secondary, as ip or ip:port. Required. "+
+			"NOTIFY goes there, and its requests must come from that IP address."),
+	}
+	peerPool   = fields{"pool": field(framework.TypeString, "The pool whose zones the peer gets. The default is the tenant's first.")}
+	peerImport = fields{"secret": importFields["secret"]}
 
 	peerFields = peerAddress.with(peerPool).with(peerImport).with(fields{
 		"name":                peerSegment["peer"],
@@ -76,7 +79,8 @@ func (p peerPaths) routesOf(o peerOwner) []route {
 		name:     o.name + "-peer",
 		segments: segments,
 		synopsis: "A secondary that may transfer " + o.transfers + ".",
-		help:     "Returns the peer's key, and configuration for BIND and for Knot. The first write makes the key, and a later one keeps it. The key works only from the peer's address, and never for updates.",
+		help: "Returns the peer's key, and configuration for BIND and for Knot. The first write makes the key, and a later one keeps it. " +
+			"The key works only from the peer's address, and never for updates.",
 		operations: operations{
 			logical.ReadOperation: {summary: "Read a peer, its key and its configuration.", returns: peerFields, handle: o.read},
 			logical.UpdateOperation: {

@@ -21,22 +21,29 @@ type poolPaths struct {
 
 func (p poolPaths) routes() []route {
 	settings := fields{
-		"nameservers":   field(framework.TypeCommaStringSlice, "The host names in the NS set of every zone. Required. None may lie in a tenant's zone."),
-		"addresses":     field(framework.TypeCommaStringSlice, "Where resolvers send queries, each as ip or ip:port. Required."),
-		"update_server": field(framework.TypeString, "Where tenants send updates, and peers fetch zones: an address or a host name, with or without a port. The default is the first address."),
-		"primary":       field(framework.TypeString, "The primary server in the SOA. The default is the first name server."),
-		"hostmaster":    field(framework.TypeString, "The contact in the SOA, as an e-mail address or in SOA form. The default is hostmaster@<domain>."),
-		"ttl":           field(framework.TypeDurationSecond, "The TTL of the SOA and NS records. The default is 1h."),
-		"negative_ttl":  field(framework.TypeDurationSecond, "How long resolvers remember that a name is missing. The default is 10s, so that a new name soon shows."),
-		"refresh":       field(framework.TypeDurationSecond, "The SOA's refresh time. The default is 1h."),
-		"retry":         field(framework.TypeDurationSecond, "The SOA's retry time. The default is 10m."),
-		"expire":        field(framework.TypeDurationSecond, "The SOA's expire time, at least refresh plus retry. The default is 336h."),
-		"match_clients": field(framework.TypeCommaStringSlice, "The prefixes whose unsigned queries this pool answers, on a server that has several pools. Empty means anyone."),
-		"attributes":    field(framework.TypeKVPairs, "What a tenant's pool_attributes are matched against, as key=value pairs. A write replaces them all."),
+		"nameservers": field(framework.TypeCommaStringSlice, "The host names in the NS set of every zone. Required. "+
+			"None may lie in a tenant's zone."),
+		"addresses": field(framework.TypeCommaStringSlice, "Where resolvers send queries, each as ip or ip:port. Required."),
+		"update_server": field(framework.TypeString, "Where tenants send updates, and peers fetch zones: "+
+			"an address or a host name, with or without a port. The default is the first address."),
+		"primary": field(framework.TypeString, "The primary server in the SOA. The default is the first name server."),
+		"hostmaster": field(framework.TypeString, "The contact in the SOA, as an e-mail address or in SOA form. "+
+			"The default is hostmaster@<domain>."),
+		"ttl": field(framework.TypeDurationSecond, "The TTL of the SOA and NS records. The default is 1h."),
+		"negative_ttl": field(framework.TypeDurationSecond, "How long resolvers remember that a name is missing. "+
+			"The default is 10s, so that a new name soon shows."),
+		"refresh": field(framework.TypeDurationSecond, "The SOA's refresh time. The default is 1h."),
+		"retry":   field(framework.TypeDurationSecond, "The SOA's retry time. The default is 10m."),
+		"expire":  field(framework.TypeDurationSecond, "The SOA's expire time, at least refresh plus retry. The default is 336h."),
+		"match_clients": field(framework.TypeCommaStringSlice, "The prefixes whose unsigned queries this pool answers, "+
+			"on a server that has several pools. Empty means anyone."),
+		"attributes": field(framework.TypeKVPairs, "What a tenant's pool_attributes are matched against, as key=value pairs. "+
+			"A write replaces them all."),
 	}
 	pool := settings.with(fields{
-		"name":         poolSegment["pool"],
-		"catalog_zone": field(framework.TypeString, "The catalog zone (RFC 9432) that lists the pool's zones for its peers. Empty if its name would be too long."),
+		"name": poolSegment["pool"],
+		"catalog_zone": field(framework.TypeString, "The catalog zone (RFC 9432) that lists the pool's zones for its peers. "+
+			"Empty if its name would be too long."),
 	})
 	return []route{{
 		pattern:    "pools/?",

@@ -27,10 +27,13 @@ func (p revokePaths) routes() []route {
 	takes := fields{
 		"serial_number": serialField,
 		"certificate":   field(framework.TypeString, "In place of serial_number: the certificate, in PEM."),
-		"reason":        field(framework.TypeString, "unspecified (the default), key_compromise, affiliation_changed, superseded, cessation_of_operation or privilege_withdrawn. key_compromise also revokes the tenant's other certificates for the key, and bars the key for the tenant."),
+		"reason": field(framework.TypeString, "unspecified (the default), key_compromise, affiliation_changed, superseded, "+
+			"cessation_of_operation or privilege_withdrawn. key_compromise also revokes the tenant's other certificates for the key, "+
+			"and bars the key for the tenant."),
 	}
 	returns := revocationFields.with(fields{
-		"also_revoked": field(framework.TypeStringSlice, "The serial numbers of the other certificates that this request revoked, since they have the compromised key."),
+		"also_revoked": field(framework.TypeStringSlice, "The serial numbers of the other certificates that this request revoked, "+
+			"since they have the compromised key."),
 	})
 	revokeAt := func(pattern, name string, segments fields, synopsis string, takes, returns fields, handle handler) route {
 		return route{
@@ -44,15 +47,18 @@ func (p revokePaths) routes() []route {
 			},
 		}
 	}
-	routes := []route{revokeAt("revoke", "revocation", nil, "Revoke any certificate, as the operator. With certificate, it need not be on record.", takes, returns, p.revokeAny)}
+	const anyone = "Revoke any certificate, as the operator. With certificate, it need not be on record."
+	routes := []route{revokeAt("revoke", "revocation", nil, anyone, takes, returns, p.revokeAny)}
 	takes = takes.with(fields{
-		"name": field(framework.TypeString, "In place of serial_number: a full DNS name. Each valid certificate that has it as its first name is revoked."),
+		"name": field(framework.TypeString, "In place of serial_number: "+
+			"a full DNS name. Each valid certificate that has it as its first name is revoked."),
 	})
 	returns = returns.with(fields{
 		"revoked": field(framework.TypeStringSlice, "With name, the only field: the serial numbers that this request revoked."),
 	})
 	for _, prefix := range tenantPrefixes {
-		routes = append(routes, revokeAt(prefix.pattern+"/revoke", prefix.name+"-revocation", prefix.segments, "Revoke one of a tenant's certificates.", takes, returns, p.sessions.forMembers(prefix, p.revokeOwn)))
+		routes = append(routes, revokeAt(prefix.pattern+"/revoke", prefix.name+"-revocation", prefix.segments,
+			"Revoke one of a tenant's certificates.", takes, returns, p.sessions.forMembers(prefix, p.revokeOwn)))
 	}
 	return routes
 }

@@ -21,8 +21,9 @@ func (p rolePaths) routes() []route {
 	settings := fields{
 		"entity_ids": field(framework.TypeCommaStringSlice, "The IDs of the identity entities that have the role."),
 		"group_ids":  field(framework.TypeCommaStringSlice, "The IDs of the identity groups whose members have the role."),
-		"names":      field(framework.TypeCommaStringSlice, "The names that the role may publish and have certificates for, as patterns like those of a key. An address is covered by the name of its PTR. Required."),
-		"types":      field(framework.TypeCommaStringSlice, "The record types that the role's creds may change. Empty means all."),
+		"names": field(framework.TypeCommaStringSlice, "The names that the role may publish and have certificates for, "+
+			"as patterns like those of a key. An address is covered by the name of its PTR. Required."),
+		"types": field(framework.TypeCommaStringSlice, "The record types that the role's creds may change. Empty means all."),
 	}
 	nameField := field(framework.TypeString, "The role's name: one DNS label in lower case.")
 	role := settings.with(fields{"name": nameField})
@@ -30,8 +31,13 @@ func (p rolePaths) routes() []route {
 	for _, prefix := range tenantPrefixes {
 		ops := operations{logical.ReadOperation: {summary: "Read a role.", returns: role, handle: p.sessions.forAdministrators(prefix, readRole)}}
 		if prefix.operator {
-			ops[logical.UpdateOperation] = operation{summary: "Make or change a role. The creds that it would no longer give stop.", takes: settings, returns: role, handle: p.writeRole}
-			ops[logical.DeleteOperation] = operation{summary: "Delete a role. Its creds and ACME accounts stop, and its certificates and records stay.", handle: p.deleteRole}
+			ops[logical.UpdateOperation] = operation{
+				summary: "Make or change a role. The creds that it would no longer give stop.", takes: settings, returns: role,
+				handle: p.writeRole,
+			}
+			ops[logical.DeleteOperation] = operation{
+				summary: "Delete a role. Its creds and ACME accounts stop, and its certificates and records stay.", handle: p.deleteRole,
+			}
 		}
 		routes = append(routes, route{
 			pattern:    prefix.pattern + "/roles/?",
@@ -41,11 +47,12 @@ func (p rolePaths) routes() []route {
 			help:       "Lists the names of the roles, in pages.",
 			operations: listing("List a tenant's roles.", p.sessions.names(prefix, (*tenancy.Session).RoleNames)),
 		}, route{
-			pattern:    prefix.pattern + "/roles/" + segment("role"),
-			name:       prefix.name + "-role",
-			segments:   prefix.segments.with(fields{"role": nameField}),
-			synopsis:   "A workload's share of a tenant.",
-			help:       "A caller with a role can read self, and use sign, creds, acme-eab and revoke within the role's names and types. Only the operator writes roles.",
+			pattern:  prefix.pattern + "/roles/" + segment("role"),
+			name:     prefix.name + "-role",
+			segments: prefix.segments.with(fields{"role": nameField}),
+			synopsis: "A workload's share of a tenant.",
+			help: "A caller with a role can read self, and use sign, creds, acme-eab and revoke within the role's names and types. " +
+				"Only the operator writes roles.",
 			operations: ops,
 		})
 	}
@@ -75,7 +82,8 @@ func (p rolePaths) writeRole(ctx context.Context, c *call) (*logical.Response, e
 	response := roleResponse(role)
 	warnOfUnknownEntities(p.identities, c, response)
 	if owner.SharesCallers(role) {
-		response.AddWarning("the tenant itself lists one of the role's entities or groups, and a role does not limit an administrator: take it out of the tenant's entity_ids or group_ids")
+		response.AddWarning("the tenant itself lists one of the role's entities or groups, and a role does not limit an administrator: " +
+			"take it out of the tenant's entity_ids or group_ids")
 	}
 	return response, nil
 }

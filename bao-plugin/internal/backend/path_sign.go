@@ -23,19 +23,24 @@ type signPaths struct {
 
 func (p signPaths) routes() []route {
 	takes := fields{
-		"csr":         field(framework.TypeString, "The request, in PEM. Only its key is used: P-256, P-384, or RSA of 2048 to 8192 bits. Required."),
-		"labels":      field(framework.TypeCommaStringSlice, "Up to 100 labels, each of which becomes <label>.<tenant>.<domain>. The first is the CN. The operator can allow api.ocp4, *.apps and @ too."),
-		"zone":        field(framework.TypeString, "Another of the tenant's forward zones, for labels to go in."),
-		"common_name": field(framework.TypeString, "In place of labels, for clients of the built-in PKI: a full name that a label could have asked for, in any of the tenant's zones. Such a request always gets a new certificate."),
-		"alt_names":   field(framework.TypeCommaStringSlice, "Further full names, like common_name."),
-		"ip_sans":     field(framework.TypeCommaStringSlice, "Addresses in the tenant's subnet or networks, if the operator has set allow_ip_sans."),
-		"ttl":         field(framework.TypeDurationSecond, "A lifetime shorter than cert_ttl."),
-		"force":       field(framework.TypeBool, "Sign a new certificate even if an earlier one could be returned."),
+		"csr": field(framework.TypeString, "The request, in PEM. Only its key is used: "+
+			"P-256, P-384, or RSA of 2048 to 8192 bits. Required."),
+		"labels": field(framework.TypeCommaStringSlice, "Up to 100 labels, each of which becomes <label>.<tenant>.<domain>. "+
+			"The first is the CN. The operator can allow api.ocp4, *.apps and @ too."),
+		"zone": field(framework.TypeString, "Another of the tenant's forward zones, for labels to go in."),
+		"common_name": field(framework.TypeString, "In place of labels, for clients of the built-in PKI: "+
+			"a full name that a label could have asked for, in any of the tenant's zones. Such a request always gets a new certificate."),
+		"alt_names": field(framework.TypeCommaStringSlice, "Further full names, like common_name."),
+		"ip_sans": field(framework.TypeCommaStringSlice, "Addresses in the tenant's subnet or networks, "+
+			"if the operator has set allow_ip_sans."),
+		"ttl":   field(framework.TypeDurationSecond, "A lifetime shorter than cert_ttl."),
+		"force": field(framework.TypeBool, "Sign a new certificate even if an earlier one could be returned."),
 
-		"uri_sans":                field(framework.TypeCommaStringSlice, "For clients of the built-in PKI. It must be empty."),
-		"other_sans":              field(framework.TypeCommaStringSlice, "For clients of the built-in PKI. It must be empty."),
-		"format":                  field(framework.TypeString, "For clients of the built-in PKI. It must be pem."),
-		"exclude_cn_from_sans":    field(framework.TypeBool, "For clients of the built-in PKI. With either value the CN is among the names, since TLS clients read only those."),
+		"uri_sans":   field(framework.TypeCommaStringSlice, "For clients of the built-in PKI. It must be empty."),
+		"other_sans": field(framework.TypeCommaStringSlice, "For clients of the built-in PKI. It must be empty."),
+		"format":     field(framework.TypeString, "For clients of the built-in PKI. It must be pem."),
+		"exclude_cn_from_sans": field(framework.TypeBool, "For clients of the built-in PKI. "+
+			"With either value the CN is among the names, since TLS clients read only those."),
 		"remove_roots_from_chain": field(framework.TypeBool, "For clients of the built-in PKI. With either value the chain has no root."),
 	}
 	returns := fields{
@@ -56,7 +61,8 @@ func (p signPaths) routes() []route {
 			name:     name,
 			segments: prefix.segments,
 			synopsis: synopsis,
-			help:     "The names come from labels, never from the CSR. The same key, names and ttl get the same certificate until it is due for renewal, so it is safe to ask on every run.",
+			help: "The names come from labels, never from the CSR. " +
+				"The same key, names and ttl get the same certificate until it is due for renewal, so it is safe to ask on every run.",
 			operations: operations{
 				logical.UpdateOperation: {summary: synopsis, takes: takes, returns: returns, handle: p.sessions.forMembers(prefix, p.sign)},
 			},

@@ -26,25 +26,36 @@ type tenantPaths struct {
 
 func (p tenantPaths) routes() []route {
 	settings := fields{
-		"index":             field(framework.TypeInt, "Which subnet of tenant_network the tenant owns, counted from 0. Empty or null means none."),
-		"networks":          field(framework.TypeCommaStringSlice, "Further prefixes whose reverse zones the tenant owns: IPv4 from /8 to /24, IPv6 from /8 to /124."),
-		"pools":             field(framework.TypeCommaStringSlice, "The pools that serve the tenant's zones. The default is the pool named default."),
-		"pool_attributes":   field(framework.TypeKVPairs, "In place of pools: key=value pairs that exactly one pool has among its attributes. The pool is chosen when these change, and only then."),
-		"allowed_zones":     field(framework.TypeCommaStringSlice, "Names outside the domain, at or below which the tenant may make further zones."),
-		"entity_ids":        field(framework.TypeCommaStringSlice, "The IDs of the identity entities that administer the tenant."),
-		"group_ids":         field(framework.TypeCommaStringSlice, "The IDs of the identity groups whose members administer the tenant."),
-		"allow_update_from": field(framework.TypeCommaStringSlice, "The prefixes or addresses that DNS updates may come from. Empty means anywhere."),
-		"auto_ptr":          field(framework.TypeBool, "Whether PTRs in the tenant's reverse zones follow its A and AAAA records."),
-		"allow_subdomains":  field(framework.TypeBool, "Whether certificates may have names more than one label below the tenant's zone, such as api.ocp4."),
-		"allow_wildcards":   field(framework.TypeBool, "Whether certificates may have wildcards. One below the first level, such as *.apps.ocp4, needs allow_subdomains too."),
-		"allow_apex":        field(framework.TypeBool, "Whether certificates may have the name of the zone itself, whose label is @."),
-		"allow_ip_sans":     field(framework.TypeBool, "Whether certificates may have addresses from the tenant's subnet and networks."),
-		"max_records":       field(framework.TypeInt, "The most records that the tenant may have in a pool. The default is 10000, and 0 is unlimited."),
-		"max_update_rate":   field(framework.TypeInt, "The most DNS updates in a second. The default is 1000, and 0 is unlimited."),
-		"max_keys":          field(framework.TypeInt, "The most keys, counting creds that have not expired. The default is 1000, and 0 is unlimited."),
-		"max_certs":         field(framework.TypeInt, "The most certificates that have not expired. The default is 10000, and 0 is unlimited."),
-		"max_zones":         field(framework.TypeInt, "The most further zones. The default is 50, and 0 is unlimited."),
-		"metadata":          field(framework.TypeKVPairs, "The operator's notes, as key=value pairs. The tenant can read them. A write replaces them all."),
+		"index": field(framework.TypeInt, "Which subnet of tenant_network the tenant owns, counted from 0. "+
+			"Empty or null means none."),
+		"networks": field(framework.TypeCommaStringSlice, "Further prefixes whose reverse zones the tenant owns: "+
+			"IPv4 from /8 to /24, IPv6 from /8 to /124."),
+		"pools": field(framework.TypeCommaStringSlice, "The pools that serve the tenant's zones. "+
+			"The default is the pool named default."),
+		"pool_attributes": field(framework.TypeKVPairs, "In place of pools: key=value pairs that exactly one pool has among its attributes. "+
+			"The pool is chosen when these change, and only then."),
+		"allowed_zones": field(framework.TypeCommaStringSlice, "Names outside the domain, "+
+			"at or below which the tenant may make further zones."),
+		"entity_ids": field(framework.TypeCommaStringSlice, "The IDs of the identity entities that administer the tenant."),
+		"group_ids":  field(framework.TypeCommaStringSlice, "The IDs of the identity groups whose members administer the tenant."),
+		"allow_update_from": field(framework.TypeCommaStringSlice, "The prefixes or addresses that DNS updates may come from. "+
+			"Empty means anywhere."),
+		"auto_ptr": field(framework.TypeBool, "Whether PTRs in the tenant's reverse zones follow its A and AAAA records."),
+		"allow_subdomains": field(framework.TypeBool, "Whether certificates may have names more than one label below the tenant's zone, "+
+			"such as api.ocp4."),
+		"allow_wildcards": field(framework.TypeBool, "Whether certificates may have wildcards. "+
+			"One below the first level, such as *.apps.ocp4, needs allow_subdomains too."),
+		"allow_apex":    field(framework.TypeBool, "Whether certificates may have the name of the zone itself, whose label is @."),
+		"allow_ip_sans": field(framework.TypeBool, "Whether certificates may have addresses from the tenant's subnet and networks."),
+		"max_records": field(framework.TypeInt, "The most records that the tenant may have in a pool. "+
+			"The default is 10000, and 0 is unlimited."),
+		"max_update_rate": field(framework.TypeInt, "The most DNS updates in a second. The default is 1000, and 0 is unlimited."),
+		"max_keys": field(framework.TypeInt, "The most keys, counting creds that have not expired. "+
+			"The default is 1000, and 0 is unlimited."),
+		"max_certs": field(framework.TypeInt, "The most certificates that have not expired. The default is 10000, and 0 is unlimited."),
+		"max_zones": field(framework.TypeInt, "The most further zones. The default is 50, and 0 is unlimited."),
+		"metadata": field(framework.TypeKVPairs, "The operator's notes, as key=value pairs. The tenant can read them. "+
+			"A write replaces them all."),
 	}
 	tenant := settings.with(fields{
 		"name":          tenantSegment["tenant"],
@@ -70,14 +81,21 @@ func (p tenantPaths) routes() []route {
 		synopsis: "A tenant: its zones, and who may act for it.",
 		help:     "The first write makes the tenant's zones and its default key. A later write changes only the fields that it names.",
 		operations: operations{
-			logical.ReadOperation: {summary: "Read a tenant. The answer holds no secret.", returns: tenant, handle: p.sessions.forAdministrators(operatorPrefix, readTenant)},
+			logical.ReadOperation: {
+				summary: "Read a tenant. The answer holds no secret.", returns: tenant,
+				handle: p.sessions.forAdministrators(operatorPrefix, readTenant),
+			},
 			logical.UpdateOperation: {
 				summary: "Onboard or change a tenant.",
-				takes:   settings.with(fields{"force": field(framework.TypeBool, "Allow a change that takes a zone away, or the tenant out of a pool. The records there are deleted, and certificates for a zone or network that goes are revoked.")}),
+				takes: settings.with(fields{
+					"force": field(framework.TypeBool, "Allow a change that takes a zone away, or the tenant out of a pool. "+
+						"The records there are deleted, and certificates for a zone or network that goes are revoked."),
+				}),
 				returns: tenant,
 				handle:  p.writeTenant,
 			},
-			logical.DeleteOperation: {summary: "Delete a tenant, its zones, keys and roles, and revoke its certificates, even if only the DNS servers still know it.", handle: p.deleteTenant},
+			logical.DeleteOperation: {summary: "Delete a tenant, its zones, keys and roles, and revoke its certificates, " +
+				"even if only the DNS servers still know it.", handle: p.deleteTenant},
 		},
 	}}
 	for _, prefix := range []tenantPrefix{selfPrefix, asPrefix} {
@@ -86,7 +104,8 @@ func (p tenantPaths) routes() []route {
 			name:     prefix.name,
 			segments: prefix.segments,
 			synopsis: "The caller's own tenant.",
-			help:     "The caller's entity, or one of its groups, must be listed by the tenant or by one of its roles. A caller in several tenants uses as/<tenant> in place of self.",
+			help: "The caller's entity, or one of its groups, must be listed by the tenant or by one of its roles. " +
+				"A caller in several tenants uses as/<tenant> in place of self.",
 			operations: operations{logical.ReadOperation: {
 				summary: "Read the caller's tenant. A workload gets only the zones, networks, pools, opt-ins and its own roles.",
 				returns: own,
@@ -174,8 +193,9 @@ func (p tenantPaths) writeTenant(ctx context.Context, c *call) (*logical.Respons
 	}
 	response := tenantResponse(tenant)
 	warnOfUnknownEntities(p.identities, c, response)
-	if pool, err := p.pools.Get(ctx, tenant.Pools[0]); err == nil && pool != nil && !tenant.Suits(*pool) {
-		response.AddWarning(fmt.Sprintf("pool %s no longer has the tenant's pool_attributes, and the tenant stays there: to move it, write pools with force=true", pool.Name))
+	if pool, err := p.pools.Get(ctx, tenant.Pools[0]); err == nil && pool != nil && !tenant.MatchesPool(*pool) {
+		response.AddWarning(fmt.Sprintf("pool %s no longer has the tenant's pool_attributes, and the tenant stays there: "+
+			"to move it, write pools with force=true", pool.Name))
 	}
 	return response, nil
 }
@@ -199,7 +219,8 @@ func setPlacement(c *call, tenant *site.Tenant) {
 func warnOfUnknownEntities(identities tenancy.Identities, c *call, response *logical.Response) {
 	for _, id := range get[[]string](c, "entity_ids") {
 		if state, err := identities.Entity(id); err == nil && state == tenancy.EntityDeleted {
-			response.AddWarning(fmt.Sprintf("entity_ids: there is no entity with the ID %s: read identity/entity/name/<name> for an entity's ID", refusal.Quote(id)))
+			response.AddWarning(fmt.Sprintf("entity_ids: there is no entity with the ID %s: "+
+				"read identity/entity/name/<name> for an entity's ID", refusal.Quote(id)))
 		}
 	}
 }

@@ -20,13 +20,16 @@ type zonePaths struct {
 
 func (p zonePaths) routes() []route {
 	settings := fields{
-		"pools":       field(framework.TypeCommaStringSlice, "Which of the tenant's pools serve the zone. Empty means all of them, also those that the tenant joins later."),
+		"pools": field(framework.TypeCommaStringSlice, "Which of the tenant's pools serve the zone. "+
+			"Empty means all of them, also those that the tenant joins later."),
 		"description": field(framework.TypeString, "What the zone is for, on one line."),
 		"metadata":    field(framework.TypeKVPairs, "Notes, as key=value pairs. A write replaces them all."),
 	}
 	nameField := field(framework.TypeString, "The zone's full name, in lower case and with no final dot.")
 	zone := settings.with(fields{"name": nameField})
-	takes := settings.with(fields{"force": field(framework.TypeBool, "Allow a change that takes the zone out of a pool, which deletes its records there.")})
+	takes := settings.with(fields{
+		"force": field(framework.TypeBool, "Allow a change that takes the zone out of a pool, which deletes its records there."),
+	})
 	var routes []route
 	for _, prefix := range tenantPrefixes {
 		routes = append(routes, route{
@@ -41,11 +44,16 @@ func (p zonePaths) routes() []route {
 			name:     prefix.name + "-zone",
 			segments: prefix.segments.with(fields{"zone": nameField}),
 			synopsis: "A further zone of a tenant.",
-			help:     "It lies below the tenant's own zone, or at or below an entry of allowed_zones. The tenant's keys update it, and sign takes it in zone.",
+			help: "It lies below the tenant's own zone, or at or below an entry of allowed_zones. " +
+				"The tenant's keys update it, and sign takes it in zone.",
 			operations: operations{
-				logical.ReadOperation:   {summary: "Read a further zone.", returns: zone, handle: p.sessions.forAdministrators(prefix, readZone)},
-				logical.UpdateOperation: {summary: "Make or change a further zone.", takes: takes, returns: zone, handle: p.changingZone(prefix, p.writeZone)},
-				logical.DeleteOperation: {summary: "Delete a further zone and its records, and revoke the certificates that need it.", handle: p.changingZone(prefix, p.deleteZone)},
+				logical.ReadOperation: {summary: "Read a further zone.", returns: zone, handle: p.sessions.forAdministrators(prefix, readZone)},
+				logical.UpdateOperation: {
+					summary: "Make or change a further zone.", takes: takes, returns: zone,
+					handle: p.changingZone(prefix, p.writeZone),
+				},
+				logical.DeleteOperation: {summary: "Delete a further zone and its records, " +
+					"and revoke the certificates that need it.", handle: p.changingZone(prefix, p.deleteZone)},
 			},
 		})
 	}

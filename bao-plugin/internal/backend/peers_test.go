@@ -301,7 +301,8 @@ func TestAPoolHasACatalogOnlyIfItsMembersNamesFit(t *testing.T) {
 func TestStoredPeersOpenAndGoIntoTheFeed(t *testing.T) {
 	s := newPeerSite(t, "format1-peers.json")
 	require.Subset(t, s.do(logical.ReadOperation, "pools/default", nil).Data, body{
-		"attributes": map[string]string{"view": "internal"}, "match_clients": []string{"10.0.0.0/8"}, "catalog_zone": "default.example.net.catalog.invalid",
+		"attributes": map[string]string{"view": "internal"}, "match_clients": []string{"10.0.0.0/8"},
+		"catalog_zone": "default.example.net.catalog.invalid",
 	})
 	require.Equal(t, []string{"192.0.2.9:53", "10.20.129.2:53"}, s.fed("default"))
 	page := s.page("default", "")

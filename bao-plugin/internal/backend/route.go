@@ -112,7 +112,8 @@ func (op operation) serve(ctx context.Context, req *logical.Request, data *frame
 		return response, err
 	}
 	message := refusal.CodeOf(err).Mark(err.Error())
-	switch status := refusal.Status(err); {
+	status := refusal.Status(err)
+	switch {
 	case status == http.StatusForbidden:
 		// The host knows its sentinel errors only when they are not wrapped.
 		return logical.ErrorResponse("%s", message), logical.ErrPermissionDenied
@@ -136,7 +137,8 @@ func (op operation) checkFields(req *logical.Request) error {
 		if len(op.takes) == 0 {
 			return refusal.Invalid("unknown field %s: this request takes no fields", refusal.Quote(name))
 		}
-		return refusal.Invalid("unknown field %s: this request takes %s", refusal.Quote(name), strings.Join(slices.Sorted(maps.Keys(op.takes)), ", "))
+		return refusal.Invalid("unknown field %s: this request takes %s", refusal.Quote(name),
+			strings.Join(slices.Sorted(maps.Keys(op.takes)), ", "))
 	}
 	return nil
 }
@@ -152,7 +154,8 @@ func listing(summary string, names lister) operations {
 		returns: fields{"keys": field(framework.TypeStringSlice, "The names, in order.")},
 		handle: func(ctx context.Context, c *call) (*logical.Response, error) {
 			var limit int
-			if setNumber(c, "limit", &limit); c.err != nil {
+			setNumber(c, "limit", &limit)
+			if c.err != nil {
 				return nil, c.err
 			}
 			all, err := names(ctx, c)

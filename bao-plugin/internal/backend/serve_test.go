@@ -20,12 +20,15 @@ func TestACallReachesItsOwnMountUntilThatIsCleanedUp(t *testing.T) {
 	}
 	const leftToTheSDK = "sdk"
 	call := func(ctx context.Context, method string, args any) any {
-		reply, err := all.intercept(ctx, args, &grpc.UnaryServerInfo{FullMethod: method}, func(context.Context, any) (any, error) { return leftToTheSDK, nil })
+		reply, err := all.intercept(ctx, args, &grpc.UnaryServerInfo{FullMethod: method},
+			func(context.Context, any) (any, error) { return leftToTheSDK, nil })
 		require.NoError(t, err)
 		return reply
 	}
 	readConfig := func(ctx context.Context) any {
-		return call(ctx, pb.Backend_HandleRequest_FullMethodName, &pb.HandleRequestArgs{Request: &pb.Request{Operation: "read", Path: "config", Data: "{}"}})
+		return call(ctx, pb.Backend_HandleRequest_FullMethodName, &pb.HandleRequestArgs{
+			Request: &pb.Request{Operation: "read", Path: "config", Data: "{}"},
+		})
 	}
 	full := &logical.InmemStorage{}
 	load(t, full, "format1.json")

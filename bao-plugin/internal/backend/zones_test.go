@@ -50,7 +50,9 @@ func TestNoCertificateOutlivesItsZoneWhereverTheWritesStop(t *testing.T) {
 
 func TestDeletingAZoneRevokesExactlyWhatCanNoLongerBeSigned(t *testing.T) {
 	s := newFaultSite(t)
-	s.must(logical.UpdateOperation, "tenants/tdemo", map[string]any{"allowed_zones": "example.org", "allow_subdomains": true, "allow_apex": true, "allow_wildcards": true})
+	s.must(logical.UpdateOperation, "tenants/tdemo", map[string]any{
+		"allowed_zones": "example.org", "allow_subdomains": true, "allow_apex": true, "allow_wildcards": true,
+	})
 	zones := []string{"lab.tdemo.example.net", "example.org", "eu.example.org"}
 	for _, zone := range zones {
 		s.must(logical.UpdateOperation, "tenants/tdemo/zones/"+zone, nil)

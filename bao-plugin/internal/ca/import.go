@@ -52,13 +52,15 @@ func CheckCRLAlgorithm(crl *x509.RevocationList) error {
 func (i *Issuer) CheckCRL(crl *x509.RevocationList) error {
 	own := i.Chain[0]
 	if !bytes.Equal(crl.RawIssuer, own.RawSubject) {
-		return refusal.Invalid("the CRL is from %s, and the key is that of %s: send that CA's own CRL", refusal.Quote(crl.Issuer.String()), Describe(own))
+		return refusal.Invalid("the CRL is from %s, and the key is that of %s: "+
+			"send that CA's own CRL", refusal.Quote(crl.Issuer.String()), Describe(own))
 	}
 	if err := CheckCRLAlgorithm(crl); err != nil {
 		return err
 	}
 	if !i.Signed(crl) {
-		return refusal.Invalid("the CRL is not signed by this key, so it is damaged or from another CA of the same name: send the one from issuer/%s/crl", i.ID)
+		return refusal.Invalid("the CRL is not signed by this key, so it is damaged or from another CA of the same name: "+
+			"send the one from issuer/%s/crl", i.ID)
 	}
 	for _, extension := range crl.Extensions {
 		if extension.Id.Equal(oidDeltaCRL) {

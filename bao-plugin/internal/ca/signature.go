@@ -27,7 +27,8 @@ func checkAlgorithm(name string, algorithm x509.SignatureAlgorithm, der []byte) 
 	if _, err := asn1.Unmarshal(der, &signed); err != nil {
 		return refusal.Invalid("%s has a malformed signature algorithm: have it signed again", name)
 	}
-	switch oid := signed.Algorithm.Algorithm; {
+	oid := signed.Algorithm.Algorithm
+	switch {
 	case oid.Equal(oidRSAPSS):
 		return refusal.Invalid("%s is signed with RSA-PSS with a salt length or a hash that many clients cannot verify, as "+
 			"OpenSSL 3.0 does by default: have it signed with -sha256 -sigopt rsa_pss_saltlen:digest, or without PSS", name)

@@ -49,7 +49,7 @@ func (f *folder) withIndex(ctx context.Context, use func(*index) error) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		// Listing outlasts an impatient caller, or a large folder might never finish it.
+		// The listing goes on if the caller gives up. Otherwise a large folder might never be listed.
 		x, err := f.list(context.WithoutCancel(ctx))
 		if err != nil {
 			return err

@@ -193,5 +193,5 @@ func (s *snapshot) successor(e *entry) *entry {
 
 // needsRenewal also holds for a certificate that has expired with no successor, for as long as it is kept.
 func (s *snapshot) needsRenewal(e *entry) bool {
-	return !revocation.Lapsed(e.notAfter, s.now) && !e.revoked(s.revocations) && s.successor(e) == nil
+	return !revocation.PastRetention(e.notAfter, s.now) && !e.revoked(s.revocations) && s.successor(e) == nil
 }

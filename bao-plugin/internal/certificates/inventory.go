@@ -1,5 +1,5 @@
 // Package certificates stores every certificate before it is returned, and follows it to its end: it finds the one that
-// answers a repeated request, says which need renewing, picks those to revoke, and deletes those that have lapsed.
+// answers a repeated request, says which need renewing, picks those to revoke, and deletes those that are past retention.
 //
 // A new certificate costs one write and no read. That is possible because a record's name holds all that an index
 // would: one listing of a tenant's folder, on its first request, says which certificates it has, for which requests,

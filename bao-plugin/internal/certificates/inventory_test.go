@@ -30,7 +30,10 @@ func TestANewCertificateCostsOneWriteAndItsFirstRepeatOneRead(t *testing.T) {
 	for _, step := range []struct {
 		label string
 		calls storetest.Calls
-	}{{"a", storetest.Calls{Lists: 2, Writes: 1}}, {"b", storetest.Calls{Writes: 1}}, {"a", storetest.Calls{Reads: 1}}, {"a", storetest.Calls{}}} {
+	}{
+		{"a", storetest.Calls{Lists: 2, Writes: 1}}, {"b", storetest.Calls{Writes: 1}}, {"a", storetest.Calls{Reads: 1}},
+		{"a", storetest.Calls{}},
+	} {
 		_, _, err := v.obtain(t.Context(), request(step.label, 0))
 		require.NoError(t, err)
 		require.Equal(t, step.calls, storage.TakeCalls())

@@ -12,13 +12,13 @@ import (
 // MergeCRL takes over the entries and the number of a CRL whose signature the caller has checked. It returns how many
 // entries are new. It can be repeated, and a repeat finishes what an error cut short.
 func (v *Inventory) MergeCRL(ctx context.Context, issuer *ca.Issuer, crl *x509.RevocationList) (added int, err error) {
-	foreign, err := revocation.ReadForeign(crl)
+	imported, err := revocation.ReadImported(crl)
 	if err != nil {
 		return 0, err
 	}
 	m := &merge{issuer: issuer.ID, signedAt: crl.ThisUpdate, listed: map[revocation.Serial]*revocation.Entry{}}
-	for i, entry := range foreign.Entries {
-		m.listed[entry.Serial] = &foreign.Entries[i]
+	for i, entry := range imported.Entries {
+		m.listed[entry.Serial] = &imported.Entries[i]
 	}
 	err = v.revocations.View(ctx, func(s *revocation.State) {
 		for serial := range m.listed {
@@ -36,13 +36,13 @@ func (v *Inventory) MergeCRL(ctx context.Context, issuer *ca.Issuer, crl *x509.R
 		return 0, err
 	}
 	defer v.dropSummaries()
-	// The bars go first. Once the entries are stored, a repeat can no longer tell which compromises are news.
+	// The bars go first. Once the entries are stored, a repeat can no longer tell which compromises are new.
 	for _, f := range folders {
 		if err := f.merge(ctx, m); err != nil {
 			return 0, err
 		}
 	}
-	return added, v.revocations.Import(ctx, issuer.ID, foreign)
+	return added, v.revocations.Import(ctx, issuer.ID, imported)
 }
 
 // merge is a CRL on its way in.

@@ -54,7 +54,7 @@ func TestAMergedEntryLapsesOnlyIfItsCertificateIsKnown(t *testing.T) {
 	require.Equal(t, 1, w.summary().Revoked)
 	require.Equal(t, crl.RevokedCertificateEntries, w.published().RevokedCertificateEntries)
 
-	w.clock = w.clock.Add(day + revocation.Keep)
+	w.clock = w.clock.Add(day + revocation.Retention)
 	require.NoError(t, w.Tidy(t.Context()))
 	w.restart()
 	left := w.published().RevokedCertificateEntries

@@ -102,14 +102,14 @@ func TestNoCertificateSlipsPastACompromiseThatIsUnderWay(t *testing.T) {
 
 func TestACompromiseBeyondTheCallersReachBarsNothing(t *testing.T) {
 	w := newWorld(t)
-	foreign, earlier, own := w.sign("db", 0), w.sign("api", 0), w.sign("api", 0)
+	imported, earlier, own := w.sign("db", 0), w.sign("api", 0), w.sign("api", 0)
 	request := w.revokeRequest(own, revocation.KeyCompromise)
 	request.MayRevoke = func(leaf *x509.Certificate) bool { return leaf.DNSNames[0] == own.DNSNames[0] }
 	result, err := w.Revoke(t.Context(), request)
 	require.NoError(t, err)
 	require.Equal(t, []revocation.Serial{serial(earlier)}, result.Others)
 	require.Equal(t, 1, result.OutOfReach)
-	require.Equal(t, Valid, w.status(foreign).State)
+	require.Equal(t, Valid, w.status(imported).State)
 	w.sign("db", 0)
 }
 

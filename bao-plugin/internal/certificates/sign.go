@@ -129,10 +129,12 @@ func (v *Inventory) issue(ctx context.Context, f *folder, request *profile.Reque
 func (f *folder) reserve(ctx context.Context, e *entry, limit int) error {
 	return f.withIndex(ctx, func(x *index) error {
 		if x.barred[e.key] {
-			return fmt.Errorf("%w: %w", profile.ErrCSR, refusal.New(api.CodeKeyCompromised, "this key was reported as compromised, and is not signed again: make a new key, and a CSR for it"))
+			return fmt.Errorf("%w: %w", profile.ErrCSR, refusal.New(api.CodeKeyCompromised, "this key was reported as compromised, "+
+				"and is not signed again: make a new key, and a CSR for it"))
 		}
 		if count := len(unexpired(x.byEnd, f.now())) + len(f.reserved); limit > 0 && count >= limit {
-			return refusal.Limit("the tenant has %d unexpired certificates, revoked ones included, and max_certs is %d: wait for one to end, or ask the operator to raise max_certs", count, limit)
+			return refusal.Limit("the tenant has %d unexpired certificates, revoked ones included, and max_certs is %d: "+
+				"wait for one to end, or ask the operator to raise max_certs", count, limit)
 		}
 		if e.workload != "" && limit > 0 {
 			count := len(unexpired(x.byWorkload[e.workload], f.now()))
@@ -142,7 +144,8 @@ func (f *folder) reserve(ctx context.Context, e *entry, limit int) error {
 				}
 			}
 			if count >= site.WorkloadLimit(limit) {
-				return refusal.Limit("this entity has %d unexpired certificates, and one workload may have a tenth of max_certs: wait for one to end, or ask the operator to raise max_certs", count)
+				return refusal.Limit("this entity has %d unexpired certificates, and one workload may have a tenth of max_certs: "+
+					"wait for one to end, or ask the operator to raise max_certs", count)
 			}
 		}
 		f.reserved = append(f.reserved, e)

@@ -79,7 +79,7 @@ func TestACertificateThatEndsWithNoSuccessorStaysInSightUntilItIsRevokedOrLapses
 	w.requireDue(missed, unwanted)
 	w.mustRevoke(unwanted, revocation.CessationOfOperation)
 	w.requireDue(missed)
-	w.clock = missed.NotAfter.Add(revocation.Keep + time.Second)
+	w.clock = missed.NotAfter.Add(revocation.Retention + time.Second)
 	w.requireDue()
 }
 
@@ -141,7 +141,7 @@ func TestTheTidyDeletesOnlyWhatHasLapsedAndInSteps(t *testing.T) {
 	for _, step := range []struct {
 		wait    time.Duration
 		records int
-	}{{day + revocation.Keep, tidyStep + 5}, {time.Second, 4}, {0, 2}, {0, 2}} {
+	}{{day + revocation.Retention, tidyStep + 5}, {time.Second, 4}, {0, 2}, {0, 2}} {
 		w.clock = w.clock.Add(step.wait)
 		require.NoError(t, w.Tidy(t.Context()))
 		require.Len(t, w.storage.Snapshot(), step.records)

@@ -57,8 +57,8 @@ func (s *snapshot) summarize() *Summary {
 		}
 		if e.expired(s.now) {
 			sum.Expired++
-			if !revocation.Lapsed(e.notAfter, s.now) {
-				sum.until = min(sum.until, e.notAfter+int64(revocation.Keep/time.Second))
+			if !revocation.PastRetention(e.notAfter, s.now) {
+				sum.until = min(sum.until, e.notAfter+int64(revocation.Retention/time.Second))
 			}
 			continue
 		}

@@ -10,7 +10,7 @@ import (
 // tidyStep is the most records of each kind that one call of Tidy deletes.
 const tidyStep = 250
 
-// Tidy deletes some of the certificates and revocations that have lapsed, and of the bars of deleted tenants.
+// Tidy deletes some of the certificates and revocations that are past retention, and of the bars of deleted tenants.
 func (v *Inventory) Tidy(ctx context.Context) error {
 	folders, err := v.listedFolders(ctx)
 	if err != nil {
@@ -35,7 +35,7 @@ func (f *folder) tidyOne(ctx context.Context) (deleted bool, err error) {
 	var name string
 	var forget func(*index)
 	err = f.withIndex(ctx, func(x *index) error {
-		if len(x.byEnd) > 0 && revocation.Lapsed(x.byEnd[0].notAfter, f.now()) {
+		if len(x.byEnd) > 0 && revocation.PastRetention(x.byEnd[0].notAfter, f.now()) {
 			e := x.byEnd[0]
 			name, forget = e.name, func(x *index) { x.remove(e) }
 		} else if f.orphaned.Load() {

@@ -39,7 +39,8 @@ func Records(zones []Zone, parent hostname.Name, glue bool) (text string, warnin
 				writeGlue(&out, pools[name], group)
 			}
 			if slices.ContainsFunc(pools[name].Addresses, onOtherPort) {
-				warning := fmt.Sprintf("pool %s has an address on a port other than 53, which no referral can name: serve port 53, or use format unbound or bind", name)
+				warning := fmt.Sprintf("pool %s has an address on a port other than 53, which no referral can name: "+
+					"serve port 53, or use format unbound or bind", name)
 				fmt.Fprintf(&out, "; Warning: %s.\n", warning)
 				warnings = append(warnings, warning)
 			}

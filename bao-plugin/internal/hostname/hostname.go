@@ -69,7 +69,8 @@ func Parse(text string) (Name, error) {
 	labels := strings.Split(text, ".")
 	for i := range labels {
 		var err error
-		if labels[i], err = ParseLabel(labels[i]); err != nil {
+		labels[i], err = ParseLabel(labels[i])
+		if err != nil {
 			return Name{}, err
 		}
 	}

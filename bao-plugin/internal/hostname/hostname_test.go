@@ -9,7 +9,9 @@ import (
 
 func TestContainmentGoesByLabels(t *testing.T) {
 	zone := Must("t.example.net")
-	for name, depth := range map[string]int{"T.Example.Net.": 0, "a.t.example.net": 1, "a.b.t.example.net": 2, "at.example.net": -1, "example.net": -1, "t.example.net.org": -1} {
+	for name, depth := range map[string]int{
+		"T.Example.Net.": 0, "a.t.example.net": 1, "a.b.t.example.net": 2, "at.example.net": -1, "example.net": -1, "t.example.net.org": -1,
+	} {
 		require.Equal(t, depth, Must(name).Below(zone), name)
 	}
 	require.False(t, zone.Within(Name{}))

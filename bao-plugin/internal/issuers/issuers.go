@@ -77,7 +77,8 @@ func (s *Store) Active(ctx context.Context) (*ca.Issuer, error) {
 		return nil, err
 	}
 	if state.Active == "" {
-		return nil, refusal.New(api.CodeNoCA, "the engine has no CA yet: the operator must have the CSR from intermediate/generate/internal signed, and write the result to intermediate/set-signed")
+		return nil, refusal.New(api.CodeNoCA, "the engine has no CA yet: "+
+			"the operator must have the CSR from intermediate/generate/internal signed, and write the result to intermediate/set-signed")
 	}
 	key, chain, err := s.issuer(ctx, state.Active)
 	if err != nil {
@@ -104,7 +105,8 @@ func (s *Store) Request(ctx context.Context, config site.Config, asked ca.KeySpe
 	}
 	if out := state.Pending; out != nil && !force {
 		if asked.Type != "" && spec.Type != out.Spec.Type || asked.Bits != 0 && spec != out.Spec {
-			return nil, refusal.Invalid("a CSR is out for another kind of key, %s of %d bits: leave out key_type and key_bits to get it again, or add force=true to discard it", out.Spec.Type, out.Spec.Bits)
+			return nil, refusal.Invalid("a CSR is out for another kind of key, %s of %d bits: "+
+				"leave out key_type and key_bits to get it again, or add force=true to discard it", out.Spec.Type, out.Spec.Bits)
 		}
 		return out.CSR, nil
 	}
@@ -113,10 +115,12 @@ func (s *Store) Request(ctx context.Context, config site.Config, asked ca.KeySpe
 		return nil, fmt.Errorf("making the CA's key: %w", err)
 	}
 	state.Pending = &pending{Spec: spec}
-	if state.Pending.Key, err = x509.MarshalPKCS8PrivateKey(key); err != nil {
+	state.Pending.Key, err = x509.MarshalPKCS8PrivateKey(key)
+	if err != nil {
 		return nil, fmt.Errorf("encoding the CA's key: %w", err)
 	}
-	if state.Pending.CSR, err = ca.NewRequest(key, config.Organization, config.Site); err != nil {
+	state.Pending.CSR, err = ca.NewRequest(key, config.Organization, config.Site)
+	if err != nil {
 		return nil, fmt.Errorf("making the CA's request: %w", err)
 	}
 	if err := store.Put(ctx, s.storage, ceremonyKey, &state); err != nil {
@@ -171,7 +175,8 @@ func (s *Store) keyFor(ctx context.Context, state ceremony, certs []*x509.Certif
 		}
 	}
 	if state.Pending == nil {
-		return nil, refusal.Invalid("no CSR is out, so the engine has no key for this certificate: write to intermediate/generate/internal, and have that CSR signed")
+		return nil, refusal.Invalid("no CSR is out, so the engine has no key for this certificate: " +
+			"write to intermediate/generate/internal, and have that CSR signed")
 	}
 	return parseKey(state.Pending.Key)
 }

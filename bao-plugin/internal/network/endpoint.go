@@ -30,7 +30,8 @@ func ParseAddress(text string) (Endpoint, error) {
 		}
 		addr, err := netip.ParseAddr(bare)
 		if err != nil {
-			return Endpoint{}, refusal.Invalid("%s is not an IP address: write it like 10.20.99.30, 10.20.99.30:5353 or [2001:db8::1]:5353", refusal.Quote(text))
+			return Endpoint{}, refusal.Invalid("%s is not an IP address: "+
+				"write it like 10.20.99.30, 10.20.99.30:5353 or [2001:db8::1]:5353", refusal.Quote(text))
 		}
 		addrPort = netip.AddrPortFrom(addr, 0)
 	} else if addrPort.Port() == 0 {
@@ -38,7 +39,8 @@ func ParseAddress(text string) (Endpoint, error) {
 	}
 	addr := addrPort.Addr().Unmap()
 	if addr.IsUnspecified() || addr.IsMulticast() || addrPort.Addr().Zone() != "" {
-		return Endpoint{}, refusal.Invalid("other hosts cannot send to %s: give the server's own unicast address, with no %%zone", refusal.Quote(text))
+		return Endpoint{}, refusal.Invalid("other hosts cannot send to %s: "+
+			"give the server's own unicast address, with no %%zone", refusal.Quote(text))
 	}
 	return Endpoint{addr.String(), addrPort.Port()}, nil
 }

@@ -31,7 +31,8 @@ func ParsePrefix(text string) (netip.Prefix, error) {
 	case prefix.Addr().Is4In6():
 		return netip.Prefix{}, refusal.Invalid("%s is IPv4 in IPv6 form: write it as IPv4", prefix)
 	case prefix != prefix.Masked():
-		return netip.Prefix{}, refusal.Invalid("%s has host bits set: write %s for the network, or %s for the one address", prefix, prefix.Masked(), prefix.Addr())
+		return netip.Prefix{}, refusal.Invalid("%s has host bits set: "+
+			"write %s for the network, or %s for the one address", prefix, prefix.Masked(), prefix.Addr())
 	}
 	return prefix, nil
 }
@@ -47,7 +48,8 @@ func ParseDelegable(text string) (netip.Prefix, error) {
 		shortest, longest = ShortestIPv4, LongestIPv4
 	}
 	if prefix.Bits() < shortest || prefix.Bits() > longest {
-		return netip.Prefix{}, refusal.Invalid("%s cannot have reverse zones of its own: use a prefix length from /%d to /%d", prefix, shortest, longest)
+		return netip.Prefix{}, refusal.Invalid("%s cannot have reverse zones of its own: "+
+			"use a prefix length from /%d to /%d", prefix, shortest, longest)
 	}
 	return prefix, nil
 }
@@ -55,7 +57,8 @@ func ParseDelegable(text string) (netip.Prefix, error) {
 // Subnet returns subnet number index, counted from 0, among those of the given length in an IPv4 network.
 func Subnet(network netip.Prefix, length, index int) (netip.Prefix, error) {
 	if count := 1 << (length - network.Bits()); index < 0 || index >= count {
-		return netip.Prefix{}, refusal.Invalid("%d is out of range: %s has %d subnets of /%d, so use 0 to %d", index, network, count, length, count-1)
+		return netip.Prefix{}, refusal.Invalid("%d is out of range: "+
+			"%s has %d subnets of /%d, so use 0 to %d", index, network, count, length, count-1)
 	}
 	octets := network.Addr().As4()
 	offset := uint32(index) << (32 - length)

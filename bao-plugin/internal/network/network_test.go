@@ -55,7 +55,9 @@ func FuzzNetworksOverlapExactlyWhenTheirZonesDo(f *testing.F) {
 }
 
 func FuzzAnEndpointIsPlainTextThatReadsBack(f *testing.F) {
-	for _, seed := range []string{"10.0.0.1", "10.0.0.1:53", "::1", "[::1]", "[::1]:5353", "NS.example.net.:53", "fe80::1%\"", "::ffff:10.0.0.1"} {
+	for _, seed := range []string{
+		"10.0.0.1", "10.0.0.1:53", "::1", "[::1]", "[::1]:5353", "NS.example.net.:53", "fe80::1%\"", "::ffff:10.0.0.1",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

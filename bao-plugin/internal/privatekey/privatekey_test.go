@@ -23,7 +23,9 @@ func TestTheShortestKeyIsKnownAsBareBase64(t *testing.T) {
 func TestACRLEntryWithASmallSerialIsNoKeyWhenItStartsALine(t *testing.T) {
 	list := x509.RevocationList{Number: big.NewInt(1), ThisUpdate: catest.Now, NextUpdate: catest.Now.AddDate(0, 0, 1)}
 	for serial := range int64(4) {
-		list.RevokedCertificateEntries = append(list.RevokedCertificateEntries, x509.RevocationListEntry{SerialNumber: big.NewInt(serial), RevocationTime: catest.Now})
+		list.RevokedCertificateEntries = append(list.RevokedCertificateEntries, x509.RevocationListEntry{
+			SerialNumber: big.NewInt(serial), RevocationTime: catest.Now,
+		})
 	}
 	der, err := catest.Issuer(t).SignCRL(&list)
 	require.NoError(t, err)

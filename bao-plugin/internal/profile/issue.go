@@ -31,7 +31,8 @@ type Certificate struct {
 // Issue signs a new certificate.
 func (r *Request) Issue(now time.Time) (*Certificate, error) {
 	if !now.Before(r.issuer.NotAfter) {
-		return nil, refusal.Invalid("the CA expired at %s: the operator must have a new one signed, starting at intermediate/generate/internal", r.issuer.NotAfter.Format(time.RFC3339))
+		return nil, refusal.Invalid("the CA expired at %s: "+
+			"the operator must have a new one signed, starting at intermediate/generate/internal", r.issuer.NotAfter.Format(time.RFC3339))
 	}
 	usage := x509.KeyUsageDigitalSignature
 	if _, isRSA := r.key.(*rsa.PublicKey); isRSA {
@@ -104,7 +105,8 @@ func (r *Request) verified(der []byte, issuedAt time.Time) (*Certificate, error)
 		cert.Warnings = append(cert.Warnings, fmt.Sprintf("ttl can only shorten the lifetime: %s was capped to cert_ttl, %s", r.askedTTL, r.ttl))
 	}
 	if lifetime < r.ttl {
-		cert.Warnings = append(cert.Warnings, fmt.Sprintf("the lifetime was capped to the CA's own end, %s: the operator should have a new CA signed", leaf.NotAfter.Format(time.RFC3339)))
+		cert.Warnings = append(cert.Warnings, fmt.Sprintf("the lifetime was capped to the CA's own end, %s: "+
+			"the operator should have a new CA signed", leaf.NotAfter.Format(time.RFC3339)))
 	}
 	return cert, nil
 }

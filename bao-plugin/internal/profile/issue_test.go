@@ -61,7 +61,9 @@ func TestTheLastCheckWithholdsWhatAFaultWouldLetThrough(t *testing.T) {
 func TestAWrongTenantRecordGetsNoNameOfTheSite(t *testing.T) {
 	config, tenant := catest.Site(t)
 	tenant.OptIns = allOptIns
-	for _, c := range [][2]string{{"example.net", "bao"}, {"tdemo.example.org", "bao"}, {"example.net", "@"}, {"example.net", "*"}, {"bao.example.net", "@"}} {
+	for _, c := range [][2]string{
+		{"example.net", "bao"}, {"tdemo.example.org", "bao"}, {"example.net", "@"}, {"example.net", "*"}, {"bao.example.net", "@"},
+	} {
 		tenant.Zone = hostname.Must(c[0])
 		request, err := Validate(Input{CSR: catest.CSR(t), Labels: []string{c[1]}}, config, tenant, catest.Issuer(t))
 		require.NoError(t, err)

@@ -53,7 +53,8 @@ func (r *Request) lastCheckName(text string) error {
 	granted := slices.ContainsFunc(r.tenant.AllowedZones, func(entry hostname.Name) bool {
 		return host.Below(entry) >= 0 && r.config.CheckGrant(entry) == nil
 	})
-	switch depth := r.tenant.Depth(host); {
+	depth := r.tenant.Depth(host)
+	switch {
 	case depth < 0, depth == 0 && !r.tenant.AllowApex:
 		return fmt.Errorf("%s is not below the tenant's zone", host)
 	case !granted && host.Below(r.config.Domain) < 2 && (!isApex || !r.tenant.AllowApex):
@@ -71,7 +72,8 @@ func (r *Request) lastCheckName(text string) error {
 }
 
 func (r *Request) lastCheckAddress(ip net.IP) error {
-	switch addr, _ := netip.AddrFromSlice(ip); {
+	addr, _ := netip.AddrFromSlice(ip)
+	switch {
 	case !r.tenant.AllowIPSANs:
 		return fmt.Errorf("%s needs allow_ip_sans", addr)
 	case !r.tenant.HasAddress(addr):

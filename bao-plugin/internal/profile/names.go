@@ -45,7 +45,8 @@ func (r *Request) chooseNames(in Input) error {
 	if err != nil {
 		return err
 	}
-	if r.addresses, err = collect("ip_sans", in.IPSANs, parseAddress, r.checkAddress); err != nil {
+	r.addresses, err = collect("ip_sans", in.IPSANs, parseAddress, r.checkAddress)
+	if err != nil {
 		return err
 	}
 	if len(r.names)+len(r.addresses) > maxNames {
@@ -88,8 +89,10 @@ func (r *Request) fromLabel(label string, zone hostname.Name) (hostname.Host, er
 	full, err := hostname.ParseHost(label)
 	// A zone of one label is left out, because it is as likely to be meant as a label.
 	holds := func(z hostname.Name) bool { return strings.Contains(z.String(), ".") && full.Base.Within(z) }
-	if strings.HasSuffix(label, ".") || err == nil && (full.Base.Within(r.config.Domain) || slices.ContainsFunc(r.tenant.ForwardZones(), holds)) {
-		return hostname.Host{}, refusal.Invalid("%s looks like a full name, and would have %s added to it: send only the part before the zone, such as api", refusal.Quote(label), zone)
+	endsInAZone := err == nil && (full.Base.Within(r.config.Domain) || slices.ContainsFunc(r.tenant.ForwardZones(), holds))
+	if strings.HasSuffix(label, ".") || endsInAZone {
+		return hostname.Host{}, refusal.Invalid("%s looks like a full name, and would have %s added to it: "+
+			"send only the part before the zone, such as api", refusal.Quote(label), zone)
 	}
 	return hostname.ParseHost(label + "." + zone.String())
 }
@@ -101,7 +104,9 @@ func (r *Request) checkHost(host hostname.Host) error {
 	if host.Below(tenant.Zone) < 0 {
 		deep = "is more than one label below its entry of allowed_zones"
 	}
-	switch tooDeep, tooWild := tenant.NeedsSubdomains(host) && !tenant.AllowSubdomains, host.Wildcard && !tenant.AllowWildcards; {
+	tooDeep := tenant.NeedsSubdomains(host) && !tenant.AllowSubdomains
+	tooWild := host.Wildcard && !tenant.AllowWildcards
+	switch {
 	case depth < 0:
 		return refusal.Invalid("%s is outside the tenant's zone: ask for a name such as api.%s", host, tenant.Zone)
 	case depth == 0 && !tenant.AllowApex:
@@ -123,7 +128,8 @@ func parseAddress(text string) (netip.Addr, error) {
 	addr, err := netip.ParseAddr(text)
 	switch {
 	case err != nil:
-		return addr, refusal.Invalid("%s is not an IP address: write it like 10.20.0.5 or 2001:db8::5, with no leading zeros, port or prefix length", refusal.Quote(text))
+		return addr, refusal.Invalid("%s is not an IP address: "+
+			"write it like 10.20.0.5 or 2001:db8::5, with no leading zeros, port or prefix length", refusal.Quote(text))
 	case addr.Zone() != "":
 		return addr, refusal.Invalid("%s names an interface, which a certificate cannot hold: leave out the part from %%", refusal.Quote(text))
 	case addr.Is4In6():
@@ -147,7 +153,8 @@ func (r *Request) checkAddress(addr netip.Addr) error {
 
 func (r *Request) checkRestriction(wanted fmt.Stringer, pattern scope.Pattern) error {
 	if r.workload != nil && !r.workload.Covers(pattern) {
-		return refusal.Forbidden("%s is outside the roles of entity %s: read self for their names, or ask the operator to add %s to one", wanted, r.workload.EntityID, pattern)
+		return refusal.Forbidden("%s is outside the roles of entity %s: "+
+			"read self for their names, or ask the operator to add %s to one", wanted, r.workload.EntityID, pattern)
 	}
 	if len(r.only) > 0 && !(site.Role{Names: r.only}).Covers(pattern) {
 		return refusal.Forbidden("%s is outside the names that the account was bound to: register another, with wider names at acme-eab", wanted)
@@ -167,5 +174,6 @@ func ruledOut(wanted fmt.Stringer, by *x509.Certificate) error {
 	if by == nil {
 		return nil
 	}
-	return refusal.Invalid("the name constraints of CA %s rule out %s: choose another name, or ask the operator for a CA that covers it", ca.Describe(by), wanted)
+	return refusal.Invalid("the name constraints of CA %s rule out %s: "+
+		"choose another name, or ask the operator for a CA that covers it", ca.Describe(by), wanted)
 }

@@ -87,10 +87,12 @@ func Validate(in Input, config site.Config, tenant site.Tenant, issuer *ca.Issue
 	if err != nil {
 		return nil, err
 	}
-	if r.key, err = publicKey(in.CSR); err != nil {
+	r.key, err = publicKey(in.CSR)
+	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrCSR, err)
 	}
-	if r.keyID, err = ca.KeyID(r.key); err != nil {
+	r.keyID, err = ca.KeyID(r.key)
+	if err != nil {
 		return nil, err
 	}
 	return r, nil

@@ -30,7 +30,10 @@ func TestNoZoneThatATenantMakesWidensItsGrant(t *testing.T) {
 	outcomes := map[bool]int{}
 	rapid.Check(t, func(t *rapid.T) {
 		tenant := plain
-		tenant.OptIns = site.OptIns{AllowSubdomains: rapid.Bool().Draw(t, "deep"), AllowWildcards: rapid.Bool().Draw(t, "wild"), AllowApex: rapid.Bool().Draw(t, "apex")}
+		tenant.OptIns = site.OptIns{
+			AllowSubdomains: rapid.Bool().Draw(t, "deep"), AllowWildcards: rapid.Bool().Draw(t, "wild"),
+			AllowApex: rapid.Bool().Draw(t, "apex"),
+		}
 		grants := rapid.SliceOfN(rapid.SampledFrom(zones[8:12]), 0, 3).Draw(t, "allowed_zones")
 		for _, entry := range grants {
 			tenant.AllowedZones = append(tenant.AllowedZones, hostname.Must(entry))

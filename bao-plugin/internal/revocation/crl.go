@@ -52,13 +52,14 @@ func (l *Ledger) CRL(ctx context.Context, issuer *ca.Issuer) ([]byte, error) {
 		state := s.issuers[issuer.ID]
 		now, changed = l.now().Round(0), state.changed // The wall clock, which is what clients compare with.
 		age := now.Sub(last.at)
-		if current = last.der != nil && last.changed == changed && age >= 0 && age < Refresh; current {
+		current = last.der != nil && last.changed == changed && age >= 0 && age < Refresh
+		if current {
 			return
 		}
 		number = state.number(now)
 		entries = make([]Entry, 0, len(state.entries))
 		for _, entry := range state.entries {
-			if !Lapsed(entry.NotAfter, now) {
+			if !PastRetention(entry.NotAfter, now) {
 				entries = append(entries, entry)
 			}
 		}

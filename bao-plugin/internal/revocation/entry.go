@@ -14,9 +14,9 @@ import (
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
 )
 
-// Keep is how long a certificate and its revocation are kept after the certificate has ended. RFC 5280 section 3.3
+// Retention is how long a certificate and its revocation are kept after the certificate has ended. RFC 5280 section 3.3
 // wants the entry on a CRL that is issued after that end.
-const Keep = 7 * 24 * time.Hour
+const Retention = 7 * 24 * time.Hour
 
 // Serial is a serial number in lower-case hex, with no leading zero.
 type Serial string
@@ -31,7 +31,8 @@ var serialText = regexp.MustCompile(`^(?:[[:xdigit:]]{1,42}|[[:xdigit:]]{2}(?:[:
 func ParseSerial(text string) (Serial, error) {
 	digits := strings.TrimPrefix(strings.Trim(text, " \t\r\n\ufeff"), "serial=")
 	if !serialText.MatchString(digits) {
-		return "", refusal.Invalid("this is not a serial number: write up to 20 bytes in hex, bare or with colons or hyphens, as openssl x509 -noout -serial prints them")
+		return "", refusal.Invalid("this is not a serial number: " +
+			"write up to 20 bytes in hex, bare or with colons or hyphens, as openssl x509 -noout -serial prints them")
 	}
 	return SerialOf(Serial(strings.NewReplacer(":", "", "-", "").Replace(digits)).Number()), nil
 }
@@ -72,7 +73,8 @@ func ParseReason(text string) (Reason, error) {
 			return reason, nil
 		}
 	}
-	return 0, refusal.Invalid("%s is not offered: use one of %s", refusal.Quote(text), strings.Join(slices.Sorted(maps.Values(reasonNames)), ", "))
+	return 0, refusal.Invalid("%s is not offered: use one of %s", refusal.Quote(text),
+		strings.Join(slices.Sorted(maps.Values(reasonNames)), ", "))
 }
 
 // String returns the reason's name. One from an imported CRL may have only a number.
@@ -92,8 +94,8 @@ type Entry struct {
 	NotAfter int64 `json:"not_after"`
 }
 
-// Lapsed reports whether a certificate that ends at notAfter can be forgotten.
-func Lapsed(notAfter int64, now time.Time) bool { return notAfter < now.Add(-Keep).Unix() }
+// PastRetention reports whether a certificate that ends at notAfter can be forgotten.
+func PastRetention(notAfter int64, now time.Time) bool { return notAfter < now.Add(-Retention).Unix() }
 
 // merge joins two revocations of a certificate. The first time stays, and a compromise outranks any other reason.
 func (e Entry) merge(other Entry) Entry {

@@ -24,24 +24,24 @@ const (
 	importName = batchMark + "import"
 )
 
-// Foreign is the contents of a CRL that was signed elsewhere, or in a state that the engine has lost.
-type Foreign struct {
-	// Entries never lapse, unless the caller sets the NotAfter of those that it knows.
+// Imported is the contents of a CRL that was signed elsewhere, or in a state that the engine has lost.
+type Imported struct {
+	// Entries are kept for good, unless the caller sets the NotAfter of those that it knows.
 	Entries []Entry
 	// Number is nil if the CRL has none.
 	Number *big.Int
 }
 
-// ReadForeign refuses a CRL that a later one could not continue. The caller has checked its signature.
-func ReadForeign(crl *x509.RevocationList) (Foreign, error) {
+// ReadImported refuses a CRL that a later one could not continue. The caller has checked its signature.
+func ReadImported(crl *x509.RevocationList) (Imported, error) {
 	if crl.Number != nil && crl.Number.BitLen() > maxNumberBits {
-		return Foreign{}, refusal.Invalid("the CRL's number is too high for a later CRL to pass it: " +
+		return Imported{}, refusal.Invalid("the CRL's number is too high for a later CRL to pass it: " +
 			"sign the CRL again with a lower number")
 	}
-	foreign := Foreign{Number: crl.Number}
+	imported := Imported{Number: crl.Number}
 	for i, revoked := range crl.RevokedCertificateEntries {
 		if revoked.SerialNumber.Sign() <= 0 || revoked.SerialNumber.BitLen() > maxSerialBits {
-			return Foreign{}, refusal.Invalid("entry %d of the CRL has a serial number that RFC 5280 rules out: "+
+			return Imported{}, refusal.Invalid("entry %d of the CRL has a serial number that RFC 5280 rules out: "+
 				"sign the CRL again without it", i+1)
 		}
 		reason := Reason(revoked.ReasonCode)
@@ -50,13 +50,13 @@ func ReadForeign(crl *x509.RevocationList) (Foreign, error) {
 		}
 		entry := Entry{Serial: SerialOf(revoked.SerialNumber), At: revoked.RevocationTime.Unix(), Reason: reason,
 			NotAfter: unknownEnd}
-		foreign.Entries = append(foreign.Entries, entry)
+		imported.Entries = append(imported.Entries, entry)
 	}
-	return foreign, nil
+	return imported, nil
 }
 
 // Import takes over the entries and the number of an issuer's CRL. It can be repeated, and never drops or lowers anything.
-func (l *Ledger) Import(ctx context.Context, issuer string, crl Foreign) error {
+func (l *Ledger) Import(ctx context.Context, issuer string, crl Imported) error {
 	l.importing.Lock()
 	defer l.importing.Unlock()
 	if err := l.Add(ctx, issuer, crl.Entries); err != nil {

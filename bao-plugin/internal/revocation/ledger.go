@@ -103,7 +103,7 @@ func (l *Ledger) View(ctx context.Context, read func(*State)) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.state == nil {
-		// Loading outlasts an impatient caller, or a large ledger might never finish it.
+		// The load goes on if the caller gives up. Otherwise a large ledger might never finish loading.
 		if err := l.load(context.WithoutCancel(ctx)); err != nil {
 			return err
 		}
@@ -112,7 +112,7 @@ func (l *Ledger) View(ctx context.Context, read func(*State)) error {
 	return nil
 }
 
-// load needs mu.
+// load reads every revocation. The caller must hold mu.
 func (l *Ledger) load(ctx context.Context) error {
 	names, err := l.storage.List(ctx, Prefix)
 	if err != nil {
@@ -145,7 +145,7 @@ func (l *Ledger) load(ctx context.Context) error {
 	return nil
 }
 
-// apply needs mu. Applying a record again changes no entry.
+// apply takes in a record, and changes no entry if it is repeated. The caller must hold mu.
 func (l *Ledger) apply(s *State, name string, r *record) {
 	id, _, _ := strings.Cut(name, ".")
 	issuer, known := s.issuers[id]
@@ -219,34 +219,35 @@ func (l *Ledger) putNamed(ctx context.Context, name string, r *record) error {
 	return err
 }
 
-// Tidy deletes at most limit records, of those in which every certificate has lapsed.
+// Tidy deletes at most limit records, of those in which every certificate is past retention.
 func (l *Ledger) Tidy(ctx context.Context, limit int) error {
 	now := l.now()
-	var lapsed []string
+	var past []string
 	err := l.View(ctx, func(s *State) {
 		for name, ends := range s.records {
-			if len(lapsed) < limit && Lapsed(ends, now) {
-				lapsed = append(lapsed, name)
+			if len(past) < limit && PastRetention(ends, now) {
+				past = append(past, name)
 			}
 		}
 	})
 	if err != nil {
 		return err
 	}
-	for i, name := range lapsed {
-		if err = ctx.Err(); err == nil {
+	for i, name := range past {
+		err = ctx.Err()
+		if err == nil {
 			err = store.Delete(ctx, l.storage, Prefix+name)
 		}
 		if err != nil {
-			lapsed = lapsed[:i] // The rest stay known, so the next step deletes them.
+			past = past[:i] // The rest stay known, so the next step deletes them.
 			break
 		}
 	}
-	l.forget(lapsed, now)
+	l.forget(past, now)
 	return err
 }
 
-// forget drops deleted records from memory, and every entry that has lapsed.
+// forget drops deleted records from memory, and every entry that is past retention.
 func (l *Ledger) forget(deleted []string, now time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -257,6 +258,6 @@ func (l *Ledger) forget(deleted []string, now time.Time) {
 		delete(l.state.records, name)
 	}
 	for _, issuer := range l.state.issuers {
-		maps.DeleteFunc(issuer.entries, func(_ Serial, entry Entry) bool { return Lapsed(entry.NotAfter, now) })
+		maps.DeleteFunc(issuer.entries, func(_ Serial, entry Entry) bool { return PastRetention(entry.NotAfter, now) })
 	}
 }

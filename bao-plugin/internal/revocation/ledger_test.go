@@ -42,11 +42,11 @@ func (w *world) revoke(first, count int64) error {
 }
 
 func (w *world) merge(crl *x509.RevocationList) error {
-	foreign, err := ReadForeign(crl)
+	imported, err := ReadImported(crl)
 	if err != nil {
 		return err
 	}
-	return w.Import(w.t.Context(), w.issuer.ID, foreign)
+	return w.Import(w.t.Context(), w.issuer.ID, imported)
 }
 
 func (w *world) crl() *x509.RevocationList {
@@ -190,7 +190,7 @@ func TestAnEntryOutlastsItsCertificateAndOnlyThenIsTidied(t *testing.T) {
 	for _, step := range []struct {
 		wait             time.Duration
 		records, entries int
-	}{{time.Hour + Keep, 4, 5}, {time.Second, 2, 1}, {0, 1, 1}, {300 * 24 * time.Hour, 1, 1}, {100 * 24 * time.Hour, 0, 0}} {
+	}{{time.Hour + Retention, 4, 5}, {time.Second, 2, 1}, {0, 1, 1}, {300 * 24 * time.Hour, 1, 1}, {100 * 24 * time.Hour, 0, 0}} {
 		w.clock = w.clock.Add(step.wait)
 		require.NoError(t, w.Tidy(t.Context(), 2))
 		w.restart()

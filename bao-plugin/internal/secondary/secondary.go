@@ -35,9 +35,11 @@ func (s Setup) Config() (Config, error) {
 	case s.Suspension != nil:
 		return Config{}, fmt.Errorf("the peer is suspended: %w", s.Suspension)
 	case err != nil:
-		return Config{}, fmt.Errorf("the update_server of pool %s is the host name %s, and BIND and Knot take only an address as their primary: the operator must write one there", s.Peer.Pool, s.Primary.Host)
+		return Config{}, fmt.Errorf("the update_server of pool %s is the host name %s, "+
+			"and BIND and Knot take only an address as their primary: the operator must write one there", s.Peer.Pool, s.Primary.Host)
 	case primary.Addr().Is4() != s.Peer.Addr().Is4():
-		return Config{}, fmt.Errorf("%s cannot reach %s, the update_server of pool %s: give the peer an address of the same IP version", s.Peer.Addr(), primary.Addr(), s.Peer.Pool)
+		return Config{}, fmt.Errorf("%s cannot reach %s, the update_server of pool %s: "+
+			"give the peer an address of the same IP version", s.Peer.Addr(), primary.Addr(), s.Peer.Pool)
 	}
 	return Config{BIND: s.bind(primary), BINDOptions: s.bindOptions(primary), Knot: s.knot(primary)}, nil
 }

@@ -61,8 +61,8 @@ func (p *poolState) note(report Report, mark feed.Mark, now time.Time) {
 	server := Server{Name: report.Server, LastPoll: now, Position: report.Position, Status: report.Status}
 
 	// A server with another store learns only from this page that it must hold back, but the engine knows already.
-	isRival := report.Store != "" && report.Store != mark.Store && report.Follows != mark.Position
-	if isRival && server.HeldBack == "" {
+	hasOtherStore := report.Store != "" && report.Store != mark.Store && report.Follows != mark.Position
+	if hasOtherStore && server.HeldBack == "" {
 		server.HeldBack = reasonNewStore
 	}
 

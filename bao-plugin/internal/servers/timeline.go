@@ -65,8 +65,8 @@ func (t timeline) gapOf(stamp time.Time) (time.Time, bool) {
 	return time.Time{}, false
 }
 
-// witness returns the notice after a server has shown a loss. seen describes that loss alone.
-func (r Restore) witness(seen Restore) Restore {
+// withLoss returns the notice after a server has shown a loss. seen describes that loss alone.
+func (r Restore) withLoss(seen Restore) Restore {
 	// The snapshot of a later restore holds the stamp that was stored along with the notice of this one.
 	isLaterRestore := !seen.RestoredTo.Before(r.NoticedAt)
 	showsMore := seen.LostUntil.After(r.LostUntil)

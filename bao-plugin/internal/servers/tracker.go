@@ -119,7 +119,7 @@ func (t *Tracker) Poll(ctx context.Context, page *feedlog.Page, report Report) e
 	return t.locked(ctx, func(s *state) error {
 		pool := s.pool(page.Pool.Name, page.PoolLife)
 		if report.Server != "" && report.isOfSite(page.Domain.String()) {
-			err := errors.Join(t.takeStamp(ctx, s, *page, report), t.takeReport(ctx, pool, *page, report))
+			err := errors.Join(t.updateStamp(ctx, s, *page, report), t.saveReport(ctx, pool, *page, report))
 			if err != nil && !s.failing {
 				t.log.Warn("could not store a DNS server's report; the feed goes on, and the next poll tries again", "error", err)
 			}
@@ -146,7 +146,7 @@ func (s *state) pool(name string, life uint64) *poolState {
 	return known
 }
 
-func (t *Tracker) takeReport(ctx context.Context, pool *poolState, page feedlog.Page, report Report) error {
+func (t *Tracker) saveReport(ctx context.Context, pool *poolState, page feedlog.Page, report Report) error {
 	if pool.Life != page.PoolLife {
 		return nil // The pool was deleted and made again after this page was.
 	}
@@ -171,8 +171,8 @@ func (t *Tracker) savePool(ctx context.Context, name string, pool *poolState, ma
 	return nil
 }
 
-// takeStamp looks for signs of a restore in a poll, and stores a new stamp if one is due.
-func (t *Tracker) takeStamp(ctx context.Context, s *state, page feedlog.Page, report Report) error {
+// updateStamp looks for signs of a restore in a poll, and stores a new stamp if one is due.
+func (t *Tracker) updateStamp(ctx context.Context, s *state, page feedlog.Page, report Report) error {
 	t.lookForRestore(s, page, report)
 
 	// The count is read first, so that a write which ends meanwhile gets a stamp of its own.
@@ -201,7 +201,7 @@ func (t *Tracker) lookForRestore(s *state, page feedlog.Page, report Report) {
 		return
 	}
 	old := s.timeline.Restore
-	notice := old.witness(seen)
+	notice := old.withLoss(seen)
 	if notice == old {
 		return
 	}

@@ -47,7 +47,10 @@ func (w *world) poll(q query) feedlog.Page { return w.pollWithReset(q, "") }
 func (w *world) pollWithReset(q query, reset feed.Reset) feedlog.Page {
 	w.Helper()
 	w.clock = w.clock.Add(time.Second)
-	page := feedlog.Page{Page: feed.Page{Time: w.clock, Reset: reset, Domain: dnsname.MustParse("example.net"), Pool: &feed.Pool{Name: "default"}}, PoolLife: w.life}
+	page := feedlog.Page{
+		Page:     feed.Page{Time: w.clock, Reset: reset, Domain: dnsname.MustParse("example.net"), Pool: &feed.Pool{Name: "default"}},
+		PoolLife: w.life,
+	}
 	require.NoError(w, w.tracker.Poll(w.Context(), &page, q.report()))
 	return page
 }

@@ -1,5 +1,5 @@
 // Package site holds what the operator declares (the settings, pools, tenants and their keys) and the rules that each
-// of them must meet. Rules that span tenants are the registry's.
+// of them must meet. Rules that span tenants are tenancy's.
 package site
 
 import (
@@ -58,11 +58,13 @@ func (c Config) Check() error {
 	case network.IsReverse(c.Domain):
 		return refusal.Invalid("domain: %s belongs to reverse zones: give a forward name, such as mobile.example.net", c.Domain)
 	case c.TenantPrefixLength < network.ShortestIPv4 || c.TenantPrefixLength > network.LongestIPv4:
-		return refusal.Invalid("tenant_prefix_length: a /%d cannot have reverse zones of its own: use %d to %d", c.TenantPrefixLength, network.ShortestIPv4, network.LongestIPv4)
+		return refusal.Invalid("tenant_prefix_length: a /%d cannot have reverse zones of its own: "+
+			"use %d to %d", c.TenantPrefixLength, network.ShortestIPv4, network.LongestIPv4)
 	case c.TenantNetwork.Addr().Is6():
 		return refusal.Invalid("tenant_network: %s is not IPv4: give IPv6 prefixes in each tenant's networks", c.TenantNetwork)
 	case c.TenantNetwork.Bits() > c.TenantPrefixLength:
-		return refusal.Invalid("tenant_network: %s is smaller than one tenant's /%d: widen it, or raise tenant_prefix_length", c.TenantNetwork, c.TenantPrefixLength)
+		return refusal.Invalid("tenant_network: %s is smaller than one tenant's /%d: "+
+			"widen it, or raise tenant_prefix_length", c.TenantNetwork, c.TenantPrefixLength)
 	case c.CertTTL <= 0:
 		return refusal.Invalid("cert_ttl is 0: give a lifetime, such as 8760h")
 	case c.RenewBefore <= 0:
@@ -70,7 +72,8 @@ func (c Config) Check() error {
 	case c.ACMETTL <= 0:
 		return refusal.Invalid("acme_ttl is 0: give a lifetime, such as 720h")
 	case c.ACME && c.BaseURL == "":
-		return refusal.Invalid("acme needs base_url, which the URLs in its directory start with: give the mount's URL as clients see it, or write acme=false")
+		return refusal.Invalid("acme needs base_url, which the URLs in its directory start with: " +
+			"give the mount's URL as clients see it, or write acme=false")
 	}
 	if err := checkText("organization", c.Organization, maxOrganization); err != nil {
 		return err

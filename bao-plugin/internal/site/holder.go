@@ -19,7 +19,7 @@ func newHolder(role string, caller Caller, listedGroups []string) *Holder {
 
 func (h Holder) caller() Caller { return Caller{EntityID: h.EntityID, GroupIDs: h.GroupIDs} }
 
-// Assign makes a key that of one of the tenant's administrators.
+// Assign makes a key belong to one of the tenant's administrators.
 func (t Tenant) Assign(key *Key, administrator Caller) {
 	key.Holder = newHolder("", administrator, t.GroupIDs)
 }

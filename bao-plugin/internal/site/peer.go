@@ -48,7 +48,8 @@ func peerKeyName(name, owner, kind string, domain hostname.Name) (string, error)
 	}
 	keyName := strings.Join([]string{name, owner, kind, domain.String()}, ".")
 	if len(keyName) > maxKeyName {
-		return "", refusal.Invalid("the key of peer %s would have a name of %d bytes, and %d is the most: choose a shorter name", name, len(keyName), maxKeyName)
+		return "", refusal.Invalid("the key of peer %s would have a name of %d bytes, and %d is the most: "+
+			"choose a shorter name", name, len(keyName), maxKeyName)
 	}
 	return keyName + ".", nil
 }
@@ -79,7 +80,8 @@ func (p Peer) Addr() netip.Addr {
 
 // Check reports the first rule that the peer breaks.
 func (p Peer) Check() error {
-	switch addr := p.Addr(); {
+	addr := p.Addr()
+	switch {
 	case !addr.IsValid():
 		return refusal.Invalid("address is required: give the secondary's IP address, with a port unless that is 53")
 	case !addr.IsGlobalUnicast() && !addr.IsLoopback():
@@ -94,7 +96,8 @@ func (p Peer) Suspension(tenant Tenant) error {
 	case !slices.Contains(tenant.Pools, p.Pool):
 		return refusal.Invalid("pool: tenant %s is not in pool %s: choose one of %v", tenant.Name, refusal.Quote(p.Pool), tenant.Pools)
 	case !p.Granted && !tenant.HasAddress(p.Addr()):
-		return refusal.Invalid("address: %s is outside the networks of tenant %s: choose an address in them, or ask the operator to write it under tenants/%s/peers", p.Addr(), tenant.Name, tenant.Name)
+		return refusal.Invalid("address: %s is outside the networks of tenant %s: "+
+			"choose an address in them, or ask the operator to write it under tenants/%s/peers", p.Addr(), tenant.Name, tenant.Name)
 	}
 	return nil
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
 )
 
-// Suits reports whether a pool has each of the tenant's pool_attributes, with the same value.
-func (t Tenant) Suits(pool Pool) bool {
+// MatchesPool reports whether a pool has each of the tenant's pool_attributes, with the same value.
+func (t Tenant) MatchesPool(pool Pool) bool {
 	for key, wanted := range t.PoolAttributes {
 		if value, found := pool.Attributes[key]; !found || value != wanted {
 			return false
@@ -20,25 +20,27 @@ func (t Tenant) Suits(pool Pool) bool {
 	return true
 }
 
-// PlaceAmong puts the tenant in the one pool that suits it.
-func (t *Tenant) PlaceAmong(pools []Pool) error {
+// ChoosePool puts the tenant in the one pool that matches them.
+func (t *Tenant) ChoosePool(pools []Pool) error {
 	if err := checkMetadata("pool_attributes", t.PoolAttributes); err != nil {
 		return err
 	}
-	var suited []Pool
+	var matching []Pool
 	for _, pool := range pools {
-		if t.Suits(pool) {
-			suited = append(suited, pool)
+		if t.MatchesPool(pool) {
+			matching = append(matching, pool)
 		}
 	}
-	switch len(suited) {
+	switch len(matching) {
 	case 0:
-		return refusal.Invalid("pool_attributes: no pool has all of them: change them, or write pools instead. The pools are: %s", describePools(pools))
+		return refusal.Invalid("pool_attributes: no pool has all of them: "+
+			"change them, or write pools instead. The pools are: %s", describePools(pools))
 	case 1:
-		t.Pools = []string{suited[0].Name}
+		t.Pools = []string{matching[0].Name}
 		return nil
 	}
-	return refusal.Invalid("pool_attributes: %d pools have all of them: add one that tells them apart, or write pools instead. They are: %s", len(suited), describePools(suited))
+	return refusal.Invalid("pool_attributes: %d pools have all of them: "+
+		"add one that tells them apart, or write pools instead. They are: %s", len(matching), describePools(matching))
 }
 
 func describePools(pools []Pool) string {

@@ -44,7 +44,9 @@ type Pool struct {
 
 // NewPool returns a pool with the default timers.
 func NewPool(name string) Pool {
-	return Pool{Name: name, TTL: time.Hour, NegativeTTL: 10 * time.Second, Refresh: time.Hour, Retry: 10 * time.Minute, Expire: 14 * 24 * time.Hour}
+	return Pool{
+		Name: name, TTL: time.Hour, NegativeTTL: 10 * time.Second, Refresh: time.Hour, Retry: 10 * time.Minute, Expire: 14 * 24 * time.Hour,
+	}
 }
 
 // Check reports the first rule that the pool breaks.
@@ -64,7 +66,8 @@ func (p Pool) Check() error {
 		return err
 	}
 	if p.Expire < p.Refresh+p.Retry {
-		return refusal.Invalid("expire: a secondary would drop the zone after %s, before it has retried: use at least refresh plus retry, %s", p.Expire, p.Refresh+p.Retry)
+		return refusal.Invalid("expire: a secondary would drop the zone after %s, before it has retried: "+
+			"use at least refresh plus retry, %s", p.Expire, p.Refresh+p.Retry)
 	}
 	return nil
 }

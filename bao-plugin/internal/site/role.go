@@ -13,7 +13,7 @@ import (
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
 )
 
-// Role is a workload's share of a tenant. Its slices are shared between copies: replace them, never change them in place.
+// Role is the part of a tenant that a workload may use. Its slices are shared between copies: replace them, never change them in place.
 type Role struct {
 	TenantID TenantID `json:"tenant_id"`
 	Name     string   `json:"name"`
@@ -29,7 +29,8 @@ type Role struct {
 // Check reports the first rule that the role breaks.
 func (r Role) Check() error {
 	if len(r.Names) == 0 {
-		return refusal.Invalid("names is required, so that no role has the whole tenant by mistake: give patterns such as www,*.apps, or @,** for the whole zone")
+		return refusal.Invalid("names is required, so that no role has the whole tenant by mistake: " +
+			"give patterns such as www,*.apps, or @,** for the whole zone")
 	}
 	return cmp.Or(
 		CheckPatterns(r.Names),
@@ -58,7 +59,7 @@ func (t Tenant) SharesCallers(role Role) bool {
 		slices.ContainsFunc(role.EntityIDs, func(id string) bool { return t.Admits(Caller{EntityID: id}) })
 }
 
-// Assign makes a key the caller's, under the role. Where the key has no names or no types it gets the role's.
+// Assign gives a key to the caller, under the role. Where the key has no names or no types it gets the role's.
 func (r Role) Assign(key *Key, caller Caller) error {
 	if len(key.Names) == 0 {
 		key.Names = r.Names
@@ -71,7 +72,7 @@ func (r Role) Assign(key *Key, caller Caller) error {
 	return r.checkScope(*key)
 }
 
-// StillAllows reports whether the role would still lend a key that it once lent.
+// StillAllows reports whether the role still allows a key that was issued under it.
 func (r Role) StillAllows(key Key) bool {
 	return r.Admits(key.Holder.caller()) && r.checkScope(key) == nil
 }
@@ -79,10 +80,12 @@ func (r Role) StillAllows(key Key) bool {
 func (r Role) checkScope(key Key) error {
 	for _, pattern := range key.Names {
 		if !r.Covers(pattern.Absolute) {
-			return refusal.Forbidden("names: %s is outside role %s: read self for the role's names, or ask the operator to widen it", pattern, r.Name)
+			return refusal.Forbidden("names: %s is outside role %s: "+
+				"read self for the role's names, or ask the operator to widen it", pattern, r.Name)
 		}
 	}
-	if len(r.Types) > 0 && (len(key.Types) == 0 || slices.ContainsFunc(key.Types, func(t rrtype.Type) bool { return !slices.Contains(r.Types, t) })) {
+	isOutside := func(t rrtype.Type) bool { return !slices.Contains(r.Types, t) }
+	if len(r.Types) > 0 && (len(key.Types) == 0 || slices.ContainsFunc(key.Types, isOutside)) {
 		return refusal.Forbidden("types: role %s has only %v: choose among them, or ask the operator to widen it", r.Name, r.Types)
 	}
 	return nil
@@ -123,5 +126,6 @@ func (w Workload) Role(name string) (Role, error) {
 	if name == "" {
 		return Role{}, refusal.Invalid("entity %s has the roles %s: name one with role", w.EntityID, strings.Join(names, ", "))
 	}
-	return Role{}, refusal.Forbidden("role: entity %s has no role %s: choose one of %s", w.EntityID, refusal.Quote(name), strings.Join(names, ", "))
+	return Role{}, refusal.Forbidden("role: entity %s has no role %s: choose one of %s", w.EntityID, refusal.Quote(name),
+		strings.Join(names, ", "))
 }

@@ -121,7 +121,8 @@ func (c Config) ZoneOf(tenant string) (hostname.Name, error) {
 // Resolve checks the tenant's fields and derives its zones.
 func (t *Tenant) Resolve(config Config) error {
 	var err error
-	if t.Zone, err = config.ZoneOf(t.Name); err != nil {
+	t.Zone, err = config.ZoneOf(t.Name)
+	if err != nil {
 		return err
 	}
 	if slices.Contains(config.ReservedNames, t.Name) {
@@ -148,14 +149,16 @@ func (t *Tenant) resolveNetworks(config Config) error {
 			return refusal.Invalid("index: there is no network to number: write tenant_network to config, or give the tenant networks")
 		}
 		var err error
-		if t.Subnet, err = network.Subnet(config.TenantNetwork, config.TenantPrefixLength, *t.Index); err != nil {
+		t.Subnet, err = network.Subnet(config.TenantNetwork, config.TenantPrefixLength, *t.Index)
+		if err != nil {
 			return fmt.Errorf("index: %w", err)
 		}
 	}
 	prefixes := t.Prefixes()
 	for i, prefix := range prefixes {
 		if j := slices.IndexFunc(prefixes[:i], prefix.Overlaps); j >= 0 {
-			return refusal.Invalid("networks: %s overlaps %s, which the tenant has by its index or networks: give only one of them", prefix, prefixes[j])
+			return refusal.Invalid("networks: %s overlaps %s, which the tenant has by its index or networks: "+
+				"give only one of them", prefix, prefixes[j])
 		}
 		t.ReverseZones = append(t.ReverseZones, network.ReverseZones(prefix)...)
 		if len(t.ReverseZones) > maxReverseZones {
@@ -211,7 +214,8 @@ func (t Tenant) CheckKeepsZones(old Tenant) error {
 	for _, zone := range old.FurtherZones {
 		kept, found := t.FurtherZone(zone.Name)
 		if !found {
-			return refusal.Invalid("this takes zone %s from tenant %s, deletes its records and revokes its certificates: %s", zone.Name, t.Name, mend)
+			return refusal.Invalid("this takes zone %s from tenant %s, deletes its records and revokes its "+
+				"certificates: %s", zone.Name, t.Name, mend)
 		}
 		for _, pool := range old.Pools {
 			if zone.In(pool) && !kept.In(pool) {

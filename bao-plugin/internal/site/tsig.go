@@ -78,7 +78,8 @@ func (k *TSIG) Rotate(now time.Time, overlap time.Duration, force bool) error {
 		return err
 	}
 	if k.Overlaps(now) && overlap > 0 && !force {
-		return refusal.Invalid("key %s was rotated already, and its old secret works until %s: read the key for the new secret, or end the old one now with force=true or overlap=0",
+		return refusal.Invalid("key %s was rotated already, and its old secret works until %s: "+
+			"read the key for the new secret, or end the old one now with force=true or overlap=0",
 			k.KeyName, k.PreviousExpiresAt.Format(time.RFC3339))
 	}
 	old := k.Secret
@@ -107,7 +108,8 @@ func ParseAlgorithm(text string) (Algorithm, error) {
 	case hashSizes[Algorithm(name)] > 0:
 		return Algorithm(name), nil
 	case weakAlgorithm.MatchString(name):
-		return "", refusal.Invalid("%s is too weak, and the DNS server does not accept it: set hmac-sha256 here and in the client, which can keep the key's name and secret", refusal.Quote(text))
+		return "", refusal.Invalid("%s is too weak, and the DNS server does not accept it: "+
+			"set hmac-sha256 here and in the client, which can keep the key's name and secret", refusal.Quote(text))
 	}
 	return "", refusal.Invalid("%s is not supported: use hmac-sha256, hmac-sha384 or hmac-sha512", refusal.Quote(text))
 }
@@ -124,7 +126,8 @@ func ParseKeyName(text string) (string, error) {
 	name := strings.TrimSuffix(strings.TrimFunc(text, isBlank), ".")
 	if len(name) > maxKeyName || !keyNameText.MatchString(name+".") {
 		// The text is not repeated: it may be a whole key file.
-		return "", refusal.Invalid("this is not a key's name: give the name alone, without quotes, in at most %d bytes and labels of up to 63 ASCII letters, digits and - _ + = /", maxKeyName)
+		return "", refusal.Invalid("this is not a key's name: "+
+			"give the name alone, without quotes, in at most %d bytes and labels of up to 63 ASCII letters, digits and - _ + = /", maxKeyName)
 	}
 	return strings.ToLower(name) + ".", nil
 }

@@ -27,7 +27,8 @@ func TestAWeakAlgorithmIsToldFromAnUnknownOne(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, Algorithm("hmac-sha384"), algorithm)
 	for text, cause := range map[string]string{
-		"HMAC-MD5.SIG-ALG.REG.INT.": "too weak", "hmac-sha1": "too weak", "hmac-sha224": "too weak", "gss-tsig": "not supported", "hmac-sha256-128": "not supported",
+		"HMAC-MD5.SIG-ALG.REG.INT.": "too weak", "hmac-sha1": "too weak", "hmac-sha224": "too weak", "gss-tsig": "not supported",
+		"hmac-sha256-128": "not supported",
 	} {
 		_, err := ParseAlgorithm(text)
 		require.ErrorContains(t, err, cause)

@@ -39,11 +39,13 @@ func (c Config) URLWarnings() []string {
 	var warnings []string
 	for _, mirror := range [][2]string{{"crl_url", c.CRLMirror}, {"issuer_url", c.IssuerMirror}} {
 		if mirror[1] != "" && !strings.Contains(mirror[1], IssuerPlaceholder) {
-			warnings = append(warnings, mirror[0]+" is the same for every issuer, and one file cannot serve two: put "+IssuerPlaceholder+" in it before the CA changes")
+			warnings = append(warnings, mirror[0]+" is the same for every issuer, "+
+				"and one file cannot serve two: put "+IssuerPlaceholder+" in it before the CA changes")
 		}
 	}
 	if c.ACME && !strings.HasPrefix(strings.ToLower(c.BaseURL), "https:") {
-		warnings = append(warnings, "most ACME clients refuse a directory that is not https: give base_url as https, and crl_url and issuer_url if those must stay http")
+		warnings = append(warnings, "most ACME clients refuse a directory that is not https: "+
+			"give base_url as https, and crl_url and issuer_url if those must stay http")
 	}
 	return warnings
 }

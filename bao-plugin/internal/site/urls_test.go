@@ -44,7 +44,8 @@ func FuzzAnAcceptedURLIsASCIIAndHasAHost(f *testing.F) {
 		var config Config
 		var err error
 		config.BaseURL, _ = ParseBaseURL(text)
-		if config.CRLMirror, err = ParseMirrorURL(text); err != nil {
+		config.CRLMirror, err = ParseMirrorURL(text)
+		if err != nil {
 			require.ErrorAs(t, err, new(*refusal.Error))
 		}
 		for _, made := range []string{config.CRLURL(strings.Repeat("a", 32)), config.IssuerURL("1f")} {

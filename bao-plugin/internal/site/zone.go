@@ -41,7 +41,8 @@ func ParseZoneName(text string) (hostname.Name, error) {
 func (c Config) CheckGrant(entry hostname.Name) error {
 	switch {
 	case entry.Within(c.Domain):
-		return refusal.Invalid("%s is in the domain %s, whose names are the site's and its tenants' own zones: give a name outside it; a zone below the tenant's own needs no entry", entry, c.Domain)
+		return refusal.Invalid("%s is in the domain %s, whose names are the site's and its tenants' own zones: "+
+			"give a name outside it; a zone below the tenant's own needs no entry", entry, c.Domain)
 	case c.Domain.Within(entry):
 		return refusal.Invalid("%s holds the site's domain %s: give each name beside the domain that the tenant may have", entry, c.Domain)
 	case network.IsReverse(entry):
@@ -107,7 +108,7 @@ func (t Tenant) findZone(name hostname.Name) (int, bool) {
 	})
 }
 
-func (t Tenant) mayHave(name hostname.Name) bool {
+func (t Tenant) allowsZone(name hostname.Name) bool {
 	return name.Below(t.Zone) > 0 || slices.ContainsFunc(t.AllowedZones, name.Within)
 }
 
@@ -118,13 +119,19 @@ func (t Tenant) checkFurther(name hostname.Name) error {
 	return nil
 }
 
-// PutZone adds or replaces a further zone, if the tenant may have it. Other tenants are the registry's to check.
+// PutZone adds or replaces a further zone, if the tenant may have it. Other tenants are tenancy's to check.
 func (t *Tenant) PutZone(zone Zone) error {
-	if err := cmp.Or(t.checkFurther(zone.Name), checkText("description", zone.Description, maxDescription), checkMetadata("metadata", zone.Metadata)); err != nil {
+	err := cmp.Or(
+		t.checkFurther(zone.Name),
+		checkText("description", zone.Description, maxDescription),
+		checkMetadata("metadata", zone.Metadata),
+	)
+	if err != nil {
 		return err
 	}
-	if !t.mayHave(zone.Name) {
-		return refusal.Invalid("zone %s is neither below %s nor at or below an entry of allowed_zones %v: choose a name that is, or ask the operator for an entry", zone.Name, t.Zone, t.AllowedZones)
+	if !t.allowsZone(zone.Name) {
+		return refusal.Invalid("zone %s is neither below %s nor at or below an entry of allowed_zones %v: "+
+			"choose a name that is, or ask the operator for an entry", zone.Name, t.Zone, t.AllowedZones)
 	}
 	for _, pool := range zone.Pools {
 		if !slices.Contains(t.Pools, pool) {
@@ -132,11 +139,13 @@ func (t *Tenant) PutZone(zone Zone) error {
 		}
 	}
 	zones := slices.Clone(t.FurtherZones)
-	switch i, found := t.findZone(zone.Name); {
+	i, found := t.findZone(zone.Name)
+	switch {
 	case found:
 		zones[i] = zone
 	case t.MaxZones > 0 && len(zones) >= t.MaxZones:
-		return refusal.Limit("tenant %s has %d further zones, and max_zones is %d: delete one, or ask the operator to raise max_zones", t.Name, len(zones), t.MaxZones)
+		return refusal.Limit("tenant %s has %d further zones, and max_zones is %d: "+
+			"delete one, or ask the operator to raise max_zones", t.Name, len(zones), t.MaxZones)
 	default:
 		zones = slices.Insert(zones, i, zone)
 	}
@@ -162,7 +171,7 @@ func (t *Tenant) resolveZones(config Config) error {
 	}
 	var kept []Zone
 	for _, zone := range t.FurtherZones {
-		if t.mayHave(zone.Name) && slices.ContainsFunc(t.Pools, zone.In) {
+		if t.allowsZone(zone.Name) && slices.ContainsFunc(t.Pools, zone.In) {
 			zone.Pools = slices.DeleteFunc(slices.Clone(zone.Pools), func(pool string) bool { return !slices.Contains(t.Pools, pool) })
 			kept = append(kept, zone)
 		}

@@ -47,7 +47,8 @@ func Get[T any](ctx context.Context, storage Storage, key string) (*T, error) {
 		return nil, damaged(key)
 	}
 	if stored.Format > format {
-		return nil, fmt.Errorf("%s is stored in format %d, and this release reads up to %d: run the newer plugin that wrote it", key, stored.Format, format)
+		return nil, fmt.Errorf("%s is stored in format %d, and this release reads up to %d: "+
+			"run the newer plugin that wrote it", key, stored.Format, format)
 	}
 	record := new(T)
 	if err := json.Unmarshal(stored.Data, record); err != nil {

@@ -38,7 +38,8 @@ func (a Access) AsAdministrator(ctx context.Context, name string, caller *site.C
 	session, err := a.AsMember(ctx, name, caller)
 	if err == nil && session.Workload != nil {
 		session.Release()
-		return nil, refusal.Forbidden("entity %s has only a role in tenant %s, which lets it read self and use sign, creds, acme-eab and revoke: leave this to one of the tenant's administrators", caller.EntityID, name)
+		return nil, refusal.Forbidden("entity %s has only a role in tenant %s, which lets it read self and use sign, creds, "+
+			"acme-eab and revoke: leave this to one of the tenant's administrators", caller.EntityID, name)
 	}
 	return session, err
 }
@@ -57,7 +58,8 @@ func (a Access) AsMember(ctx context.Context, name string, caller *site.Caller) 
 			workload = &site.Workload{Caller: *caller, Roles: s.roles.of(*caller)[name]}
 			if len(workload.Roles) == 0 {
 				// The same answer if there is no such tenant, so that a caller cannot learn which tenants there are.
-				return nil, refusal.Forbidden("entity %s does not belong to a tenant named %s: check the name, or ask the operator to add the entity to its entity_ids", caller.EntityID, name)
+				return nil, refusal.Forbidden("entity %s does not belong to a tenant named %s: "+
+					"check the name, or ask the operator to add the entity to its entity_ids", caller.EntityID, name)
 			}
 		case tenant == nil:
 			return nil, noTenant(name)
@@ -105,12 +107,14 @@ func (a Access) TenantOf(ctx context.Context, caller site.Caller) (string, error
 		names = slices.Compact(names)
 		switch len(names) {
 		case 0:
-			return "", refusal.New(api.CodeNoTenant, "entity %s belongs to no tenant: ask the operator to add it to a tenant's entity_ids, or one of its groups to group_ids", caller.EntityID)
+			return "", refusal.New(api.CodeNoTenant, "entity %s belongs to no tenant: "+
+				"ask the operator to add it to a tenant's entity_ids, or one of its groups to group_ids", caller.EntityID)
 		case 1:
 			return names[0], nil
 		}
 		const listed = 10
-		return "", refusal.New(api.CodeAmbiguousTenant, "entity %s belongs to %d tenants (among them %s): name one, with as/<tenant> in place of self, and as/<tenant>/sign in place of sign",
+		return "", refusal.New(api.CodeAmbiguousTenant, "entity %s belongs to %d tenants (among them %s): "+
+			"name one, with as/<tenant> in place of self, and as/<tenant>/sign in place of sign",
 			caller.EntityID, len(names), strings.Join(names[:min(len(names), listed)], ", "))
 	})
 }

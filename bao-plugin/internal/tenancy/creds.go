@@ -114,7 +114,7 @@ func (c Creds) extend(ctx context.Context, lease Lease, ttl time.Duration) (site
 func (c Creds) Tidy(ctx context.Context) error {
 	byEntity, err := view(ctx, c.db, func(s *state) (map[string][]site.Key, error) {
 		found := map[string][]site.Key{}
-		for _, keys := range s.keys.keys {
+		for _, keys := range s.keys.byTenant {
 			for _, key := range keys {
 				if key.Holder != nil {
 					found[key.Holder.EntityID] = append(found[key.Holder.EntityID], key)
@@ -137,7 +137,7 @@ func (c Creds) Tidy(ctx context.Context) error {
 func (c Creds) tidyFor(ctx context.Context, holder *site.Caller, keys []site.Key) error {
 	for _, key := range keys {
 		err := c.change(ctx, func(s *state, _ time.Time) ([]write, error) {
-			_, stored := s.keys.keys[key.Tenant][key.Name]
+			_, stored := s.keys.byTenant[key.Tenant][key.Name]
 			if !stored || holder != nil && s.admitsHolder(key, *holder) {
 				return nil, nil
 			}

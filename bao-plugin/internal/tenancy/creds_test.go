@@ -43,7 +43,7 @@ func administeredSite(t *testing.T) (*Registry, *storetest.Storage) {
 
 func credsByHolder(r *Registry) map[string]int {
 	counts := map[string]int{}
-	for _, key := range r.state.keys.keys["a"] {
+	for _, key := range r.state.keys.byTenant["a"] {
 		if key.Holder != nil {
 			counts[key.Holder.EntityID]++
 		}

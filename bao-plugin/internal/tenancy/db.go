@@ -63,7 +63,7 @@ func view[T any](ctx context.Context, d *db, read func(*state) (T, error)) (T, e
 	d.mu.RLock()
 	if d.state == nil || len(d.stale) > 0 || d.rereading {
 		d.mu.RUnlock()
-		// Loading outlasts an impatient caller, or a large site might never finish it.
+		// The load goes on if the caller gives up. Otherwise a large site might never finish loading.
 		if err := d.load(context.WithoutCancel(ctx)); err != nil {
 			var none T
 			return none, err
@@ -90,8 +90,8 @@ func (d *db) change(ctx context.Context, plan func(s *state, now time.Time) ([]w
 	return d.commit(ctx, now, writes)
 }
 
-// commit stores writes, and the caller must hold changing. Readers see all of the writes or none. After a failure, what reached storage is read back
-// before anything else is read or changed, so the feed never gets ahead of a record.
+// commit stores writes, of which readers see all or none. After a failure, what reached storage is read back before
+// anything else is read or changed, so the feed never gets ahead of a record. The caller must hold changing.
 func (d *db) commit(ctx context.Context, now time.Time, writes []write) error {
 	if !d.inEpoch {
 		writes = append([]write{{epochsPrefix + rand.Text(), &record{}}}, writes...)

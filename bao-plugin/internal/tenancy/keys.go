@@ -94,7 +94,8 @@ func (s *Session) nameTaken(other site.Key) error {
 	if s.Caller != nil && other.Tenant != s.Tenant.Name {
 		whose = "a key that the operator imported"
 	}
-	return refusal.Invalid("the TSIG name %s belongs to %s: choose another name, or have that key deleted or given another key_name", other.KeyName, whose)
+	return refusal.Invalid("the TSIG name %s belongs to %s: "+
+		"choose another name, or have that key deleted or given another key_name", other.KeyName, whose)
 }
 
 // Keys is the operations on keys that need no Session.
@@ -104,7 +105,7 @@ type Keys struct{ *db }
 // lease, whose key's name is never used again.
 func (k Keys) Delete(ctx context.Context, tenant, name string) error {
 	return k.change(ctx, func(s *state, _ time.Time) ([]write, error) {
-		if _, stored := s.keys.keys[tenant][name]; !stored {
+		if _, stored := s.keys.byTenant[tenant][name]; !stored {
 			return nil, nil
 		}
 		return s.keys.remove(tenant, []string{name}), nil
@@ -115,7 +116,7 @@ func (k Keys) Delete(ctx context.Context, tenant, name string) error {
 // host failed to register is never revoked.
 func (k Keys) Tidy(ctx context.Context) error {
 	tenants, err := view(ctx, k.db, func(s *state) ([]string, error) {
-		all := slices.AppendSeq(slices.Collect(maps.Keys(s.keys.keys)), maps.Keys(s.roles.roles))
+		all := slices.AppendSeq(slices.Collect(maps.Keys(s.keys.byTenant)), maps.Keys(s.roles.byTenant))
 		all = slices.AppendSeq(all, maps.Keys(s.keys.peers))
 		return slices.DeleteFunc(all, func(tenant string) bool { return len(s.tidyWrites(tenant, k.now())) == 0 }), nil
 	})

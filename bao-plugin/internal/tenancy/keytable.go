@@ -16,9 +16,9 @@ import (
 // A record is left over if its tenant is gone, or was never stored. It then has no effect, even on a later tenant of
 // the same name, because it carries another tenant ID.
 type keyTable struct {
-	tenants *tenantTable
-	keys    map[string]map[string]site.Key  // By tenant name, then key name.
-	peers   map[string]map[string]site.Peer // Likewise, each name with peerSuffix.
+	tenants  *tenantTable
+	byTenant map[string]map[string]site.Key  // By tenant name, then key name.
+	peers    map[string]map[string]site.Peer // Likewise, each name with peerSuffix.
 
 	byKeyName  relation[string] // The keys, as <tenant>.<key>, that have each TSIG name. All but one are left over.
 	tombstones relation[string] // For each tenant name, the deleted keys that still have a record.
@@ -26,7 +26,7 @@ type keyTable struct {
 
 func newKeyTable(tenants *tenantTable) *keyTable {
 	return &keyTable{
-		tenants: tenants, keys: map[string]map[string]site.Key{}, peers: map[string]map[string]site.Peer{},
+		tenants: tenants, byTenant: map[string]map[string]site.Key{}, peers: map[string]map[string]site.Peer{},
 		byKeyName: relation[string]{}, tombstones: relation[string]{},
 	}
 }
@@ -34,22 +34,23 @@ func newKeyTable(tenants *tenantTable) *keyTable {
 // apply takes in one record, which is nil if it is not in storage.
 func (t *keyTable) apply(tenant, name string, r *record) {
 	id := tenant + "." + name
-	t.byKeyName.set(id, false, t.keys[tenant][name].KeyName)
+	t.byKeyName.set(id, false, t.byTenant[tenant][name].KeyName)
 	t.tombstones.set(name, r != nil && r.Key == nil && r.Peer == nil, tenant)
-	delete(t.keys[tenant], name)
+	delete(t.byTenant[tenant], name)
 	delete(t.peers[tenant], name)
 	switch {
 	case r != nil && r.Key != nil:
-		setNested(t.keys, tenant, name, *r.Key)
+		setNested(t.byTenant, tenant, name, *r.Key)
 		t.byKeyName.set(id, true, r.Key.KeyName)
 	case r != nil && r.Peer != nil:
 		setNested(t.peers, tenant, name, *r.Peer)
 	}
 }
 
+// dead returns the names of the keys that have expired or are left over.
 func (t *keyTable) dead(tenant string, now time.Time) []string {
 	var names []string
-	for name, key := range t.keys[tenant] {
+	for name, key := range t.byTenant[tenant] {
 		if key.Expired(now) || t.leftOver(key) {
 			names = append(names, name)
 		}
@@ -78,7 +79,7 @@ func (t *keyTable) erase(tenant string, names []string) []write {
 }
 
 func (t *keyTable) get(tenant, name string) (site.Key, error) {
-	key, stored := t.keys[tenant][name]
+	key, stored := t.byTenant[tenant][name]
 	if !stored || t.leftOver(key) {
 		return site.Key{}, refusal.NotFound("tenant %s has no key %s: list keys/ to see those that it has", tenant, name)
 	}
@@ -95,7 +96,7 @@ func (t *keyTable) leftOver(key site.Key) bool {
 func (t *keyTable) withSameName(key site.Key) (site.Key, bool) {
 	for id := range t.byKeyName[key.KeyName] {
 		tenant, name, _ := strings.Cut(id, ".")
-		if other := t.keys[tenant][name]; !t.leftOver(other) && (tenant != key.Tenant || name != key.Name) {
+		if other := t.byTenant[tenant][name]; !t.leftOver(other) && (tenant != key.Tenant || name != key.Name) {
 			return other, true
 		}
 	}
@@ -103,9 +104,10 @@ func (t *keyTable) withSameName(key site.Key) (site.Key, bool) {
 }
 
 func (t *keyTable) checkRoom(tenant site.Tenant, now time.Time) error {
-	count := len(t.keys[tenant.Name]) - len(t.dead(tenant.Name, now))
+	count := len(t.byTenant[tenant.Name]) - len(t.dead(tenant.Name, now))
 	if tenant.MaxKeys > 0 && count >= tenant.MaxKeys {
-		return refusal.Limit("tenant %s has %d keys and creds, and max_keys is %d: delete a key, revoke a lease, or ask the operator to raise max_keys", tenant.Name, count, tenant.MaxKeys)
+		return refusal.Limit("tenant %s has %d keys and creds, and max_keys is %d: "+
+			"delete a key, revoke a lease, or ask the operator to raise max_keys", tenant.Name, count, tenant.MaxKeys)
 	}
 	return nil
 }
@@ -115,13 +117,14 @@ func (t *keyTable) checkWorkloadsRoom(tenant site.Tenant, workload *site.Workloa
 		return nil
 	}
 	count := 0
-	for _, key := range t.keys[tenant.Name] {
+	for _, key := range t.byTenant[tenant.Name] {
 		if key.Holder != nil && key.Holder.EntityID == workload.EntityID && !key.Expired(now) && !t.leftOver(key) {
 			count++
 		}
 	}
 	if count >= site.WorkloadLimit(tenant.MaxKeys) {
-		return refusal.Limit("entity %s has %d creds, and one workload may have a tenth of max_keys: revoke a lease, or ask the operator to raise max_keys", workload.EntityID, count)
+		return refusal.Limit("entity %s has %d creds, and one workload may have a tenth of max_keys: "+
+			"revoke a lease, or ask the operator to raise max_keys", workload.EntityID, count)
 	}
 	return nil
 }
@@ -132,8 +135,8 @@ func (t *keyTable) of(tenant *site.Tenant) []site.Key {
 		return nil
 	}
 	var keys []site.Key
-	for _, name := range slices.Sorted(maps.Keys(t.keys[tenant.Name])) {
-		if key := t.keys[tenant.Name][name]; key.TenantID == tenant.ID {
+	for _, name := range slices.Sorted(maps.Keys(t.byTenant[tenant.Name])) {
+		if key := t.byTenant[tenant.Name][name]; key.TenantID == tenant.ID {
 			keys = append(keys, key)
 		}
 	}
@@ -151,7 +154,7 @@ func (t *keyTable) peer(tenant site.Tenant, name string) (site.Peer, error) {
 	return peer, nil
 }
 
-// checkPeer also meets a key that was imported before names of its form were kept for peers.
+// checkPeer also finds a clash with a key that was imported before names of its form were kept for peers.
 func (t *keyTable) checkPeer(peer site.Peer) error {
 	if _, taken := t.withSameName(site.Key{TSIG: peer.TSIG}); taken {
 		return refusal.Invalid("the TSIG name %s belongs to a key that the operator imported: choose another name for the peer", peer.KeyName)
@@ -176,7 +179,7 @@ func (t *keyTable) peersOf(tenant *site.Tenant) []site.Peer {
 
 // recordNames returns the names of all that a tenant name has in the folder of keys, tombstones aside.
 func (t *keyTable) recordNames(tenant string) []string {
-	return slices.Concat(slices.Sorted(maps.Keys(t.keys[tenant])), slices.Sorted(maps.Keys(t.peers[tenant])))
+	return slices.Concat(slices.Sorted(maps.Keys(t.byTenant[tenant])), slices.Sorted(maps.Keys(t.peers[tenant])))
 }
 
 // leftOverPeers returns the records of peers that are left over from a tenant that is gone.
@@ -191,6 +194,7 @@ func (t *keyTable) leftOverPeers(tenant string) []string {
 	return names
 }
 
+// removeWhere is remove for those of a tenant's keys that a change ends.
 func (t *keyTable) removeWhere(tenant string, ends func(site.Key) bool) []write {
 	var names []string
 	for _, key := range t.of(t.tenants.get(tenant)) {

@@ -89,7 +89,8 @@ func (s *Session) DeletePeer(ctx context.Context, name string) error {
 
 func (s *state) newTenantPeer(tenant site.Tenant, name string) (site.Peer, error) {
 	if len(s.keys.peersOf(&tenant)) >= site.MaxTenantPeers {
-		return site.Peer{}, refusal.Limit("tenant %s has %d peers, which is the most: delete one, or let further secondaries transfer from these", tenant.Name, site.MaxTenantPeers)
+		return site.Peer{}, refusal.Limit("tenant %s has %d peers, which is the most: "+
+			"delete one, or let further secondaries transfer from these", tenant.Name, site.MaxTenantPeers)
 	}
 	return site.NewTenantPeer(s.config.Domain, tenant, name)
 }

@@ -53,7 +53,8 @@ func (p PoolPeers) Write(ctx context.Context, pool, name string, create bool, ed
 		case !create:
 			return nil, noPoolPeer(pool, name)
 		default:
-			if peer, err = s.newPoolPeer(pool, name); err != nil {
+			peer, err = s.newPoolPeer(pool, name)
+			if err != nil {
 				return nil, err
 			}
 			old.Life.CreatedAt = now
@@ -111,9 +112,11 @@ func (s *state) newPoolPeer(pool, name string) (site.Peer, error) {
 	}
 	switch {
 	case s.pool(pool).CatalogZone.IsZero():
-		return site.Peer{}, refusal.Invalid("pool %s has no catalog zone, because its name and the domain are too long for one: use a pool with a shorter name", pool)
+		return site.Peer{}, refusal.Invalid("pool %s has no catalog zone, because its name and the domain are too long for one: "+
+			"use a pool with a shorter name", pool)
 	case len(s.peersInPool[pool]) >= site.MaxPoolPeers:
-		return site.Peer{}, refusal.Limit("pool %s has %d peers, which is the most: delete one, or let further secondaries transfer from these", pool, site.MaxPoolPeers)
+		return site.Peer{}, refusal.Limit("pool %s has %d peers, which is the most: "+
+			"delete one, or let further secondaries transfer from these", pool, site.MaxPoolPeers)
 	}
 	return site.NewPoolPeer(s.config.Domain, pool, name)
 }

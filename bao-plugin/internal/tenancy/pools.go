@@ -58,7 +58,8 @@ func (p Pools) Write(ctx context.Context, name string, edit func(*site.Pool) err
 		}
 		for _, host := range pool.Hosts() {
 			if tenant, taken := s.tenants.ownerOf(host, ""); taken {
-				return nil, refusal.Invalid("the server %s is in a zone of tenant %s, who could redirect it: name it outside every tenant's zone", host, tenant)
+				return nil, refusal.Invalid("the server %s is in a zone of tenant %s, who could redirect it: "+
+					"name it outside every tenant's zone", host, tenant)
 			}
 		}
 		result = pool.WithDefaults(config.Domain)
@@ -77,7 +78,8 @@ func (p Pools) Delete(ctx context.Context, name string) error {
 	}
 	return p.change(ctx, func(s *state, _ time.Time) ([]write, error) {
 		if tenant, used := s.tenants.inPool.other(name, ""); used {
-			return nil, refusal.Invalid("pool %s is in use by %d tenant(s), such as %s: move or delete them first", name, len(s.tenants.inPool[name]), tenant)
+			return nil, refusal.Invalid("pool %s is in use by %d tenant(s), such as %s: "+
+				"move or delete them first", name, len(s.tenants.inPool[name]), tenant)
 		}
 		if peer, used := s.peersInPool.other(name, ""); used {
 			return nil, refusal.Invalid("pool %s has %d peer(s), such as %s: delete them first", name, len(s.peersInPool[name]), peer)
@@ -91,7 +93,8 @@ func (p Pools) Delete(ctx context.Context, name string) error {
 
 func (s *state) requirePool(name string) error {
 	if s.pools[name].Pool == nil {
-		return refusal.Invalid("there is no pool %s: write it under pools/ first, or choose one of %v", refusal.Quote(name), slices.Sorted(maps.Keys(s.pools)))
+		return refusal.Invalid("there is no pool %s: "+
+			"write it under pools/ first, or choose one of %v", refusal.Quote(name), slices.Sorted(maps.Keys(s.pools)))
 	}
 	return nil
 }

@@ -59,7 +59,7 @@ func (r Roles) Write(ctx context.Context, tenant, name string, edit func(site.Te
 // Delete deletes a role, if there is one, and its creds.
 func (r Roles) Delete(ctx context.Context, tenant, name string) error {
 	return r.changeRole(ctx, tenant, name, func(s *state) ([]write, error) {
-		if _, stored := s.roles.roles[tenant][name]; !stored {
+		if _, stored := s.roles.byTenant[tenant][name]; !stored {
 			return nil, nil
 		}
 		return append(s.removeCredsOutside(tenant, site.Role{Name: name}), write{key: rolePath(tenant, name)}), nil

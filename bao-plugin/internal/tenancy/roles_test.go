@@ -65,7 +65,7 @@ func TestNoCredsOutliveTheirRoleWhicheverWriteFails(t *testing.T) {
 				r = open(storage, time.Now)
 				follower.catchUp(ctx, t, r)
 				role, _ := r.state.roles.get("a", "web")
-				for _, key := range r.state.keys.keys["a"] {
+				for _, key := range r.state.keys.byTenant["a"] {
 					require.True(t, key.Holder == nil || role.StillAllows(key))
 				}
 

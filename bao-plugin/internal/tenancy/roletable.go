@@ -10,20 +10,22 @@ import (
 
 // roleTable is the tenants' roles. As with keys, a role that is left over from a deleted tenant has no effect.
 type roleTable struct {
-	tenants *tenantTable
-	roles   map[string]map[string]*site.Role // By tenant name, then role name.
+	tenants  *tenantTable
+	byTenant map[string]map[string]*site.Role // By tenant name, then role name.
 
 	byEntity relation[string] // The roles, as <tenant>.<role>, that list each entity.
 	byGroup  relation[string]
 }
 
 func newRoleTable(tenants *tenantTable) *roleTable {
-	return &roleTable{tenants: tenants, roles: map[string]map[string]*site.Role{}, byEntity: relation[string]{}, byGroup: relation[string]{}}
+	return &roleTable{
+		tenants: tenants, byTenant: map[string]map[string]*site.Role{}, byEntity: relation[string]{}, byGroup: relation[string]{},
+	}
 }
 
 // get ignores a role that is left over from a tenant that is gone.
 func (t *roleTable) get(tenant, name string) (site.Role, bool) {
-	role, owner := t.roles[tenant][name], t.tenants.get(tenant)
+	role, owner := t.byTenant[tenant][name], t.tenants.get(tenant)
 	if role == nil || owner == nil || owner.ID != role.TenantID {
 		return site.Role{}, false
 	}
@@ -32,7 +34,7 @@ func (t *roleTable) get(tenant, name string) (site.Role, bool) {
 
 // names returns, in order, the stored roles that are in force, or else those that are left over.
 func (t *roleTable) names(tenant string, inForce bool) []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(t.roles[tenant])), func(name string) bool {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(t.byTenant[tenant])), func(name string) bool {
 		_, found := t.get(tenant, name)
 		return found != inForce
 	})
@@ -53,15 +55,15 @@ func (t *roleTable) of(caller site.Caller) map[string][]site.Role {
 // apply takes a role's ID, <tenant>.<role>, and nil for a role that is not in storage.
 func (t *roleTable) apply(id string, role *site.Role) {
 	tenant, name, _ := strings.Cut(id, ".")
-	if old := t.roles[tenant][name]; old != nil {
+	if old := t.byTenant[tenant][name]; old != nil {
 		t.byEntity.set(id, false, old.EntityIDs...)
 		t.byGroup.set(id, false, old.GroupIDs...)
-		delete(t.roles[tenant], name)
+		delete(t.byTenant[tenant], name)
 	}
 	if role == nil {
 		return
 	}
-	setNested(t.roles, tenant, name, role)
+	setNested(t.byTenant, tenant, name, role)
 	t.byEntity.set(id, true, role.EntityIDs...)
 	t.byGroup.set(id, true, role.GroupIDs...)
 }

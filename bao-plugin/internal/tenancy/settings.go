@@ -54,7 +54,8 @@ func (s *state) checkConfig(config site.Config) error {
 		}
 	}
 	if len(s.peersInPool) > 0 && config.Domain != s.config.Domain {
-		return refusal.Invalid("domain cannot change from %s while a pool has peers, whose keys and catalog are named after it: delete them first", s.config.Domain)
+		return refusal.Invalid("domain cannot change from %s while a pool has peers, whose keys and catalog are named after it: "+
+			"delete them first", s.config.Domain)
 	}
 	if len(s.tenants.owners) > 0 {
 		return config.CheckSameNumbering(*s.config)

@@ -9,7 +9,7 @@ import (
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 )
 
-// Where the registry's records are.
+// Where the records are.
 const (
 	Prefix       = "site/"
 	KeysPrefix   = Prefix + "keys/"  // <tenant>.<key> and <tenant>.<peer>.peer; one folder, so that loading takes one listing

@@ -88,7 +88,7 @@ func (t Tenants) Write(ctx context.Context, name string, force bool, edit func(*
 		}
 		// The default key follows a tenant that leaves its pool. If this write is lost, a retry makes it. Other keys
 		// stay behind and work nowhere, because in another pool they would reach records that they were not made for.
-		if key, found := s.keys.keys[name][site.DefaultKey]; found && !slices.Contains(tenant.Pools, key.Pool) {
+		if key, found := s.keys.byTenant[name][site.DefaultKey]; found && !slices.Contains(tenant.Pools, key.Pool) {
 			key.Pool = tenant.Pools[0]
 			writes = append(writes, keyWrite(key))
 		}
@@ -113,7 +113,8 @@ func (s *state) onboard(old record, tenant site.Tenant, now time.Time) ([]write,
 		return nil, err
 	}
 	if other, taken := s.keys.withSameName(key); taken {
-		return nil, refusal.Invalid("the TSIG name %s, which this tenant's default key needs, belongs to key %s of tenant %s: choose another name for the tenant, or delete that key or give it another key_name",
+		return nil, refusal.Invalid("the TSIG name %s, which this tenant's default key needs, belongs to key %s of tenant %s: "+
+			"choose another name for the tenant, or delete that key or give it another key_name",
 			key.KeyName, other.Name, other.Tenant)
 	}
 	// The key goes first: it has no effect until a tenant with its ID is stored, and a retry overwrites it.
@@ -156,7 +157,7 @@ func (s *state) choosePool(old, tenant *site.Tenant) error {
 	for _, name := range slices.Sorted(maps.Keys(s.pools)) {
 		pools = append(pools, *s.pools[name].Pool)
 	}
-	return tenant.PlaceAmong(pools)
+	return tenant.ChoosePool(pools)
 }
 
 // Delete deletes a tenant, its keys and its roles, and then revokes its certificates. It leaves a notice for the
@@ -185,6 +186,6 @@ func (t Tenants) remove(ctx context.Context, name string) error {
 		// The notice goes first and ends the tenant. Keys that outlast it are left over, and a retry removes them.
 		writes := []write{{tenantPrefix + name, &record{Ledger: s.tenants.records[name].Ledger.Delete(zone, now)}}}
 		writes = append(writes, s.keys.erase(name, s.keys.recordNames(name))...)
-		return append(writes, eraseRoles(name, slices.Sorted(maps.Keys(s.roles.roles[name])))...), nil
+		return append(writes, eraseRoles(name, slices.Sorted(maps.Keys(s.roles.byTenant[name])))...), nil
 	})
 }

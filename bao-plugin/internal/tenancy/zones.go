@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/delegation"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/hostname"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
@@ -28,7 +27,9 @@ type Actor struct {
 
 // WriteZone lets edit change a further zone, or a new one, and stores it if it meets the rules. Taking it out of a pool
 // needs force. The caller must not have a session with the tenant.
-func (t Tenants) WriteZone(ctx context.Context, actor Actor, name hostname.Name, force bool, edit func(*site.Zone) error) (site.Tenant, error) {
+func (t Tenants) WriteZone(
+	ctx context.Context, actor Actor, name hostname.Name, force bool, edit func(*site.Zone) error,
+) (site.Tenant, error) {
 	return t.changeZones(ctx, actor, force, func(s *state, tenant *site.Tenant) error {
 		zone, _ := tenant.FurtherZone(name)
 		if err := edit(&zone); err != nil {
@@ -63,7 +64,8 @@ func (t Tenants) changeZones(ctx context.Context, actor Actor, force bool, edit 
 		old := s.tenants.records[actor.Tenant]
 		switch {
 		case actor.Caller != nil && (old.Tenant == nil || !old.Tenant.Admits(*actor.Caller)):
-			return nil, refusal.Forbidden("entity %s does not administer a tenant named %s: ask the operator to add it to the tenant's entity_ids", actor.Caller.EntityID, actor.Tenant)
+			return nil, refusal.Forbidden("entity %s does not administer a tenant named %s: "+
+				"ask the operator to add it to the tenant's entity_ids", actor.Caller.EntityID, actor.Tenant)
 		case old.Tenant == nil:
 			return nil, noTenant(actor.Tenant)
 		}
@@ -89,7 +91,8 @@ func checkRoom(old, next record, room int) error {
 		return len(text)
 	}
 	if grown := size(next); grown > room && grown > size(old) {
-		return refusal.Invalid("tenant %s would need over %d KiB for its zones in each pool, their notes, and the zones deleted in the last 30 days: use fewer zones or pools, or shorter notes", next.Tenant.Name, room>>10)
+		return refusal.Invalid("tenant %s would need over %d KiB for its zones in each pool, their notes, "+
+			"and the zones deleted in the last 30 days: use fewer zones or pools, or shorter notes", next.Tenant.Name, room>>10)
 	}
 	return nil
 }
@@ -123,51 +126,10 @@ func (s *state) checkFree(tenant site.Tenant, zone hostname.Name) error {
 func overlap(tenant, other site.Tenant, zone hostname.Name) error {
 	switch {
 	case !slices.Contains(tenant.ReverseZones, zone):
-		return refusal.Invalid("zone %s equals, holds or lies inside a zone of tenant %s: choose another name, or delete that zone first", zone, other.Name)
+		return refusal.Invalid("zone %s equals, holds or lies inside a zone of tenant %s: "+
+			"choose another name, or delete that zone first", zone, other.Name)
 	case tenant.Index != nil && other.Index != nil && *tenant.Index == *other.Index:
 		return refusal.Invalid("index: %d belongs to tenant %s: choose a free index", *tenant.Index, other.Name)
 	}
 	return refusal.Invalid("zone %s overlaps a zone of tenant %s: choose an index and networks that no other tenant has", zone, other.Name)
-}
-
-// DelegatedZones returns the zones of one pool. With no pool named, it returns every zone, in its first pool.
-func (t Tenants) DelegatedZones(ctx context.Context, pool string) ([]delegation.Zone, error) {
-	return view(ctx, t.db, func(s *state) ([]delegation.Zone, error) {
-		if pool != "" {
-			if err := s.requirePool(pool); err != nil {
-				return nil, err
-			}
-		}
-		var zones []delegation.Zone
-		for _, name := range s.tenants.names() {
-			zones = append(zones, s.delegatedZones(*s.tenants.get(name), pool)...)
-		}
-		return zones, nil
-	})
-}
-
-func (s *state) delegatedZones(tenant site.Tenant, only string) []delegation.Zone {
-	poolOf := map[hostname.Name]string{}
-	for _, name := range tenant.Zones() {
-		if only == "" {
-			poolOf[name] = tenant.PoolsOf(name)[0]
-		} else if tenant.Serves(only, name) {
-			poolOf[name] = only
-		}
-	}
-	var zones []delegation.Zone
-	for _, name := range tenant.Zones() {
-		if poolOf[name] == "" {
-			continue
-		}
-		zone := delegation.Zone{Name: name, Pool: s.pool(poolOf[name])}
-		for above := range name.Lineage() {
-			if above != name && poolOf[above] != "" {
-				zone.Inside, zone.Automatic = above, tenant.Serves(poolOf[above], name)
-				break
-			}
-		}
-		zones = append(zones, zone)
-	}
-	return zones
 }

@@ -105,10 +105,11 @@ func TestATenantCannotFillItsRecordAndLockTheOperatorOut(t *testing.T) {
 	}
 	var err error
 	for i := 0; err == nil && i < 10; i++ {
-		_, err = r.Tenants.WriteZone(ctx, Actor{Tenant: "a"}, hostname.Must(fmt.Sprintf("n%d.example.com", i)), false, func(zone *site.Zone) error {
-			zone.Metadata = heavy
-			return nil
-		})
+		_, err = r.Tenants.WriteZone(ctx, Actor{Tenant: "a"}, hostname.Must(fmt.Sprintf("n%d.example.com", i)), false,
+			func(zone *site.Zone) error {
+				zone.Metadata = heavy
+				return nil
+			})
 	}
 	require.ErrorContains(t, err, "over 512 KiB")
 	_, err = r.Tenants.Write(ctx, "a", false, func(tenant *site.Tenant) error {
