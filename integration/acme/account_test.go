@@ -33,7 +33,9 @@ func newKey(t *testing.T) crypto.Signer {
 
 func (w *world) register(key crypto.Signer, b binding) (*account, error) {
 	w.t.Helper()
-	a := &account{world: w, Account: acme.Account{PrivateKey: key}, client: &acme.Client{Directory: w.directoryURL(), HTTPClient: w.front.Client()}}
+	a := &account{
+		world: w, Account: acme.Account{PrivateKey: key}, client: &acme.Client{Directory: w.directoryURL(), HTTPClient: w.front.Client()},
+	}
 	require.NoError(w.t, a.SetExternalAccountBinding(w.t.Context(), a.client, acme.EAB{KeyID: b.ID, MACKey: b.Key}))
 	var err error
 	a.Account, err = a.client.NewAccount(w.t.Context(), a.Account)

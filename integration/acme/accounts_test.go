@@ -74,7 +74,8 @@ func TestAUsedBindingIsRefusedFromAnotherAddress(t *testing.T) {
 func TestAccountsAreListedAndDeactivated(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
-	byTenant, byOperator, byItself, kept := w.account(w.demo.Login, nil), w.account(w.demo.Login, nil), w.account(w.demo.Login, nil), w.account(w.demo.Login, nil)
+	byTenant, byOperator := w.account(w.demo.Login, nil), w.account(w.demo.Login, nil)
+	byItself, kept := w.account(w.demo.Login, nil), w.account(w.demo.Login, nil)
 	page := w.list(w.demo.Client, "self/acme-accounts", [2]string{"limit", "3"})
 	require.Len(t, page, 3)
 	all := slices.Concat(page, w.list(w.demo.Client, "self/acme-accounts", [2]string{"after", page[2]}))
@@ -131,12 +132,15 @@ func TestAccountsAndBindingsDieWithTheirTenant(t *testing.T) {
 func TestAnAccountGetsNothingOfAnotherTenant(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
-	neighbour := stacktest.Onboard(t, w.site, "tother", fields{"index": 2, "allow_subdomains": true, "allow_wildcards": true, "allow_apex": true, "allow_ip_sans": true})
+	neighbour := stacktest.Onboard(t, w.site, "tother",
+		fields{"index": 2, "allow_subdomains": true, "allow_wildcards": true, "allow_apex": true, "allow_ip_sans": true})
 	owner, other := w.account(w.demo.Login, nil), w.account(neighbour.Login, nil)
 	cert, open := owner.issue(www), owner.order(api)
 	own := "www.tother." + stack.Domain
 
-	for _, name := range []string{www, demoZone, "*." + demoZone, stack.Domain, "*." + stack.Domain, "www.xtother." + stack.Domain, "www.example.org", "10.20.129.5"} {
+	for _, name := range []string{
+		www, demoZone, "*." + demoZone, stack.Domain, "*." + stack.Domain, "www.xtother." + stack.Domain, "www.example.org", "10.20.129.5",
+	} {
 		other.rejects(name)
 		other.rejects(own, name)
 	}

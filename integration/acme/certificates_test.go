@@ -35,7 +35,8 @@ func TestACertificateIsWhatSignWouldGive(t *testing.T) {
 	got := a.finalize(order, key)
 	require.Equal(t, 30*24*time.Hour, lifetime(got.Certificate))
 
-	signed := w.write(w.demo.Client, "sign", fields{"csr": base64.StdEncoding.EncodeToString(csrFor(t, key, nil)), "labels": "api,www", "ttl": "720h", "force": true})
+	signed := w.write(w.demo.Client, "sign",
+		fields{"csr": base64.StdEncoding.EncodeToString(csrFor(t, key, nil)), "labels": "api,www", "ttl": "720h", "force": true})
 	block, _ := pem.Decode([]byte(signed.Text("certificate")))
 	want, err := x509.ParseCertificate(block.Bytes)
 	require.NoError(t, err)

@@ -77,7 +77,8 @@ func TestLegoIssuesRenewsAndRevokes(t *testing.T) {
 	m.enrol()
 	recipes := m.recipes("### lego", 4)
 	setUp := recipes[0]
-	m.issueRenewAndRevoke(setUp+recipes[1], setUp+m.edit(recipes[2], " renew ", " renew --no-random-sleep "), setUp+recipes[3], "lego/certificates/"+www+".crt")
+	m.issueRenewAndRevoke(setUp+recipes[1], setUp+m.edit(recipes[2], " renew ", " renew --no-random-sleep "), setUp+recipes[3],
+		"lego/certificates/"+www+".crt")
 }
 
 func TestDehydratedIssuesRenewsAndRevokes(t *testing.T) {
@@ -174,7 +175,9 @@ func TestCaddyServesHTTPSAndRenews(t *testing.T) {
 	m.configure(fields{"acme_ttl": "17s"})
 	caddy, https := m.startCaddy(www)
 
-	browser := &http.Client{Transport: &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{RootCAs: m.site.CA.Roots(), ServerName: www}}}
+	browser := &http.Client{
+		Transport: &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{RootCAs: m.site.CA.Roots(), ServerName: www}},
+	}
 	visit := func(ctx context.Context) (*x509.Certificate, error) {
 		request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+https.String(), nil)
 		require.NoError(t, err)

@@ -85,7 +85,8 @@ func TestResourcesAreReadByPostAsGetAlone(t *testing.T) {
 	a := w.account(w.demo.Login, nil)
 	order := a.issue(www).order
 	for url, part := range map[string]string{
-		a.Location: `"valid"`, a.Orders: order.Location, order.Location: order.Certificate, order.Authorizations[0]: www, order.Certificate: "BEGIN CERTIFICATE",
+		a.Location: `"valid"`, a.Orders: order.Location, order.Location: order.Certificate, order.Authorizations[0]: www,
+		order.Certificate: "BEGIN CERTIFICATE",
 	} {
 		require.Contains(t, string(w.succeeded(a.fetch(url)).body), part)
 		require.Equal(t, http.StatusMethodNotAllowed, w.send(http.MethodGet, url, "").status, url)
@@ -102,13 +103,17 @@ func TestAFaultyRequestGetsAProblemDocumentAndANonce(t *testing.T) {
 		edit  func(*message)
 		kinds []string
 	}{
-		"another key":        {func(m *message) { m.key = newKey(t) }, []string{"malformed", "unauthorized"}},
-		"a key and no kid":   {func(m *message) { m.kid = "" }, []string{"malformed"}},
-		"an unknown account": {func(m *message) { m.kid = strings.TrimSuffix(m.kid, a.id()) + strings.Repeat("a", len(a.id())) }, []string{"accountDoesNotExist"}},
-		"another URL":        {func(m *message) { m.url = directory.RevokeCert }, []string{"unauthorized"}},
-		"no JSON":            {func(m *message) { m.payload = "www" }, []string{"malformed"}},
-		"no identifiers":     {func(m *message) { m.payload = "{}" }, []string{"malformed"}},
-		"an e-mail address":  {func(m *message) { m.payload = `{"identifiers": [{"type": "email", "value": "a@example.net"}]}` }, []string{"unsupportedIdentifier"}},
+		"another key":      {func(m *message) { m.key = newKey(t) }, []string{"malformed", "unauthorized"}},
+		"a key and no kid": {func(m *message) { m.kid = "" }, []string{"malformed"}},
+		"an unknown account": {
+			func(m *message) { m.kid = strings.TrimSuffix(m.kid, a.id()) + strings.Repeat("a", len(a.id())) }, []string{"accountDoesNotExist"},
+		},
+		"another URL":    {func(m *message) { m.url = directory.RevokeCert }, []string{"unauthorized"}},
+		"no JSON":        {func(m *message) { m.payload = "www" }, []string{"malformed"}},
+		"no identifiers": {func(m *message) { m.payload = "{}" }, []string{"malformed"}},
+		"an e-mail address": {
+			func(m *message) { m.payload = `{"identifiers": [{"type": "email", "value": "a@example.net"}]}` }, []string{"unsupportedIdentifier"},
+		},
 	} {
 		t.Log(name)
 		m := a.orderMessage(www)

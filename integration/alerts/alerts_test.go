@@ -64,7 +64,9 @@ func TestPrometheusScrapesEveryMetricOfTheRulesAndSeesACertificateThatEndsSoon(t
 	t.Parallel()
 	prometheus := stacktest.Tool(t, "prometheus", "prometheus")
 	s := stacktest.Site(t, stacktest.SharedHost(t))
-	csr := tool.OpenSSL(t, t.TempDir(), strings.Fields("req -new -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -subj /")...)
+	csr := tool.OpenSSL(
+		t, t.TempDir(), strings.Fields("req -new -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -subj /")...,
+	)
 	for name, ttl := range map[string]string{"late": "24h", "fine": "720h"} {
 		_, err := stacktest.Onboard(t, s, name, nil).Write(t.Context(), "sign", stack.Fields{"csr": csr, "labels": "api", "ttl": ttl})
 		require.NoError(t, err)
@@ -86,7 +88,8 @@ func TestPrometheusScrapesEveryMetricOfTheRulesAndSeesACertificateThatEndsSoon(t
 		"bao.mobile.example.net:8200", strings.TrimPrefix(s.Host.Addr, "http://"),
 		"ns1.mobile.example.net:9153", dns.MetricsAddr().String(),
 	).Replace(readFile(t, dir, "prometheus.yml"))
-	require.Equal(t, strings.Count(config, "targets:"), len(regexp.MustCompile(`targets: \["127\.0\.0\.1:\d+"\]`).FindAllString(config, -1)), "a target is not on loopback")
+	require.Equal(t, strings.Count(config, "targets:"),
+		len(regexp.MustCompile(`targets: \["127\.0\.0\.1:\d+"\]`).FindAllString(config, -1)), "a target is not on loopback")
 	require.NoError(t, stack.WriteFile(filepath.Join(dir, "prometheus.yml"), config))
 
 	address := stacktest.Port(t).V4().String()

@@ -82,7 +82,8 @@ func TestOneTenantOfOnePoolIsRestoredOverALiveServer(t *testing.T) {
 	assert.Contains(t, plan, fmt.Sprintf("pool default: %s: +1 -0, serial %d to %d\n", zone, serial, serial+1))
 	require.Empty(t, w.records(zone))
 
-	assert.Equal(t, strings.Replace(plan, "dry run: would change", "changed", 1), w.run(0, "restore", dir, "-tenant", "tdemo", "-pool", "default"))
+	assert.Equal(t, strings.Replace(plan, "dry run: would change", "changed", 1),
+		w.run(0, "restore", dir, "-tenant", "tdemo", "-pool", "default"))
 	assert.Equal(t, []string{www}, w.records(zone))
 	assert.Empty(t, outside.records(zone))
 	assert.Equal(t, []string{`"stays"`}, tool.Dig(t, w.server.Addr(), "new."+other.Zone, "TXT").Values())

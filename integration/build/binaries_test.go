@@ -44,7 +44,8 @@ func requireStatic(t *testing.T, path string) elf.Machine {
 }
 
 func TestCoreDNSLinksNoCloudSDK(t *testing.T) {
-	const cloud = `(?i)^(github\.com/(aws|azure|azuread|aliyun|oracle|datadog|googleapis)/|cloud\.google\.com/|google\.golang\.org/api$|k8s\.io/)`
+	const cloud = `(?i)^(github\.com/(aws|azure|azuread|aliyun|oracle|datadog|googleapis)/|` +
+		`cloud\.google\.com/|google\.golang\.org/api$|k8s\.io/)`
 	info, err := buildinfo.ReadFile(stacktest.Built(t, "coredns"))
 	require.NoError(t, err)
 	var linked []string

@@ -40,7 +40,9 @@ func TestTheInventoryShowsWhatIsReplacedRevokedAndDue(t *testing.T) {
 	all := read[page](t, tenant.Login, "as/tdemo/certs", list)
 	require.Equal(t, slices.Concat(first.Keys, second.Keys), all.Keys)
 	require.ElementsMatch(t, []string{old.Serial, renewed.Serial, due.Serial, revoked.Serial}, all.Keys)
-	require.Equal(t, cert{Serial: old.Serial, Names: old.Names, Expiration: old.Expiration, State: "valid", ReplacedBy: renewed.Serial}, all.Info[old.Serial])
+	require.Equal(t, cert{
+		Serial: old.Serial, Names: old.Names, Expiration: old.Expiration, State: "valid", ReplacedBy: renewed.Serial,
+	}, all.Info[old.Serial])
 	require.Equal(t, "revoked", all.Info[revoked.Serial].State)
 
 	for _, form := range []string{":", "-", ""} {

@@ -114,7 +114,8 @@ func verify(t *testing.T, s *stack.Site, leaf cert) string {
 	t.Helper()
 	dir := t.TempDir()
 	for name, text := range map[string]string{
-		"leaf.pem": leaf.PEM, "root.pem": siteca.PEM(s.CA.Root), "chain.pem": string(fetch(t, s, "ca_chain")), "crl.pem": string(fetch(t, s, "crl/pem")),
+		"leaf.pem": leaf.PEM, "root.pem": siteca.PEM(s.CA.Root), "chain.pem": string(fetch(t, s, "ca_chain")),
+		"crl.pem": string(fetch(t, s, "crl/pem")),
 	} {
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
 	}

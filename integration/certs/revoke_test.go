@@ -59,7 +59,8 @@ func TestAnotherTenantsCertificateIsAsUnknownAsNone(t *testing.T) {
 	}
 	require.Equal(t, answers("01"+theirs.Serial[2:]), answers(theirs.Serial))
 	for path, status := range map[string]int{
-		"self/revoke": http.StatusBadRequest, "revoke": http.StatusForbidden, "as/other/revoke": http.StatusForbidden, "tenants/other/revoke": http.StatusForbidden,
+		"self/revoke": http.StatusBadRequest, "revoke": http.StatusForbidden, "as/other/revoke": http.StatusForbidden,
+		"tenants/other/revoke": http.StatusForbidden,
 	} {
 		_, err := tenant.Write(t.Context(), path, fields{"certificate": theirs.PEM})
 		require.Equal(t, status, stack.Status(err), path)

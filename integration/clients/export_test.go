@@ -20,7 +20,8 @@ const (
 // export returns what tenantctl prints for a client, with a key that the operator has imported.
 func (w *world) export(client string) string {
 	w.t.Helper()
-	_, err := w.site.Operator.Write(w.t.Context(), "tenants/tdemo/keys/imported", stack.Fields{"key_name": importedName, "secret": importedSecret, "algorithm": "hmac-sha512"})
+	_, err := w.site.Operator.Write(w.t.Context(), "tenants/tdemo/keys/imported",
+		stack.Fields{"key_name": importedName, "secret": importedSecret, "algorithm": "hmac-sha512"})
 	require.NoError(w.t, err)
 	env := []string{"BAO_ADDR=" + w.site.Host.Addr, "BAO_TOKEN=" + w.tenant.Token(), "TENANTCTL_CONFIG=/dev/null"}
 	return w.run(env, stacktest.Built(w.t, stack.CLIBinary), "key", "export", "--for", client, "--mount", w.site.Mount, "--key", "imported")
@@ -64,7 +65,8 @@ func TestAShellAndAnINIReaderFindTheExportedValues(t *testing.T) {
 	}
 
 	w.write("certbot.ini", "[certbot]\n"+w.export("certbot"))
-	out := w.run(nil, python, "-c", `import configparser, json; c = configparser.ConfigParser(); c.read("certbot.ini"); print(json.dumps(dict(c["certbot"])))`)
+	out := w.run(nil, python, "-c", `import configparser, json; c = configparser.ConfigParser(); c.read("certbot.ini"); `+
+		`print(json.dumps(dict(c["certbot"])))`)
 	var got map[string]string
 	require.NoError(t, json.Unmarshal([]byte(out), &got))
 	host, port, _ := strings.Cut(server.String(), ":")

@@ -106,7 +106,9 @@ func fetchCRL(ctx context.Context, c *stack.Client, issuer *x509.Certificate) (c
 // holds takes a serial number in hex with colons.
 func (c crl) holds(serial string) bool {
 	number, ok := new(big.Int).SetString(strings.ReplaceAll(serial, ":", ""), 16)
-	return ok && slices.ContainsFunc(c.RevokedCertificateEntries, func(e x509.RevocationListEntry) bool { return e.SerialNumber.Cmp(number) == 0 })
+	return ok && slices.ContainsFunc(
+		c.RevokedCertificateEntries, func(e x509.RevocationListEntry) bool { return e.SerialNumber.Cmp(number) == 0 },
+	)
 }
 
 // publish adds a name to a tenant's zone, and looks it up.

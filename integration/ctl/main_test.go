@@ -156,7 +156,8 @@ func (w *world) ask(ts *testscript.TestScript, negated bool, args []string) {
 	} else if !dns.IsFqdn(name) {
 		name += "." + w.demo.Zone
 	}
-	reply, _, err := (&dns.Client{Net: "tcp", Timeout: time.Minute}).Exchange(new(dns.Msg).SetQuestion(name, dns.StringToType[args[1]]), w.server.Addr().String())
+	reply, _, err := (&dns.Client{Net: "tcp", Timeout: time.Minute}).Exchange(
+		new(dns.Msg).SetQuestion(name, dns.StringToType[args[1]]), w.server.Addr().String())
 	ts.Check(err)
 	var values []string
 	for _, rr := range reply.Answer {

@@ -43,7 +43,8 @@ func asOnboarder(t *testing.T, site *stack.Site) []string {
 	rules, err := os.ReadFile(deployed(t, "policies/onboarding.hcl"))
 	require.NoError(t, err)
 	policy := site.Mount + "-onboarding"
-	require.NoError(t, site.Host.Root.API.Sys().PutPolicyWithContext(t.Context(), policy, strings.ReplaceAll(string(rules), stack.PluginName, site.Mount)))
+	require.NoError(t, site.Host.Root.API.Sys().PutPolicyWithContext(t.Context(), policy,
+		strings.ReplaceAll(string(rules), stack.PluginName, site.Mount)))
 	login, err := site.NewLogin(t.Context(), "onboarder", site.OperatorPolicy+","+policy, nil)
 	require.NoError(t, err)
 	return []string{"BAO_TOKEN=" + login.Token(), "APPLY_TOKEN=" + login.Token(), "MOUNT=" + site.Mount, "TENANTCTL_MOUNT=" + site.Mount}
@@ -148,13 +149,14 @@ func serverWithClock(t *testing.T, ahead time.Duration) string {
 	conn, err := net.ListenPacket("udp", "127.0.0.1:0")
 	require.NoError(t, err)
 	started := make(chan struct{})
-	server := &dns.Server{PacketConn: conn, NotifyStartedFunc: func() { close(started) }, Handler: dns.HandlerFunc(func(w dns.ResponseWriter, query *dns.Msg) {
+	server := &dns.Server{PacketConn: conn, NotifyStartedFunc: func() { close(started) }}
+	server.Handler = dns.HandlerFunc(func(w dns.ResponseWriter, query *dns.Msg) {
 		signature := *query.IsTsig()
 		signature.Error, signature.OtherLen, signature.OtherData = dns.RcodeBadTime, 6, fmt.Sprintf("%012x", time.Now().Add(ahead).Unix())
 		reply := new(dns.Msg).SetRcode(query, dns.RcodeNotAuth)
 		reply.Extra = []dns.RR{&signature}
 		_ = w.WriteMsg(reply)
-	})}
+	})
 	go func() { _ = server.ActivateAndServe() }()
 	<-started
 	t.Cleanup(func() { _ = server.Shutdown() })

@@ -97,7 +97,8 @@ func (g guest) hasAddress() error {
 func (g guest) askForIPv6(name string) {
 	g.run(g.busybox, fmt.Sprintf("nsenter -t %s -n %s address add fe80::2/64 dev eth0 nodad", g.pid, g.ip))
 	require.NoError(g.t, os.WriteFile(g.path("dhclient.conf"), fmt.Appendf(nil, "send fqdn.fqdn %q;\n", name), 0o600))
-	g.start(exec.Command(g.busybox, "nsenter", "-F", "-t", g.pid, "-n", stacktest.Tool(g.t, "dhclient", "isc-dhcp-client"), "-6", "-d", "--no-pid",
+	g.start(exec.Command(g.busybox, "nsenter", "-F", "-t", g.pid, "-n", stacktest.Tool(g.t, "dhclient", "isc-dhcp-client"), "-6", "-d",
+		"--no-pid",
 		"-sf", "/bin/true", "-cf", g.path("dhclient.conf"), "-lf", g.path("dhclient.leases"), "eth0"))
 }
 

@@ -90,7 +90,9 @@ func TestTheGuidesWorkAsWritten(t *testing.T) {
 		return nil
 	}))
 
-	for _, want := range []string{"\n10.20.129.10\n", ";; XFR size: 5 records", "api.pem: OK", "reload the server here", "not due yet", "certificate revoked"} {
+	for _, want := range []string{
+		"\n10.20.129.10\n", ";; XFR size: 5 records", "api.pem: OK", "reload the server here", "not due yet", "certificate revoked",
+	} {
 		assert.Contains(t, shell.Log(), want)
 	}
 	assert.Contains(t, tool.OpenSSL(t, dir, "storeutl", "-noout", "-certs", "fullchain.pem"), "Total found: 3")

@@ -74,7 +74,9 @@ func TestOpenSSLTrustsASignedCertificateFromTheRootAlone(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()
-			tool.OpenSSL(t, dir, append([]string{"req", "-new", "-nodes", "-subj", "/CN=ignored", "-keyout", "key.pem", "-out", "csr.pem", "-newkey"}, newKey...)...)
+			tool.OpenSSL(t, dir, append([]string{
+				"req", "-new", "-nodes", "-subj", "/CN=ignored", "-keyout", "key.pem", "-out", "csr.pem", "-newkey",
+			}, newKey...)...)
 			csr, err := os.ReadFile(filepath.Join(dir, "csr.pem"))
 			require.NoError(t, err)
 			signed, err := tenant.Write(t.Context(), "sign", stack.Fields{"csr": string(csr), "labels": "api,www"})

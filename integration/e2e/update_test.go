@@ -60,8 +60,10 @@ func TestEachFaultyUpdateGetsItsAnswerAndChangesNothing(t *testing.T) {
 		"wrong secret":      {forge(own.Name, own.Algorithm, wrongSecret), "", tsigError + "update failed: NOTAUTH(BADSIG)"},
 		"another's secret":  {forge(own.Name, own.Algorithm, w.other.Key.Secret), "", tsigError + "update failed: NOTAUTH(BADSIG)"},
 
-		"DNSKEY":     {own, "update add " + demoZone + " 60 DNSKEY 257 3 13 " + wrongSecret, refused},
-		"RRSIG":      {own, "update add api." + demoZone + " 60 RRSIG A 13 5 60 20400101000000 20200101000000 1 " + demoZone + " " + wrongSecret, refused},
+		"DNSKEY": {own, "update add " + demoZone + " 60 DNSKEY 257 3 13 " + wrongSecret, refused},
+		"RRSIG": {
+			own, "update add api." + demoZone + " 60 RRSIG A 13 5 60 20400101000000 20200101000000 1 " + demoZone + " " + wrongSecret, refused,
+		},
 		"NSEC":       {own, "update add api." + demoZone + " 60 NSEC z." + demoZone + " A", refused},
 		"NSEC3PARAM": {own, "update add " + demoZone + " 60 NSEC3PARAM 1 0 0 -", refused},
 

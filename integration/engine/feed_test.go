@@ -203,7 +203,9 @@ func TestAVersionFromElsewhereIsUnknown(t *testing.T) {
 	s, _ := signingSite(t)
 	twin, _ := signingSite(t)
 	empty := stacktest.EmptySite(t, stacktest.SharedHost(t))
-	for _, version := range []string{poll(t, twin, "default", "").Version, poll(t, empty, "default", "").Version, poll(t, s, "edge", "").Version, "7", "a.b.c.d"} {
+	for _, version := range []string{
+		poll(t, twin, "default", "").Version, poll(t, empty, "default", "").Version, poll(t, s, "edge", "").Version, "7", "a.b.c.d",
+	} {
 		p := poll(t, s, "default", version)
 		require.Equal(t, "unknown", p.Reset, version)
 		require.Len(t, p.Tenants, 1)

@@ -81,7 +81,9 @@ func TestACallerIsBoundByEntityOrGroupAlone(t *testing.T) {
 	root := &stack.Login{Client: s.Host.Root}
 	request := fields{"csr": newCSR(t), "labels": "api"}
 
-	token := write(t, root, "auth/token/create", fields{"policies": []string{s.TenantPolicy}, "display_name": "tdemo", "meta": fields{"tenant": "tdemo", "entity_id": tenant.EntityID}})
+	token := write(t, root, "auth/token/create", fields{
+		"policies": []string{s.TenantPolicy}, "display_name": "tdemo", "meta": fields{"tenant": "tdemo", "entity_id": tenant.EntityID},
+	})
 	client, err := s.Client(token.Auth.ClientToken)
 	require.NoError(t, err)
 	require.Contains(t, forbidden(t, &stack.Login{Client: client}, "sign", request), "has no entity")

@@ -45,7 +45,8 @@ func TestAKeyLivesTheSameLifeBehindEachDoor(t *testing.T) {
 		made := write(t, login, path, body)
 		requireData(t, fmt.Sprintf(`{"key_name": "acme.tdemo.", "algorithm": "hmac-sha512", "secret": %q, "key_file": %q,
 			"names": ["_acme-challenge.*", "@"], "types": ["TXT", "TYPE65280"], "transfer": false, "expire_records_after": 300, "pool": "default",
-			"zones": ["tdemo.mobile.example.net", "129.20.10.in-addr.arpa"], "server": %q, "addresses": [%[3]q], "expires_at": "", "previous_expires_at": ""}`,
+			"zones": ["tdemo.mobile.example.net", "129.20.10.in-addr.arpa"], "server": %q, "addresses": [%[3]q],
+			"expires_at": "", "previous_expires_at": ""}`,
 			made.Text("secret"), made.Text("key_file"), s.DNSPort.V4()), made)
 		require.Len(t, made.Text("secret"), base64.StdEncoding.EncodedLen(64))
 		require.Len(t, next().Keys, 2)
@@ -104,7 +105,9 @@ func TestABadKeyIsRefusedWithItsCauseAndChangesNothing(t *testing.T) {
 	refused(t, s.Operator, "tenants/tdemo", fields{"max_keys": -1}, "from 0 up")
 
 	file := `key "k" { secret "` + importedSecret + `"; };`
-	for _, body := range []fields{{"secret": file}, {"secret": importedSecret + "!"}, {"secret": []string{importedSecret}}, {"secret": ""}, {"key_name": file}} {
+	for _, body := range []fields{
+		{"secret": file}, {"secret": importedSecret + "!"}, {"secret": []string{importedSecret}}, {"secret": ""}, {"key_name": file},
+	} {
 		_, err := s.Operator.Write(t.Context(), "tenants/tdemo/keys/default", body)
 		require.Equal(t, http.StatusBadRequest, stack.Status(err))
 		require.NotContains(t, err.Error(), importedSecret[:12])
@@ -183,7 +186,8 @@ func TestRotatingDuringAnOverlapMustBeMeant(t *testing.T) {
 	requireSecrets := func(now *stack.Response, previous string) {
 		t.Helper()
 		fed := fedKeys(t, s, "default")["tdemo."]
-		require.Equal(t, []string{now.Text("secret"), previous, now.Text("previous_expires_at")}, []string{fed.Secret, fed.PreviousSecret, fed.PreviousExpiresAt})
+		require.Equal(t, []string{now.Text("secret"), previous, now.Text("previous_expires_at")},
+			[]string{fed.Secret, fed.PreviousSecret, fed.PreviousExpiresAt})
 	}
 	second := write(t, tenant.Login, rotate, nil)
 	refused(t, tenant.Login, rotate, nil, "force=true or overlap=0")

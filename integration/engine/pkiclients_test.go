@@ -48,7 +48,8 @@ auto_auth {
 template {
   destination = "pkicert.pem"
   contents    = <<END
-{{ with $csr := file "api.csr" }}{{ with pkiCert "%[2]s/sign" (print "csr=" $csr) "labels=api" "force=true" }}{{ .Cert }}~{{ .CA }}{{ end }}{{ end }}
+{{ with $csr := file "api.csr" }}{{ with pkiCert "%[2]s/sign" (print "csr=" $csr) "labels=api" "force=true" -}}
+{{ .Cert }}~{{ .CA }}{{ end }}{{ end }}
 END
 }
 template {
@@ -64,7 +65,8 @@ func TestTheHostsAgentRendersACertificateForACSR(t *testing.T) {
 	t.Parallel()
 	s, tenant := signingSite(t)
 	dir := folderOf(t, map[string]string{
-		"agent.hcl": fmt.Sprintf(agentConfig, s.Host.Addr, s.Mount, zone), "role-id": tenant.RoleID, "secret-id": tenant.SecretID, "api.csr": newCSR(t),
+		"agent.hcl": fmt.Sprintf(agentConfig, s.Host.Addr, s.Mount, zone),
+		"role-id":   tenant.RoleID, "secret-id": tenant.SecretID, "api.csr": newCSR(t),
 	})
 	cmd := exec.CommandContext(t.Context(), stacktest.HostBinary(t).Path, "agent", "-config=agent.hcl")
 	cmd.Dir, cmd.Env = dir, stack.Environ("HOME="+dir)

@@ -93,10 +93,14 @@ func requireProfile(t require.TestingT, s *stack.Site, answer signed, key crypto
 	for _, extension := range leaf.Extensions {
 		critical[extension.Id.String()] = extension.Critical
 	}
-	require.Equal(t, map[string]bool{"2.5.29.14": false, "2.5.29.15": true, "2.5.29.17": false, "2.5.29.19": true, "2.5.29.35": false, "2.5.29.37": false}, critical)
+	require.Equal(t, map[string]bool{
+		"2.5.29.14": false, "2.5.29.15": true, "2.5.29.17": false, "2.5.29.19": true, "2.5.29.35": false, "2.5.29.37": false,
+	}, critical)
 	require.NoError(t, answer.verify(s.CA.Roots(), strings.Replace(names[0], "*", "any", 1)))
 
-	lints, err := lint.GlobalRegistry().Filter(lint.FilterOptions{IncludeSources: lint.SourceList{lint.RFC5280, lint.RFC5480, lint.RFC5891, lint.RFC8813, lint.RFC3279}})
+	lints, err := lint.GlobalRegistry().Filter(lint.FilterOptions{
+		IncludeSources: lint.SourceList{lint.RFC5280, lint.RFC5480, lint.RFC5891, lint.RFC8813, lint.RFC3279},
+	})
 	require.NoError(t, err)
 	parsed, err := zx509.ParseCertificate(leaf.Raw)
 	require.NoError(t, err)
@@ -138,7 +142,9 @@ func TestNamesAtTheLimitsAreSigned(t *testing.T) {
 	key := newKey(t)
 	csr := csrFrom(t, key, &x509.CertificateRequest{})
 	longestCN := strings.Repeat("a", 64-len("."+zone))
-	for _, labels := range [][]string{{longestCN}, {longestCN + "a", "api"}, {strings.Repeat("a", 63)}, {"0"}, {"xn--bcher-kva"}, manyLabels(100)} {
+	for _, labels := range [][]string{
+		{longestCN}, {longestCN + "a", "api"}, {strings.Repeat("a", 63)}, {"0"}, {"xn--bcher-kva"}, manyLabels(100),
+	} {
 		var names []string
 		for _, label := range labels {
 			names = append(names, label+"."+zone)
@@ -265,7 +271,10 @@ func TestRequestsOfTheBuiltInPKIsClientsAlwaysGetANewCertificate(t *testing.T) {
 	csr := csrFrom(t, key, greedy("api."+zone))
 	serials := map[string]bool{}
 	for _, body := range []fields{
-		{"common_name": "api." + zone, "alt_names": "api." + zone + ",WWW." + zone, "ip_sans": "", "uri_sans": "", "ttl": "2160h0m0s", "exclude_cn_from_sans": "true"},
+		{
+			"common_name": "api." + zone, "alt_names": "api." + zone + ",WWW." + zone, "ip_sans": "", "uri_sans": "", "ttl": "2160h0m0s",
+			"exclude_cn_from_sans": "true",
+		},
 		{"common_name": "", "alt_names": "api." + zone + ",www." + zone, "ttl": "", "exclude_cn_from_sans": ""},
 		{"common_name": "api." + zone + ".", "alt_names": "www." + zone, "format": "pem", "remove_roots_from_chain": false},
 	} {
@@ -306,15 +315,23 @@ func TestNoInputGetsANameOutsideTheZone(t *testing.T) {
 	s, tenant := signingSite(t)
 	key := newKey(t)
 	plain := regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9-]{0,61}[A-Za-z0-9])?$`)
-	piece := rapid.SampledFrom([]string{"a", "B", "7", "-", ".", "*", "@", "_", "\x00", "\\", "/", ":", "\u212a", "\u3002", "\uff0e", "other", stack.Domain, strings.Repeat("c", 31)})
+	piece := rapid.SampledFrom([]string{
+		"a", "B", "7", "-", ".", "*", "@", "_", "\x00", "\\", "/", ":", "\u212a", "\u3002", "\uff0e", "other", stack.Domain,
+		strings.Repeat("c", 31),
+	})
 	hostile := rapid.Map(rapid.SliceOfN(piece, 1, 4), func(pieces []string) string { return strings.Join(pieces, "") })
-	label := rapid.OneOf(rapid.StringMatching(`[A-Za-w0-9]([A-Za-z0-9-]{0,50}[a-z])?`).Filter(func(text string) bool { return !strings.Contains(text, "--") }), hostile)
+	label := rapid.OneOf(
+		rapid.StringMatching(`[A-Za-w0-9]([A-Za-z0-9-]{0,50}[a-z])?`).Filter(func(text string) bool { return !strings.Contains(text, "--") }),
+		hostile,
+	)
 	outcomes := map[bool]int{}
 
 	rapid.Check(t, func(rt *rapid.T) {
 		labels := rapid.SliceOfN(label, 1, 3).Draw(rt, "labels")
 		body := fields{"csr": csrFrom(rt, key, greedy(rapid.StringMatching(`[a-z*]{1,8}\.[a-z]{1,8}`).Draw(rt, "name in the CSR")))}
-		suffix := rapid.SampledFrom([]string{"", "", "." + zone, "." + strings.ToUpper(zone), "." + stack.Domain, ".other." + stack.Domain}).Draw(rt, "suffix")
+		suffix := rapid.SampledFrom([]string{
+			"", "", "." + zone, "." + strings.ToUpper(zone), "." + stack.Domain, ".other." + stack.Domain,
+		}).Draw(rt, "suffix")
 		var sent, names []string
 		allowed := suffix == "" || strings.EqualFold(suffix, "."+zone)
 		for _, label := range labels {

@@ -33,7 +33,9 @@ func TestAWriteChangesOnlyTheFieldsItNames(t *testing.T) {
 		"cert_ttl": 31536000, "renew_before": 5184000, "acme": false, "acme_ttl": 2592000}`, read(t, s.Operator, "config"))
 
 	refused(t, s.Operator, "tenants/tdemo", nil, `there is no pool "default"`)
-	write(t, s.Operator, "pools/default", fields{"nameservers": "old.example.net", "addresses": "10.20.99.30,[2001:db8::1]:5353", "retry": "5m"})
+	write(t, s.Operator, "pools/default", fields{
+		"nameservers": "old.example.net", "addresses": "10.20.99.30,[2001:db8::1]:5353", "retry": "5m",
+	})
 	write(t, s.Operator, "pools/default", fields{"nameservers": "ns1.example.net,ns2.example.net"})
 	requireData(t, `{"name": "default", "nameservers": ["ns1.example.net", "ns2.example.net"], "primary": "ns1.example.net",
 		"addresses": ["10.20.99.30", "[2001:db8::1]:5353"], "update_server": "10.20.99.30", "hostmaster": "hostmaster@mobile.example.net",

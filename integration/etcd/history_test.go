@@ -131,7 +131,7 @@ func TestSoakUpdatesAreLinearizableUnderKillsAndPartitions(t *testing.T) {
 				}
 			}
 			t.Logf("%d operations: %d applied, %d failed their prerequisite, %d unknown, of which %d were committed",
-				len(l.history), outcomes[held], outcomes[failed], outcomes[unknown], surprises)
+				len(l.history), outcomes[applied], outcomes[failed], outcomes[unknown], surprises)
 			assert.Len(t, outcomes, 3, "the run must see every outcome")
 			assert.Equal(t, porcupine.Ok, check(l.history, committed))
 		})

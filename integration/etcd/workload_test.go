@@ -79,7 +79,8 @@ func (l *workload) run(id int, random *rand.Rand) {
 		if kind < 3 {
 			op.value = fmt.Sprintf("c%d-%d", id, n)
 		}
-		if op = l.perform(own, network, op); op.outcome != applied || op.value == "" {
+		op = l.perform(own, network, op)
+		if op.outcome != applied || op.value == "" {
 			continue
 		}
 		l.written[id/2].Add(1)

@@ -16,7 +16,8 @@ import (
 func sshKey(t *testing.T) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "key")
-	out, err := exec.CommandContext(t.Context(), stacktest.Tool(t, "ssh-keygen", "openssh-client"), "-q", "-t", "ecdsa", "-N", "", "-f", path).CombinedOutput()
+	out, err := exec.CommandContext(t.Context(), stacktest.Tool(t, "ssh-keygen", "openssh-client"), "-q", "-t", "ecdsa", "-N", "",
+		"-f", path).CombinedOutput()
 	require.NoError(t, err, "%s", out)
 	key, err := os.ReadFile(path)
 	require.NoError(t, err)
@@ -54,7 +55,10 @@ func TestAKeyOrCertificateSentByMistakeIsNamedAndNeverRepeatedOrLogged(t *testin
 		ec["key"], openssl(t, makeRSA, nil), sshKey(t), openssl(t, "ec -in key", ec),
 		openssl(t, "pkey -in key -aes128 -passout pass:secret", ec),
 	} {
-		forms := []string{key, bare(key), csr + key, key + csr, csr + bare(key), bare(csr) + "\n" + bare(key), csr[:100] + key, base64.StdEncoding.EncodeToString([]byte(key))}
+		forms := []string{
+			key, bare(key), csr + key, key + csr, csr + bare(key), bare(csr) + "\n" + bare(key), csr[:100] + key,
+			base64.StdEncoding.EncodeToString([]byte(key)),
+		}
 		for _, text := range forms {
 			message := refusal(t, tenant.Login, "sign", fields{"csr": text, "labels": "api"})
 			require.Contains(t, message, "csr: this holds a private key")

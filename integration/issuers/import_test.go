@@ -94,9 +94,11 @@ func TestEachFormOfKeyImportsWithACRLFromOtherSoftware(t *testing.T) {
 		crl := crlBy(t, chain, key, x509.RevocationList{Number: ahead, RevokedCertificateEntries: []x509.RevocationListEntry{
 			{SerialNumber: big.NewInt(0x1001), RevocationTime: time.Now().AddDate(0, -1, 0), ReasonCode: 1},
 		}})
-		first := write(t, s.Operator, importCA, fields{"pem_bundle": key + chain, "crl": openssl(t, "crl -text -in crl", map[string]string{"crl": crl})})
+		first := write(t, s.Operator, importCA,
+			fields{"pem_bundle": key + chain, "crl": openssl(t, "crl -text -in crl", map[string]string{"crl": crl})})
 		require.Empty(t, first.Warnings)
-		require.Equal(t, first.Data, write(t, s.Operator, importCA, fields{"pem_bundle": siteca.PEM(ca.Root) + chain + key, "crl": bare(crl)}).Data)
+		require.Equal(t, first.Data, write(t, s.Operator, importCA,
+			fields{"pem_bundle": siteca.PEM(ca.Root) + chain + key, "crl": bare(crl)}).Data)
 
 		leaf, _ := sign(t, tenant, csr, "api")
 		found := follow(t, s, leaf)
@@ -114,7 +116,10 @@ func TestEachBadImportIsRefusedWithItsCauseAndLeavesNoTrace(t *testing.T) {
 	key, other := openssl(t, makeEC, nil), openssl(t, makeEC, nil)
 	chain, files := chainFor(t, ca, key), map[string]string{"key": key}
 	one := x509.RevocationList{Number: big.NewInt(1)}
-	delta := x509.RevocationList{Number: big.NewInt(2), ExtraExtensions: []pkix.Extension{{Id: asn1.ObjectIdentifier{2, 5, 29, 27}, Critical: true, Value: []byte{2, 1, 1}}}}
+	delta := x509.RevocationList{
+		Number:          big.NewInt(2),
+		ExtraExtensions: []pkix.Extension{{Id: asn1.ObjectIdentifier{2, 5, 29, 27}, Critical: true, Value: []byte{2, 1, 1}}},
+	}
 	crl := crlBy(t, chain, key, one)
 	whole := func(command string) string {
 		key := openssl(t, command, nil)

@@ -153,7 +153,8 @@ func acmeAccount(t *testing.T, s *stack.Site) string {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	require.NoError(t, err)
 	client, account := &acme.Client{Directory: binding.Text("directory")}, acme.Account{PrivateKey: key}
-	require.NoError(t, account.SetExternalAccountBinding(t.Context(), client, acme.EAB{KeyID: binding.Text("id"), MACKey: binding.Text("key")}))
+	require.NoError(t, account.SetExternalAccountBinding(t.Context(), client,
+		acme.EAB{KeyID: binding.Text("id"), MACKey: binding.Text("key")}))
 	_, err = client.NewAccount(t.Context(), account)
 	require.NoError(t, err)
 	return binding.Text("id")

@@ -57,7 +57,10 @@ func TestAScopedKeyTransfersOnlyIfItIsToldTo(t *testing.T) {
 	for _, c := range []struct {
 		body   fields
 		status string
-	}{{nil, "NOERROR"}, {fields{"names": "www"}, refused}, {fields{"transfer": true}, "NOERROR"}, {fields{"names": "", "transfer": false}, refused}} {
+	}{
+		{nil, "NOERROR"}, {fields{"names": "www"}, refused}, {fields{"transfer": true}, "NOERROR"},
+		{fields{"names": "", "transfer": false}, refused},
+	} {
 		key := w.write(w.tenant.Login, "self/keys/k", c.body).Key
 		require.Equal(t, c.status, tool.Transfer(t, w.server.Addr(), key, zone).Status, c.body)
 		require.Equal(t, applied, w.try(key))
@@ -67,7 +70,9 @@ func TestAScopedKeyTransfersOnlyIfItIsToldTo(t *testing.T) {
 func TestAllowUpdateFromBindsEveryKindOfKey(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, stacktest.SharedHost(t))
-	keys := []stack.Key{w.tenant.Key, w.write(w.tenant.Login, "self/keys/k", fields{"names": "www"}).Key, w.write(w.tenant.Login, "self/creds", nil).Key}
+	keys := []stack.Key{
+		w.tenant.Key, w.write(w.tenant.Login, "self/keys/k", fields{"names": "www"}).Key, w.write(w.tenant.Login, "self/creds", nil).Key,
+	}
 	for sources, outcome := range map[string]string{"10.20.99.0/24": refused, "10.20.99.0/24,127.0.0.1": applied} {
 		w.write(w.site.Operator, "tenants/tdemo", fields{"allow_update_from": sources})
 		for _, key := range keys {

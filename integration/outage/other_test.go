@@ -85,7 +85,8 @@ func TestTheMountIsAnotherSites(t *testing.T) {
 	wrong := stacktest.EmptySite(t, site.Host)
 	_, err := wrong.Operator.Write(ctx, "config", stack.Fields{"domain": "lab.example.net", "organization": "Example", "site": "Lab"})
 	require.NoError(t, err)
-	_, err = wrong.Operator.Write(ctx, "pools/default", stack.Fields{"nameservers": "ns.lab.example.net", "addresses": wrong.DNSPort.V4().String()})
+	_, err = wrong.Operator.Write(ctx, "pools/default",
+		stack.Fields{"nameservers": "ns.lab.example.net", "addresses": wrong.DNSPort.V4().String()})
 	require.NoError(t, err)
 	require.NoError(t, wrong.Operator.Delete(ctx, "tenants/tdemo")) // a namesake's deletion, and then its key's name
 	namesake := stacktest.Onboard(t, wrong, "tdemo", stack.Fields{"networks": "10.20.129.0/24"})

@@ -29,7 +29,8 @@ func (w *world) ownHeap(t *testing.T, sampling float64) int {
 	var total float64
 	for sample := range strings.SplitSeq(samples, "\n\n") {
 		var count, bytes float64
-		if _, err := fmt.Sscanf(sample, "%f: %f [", &count, &bytes); err == nil && count > 0 && !strings.Contains(sample, "/internal/manual.New") {
+		_, err := fmt.Sscanf(sample, "%f: %f [", &count, &bytes)
+		if err == nil && count > 0 && !strings.Contains(sample, "/internal/manual.New") {
 			total += bytes / (1 - math.Exp(-bytes/count/sampling))
 		}
 	}
@@ -47,7 +48,9 @@ func (w *world) round(n int) error {
 		}
 	}
 	ask := func(name string, qtype uint16) *dns.Msg { return new(dns.Msg).SetQuestion(name, qtype) }
-	address := &dns.A{Hdr: dns.RR_Header{Name: name + loud.Zone, Rrtype: dns.TypeA, Class: dns.ClassINET, Ttl: 60}, A: net.IPv4(10, 20, 129, byte(n))}
+	address := &dns.A{
+		Hdr: dns.RR_Header{Name: name + loud.Zone, Rrtype: dns.TypeA, Class: dns.ClassINET, Ttl: 60}, A: net.IPv4(10, 20, 129, byte(n)),
+	}
 	leased := quiet.replacing(text(fmt.Sprintf("lease%d.%s", n%50, quiet.Zone), "soon gone"))
 	leased.SetEdns0(1232, false).IsEdns0().Option = []dns.EDNS0{&dns.EDNS0_UL{Code: dns.EDNS0UL, Lease: 2}}
 	history := ask("history."+loud.Zone, dns.TypeTXT)
@@ -86,7 +89,8 @@ func (w *world) round(n int) error {
 		},
 	}
 	for i := range 40 {
-		work = append(work, expect(quiet, "udp", ask(fmt.Sprintf("no%d-%d.%s", n, i, quiet.Zone), dns.TypeA).SetEdns0(1232, false), dns.RcodeNameError))
+		work = append(work, expect(quiet, "udp", ask(fmt.Sprintf("no%d-%d.%s", n, i, quiet.Zone), dns.TypeA).SetEdns0(1232, false),
+			dns.RcodeNameError))
 	}
 	failures := make([]error, len(work))
 	var all sync.WaitGroup

@@ -171,14 +171,18 @@ func TestAForwardedQueryCarriesNoCookieOutAndOursBack(t *testing.T) {
 	go func() { // the upstream answers only a query with no options, and adds a cookie of its own
 		_ = dns.ActivateAndServe(nil, socket, dns.HandlerFunc(func(w dns.ResponseWriter, r *dns.Msg) {
 			m := withCookie(new(dns.Msg).SetReply(r), staleCookie)
-			m.Answer = []dns.RR{&dns.TXT{Hdr: dns.RR_Header{Name: r.Question[0].Name, Rrtype: dns.TypeTXT, Class: dns.ClassINET}, Txt: []string{"none"}}}
+			m.Answer = []dns.RR{
+				&dns.TXT{Hdr: dns.RR_Header{Name: r.Question[0].Name, Rrtype: dns.TypeTXT, Class: dns.ClassINET}, Txt: []string{"none"}},
+			}
 			if opt := r.IsEdns0(); opt != nil && len(opt.Option) > 0 {
 				m.Answer = nil
 			}
 			_ = w.WriteMsg(m)
 		}))
 	}()
-	w := newWorld(t, stack.CoreDNSConfig{Plugin: []string{"cookies", "fallthrough"}, Block: []string{"forward . " + socket.LocalAddr().String()}})
+	w := newWorld(t, stack.CoreDNSConfig{
+		Plugin: []string{"cookies", "fallthrough"}, Block: []string{"forward . " + socket.LocalAddr().String()},
+	})
 
 	m := unpack(t, w.dial(t, "udp").exchange(t, pack(t, withCookie(new(dns.Msg).SetQuestion("other.test.", dns.TypeTXT), clientCookie))))
 	requireRcode(t, dns.RcodeSuccess, m)

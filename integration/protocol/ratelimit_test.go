@@ -82,7 +82,8 @@ func TestRateLimit(t *testing.T) {
 		"malformed requests":       func(i int) []byte { return append(same(i), 0) },
 		"stale cookies":            func(int) []byte { return pack(t, withCookie(question("www"), staleCookie)) },
 		"unknown keys": func(i int) []byte {
-			raw, _, err := dns.TsigGenerate(question("www").SetTsig(fmt.Sprintf("k%d.", i), dns.HmacSHA256, 300, time.Now().Unix()), "c2VjcmV0", "", false)
+			raw, _, err := dns.TsigGenerate(question("www").SetTsig(fmt.Sprintf("k%d.", i), dns.HmacSHA256, 300, time.Now().Unix()),
+				"c2VjcmV0", "", false)
 			require.NoError(t, err)
 			return raw
 		},
@@ -112,7 +113,8 @@ func TestRateLimit(t *testing.T) {
 	t.Run("dig gets every answer, by TCP or with the cookie that was slipped", func(t *testing.T) {
 		for option, retry := range map[string]string{"+nocookie": "Truncated, retrying in TCP mode", "+cookie": "BADCOOKIE, retrying"} {
 			stacktest.Eventually(t, "dig to be slipped", func() error {
-				reply := tool.Dig(t, w.server.Addr(), append([]string{"-b", "127.0.3.1", option}, slices.Repeat([]string{"www." + zone, "TXT"}, 4)...)...)
+				reply := tool.Dig(t, w.server.Addr(),
+					append([]string{"-b", "127.0.3.1", option}, slices.Repeat([]string{"www." + zone, "TXT"}, 4)...)...)
 				require.Len(t, reply.Answer, 4, reply.Text)
 				if !strings.Contains(reply.Text, retry) {
 					return fmt.Errorf("it never said %q", retry)

@@ -154,9 +154,11 @@ func TestEveryErrorToAWellSignedRequestIsSigned(t *testing.T) {
 		"two OPTs":                  {func(m *dns.Msg) { m.SetEdns0(1232, false).SetEdns0(1232, false) }, dns.RcodeFormatError},
 		"no zone":                   {func(m *dns.Msg) { m.Question = nil }, dns.RcodeFormatError},
 		"two zones":                 {func(m *dns.Msg) { m.Question = append(m.Question, m.Question...) }, dns.RcodeFormatError},
-		"an address with no data":   {func(m *dns.Msg) { m.Insert([]dns.RR{&dns.A{Hdr: dns.RR_Header{Name: zone, Rrtype: dns.TypeA}}}) }, dns.RcodeFormatError},
-		"another class":             {func(m *dns.Msg) { m.Question[0].Qclass = dns.ClassHESIOD }, dns.RcodeRefused},
-		"a NOTIFY":                  {func(m *dns.Msg) { m.Opcode = dns.OpcodeNotify }, dns.RcodeRefused},
+		"an address with no data": {
+			func(m *dns.Msg) { m.Insert([]dns.RR{&dns.A{Hdr: dns.RR_Header{Name: zone, Rrtype: dns.TypeA}}}) }, dns.RcodeFormatError,
+		},
+		"another class": {func(m *dns.Msg) { m.Question[0].Qclass = dns.ClassHESIOD }, dns.RcodeRefused},
+		"a NOTIFY":      {func(m *dns.Msg) { m.Opcode = dns.OpcodeNotify }, dns.RcodeRefused},
 	} {
 		t.Run(name, func(t *testing.T) {
 			for _, network := range []string{"udp", "tcp"} {

@@ -100,7 +100,8 @@ func (w *world) command(program string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(w.t.Context(), program, args...)
 	cmd.Dir = w.dir
 	cmd.Env = append([]string{
-		"PATH=" + os.Getenv("PATH"), "HOME=" + w.dir, "LC_ALL=C.UTF-8", "TENANTCTL_CONFIG=" + os.DevNull, "TENANTCTL_STATE_DIR=" + w.path("state"),
+		"PATH=" + os.Getenv("PATH"), "HOME=" + w.dir, "LC_ALL=C.UTF-8", "TENANTCTL_CONFIG=" + os.DevNull,
+		"TENANTCTL_STATE_DIR=" + w.path("state"),
 	}, w.login...)
 	return cmd
 }

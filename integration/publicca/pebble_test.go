@@ -159,7 +159,8 @@ func (p *pebble) flags() string {
 
 // suggest sets the renewal window of a certificate to the hour from start.
 func (p *pebble) suggest(leaf *x509.Certificate, start time.Time) {
-	window := fmt.Sprintf(`{"suggestedWindow": {"start": %q, "end": %q}}`, start.Format(time.RFC3339), start.Add(time.Hour).Format(time.RFC3339))
+	window := fmt.Sprintf(`{"suggestedWindow": {"start": %q, "end": %q}}`, start.Format(time.RFC3339),
+		start.Add(time.Hour).Format(time.RFC3339))
 	require.NoError(p.w.t, p.store.SetARIResponse(leaf.SerialNumber, window))
 }
 

@@ -29,13 +29,15 @@ func (w *world) pkiMount() (mount string, root *x509.Certificate) {
 	for _, path := range []string{mount, top} {
 		w.asRoot("sys/mounts/"+path, stack.Fields{"type": "pki"})
 	}
-	rootPEM := w.asRoot(top+"/root/generate/internal", stack.Fields{"common_name": "Root", "key_type": "ec", "ttl": "700h"}).Text("certificate")
+	rootPEM := w.asRoot(top+"/root/generate/internal",
+		stack.Fields{"common_name": "Root", "key_type": "ec", "ttl": "700h"}).Text("certificate")
 	csr := w.asRoot(mount+"/intermediate/generate/internal", stack.Fields{"common_name": "Issuer", "key_type": "ec"}).Text("csr")
 	signed := w.asRoot(top+"/root/sign-intermediate", stack.Fields{"csr": csr, "common_name": "Issuer", "ttl": "600h"}).Text("certificate")
 	w.asRoot(mount+"/intermediate/set-signed", stack.Fields{"certificate": signed + "\n" + rootPEM})
 	w.asRoot(mount+"/roles/servers", stack.Fields{"allowed_domains": zone, "allow_subdomains": true, "key_type": "ec", "ttl": "72h"})
 
-	policy := strings.ReplaceAll(stacktest.Recipes(w.t, "guides/tenantctl-certs.md", "### A built-in PKI mount", "")[1], `"pki/`, `"`+mount+"/")
+	policy := strings.ReplaceAll(stacktest.Recipes(w.t, "guides/tenantctl-certs.md", "### A built-in PKI mount", "")[1], `"pki/`,
+		`"`+mount+"/")
 	w.asRoot("sys/policies/acl/"+mount, stack.Fields{"policy": policy})
 	w.asRoot("identity/entity/id/"+w.tenant.EntityID, stack.Fields{"policies": mount})
 	block, _ := pem.Decode([]byte(rootPEM))

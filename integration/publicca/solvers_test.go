@@ -64,7 +64,8 @@ func TestCertbotSolvesWithAKeyForChallengesOnly(t *testing.T) {
 	ca := w.ca()
 	file, command := w.recipe("certbot", ca)
 	w.write("rfc2136.ini", file)
-	command = strings.Replace(strings.TrimSpace(command), "seconds 10", "seconds 0", 1) + " --config-dir etc --work-dir work --logs-dir logs --cert-name api"
+	command = strings.Replace(strings.TrimSpace(command), "seconds 10", "seconds 0", 1) +
+		" --config-dir etc --work-dir work --logs-dir logs --cert-name api"
 	trust := "REQUESTS_CA_BUNDLE=" + w.path("pebble.pem")
 	w.shell(command, trust)
 
@@ -82,7 +83,10 @@ func TestLegoSolvesWithAKeyForChallengesOnly(t *testing.T) {
 	file, command := w.recipe("lego", ca)
 	require.Contains(t, command, "--dns.resolvers "+w.server.Addr().String()+" --dns.disable-cp")
 	w.write("lego.env", file)
-	env := []string{"LEGO_CA_CERTIFICATES=" + w.path("pebble.pem"), "LEGO_PATH=" + w.path("lego"), "RFC2136_SEQUENCE_INTERVAL=0", "RFC2136_POLLING_INTERVAL=1"}
+	env := []string{
+		"LEGO_CA_CERTIFICATES=" + w.path("pebble.pem"), "LEGO_PATH=" + w.path("lego"), "RFC2136_SEQUENCE_INTERVAL=0",
+		"RFC2136_POLLING_INTERVAL=1",
+	}
 	w.shell(command, env...)
 	files := "lego/certificates/api." + zone
 	w.verified(files+".crt", files+".key", ca.root, "api", "*.api")

@@ -56,7 +56,9 @@ func TestAWorkloadsCredsChangeOnlyItsShareAndReadNothingOfOthers(t *testing.T) {
 	require.Contains(t, history, "10.20.129.5")
 	require.NotContains(t, history, "payroll")
 
-	for _, body := range []fields{{"names": "db"}, {"names": "www,*"}, {"names": "**.apps"}, {"names": "*.lab"}, {"types": "A,NS"}, {"role": "db"}} {
+	for _, body := range []fields{
+		{"names": "db"}, {"names": "www,*"}, {"names": "**.apps"}, {"names": "*.lab"}, {"types": "A,NS"}, {"role": "db"},
+	} {
 		w.refused(w.vm, "self/creds", body, http.StatusForbidden, "role")
 	}
 	w.refused(w.vm, "self/creds", fields{"transfer": true}, http.StatusBadRequest, "unknown field")

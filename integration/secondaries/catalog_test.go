@@ -56,7 +56,10 @@ func TestATenantMadeAgainStartsEmptyOnTheSecondaries(t *testing.T) {
 	}{
 		{name: "seen", before: func() {}, between: func() { p.await(zone, dns.TypeSOA, "REFUSED") }, after: func() {}},
 		{name: "missed-by-the-secondaries", before: p.stop, between: w.settle, after: func() { w.settle(); p.start() }},
-		{name: "missed-by-the-primary", before: func() { w.server.Process.Stop() }, between: func() {}, after: func() { require.NoError(t, w.server.Start(t.Context())) }},
+		{
+			name: "missed-by-the-primary", before: func() { w.server.Process.Stop() }, between: func() {},
+			after: func() { require.NoError(t, w.server.Start(t.Context())) },
+		},
 	} {
 		w.publish(w.tenant, "old")
 		p.awaitPublished(w.tenant, "old")
@@ -113,8 +116,14 @@ func TestTheApexOfEveryZoneFollowsThePoolToTheSecondaries(t *testing.T) {
 		// soa has the serial left out.
 		ns, soa string
 	}{
-		{fields{"nameservers": "ns9.example.org"}, "3600 IN NS ns9.example.org.", "3600 IN SOA ns9.example.org. hostmaster.mobile.example.net. %d 3600 600 1209600 10"},
-		{fields{"primary": "hidden.example.org"}, "3600 IN NS ns9.example.org.", "3600 IN SOA hidden.example.org. hostmaster.mobile.example.net. %d 3600 600 1209600 10"},
+		{
+			fields{"nameservers": "ns9.example.org"}, "3600 IN NS ns9.example.org.",
+			"3600 IN SOA ns9.example.org. hostmaster.mobile.example.net. %d 3600 600 1209600 10",
+		},
+		{
+			fields{"primary": "hidden.example.org"}, "3600 IN NS ns9.example.org.",
+			"3600 IN SOA hidden.example.org. hostmaster.mobile.example.net. %d 3600 600 1209600 10",
+		},
 		{
 			fields{"hostmaster": "dns.admin@example.org", "ttl": 300, "negative_ttl": 5, "refresh": 7200, "retry": 900, "expire": 86400},
 			"300 IN NS ns9.example.org.", `300 IN SOA hidden.example.org. dns\.admin.example.org. %d 7200 900 86400 5`,

@@ -69,7 +69,9 @@ func (d *daemon) save(name, text string) string {
 // start runs a script that ends by becoming the daemon, and returns once the command ready succeeds.
 func (d *daemon) start(script string, ready ...string) {
 	d.t.Helper()
-	cmd := exec.Command("/bin/sh", "-ec", "mount --make-rprivate /; mount -t proc proc /proc; mount -t sysfs sysfs /sys; ip link set lo up\n"+script)
+	cmd := exec.Command(
+		"/bin/sh", "-ec", "mount --make-rprivate /; mount -t proc proc /proc; mount -t sysfs sysfs /sys; ip link set lo up\n"+script,
+	)
 	cmd.Dir, cmd.Env = d.dir, d.env
 	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET | syscall.CLONE_NEWNS | syscall.CLONE_NEWPID}
 	var err error
@@ -109,7 +111,8 @@ func (d *daemon) lease(bridge, mac, hostname string) string {
 	d.run("ip", "link", "add", nic, "address", mac, "type", "veth", "peer", "name", nic+"p")
 	d.run("ip", "link", "set", nic+"p", "master", bridge, "up")
 	d.run("ip", "link", "set", nic, "up")
-	out := d.run(stacktest.Tool(d.t, "busybox", "busybox"), "udhcpc", "-fqn", "-t", "60", "-T", "1", "-s", "/bin/true", "-i", nic, "-x", "hostname:"+hostname)
+	out := d.run(stacktest.Tool(d.t, "busybox", "busybox"), "udhcpc", "-fqn", "-t", "60", "-T", "1", "-s", "/bin/true", "-i", nic,
+		"-x", "hostname:"+hostname)
 	got := regexp.MustCompile(`lease of 10\.20\.129\.(\d+) obtained`).FindStringSubmatch(out)
 	require.NotNil(d.t, got, out)
 	return got[1]

@@ -42,7 +42,8 @@ func wideSite(t *testing.T) (*stack.Site, *stack.Tenant) {
 func publish(t *testing.T, server netip.AddrPort, tenant *stack.Tenant) {
 	t.Helper()
 	for name, address := range hosts {
-		tool.NSUpdate{Server: server, Key: tenant.Key}.Apply(t, "zone "+strings.SplitN(name, ".", 2)[1], fmt.Sprintf("update add %s 60 %s %s", name, addressType(address), address))
+		tool.NSUpdate{Server: server, Key: tenant.Key}.Apply(t, "zone "+strings.SplitN(name, ".", 2)[1],
+			fmt.Sprintf("update add %s 60 %s %s", name, addressType(address), address))
 	}
 }
 
@@ -82,7 +83,9 @@ func bindResolver(t *testing.T, s *stack.Site) netip.AddrPort {
 	t.Helper()
 	answer := read(t, s.Operator, "delegations", "format=bind")
 	require.Empty(t, check(t, "options {\n"+answer.Text("options")+"};\n"+answer.Text("config"), "bind9-utils", "named-checkconf"))
-	return tool.StartNamed(t, tool.NamedConfig{Body: fmt.Sprintf(resolverView, stacktest.Port(t).Number(), answer.Text("options"), answer.Text("config"))}).Addr
+	return tool.StartNamed(t, tool.NamedConfig{
+		Body: fmt.Sprintf(resolverView, stacktest.Port(t).Number(), answer.Text("options"), answer.Text("config")),
+	}).Addr
 }
 
 func TestEveryKindOfZoneResolvesThroughBINDAndUnboundOnAnyPort(t *testing.T) {
@@ -92,7 +95,8 @@ func TestEveryKindOfZoneResolvesThroughBINDAndUnboundOnAnyPort(t *testing.T) {
 	requireResolves(t, bindResolver(t, s))
 
 	config := read(t, s.Operator, "delegations").Text("config")
-	require.Contains(t, check(t, "server:\n\tusername: \"\"\n\tchroot: \"\"\n\tdirectory: \"\"\n"+config, "unbound", "unbound-checkconf"), "no errors")
+	require.Contains(t, check(t, "server:\n\tusername: \"\"\n\tchroot: \"\"\n\tdirectory: \"\"\n"+config, "unbound",
+		"unbound-checkconf"), "no errors")
 	requireResolves(t, tool.Unbound(t, config))
 
 	records := read(t, s.Operator, "delegations", "format=zone")

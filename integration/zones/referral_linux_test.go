@@ -25,8 +25,9 @@ func serveOnPort53(t *testing.T, s *stack.Site) netip.AddrPort {
 	write(t, s.Operator, "pools/default", fields{"addresses": addr.Addr().String()})
 	files := stacktest.StoppedCoreDNS(t, s, stack.CoreDNSConfig{})
 	corefile := filepath.Join(t.TempDir(), "Corefile")
-	require.NoError(t, stack.WriteFile(corefile, fmt.Sprintf(".:53 {\nbind %s\ntenantzone {\nopenbao %s\nmount %s\ntoken_file %q\ndata_dir %q\n}\n}\n",
-		addr.Addr(), s.Host.Addr, s.Mount, files.TokenFile, files.DataDir)))
+	require.NoError(t, stack.WriteFile(corefile,
+		fmt.Sprintf(".:53 {\nbind %s\ntenantzone {\nopenbao %s\nmount %s\ntoken_file %q\ndata_dir %q\n}\n}\n",
+			addr.Addr(), s.Host.Addr, s.Mount, files.TokenFile, files.DataDir)))
 	cmd := exec.Command(stacktest.Built(t, stack.CoreDNSBinary), "-conf", corefile)
 	cmd.Env = stack.Environ()
 	process, err := proc.Start(cmd, corefile+".log")
@@ -53,7 +54,8 @@ func TestOnPort53ZonesResolveThroughAReferralFromBINDAndThroughStaticStubs(t *te
 		for _, zone := range []string{stack.Domain, "example.org", "10.in-addr.arpa", "168.192.in-addr.arpa", "d.f.ip6.arpa"} {
 			parent.Files[zone] = parentZone(t, s, zone)
 			parent.Body += fmt.Sprintf("zone %[1]q { type primary; file %[1]q; };\n", zone)
-			resolver += fmt.Sprintf("server:\n\tlocal-zone: %[1]q nodefault\nstub-zone:\n\tname: %[1]q\n\tstub-addr: 127.0.0.1@%d\n", zone, parent.Port.Number())
+			resolver += fmt.Sprintf("server:\n\tlocal-zone: %[1]q nodefault\nstub-zone:\n\tname: %[1]q\n\tstub-addr: 127.0.0.1@%d\n", zone,
+				parent.Port.Number())
 		}
 		referral := tool.Dig(t, tool.StartNamed(t, parent).Addr, "+norecurse", "api."+own)
 		require.Empty(t, referral.Answer)

@@ -88,7 +88,8 @@ func TestTakingAZonesPoolOrEntryNeedsForce(t *testing.T) {
 
 	write(t, s.Operator, "tenants/tdemo", fields{"allowed_zones": shop})
 	refused(t, s.Operator, "tenants/tdemo", fields{"allowed_zones": ""}, "takes zone "+shop)
-	require.Equal(t, []string{child}, write(t, s.Operator, "tenants/tdemo", fields{"allowed_zones": "", "force": true}).Strings("further_zones"))
+	require.Equal(t, []string{child}, write(t, s.Operator, "tenants/tdemo",
+		fields{"allowed_zones": "", "force": true}).Strings("further_zones"))
 	refused(t, s.Operator, "tenants/tdemo", fields{"pools": "default"}, "force=true")
 	require.Empty(t, write(t, s.Operator, "tenants/tdemo", fields{"pools": "default", "force": true}).Strings("further_zones"))
 }
@@ -112,7 +113,8 @@ func TestSigningInAZoneKeepsToTheGrantAndToTheCAsConstraints(t *testing.T) {
 	refused(t, tenant.Login, "sign", ask(shop, "www"), "allow_subdomains")
 	refused(t, tenant.Login, "sign", ask(shop, "www."+shop), "looks like a full name")
 	refused(t, tenant.Login, "sign", ask(shop, "@"), "name constraints")
-	require.Equal(t, write(t, tenant.Login, "sign", ask("", "lab")).Text("serial_number"), write(t, tenant.Login, "sign", ask(child, "@")).Text("serial_number"))
+	require.Equal(t, write(t, tenant.Login, "sign", ask("", "lab")).Text("serial_number"),
+		write(t, tenant.Login, "sign", ask(child, "@")).Text("serial_number"))
 
 	write(t, s.Operator, "tenants/tdemo", fields{"allow_subdomains": true})
 	require.Equal(t, []string{"www." + child}, write(t, tenant.Login, "sign", ask("LAB."+own+".", "www")).Strings("names"))

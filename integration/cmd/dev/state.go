@@ -43,7 +43,8 @@ func claimState(dir string) (*state, error) {
 	}
 	isLock := func(entry fs.DirEntry) bool { return entry.Name() == lockName }
 	if len(entries) > 0 && !slices.ContainsFunc(entries, isLock) {
-		return nil, fmt.Errorf("%s holds files that this program did not make, and a start would delete them: move them, or name another -dir", dir)
+		return nil, fmt.Errorf("%s holds files that this program did not make, and a start would delete them: "+
+			"move them, or name another -dir", dir)
 	}
 
 	s := &state{dir: dir}

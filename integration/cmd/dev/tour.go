@@ -90,9 +90,10 @@ func (d *demo) chapter(ctx context.Context, title string, steps ...step) error {
 func (d *demo) publish(tenant *stack.Tenant, address string) step {
 	record := apiName + ". 60 A " + address
 	return step{
-		command: fmt.Sprintf("nsupdate -k %s.key <<EOF\nserver 127.0.0.1 $DNS_PORT\nupdate delete %s. A\nupdate add %s\nsend\nEOF", tenant.Name, apiName, record),
-		needs:   []string{"nsupdate"},
-		inGo:    func(ctx context.Context) (string, error) { return d.replace(ctx, tenant.Key, record) },
+		command: fmt.Sprintf("nsupdate -k %s.key <<EOF\nserver 127.0.0.1 $DNS_PORT\nupdate delete %s. A\nupdate add %s\nsend\nEOF",
+			tenant.Name, apiName, record),
+		needs: []string{"nsupdate"},
+		inGo:  func(ctx context.Context) (string, error) { return d.replace(ctx, tenant.Key, record) },
 	}
 }
 

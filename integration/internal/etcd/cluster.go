@@ -180,7 +180,9 @@ func (c *Cluster) DeletePrefix(ctx context.Context, prefix string) error {
 
 // SetFull raises or disarms the alarm that etcd raises at its quota.
 func (c *Cluster) SetFull(ctx context.Context, full bool) error {
-	request := &etcdserverpb.AlarmRequest{Action: etcdserverpb.AlarmRequest_DEACTIVATE, MemberID: c.Members[0].id, Alarm: etcdserverpb.AlarmType_NOSPACE}
+	request := &etcdserverpb.AlarmRequest{
+		Action: etcdserverpb.AlarmRequest_DEACTIVATE, MemberID: c.Members[0].id, Alarm: etcdserverpb.AlarmType_NOSPACE,
+	}
 	if full {
 		request.Action = etcdserverpb.AlarmRequest_ACTIVATE
 	}

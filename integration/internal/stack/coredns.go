@@ -92,7 +92,9 @@ func Bind() string {
 
 // WriteCorefile writes Config to the Corefile. Its paths are relative to the server's working directory.
 func (c *CoreDNS) WriteCorefile() error {
-	plugin := []string{"openbao " + cmp.Or(c.Config.OpenBao, c.site.Host.Addr), "mount " + cmp.Or(c.Config.Mount, c.site.Mount), "data_dir data"}
+	plugin := []string{
+		"openbao " + cmp.Or(c.Config.OpenBao, c.site.Host.Addr), "mount " + cmp.Or(c.Config.Mount, c.site.Mount), "data_dir data",
+	}
 	if c.Config.AppRole {
 		plugin = append(plugin, "approle role-id secret-id")
 	} else {

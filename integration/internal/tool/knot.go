@@ -70,7 +70,8 @@ func knotDir(t testing.TB) string {
 func (k *Knot) Configure(t testing.TB, body string) {
 	t.Helper()
 	k.save(t, map[string]string{"knot.conf": fmt.Sprintf(knotBase, k.Addr.Addr(), k.Addr.Port(), k.dir), "body.conf": body})
-	out, ok := run(t, exec.CommandContext(t.Context(), stacktest.Tool(t, "knotc", "knot"), "-c", filepath.Join(k.dir, "knot.conf"), "conf-check"))
+	out, ok := run(t, exec.CommandContext(t.Context(), stacktest.Tool(t, "knotc", "knot"), "-c", filepath.Join(k.dir, "knot.conf"),
+		"conf-check"))
 	require.True(t, ok, "knotc conf-check:\n%s", out)
 }
 

@@ -45,7 +45,9 @@ type sizes struct {
 }
 
 var (
-	full  = sizes{tenants: 1000, records: 100, questions: 100_000, updatesPerLane: 2000, length: 2 * time.Second, probes: 3000, onboardings: 11}
+	full = sizes{
+		tenants: 1000, records: 100, questions: 100_000, updatesPerLane: 2000, length: 2 * time.Second, probes: 3000, onboardings: 11,
+	}
 	quick = sizes{tenants: 5, records: 100, questions: 1000, updatesPerLane: 200, length: 100 * time.Millisecond, probes: 50, onboardings: 2}
 )
 

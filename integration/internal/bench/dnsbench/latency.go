@@ -54,7 +54,9 @@ func floodVerdict(quiet, flooded float64, bestPeer []report.Value) report.Row {
 	}
 }
 
-func (b *bench) timeLatency(ctx context.Context, server *dnsserver.Server, names []string, updates *dnsload.Updates, into *latencies) error {
+func (b *bench) timeLatency(
+	ctx context.Context, server *dnsserver.Server, names []string, updates *dnsload.Updates, into *latencies,
+) error {
 	// Earlier updates have emptied its caches.
 	if err := b.warm(ctx, server, len(names)); err != nil {
 		return err

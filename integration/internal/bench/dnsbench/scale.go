@@ -93,7 +93,9 @@ func (b *bench) weigh(ctx context.Context, ours *dnsserver.Server) error {
 	at := fmt.Sprintf(" at %s tenants and %s records", count(len(ours.Tenants)), count(len(ours.Tenants)*b.records))
 	bind := dnsserver.BIND.Name
 	b.add(
-		report.Row{Section: "scale", Measure: "Resident memory" + at, Unit: "MB", Values: memory.Medians(), Against: bind, Target: report.AtMost(1)},
+		report.Row{
+			Section: "scale", Measure: "Resident memory" + at, Unit: "MB", Values: memory.Medians(), Against: bind, Target: report.AtMost(1),
+		},
 		report.Row{
 			Section: "scale", Measure: "The same before a restart, when ours has taken them all by update", Unit: "MB",
 			Values: append(filled.Medians(), memory.Medians(bind)...), Against: bind,

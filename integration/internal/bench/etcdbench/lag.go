@@ -35,7 +35,8 @@ func (b *bench) lag(ctx context.Context) error {
 					return err
 				}
 			}
-			commitTimes, lagTimes = append(commitTimes, milliseconds(acknowledged.Sub(sent))), append(lagTimes, milliseconds(time.Since(acknowledged)))
+			commitTimes = append(commitTimes, milliseconds(acknowledged.Sub(sent)))
+			lagTimes = append(lagTimes, milliseconds(time.Since(acknowledged)))
 		}
 		for _, p := range []float64{50, 99} {
 			commits.Add(fmt.Sprint("p", p), report.Percentile(commitTimes, p))

@@ -59,7 +59,9 @@ func Scale(ctx context.Context, s Settings) error {
 }
 
 // alternate sends one request at a time, to each site in turn. It returns each site's mean of each run, in µs.
-func alternate(ctx context.Context, sites [2]*crowd, runs, perRun int, once func(*crowd, context.Context) (time.Duration, error)) (costs [2][]float64, err error) {
+func alternate(
+	ctx context.Context, sites [2]*crowd, runs, perRun int, once func(*crowd, context.Context) (time.Duration, error),
+) (costs [2][]float64, err error) {
 	for range runs {
 		var took [2]time.Duration
 		for range perRun {

@@ -72,7 +72,9 @@ func newEngine(ctx context.Context, host *stack.Host, kind keyKind) (*signer, *s
 // newBuiltIn mounts the built-in PKI beside a site, with a role that stores its certificates and makes no leases.
 func newBuiltIn(ctx context.Context, site *stack.Site, kind keyKind) (*signer, error) {
 	root, mount := site.Host.Root, site.Mount+"-pki"
-	if _, err := root.Write(ctx, "sys/mounts/"+mount, stack.Fields{"type": "pki", "config": stack.Fields{"max_lease_ttl": "8760h"}}); err != nil {
+	if _, err := root.Write(ctx, "sys/mounts/"+mount, stack.Fields{
+		"type": "pki", "config": stack.Fields{"max_lease_ttl": "8760h"},
+	}); err != nil {
 		return nil, err
 	}
 	operator, err := stack.NewClient(site.Host.Addr, mount, root.Token())
