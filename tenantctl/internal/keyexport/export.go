@@ -86,8 +86,8 @@ func longLivedAccess(ctx context.Context, s *session.Session, tool string) (Acce
 		return Access{}, err
 	}
 	if len(tenant.Roles) > 0 {
-		return Access{}, fault.Refused("a role has no long-lived key to export: use `tenantctl dns`, take a leased key with `bao write %s/creds`, "+
-			"or ask an administrator of %s for a scoped key", client.Path(), tenant.Name)
+		return Access{}, fault.Refused("a role has no long-lived key to export: use `tenantctl dns`, "+
+			"take a leased key with `bao write %s/creds`, or ask an administrator of %s for a scoped key", client.Path(), tenant.Name)
 	}
 	access, err := s.Access(ctx)
 	if err != nil {

@@ -117,7 +117,8 @@ func check(access Access) (values, error) {
 	}
 	for _, name := range names {
 		if !plainName.MatchString(name) {
-			return v, fmt.Errorf("the name %.80q cannot go into another program's configuration: use only ASCII letters, digits, dots and -_+=/", name)
+			return v, fmt.Errorf("the name %.80q cannot go into another program's configuration: "+
+				"use only ASCII letters, digits, dots and -_+=/", name)
 		}
 	}
 	for _, zone := range access.Zones {

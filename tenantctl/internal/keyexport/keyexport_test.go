@@ -34,7 +34,8 @@ func TestEveryFormatNamesTheAlgorithm(t *testing.T) {
 }
 
 func TestAYAMLReaderFindsTheValuesAsText(t *testing.T) {
-	require.YAMLEq(t, `nsupdate: {server: "2001:db8::1", port: 5353, key_name: "010.", key_algorithm: hmac-sha512, key_secret: "1e30"}`, render(t, "ansible"))
+	require.YAMLEq(t, `nsupdate: {server: "2001:db8::1", port: 5353, key_name: "010.", key_algorithm: hmac-sha512, key_secret: "1e30"}`,
+		render(t, "ansible"))
 
 	var container struct{ Args []string }
 	require.NoError(t, yaml.Unmarshal([]byte(render(t, "external-dns")), &container))

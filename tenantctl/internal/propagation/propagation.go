@@ -3,12 +3,14 @@ package propagation
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/miekg/dns"
+	"github.com/sethvargo/go-retry"
 
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/rfc2136"
@@ -28,6 +30,7 @@ const (
 
 const (
 	askTimeout = 2 * time.Second
+	firstPause = 25 * time.Millisecond
 	maxPause   = time.Second
 )
 
@@ -61,100 +64,104 @@ func (z Zone) Lagging() (servers []Server) {
 	return servers
 }
 
-// Checker compares addresses with a primary, whose signed answer is the measure.
+// Checker compares addresses with a primary, whose signed answer is taken for the truth.
 type Checker struct {
 	Primary   rfc2136.Client
 	Addresses []string
-	// Notice, if set, hears every few seconds of a server that is still awaited.
-	Notice func(zone string, s Server)
+	// OnWait, if set, is called every few seconds for a server that is still not current.
+	OnWait func(zone string, s Server)
 }
 
-// Await asks each address until it has the serial that the primary has now, or patience ends. It asks at least once.
+// Await asks each address until it has the serial that the primary has now, or the timeout ends. It asks at least once.
 // An error is the primary's: what the addresses said is in the result.
-func (c Checker) Await(ctx context.Context, zone string, patience time.Duration) (Zone, error) {
+func (c Checker) Await(ctx context.Context, zone string, timeout time.Duration) (Zone, error) {
 	wanted, err := c.Primary.SOA(ctx, zone)
 	if err != nil {
 		return Zone{}, err
 	}
 	result := Zone{Zone: zone, Serial: wanted.Serial, Servers: make([]Server, len(c.Addresses))}
-	end := time.Now().Add(patience)
 	var all sync.WaitGroup
 	for i, address := range c.Addresses {
-		all.Go(func() {
-			w := watch{primary: c.Primary, zone: zone, address: rfc2136.HostPort(address), wanted: wanted}
-			notice := time.Now().Add(time.Second)
-			for pause := 25 * time.Millisecond; ; pause = min(2*pause, maxPause) {
-				s := w.look(ctx)
-				if result.Servers[i] = s; s.State == Current || !time.Now().Before(end) {
-					return
-				}
-				if c.Notice != nil && time.Now().After(notice) {
-					c.Notice(zone, s)
-					notice = time.Now().Add(10 * time.Second)
-				}
-				select {
-				case <-ctx.Done():
-					return
-				case <-time.After(min(pause, time.Until(end))):
-				}
-			}
-		})
+		p := &probe{primary: c.Primary, zone: zone, address: rfc2136.HostPort(address), wanted: wanted}
+		all.Go(func() { result.Servers[i] = c.poll(ctx, p, timeout) })
 	}
 	all.Wait()
 	return result, ctx.Err()
 }
 
-// watch follows one zone at one address.
-type watch struct {
+var errNotCurrent = retry.RetryableError(errors.New("the server is not current"))
+
+// poll returns the last answer of one address.
+func (c Checker) poll(ctx context.Context, p *probe, timeout time.Duration) Server {
+	var last Server
+	nextReport := time.Now().Add(time.Second)
+	backoff := retry.WithMaxDuration(timeout, retry.WithCappedDuration(maxPause, retry.NewExponential(firstPause)))
+	_ = retry.Do(ctx, backoff, func(ctx context.Context) error { // The outcome is in last.
+		if c.OnWait != nil && time.Now().After(nextReport) {
+			c.OnWait(p.zone, last)
+			nextReport = time.Now().Add(10 * time.Second)
+		}
+		last = p.ask(ctx)
+		if last.State != Current {
+			return errNotCurrent
+		}
+		return nil
+	})
+	return last
+}
+
+// probe asks one address about one zone.
+type probe struct {
 	primary       rfc2136.Client
 	zone, address string
 	wanted        *dns.SOA
-	// keyless says that the address has turned the key down, as a secondary does.
-	keyless bool
+	// refusesKey says that the address has refused the key, as a secondary does.
+	refusesKey bool
 }
 
-// look asks as the public does. Where the answer falls short, the address may show this machine another view, so it
+// ask first asks as the public does. Where the answer falls short, the address may show this machine another view, so it
 // asks again with the key, which selects the key's own.
-func (w *watch) look(ctx context.Context) Server {
-	s := w.askOpenly(ctx)
-	if s.State == Current || s.State == Unreachable || w.keyless {
+func (p *probe) ask(ctx context.Context) Server {
+	s := p.askUnsigned(ctx)
+	if s.State == Current || s.State == Unreachable || p.refusesKey {
 		return s
 	}
-	soa, err := rfc2136.Client{Server: w.address, Key: w.primary.Key, Timeout: askTimeout}.SOA(ctx, w.zone)
+	soa, err := rfc2136.Client{Server: p.address, Key: p.primary.Key, Timeout: askTimeout}.SOA(ctx, p.zone)
 	if err != nil {
-		w.keyless = !fault.Is(err, fault.KindUnavailable)
+		p.refusesKey = !fault.Is(err, fault.KindUnavailable)
 		return s
 	}
-	return w.judge(ctx, soa)
+	return p.compare(ctx, soa)
 }
 
-func (w *watch) askOpenly(ctx context.Context) Server {
-	question := new(dns.Msg).SetQuestion(w.zone, dns.TypeSOA).SetEdns0(1232, false)
+func (p *probe) askUnsigned(ctx context.Context) Server {
+	question := new(dns.Msg).SetQuestion(p.zone, dns.TypeSOA).SetEdns0(1232, false)
 	question.RecursionDesired = false
-	reply, _, err := (&dns.Client{Timeout: askTimeout}).ExchangeContext(ctx, question, w.address)
+	reply, _, err := (&dns.Client{Timeout: askTimeout}).ExchangeContext(ctx, question, p.address)
 	if err != nil || reply.Truncated {
-		reply, _, err = (&dns.Client{Net: "tcp", Timeout: askTimeout}).ExchangeContext(ctx, question, w.address)
+		reply, _, err = (&dns.Client{Net: "tcp", Timeout: askTimeout}).ExchangeContext(ctx, question, p.address)
 	}
 	if err != nil {
-		return Server{Address: w.address, State: Unreachable, Detail: err.Error()}
+		return Server{Address: p.address, State: Unreachable, Detail: err.Error()}
 	}
-	if soa := rfc2136.OwnSOA(reply, w.zone); soa != nil {
-		return w.judge(ctx, soa)
+	if soa := rfc2136.OwnSOA(reply, p.zone); soa != nil {
+		return p.compare(ctx, soa)
 	}
 	detail := fmt.Sprintf("it answers %s without the zone's SOA, so it has not loaded the zone", dns.RcodeToString[reply.Rcode])
 	if reply.RecursionAvailable || len(reply.Answer) > 0 && !reply.Authoritative {
 		detail = "a resolver answers in its place, so check the address, and that nothing on the way redirects DNS"
 	}
-	return Server{Address: w.address, State: NotAuthoritative, Detail: detail}
+	return Server{Address: p.address, State: NotAuthoritative, Detail: detail}
 }
 
-// judge takes a serial for a copy's only if the primary could have given it out.
-func (w *watch) judge(ctx context.Context, soa *dns.SOA) Server {
-	s := Server{Address: w.address, State: Foreign}
-	latest := w.wanted
-	if after(soa.Serial, latest.Serial) { // the zone may have changed again
+// compare believes that an SOA is from a copy of the zone only if the primary could have given out its serial.
+func (p *probe) compare(ctx context.Context, soa *dns.SOA) Server {
+	s := Server{Address: p.address, State: Foreign}
+	latest := p.wanted
+	if rfc2136.SerialAfter(soa.Serial, latest.Serial) { // The zone may have changed again.
 		var err error
-		if latest, err = w.primary.SOA(ctx, w.zone); err != nil {
+		latest, err = p.primary.SOA(ctx, p.zone)
+		if err != nil {
 			s.State, s.Detail = Unreachable, fmt.Sprintf("its serial %d cannot be checked: %v", soa.Serial, err)
 			return s
 		}
@@ -162,16 +169,13 @@ func (w *watch) judge(ctx context.Context, soa *dns.SOA) Server {
 	switch {
 	case !strings.EqualFold(soa.Ns, latest.Ns) || !strings.EqualFold(soa.Mbox, latest.Mbox):
 		s.Detail = fmt.Sprintf("it has another zone of this name, whose SOA names %s and %s", soa.Ns, soa.Mbox)
-	case soa.Serial != latest.Serial && !after(latest.Serial, soa.Serial):
+	case soa.Serial != latest.Serial && !rfc2136.SerialAfter(latest.Serial, soa.Serial):
 		s.Detail = fmt.Sprintf("its serial %d is past the primary's %d, so it has another zone of this name, or must transfer this one anew",
 			soa.Serial, latest.Serial)
-	case after(w.wanted.Serial, soa.Serial):
-		s.State, s.Serial, s.Detail = Behind, soa.Serial, fmt.Sprintf("it has serial %d, and the primary %d", soa.Serial, w.wanted.Serial)
+	case rfc2136.SerialAfter(p.wanted.Serial, soa.Serial):
+		s.State, s.Serial, s.Detail = Behind, soa.Serial, fmt.Sprintf("it has serial %d, and the primary %d", soa.Serial, p.wanted.Serial)
 	default:
 		s.State, s.Serial = Current, soa.Serial
 	}
 	return s
 }
-
-// after compares serials, which wrap around (RFC 1982).
-func after(a, b uint32) bool { return int32(a-b) > 0 }

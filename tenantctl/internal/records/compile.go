@@ -19,17 +19,19 @@ const (
 
 // message is one update, or a part that must stay in one.
 type message struct {
-	zone            string
-	guards, updates []dns.RR
-	changes         []Change
-	bytes           int
+	zone                   string
+	prerequisites, updates []dns.RR
+	changes                []Change
+	bytes                  int
 	// early is a message that removes PTRs. It goes before the addresses do, since only they say where the PTRs are.
 	early bool
 }
 
 func (m *message) join(other *message) {
-	m.guards, m.updates = append(m.guards, other.guards...), append(m.updates, other.updates...)
-	m.changes, m.bytes = append(m.changes, other.changes...), m.bytes+other.bytes
+	m.prerequisites = append(m.prerequisites, other.prerequisites...)
+	m.updates = append(m.updates, other.updates...)
+	m.changes = append(m.changes, other.changes...)
+	m.bytes += other.bytes
 }
 
 // renewal says which of the records that a plan added are sent although the server has them.
@@ -57,7 +59,8 @@ func (d *Draft) compile(renew renewal) ([]*message, error) {
 			if m := open[key]; m != nil && m.bytes+part.bytes <= messageBytes {
 				m.join(part)
 			} else {
-				open[key], *list = part, append(*list, part)
+				open[key] = part
+				*list = append(*list, part)
 			}
 		}
 	}
@@ -90,7 +93,8 @@ func compileFamily(nodes []*node, renew renewal) ([]*message, error) {
 			parts = append(parts, part)
 		}
 		whole.join(part)
-		whole.zone, whole.early = n.zone, whole.early || part.early
+		whole.zone = n.zone
+		whole.early = whole.early || part.early
 	}
 	if len(parts) > 0 && whole.bytes <= maxBytes {
 		return []*message{whole}, nil
@@ -98,7 +102,7 @@ func compileFamily(nodes []*node, renew renewal) ([]*message, error) {
 	return parts, nil
 }
 
-// compile makes the update of one name. Without byValue, its guards say only which sets exist, which takes less room.
+// compile makes the update of one name. Without byValue, its prerequisites say only which sets exist, which takes less room.
 func (n *node) compile(renew renewal, byValue bool) *message {
 	m, part := new(dns.Msg).SetUpdate(n.zone), &message{zone: n.zone}
 	name := []dns.RR{&dns.ANY{Hdr: Header(n.name, dns.TypeANY, 0)}}
@@ -114,7 +118,7 @@ func (n *node) compile(renew renewal, byValue bool) *message {
 		s := n.sets[rrtype]
 		whole := []dns.RR{&dns.ANY{Hdr: Header(n.name, rrtype, 0)}}
 		switch {
-		case !s.read || n.cover != "" || zonefile.ServersOwn(n.zone, n.name, rrtype):
+		case !s.read || n.hiddenBy != "" || zonefile.ServersOwn(n.zone, n.name, rrtype):
 		case len(s.was) == 0:
 			m.RRsetNotUsed(whole)
 		case byValue:
@@ -125,7 +129,7 @@ func (n *node) compile(renew renewal, byValue bool) *message {
 		for _, rr := range s.was {
 			if index(s.now, rr) < 0 {
 				m.Remove([]dns.RR{dns.Copy(rr)})
-				part.changes = append(part.changes, Change{Removed, n.zone, Show(rr)})
+				part.changes = append(part.changes, Change{Removed, n.zone, RecordOf(rr)})
 				part.early = part.early || rrtype == dns.TypePTR
 			}
 		}
@@ -133,18 +137,19 @@ func (n *node) compile(renew renewal, byValue bool) *message {
 			i := index(s.was, rr)
 			retimed := i >= 0 && s.was[i].Header().Ttl != rr.Header().Ttl
 			if i < 0 {
-				added = append(added, Change{Added, n.zone, Show(rr)})
+				added = append(added, Change{Added, n.zone, RecordOf(rr)})
 			} else if retimed {
-				added = append(added, Change{Retimed, n.zone, Show(rr)})
+				added = append(added, Change{Retimed, n.zone, RecordOf(rr)})
 			}
 			// One record gives the set its TTL. To send the others would take over their leases.
-			if i < 0 || index(s.asked, rr) >= 0 && (n.wipe || retimed || renew(rr)) {
+			if i < 0 || (index(s.added, rr) >= 0 && (n.wipe || retimed || renew(rr))) {
 				adds = append(adds, rr)
 			}
 		}
 	}
-	m.Insert(copies(adds)) // after every removal, so that a CNAME finds its name empty
-	part.guards, part.updates, part.changes = m.Answer, m.Ns, append(part.changes, added...)
+	m.Insert(copies(adds)) // This follows every removal, so that a CNAME finds its name empty.
+	part.prerequisites, part.updates = m.Answer, m.Ns
+	part.changes = append(part.changes, added...)
 	for _, rr := range slices.Concat(m.Answer, m.Ns) {
 		part.bytes += dns.Len(rr)
 	}

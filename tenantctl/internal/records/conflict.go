@@ -26,15 +26,15 @@ func (n *node) conflict(rrtype uint16, format string, args ...any) error {
 	return fault.Refused("%w", &ConflictError{n.name, rrtype, fmt.Sprintf(format, args...)})
 }
 
-func standsBesideCNAME(rrtype uint16) bool {
+func allowedWithCNAME(rrtype uint16) bool {
 	return rrtype == dns.TypeCNAME || rrtype == dns.TypeKEY || zonefile.Signing(rrtype) // RFC 4035 §2.5
 }
 
-// admit checks a record that is new to its name. others is what its set is to hold besides.
-func (d *Draft) admit(n *node, rr dns.RR, others []dns.RR) error {
+// checkNew checks a record that is new to its name. others is what its set is to hold besides.
+func (d *Draft) checkNew(n *node, rr dns.RR, others []dns.RR) error {
 	rrtype := rr.Header().Rrtype
-	if cover := d.hidden(n, rrtype); cover != "" {
-		return n.conflict(rrtype, "it would be hidden by %s, and no query would find it", cover)
+	if hiddenBy := d.hidden(n, rrtype); hiddenBy != "" {
+		return n.conflict(rrtype, "it would be hidden by %s, and no query would find it", hiddenBy)
 	}
 	switch {
 	case rrtype == dns.TypeSOA:
@@ -48,38 +48,39 @@ func (d *Draft) admit(n *node, rr dns.RR, others []dns.RR) error {
 	case rrtype == dns.TypeCNAME && n.name == n.zone:
 		return n.conflict(rrtype, "the top of a zone cannot be an alias: give it addresses")
 	case (rrtype == dns.TypeCNAME || rrtype == dns.TypeDNAME) && len(others) > 0:
-		return n.conflict(rrtype, "it already points at %s, and can have only one target: `dns set` replaces it", Show(others[0]).Data)
+		return n.conflict(rrtype, "it already points at %s, and can have only one target: `dns set` replaces it", RecordOf(others[0]).Data)
 	case rrtype == dns.TypeCNAME:
-		return d.admitAlias(n)
-	case standsBesideCNAME(rrtype):
+		return d.checkNewCNAME(n)
+	case allowedWithCNAME(rrtype):
 		return nil
 	}
 	cname, err := d.set(n, dns.TypeCNAME)
 	if err == nil && len(cname.now) > 0 {
-		return n.conflict(rrtype, "the name is a CNAME for %s, which can have no other records: remove the CNAME first", Show(cname.now[0]).Data)
+		return n.conflict(rrtype, "the name is a CNAME for %s, which can have no other records: remove the CNAME first", RecordOf(cname.now[0]).Data)
 	}
 	return err
 }
 
-func (d *Draft) admitAlias(n *node) error {
-	if err := d.survey(n); err != nil {
+func (d *Draft) checkNewCNAME(n *node) error {
+	if err := d.readAllTypes(n); err != nil {
 		return err
 	}
 	var inTheWay []string
 	n.requireUnused()
 	for _, rrtype := range n.types() {
-		if n.has(rrtype) && !standsBesideCNAME(rrtype) {
+		if n.has(rrtype) && !allowedWithCNAME(rrtype) {
 			inTheWay = append(inTheWay, dns.Type(rrtype).String())
 		}
 	}
 	if len(inTheWay) > 0 {
-		return n.conflict(dns.TypeCNAME, "the name has %s records, and a CNAME can stand beside no others: remove them first", strings.Join(inTheWay, ", "))
+		return n.conflict(dns.TypeCNAME, "the name has %s records, and a CNAME can stand beside no others: remove them first",
+			strings.Join(inTheWay, ", "))
 	}
 	return nil
 }
 
-// coverOf says what kept a query from reaching a name in its zone, if anything did.
-func coverOf(at place, reply *dns.Msg) (string, error) {
+// hiddenInReply says what kept a query from reaching a name in its zone, if anything did.
+func hiddenInReply(at place, reply *dns.Msg) (string, error) {
 	for _, rr := range slices.Concat(reply.Answer, reply.Ns) {
 		owner := dns.CanonicalName(rr.Header().Name)
 		if !dns.IsSubDomain(at.zone, owner) || !dns.IsSubDomain(owner, at.name) {
@@ -102,9 +103,9 @@ func coverOf(at place, reply *dns.Msg) (string, error) {
 
 // hidden says what would keep queries from finding a record, if anything would.
 func (d *Draft) hidden(n *node, rrtype uint16) string {
-	ofTheCut := rrtype == dns.TypeNS || rrtype == dns.TypeDS
-	if n.cover != "" && (!ofTheCut || !n.has(dns.TypeNS)) {
-		return n.cover
+	isDelegationType := rrtype == dns.TypeNS || rrtype == dns.TypeDS
+	if n.hiddenBy != "" && (!isDelegationType || !n.has(dns.TypeNS)) {
+		return n.hiddenBy
 	}
 	for name := n.name; ; name = parent(name) {
 		above := d.nodes[place{n.zone, name}]
@@ -113,20 +114,21 @@ func (d *Draft) hidden(n *node, rrtype uint16) string {
 			return "the DNAME at " + name
 		case name == n.zone || name == ".":
 			return ""
-		case name == n.name && ofTheCut:
-		case above.has(dns.TypeNS) && !d.glue(n, rrtype):
+		case name == n.name && isDelegationType:
+		case above.has(dns.TypeNS) && !d.isGlue(n, rrtype):
 			return "the delegation of " + name
 		}
 	}
 }
 
-// glue reports an address of a name server, which a referral carries.
-func (d *Draft) glue(n *node, rrtype uint16) bool {
+// isGlue reports whether a record is the address of a name server, which a referral carries.
+func (d *Draft) isGlue(n *node, rrtype uint16) bool {
 	if rrtype != dns.TypeA && rrtype != dns.TypeAAAA {
 		return false
 	}
 	for _, cut := range d.nodes {
-		if cut.zone == n.zone && cut.has(dns.TypeNS) && index(cut.sets[dns.TypeNS].now, &dns.NS{Hdr: Header(cut.name, dns.TypeNS, 0), Ns: n.name}) >= 0 {
+		ns := &dns.NS{Hdr: Header(cut.name, dns.TypeNS, 0), Ns: n.name}
+		if cut.zone == n.zone && cut.has(dns.TypeNS) && index(cut.sets[dns.TypeNS].now, ns) >= 0 {
 			return true
 		}
 	}

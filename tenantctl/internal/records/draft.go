@@ -18,9 +18,9 @@ type Draft struct {
 	p       *Publisher
 	nodes   map[place]*node
 	loaded  map[string][]dns.RR
-	touched []*node // in the order of their first change
-	// unpointed is the PTRs that are to go along with their addresses.
-	unpointed []pointer
+	touched []*node // They are in the order of their first change.
+	// stalePTRs are the PTRs that are to go along with their addresses.
+	stalePTRs []pointer
 	// resend has the plan's records sent even if they are there already. That makes a record permanent which another key
 	// added with a lease. Without it, they are sent again only by a key whose own records expire.
 	resend bool
@@ -47,7 +47,7 @@ func (d *Draft) All(name string) ([]dns.RR, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := d.survey(n); err != nil {
+	if err := d.readAllTypes(n); err != nil {
 		return nil, err
 	}
 	if !n.whole && !n.alias {
@@ -68,7 +68,7 @@ func (d *Draft) InUse(name string) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	if err := d.survey(n); err != nil {
+	if err := d.readAllTypes(n); err != nil {
 		return false, err
 	}
 	n.requireUnused()
@@ -94,53 +94,59 @@ func (d *Draft) Replace(name string, rrtype uint16, rrs []dns.RR) error {
 	return d.put(n, rrtype, rrs, false)
 }
 
+// put makes rrs the set, or with keep adds them to it.
 func (d *Draft) put(n *node, rrtype uint16, rrs []dns.RR, keep bool) error {
 	s, err := d.set(n, rrtype)
 	if err != nil {
 		return err
 	}
-	var now, asked []dns.RR
+	var now, added []dns.RR
 	if keep {
-		now, asked = slices.Clone(s.now), slices.Clone(s.asked)
+		now, added = slices.Clone(s.now), slices.Clone(s.added)
 	}
 	ttl := uint32(DefaultTTL)
 	if old := slices.Concat(s.now, s.was); len(old) > 0 {
 		ttl = old[0].Header().Ttl
 	}
 	for _, rr := range rrs {
-		if rr, err = normal(rr); err != nil {
+		rr, err := normal(rr)
+		if err != nil {
 			return err
 		}
-		if h := rr.Header(); h.Name != n.name || h.Rrtype != rrtype {
-			return fault.Usage("%s does not belong to the set %s %s", Show(rr), n.name, dns.Type(rrtype))
-		} else if h.Ttl != KeepTTL {
+		h := rr.Header()
+		if h.Name != n.name || h.Rrtype != rrtype {
+			return fault.Usage("%s does not belong to the set %s %s", RecordOf(rr), n.name, dns.Type(rrtype))
+		}
+		if h.Ttl != KeepTTL {
 			ttl = h.Ttl
 		}
 		if index(now, rr) < 0 {
-			if index(s.now, rr) < 0 || len(now) > 0 && (rrtype == dns.TypeCNAME || rrtype == dns.TypeDNAME) {
-				if err := d.admit(n, rr, now); err != nil {
+			secondTarget := len(now) > 0 && (rrtype == dns.TypeCNAME || rrtype == dns.TypeDNAME)
+			if index(s.now, rr) < 0 || secondTarget {
+				if err := d.checkNew(n, rr, now); err != nil {
 					return err
 				}
 			}
 			now = append(now, rr)
 		}
-		if index(asked, rr) < 0 {
-			asked = append(asked, rr)
+		if index(added, rr) < 0 {
+			added = append(added, rr)
 		}
 	}
 	for i, rr := range now {
 		now[i] = withTTL(rr, ttl)
 	}
-	return d.store(n, rrtype, now, asked)
+	return d.store(n, rrtype, now, added)
 }
 
-func (d *Draft) store(n *node, rrtype uint16, now, asked []dns.RR) error {
+func (d *Draft) store(n *node, rrtype uint16, now, added []dns.RR) error {
 	if len(now) == 0 && n.has(rrtype) && zonefile.ServersOwn(n.zone, n.name, rrtype) {
 		return fault.Refused("%s %s is the server's own, and cannot be removed", n.name, dns.Type(rrtype))
 	}
-	n.sets[rrtype].now, n.sets[rrtype].asked = now, asked
+	n.sets[rrtype].now, n.sets[rrtype].added = now, added
 	if !n.touched {
-		n.touched, d.touched = true, append(d.touched, n)
+		n.touched = true
+		d.touched = append(d.touched, n)
 	}
 	return nil
 }
@@ -166,7 +172,7 @@ func (d *Draft) remove(n *node, rr dns.RR) error {
 	without := func(rrs []dns.RR) []dns.RR {
 		return slices.DeleteFunc(slices.Clone(rrs), func(other dns.RR) bool { return dns.IsDuplicate(other, rr) })
 	}
-	return d.store(n, rr.Header().Rrtype, without(s.now), without(s.asked))
+	return d.store(n, rr.Header().Rrtype, without(s.now), without(s.added))
 }
 
 // Clear removes all of a name's records but the server's own, and returns them.
@@ -179,8 +185,8 @@ func (d *Draft) Clear(name string) ([]dns.RR, error) {
 	if err != nil {
 		return nil, err
 	}
-	if n.cover != "" && len(all) == 0 {
-		return nil, fault.Refused("%s is hidden by %s: only a key that may transfer the zone can see what is there", n.name, n.cover)
+	if n.hiddenBy != "" && len(all) == 0 {
+		return nil, fault.Refused("%s is hidden by %s: only a key that may transfer the zone can see what is there", n.name, n.hiddenBy)
 	}
 	all = slices.DeleteFunc(all, func(rr dns.RR) bool { return zonefile.ServersOwn(n.zone, n.name, rr.Header().Rrtype) })
 	for _, rr := range all {

@@ -3,11 +3,11 @@ package records
 import (
 	"context"
 	"errors"
-	"math/rand/v2"
 	"slices"
 	"time"
 
 	"github.com/miekg/dns"
+	"github.com/sethvargo/go-retry"
 
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/rfc2136"
@@ -23,22 +23,23 @@ func (p *Publisher) Edit(ctx context.Context, dryRun bool, plan func(*Draft) err
 	e := &edit{p: p, dryRun: dryRun, done: []Change{}, seen: map[Change]bool{}}
 	err := e.run(ctx, plan)
 	if err == nil && len(e.leftovers) > 0 {
-		e.last = true
+		e.cleaningUp = true
 		err = e.run(ctx, removeLeftovers(e.leftovers))
 	}
 	return e.done, err
 }
 
+// edit is one call of Edit, through all of its plans.
 type edit struct {
 	p      *Publisher
 	dryRun bool
 	done   []Change
 	seen   map[Change]bool
-	// leftovers is the PTRs to look at again once their addresses are gone, and last says that this is that round.
-	leftovers []pointer
-	last      bool
-	// lookedAgain says that a refused PTR has had its second plan.
-	lookedAgain bool
+	// leftovers are the PTRs to check once their addresses are gone. cleaningUp says that this check is under way.
+	leftovers  []pointer
+	cleaningUp bool
+	// replanned says that a refused PTR has had its second plan.
+	replanned bool
 }
 
 // Read returns a draft that is only for reading. It sends no update, and nothing that is changed in it is ever sent.
@@ -52,26 +53,22 @@ func (p *Publisher) draft(ctx context.Context) *Draft {
 	return &Draft{ctx: ctx, p: p, nodes: map[place]*node{}, loaded: map[string][]dns.RR{}}
 }
 
+// run plans and sends, and starts over for as long as others get in between the two.
 func (e *edit) run(ctx context.Context, plan func(*Draft) error) error {
-	for try := 1; ; try++ {
+	// The jitter keeps writers that have collided from colliding again.
+	backoff := retry.WithFullJitter(retry.WithCappedDuration(time.Second, retry.NewExponential(5*time.Millisecond)))
+	return retry.Do(ctx, retry.WithMaxRetries(maxPlans-1, backoff), func(ctx context.Context) error {
 		d := e.p.draft(ctx)
 		d.dryRun = e.dryRun
 		if err := plan(d); err != nil {
 			return err
 		}
 		err := e.send(ctx, d, plan)
-		if !errors.Is(err, rfc2136.ErrPrerequisite) {
-			return err
+		if errors.Is(err, rfc2136.ErrPrerequisite) {
+			return retry.RetryableError(fault.Unavailable("others keep changing these records, so try again later: %w", err))
 		}
-		if try == maxPlans {
-			return fault.Unavailable("others keep changing these records, so try again later: %w", err)
-		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(rand.N(time.Duration(try*try) * 5 * time.Millisecond)):
-		}
-	}
+		return err
+	})
 }
 
 func (e *edit) send(ctx context.Context, d *Draft, plan func(*Draft) error) error {
@@ -84,7 +81,7 @@ func (e *edit) send(ctx context.Context, d *Draft, plan func(*Draft) error) erro
 		return err
 	}
 	if e.p.AutoPTR && !e.dryRun {
-		e.leftovers = append(e.leftovers, d.unpointed...)
+		e.leftovers = append(e.leftovers, d.stalePTRs...)
 	}
 	bytes := 0
 	for _, m := range messages {
@@ -97,17 +94,17 @@ func (e *edit) send(ctx context.Context, d *Draft, plan func(*Draft) error) erro
 			continue
 		}
 		update := new(dns.Msg).SetUpdate(m.zone)
-		update.Answer, update.Ns = m.guards, m.updates
+		update.Answer, update.Ns = m.prerequisites, m.updates
 		err := e.p.Client.Update(ctx, update)
-		// A key needs no scope in the reverse zone if the server makes the PTRs, which a key file does not tell.
+		// A key needs no scope in the reverse zone if the server makes the PTRs, which a key file does not say.
 		// So a refused PTR is looked at again once its address has changed.
-		if fault.Is(err, fault.KindRefused) && !e.last {
-			if m.early && d.onlyUnpoints(m) {
-				e.leftovers = append(e.leftovers, d.unpointed...)
+		if fault.Is(err, fault.KindRefused) && !e.cleaningUp {
+			if m.early && d.onlyRemovesStalePTRs(m) {
+				e.leftovers = append(e.leftovers, d.stalePTRs...)
 				continue
 			}
-			if i > 0 && !e.lookedAgain && !slices.ContainsFunc(m.changes, func(c Change) bool { return c.Type != "PTR" }) {
-				e.lookedAgain = true
+			if i > 0 && !e.replanned && !slices.ContainsFunc(m.changes, func(c Change) bool { return c.Type != "PTR" }) {
+				e.replanned = true
 				return e.run(ctx, plan)
 			}
 		}
@@ -127,9 +124,10 @@ func (e *edit) send(ctx context.Context, d *Draft, plan func(*Draft) error) erro
 	return e.confirm(ctx, d)
 }
 
-func (d *Draft) onlyUnpoints(m *message) bool {
+// onlyRemovesStalePTRs reports whether a message does nothing but remove the PTRs of addresses that go.
+func (d *Draft) onlyRemovesStalePTRs(m *message) bool {
 	return !slices.ContainsFunc(m.changes, func(c Change) bool {
-		return c.Action != Removed || !slices.ContainsFunc(d.unpointed, func(p pointer) bool {
+		return c.Action != Removed || !slices.ContainsFunc(d.stalePTRs, func(p pointer) bool {
 			return c.Name == ReverseName(p.addr) && dns.CanonicalName(c.Data) == dns.CanonicalName(p.name)
 		})
 	})
@@ -138,66 +136,83 @@ func (d *Draft) onlyUnpoints(m *message) bool {
 func (e *edit) record(changes []Change) {
 	for _, c := range changes {
 		if !e.seen[c] {
-			e.seen[c], e.done = true, append(e.done, c)
+			e.seen[c] = true
+			e.done = append(e.done, c)
 		}
 	}
 }
 
-// renewal decides which unchanged records are sent again. A PTR is not insisted on: if the server made it, that would
-// make it the tenant's own, to outlive its address.
+// renewal decides which unchanged records are sent again. A PTR is sent only for its lease: if the server made it,
+// sending it would make it the tenant's own, to outlive its address.
 func (e *edit) renewal(ctx context.Context, d *Draft) (renewal, error) {
-	insisted := func(rr dns.RR) bool { return d.resend && rr.Header().Rrtype != dns.TypePTR }
+	always := func(rr dns.RR) bool { return d.resend && rr.Header().Rrtype != dns.TypePTR }
 	if e.dryRun {
-		return insisted, nil
+		return always, nil
 	}
 	for _, n := range d.touched {
 		for _, s := range n.sets {
-			if slices.ContainsFunc(s.asked, func(rr dns.RR) bool { return !insisted(rr) && index(s.was, rr) >= 0 }) {
+			if slices.ContainsFunc(s.added, func(rr dns.RR) bool { return !always(rr) && index(s.was, rr) >= 0 }) {
 				leases, err := e.p.Client.Leases(ctx, n.zone)
 				if fault.Is(err, fault.KindRefused) || rfc2136.Rcode(err) == dns.RcodeFormatError {
-					err = nil // a key that may not update renews nothing, and a real change will show the refusal
+					err = nil // A key that may not update renews nothing, and a real change will show the refusal.
 				}
-				return func(rr dns.RR) bool { return leases || insisted(rr) }, err
+				return func(rr dns.RR) bool { return leases || always(rr) }, err
 			}
 		}
 	}
-	return insisted, nil
+	return always, nil
 }
 
-// confirm reads back the two changes that a server can skip although every guard held: a CNAME at a name that may have
-// records of a rare type, and the removal of a PTR that the server makes itself.
+// confirm reads back the two changes that a server can skip although every prerequisite was met.
 func (e *edit) confirm(ctx context.Context, d *Draft) error {
 	after := e.p.draft(ctx)
 	for _, n := range d.touched {
-		if s := n.sets[dns.TypeCNAME]; n.has(dns.TypeCNAME) && len(s.was) == 0 && !n.unused && !n.whole && !n.wipe {
-			there, err := after.Get(n.name, dns.TypeCNAME)
-			if err != nil {
+		if err := e.confirmCNAME(after, n); err != nil {
+			return err
+		}
+		if err := e.confirmPTRsGone(d, after, n); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// confirmCNAME is for a new CNAME at a name that may have records of a rare type, which no query asked for.
+func (e *edit) confirmCNAME(after *Draft, n *node) error {
+	s := n.sets[dns.TypeCNAME]
+	if !n.has(dns.TypeCNAME) || len(s.was) > 0 || n.unused || n.whole || n.wipe {
+		return nil
+	}
+	there, err := after.Get(n.name, dns.TypeCNAME)
+	if err != nil || len(there) > 0 {
+		return err
+	}
+	e.forget(Change{Added, n.zone, RecordOf(s.now[0])})
+	return n.conflict(dns.TypeCNAME, "the server skipped it, since the name has other records: remove the name first")
+}
+
+// confirmPTRsGone is for the removal of a PTR that the server may keep for an address record.
+func (e *edit) confirmPTRsGone(d, after *Draft, n *node) error {
+	s := n.sets[dns.TypePTR]
+	if s == nil || len(d.stalePTRs) > 0 || (!e.p.AutoPTR && !e.p.Discover) {
+		return nil
+	}
+	for _, rr := range s.was {
+		if index(s.now, rr) >= 0 {
+			continue
+		}
+		if d.loaded[n.zone] != nil { // One transfer saves a query for each of many names.
+			if _, err := after.Load(n.zone); err != nil {
 				return err
 			}
-			if len(there) == 0 {
-				e.forget(Change{Added, n.zone, Show(s.now[0])})
-				return n.conflict(dns.TypeCNAME, "the server skipped it, since the name has other records: remove the name first")
-			}
 		}
-		if s := n.sets[dns.TypePTR]; s != nil && len(d.unpointed) == 0 && (e.p.AutoPTR || e.p.Discover) {
-			for _, rr := range s.was {
-				if index(s.now, rr) >= 0 {
-					continue
-				}
-				if d.loaded[n.zone] != nil { // one transfer, in place of queries for each of many
-					if _, err := after.Load(n.zone); err != nil {
-						return err
-					}
-				}
-				there, err := after.Get(n.name, dns.TypePTR)
-				if err != nil {
-					return err
-				}
-				if index(there, rr) >= 0 {
-					e.forget(Change{Removed, n.zone, Show(rr)})
-					return fault.Refused("the server keeps %s for an address record (auto_ptr): remove the address instead", Show(rr))
-				}
-			}
+		there, err := after.Get(n.name, dns.TypePTR)
+		if err != nil {
+			return err
+		}
+		if index(there, rr) >= 0 {
+			e.forget(Change{Removed, n.zone, RecordOf(rr)})
+			return fault.Refused("the server keeps %s for an address record (auto_ptr): remove the address instead", RecordOf(rr))
 		}
 	}
 	return nil

@@ -116,7 +116,8 @@ func (d *Draft) importRecords(zone string, rrs []dns.RR, prune bool) (imported, 
 	if err != nil && (prune || !errors.Is(err, ErrNoTransfer)) {
 		return result, err
 	}
-	sets, order := map[setKey][]dns.RR{}, []setKey(nil)
+	sets := map[setKey][]dns.RR{}
+	var order []setKey
 	for _, rr := range rrs {
 		key := setKey{rr.Header().Name, rr.Header().Rrtype}
 		if sets[key] == nil {
@@ -138,7 +139,7 @@ func (d *Draft) importRecords(zone string, rrs []dns.RR, prune bool) (imported, 
 	}
 	slices.SortStableFunc(order, func(a, b setKey) int { return cmp.Compare(rank(a), rank(b)) })
 	for _, key := range order {
-		n, err := d.at(place{zone, key.name})
+		n, err := d.readNode(place{zone, key.name})
 		if err == nil {
 			err = d.put(n, key.rrtype, sets[key], true)
 		}
@@ -166,10 +167,10 @@ func (d *Draft) prune(zone string, there []dns.RR, wanted map[setKey][]dns.RR, r
 			return err
 		}
 		if why != "" {
-			result.kept = append(result.kept, fmt.Sprintf("kept %s, %s", Show(rr), why))
+			result.kept = append(result.kept, fmt.Sprintf("kept %s, %s", RecordOf(rr), why))
 			continue
 		}
-		if err := d.remove(d.blank(place{zone, h.Name}), rr); err != nil {
+		if err := d.remove(d.node(place{zone, h.Name}), rr); err != nil {
 			return err
 		}
 		result.prunable++
@@ -178,14 +179,16 @@ func (d *Draft) prune(zone string, there []dns.RR, wanted map[setKey][]dns.RR, r
 	return nil
 }
 
+// keptByServer says why an update cannot remove a record, or returns "" if it can.
 func (d *Draft) keptByServer(rr dns.RR) (why string, err error) {
 	if h := rr.Header(); h.Rrtype == dns.TypeNS {
-		if _, err = d.p.Client.SOA(d.ctx, h.Name); errors.Is(err, ErrNoZone) {
+		_, err := d.p.Client.SOA(d.ctx, h.Name)
+		if errors.Is(err, ErrNoZone) {
 			return "", nil
 		}
 		return "which delegates a child zone on this server", err
 	}
-	automatic, err := d.automatic(rr)
+	automatic, err := d.isAutoPTR(rr)
 	if automatic {
 		why = "which goes with an address record (auto_ptr)"
 	}

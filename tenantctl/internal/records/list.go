@@ -31,7 +31,7 @@ func (p *Publisher) List(ctx context.Context, q Query) ([]Record, error) {
 	list := []Record{}
 	for _, rr := range rrs {
 		if q.Type == 0 || rr.Header().Rrtype == q.Type {
-			list = append(list, Show(rr))
+			list = append(list, RecordOf(rr))
 		}
 	}
 	return list, nil

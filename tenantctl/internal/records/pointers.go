@@ -20,7 +20,7 @@ type pointer struct {
 
 // ReverseName is the name of an address's PTR.
 func ReverseName(addr netip.Addr) string {
-	name, _ := dns.ReverseAddr(addr.Unmap().WithZone("").String()) // fails only for the zero Addr, which then has no name
+	name, _ := dns.ReverseAddr(addr.Unmap().WithZone("").String()) // Only the zero Addr fails, and has no name.
 	return name
 }
 
@@ -32,7 +32,7 @@ func (d *Draft) pointerRecord(p pointer, ttl uint32) (dns.RR, error) {
 		return nil, err
 	}
 	if len(alias) > 0 {
-		owner = Show(alias[0]).Data
+		owner = RecordOf(alias[0]).Data
 	}
 	return &dns.PTR{Hdr: Header(owner, dns.TypePTR, ttl), Ptr: dns.CanonicalName(p.name)}, nil
 }
@@ -71,14 +71,14 @@ func (d *Draft) AddPTR(name string, addr netip.Addr) error {
 // zones has none to remove.
 func (d *Draft) RemovePTR(name string, addr netip.Addr) error {
 	p := pointer{name, addr}
-	d.unpointed = append(d.unpointed, p)
+	d.stalePTRs = append(d.stalePTRs, p)
 	if d.p.AutoPTR {
 		return nil
 	}
-	return d.unpoint(p)
+	return d.removePTRRecord(p)
 }
 
-func (d *Draft) unpoint(p pointer) error {
+func (d *Draft) removePTRRecord(p pointer) error {
 	ptr, err := d.pointerRecord(p, 0)
 	if err == nil {
 		err = d.Remove(ptr)
@@ -97,7 +97,7 @@ func removeLeftovers(pointers []pointer) func(*Draft) error {
 			address := Address(dns.CanonicalName(p.name), p.addr, 0)
 			set, err := d.Get(p.name, address.Header().Rrtype)
 			if err == nil && index(set, address) < 0 {
-				err = d.unpoint(p)
+				err = d.removePTRRecord(p)
 			}
 			if err != nil {
 				return err
@@ -107,8 +107,8 @@ func removeLeftovers(pointers []pointer) func(*Draft) error {
 	}
 }
 
-// automatic reports a PTR that the server keeps for an address record.
-func (d *Draft) automatic(rr dns.RR) (bool, error) {
+// isAutoPTR reports whether rr is a PTR that the server keeps for an address record.
+func (d *Draft) isAutoPTR(rr dns.RR) (bool, error) {
 	ptr, ok := rr.(*dns.PTR)
 	if !ok || !d.p.AutoPTR {
 		return false, nil

@@ -1,4 +1,6 @@
-// Package records changes a server's records by plan: it reads what is there, and sends the difference.
+// Package records reads and changes the records of a key's zones. A change is planned on a Draft, which reads what is
+// there (read.go) and refuses conflicts (conflict.go). The difference becomes updates (compile.go), which are sent unless
+// it is a dry run (edit.go). What users ask for, such as Add and Import, is in operations.go and import.go.
 package records
 
 import (
@@ -32,10 +34,10 @@ type Publisher struct {
 	Discover bool
 	// AutoPTR says that the server keeps PTRs in step with addresses.
 	AutoPTR bool
-	// Progress, if set, hears of each message of an edit that takes several.
+	// Progress, if set, is called after each message of an edit that takes several.
 	Progress func(sent, total int)
 
-	found map[string]string // zones by the names that they were discovered for
+	found map[string]string // It maps a name to the zone that the server gave for it.
 }
 
 // Name makes a full name, in lower case and with its final dot, of one that a user wrote.
@@ -112,11 +114,12 @@ func checkName(text string) error {
 // ZoneOf returns the closest known zone that holds a full name. It does not ask the server, as FindZone may.
 func (p *Publisher) ZoneOf(name string) (zone string, ok bool) {
 	name = dns.CanonicalName(name)
-	if zone, ok = p.found[name]; ok {
-		return zone, true
+	if found, ok := p.found[name]; ok {
+		return found, true
 	}
 	for _, z := range p.Zones {
-		if z = dns.CanonicalName(z); dns.IsSubDomain(z, name) && len(z) > len(zone) {
+		z = dns.CanonicalName(z)
+		if dns.IsSubDomain(z, name) && len(z) > len(zone) {
 			zone = z
 		}
 	}

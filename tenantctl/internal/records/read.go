@@ -23,8 +23,8 @@ type node struct {
 	whole bool
 	// alias says that the server answers for the name with a CNAME, its own or a wildcard's. So it has nothing else.
 	alias bool
-	// cover is what keeps queries from reaching the name, in a zone that is not loaded.
-	cover string
+	// hiddenBy is the delegation, DNAME or child zone that keeps queries from the name. It is empty in a loaded zone.
+	hiddenBy string
 	// unused says that the name had no records at all, and that the plan rests on that.
 	unused bool
 	// wipe says that the name is to go with all its types, also those that could not be asked for.
@@ -35,8 +35,8 @@ type node struct {
 // set is the records of one name and type.
 type set struct {
 	was, now []dns.RR
-	// asked is the records that the plan added, whether or not they were there.
-	asked []dns.RR
+	// added is the records that the plan added, whether or not they were there.
+	added []dns.RR
 	// read says that the plan looked at the set, so that it must still be the same when the update applies.
 	read bool
 }
@@ -49,10 +49,10 @@ func (n *node) has(rrtype uint16) bool {
 
 // requireUnused makes it a prerequisite that the name has no records, if none were seen.
 func (n *node) requireUnused() {
-	n.unused = n.cover == "" && !slices.ContainsFunc(n.types(), func(rrtype uint16) bool { return len(n.sets[rrtype].was) > 0 })
+	n.unused = n.hiddenBy == "" && !slices.ContainsFunc(n.types(), func(rrtype uint16) bool { return len(n.sets[rrtype].was) > 0 })
 }
 
-func (n *node) note(rrtype uint16, rrs []dns.RR) *set {
+func (n *node) setFound(rrtype uint16, rrs []dns.RR) *set {
 	n.sets[rrtype] = &set{was: rrs, now: slices.Clone(rrs)}
 	return n.sets[rrtype]
 }
@@ -72,28 +72,30 @@ func (d *Draft) Load(zone string) ([]dns.RR, error) {
 	byName := map[string]map[uint16][]dns.RR{}
 	for _, rr := range all {
 		h := rr.Header()
-		if h.Name = dns.CanonicalName(h.Name); byName[h.Name] == nil {
+		h.Name = dns.CanonicalName(h.Name)
+		if byName[h.Name] == nil {
 			byName[h.Name] = map[uint16][]dns.RR{}
 		}
 		byName[h.Name][h.Rrtype] = append(byName[h.Name][h.Rrtype], rr)
 	}
 	for name, sets := range byName {
-		n := d.blank(place{zone, name})
+		n := d.node(place{zone, name})
 		for rrtype, rrs := range sets {
 			if n.sets[rrtype] == nil {
-				n.note(rrtype, rrs)
+				n.setFound(rrtype, rrs)
 			}
 		}
 	}
 	for _, n := range d.nodes {
 		if n.zone == zone {
-			n.whole, n.cover = true, ""
+			n.whole, n.hiddenBy = true, ""
 		}
 	}
 	return all, nil
 }
 
-func (d *Draft) blank(at place) *node {
+// node returns a node without asking the server.
+func (d *Draft) node(at place) *node {
 	if d.nodes[at] == nil {
 		d.nodes[at] = &node{place: at, sets: map[uint16]*set{}, whole: d.loaded[at.zone] != nil}
 	}
@@ -107,43 +109,42 @@ func (d *Draft) find(name string) (*node, error) {
 	if err != nil {
 		return nil, err
 	}
-	return d.at(place{zone, name})
+	return d.readNode(place{zone, name})
 }
 
-// at returns a node. Its first question is for the CNAME, whose answer also shows whether queries reach the name.
-func (d *Draft) at(at place) (*node, error) {
+// readNode returns a node. Its first question is for the CNAME, whose answer also shows whether queries reach the name.
+func (d *Draft) readNode(at place) (*node, error) {
 	if d.nodes[at] != nil || d.loaded[at.zone] != nil {
-		return d.blank(at), nil
+		return d.node(at), nil
 	}
 	reply, err := d.p.Client.Query(d.ctx, at.name, dns.TypeCNAME)
 	if err != nil {
 		return nil, err
 	}
-	cover, err := coverOf(at, reply)
+	hiddenBy, err := hiddenInReply(at, reply)
 	if err != nil {
 		return nil, err
 	}
-	if cover != "" {
-		// Only a transfer shows what lies under a cover.
+	if hiddenBy != "" {
+		// Only a transfer shows what lies below a delegation or a DNAME.
 		if _, err := d.Load(at.zone); !errors.Is(err, ErrNoTransfer) {
-			return d.blank(at), err
+			return d.node(at), err
 		}
-		n := d.blank(at)
-		if n.cover = cover; !reply.Authoritative {
-			if ns := owned(reply.Ns, at.name, dns.TypeNS); len(ns) > 0 {
-				n.note(dns.TypeNS, ns)
-			}
+		n := d.node(at)
+		n.hiddenBy = hiddenBy
+		if ns := recordsAt(reply.Ns, at.name, dns.TypeNS); len(ns) > 0 && !reply.Authoritative {
+			n.setFound(dns.TypeNS, ns)
 		}
 		return n, nil
 	}
-	cname := owned(reply.Answer, at.name, dns.TypeCNAME)
-	own, err := d.exact(at, cname)
+	cname := recordsAt(reply.Answer, at.name, dns.TypeCNAME)
+	own, err := d.dropWildcard(at, cname)
 	if err != nil {
 		return nil, err
 	}
-	n := d.blank(at)
+	n := d.node(at)
 	n.alias = len(cname) > 0
-	n.note(dns.TypeCNAME, own)
+	n.setFound(dns.TypeCNAME, own)
 	return n, nil
 }
 
@@ -152,25 +153,25 @@ func (d *Draft) set(n *node, rrtype uint16) (*set, error) {
 	s := n.sets[rrtype]
 	if s == nil {
 		var own []dns.RR
-		if !n.whole && !n.alias && n.cover == "" {
+		if !n.whole && !n.alias && n.hiddenBy == "" {
 			reply, err := d.p.Client.Query(d.ctx, n.name, rrtype)
 			if err == nil {
-				own, err = d.exact(n.place, owned(reply.Answer, n.name, rrtype))
+				own, err = d.dropWildcard(n.place, recordsAt(reply.Answer, n.name, rrtype))
 			}
 			if err != nil {
 				return nil, err
 			}
 		}
-		s = n.note(rrtype, own)
+		s = n.setFound(rrtype, own)
 	}
 	s.read = true
 	return s, nil
 }
 
-// exact returns an answer if it is the name's own, and nothing if a wildcard made it. The two look alike, but a
+// dropWildcard returns an answer if it is the name's own, and nothing if a wildcard made it. The two look alike, but a
 // prerequisite tells them apart (RFC 2136 §1.1.3). That takes an update, so it is kept for an answer that the wildcard
 // beside the name gives too.
-func (d *Draft) exact(at place, answer []dns.RR) ([]dns.RR, error) {
+func (d *Draft) dropWildcard(at place, answer []dns.RR) ([]dns.RR, error) {
 	if len(answer) == 0 || at.name == at.zone {
 		return answer, nil
 	}
@@ -183,7 +184,7 @@ func (d *Draft) exact(at place, answer []dns.RR) ([]dns.RR, error) {
 		if err != nil {
 			return nil, err
 		}
-		theirs := owned(reply.Answer, wildcard, rrtype)
+		theirs := recordsAt(reply.Answer, wildcard, rrtype)
 		for _, rr := range theirs {
 			rr.Header().Name = at.name
 		}
@@ -192,7 +193,7 @@ func (d *Draft) exact(at place, answer []dns.RR) ([]dns.RR, error) {
 		}
 	}
 	if d.dryRun {
-		return d.exactByQuery(at, answer)
+		return d.dropWildcardByQuery(at, answer)
 	}
 	probe := new(dns.Msg).SetUpdate(at.zone)
 	probe.RRsetUsed(answer[:1])
@@ -203,10 +204,10 @@ func (d *Draft) exact(at place, answer []dns.RR) ([]dns.RR, error) {
 	return answer, err
 }
 
-// exactByQuery tells a name's own answer from a wildcard's with no update. A wildcard that answers for a name answers for
+// dropWildcardByQuery tells a name's own answer from a wildcard's with no update. A wildcard that answers for a name answers for
 // all below it too, and does not reach below a name that exists (RFC 4592 §3.3.1). The question is for a name under the
 // name's own wildcard, so that this cannot answer either.
-func (d *Draft) exactByQuery(at place, answer []dns.RR) ([]dns.RR, error) {
+func (d *Draft) dropWildcardByQuery(at place, answer []dns.RR) ([]dns.RR, error) {
 	below := "_.*." + at.name
 	if _, fits := dns.IsDomainName(below); !fits {
 		return answer, nil
@@ -215,7 +216,7 @@ func (d *Draft) exactByQuery(at place, answer []dns.RR) ([]dns.RR, error) {
 	if err != nil {
 		return nil, err
 	}
-	if reply.Rcode == dns.RcodeNameError || len(owned(reply.Answer, at.name, dns.TypeDNAME)) > 0 {
+	if reply.Rcode == dns.RcodeNameError || len(recordsAt(reply.Answer, at.name, dns.TypeDNAME)) > 0 {
 		return answer, nil
 	}
 	return nil, nil
@@ -226,10 +227,10 @@ var commonTypes = []uint16{
 	dns.TypeSSHFP, dns.TypeTLSA, dns.TypeHTTPS, dns.TypeSVCB, dns.TypeNAPTR, dns.TypeDHCID,
 }
 
-// survey reads what types it can of a name, without a transfer. ANY may be answered with one set alone (RFC 8482), so
+// readAllTypes reads what types it can of a name, without a transfer. ANY may be answered with one set alone (RFC 8482), so
 // a name that has some records is asked for the common types too.
-func (d *Draft) survey(n *node) error {
-	if n.whole || n.alias || n.cover != "" {
+func (d *Draft) readAllTypes(n *node) error {
+	if n.whole || n.alias || n.hiddenBy != "" {
 		return nil
 	}
 	reply, err := d.p.Client.Query(d.ctx, n.name, dns.TypeANY)
@@ -251,7 +252,8 @@ func (d *Draft) survey(n *node) error {
 	return nil
 }
 
-func owned(section []dns.RR, name string, rrtype uint16) (rrs []dns.RR) {
+// recordsAt returns the records of one name and type in a section of a reply.
+func recordsAt(section []dns.RR, name string, rrtype uint16) (rrs []dns.RR) {
 	for _, rr := range section {
 		if h := rr.Header(); h.Rrtype == rrtype && dns.CanonicalName(h.Name) == name {
 			h.Name = name

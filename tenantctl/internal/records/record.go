@@ -28,8 +28,8 @@ type Record struct {
 	Data string `json:"data"`
 }
 
-// Show makes a Record of rr.
-func Show(rr dns.RR) Record {
+// RecordOf turns rr into text.
+func RecordOf(rr dns.RR) Record {
 	h := rr.Header()
 	return Record{Name: h.Name, TTL: h.Ttl, Type: dns.Type(h.Rrtype).String(), Data: zonefile.Text(rr)}
 }
@@ -63,7 +63,8 @@ func Header(name string, rrtype uint16, ttl uint32) dns.RR_Header {
 
 // Address makes an A or AAAA record.
 func Address(name string, addr netip.Addr, ttl uint32) dns.RR {
-	if addr = addr.Unmap(); addr.Is4() {
+	addr = addr.Unmap()
+	if addr.Is4() {
 		return &dns.A{Hdr: Header(name, dns.TypeA, ttl), A: addr.AsSlice()}
 	}
 	return &dns.AAAA{Hdr: Header(name, dns.TypeAAAA, ttl), AAAA: addr.AsSlice()}

@@ -30,7 +30,8 @@ func TestANameIsRelativeOnlyWhereItCannotBeMeantAsFull(t *testing.T) {
 	}
 	for _, text := range []string{
 		"api.", "example.org", "example.de", "www.example.dev", "db.corp.internal", "api.other.site.example.net", "xt.site.example.net",
-		"1.3.0.192.in-addr.arpa", "", ".", "a..b", ".a", "a b", "a\nb", "\u212aey", "192.0.2.1", strings.Repeat("a", 64), strings.Repeat("a.", 120) + "a",
+		"1.3.0.192.in-addr.arpa", "", ".", "a..b", ".a", "a b", "a\nb", "\u212aey", "192.0.2.1",
+		strings.Repeat("a", 64), strings.Repeat("a.", 120) + "a",
 	} {
 		_, err := p.Name(text)
 		assert.Equal(t, fault.KindUsage, fault.KindOf(err), "%q", text)
@@ -86,7 +87,7 @@ func TestANameAndItsUnderscoreChildrenShareAMessageThatFits(t *testing.T) {
 	require.Greater(t, len(messages), 1)
 	changes := 0
 	for _, m := range messages {
-		assert.LessOrEqual(t, (&dns.Msg{Answer: m.guards, Ns: m.updates}).Len(), maxBytes)
+		assert.LessOrEqual(t, (&dns.Msg{Answer: m.prerequisites, Ns: m.updates}).Len(), maxBytes)
 		perHost := map[string]int{}
 		for _, c := range m.changes {
 			perHost[strings.TrimPrefix(c.Name, "_owner.")]++

@@ -8,6 +8,7 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/rfc2136"
 )
 
 // raiseSerial takes a zone's serial past that of the SOA which it had on its old server. The old secondaries hold that
@@ -26,7 +27,7 @@ func (p *Publisher) raiseSerial(ctx context.Context, zone string, old *dns.SOA, 
 					zone, old.Serial, err)
 			}
 		}
-		changes = append(changes, Change{Raised, zone, Show(soa)})
+		changes = append(changes, Change{Raised, zone, RecordOf(soa)})
 	}
 	return changes, nil
 }
@@ -36,17 +37,14 @@ func isPast(ours, old *dns.SOA) bool {
 	if ours.Serial == old.Serial {
 		return strings.EqualFold(ours.Ns, old.Ns) && strings.EqualFold(ours.Mbox, old.Mbox)
 	}
-	return serialAfter(ours.Serial, old.Serial)
+	return rfc2136.SerialAfter(ours.Serial, old.Serial)
 }
-
-// serialAfter compares serials, which wrap around: one that is over 2^31 ahead is behind (RFC 1982 §3.2).
-func serialAfter(a, b uint32) bool { return int32(a-b) > 0 }
 
 // stepsPast returns the serials that lead from ours to the one after old. A step is less than 2^31, so the farthest
 // serials take two. None is 0 (RFC 2136 §7.11).
 func stepsPast(ours, old uint32) []uint32 {
 	goal := max(old+1, 1)
-	if serialAfter(goal, ours) {
+	if rfc2136.SerialAfter(goal, ours) {
 		return []uint32{goal}
 	}
 	return []uint32{max(ours+1<<30, 1), goal}
@@ -65,7 +63,7 @@ func (p *Publisher) sendSerial(ctx context.Context, zone string, soa *dns.SOA) e
 	switch {
 	case err != nil:
 		return err
-	case !serialAfter(soa.Serial, now.Serial):
+	case !rfc2136.SerialAfter(soa.Serial, now.Serial):
 		return nil
 	case refused != nil:
 		return refused

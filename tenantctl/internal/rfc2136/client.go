@@ -1,6 +1,7 @@
 package rfc2136
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,13 +25,13 @@ type Client struct {
 	// Server is a host or an address, with or without a port.
 	Server string
 	Key    Key
-	// Unsigned is for a dry run that has no Key. It can only ask what anyone may, and no reply is proven.
+	// Unsigned is for a dry run that has no Key. It can only ask what anyone may, and no reply is verified.
 	Unsigned bool
 	// Timeout bounds the wait for each message. Zero is 10 seconds.
 	Timeout time.Duration
-	// Patience is how long a server that is away or busy is tried again, and Notice hears of that.
-	Patience time.Duration
-	Notice   func(error)
+	// RetryFor is how long a server that is away or busy is tried again. OnRetry, if set, gets the first such error.
+	RetryFor time.Duration
+	OnRetry  func(error)
 }
 
 // HostPort gives a server's address DNS's port, unless it has one.
@@ -44,23 +45,21 @@ func HostPort(server string) string {
 	return net.JoinHostPort(server, "53")
 }
 
-func (c Client) retry(ctx context.Context, fn func() error) error {
-	return fault.Retry(ctx, c.Patience, func(err error) {
-		if c.Notice != nil {
-			c.Notice(err)
-		}
-	}, fn)
+func (c Client) retry(ctx context.Context, try func() error) error {
+	return fault.Retry(ctx, c.RetryFor, c.OnRetry, try)
 }
 
-// errCutOff marks a request that may have been carried out, though no reply came.
-var errCutOff = errors.New("no reply")
+// errNoReply marks a request that may have been carried out, though no reply came.
+var errNoReply = errors.New("no reply")
 
-// converse sends one request, and passes each verified reply to take until that returns false.
-func (c Client) converse(ctx context.Context, request *dns.Msg, take func(*dns.Msg) (more bool)) error {
+// roundTrip sends one request, and passes each verified reply to handle until that returns false.
+func (c Client) roundTrip(ctx context.Context, request *dns.Msg, handle func(*dns.Msg) (more bool)) error {
 	m := request.Copy()
-	m.Id, m.Compress, m.RecursionDesired = dns.Id(), true, false
+	m.Id = dns.Id()
+	m.Compress = true
+	m.RecursionDesired = false
 	if m.IsEdns0() == nil {
-		m.SetEdns0(dns.DefaultMsgSize, false) // so that a refusal can carry its reason (RFC 8914)
+		m.SetEdns0(dns.DefaultMsgSize, false) // With EDNS, a refusal can carry its reason (RFC 8914).
 	}
 	wire, mac, err := c.encode(m)
 	if err != nil {
@@ -70,38 +69,35 @@ func (c Client) converse(ctx context.Context, request *dns.Msg, take func(*dns.M
 		return fault.Usage("the request takes %d bytes, and a DNS message holds %d", len(wire), dns.MaxMsgSize)
 	}
 
-	timeout := c.Timeout
-	if timeout <= 0 {
-		timeout = defaultTimeout
-	}
+	timeout := cmp.Or(c.Timeout, defaultTimeout)
 	socket, err := (&net.Dialer{Timeout: timeout}).DialContext(ctx, "tcp", HostPort(c.Server))
 	if err != nil {
-		return c.away(ctx, err)
+		return c.unreachable(ctx, err)
 	}
 	defer socket.Close()
 	defer context.AfterFunc(ctx, func() { socket.Close() })()
 	conn := &dns.Conn{Conn: socket}
-	_ = socket.SetDeadline(time.Now().Add(timeout)) // if this fails, so does the write
+	_ = socket.SetDeadline(time.Now().Add(timeout)) // If this fails, so does the write.
 	if _, err := conn.Write(wire); err != nil {
-		return c.away(ctx, err)
+		return c.unreachable(ctx, err)
 	}
 	for first := true; ; first = false {
 		raw, err := conn.ReadMsgHeader(nil)
 		if err != nil {
-			return c.away(ctx, fmt.Errorf("%w: %w", errCutOff, err))
+			return c.unreachable(ctx, fmt.Errorf("%w: %w", errNoReply, err))
 		}
 		reply, masked, err := unpackReply(raw)
 		if err != nil || !reply.Response || reply.Id != m.Id {
 			return fmt.Errorf("%s does not answer as a DNS server: check its address and port", c.Server)
 		}
 		if c.Unsigned {
-			take(reply)
+			handle(reply)
 			return nil
 		}
 		if err := c.verify(reply, masked, mac, first); err != nil {
 			return err
 		}
-		if !take(reply) {
+		if !handle(reply) {
 			return nil
 		}
 		mac = reply.IsTsig().MAC
@@ -125,20 +121,20 @@ func (c Client) encode(m *dns.Msg) (wire []byte, mac string, err error) {
 	return wire, mac, nil
 }
 
-func (c Client) away(ctx context.Context, err error) error {
+func (c Client) unreachable(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
 	return fault.Unavailable("the DNS server %s does not answer over TCP: %w", c.Server, err)
 }
 
-// verify checks a reply's signature. An unproven reply can make a request fail, and never succeed.
+// verify checks a reply's signature. A reply without a good one can make a request fail, but never succeed.
 func (c Client) verify(reply *dns.Msg, masked maskedReply, priorMAC string, first bool) error {
 	signature := reply.IsTsig()
 	switch {
 	case signature != nil && signature.Error != dns.RcodeSuccess:
 		return c.rejectedKey(signature)
-	case reply.Rcode == dns.RcodeNotAuth: // which the library does not verify
+	case reply.Rcode == dns.RcodeNotAuth: // The library does not verify such a reply.
 		return c.refusal(reply)
 	case signature == nil && reply.Rcode == dns.RcodeServerFailure:
 		return c.refusal(reply)
@@ -148,7 +144,7 @@ func (c Client) verify(reply *dns.Msg, masked maskedReply, priorMAC string, firs
 	}
 	switch err := masked.verify(c.Key, priorMAC, first); {
 	case errors.Is(err, dns.ErrTime):
-		return c.skewed(int64(signature.TimeSigned))
+		return c.clockSkew(int64(signature.TimeSigned))
 	case err != nil:
 		return fmt.Errorf("the reply of %s has a wrong signature, so it cannot be trusted: something on the way changes or forges it", c.Server)
 	}
@@ -157,6 +153,9 @@ func (c Client) verify(reply *dns.Msg, masked maskedReply, priorMAC string, firs
 
 // exchange returns the verified reply to a request, whatever its rcode.
 func (c Client) exchange(ctx context.Context, request *dns.Msg) (reply *dns.Msg, err error) {
-	err = c.converse(ctx, request, func(m *dns.Msg) bool { reply = m; return false })
+	err = c.roundTrip(ctx, request, func(m *dns.Msg) bool {
+		reply = m
+		return false
+	})
 	return reply, err
 }

@@ -33,7 +33,7 @@ func faulty(t *testing.T, serverSecret string, responders ...responder) Client {
 	go func() { _ = server.ActivateAndServe() }()
 	<-started
 	t.Cleanup(func() { _ = server.Shutdown() })
-	return Client{Server: listener.Addr().String(), Key: testKey, Timeout: time.Minute, Patience: time.Minute}
+	return Client{Server: listener.Addr().String(), Key: testKey, Timeout: time.Minute, RetryFor: time.Minute}
 }
 
 func signed(rcode int, why string) responder {
@@ -94,7 +94,7 @@ func TestATransferThatIsCutShortGivesNoRecords(t *testing.T) {
 		reply.Answer = []dns.RR{soa}
 		signed(dns.RcodeSuccess, "")(w, reply)
 	})
-	c.Patience = 0
+	c.RetryFor = 0
 	all, err := c.Transfer(t.Context(), "example.org.")
 	assert.Equal(t, fault.KindUnavailable, fault.KindOf(err))
 	assert.Empty(t, all)

@@ -2,16 +2,23 @@
 package rfc2136
 
 import (
+	"crypto/sha1"
+	"crypto/sha256"
+	"crypto/sha512"
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"slices"
+	"hash"
 	"strings"
 
 	"github.com/miekg/dns"
 )
 
-var algorithms = []string{dns.HmacSHA1, dns.HmacSHA224, dns.HmacSHA256, dns.HmacSHA384, dns.HmacSHA512}
+// hashes has the algorithms that a key may have.
+var hashes = map[string]func() hash.Hash{
+	dns.HmacSHA1: sha1.New, dns.HmacSHA224: sha256.New224, dns.HmacSHA256: sha256.New,
+	dns.HmacSHA384: sha512.New384, dns.HmacSHA512: sha512.New,
+}
 
 // Key is a TSIG key. Name and Algorithm may lack the final dot, and Secret is base64.
 type Key struct{ Name, Algorithm, Secret string }
@@ -30,7 +37,7 @@ func (k Key) Check() error {
 		return fmt.Errorf("the key has no algorithm: name one of %s", choices)
 	case strings.HasPrefix(algorithm, "hmac-md5"):
 		return fmt.Errorf("hmac-md5 is not supported: make a key with %s", choices)
-	case !slices.Contains(algorithms, algorithm):
+	case hashes[algorithm] == nil:
 		return fmt.Errorf("the key's algorithm is unknown: it must be %s", choices)
 	}
 	if k.Secret == "" {

@@ -11,15 +11,14 @@ import (
 
 const keyForm = `key "NAME" { algorithm hmac-sha256; secret "BASE64"; };`
 
-// A token is a comment, a quoted string, a word or one other character. Base64 holds slashes, so only a token's start can open a comment.
+// A token is a comment, a quoted string, a word or one other character.
+// Base64 holds slashes, so only a token's start can open a comment.
 var keyToken = regexp.MustCompile(`(?s)/\*.*?\*/|(?:#|//)[^\n]*|"[^"]*"|[^\s\p{Z}{};"#]+|[^\s\p{Z}]`)
 
 // ParseKeyFile reads one key in BIND's format, as tsig-keygen and the engine's key_file write it.
 // Comments, and text around the key, are skipped. Its errors never quote the file.
 func ParseKeyFile(text string) (Key, error) {
-	if strings.ContainsAny(text, "“”") {
-		text = strings.NewReplacer("“", `"`, "”", `"`).Replace(text)
-	}
+	text = strings.NewReplacer("“", `"`, "”", `"`).Replace(text) // Mail and chat programs change quotes to these.
 	var tokens []string
 	for _, token := range keyToken.FindAllString(strings.TrimPrefix(text, "\ufeff"), -1) {
 		if !strings.HasPrefix(token, "#") && !strings.HasPrefix(token, "//") && !strings.HasPrefix(token, "/*") {

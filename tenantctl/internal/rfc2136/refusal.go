@@ -1,6 +1,7 @@
 package rfc2136
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strconv"
@@ -13,7 +14,7 @@ import (
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 )
 
-// Refusal is a reply with an rcode that was not hoped for.
+// Refusal is a reply with an rcode that fails the request.
 type Refusal struct {
 	Server string
 	Rcode  int
@@ -22,17 +23,15 @@ type Refusal struct {
 }
 
 func (r *Refusal) Error() string {
-	reason := r.Reason
-	if reason == "" {
-		reason = guesses[r.Rcode]
-	}
+	reason := cmp.Or(r.Reason, usualCauses[r.Rcode])
 	return strings.TrimSuffix(fmt.Sprintf("%s answered %s: %s", r.Server, rcodeName(r.Rcode), reason), ": ")
 }
 
-var guesses = map[int]string{
+// usualCauses stand in for the reason of a server that gives none.
+var usualCauses = map[int]string{
 	dns.RcodeRefused:        "it gave no reason, so check in its log that the key may do this in this zone",
 	dns.RcodeNotAuth:        "it does not serve the zone, so check the zone's name and the server's address",
-	dns.RcodeNotImplemented: "it does not take such requests, so check that it is the zone's primary server",
+	dns.RcodeNotImplemented: "it does not handle such requests, so check that it is the zone's primary server",
 	dns.RcodeServerFailure:  "it gave no reason, so look in its log",
 }
 
@@ -60,18 +59,19 @@ func (c Client) rejectedKey(signature *dns.TSIG) error {
 		return fault.Refused("%s does not know the key %s with %s (BADKEY): its name or algorithm is wrong, "+
 			"it has expired or was revoked, or it is for another server", c.Server, c.Key.Name, strings.TrimSuffix(c.Key.Algorithm, "."))
 	case dns.RcodeBadSig:
-		return fault.Refused("%s has another secret for the key %s (BADSIG): it may have been rotated, so fetch the key again", c.Server, c.Key.Name)
+		return fault.Refused("%s has another secret for the key %s (BADSIG): it may have been rotated, so fetch the key again",
+			c.Server, c.Key.Name)
 	case dns.RcodeBadTime:
 		theirs, err := strconv.ParseInt(signature.OtherData, 16, 64) // RFC 8945 §5.2.3
 		if err != nil {
 			theirs = int64(signature.TimeSigned)
 		}
-		return c.skewed(theirs)
+		return c.clockSkew(theirs)
 	}
 	return fault.Refused("%s rejected the signature of the key %s (%s)", c.Server, c.Key.Name, rcodeName(int(signature.Error)))
 }
 
-func (c Client) skewed(theirs int64) error {
+func (c Client) clockSkew(theirs int64) error {
 	return fault.Refused("the clocks of this machine and of %s are %s apart, and a signature allows %s (BADTIME): set the one that is wrong",
 		c.Server, time.Since(time.Unix(theirs, 0)).Abs().Round(time.Second), fudge*time.Second)
 }

@@ -1,11 +1,7 @@
 package rfc2136
 
 import (
-	"crypto"
 	"crypto/hmac"
-	_ "crypto/sha1" // each of these makes its crypto.Hash available
-	_ "crypto/sha256"
-	_ "crypto/sha512"
 	"encoding/base64"
 	"encoding/binary"
 	"encoding/hex"
@@ -50,7 +46,7 @@ func unpackReply(raw []byte) (*dns.Msg, maskedReply, error) {
 // readAnswer returns the answer section, and masks the records in it that have to be kept as bytes.
 func (m maskedReply) readAnswer() ([]dns.RR, error) {
 	if len(m.raw) <= headerBytes {
-		return nil, nil // a refusal may be a header alone, whatever its counts say
+		return nil, nil // A refusal may be a header alone, whatever its counts say.
 	}
 	offset := headerBytes
 	for range binary.BigEndian.Uint16(m.raw[4:]) {
@@ -100,21 +96,13 @@ type unmasker struct {
 	start int // where the message begins in what is signed
 }
 
-var hashes = map[string]crypto.Hash{
-	dns.HmacSHA1: crypto.SHA1, dns.HmacSHA224: crypto.SHA224, dns.HmacSHA256: crypto.SHA256,
-	dns.HmacSHA384: crypto.SHA384, dns.HmacSHA512: crypto.SHA512,
-}
-
+// Generate may rely on the key, which was checked when the request was signed.
 func (u unmasker) Generate(signed []byte, _ *dns.TSIG) ([]byte, error) {
-	hash, known := hashes[dns.CanonicalName(u.key.Algorithm)]
-	if !known {
-		return nil, dns.ErrKeyAlg
-	}
 	secret, err := base64.StdEncoding.DecodeString(u.key.Secret)
 	if err != nil {
 		return nil, err
 	}
-	mac := hmac.New(hash.New, secret)
+	mac := hmac.New(hashes[dns.CanonicalName(u.key.Algorithm)], secret)
 	mac.Write(signed)
 	return mac.Sum(nil), nil
 }

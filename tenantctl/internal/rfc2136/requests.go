@@ -1,6 +1,7 @@
 package rfc2136
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -62,6 +63,9 @@ func OwnSOA(reply *dns.Msg, zone string) *dns.SOA {
 	return nil
 }
 
+// SerialAfter compares serials, which wrap around: one that is over 2^31 ahead is behind (RFC 1982 §3.2).
+func SerialAfter(a, b uint32) bool { return int32(a-b) > 0 }
+
 // FindZone returns the server's closest zone at or above a name, or ErrNoZone.
 func (c Client) FindZone(ctx context.Context, name string) (string, error) {
 	name = dns.CanonicalName(name)
@@ -70,7 +74,8 @@ func (c Client) FindZone(ctx context.Context, name string) (string, error) {
 		reply, err := c.Query(ctx, name[start:], dns.TypeCNAME)
 		if Rcode(err) == dns.RcodeRefused {
 			return "", fault.Usage("%w holds %s: %w", ErrNoZone, name, err)
-		} else if err != nil {
+		}
+		if err != nil {
 			return "", err
 		}
 		for _, rr := range reply.Ns {
@@ -90,17 +95,18 @@ func (c Client) Update(ctx context.Context, update *dns.Msg) error {
 }
 
 func (c Client) update(ctx context.Context, update *dns.Msg) (reply *dns.Msg, err error) {
-	cutOff := false
+	replyLost := false
 	err = c.retry(ctx, func() (err error) {
-		if reply, err = c.exchange(ctx, update); err != nil {
-			cutOff = cutOff || errors.Is(err, errCutOff)
+		reply, err = c.exchange(ctx, update)
+		if err != nil {
+			replyLost = replyLost || errors.Is(err, errNoReply)
 			return err
 		}
 		switch reply.Rcode {
 		case dns.RcodeSuccess:
 			return nil
 		case dns.RcodeNameError, dns.RcodeYXDomain, dns.RcodeNXRrset, dns.RcodeYXRrset:
-			if cutOff {
+			if replyLost {
 				return fmt.Errorf("%w, and %w", ErrPrerequisite, ErrMaybeApplied)
 			}
 			return fmt.Errorf("%w (%s)", ErrPrerequisite, describe(reply))
@@ -134,7 +140,7 @@ func (c Client) Transfer(ctx context.Context, zone string) (all []dns.RR, err er
 	err = c.retry(ctx, func() error {
 		all = nil
 		var failure error
-		err := c.converse(ctx, new(dns.Msg).SetAxfr(dns.Fqdn(zone)), func(reply *dns.Msg) bool {
+		err := c.roundTrip(ctx, new(dns.Msg).SetAxfr(dns.Fqdn(zone)), func(reply *dns.Msg) bool {
 			all = append(all, reply.Answer...)
 			if reply.Rcode != dns.RcodeSuccess {
 				failure = c.refusal(reply)
@@ -143,14 +149,12 @@ func (c Client) Transfer(ctx context.Context, zone string) (all []dns.RR, err er
 			}
 			return failure == nil && (len(all) == 1 || all[len(all)-1].Header().Rrtype != dns.TypeSOA)
 		})
-		if err != nil {
-			return err
-		}
-		return failure
+		return cmp.Or(err, failure)
 	})
 	if Rcode(err) == dns.RcodeRefused && fault.Is(err, fault.KindRefused) {
 		return nil, fault.Refused("%w: %w", ErrNoTransfer, err)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	return all[:len(all)-1], nil
@@ -159,9 +163,11 @@ func (c Client) Transfer(ctx context.Context, zone string) (all []dns.RR, err er
 // History returns the lines that Tenantzone keeps for the tenant of a zone, oldest first.
 func (c Client) History(ctx context.Context, zone string) ([]string, error) {
 	reply, err := c.ask(ctx, dns.Question{Name: "history." + dns.Fqdn(zone), Qtype: dns.TypeTXT, Qclass: dns.ClassCHAOS})
-	if r, ok := errors.AsType[*Refusal](err); ok && r.Reason == "" || err == nil && reply.Rcode != dns.RcodeSuccess {
+	refusal, refused := errors.AsType[*Refusal](err)
+	if (refused && refusal.Reason == "") || (err == nil && reply.Rcode != dns.RcodeSuccess) {
 		return nil, fault.Refused("%s keeps no history that can be asked for, as only Tenantzone does: look in its log", c.Server)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	var lines []string
@@ -180,9 +186,11 @@ func Text(txt *dns.TXT) string {
 		for i := 0; i < len(s); i++ {
 			b := s[i]
 			if b == '\\' && i+3 < len(s) && strings.Trim(s[i+1:i+4], "0123456789") == "" {
-				b, i = (s[i+1]-'0')*100+(s[i+2]-'0')*10+s[i+3]-'0', i+3
+				b = (s[i+1]-'0')*100 + (s[i+2]-'0')*10 + s[i+3] - '0'
+				i += 3
 			} else if b == '\\' && i+1 < len(s) {
-				b, i = s[i+1], i+1
+				i++
+				b = s[i]
 			}
 			text = append(text, b)
 		}

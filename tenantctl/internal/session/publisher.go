@@ -49,7 +49,7 @@ func (s *Session) dnsClient(access Access) rfc2136.Client {
 		Server:   access.Server,
 		Key:      access.Key,
 		Unsigned: access.keyless != nil,
-		Patience: s.Settings.Timeout,
-		Notice:   func(err error) { s.Progressf("%v; trying again for up to %s", err, s.Settings.Timeout) },
+		RetryFor: s.Settings.Timeout,
+		OnRetry:  func(err error) { s.Progressf("%v; trying again for up to %s", err, s.Settings.Timeout) },
 	}
 }

@@ -60,7 +60,7 @@ func (s *Session) Checker(access Access, options WaitOptions) (propagation.Check
 	return propagation.Checker{
 		Primary:   s.dnsClient(access),
 		Addresses: addresses,
-		Notice:    func(zone string, server propagation.Server) { s.Progressf("waiting for %s: %s", zone, server) },
+		OnWait:    func(zone string, server propagation.Server) { s.Progressf("waiting for %s: %s", zone, server) },
 	}, nil
 }
 

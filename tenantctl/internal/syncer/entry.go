@@ -107,7 +107,7 @@ func (e *entry) readPTR(addr netip.Addr) error {
 		return err
 	}
 	if len(alias) > 0 {
-		at = dns.CanonicalName(records.Show(alias[0]).Data)
+		at = dns.CanonicalName(records.RecordOf(alias[0]).Data)
 	}
 	set, err := e.d.Get(at, dns.TypePTR)
 	if err != nil {
@@ -115,7 +115,7 @@ func (e *entry) readPTR(addr netip.Addr) error {
 	}
 	ptr := ptrState{name: at, managed: e.addsPTRs()}
 	for _, rr := range set {
-		target := dns.CanonicalName(records.Show(rr).Data)
+		target := dns.CanonicalName(records.RecordOf(rr).Data)
 		if target == e.name {
 			ptr.toName = true
 			continue

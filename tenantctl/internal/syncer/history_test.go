@@ -25,7 +25,7 @@ type zones struct {
 }
 
 func key(rr dns.RR) string {
-	shown := records.Show(rr)
+	shown := records.RecordOf(rr)
 	return shown.Name + " " + shown.Type + " " + shown.Data
 }
 

@@ -48,17 +48,19 @@ func TestANameStaysWithTheGuestThatHadItFirst(t *testing.T) {
 		calls []string
 		want  string
 	}{
-		"a second guest waits":       {[]string{addA, unnameA, addB}, "web[10.0.0.1]"},
-		"and follows the first":      {[]string{addA, unnameA, addB, "del " + macA + " 10.0.0.1"}, "web[10.0.0.2]"},
-		"its end takes nothing":      {[]string{addA, unnameA, addB, "del " + macB + " 10.0.0.2 web"}, "web[10.0.0.1]"},
-		"a replay keeps the order":   {[]string{addA, addB, "old " + macB + " 10.0.0.2 web", "old " + macA + " 10.0.0.1 web"}, "web[10.0.0.1]"},
-		"a rename":                   {[]string{addA, unnameA, "old " + macA + " 10.0.0.1 db"}, "db[10.0.0.1]"},
-		"a rename waits too":         {[]string{"add " + macB + " 10.0.0.2 db", addA, "old " + macB + " 10.0.0.2 web"}, "web[10.0.0.1]"},
-		"a rename to a bad name":     {[]string{addA, "old " + macA + " 10.0.0.1 a_b"}, ""},
-		"an address changes hands":   {[]string{addA, "old " + macB + " 10.0.0.1"}, ""},
-		"IPv6 by the DUID's MAC":     {[]string{addA, "add " + duidA + " fd00::1 web"}, "web[10.0.0.1 fd00::1]"},
-		"IPv6 by dnsmasq's MAC":      {[]string{addA, "DNSMASQ_MAC=" + macA + " add " + uuid + " fd00::1 web"}, "web[10.0.0.1 fd00::1]"},
-		"IPv6 by the client ID":      {[]string{"DNSMASQ_CLIENT_ID=ff:00:00:00:01:" + uuid + " " + addA, "add " + uuid + " fd00::1 web"}, "web[10.0.0.1 fd00::1]"},
+		"a second guest waits":     {[]string{addA, unnameA, addB}, "web[10.0.0.1]"},
+		"and follows the first":    {[]string{addA, unnameA, addB, "del " + macA + " 10.0.0.1"}, "web[10.0.0.2]"},
+		"its end takes nothing":    {[]string{addA, unnameA, addB, "del " + macB + " 10.0.0.2 web"}, "web[10.0.0.1]"},
+		"a replay keeps the order": {[]string{addA, addB, "old " + macB + " 10.0.0.2 web", "old " + macA + " 10.0.0.1 web"}, "web[10.0.0.1]"},
+		"a rename":                 {[]string{addA, unnameA, "old " + macA + " 10.0.0.1 db"}, "db[10.0.0.1]"},
+		"a rename waits too":       {[]string{"add " + macB + " 10.0.0.2 db", addA, "old " + macB + " 10.0.0.2 web"}, "web[10.0.0.1]"},
+		"a rename to a bad name":   {[]string{addA, "old " + macA + " 10.0.0.1 a_b"}, ""},
+		"an address changes hands": {[]string{addA, "old " + macB + " 10.0.0.1"}, ""},
+		"IPv6 by the DUID's MAC":   {[]string{addA, "add " + duidA + " fd00::1 web"}, "web[10.0.0.1 fd00::1]"},
+		"IPv6 by dnsmasq's MAC":    {[]string{addA, "DNSMASQ_MAC=" + macA + " add " + uuid + " fd00::1 web"}, "web[10.0.0.1 fd00::1]"},
+		"IPv6 by the client ID": {
+			[]string{"DNSMASQ_CLIENT_ID=ff:00:00:00:01:" + uuid + " " + addA, "add " + uuid + " fd00::1 web"}, "web[10.0.0.1 fd00::1]",
+		},
 		"another guest's IPv6":       {[]string{addA, "add " + uuid + " fd00::1 web"}, "web[10.0.0.1]"},
 		"a temporary address":        {[]string{addA, "DNSMASQ_IAID=T7 add " + duidA + " fd00::1 web"}, "web[10.0.0.1]"},
 		"any lease keeps the holder": {[]string{addA, addB, "add " + duidA + " fd00::1 web", "del " + macA + " 10.0.0.1 web"}, "web[fd00::1]"},
@@ -72,7 +74,9 @@ func TestANameStaysWithTheGuestThatHadItFirst(t *testing.T) {
 }
 
 func TestAGuestsNameIsOneHarmlessLabel(t *testing.T) {
-	for _, name := range []string{"a.b", "../x", "@", "-x", "a b", "a\nb", "$(id)", "_acme-challenge", "WPAD", "\u212aey", strings.Repeat("a", 64)} {
+	for _, name := range []string{
+		"a.b", "../x", "@", "-x", "a b", "a\nb", "$(id)", "_acme-challenge", "WPAD", "\u212aey", strings.Repeat("a", 64),
+	} {
 		event, err := ParseEvent([]string{"add", macA, "10.0.0.1", name}, func(string) string { return "" })
 		require.NoError(t, err)
 		require.Empty(t, event.Lease.Name)

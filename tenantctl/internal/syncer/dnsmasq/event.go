@@ -23,7 +23,7 @@ type Event struct {
 	Refusal string
 }
 
-// IsCall tells whether a program's arguments are those that dnsmasq gives its script.
+// IsCall reports whether a program's arguments are those that dnsmasq gives its script.
 func IsCall(args []string) bool {
 	if len(args) == 0 {
 		return false
@@ -76,7 +76,8 @@ func guestName(text string) (name, refusal string) {
 	if !label.MatchString(text) {
 		return "", fmt.Sprintf("%+.80q is not one label of letters, digits and hyphens: rename the guest, or name it with dhcp-host", text)
 	}
-	if name = strings.ToLower(text); slices.Contains(reserved, name) {
+	name = strings.ToLower(text)
+	if slices.Contains(reserved, name) {
 		return "", fmt.Sprintf("no guest may be called %q: rename it", name)
 	}
 	return name, ""
@@ -94,7 +95,9 @@ func duidOf(clientID string) string {
 // macOf returns the Ethernet address in a DUID-LLT or DUID-LL (RFC 8415, section 11).
 func macOf(duid string) string {
 	const mac = len("00:00:00:00:00:00")
-	if (strings.HasPrefix(duid, "00:01:00:01:") && len(duid) == 8*3+mac) || (strings.HasPrefix(duid, "00:03:00:01:") && len(duid) == 4*3+mac) {
+	isLLT := strings.HasPrefix(duid, "00:01:00:01:") && len(duid) == 8*3+mac
+	isLL := strings.HasPrefix(duid, "00:03:00:01:") && len(duid) == 4*3+mac
+	if isLLT || isLL {
 		return duid[len(duid)-mac:]
 	}
 	return ""

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -16,7 +17,7 @@ func ParseLeases(text string) ([]Event, error) {
 	var events []Event
 	for i, line := range strings.Split(text, "\n") {
 		fields := strings.Fields(line)
-		if len(fields) == 0 || fields[0][0] == '#' || fields[0] == "duid" || fields[0] == "vendorclass" || fields[0] == "agent-info" {
+		if len(fields) == 0 || fields[0][0] == '#' || slices.Contains([]string{"duid", "vendorclass", "agent-info"}, fields[0]) {
 			continue
 		}
 		// dnsmasq writes only ASCII. A character that cannot be seen would make one guest seem to be another.

@@ -142,7 +142,7 @@ func (t *Table) completeDUID(cut *Lease) {
 	}
 }
 
-// mayBeLostFrom reports that a lease could still be running, and belong in one of the files.
+// mayBeLostFrom reports whether a lease could still be running, and belong in one of the files.
 func (l Lease) mayBeLostFrom(files []string) bool {
 	expired := l.Expires != 0 && l.Expires <= time.Now().Unix()
 	return !expired && len(files) > 0 && (l.File == "" || slices.Contains(files, l.File))

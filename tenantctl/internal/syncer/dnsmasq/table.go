@@ -36,7 +36,7 @@ func (l Lease) sameClient(other Lease) bool {
 // Table is what the events have said so far. dnsmasq gives a name to the last
 // client that asks for it, so its own list cannot tell who had it first.
 type Table struct {
-	// Leases have names. Of those with one name, the first's guest holds it.
+	// Leases have names. Of those with one name, the guest of the first one has the name.
 	Leases []Lease `json:"leases"`
 	// Pending maps a name that DNS may not show yet to its latest event.
 	Pending map[string]uint64 `json:"pending"`
@@ -49,13 +49,14 @@ type Table struct {
 func (t *Table) Apply(event Event) {
 	t.Events++
 	lease := event.Lease
-	t.touch(lease.Name)
+	t.markPending(lease.Name)
 	if i := slices.IndexFunc(t.Leases, func(l Lease) bool { return l.Addr == lease.Addr }); i >= 0 {
 		known := t.Leases[i]
-		t.touch(known.Name)
+		t.markPending(known.Name)
 		// A lease that is left without a name has lost it to another guest, or is
 		// about to get a new one. Either way it keeps what it has.
-		if !event.Ended && known.sameClient(lease) && ((lease.Name == "" && event.Refusal == "") || lease.Name == known.Name) {
+		keepsName := lease.Name == known.Name || (lease.Name == "" && event.Refusal == "")
+		if !event.Ended && known.sameClient(lease) && keepsName {
 			t.Leases[i].File, t.Leases[i].Expires = lease.File, lease.Expires
 			return
 		}
@@ -64,15 +65,15 @@ func (t *Table) Apply(event Event) {
 	if event.Ended || lease.Name == "" {
 		return
 	}
-	place := len(t.Leases)
+	position := len(t.Leases)
 	lease.Guest = cmp.Or(lease.MAC, lease.DUID, lease.Addr.String())
 	if i := slices.IndexFunc(t.Leases, func(l Lease) bool { return l.Name == lease.Name && l.sameClient(lease) }); i >= 0 {
-		place, lease.Guest = i+1, t.Leases[i].Guest
+		position, lease.Guest = i+1, t.Leases[i].Guest
 	}
-	t.Leases = slices.Insert(t.Leases, place, lease)
+	t.Leases = slices.Insert(t.Leases, position, lease)
 }
 
-func (t *Table) touch(name string) {
+func (t *Table) markPending(name string) {
 	if t.Pending == nil {
 		t.Pending = map[string]uint64{}
 	}
@@ -118,12 +119,12 @@ func (t *Table) Replace(all []Event, spare func(Lease) bool) (spared int) {
 // Hosts returns each name with the addresses of the guest that holds it, and
 // the leases that wait for a name until its holder has gone.
 func (t *Table) Hosts() (hosts []syncer.Host, waiting []Lease) {
-	place := map[string]int{}
+	position := map[string]int{}
 	for _, lease := range t.Leases {
-		i, held := place[lease.Name]
+		i, taken := position[lease.Name]
 		switch {
-		case !held:
-			place[lease.Name] = len(hosts)
+		case !taken:
+			position[lease.Name] = len(hosts)
 			hosts = append(hosts, syncer.Host{Name: lease.Name, ID: lease.Guest, Addrs: []netip.Addr{lease.Addr}})
 		case hosts[i].ID == lease.Guest:
 			hosts[i].Addrs = append(hosts[i].Addrs, lease.Addr)

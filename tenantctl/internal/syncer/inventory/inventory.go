@@ -1,5 +1,5 @@
-// Package inventory reads the hosts of an Ansible inventory and their
-// addresses, as Ansible itself would resolve them.
+// Package inventory reads the hosts of an Ansible inventory and their addresses, as Ansible itself would resolve them.
+// Libraries read YAML, JSON and shell words. What is here is Ansible's own: groups, precedence, ranges and its INI sections.
 package inventory
 
 import (
@@ -11,118 +11,117 @@ import (
 	"strconv"
 )
 
-// MaxHosts bounds the hosts that an inventory lists, counted once for each group.
-const MaxHosts = 200_000
+// maxHosts bounds the hosts that an inventory lists, counted once for each group.
+const maxHosts = 200_000
 
-var errTooMany = fmt.Errorf("the inventory lists more than %d hosts: check its ranges, or split it", MaxHosts)
+var errTooMany = fmt.Errorf("the inventory lists more than %d hosts: check its ranges, or split it", maxHosts)
 
 const (
 	hostVariable     = "ansible_host"
 	oldHostVariable  = "ansible_ssh_host"
 	priorityVariable = "ansible_group_priority"
-	everything       = "all"
+	allGroup         = "all"
 	ungrouped        = "ungrouped"
 )
 
-// value is a variable's text, or what stands in the place of one.
-type value struct {
-	text   string
-	opaque string // such as "encrypted"
-}
+// value is a variable's text, or else what it is instead of text.
+type value struct{ text, notText string }
 
-// variables holds only those that say where a host is.
+var (
+	encrypted  = value{notText: "encrypted"}
+	collection = value{notText: "a list or a mapping"}
+)
+
 type variables map[string]value
 
-func (v variables) set(name string, to value) {
-	if name == hostVariable || name == oldHostVariable {
-		v[name] = to
+// merge copies only the variables that say where a host is.
+func (v variables) merge(from variables) {
+	for _, name := range []string{hostVariable, oldHostVariable} {
+		if given, ok := from[name]; ok {
+			v[name] = given
+		}
 	}
 }
 
-type group struct {
-	name      string
+// member is a host or a group. Each has variables, and belongs to groups.
+type member struct {
 	parents   map[*group]bool
 	variables variables
-	priority  int
-	depth     int // below "all"; 0 until measured, and -1 meanwhile
 }
 
-type host struct {
-	groups    map[*group]bool
-	variables variables
+func newMember() *member { return &member{map[*group]bool{}, variables{}} }
+
+type group struct {
+	*member
+	name     string
+	priority int
+	depth    int // It counts the levels below "all". It is 0 until it is measured, and -1 meanwhile.
 }
 
 type inventory struct {
 	groups map[string]*group
-	hosts  map[string]*host
+	hosts  map[string]*member
 	listed int
-}
-
-func newInventory() *inventory {
-	return &inventory{groups: map[string]*group{}, hosts: map[string]*host{}}
 }
 
 func (inv *inventory) group(name string) *group {
 	if inv.groups[name] == nil {
-		inv.groups[name] = &group{name: name, parents: map[*group]bool{}, variables: variables{}, priority: 1}
+		inv.groups[name] = &group{member: newMember(), name: name, priority: 1}
 	}
 	return inv.groups[name]
 }
 
-func (g *group) set(name string, to value) error {
-	if name != priorityVariable {
-		g.variables.set(name, to)
-		return nil
+func (g *group) set(given variables) (err error) {
+	g.variables.merge(given)
+	if priority, ok := given[priorityVariable]; ok {
+		g.priority, err = strconv.Atoi(priority.text)
 	}
-	priority, err := strconv.Atoi(to.text)
 	if err != nil {
 		return fmt.Errorf("%s of group %q must be a whole number", priorityVariable, g.name)
 	}
-	g.priority = priority
 	return nil
 }
 
-// add puts the hosts of a pattern into a group.
-func (inv *inventory) add(pattern string, g *group, own variables) error {
+// addPattern puts the hosts of a pattern into a group.
+func (inv *inventory) addPattern(pattern string, g *group, own variables) error {
 	names, err := expand(pattern)
 	if err != nil {
 		return err
 	}
-	for _, name := range names {
-		if err := inv.addHost(name, g, own); err != nil {
-			return err
-		}
-	}
-	return nil
+	return inv.addHosts(g, own, names...)
 }
 
-func (inv *inventory) addHost(name string, g *group, own variables) error {
-	if inv.listed++; inv.listed > MaxHosts {
+func (inv *inventory) addHosts(g *group, own variables, names ...string) error {
+	inv.listed += len(names)
+	if inv.listed > maxHosts {
 		return errTooMany
 	}
-	if inv.hosts[name] == nil {
-		inv.hosts[name] = &host{groups: map[*group]bool{}, variables: variables{}}
+	for _, name := range names {
+		if inv.hosts[name] == nil {
+			inv.hosts[name] = newMember()
+		}
+		if g.name != allGroup && g.name != ungrouped {
+			inv.hosts[name].parents[g] = true
+		}
+		inv.hosts[name].variables.merge(own)
 	}
-	if g.name != everything && g.name != ungrouped {
-		inv.hosts[name].groups[g] = true
-	}
-	maps.Copy(inv.hosts[name].variables, own)
 	return nil
 }
 
-func (g *group) measure() error {
+// measureDepth also finds a group that contains itself.
+func (g *group) measureDepth() error {
 	switch {
 	case g.depth < 0:
 		return fmt.Errorf("group %q is among its own children: remove it from one of them", g.name)
-	case g.name == everything && len(g.parents) > 0:
+	case g.name == allGroup && len(g.parents) > 0:
 		return errors.New(`group "all" holds every other group: remove it from the children that name it`)
-	case g.depth > 0 || g.name == everything:
+	case g.depth > 0 || g.name == allGroup:
 		return nil
 	}
 	g.depth = -1
 	depth := 1
 	for parent := range g.parents {
-		if err := parent.measure(); err != nil {
+		if err := parent.measureDepth(); err != nil {
 			return err
 		}
 		depth = max(depth, parent.depth+1)
@@ -131,44 +130,39 @@ func (g *group) measure() error {
 	return nil
 }
 
-// resolve gives each host its variables: a child group's win over its
-// parent's, then the higher priority, then the later name, and the host's own last.
+// resolve gives each host its variables. Its own win over those of its groups. Among the groups, the deeper one wins,
+// then the one with the higher priority, and then the later name.
 func (inv *inventory) resolve() (map[string]variables, error) {
-	all, rest := inv.group(everything), inv.group(ungrouped)
+	all, rest := inv.group(allGroup), inv.group(ungrouped)
 	for _, name := range slices.Sorted(maps.Keys(inv.groups)) {
-		if err := inv.groups[name].measure(); err != nil {
+		if err := inv.groups[name].measureDepth(); err != nil {
 			return nil, err
 		}
 	}
+	byPrecedence := func(a, b *group) int {
+		return cmp.Or(cmp.Compare(a.depth, b.depth), cmp.Compare(a.priority, b.priority), cmp.Compare(a.name, b.name))
+	}
 	resolved := map[string]variables{}
-	for name, h := range inv.hosts {
+	for name, host := range inv.hosts {
+		if len(host.parents) == 0 {
+			host.parents[rest] = true
+		}
 		groups := map[*group]bool{all: true}
-		if len(h.groups) == 0 {
-			rest.collect(groups)
-		}
-		for g := range h.groups {
-			g.collect(groups)
-		}
-		merged := variables{}
+		host.collectAncestors(groups)
+		resolved[name] = variables{}
 		for _, g := range slices.SortedFunc(maps.Keys(groups), byPrecedence) {
-			maps.Copy(merged, g.variables)
+			resolved[name].merge(g.variables)
 		}
-		maps.Copy(merged, h.variables)
-		resolved[name] = merged
+		resolved[name].merge(host.variables)
 	}
 	return resolved, nil
 }
 
-func (g *group) collect(into map[*group]bool) {
-	if into[g] {
-		return
+func (m *member) collectAncestors(into map[*group]bool) {
+	for parent := range m.parents {
+		if !into[parent] {
+			into[parent] = true
+			parent.collectAncestors(into)
+		}
 	}
-	into[g] = true
-	for parent := range g.parents {
-		parent.collect(into)
-	}
-}
-
-func byPrecedence(a, b *group) int {
-	return cmp.Or(cmp.Compare(a.depth, b.depth), cmp.Compare(a.priority, b.priority), cmp.Compare(a.name, b.name))
 }

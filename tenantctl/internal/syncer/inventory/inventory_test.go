@@ -39,15 +39,13 @@ func TestInventoriesAreReadAsAnsibleReadsThem(t *testing.T) {
 			t.Parallel()
 			listed := ansibleList(t, name)
 			var theirs struct {
-				Meta struct{ HostVars map[string]jsonVariables } `json:"_meta"`
+				Meta struct{ HostVars map[string]variables } `json:"_meta"`
 			}
 			require.NoError(t, json.Unmarshal([]byte(listed), &theirs))
 			want := map[string]variables{}
 			for host, given := range theirs.Meta.HostVars {
 				want[host] = variables{}
-				for variable, raw := range given {
-					want[host].set(variable, jsonValue(raw))
-				}
+				want[host].merge(given)
 			}
 			require.Greater(t, len(want), 10)
 			for form, text := range map[string]string{"file": sample(t, name), "list": listed, "export": ansibleList(t, name, "--export")} {
@@ -66,6 +64,8 @@ func TestAHostWithoutAUsableAddressSaysWhy(t *testing.T) {
 		"a ansible_host=10.0.0.01":                                   "is no IP address",
 		"a ansible_host=10.0.0.1\u200b":                              "invisible character",
 		"a ansible_host='{{ x }}'":                                   "is a template",
+		`a ansible_host="\10.0.0.1"`:                                 "is no IP address",
+		"[my\u00a0lab]\na ansible_host=10.0.0.1":                     "[10.0.0.1]",
 		"a ansible_host=127.0.0.1":                                   "no address that others can reach",
 		"a ansible_host=[fd00::1]":                                   "[fd00::1]",
 		"a ansible_host=::ffff:10.0.0.1":                             "[10.0.0.1]",
@@ -80,6 +80,17 @@ func TestAHostWithoutAUsableAddressSaysWhy(t *testing.T) {
 		require.NoError(t, err, text)
 		require.Len(t, hosts, 1, text)
 		require.Contains(t, fmt.Sprint(hosts[0].Unknown, hosts[0].Addrs), want, text)
+	}
+}
+
+func TestAHostLineIsSplitAsPythonSplitsIt(t *testing.T) {
+	for _, line := range []string{
+		"a ansible_host=10.0.0.1#it's a comment", `a note='x # y' ansible_host=10.0.0.1`, `a note="x \" # y" ansible_host=10.0.0.1`,
+		`a note=x\#y\ z ansible_host=10.0.0.1`, `a path="C:\new" ansible_host="10.0"'.0.1'`, "a\u2003ansible_host=10.0.0.1\fport=22",
+	} {
+		hosts, err := Parse(line, ".ini")
+		require.NoError(t, err, line)
+		require.Equal(t, "a[10.0.0.1]", hosts[0].Name+fmt.Sprint(hosts[0].Addrs), line)
 	}
 }
 
@@ -105,6 +116,8 @@ func TestAnInventoryThatMayHideHostsIsRefusedWhole(t *testing.T) {
 		"plugin: aws_ec2":                         "inventory plugin",
 		"$ANSIBLE_VAULT;1.1;AES256\n31":           "encrypted",
 		"#!/bin/sh\necho":                         "is a program",
+		"a[1:2:]":                                 "write a range",
+		"a[1:2":                                   "close its range",
 		"{\n\"_meta\": {\"hostvars\": {":          "line 2",
 		`{"_meta": {}, "g": {"hosts": {"a": 1}}}`: "lists of names",
 	} {

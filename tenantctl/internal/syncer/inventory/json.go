@@ -14,120 +14,87 @@ import (
 	"github.com/tenantzone/tenantzone/internal/textfile"
 )
 
-type jsonVariables map[string]json.RawMessage
-
+// jsonGroup has values for names, because an inventory plugin's names are wrapped as its values are.
 type jsonGroup struct {
-	Hosts    []jsonName               `json:"hosts"`
-	Children []jsonName               `json:"children"`
-	Vars     jsonVariables            `json:"vars"`
-	HostVars map[string]jsonVariables `json:"hostvars"` // of _meta alone
+	Hosts    []value              `json:"hosts"`
+	Children []value              `json:"children"`
+	Vars     variables            `json:"vars"`
+	HostVars map[string]variables `json:"hostvars"` // Only _meta has these.
 }
 
-// jsonName is wrapped as a value is, when an inventory plugin made it.
-type jsonName string
-
-func (n *jsonName) UnmarshalJSON(raw []byte) error {
-	v := jsonValue(raw)
-	if v.text == "" {
-		return errors.New("a name is not text")
-	}
-	*n = jsonName(v.text)
-	return nil
-}
-
-func jsonValue(raw json.RawMessage) value {
-	var text string
-	if json.Unmarshal(raw, &text) == nil {
-		return value{text: text}
-	}
-	var number json.Number
-	if json.Unmarshal(raw, &number) == nil {
-		return value{text: number.String()}
-	}
+// UnmarshalJSON takes any JSON, and unwraps what Ansible marks as unsafe or encrypted.
+func (v *value) UnmarshalJSON(raw []byte) error {
 	var wrapped struct {
 		Unsafe string `json:"__ansible_unsafe"`
 		Vault  string `json:"__ansible_vault"`
 	}
-	if json.Unmarshal(raw, &wrapped) != nil || wrapped.Unsafe+wrapped.Vault == "" {
-		return value{opaque: notText}
-	}
-	if wrapped.Vault != "" {
-		return value{opaque: encrypted}
-	}
-	return value{text: wrapped.Unsafe}
-}
-
-// parseJSON reads what ansible-inventory --list prints, with or without
-// --export, or else a YAML inventory that is written as JSON.
-func parseJSON(text string) (*inventory, error) {
-	var groups map[string]json.RawMessage
-	if err := json.Unmarshal([]byte(text), &groups); err != nil {
-		if syntax := new(json.SyntaxError); errors.As(err, &syntax) {
-			line := 1 + strings.Count(text[:syntax.Offset], "\n")
-			culprit, _ := utf8.DecodeRuneInString(text[max(syntax.Offset-1, 0):])
-			if cause := cmp.Or(textfile.CheckFence(text), textfile.CheckCharacters(string(culprit), line)); cause != nil {
-				return nil, cause
-			}
-			return nil, fmt.Errorf("line %d: %w: save the whole output of ansible-inventory --list and nothing else; "+
-				"JSON allows no comment, and no comma before a closing bracket", line, err)
-		}
-		return nil, errors.New("the JSON is not an object of groups: give the output of ansible-inventory --list")
-	}
-	if groups["_meta"] == nil {
-		inv, err := parseYAML(text)
-		if err != nil {
-			return nil, fmt.Errorf("it has no _meta, as the output of ansible-inventory --list has, and is no YAML inventory either: %w", err)
-		}
-		return inv, nil
-	}
-	inv := newInventory()
-	for _, name := range slices.Sorted(maps.Keys(groups)) {
-		if err := inv.addJSON(name, groups[name]); err != nil {
-			return nil, fmt.Errorf("group %q: %w", name, err)
-		}
-	}
-	return inv, checkJSONNames(text, slices.Sorted(maps.Keys(inv.hosts)))
-}
-
-// checkJSONNames refuses a name with a hidden character, whose host would seem gone.
-func checkJSONNames(text string, names []string) error {
-	for _, name := range names {
-		if textfile.CheckCharacters(name, 1) == nil {
-			continue
-		}
-		// Ansible may have written the character as an escape.
-		at := max(strings.Index(text, name), strings.Index(text, strconv.QuoteToASCII(name)), 0)
-		return fmt.Errorf("host %+.80q: %w", name, textfile.CheckCharacters(name, 1+strings.Count(text[:at], "\n")))
+	*v = value{}
+	switch {
+	case json.Unmarshal(raw, &v.text) == nil, json.Unmarshal(raw, (*json.Number)(&v.text)) == nil:
+	case json.Unmarshal(raw, &wrapped) != nil || wrapped.Unsafe+wrapped.Vault == "":
+		*v = collection
+	case wrapped.Vault != "":
+		*v = encrypted
+	default:
+		v.text = wrapped.Unsafe
 	}
 	return nil
 }
 
-func (inv *inventory) addJSON(name string, raw json.RawMessage) error {
+// readJSON reads what ansible-inventory --list prints, with or without --export, or else a YAML inventory in JSON's syntax.
+func readJSON(inv *inventory, text string) error {
+	lineAt := func(offset int) int { return 1 + strings.Count(text[:offset], "\n") }
+	var groups map[string]json.RawMessage
+	err := json.Unmarshal([]byte(text), &groups)
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		line := lineAt(int(syntax.Offset))
+		culprit, _ := utf8.DecodeRuneInString(text[max(syntax.Offset-1, 0):])
+		return cmp.Or(textfile.CheckFence(text), textfile.CheckCharacters(string(culprit), line),
+			fmt.Errorf("line %d: %w: save the whole output of ansible-inventory --list and nothing else; "+
+				"JSON allows no comment, and no comma before a closing bracket", line, err))
+	}
+	if err != nil {
+		return errors.New("the JSON is not an object of groups: " + useList)
+	}
+	if groups["_meta"] == nil {
+		if err := readYAML(inv, text); err != nil {
+			return fmt.Errorf("it has no _meta, as the output of ansible-inventory --list has, and is no YAML inventory either: %w", err)
+		}
+		return nil
+	}
+	for _, name := range slices.Sorted(maps.Keys(groups)) {
+		if err := inv.addJSON(inv.group(name), groups[name]); err != nil {
+			return fmt.Errorf("group %q: %w", name, err)
+		}
+	}
+	// A hidden character in a name would make its host seem gone. Ansible may have written the character as an escape.
+	for _, name := range slices.Sorted(maps.Keys(inv.hosts)) {
+		if textfile.CheckCharacters(name, 1) != nil {
+			at := max(strings.Index(text, name), strings.Index(text, strconv.QuoteToASCII(name)), 0)
+			return fmt.Errorf("host %+.80q: %w", name, textfile.CheckCharacters(name, lineAt(at)))
+		}
+	}
+	return nil
+}
+
+func (inv *inventory) addJSON(g *group, raw json.RawMessage) error {
 	var listed jsonGroup
-	if json.Unmarshal(raw, &listed.Hosts) != nil && json.Unmarshal(raw, &listed) != nil {
-		return errors.New("hosts and children must be lists of names, and variables objects: give the output of ansible-inventory --list")
+	wellFormed := json.Unmarshal(raw, &listed.Hosts) == nil || json.Unmarshal(raw, &listed) == nil
+	if !wellFormed || slices.ContainsFunc(slices.Concat(listed.Hosts, listed.Children), func(name value) bool { return name.text == "" }) {
+		return errors.New("hosts and children must be lists of names, and variables objects: " + useList)
 	}
-	g := inv.group(name)
 	for _, child := range listed.Children {
-		inv.group(string(child)).parents[g] = true
+		inv.group(child.text).parents[g] = true
 	}
-	var err error
-	for variable, raw := range listed.Vars {
-		err = errors.Join(err, g.set(variable, jsonValue(raw)))
-	}
-	for _, h := range listed.Hosts {
-		if err := inv.addHost(string(h), g, nil); err != nil {
+	for _, host := range listed.Hosts {
+		if err := inv.addHosts(g, nil, host.text); err != nil {
 			return err
 		}
 	}
-	for h, given := range listed.HostVars {
-		own := variables{}
-		for variable, raw := range given {
-			own.set(variable, jsonValue(raw))
-		}
-		if err := inv.addHost(h, inv.group(everything), own); err != nil {
+	for host, own := range listed.HostVars {
+		if err := inv.addHosts(inv.group(allGroup), own, host); err != nil {
 			return err
 		}
 	}
-	return err
+	return g.set(listed.Vars)
 }

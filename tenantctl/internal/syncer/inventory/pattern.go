@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -15,8 +16,9 @@ const (
 )
 
 var (
-	bracketedWithPort = regexp.MustCompile(`^\[(.+)\]:[0-9]+$`)
-	withPort          = regexp.MustCompile(`^((?:[^:\[\]]|\[[^\]]*\])*):[0-9]+$`)
+	withPort  = regexp.MustCompile(`^(?:\[(.+)\]|((?:[^:\[\]]|\[[^\]]*\])*)):[0-9]+$`)
+	rangeForm = regexp.MustCompile(`^(?:(\d*):(\d+)|([a-zA-Z]):([a-zA-Z]))(?::(\d+))?$`)
+	errRange  = errors.New("write a range as [1:9], [01:10:2] or [a:f], from low to high")
 )
 
 // expand returns the hosts of a pattern such as web[01:03]:2222.
@@ -24,80 +26,62 @@ func expand(pattern string) ([]string, error) {
 	if len(pattern) > maxPattern {
 		return nil, fmt.Errorf("a host's name is longer than %d characters: check that this is an inventory", maxPattern)
 	}
-	if match := bracketedWithPort.FindStringSubmatch(pattern); match != nil {
-		pattern = match[1]
-	} else if match := withPort.FindStringSubmatch(pattern); match != nil {
-		pattern = match[1]
-	}
+	pattern = withPort.ReplaceAllString(pattern, "$1$2")
 	if pattern == "" {
 		return nil, errors.New("a host has no name: give it one")
 	}
-	names := []string{""}
-	for rest := pattern; rest != ""; {
-		head, after, found := strings.Cut(rest, "[")
-		steps := []string{""}
-		if rest = after; found {
-			bounds, tail, closed := strings.Cut(after, "]")
-			if !closed {
-				return nil, fmt.Errorf("host %q: close its range with ]", pattern)
-			}
-			var err error
-			if steps, err = sequence(bounds); err != nil {
-				return nil, fmt.Errorf("host %q: %w", pattern, err)
-			}
-			rest = tail
-		}
-		if len(steps) > MaxHosts/len(names) {
-			return nil, errTooMany
-		}
-		longer := make([]string, 0, len(names)*len(steps))
-		for _, name := range names {
-			for _, step := range steps {
-				longer = append(longer, name+head+step)
-			}
-		}
-		names = longer
+	names, err := expandRanges(pattern)
+	if err != nil {
+		return nil, fmt.Errorf("host %q: %w", pattern, err)
 	}
 	return names, nil
 }
 
-// sequence spells out BEGIN:END[:STEP], which is never empty.
-func sequence(bounds string) ([]string, error) {
-	errForm := errors.New("write a range as [1:9], [01:10:2] or [a:f], from low to high")
-	parts := strings.Split(bounds, ":")
-	if len(parts) == 2 {
-		parts = append(parts, "1")
+func expandRanges(pattern string) ([]string, error) {
+	head, rest, found := strings.Cut(pattern, "[")
+	if !found {
+		return []string{pattern}, nil
 	}
-	if len(parts) != 3 {
-		return nil, errForm
+	bounds, rest, closed := strings.Cut(rest, "]")
+	if !closed {
+		return nil, errors.New("close its range with ]")
 	}
-	begin, end := parts[0], parts[1]
-	if begin == "" {
-		begin = "0"
+	tails, err := expandRanges(rest)
+	if err != nil {
+		return nil, err
 	}
+
+	match := rangeForm.FindStringSubmatch(bounds)
+	if match == nil {
+		return nil, errRange
+	}
+	begin, end := cmp.Or(match[1], "0"), match[2]
 	width := 0
 	if len(begin) > 1 && begin[0] == '0' {
-		if width = len(begin); width != len(end) {
-			return nil, errors.New("give both ends of a range with leading zeros the same length")
-		}
+		width = len(begin)
 	}
-	spell := func(n int) string { return fmt.Sprintf("%0*d", width, n) }
-	first, last, step := number(begin), number(end), number(parts[2])
-	if first < 0 && len(begin) == 1 && len(end) == 1 {
-		first, last = strings.Index(letters, begin), strings.Index(letters, end)
-		spell = func(n int) string { return letters[n : n+1] }
+	if width > 0 && width != len(end) {
+		return nil, errors.New("give both ends of a range with leading zeros the same length")
+	}
+	first, last, step := number(begin), number(end), number(cmp.Or(match[5], "1"))
+	format := func(n int) string { return fmt.Sprintf("%0*d", width, n) }
+	if match[3] != "" {
+		first, last = strings.Index(letters, match[3]), strings.Index(letters, match[4])
+		format = func(n int) string { return letters[n : n+1] }
 	}
 	if first < 0 || last < first || step < 1 {
-		return nil, errForm
+		return nil, errRange
 	}
-	if (last-first)/step >= MaxHosts {
+	if (last-first)/step >= maxHosts/len(tails) {
 		return nil, errTooMany
 	}
-	var steps []string
+	var names []string
 	for n := first; n <= last; n += step {
-		steps = append(steps, spell(n))
+		for _, tail := range tails {
+			names = append(names, head+format(n)+tail)
+		}
 	}
-	return steps, nil
+	return names, nil
 }
 
 // number is negative for anything but a number of moderate size.

@@ -3,6 +3,7 @@ package inventory
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -16,66 +17,56 @@ const (
 	maxNesting = 100
 )
 
+// yamlReader walks the library's nodes. Decoding them into maps would lose their order, which decides between a host's
+// entries, and would refuse a repeated key, which Ansible allows.
 type yamlReader struct {
 	*inventory
 	entries int
 }
 
-type entry struct {
-	key  string
-	line int // of the key
-	node *yaml.Node
-}
+// entry is one key of a mapping, and its value.
+type entry struct{ key, node *yaml.Node }
 
-func parseYAML(text string) (*inventory, error) {
-	r := yamlReader{inventory: newInventory()}
-	documents, err := textfile.ParseYAML(text)
-	if err != nil {
-		return nil, err
-	}
-	read := false
-	for _, document := range documents {
-		root := document.Content[0]
-		if root.ShortTag() == "!!null" {
-			continue
-		}
-		if read {
-			return nil, fmt.Errorf("line %d: a second YAML document begins: join the two", root.Line)
-		}
-		read = true
-		if root.Kind != yaml.MappingNode {
-			return nil, fmt.Errorf("line %d: an inventory maps groups to their hosts: begin with \"all:\"", root.Line)
-		}
-		if err := r.children(root, nil, 0); err != nil {
-			return nil, err
-		}
-	}
-	return r.inventory, nil
-}
+func isNull(node *yaml.Node) bool { return node.ShortTag() == "!!null" }
 
-func target(node *yaml.Node) *yaml.Node {
+func followAlias(node *yaml.Node) *yaml.Node {
 	if node.Kind == yaml.AliasNode {
 		return node.Alias
 	}
 	return node
 }
 
-// mapping returns a node's entries with those of its merge keys. Of two with
-// one key, the later wins.
+func readYAML(inv *inventory, text string) error {
+	documents, err := textfile.ParseYAML(text)
+	documents = slices.DeleteFunc(documents, func(document *yaml.Node) bool { return isNull(document.Content[0]) })
+	if err != nil || len(documents) == 0 {
+		return err
+	}
+	root := documents[0].Content[0]
+	if root.Kind != yaml.MappingNode {
+		return fmt.Errorf("line %d: an inventory maps groups to their hosts: begin with \"all:\"", root.Line)
+	}
+	if len(documents) > 1 {
+		return fmt.Errorf("line %d: a second YAML document begins: join the two", documents[1].Content[0].Line)
+	}
+	return (&yamlReader{inventory: inv}).readGroups(root, nil, 0)
+}
+
+// mapping returns a node's entries with those of its merge keys. Of two with one key, the later wins.
 func (r *yamlReader) mapping(node *yaml.Node, nesting int) ([]entry, error) {
-	node = target(node)
-	if r.entries += 1 + len(node.Content)/2; r.entries > maxEntries || nesting > maxNesting {
+	node = followAlias(node)
+	r.entries += 1 + len(node.Content)/2
+	switch {
+	case r.entries > maxEntries || nesting > maxNesting:
 		return nil, fmt.Errorf("line %d: the inventory nests too deep or repeats too much: check its anchors", node.Line)
-	}
-	if node.ShortTag() == "!!null" {
+	case isNull(node):
 		return nil, nil
-	}
-	if node.Kind != yaml.MappingNode {
+	case node.Kind != yaml.MappingNode:
 		return nil, fmt.Errorf("line %d: expected \"name:\" entries here, not a list or a text", node.Line)
 	}
 	var merged, own []entry
-	for i := 0; i+1 < len(node.Content); i += 2 {
-		key, item := target(node.Content[i]), target(node.Content[i+1])
+	for pair := range slices.Chunk(node.Content, 2) {
+		key, item := followAlias(pair[0]), followAlias(pair[1])
 		if key.Kind != yaml.ScalarNode {
 			return nil, fmt.Errorf("line %d: a name is not plain text: put it, or the {{ template }} around it, in quotes", key.Line)
 		}
@@ -84,15 +75,15 @@ func (r *yamlReader) mapping(node *yaml.Node, nesting int) ([]entry, error) {
 			return nil, err
 		}
 		if key.ShortTag() != "!!merge" {
-			own = append(own, entry{key.Value, key.Line, item})
+			own = append(own, entry{key, item})
 			continue
 		}
 		sources := []*yaml.Node{item}
 		if item.Kind == yaml.SequenceNode {
 			sources = item.Content
 		}
-		for j := len(sources) - 1; j >= 0; j-- {
-			entries, err := r.mapping(sources[j], nesting+1)
+		for _, source := range slices.Backward(sources) { // The first of a list wins.
+			entries, err := r.mapping(source, nesting+1)
 			if err != nil {
 				return nil, err
 			}
@@ -100,19 +91,19 @@ func (r *yamlReader) mapping(node *yaml.Node, nesting int) ([]entry, error) {
 		}
 	}
 	var entries []entry
-	place := map[string]int{}
+	position := map[string]int{}
 	for _, e := range append(merged, own...) {
-		if i, seen := place[e.key]; seen {
+		if i, seen := position[e.key.Value]; seen {
 			entries[i] = e
 			continue
 		}
-		place[e.key] = len(entries)
+		position[e.key.Value] = len(entries)
 		entries = append(entries, e)
 	}
 	return entries, nil
 }
 
-// members reads hosts or children, where one name may stand alone.
+// members returns hosts or children, where one name may stand alone.
 func (r *yamlReader) members(node *yaml.Node) ([]entry, error) {
 	if node.Kind != yaml.ScalarNode || node.ShortTag() != "!!str" {
 		return r.mapping(node, 0)
@@ -120,10 +111,28 @@ func (r *yamlReader) members(node *yaml.Node) ([]entry, error) {
 	if strings.ContainsAny(node.Value, " \n") {
 		return nil, fmt.Errorf("line %d: several names run together: end each with a colon", node.Line)
 	}
-	return []entry{{node.Value, node.Line, &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null", Line: node.Line}}}, nil
+	return []entry{{node, &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null", Line: node.Line}}}, nil
 }
 
-func (r *yamlReader) children(node *yaml.Node, parent *group, nesting int) error {
+func (r *yamlReader) variables(node *yaml.Node) (variables, error) {
+	entries, err := r.mapping(node, 0)
+	given := variables{}
+	for _, e := range entries {
+		switch {
+		case strings.HasPrefix(e.node.Tag, "!vault"):
+			given[e.key.Value] = encrypted
+		case e.node.Kind != yaml.ScalarNode:
+			given[e.key.Value] = collection
+		case isNull(e.node):
+			given[e.key.Value] = value{}
+		default:
+			given[e.key.Value] = value{text: e.node.Value}
+		}
+	}
+	return given, err
+}
+
+func (r *yamlReader) readGroups(node *yaml.Node, parent *group, nesting int) error {
 	if nesting > maxNesting {
 		return fmt.Errorf("line %d: groups nest more than %d deep: check the anchors", node.Line, maxNesting)
 	}
@@ -132,19 +141,18 @@ func (r *yamlReader) children(node *yaml.Node, parent *group, nesting int) error
 		return err
 	}
 	for _, child := range children {
-		if parent == nil && child.key == "plugin" && child.node.ShortTag() == "!!str" {
-			return errors.New("this configures an inventory plugin: give the output of ansible-inventory --list instead")
-		}
-		g := r.group(child.key)
+		g := r.group(child.key.Value)
 		if parent != nil {
 			g.parents[parent] = true
+		} else if g.name == "plugin" && child.node.ShortTag() == "!!str" {
+			return errors.New("this configures an inventory plugin: " + useList + " instead")
 		}
 		sections, err := r.mapping(child.node, 0)
 		if err != nil {
 			return err
 		}
 		for _, section := range sections {
-			if err := r.section(g, section, nesting); err != nil {
+			if err := r.readSection(g, section, nesting); err != nil {
 				return err
 			}
 		}
@@ -152,56 +160,37 @@ func (r *yamlReader) children(node *yaml.Node, parent *group, nesting int) error
 	return nil
 }
 
-func (r *yamlReader) section(g *group, section entry, nesting int) error {
-	switch section.key {
+func (r *yamlReader) readSection(g *group, section entry, nesting int) error {
+	switch section.key.Value {
 	case "children":
-		return r.children(section.node, g, nesting+1)
+		return r.readGroups(section.node, g, nesting+1)
 	case "hosts":
-		return r.hostsOf(g, section.node)
+		return r.readHosts(g, section.node)
 	case "vars":
-		entries, err := r.mapping(section.node, 0)
-		for _, e := range entries {
-			err = errors.Join(err, g.set(e.key, yamlValue(e.node)))
-		}
-		return err
+		given, err := r.variables(section.node)
+		return errors.Join(err, g.set(given))
 	}
-	// Ansible only warns, but hosts that a slip hides would lose their names.
+	// Ansible only warns, but the hosts that a typo hides would lose their names.
 	return fmt.Errorf("line %d: group %q has %q, where only hosts, children and vars belong: mend the word or its indentation",
-		section.node.Line, g.name, section.key)
+		section.node.Line, g.name, section.key.Value)
 }
 
-func (r *yamlReader) hostsOf(g *group, node *yaml.Node) error {
+func (r *yamlReader) readHosts(g *group, node *yaml.Node) error {
 	hosts, err := r.members(node)
 	if err != nil {
 		return err
 	}
-	for _, h := range hosts {
-		entries, err := r.mapping(h.node, 0)
+	for _, host := range hosts {
+		own, err := r.variables(host.node)
 		if err != nil {
 			return err
 		}
-		if err := textfile.CheckCharacters(h.key, h.line); err != nil {
+		if err := textfile.CheckCharacters(host.key.Value, host.key.Line); err != nil {
 			return err
 		}
-		own := variables{}
-		for _, e := range entries {
-			own.set(e.key, yamlValue(e.node))
-		}
-		if err := r.add(h.key, g, own); err != nil {
-			return fmt.Errorf("line %d: %w", h.node.Line, err)
+		if err := r.addPattern(host.key.Value, g, own); err != nil {
+			return fmt.Errorf("line %d: %w", host.node.Line, err)
 		}
 	}
 	return nil
-}
-
-func yamlValue(node *yaml.Node) value {
-	switch {
-	case strings.HasPrefix(node.Tag, "!vault"):
-		return value{opaque: encrypted}
-	case node.Kind != yaml.ScalarNode:
-		return value{opaque: notText}
-	case node.ShortTag() == "!!null":
-		return value{}
-	}
-	return value{text: node.Value}
 }

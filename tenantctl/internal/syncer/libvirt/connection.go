@@ -87,8 +87,8 @@ func (d Daemon) connect(ctx context.Context) (*rpc.Libvirt, error) {
 	return nil, failures
 }
 
-// ask runs work on a new connection. The client's calls take no context, so they are left behind when ctx ends.
-func ask[T any](ctx context.Context, d Daemon, work func(*rpc.Libvirt) (T, error)) (T, error) {
+// withConnection runs work on a new connection. The client's calls take no context, so they are left behind when ctx ends.
+func withConnection[T any](ctx context.Context, d Daemon, work func(*rpc.Libvirt) (T, error)) (T, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	var result, none T
@@ -111,14 +111,14 @@ func ask[T any](ctx context.Context, d Daemon, work func(*rpc.Libvirt) (T, error
 	}
 }
 
-// isAnswer tells the daemon's own error from a failure of the connection.
-func isAnswer(err error) bool {
+// isDaemonError tells the daemon's own error from a failure of the connection.
+func isDaemonError(err error) bool {
 	_, answered := errors.AsType[rpc.Error](err)
 	return answered
 }
 
 func (d Daemon) failure(err error) error {
-	if isAnswer(err) || errors.Is(err, fs.ErrPermission) {
+	if isDaemonError(err) || errors.Is(err, fs.ErrPermission) {
 		return fault.Refused("libvirt at %s: %w", d, err)
 	}
 	return fault.Unavailable("cannot reach libvirt at %s: %w", d, err)

@@ -27,7 +27,7 @@ type nic struct {
 	} `xml:"source"`
 }
 
-// isOn reports that the NIC names a network, or its bridge.
+// isOn reports whether the NIC names a network, or its bridge.
 func (c nic) isOn(n network) bool {
 	if c.Source.Network != "" {
 		return c.Source.Network == n.Name

@@ -15,16 +15,16 @@ import (
 )
 
 // join gives each domain the addresses of its MACs. No host name from DHCP is read: a guest chooses that.
-func (s *Source) join(taken snapshot) ([]syncer.Host, error) {
-	domains := make([]domain, len(taken.domains))
-	for i, text := range taken.domains {
+func (s *Source) join(snap snapshot) ([]syncer.Host, error) {
+	domains := make([]domain, len(snap.domains))
+	for i, text := range snap.domains {
 		if err := xml.Unmarshal([]byte(text), &domains[i]); err != nil {
 			return nil, fmt.Errorf("a domain's XML: %w", err)
 		}
 	}
 	var hosts []syncer.Host
-	networks := make([]network, len(taken.networks))
-	for i, answer := range taken.networks {
+	networks := make([]network, len(snap.networks))
+	for i, answer := range snap.networks {
 		n := &networks[i]
 		if err := xml.Unmarshal([]byte(answer.xml), n); err != nil {
 			return nil, fmt.Errorf("a network's XML: %w", err)
@@ -36,12 +36,12 @@ func (s *Source) join(taken snapshot) ([]syncer.Host, error) {
 		hosts = append(hosts, s.hostsOn(*n, domains, addrs)...)
 	}
 	for _, name := range s.Networks {
-		if !slices.ContainsFunc(networks, func(n network) bool { return n.Name == name }) && taken.unreadNetworks[name] == nil {
+		if !slices.ContainsFunc(networks, func(n network) bool { return n.Name == name }) && snap.unreadNetworks[name] == nil {
 			return nil, fault.Usage("libvirt has no network %q; check --network", name)
 		}
 	}
-	hosts = slices.Concat(hosts, s.kcliHosts(taken, domains, networks), s.unknownHosts(taken, domains, networks))
-	return hosts, taken.partialError()
+	hosts = slices.Concat(hosts, s.kcliHosts(snap, domains, networks), s.unknownHosts(snap, domains, networks))
+	return hosts, snap.partialError()
 }
 
 func (s *Source) hostsOn(n network, domains []domain, addrs map[mac][]netip.Addr) []syncer.Host {
@@ -61,7 +61,7 @@ func (s *Source) hostsOn(n network, domains []domain, addrs map[mac][]netip.Addr
 			if s.EUI64 {
 				host.Addrs = append(host.Addrs, n.autoconfigured(m)...)
 			}
-			host.Addrs = slices.DeleteFunc(host.Addrs, func(a netip.Addr) bool { return !s.NAT.Passes(a, n.Name, n.hidden()) })
+			host.Addrs = slices.DeleteFunc(host.Addrs, func(a netip.Addr) bool { return !s.NAT.Passes(a, n.Name, n.behindNAT()) })
 			if len(owners[m]) > 1 && len(host.Addrs) > 0 {
 				host.Addrs = nil
 				host.Unknown = fmt.Sprintf("%s share the MAC %s", strings.Join(owners[m], " and "), net.HardwareAddr(m[:]))
@@ -79,14 +79,14 @@ func (s *Source) hostsOn(n network, domains []domain, addrs map[mac][]netip.Addr
 func (s *Source) keepsWhileRunning(n network, own, taken []netip.Addr) func(netip.Addr) bool {
 	return func(old netip.Addr) bool {
 		replaced := slices.ContainsFunc(own, func(addr netip.Addr) bool { return addr.Is4() == old.Is4() })
-		return !replaced && !slices.Contains(taken, old) && n.mayLease(old) && s.NAT.Passes(old, n.Name, n.hidden())
+		return !replaced && !slices.Contains(taken, old) && n.mayLease(old) && s.NAT.Passes(old, n.Name, n.behindNAT())
 	}
 }
 
 // unknownHosts has the domains that exist, and whose addresses libvirt does not give.
-func (s *Source) unknownHosts(taken snapshot, domains []domain, networks []network) []syncer.Host {
+func (s *Source) unknownHosts(snap snapshot, domains []domain, networks []network) []syncer.Host {
 	var hosts []syncer.Host
-	for name := range taken.unreadDomains {
+	for name := range snap.unreadDomains {
 		hosts = append(hosts, syncer.Host{Name: name, Unknown: "libvirt cannot read this domain"})
 	}
 	for _, d := range domains {
@@ -97,7 +97,7 @@ func (s *Source) unknownHosts(taken snapshot, domains []domain, networks []netwo
 				continue
 			case c.Source.Network != "" && s.selects(c.Source.Network):
 				host.Unknown = fmt.Sprintf("libvirt shows no network %q: bring that back, or detach the NIC", c.Source.Network)
-			case taken.mayHide(c):
+			case snap.mayHide(c):
 				host.Unknown = fmt.Sprintf("its bridge %q may be that of a network which libvirt cannot read", c.Source.Bridge)
 			default:
 				continue
@@ -108,7 +108,7 @@ func (s *Source) unknownHosts(taken snapshot, domains []domain, networks []netwo
 	return hosts
 }
 
-// mayHide reports that a NIC names only a bridge, which could be that of a network that was not read.
+// mayHide reports whether a NIC names only a bridge, which could be that of a network that was not read.
 func (t snapshot) mayHide(c nic) bool {
 	return len(t.unreadNetworks) > 0 && c.Source.Network == "" && c.Source.Bridge != ""
 }

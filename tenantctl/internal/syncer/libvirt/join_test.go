@@ -17,7 +17,8 @@ import (
 const macA, macB = "52:54:00:00:00:0a", "52:54:00:00:00:0b"
 
 func domainXML(name, address, source string) string {
-	return fmt.Sprintf(`<domain><name>%s</name><devices><interface><mac address='%s'/><source %s/></interface></devices></domain>`, name, address, source)
+	return fmt.Sprintf(`<domain><name>%s</name><devices><interface><mac address='%s'/><source %s/></interface></devices></domain>`,
+		name, address, source)
 }
 
 func lab(body string, leases ...rpc.NetworkDhcpLease) []networkAnswer {
@@ -43,8 +44,10 @@ var a = domainXML("a", macA, "network='lab'")
 
 func TestADomainGetsTheAddressesOfItsMACOnItsNetwork(t *testing.T) {
 	networks := lab(`<forward mode='route'/>
-		<ip address='192.0.2.1'><dhcp><host mac='52:54:0:0:0:A' name='b' ip='192.0.2.10'/><host name='b' ip='192.0.2.11'/><host mac='`+macB+`' name='b'/></dhcp></ip>
-		<ip address='2001:db8::1' prefix='64'><dhcp><host id='0:3:0:1:`+macA+`' ip='2001:db8::a'/><host id='0:1:0:1:1:2:3:4:`+macB+`' ip='2001:db8::b'/></dhcp></ip>`,
+		<ip address='192.0.2.1'><dhcp><host mac='52:54:0:0:0:A' name='b' ip='192.0.2.10'/>
+			<host name='b' ip='192.0.2.11'/><host mac='`+macB+`' name='b'/></dhcp></ip>
+		<ip address='2001:db8::1' prefix='64'><dhcp><host id='0:3:0:1:`+macA+`' ip='2001:db8::a'/>
+			<host id='0:1:0:1:1:2:3:4:`+macB+`' ip='2001:db8::b'/></dhcp></ip>`,
 		leased(macA, "192.0.2.10", 9), leased(macA, "2001:db8::aa", 5), leased("52:54:00:00:00:0c", "192.0.2.12", 9),
 		rpc.NetworkDhcpLease{Ipaddr: "2001:db8::c", Hostname: rpc.OptString{"b"}})
 	require.Equal(t, []string{"a [192.0.2.10 2001:db8::a 2001:db8::aa]", "b [2001:db8::b]"},
@@ -61,10 +64,10 @@ func TestADomainOnANetworkThatIsNotShownKeepsWhatItHas(t *testing.T) {
 }
 
 func TestADomainThatCannotBeReadCostsOnlyItself(t *testing.T) {
-	taken := snapshot{
+	snap := snapshot{
 		domains: []string{a}, networks: lab("", leased(macA, "192.0.2.1", 5)), unreadDomains: map[string]error{"b": rpc.Error{}},
 	}
-	hosts, err := (&Source{NAT: &nat.Filter{Wanted: nat.All}}).join(taken)
+	hosts, err := (&Source{NAT: &nat.Filter{Wanted: nat.All}}).join(snap)
 	require.ErrorAs(t, err, new(*syncer.PartialError))
 	require.Equal(t, []syncer.Host{
 		{Name: "a", Addrs: []netip.Addr{netip.MustParseAddr("192.0.2.1")}},
@@ -138,13 +141,13 @@ func TestTheForwardModeSaysWhatIsBehindNAT(t *testing.T) {
 }
 
 func TestAnyPartThatCannotBeParsedFailsTheWholeRead(t *testing.T) {
-	for cause, taken := range map[string]snapshot{
+	for cause, snap := range map[string]snapshot{
 		"a domain's XML":  {domains: []string{a, "<domain>"}, networks: lab("")},
 		"a network's XML": {domains: []string{a}, networks: lab("<ip address='x'/>")},
 		`network "lab"`:   {domains: []string{a}, networks: lab("", leased(macA, "x", 1))},
 		"check --network": {domains: []string{a}},
 	} {
-		hosts, err := (&Source{NAT: &nat.Filter{}, Networks: []string{"lab"}}).join(taken)
+		hosts, err := (&Source{NAT: &nat.Filter{}, Networks: []string{"lab"}}).join(snap)
 		require.ErrorContains(t, err, cause)
 		require.Empty(t, hosts)
 	}

@@ -36,14 +36,14 @@ func (d domain) kcliAddressesOn(n network) []netip.Addr {
 }
 
 // kcliHosts has the static addresses that kcli notes in the domains.
-func (s *Source) kcliHosts(taken snapshot, domains []domain, networks []network) []syncer.Host {
+func (s *Source) kcliHosts(snap snapshot, domains []domain, networks []network) []syncer.Host {
 	var hosts []syncer.Host
 	// Two networks can have the same subnet, so an address is shared only on one link.
 	type place struct {
 		link string
 		addr netip.Addr
 	}
-	holders := map[place][]int{} // indexes into hosts
+	hostsAt := map[place][]int{} // indexes into hosts
 	for _, d := range domains {
 		addr, err := d.kcliAddress()
 		if err == nil && !addr.IsValid() {
@@ -53,22 +53,22 @@ func (s *Source) kcliHosts(taken snapshot, domains []domain, networks []network)
 		known := slices.IndexFunc(networks, first.isOn)
 		// A bridge or device of the host's own has no NAT that libvirt knows of. It is none of the networks of --network.
 		onHostLink := first.Source.Network == "" && first.Source.Bridge+first.Source.Device != "" &&
-			len(s.Networks) == 0 && !taken.mayHide(first)
+			len(s.Networks) == 0 && !snap.mayHide(first)
 		host := syncer.Host{Name: d.Name, ID: d.UUID}
 		switch {
 		case known < 0 && !onHostLink:
 			continue
 		case err != nil:
 			host.Unknown = err.Error()
-		case known < 0 || s.NAT.Passes(addr, networks[known].Name, networks[known].hidden()):
+		case known < 0 || s.NAT.Passes(addr, networks[known].Name, networks[known].behindNAT()):
 			host.Addrs = []netip.Addr{addr}
 			at := place{cmp.Or(first.Source.Network, first.Source.Bridge, first.Source.Device), addr}
-			holders[at] = append(holders[at], len(hosts))
+			hostsAt[at] = append(hostsAt[at], len(hosts))
 		}
 		hosts = append(hosts, host)
 	}
 	// A clone has its original's metadata.
-	for at, sharers := range holders {
+	for at, sharers := range hostsAt {
 		if len(sharers) == 1 {
 			continue
 		}

@@ -49,8 +49,8 @@ type hostEntry struct {
 	Address netip.Addr `xml:"ip,attr"`
 }
 
-// hidden is the families that other networks cannot reach. Mode nat routes IPv6 unless told otherwise.
-func (n network) hidden() nat.Families {
+// behindNAT returns the families that other networks cannot reach. Mode nat routes IPv6 unless told otherwise.
+func (n network) behindNAT() nat.Families {
 	switch {
 	case n.Forward == nil: // isolated
 		return nat.All
@@ -62,7 +62,7 @@ func (n network) hidden() nat.Families {
 	return nat.IPv4
 }
 
-// mayLease reports that the network has a DHCP server for addr's family, and that addr is in one of its subnets.
+// mayLease reports whether the network has a DHCP server for addr's family, and that addr is in one of its subnets.
 func (n network) mayLease(addr netip.Addr) bool {
 	served, inside := false, false
 	for _, s := range n.Subnets {
@@ -93,11 +93,11 @@ func (n network) addresses(leases []rpc.NetworkDhcpLease) (map[mac][]netip.Addr,
 		}
 	}
 	// A guest that changes its client ID, as between installer and system, leaves a lease behind that it no longer uses.
-	type holder struct {
+	type client struct {
 		mac  mac
 		ipv4 bool
 	}
-	served := map[holder]bool{}
+	served := map[client]bool{}
 	for _, lease := range slices.SortedStableFunc(slices.Values(leases), newestFirst) {
 		addr, err := netip.ParseAddr(lease.Ipaddr)
 		if err != nil {
@@ -106,8 +106,8 @@ func (n network) addresses(leases []rpc.NetworkDhcpLease) (map[mac][]netip.Addr,
 		if len(lease.Mac) == 0 {
 			continue
 		}
-		if m, ok := parseMAC(lease.Mac[0]); ok && !served[holder{m, addr.Is4()}] {
-			served[holder{m, addr.Is4()}] = true
+		if m, ok := parseMAC(lease.Mac[0]); ok && !served[client{m, addr.Is4()}] {
+			served[client{m, addr.Is4()}] = true
 			add(m, addr)
 		}
 	}

@@ -48,53 +48,54 @@ func (s *Source) Info() syncer.Info {
 func (s *Source) Read(ctx context.Context) ([]syncer.Host, error) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	taken, err := ask(ctx, s.Daemon, s.snapshot)
+	snap, err := withConnection(ctx, s.Daemon, s.snapshot)
 	if err != nil {
 		return nil, err
 	}
-	return s.join(taken)
+	return s.join(snap)
 }
 
 func (s *Source) snapshot(client *rpc.Libvirt) (snapshot, error) {
-	taken := snapshot{unreadDomains: map[string]error{}, unreadNetworks: map[string]error{}}
+	snap := snapshot{unreadDomains: map[string]error{}, unreadNetworks: map[string]error{}}
 	domains, _, err := client.ConnectListAllDomains(1, 0)
 	if err != nil {
-		return taken, fmt.Errorf("listing domains: %w", err)
+		return snap, fmt.Errorf("listing domains: %w", err)
 	}
 	for _, d := range domains {
 		text, err := client.DomainGetXMLDesc(d, 0)
 		switch {
 		case err == nil:
-			taken.domains = append(taken.domains, text)
-		case rpc.IsNotFound(err): // it went since it was listed
-		case isAnswer(err):
-			taken.unreadDomains[d.Name] = err
+			snap.domains = append(snap.domains, text)
+		case rpc.IsNotFound(err): // It was removed after it was listed.
+		case isDaemonError(err):
+			snap.unreadDomains[d.Name] = err
 		default:
-			return taken, fmt.Errorf("reading domain %q: %w", d.Name, err)
+			return snap, fmt.Errorf("reading domain %q: %w", d.Name, err)
 		}
 	}
 	networks, _, err := client.ConnectListAllNetworks(1, 0)
 	if err != nil {
-		return taken, fmt.Errorf("listing networks: %w", err)
+		return snap, fmt.Errorf("listing networks: %w", err)
 	}
 	for _, n := range networks {
 		if !s.selects(n.Name) {
 			continue
 		}
 		var answer networkAnswer
-		if answer.xml, err = client.NetworkGetXMLDesc(n, 0); err == nil {
+		answer.xml, err = client.NetworkGetXMLDesc(n, 0)
+		if err == nil {
 			answer.leases, _, err = client.NetworkGetDhcpLeases(n, nil, 1, 0)
 		}
 		switch {
 		case err == nil:
-			taken.networks = append(taken.networks, answer)
-		case isAnswer(err):
-			taken.unreadNetworks[n.Name] = err
+			snap.networks = append(snap.networks, answer)
+		case isDaemonError(err):
+			snap.unreadNetworks[n.Name] = err
 		default:
-			return taken, fmt.Errorf("reading network %q: %w", n.Name, err)
+			return snap, fmt.Errorf("reading network %q: %w", n.Name, err)
 		}
 	}
-	return taken, nil
+	return snap, nil
 }
 
 func (s *Source) selects(network string) bool {
@@ -103,7 +104,7 @@ func (s *Source) selects(network string) bool {
 
 // Watch follows the domains' lifecycle events. There is none for a lease, so it does not replace polling.
 func (s *Source) Watch(ctx context.Context, wake func()) error {
-	_, err := ask(ctx, s.Daemon, func(client *rpc.Libvirt) (struct{}, error) {
+	_, err := withConnection(ctx, s.Daemon, func(client *rpc.Libvirt) (struct{}, error) {
 		events, err := client.LifecycleEvents(ctx)
 		if err != nil {
 			return struct{}{}, err

@@ -18,8 +18,8 @@ type network struct {
 	Status  string            `json:"status"`
 	Config  map[string]string `json:"config"`
 
-	// unread is set for a network of which only the name is known.
-	unread error
+	// readErr is set for a network of which only the name is known.
+	readErr error
 }
 
 // configWithheld is true for a client that may not edit the network. A bridge or OVN network always has some settings.
@@ -45,7 +45,7 @@ func (n network) hasLeases() bool {
 	return n.Managed && (n.Type == "bridge" || n.Type == "ovn") && n.Status != "Pending" && n.Status != "Errored"
 }
 
-func (n network) hidden() nat.Families {
+func (n network) behindNAT() nat.Families {
 	hidden := nat.None
 	for key, family := range map[string]nat.Families{"ipv4.nat": nat.IPv4, "ipv6.nat": nat.IPv6} {
 		if slices.Contains([]string{"true", "yes", "on", "1"}, strings.ToLower(n.Config[key])) {

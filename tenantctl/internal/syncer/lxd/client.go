@@ -30,8 +30,8 @@ type Client struct {
 }
 
 func newClient(place, base string, transport *http.Transport) *Client {
-	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	return &Client{place: place, base: base, http: &http.Client{Transport: transport, CheckRedirect: stay}}
+	noRedirect := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return &Client{place: place, base: base, http: &http.Client{Transport: transport, CheckRedirect: noRedirect}}
 }
 
 // NewClient is a client of the daemon at address, or at socket, or else at the socket that it finds. It does not connect yet.
@@ -62,12 +62,12 @@ func get[T any](ctx context.Context, c *Client, path string, query url.Values) (
 	}
 	response, err := c.http.Do(request)
 	if err != nil {
-		return result, c.unreached(err)
+		return result, c.connectionError(err)
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxAnswer+1))
 	if err != nil {
-		return result, c.unreached(err)
+		return result, c.connectionError(err)
 	}
 	if err := decode(response.StatusCode, body, &result); err != nil {
 		return result, fmt.Errorf("reading %s from %s: %w", path, c.place, err)
@@ -99,7 +99,7 @@ func decode[T any](status int, body []byte, result *T) error {
 	return json.Unmarshal(answer.Metadata, result)
 }
 
-func (c *Client) unreached(err error) error {
+func (c *Client) connectionError(err error) error {
 	if wrapped, ok := errors.AsType[*url.Error](err); ok {
 		err = wrapped.Err
 	}

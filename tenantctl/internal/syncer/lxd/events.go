@@ -19,7 +19,7 @@ func (s *Source) Watch(ctx context.Context, wake func()) error {
 	//nolint:bodyclose // Dial closes it.
 	conn, _, err := websocket.Dial(dialing, address, &websocket.DialOptions{HTTPClient: s.Client.http})
 	if err != nil {
-		return s.Client.unreached(err)
+		return s.Client.connectionError(err)
 	}
 	defer func() { _ = conn.CloseNow() }()
 	conn.SetReadLimit(maxEvent)
@@ -27,7 +27,7 @@ func (s *Source) Watch(ctx context.Context, wake func()) error {
 	for {
 		_, event, err := conn.Read(ctx)
 		if err != nil {
-			return s.Client.unreached(err)
+			return s.Client.connectionError(err)
 		}
 		if mayChangeNames(event) {
 			wake()

@@ -21,64 +21,64 @@ type segment struct {
 	hasLeaseList bool
 }
 
-func (g *segment) add(mac string, addr netip.Addr) {
-	g.taken[addr] = true
-	if mac != "" && !slices.Contains(g.addrs[mac], addr) {
-		g.addrs[mac] = append(g.addrs[mac], addr)
+func (seg *segment) add(mac string, addr netip.Addr) {
+	seg.taken[addr] = true
+	if mac != "" && !slices.Contains(seg.addrs[mac], addr) {
+		seg.addrs[mac] = append(seg.addrs[mac], addr)
 	}
 }
 
 // hostsOn returns the hosts of a network also if it returns an error, which says what could not be read.
 func (s *Source) hostsOn(ctx context.Context, n network, nics []nic) ([]syncer.Host, error) {
-	g := &segment{network: n, nics: nics, addrs: map[string][]netip.Addr{}, taken: map[netip.Addr]bool{}}
+	seg := &segment{network: n, nics: nics, addrs: map[string][]netip.Addr{}, taken: map[netip.Addr]bool{}}
 	for _, c := range nics {
 		for _, addr := range c.static {
-			g.add(c.mac, addr)
+			seg.add(c.mac, addr)
 		}
 	}
 	var leases []lease
-	err := n.unread
+	err := n.readErr
 	if err == nil {
 		leases, err = s.leases(ctx, n.Name)
 	}
-	g.hasLeaseList = err == nil
+	seg.hasLeaseList = err == nil
 
 	var hosts []syncer.Host
-	if g.hasLeaseList {
-		hosts = s.joinLeases(ctx, g, leases)
+	if seg.hasLeaseList {
+		hosts = s.joinLeases(ctx, seg, leases)
 	} else {
-		s.joinWithoutLeases(ctx, g)
+		s.joinWithoutLeases(ctx, seg)
 		err = fmt.Errorf("the names on network %q keep their addresses: %w", n.Name, err)
 	}
-	mayKeep := func(old netip.Addr) bool { return s.mayKeep(g, old) }
+	mayKeep := func(old netip.Addr) bool { return s.mayKeep(seg, old) }
 	if !slices.ContainsFunc(leases, func(l lease) bool { return l.Type == "gateway" }) {
 		hosts = append(hosts, syncer.Host{Name: n.Name + ".gw", NoCertificate: true, Keeps: mayKeep})
 	}
 	for _, c := range nics {
-		hosts = append(hosts, s.hostsOf(g, c)...)
+		hosts = append(hosts, s.hostsOf(seg, c)...)
 	}
 	return hosts, err
 }
 
 // joinLeases gives each lease to its MAC, and returns the names that the daemon makes itself.
-func (s *Source) joinLeases(ctx context.Context, g *segment, leases []lease) []syncer.Host {
+func (s *Source) joinLeases(ctx context.Context, seg *segment, leases []lease) []syncer.Host {
 	var hosts []syncer.Host
 	for _, l := range leases {
 		addr := l.Address.Unmap()
 		switch {
 		case l.Type == "gateway" || l.Type == "uplink":
-			host := s.filtered(g.network, l.Hostname, []netip.Addr{addr})
+			host := s.filtered(seg.network, l.Hostname, []netip.Addr{addr})
 			host.NoCertificate = true
 			hosts = append(hosts, host)
-			g.add("", addr)
+			seg.add("", addr)
 		case l.MAC != "":
-			g.add(canonicalMAC(l.MAC), addr)
+			seg.add(canonicalMAC(l.MAC), addr)
 		default:
 			// A DHCPv6 lease has no MAC, and a guest may have chosen its host name. So that name only says whom to ask
 			// about: the lease counts if the daemon sees the address on that instance's NIC.
-			for _, c := range g.nics {
+			for _, c := range seg.nics {
 				if strings.EqualFold(c.instance.Name, l.Hostname) && slices.Contains(s.observed(ctx, c), addr) {
-					g.add(c.mac, addr)
+					seg.add(c.mac, addr)
 				}
 			}
 		}
@@ -89,17 +89,17 @@ func (s *Source) joinLeases(ctx context.Context, g *segment, leases []lease) []s
 // joinWithoutLeases is for a cluster with a member away, where the daemon lists no lease of any bridge. A NIC without
 // a static IPv4 address gets the one that its guest shows. A guest can show anything, so only one address counts,
 // and only if it is in the network's subnet and nobody else has or shows it.
-func (s *Source) joinWithoutLeases(ctx context.Context, g *segment) {
-	if g.configWithheld() {
+func (s *Source) joinWithoutLeases(ctx context.Context, seg *segment) {
+	if seg.configWithheld() {
 		return
 	}
 	shownBy := map[netip.Addr][]string{}
-	for _, c := range g.nics {
+	for _, c := range seg.nics {
 		if slices.ContainsFunc(c.static, netip.Addr.Is4) {
 			continue
 		}
 		for _, addr := range s.observed(ctx, c) {
-			subnet := g.subnet(addr)
+			subnet := seg.subnet(addr)
 			if addr.Is4() && subnet.Contains(addr) && addr != subnet.Addr() {
 				shownBy[addr] = append(shownBy[addr], c.mac)
 				break
@@ -107,46 +107,46 @@ func (s *Source) joinWithoutLeases(ctx context.Context, g *segment) {
 		}
 	}
 	for addr, macs := range shownBy {
-		if len(macs) == 1 && !g.taken[addr] {
-			g.add(macs[0], addr)
+		if len(macs) == 1 && !seg.taken[addr] {
+			seg.add(macs[0], addr)
 		}
 	}
 }
 
 // hostsOf returns what is known of a NIC's addresses, and what its name keeps besides.
-func (s *Source) hostsOf(g *segment, c nic) []syncer.Host {
-	addrs := g.addrs[c.mac]
-	known := s.filtered(g.network, c.instance.Name, addrs)
+func (s *Source) hostsOf(seg *segment, c nic) []syncer.Host {
+	addrs := seg.addrs[c.mac]
+	known := s.filtered(seg.network, c.instance.Name, addrs)
 	known.ID = c.instance.Config["volatile.uuid"]
-	if names := g.sharers(c.mac); len(names) > 1 && len(known.Addrs) > 0 {
+	if names := seg.sharers(c.mac); len(names) > 1 && len(known.Addrs) > 0 {
 		known.Addrs, known.Keeps = nil, nil
 		known.Unknown = fmt.Sprintf("%s share the MAC %s", strings.Join(names, " and "), c.mac)
 	}
 
 	// A bridge's leases come from a file that dnsmasq empties and writes again, and OVN's leave out any port that the
 	// daemon failed to read. So a missing lease is evidence only for a stopped instance on a bridge.
-	if g.hasLeaseList && g.Type == "bridge" && c.instance.stopped() {
+	if seg.hasLeaseList && seg.Type == "bridge" && c.instance.stopped() {
 		return []syncer.Host{known}
 	}
 	kept := syncer.Host{Name: known.Name, Keeps: func(old netip.Addr) bool {
 		replaced := slices.ContainsFunc(addrs, func(addr netip.Addr) bool { return addr.Is4() == old.Is4() })
-		return !replaced && s.mayKeep(g, old)
+		return !replaced && s.mayKeep(seg, old)
 	}}
-	if g.hasLeaseList && g.Type == "ovn" && len(addrs) == 0 && !c.instance.stopped() {
-		kept.Unknown = fmt.Sprintf("the daemon lists no address for it on network %q: check that it reaches OVN", g.Name)
+	if seg.hasLeaseList && seg.Type == "ovn" && len(addrs) == 0 && !c.instance.stopped() {
+		kept.Unknown = fmt.Sprintf("the daemon lists no address for it on network %q: check that it reaches OVN", seg.Name)
 	}
 	return []syncer.Host{known, kept}
 }
 
 // mayKeep is false for an address that is known to be somebody else's, on another network, or behind NAT.
-func (s *Source) mayKeep(g *segment, old netip.Addr) bool {
-	return !g.taken[old] && g.mayHave(old) && s.NAT.Passes(old, g.Name, g.hidden())
+func (s *Source) mayKeep(seg *segment, old netip.Addr) bool {
+	return !seg.taken[old] && seg.mayHave(old) && s.NAT.Passes(old, seg.Name, seg.behindNAT())
 }
 
 // sharers names the instances that have a NIC with the MAC.
-func (g *segment) sharers(mac string) []string {
+func (seg *segment) sharers(mac string) []string {
 	var names []string
-	for _, c := range g.nics {
+	for _, c := range seg.nics {
 		if c.mac == mac && !slices.Contains(names, c.instance.Name) {
 			names = append(names, c.instance.Name)
 		}
@@ -162,12 +162,12 @@ func (s *Source) filtered(n network, name string, addrs []netip.Addr) syncer.Hos
 	for _, addr := range addrs {
 		if n.configWithheld() && !s.NAT.Wants(addr) {
 			undecided = append(undecided, addr)
-		} else if s.NAT.Passes(addr, n.Name, n.hidden()) {
+		} else if s.NAT.Passes(addr, n.Name, n.behindNAT()) {
 			host.Addrs = append(host.Addrs, addr)
 		}
 	}
 	host.Keeps = func(old netip.Addr) bool { return slices.Contains(undecided, old) }
-	if len(undecided) > 0 && n.unread == nil {
+	if len(undecided) > 0 && n.readErr == nil {
 		host.Unknown = fmt.Sprintf("the daemon does not show this client whether network %q is behind NAT: "+
 			"give --nat ipv4, ipv6 or all for the families to publish", n.Name)
 	}

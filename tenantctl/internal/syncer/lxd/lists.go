@@ -79,9 +79,9 @@ func (s *Source) networks(ctx context.Context, nics []nic) ([]network, error) {
 		if i := slices.IndexFunc(described, func(n network) bool { return n.Name == name }); i >= 0 {
 			n = described[i]
 		} else {
-			n = s.leftOut(ctx, name, inUse[name])
+			n = s.undescribedNetwork(ctx, name, inUse[name])
 		}
-		if n.unread != nil || n.hasLeases() {
+		if n.readErr != nil || n.hasLeases() {
 			networks = append(networks, n)
 		} else if len(s.Networks) > 0 {
 			return nil, fault.Usage("project %q has no managed bridge or OVN network %q; check --network", s.Project, name)
@@ -90,10 +90,10 @@ func (s *Source) networks(ctx context.Context, nics []nic) ([]network, error) {
 	return networks, nil
 }
 
-// leftOut asks for a network that the list did not describe. It returns the zero value if that is no managed network.
-func (s *Source) leftOut(ctx context.Context, name string, inUse bool) network {
-	n, unread := get[network](ctx, s.Client, "networks/"+url.PathEscape(name), s.inProject())
-	if unread == nil {
+// undescribedNetwork asks for a network that the list did not describe. It returns the zero value if that is no managed network.
+func (s *Source) undescribedNetwork(ctx context.Context, name string, inUse bool) network {
+	n, readErr := get[network](ctx, s.Client, "networks/"+url.PathEscape(name), s.inProject())
+	if readErr == nil {
 		return n
 	}
 	// Incus without Open vSwitch fails to describe some interfaces of its host, such as WireGuard's. Asked for their
@@ -102,7 +102,7 @@ func (s *Source) leftOut(ctx context.Context, name string, inUse bool) network {
 	if fault.Is(err, fault.KindRefused) && !inUse {
 		return network{}
 	}
-	return network{Name: name, unread: unread}
+	return network{Name: name, readErr: readErr}
 }
 
 func (s *Source) leases(ctx context.Context, network string) ([]lease, error) {

@@ -5,15 +5,14 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 
+	"github.com/tenantzone/tenantzone/internal/credential"
 	"github.com/tenantzone/tenantzone/internal/pemtext"
 	"github.com/tenantzone/tenantzone/internal/textfile"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
@@ -35,9 +34,9 @@ func Remote(address string, files Files) (*Client, error) {
 	if files.ClientCert == "" || files.ClientKey == "" {
 		return nil, fault.Usage("--url needs --client-cert and --client-key")
 	}
-	pair, err := readPair(files.ClientCert, files.ClientKey)
+	pair, err := credential.KeyPair(files.ClientCert, files.ClientKey)
 	if err != nil {
-		return nil, err
+		return nil, fault.Usage("%w", err)
 	}
 	config := &tls.Config{
 		// The daemon names no CA that it would accept, so the pair is sent whatever it asks for.
@@ -52,45 +51,19 @@ func Remote(address string, files Files) (*Client, error) {
 	return newClient(base, base, &http.Transport{TLSClientConfig: config, Proxy: http.ProxyFromEnvironment}), nil
 }
 
-func readPair(certPath, keyPath string) (tls.Certificate, error) {
-	cert, err := readPEM(certPath)
-	if err != nil {
-		return tls.Certificate{}, err
-	}
-	key, err := readPEM(keyPath)
-	if err != nil {
-		return tls.Certificate{}, err
-	}
-	pair, err := tls.X509KeyPair(cert, key)
-	if err != nil {
-		return pair, fault.Usage("%s and %s are not a certificate and its unencrypted key in PEM: %w", certPath, keyPath, err)
-	}
-	return pair, nil
-}
-
-func readPEM(path string) ([]byte, error) {
-	text, err := textfile.Read(path, maxPEM)
-	return pemtext.Tidy(text), err
-}
-
 // pin accepts one certificate and no other. A daemon's own is self-signed, and seldom holds the name that it is reached by.
 func pin(config *tls.Config, path string) error {
 	text, err := textfile.Read(path, maxPEM)
 	if err != nil {
 		return err
 	}
-	blocks := pemtext.Blocks(text)
-	first := slices.IndexFunc(blocks, func(b pemtext.Block) bool { return b.Label == "CERTIFICATE" && b.Damage == nil })
-	if first < 0 {
-		return fault.Usage("%s holds no certificate in PEM; give the daemon's server.crt or cluster.crt", path)
-	}
-	pinned, err := x509.ParseCertificate(blocks[first].DER)
+	pinned, err := pemtext.Certificates(text)
 	if err != nil {
-		return fault.Usage("%s: %w", path, err)
+		return fault.Usage("%s holds no certificate in PEM; give the daemon's server.crt or cluster.crt: %w", path, err)
 	}
 	config.InsecureSkipVerify = true
 	config.VerifyConnection = func(state tls.ConnectionState) error {
-		if shown := state.PeerCertificates[0].Raw; !bytes.Equal(shown, pinned.Raw) {
+		if shown := state.PeerCertificates[0].Raw; !bytes.Equal(shown, pinned[0].Raw) {
 			return fmt.Errorf("%w (it has the fingerprint %x)", errNotPinned, sha256.Sum256(shown))
 		}
 		return nil

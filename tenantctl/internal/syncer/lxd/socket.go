@@ -41,7 +41,8 @@ func findSocket(getenv func(string) string, usual []string) (string, error) {
 	if len(found) == 0 {
 		found = existing(usual)
 	}
-	switch found = slices.Compact(found); len(found) {
+	found = slices.Compact(found)
+	switch len(found) {
 	case 0:
 		return "", fault.Unavailable("found no socket at %s; start LXD or Incus, or give --socket or --url", strings.Join(usual, ", "))
 	case 1:
@@ -57,7 +58,8 @@ func existing(paths []string) []string {
 	for _, path := range paths {
 		info, err := os.Stat(path)
 		if err == nil && !slices.ContainsFunc(seen, func(other os.FileInfo) bool { return os.SameFile(info, other) }) {
-			found, seen = append(found, path), append(seen, info)
+			found = append(found, path)
+			seen = append(seen, info)
 		}
 	}
 	return found

@@ -53,16 +53,16 @@ func (s *Source) Read(ctx context.Context) ([]syncer.Host, error) {
 	if err != nil {
 		return nil, err
 	}
-	var unread error
+	var readErr error
 	for _, n := range networks {
 		attached := slices.DeleteFunc(slices.Clone(nics), func(c nic) bool { return c.network != n.Name })
 		more, err := s.hostsOn(ctx, n, attached)
 		hosts = append(hosts, more...)
-		unread = errors.Join(unread, err)
+		readErr = errors.Join(readErr, err)
 	}
-	if unread != nil {
+	if readErr != nil {
 		// Only a network's leases tell which routers have it as their uplink.
-		return hosts, &syncer.PartialError{Err: unread, Unlisted: "uplink"}
+		return hosts, &syncer.PartialError{Err: readErr, Unlisted: "uplink"}
 	}
 	return hosts, nil
 }

@@ -54,8 +54,10 @@ var incus = map[string]string{
 	"networks/ovn0/leases": `[
 		{"type":"dynamic","hostname":"web","hwaddr":"10:66:6a:00:00:02","address":"10.0.0.2"},
 		{"type":"dynamic","hostname":"web","hwaddr":"10:66:6a:00:00:02","address":"2001:db8:1::2"}]`,
-	"instances/web/state": `{"network":{"enp5s0":{"hwaddr":"10:66:6a:00:00:01","addresses":[{"address":"2001:db8::10"},{"address":"2001:db8::11"}]}}}`,
-	"instances/db/state":  `{"network":{"eth0":{"hwaddr":"10:66:6a:00:00:03","addresses":[]},"lo":{"addresses":[{"address":"2001:db8::11"}]}}}`,
+	"instances/web/state": `{"network":{"enp5s0":{"hwaddr":"10:66:6a:00:00:01",
+		"addresses":[{"address":"2001:db8::10"},{"address":"2001:db8::11"}]}}}`,
+	"instances/db/state": `{"network":{"eth0":{"hwaddr":"10:66:6a:00:00:03","addresses":[]},
+		"lo":{"addresses":[{"address":"2001:db8::11"}]}}}`,
 }
 
 // serve answers as incus does, but for the path broken.

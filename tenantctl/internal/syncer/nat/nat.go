@@ -41,13 +41,13 @@ func (f *Families) Set(text string) error {
 // Filter leaves out the addresses behind NAT that were not asked for.
 type Filter struct {
 	Wanted Families
-	// Notice, if set, hears once of each network and family that is left out.
+	// Notice, if set, is called once for each network and family that is left out.
 	Notice func(text string)
 
-	told sync.Map
+	reported sync.Map
 }
 
-// Wants tells whether addr is published even if it is behind NAT.
+// Wants reports whether addr is published even if it is behind NAT.
 func (f *Filter) Wants(addr netip.Addr) bool { return f.Wanted&familyOf(addr) != None }
 
 func familyOf(addr netip.Addr) Families {
@@ -57,15 +57,16 @@ func familyOf(addr netip.Addr) Families {
 	return IPv6
 }
 
-// Passes tells whether to publish addr, on a network that translates the families in hidden.
-func (f *Filter) Passes(addr netip.Addr, network string, hidden Families) bool {
+// Passes reports whether to publish addr, on a network that translates the families in behindNAT.
+func (f *Filter) Passes(addr netip.Addr, network string, behindNAT Families) bool {
 	family := familyOf(addr)
-	if hidden&family == None || f.Wants(addr) {
+	if behindNAT&family == None || f.Wants(addr) {
 		return true
 	}
 	text := fmt.Sprintf("leaving out the %s addresses of network %q, which other networks cannot reach; --nat %s publishes them",
 		family, network, f.Wanted|family)
-	if _, told := f.told.LoadOrStore(text, true); !told && f.Notice != nil {
+	_, repeated := f.reported.LoadOrStore(text, true)
+	if !repeated && f.Notice != nil {
 		f.Notice(text)
 	}
 	return false

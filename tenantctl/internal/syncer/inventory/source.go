@@ -1,15 +1,12 @@
 package inventory
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"net/netip"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -19,14 +16,7 @@ import (
 	"github.com/tenantzone/tenantzone/tenantctl/internal/syncer/file"
 )
 
-const (
-	maxSize   = 32 << 20
-	encrypted = "encrypted"
-	notText   = "a list or a mapping"
-	resolveIt = "give the address itself"
-)
-
-var yamlStart = regexp.MustCompile(`^(---|%YAML|[^\s=\[]*[^\s:]:(\s|$))`)
+const maxSize = 32 << 20
 
 // Source is one inventory file.
 type Source struct {
@@ -73,8 +63,7 @@ func (s Source) VariableFolder() (string, bool) {
 	return "", false
 }
 
-// Parse returns an inventory's hosts in order of name. Where the file's
-// extension does not give its format, its first line does.
+// Parse returns an inventory's hosts in order of name. The extension is that of the file's name, and may be empty.
 func Parse(text, extension string) ([]syncer.Host, error) {
 	resolved, err := resolve(text, extension)
 	if err != nil {
@@ -91,42 +80,9 @@ func Parse(text, extension string) ([]syncer.Host, error) {
 	return hosts, nil
 }
 
-func resolve(text, extension string) (map[string]variables, error) {
-	first := firstLine(text)
-	parse := parseINI
-	switch extension = strings.ToLower(extension); {
-	case strings.HasPrefix(first, "$ANSIBLE_VAULT"):
-		return nil, errors.New("the file is encrypted: give the output of ansible-inventory --list instead")
-	case strings.HasPrefix(text, "#!/"):
-		return nil, errors.New("the file is a program: give the output of ansible-inventory --list instead")
-	case extension == ".toml":
-		return nil, errTOML
-	case extension == ".json" || strings.HasPrefix(first, `{"`) || first == "{":
-		parse = parseJSON
-	case extension == ".yml" || extension == ".yaml" || yamlStart.MatchString(first):
-		parse = parseYAML
-	}
-	inv, err := parse(text)
-	// Some other formats pass for an INI inventory without hosts.
-	if err != nil || len(inv.hosts) == 0 {
-		err = cmp.Or(otherFormat(text), err)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return inv.resolve()
-}
-
-func firstLine(text string) string {
-	for line := range strings.Lines(text) {
-		if line = strings.TrimSpace(line); line != "" && line[0] != '#' && line[0] != ';' {
-			return line
-		}
-	}
-	return ""
-}
-
+// locate finds a host's address in its variables, or the reason why it has none.
 func locate(name string, given variables) syncer.Host {
+	const useAddress = "give the address itself"
 	// The SSH connection prefers the older variable.
 	variable := oldHostVariable
 	if given[variable] == (value{}) {
@@ -137,16 +93,16 @@ func locate(name string, given variables) syncer.Host {
 	addr, err := netip.ParseAddr(strings.TrimSuffix(strings.TrimPrefix(text, "["), "]"))
 	h := syncer.Host{Name: name}
 	switch {
-	case where.opaque != "":
-		h.Unknown = fmt.Sprintf("its %s is %s: %s", variable, where.opaque, resolveIt)
+	case where.notText != "":
+		h.Unknown = fmt.Sprintf("its %s is %s: %s", variable, where.notText, useAddress)
 	case text == "":
 		h.Unknown = fmt.Sprintf("it has no %s: set that variable, in lower case, to the host's address", hostVariable)
 	case strings.Contains(text, "{{") || strings.Contains(text, "{%"):
-		h.Unknown = fmt.Sprintf("its %s is a template, which only a play resolves: %s", variable, resolveIt)
+		h.Unknown = fmt.Sprintf("its %s is a template, which only a play resolves: %s", variable, useAddress)
 	case err != nil && textfile.CheckCharacters(text, 1) != nil:
 		h.Unknown = fmt.Sprintf("its %s, %+.80q, has a typographic or invisible character: type it again", variable, text)
 	case err != nil:
-		h.Unknown = fmt.Sprintf("its %s, %.80q, is no IP address: %s", variable, text, resolveIt)
+		h.Unknown = fmt.Sprintf("its %s, %.80q, is no IP address: %s", variable, text, useAddress)
 	case !addr.Unmap().IsGlobalUnicast() || addr.Zone() != "":
 		h.Unknown = fmt.Sprintf("its %s, %.80q, is no address that others can reach: give one that is", variable, text)
 	default:
