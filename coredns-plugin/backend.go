@@ -12,22 +12,18 @@ import (
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
-	"github.com/miekg/dns"
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/authority"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/control"
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsrequest"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feedcache"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/intake"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/metrics"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/openbao"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/poller"
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store/etcdstore"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store/pebblestore"
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/tsig"
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/update"
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/views"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
 	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
@@ -83,6 +79,8 @@ func openDataDir(s settings) (*dataDir, error) {
 
 // backend is the plugin as one reading of the Corefile sets it up. It implements caddyhook.Backend.
 type backend struct {
+	*intake.Intake // Open sets it.
+
 	settings settings
 	dir      *dataDir
 	client   *openbao.Client
@@ -91,30 +89,34 @@ type backend struct {
 
 func (b *backend) Open() (err error) {
 	s := b.settings
-	if b.client, err = openbao.New(s.openbao); err != nil {
+	b.client, err = openbao.New(s.openbao)
+	if err != nil {
 		return err
 	}
-	if b.dir = openDirs[s.dataDir]; b.dir == nil {
-		if b.dir, err = openDataDir(s); err != nil {
+	b.dir = openDirs[s.dataDir]
+	if b.dir == nil {
+		b.dir, err = openDataDir(s)
+		if err != nil {
 			return err
 		}
 		openDirs[s.dataDir] = b.dir
-		b.dir.stopControl = control.Serve(s.dataDir, b.dir.Authority)
+		b.dir.stopControl = control.Serve(s.dataDir, b.dir.Restorer, log)
 	} else if b.dir.persistKeys != s.persistKeys || b.dir.etcd != s.etcd {
 		return errors.New("the etcd settings and persist_keys cannot change in a reload: restart the server")
 	}
 	b.dir.users++
+	b.Intake = b.dir.Intake
 	b.opened.Store(b.dir.Authority)
 	return nil
 }
 
 func (b *backend) Activate() {
 	if old := b.dir.client; old != nil {
-		b.dir.Close()
+		b.dir.Stop()
 		b.client.Inherit(old)
 	}
 	b.dir.client = b.client
-	metrics.ReportPools(b.dir.Pools)
+	metrics.ReportPools(b.dir.Provisioner.Measure)
 	b.dir.Follow(strings.Fields(b.settings.pools), func(pool string) poller.Source {
 		return poller.FromOpenBao(b.client, b.settings.mount, pool, introduce(b.settings.dataDir))
 	}, b.settings.refresh)
@@ -122,45 +124,18 @@ func (b *backend) Activate() {
 
 func (b *backend) Close() {
 	defer b.client.Close()
-	if b.dir.users--; b.dir.users > 0 {
+	b.dir.users--
+	if b.dir.users > 0 {
 		return
 	}
 	delete(openDirs, b.settings.dataDir)
 	b.dir.stopControl()
-	b.dir.Close()
+	b.dir.Stop()
 	if err := errors.Join(b.dir.store.Close(), b.dir.cache.Close()); err != nil {
 		log.Errorf("closing %s: %v", b.settings.dataDir, err)
 	}
 }
 
-func (b *backend) Authenticate(m *wire.Message, sig *tsig.Signature, source netip.Addr, mayWait bool) (*dnsrequest.Request, bool) {
-	request := &dnsrequest.Request{Message: m, Signature: sig, Source: source}
-	switch {
-	case mayWait:
-		request.Key, request.Signer = b.dir.Admit(m, sig, source)
-	case sig == nil:
-		if m.Type == dns.TypeSOA && wire.Opcode(m.Raw) == dns.OpcodeQuery && b.Find(m.Name, source) == nil {
-			return nil, false // A poll may bring the zone.
-		}
-	default:
-		request.Key, request.Signer = b.dir.AdmitAtOnce(m, sig, source)
-		if request.Key == nil {
-			return nil, false
-		}
-	}
-	return request, true
-}
-
 func (b *backend) Find(name dnsname.Name, source netip.Addr) *zone.Zone {
-	return b.dir.Find(name, authority.Asker{Source: source})
-}
-
-func (b *backend) Submit(request *dnsrequest.Request, done func(rcode int)) {
-	b.dir.BeginUpdate(request.Message, request.Key, request.Source, update.Lease{}, func(refused *refusal.Refusal) {
-		if refused != nil {
-			done(refused.Rule.Rcode)
-		} else {
-			done(dns.RcodeSuccess)
-		}
-	})
+	return b.dir.Views.Find(name, views.Asker{Source: source})
 }

@@ -35,6 +35,7 @@ import (
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store/pebblestore"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/tsig"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/update"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/views"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
 	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
@@ -100,7 +101,7 @@ func newFuzzServer(f testing.TB, corefile string) *fuzzServer {
 	f.Cleanup(func() { golog.SetOutput(os.Stderr) })
 	s.openAuthority(f)
 
-	fuzzBackend = &backend{dir: &dataDir{Authority: s.Authority}}
+	fuzzBackend = &backend{Intake: s.Intake, dir: &dataDir{Authority: s.Authority}}
 	fuzzBackend.opened.Store(s.Authority)
 	registerFuzzed()
 	dnsserver.Quiet, caddy.Quiet = true, true
@@ -170,8 +171,8 @@ func (s *fuzzServer) openAuthority(f testing.TB) {
 	s.Follow([]string{"default"}, func(string) poller.Source {
 		return func(context.Context, feed.Query) (*feed.Page, error) { return page, nil }
 	}, time.Hour)
-	require.Eventually(f, s.Ready, time.Minute, time.Millisecond)
-	s.Close() // so that no request waits for an early poll
+	require.Eventually(f, s.Views.Ready, time.Minute, time.Millisecond)
+	s.Stop() // so that no request waits for an early poll
 }
 
 // Write takes the log.
@@ -187,18 +188,20 @@ func (s *fuzzServer) Write(line []byte) (int, error) {
 
 // zones is the current version of the tenant's zones, and then of the other's. A version never changes.
 func (s *fuzzServer) zones() (own, others [2]*zone.Zone) {
-	find := func(name string) *zone.Zone { return s.Find(dnsname.MustParse(name), authority.Asker{}) }
+	find := func(name string) *zone.Zone { return s.Views.Find(dnsname.MustParse(name), views.Asker{}) }
 	return [2]*zone.Zone{find(dnstest.Origin), find(ownReverse)}, [2]*zone.Zone{find(foreignZone), find("3.0.192.in-addr.arpa.")}
 }
 
 // apply carries out an update of the tenant's, past the sockets.
 func (s *fuzzServer) apply(t testing.TB, m *dns.Msg) *refusal.Refusal {
 	raw, _ := signRaw(dnstest.Pack(t, m))
-	request, source := dnstest.Parse(t, raw), netip.IPv6Loopback()
-	sig, err := tsig.Find(request)
+	parsed := dnstest.Parse(t, raw)
+	sig, err := tsig.Find(parsed)
 	require.NoError(t, err)
-	key, _ := s.Admit(request, sig, source)
-	return s.Update(request, key, source, update.Lease{})
+	request, _ := s.Intake.Authenticate(parsed, sig, netip.IPv6Loopback(), true)
+	outcome := make(chan *refusal.Refusal, 1)
+	s.Intake.Submit(request, update.Lease{}, func(refused *refusal.Refusal) { outcome <- refused })
+	return <-outcome
 }
 
 func (s *fuzzServer) send(t testing.TB, conn *dns.Conn, raw []byte) {

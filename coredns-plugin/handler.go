@@ -1,6 +1,7 @@
 package tenantzone
 
 import (
+	"cmp"
 	"context"
 	"net/netip"
 
@@ -9,12 +10,13 @@ import (
 	"github.com/coredns/coredns/request"
 	"github.com/miekg/dns"
 
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/authority"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsrequest"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/intake"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/render"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/transport"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/update"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/views"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
 	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
@@ -32,7 +34,7 @@ func (*handler) Name() string { return pluginName }
 // Ready implements ready.Readiness.
 func (h *handler) Ready() bool {
 	a := h.backend.opened.Load()
-	return a != nil && a.Ready()
+	return a != nil && a.Views.Ready()
 }
 
 // ServeDNS implements plugin.Handler.
@@ -44,7 +46,7 @@ func (h *handler) ServeDNS(ctx context.Context, w dns.ResponseWriter, r *dns.Msg
 		in = &dnsrequest.Request{}
 	}
 	if r.Opcode == dns.OpcodeUpdate {
-		return serveUpdate(a, w, r, in)
+		return serveUpdate(a.Intake, w, r, in)
 	}
 
 	name, err := dnsname.Parse(q.Name)
@@ -52,9 +54,9 @@ func (h *handler) ServeDNS(ctx context.Context, w dns.ResponseWriter, r *dns.Msg
 		return refuse(w, r, refusal.Malformed.Because("%v", err))
 	}
 	if asksForHistory(r, name) {
-		return sendHistory(a, w, r, name, in.Key)
+		return sendHistory(a.Intake, w, r, name, in.Key)
 	}
-	by := authority.Asker{Key: in.Key, Source: in.Source}
+	by := views.Asker{Key: in.Key, Source: in.Source}
 	if in.Message == nil {
 		address, _ := netip.ParseAddr((&request.Request{W: w}).IP())
 		by.Source = address.Unmap().WithZone("")
@@ -62,20 +64,22 @@ func (h *handler) ServeDNS(ctx context.Context, w dns.ResponseWriter, r *dns.Msg
 	var z *zone.Zone
 	ours := r.Opcode == dns.OpcodeQuery && q.Qclass == dns.ClassINET
 	if ours {
-		z = find(a, name, q.Qtype, by)
+		z = find(a.Views, name, q.Qtype, by)
 	}
 	if ours && z == nil {
-		if no := a.HeldBack(name, by); no != nil {
-			return refuse(w, r, no)
+		if refused := a.Views.CheckName(name, by); refused != nil {
+			return refuse(w, r, refused)
 		}
 	}
 	switch {
 	case z == nil && h.fall.Through(q.Name):
 		return plugin.NextOrFailure(pluginName, h.next, ctx, w, r)
 	case ours && (q.Qtype == dns.TypeAXFR || q.Qtype == dns.TypeIXFR):
-		return transfer(a, w, r, name, by)
+		return transfer(a.Peers, w, r, name, by)
 	case z == nil:
-		return refuse(w, r, a.NotFound(name, by))
+		// The refusal does not tell a zone that is hidden from one that is not there.
+		notServed := refusal.NotServed.Because("no zone here holds this name, and this server does not recurse")
+		return refuse(w, r, cmp.Or(a.Peers.CheckAddress(name, by), notServed))
 	}
 	answer := z.Lookup(name, q.Qtype)
 	transport.AnsweredFrom(ctx, answer.Wildcard)
@@ -86,7 +90,8 @@ func (h *handler) ServeDNS(ctx context.Context, w dns.ResponseWriter, r *dns.Msg
 	return send(w, withOPT(m, r))
 }
 
-func serveUpdate(a *authority.Authority, w dns.ResponseWriter, r *dns.Msg, in *dnsrequest.Request) (int, error) {
+// serveUpdate is the way of an update that the fast path does not take: one over TCP or TLS, with EDNS, or not well signed.
+func serveUpdate(core *intake.Intake, w dns.ResponseWriter, r *dns.Msg, in *dnsrequest.Request) (int, error) {
 	if in.Message == nil {
 		return refuse(w, r, refusal.Unsigned.Because("send updates over UDP, TCP or TLS, where signatures are checked"))
 	}
@@ -95,12 +100,15 @@ func serveUpdate(a *authority.Authority, w dns.ResponseWriter, r *dns.Msg, in *d
 	if option != nil {
 		asked = update.Asked(option)
 	}
-	if no := a.Update(in.Message, in.Key, in.Source, asked); no != nil {
-		return refuse(w, r, no)
+	outcome := make(chan *refusal.Refusal, 1)
+	core.Submit(in, asked, func(refused *refusal.Refusal) { outcome <- refused })
+	refused := <-outcome
+	if refused != nil {
+		return refuse(w, r, refused)
 	}
 	m := reply(r)
 	if option != nil { // the granted lease, in the form in which it was asked for (RFC 9664 §4.3)
-		granted := in.Key.Grant(asked)
+		granted := in.Key.Lease(asked)
 		opt := m.IsEdns0()
 		opt.Option = append(opt.Option, &dns.EDNS0_UL{Lease: granted.Records, KeyLease: min(granted.Keys, option.KeyLease)})
 	}
@@ -119,13 +127,13 @@ func leaseOption(r *dns.Msg) *dns.EDNS0_UL {
 }
 
 // find picks the zone that answers. A zone's DS set is its parent's, where that is served too (RFC 4035 §3.1.4.1).
-func find(a *authority.Authority, name dnsname.Name, qtype uint16, by authority.Asker) *zone.Zone {
+func find(served *views.Views, name dnsname.Name, qtype uint16, by views.Asker) *zone.Zone {
 	if qtype == dns.TypeDS {
-		if z := a.Find(name.Parent(), by); z != nil {
+		if z := served.Find(name.Parent(), by); z != nil {
 			return z
 		}
 	}
-	return a.Find(name, by)
+	return served.Find(name, by)
 }
 
 // reply starts a response.
@@ -140,19 +148,19 @@ func withOPT(m, r *dns.Msg) *dns.Msg {
 }
 
 // refuse gives the reason as an extended error (RFC 8914) to a client that speaks EDNS.
-func refuse(w dns.ResponseWriter, r *dns.Msg, no *refusal.Refusal) (int, error) {
+func refuse(w dns.ResponseWriter, r *dns.Msg, refused *refusal.Refusal) (int, error) {
 	m := reply(r)
-	m.Rcode = no.Rule.Rcode
+	m.Rcode = refused.Rule.Rcode
 	if opt := m.IsEdns0(); opt != nil {
 		code := dns.ExtendedErrorCodeOther
-		if no.Rule == refusal.NotServed {
+		if refused.Rule == refusal.NotServed {
 			code = dns.ExtendedErrorCodeNotAuthoritative
-		} else if no.Rule == refusal.HeldBack {
+		} else if refused.Rule == refusal.HeldBack {
 			code = dns.ExtendedErrorCodeNotReady
 		} else if m.Rcode == dns.RcodeRefused {
 			code = dns.ExtendedErrorCodeProhibited
 		}
-		opt.Option = append(opt.Option, &dns.EDNS0_EDE{InfoCode: code, ExtraText: no.Text})
+		opt.Option = append(opt.Option, &dns.EDNS0_EDE{InfoCode: code, ExtraText: refused.Text})
 	}
 	return send(w, m)
 }

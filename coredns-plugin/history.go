@@ -7,7 +7,8 @@ import (
 	"github.com/coredns/coredns/core/dnsserver"
 	"github.com/miekg/dns"
 
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/authority"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/intake"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/keyring"
 	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
 
@@ -22,10 +23,10 @@ func asksForHistory(r *dns.Msg, name dnsname.Name) bool {
 }
 
 // sendHistory answers with one TXT record for each event.
-func sendHistory(a *authority.Authority, w dns.ResponseWriter, r *dns.Msg, name dnsname.Name, key *authority.Key) (int, error) {
-	events, no := a.History(name.Parent(), key)
-	if no != nil {
-		return refuse(w, r, no)
+func sendHistory(core *intake.Intake, w dns.ResponseWriter, r *dns.Msg, name dnsname.Name, key *keyring.Key) (int, error) {
+	events, refused := core.ReadHistory(name.Parent(), key)
+	if refused != nil {
+		return refuse(w, r, refused)
 	}
 	m := reply(r)
 	m.Authoritative = true

@@ -9,7 +9,7 @@ import (
 
 var log = logger{clog.NewWithPlugin(pluginName)}
 
-// logger implements authority.Logger.
+// logger implements serverlog.Logger.
 type logger struct{ clog.P }
 
 // InfoLines makes one write where the format lets it: a write for each update would be a tenth of its cost.

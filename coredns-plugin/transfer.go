@@ -6,9 +6,10 @@ import (
 	"github.com/coredns/coredns/request"
 	"github.com/miekg/dns"
 
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/authority"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/journal"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/peers"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/views"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
 	"github.com/tenantzone/tenantzone/internal/dnsname"
 	"github.com/tenantzone/tenantzone/internal/rdata"
@@ -18,14 +19,14 @@ import (
 const transferMessageSize = 16 << 10
 
 // transfer sends one version of a zone: whole, or as the changes since the client's serial (RFC 1995).
-func transfer(a *authority.Authority, w dns.ResponseWriter, r *dns.Msg, name dnsname.Name, by authority.Asker) (int, error) {
+func transfer(secondaries *peers.Peers, w dns.ResponseWriter, r *dns.Msg, name dnsname.Name, by views.Asker) (int, error) {
 	udp := (&request.Request{W: w, Req: r}).Proto() == "udp"
 	if udp && r.Question[0].Qtype == dns.TypeAXFR {
 		return refuse(w, r, refusal.Malformed.Because("AXFR needs TCP"))
 	}
-	t, no := a.Transfer(name, by)
-	if no != nil {
-		return refuse(w, r, no)
+	t, refused := secondaries.BeginTransfer(name, by)
+	if refused != nil {
+		return refuse(w, r, refused)
 	}
 	current := false
 	defer func() { t.End(current) }()

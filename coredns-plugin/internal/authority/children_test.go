@@ -14,7 +14,7 @@ import (
 
 func (s *server) give(t *feed.Tenant, zone string) {
 	t.Zones = append(slices.Clip(t.Zones), feed.Zone{Name: dnsname.MustParse(zone), CreatedAt: s.advance(time.Millisecond)})
-	s.tell("", *t)
+	s.feed("", *t)
 }
 
 // takeLast takes the tenant's newest zone away.
@@ -22,7 +22,7 @@ func (s *server) takeLast(t *feed.Tenant) {
 	last := len(t.Zones) - 1
 	t.DeletedZones = append(t.DeletedZones, feed.DeletedZone{Name: t.Zones[last].Name, DeletedAt: s.advance(time.Millisecond)})
 	t.Zones = t.Zones[:last]
-	s.tell("", *t)
+	s.feed("", *t)
 }
 
 func TestAChildZoneIsDelegatedFromItsClosestParent(t *testing.T) {

@@ -1,7 +1,6 @@
 package authority
 
 import (
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"strings"
@@ -15,39 +14,29 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feedcache"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store/pebblestore"
 	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
 
 // restartWithSyncHook starts again on a disk that calls beforeSync, and fails the sync with its error.
 func (s *server) restartWithSyncHook(beforeSync func() error) {
-	s.stop()
-	records, err := pebblestore.Open(errorfs.Wrap(s.fs, errorfs.InjectorFunc(func(op errorfs.Op) error {
+	s.startOn(errorfs.Wrap(s.fs, errorfs.InjectorFunc(func(op errorfs.Op) error {
 		if op.Kind == errorfs.OpFileSync || op.Kind == errorfs.OpFileSyncData {
 			return beforeSync()
 		}
 		return nil
-	})), "/records", s.t.Logf)
-	require.NoError(s.t, err)
-	cache, err := feedcache.Open(s.dir, true)
-	require.NoError(s.t, err)
-	a, err := Open(Config{Store: records, Cache: cache, Log: s, Now: s.now})
-	require.NoError(s.t, err)
-	s.Authority, a.served = a, []string{"default"}
-	s.stop = func() { require.NoError(s.t, errors.Join(records.Close(), cache.Close())) }
-	a.publish()
+	})))
 }
 
 // requireUnbrokenJournal requires that the journal leads from a serial to the one that is served.
 func (s *server) requireUnbrokenJournal(from uint32) {
-	h, _ := s.pool("default").zones.Get(dnsname.MustParse(origin))
+	z := s.zones().Zone(dnsname.MustParse(origin))
 	serial := s.serial()
-	for e, err := range s.Store.Journal(h.id, h.name) {
+	for e, err := range s.store.Journal(z.ID, z.Name) {
 		require.NoError(s.t, err)
 		require.Equal(s.t, serial, e.To)
-		if serial = e.From; serial == from {
+		serial = e.From
+		if serial == from {
 			break
 		}
 	}

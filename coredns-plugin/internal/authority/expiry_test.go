@@ -17,7 +17,7 @@ var minute = update.Lease{Records: 60, Keys: 60}
 // after is the zone once the time has passed.
 func (s *server) after(d time.Duration) string {
 	s.advance(d)
-	s.expire()
+	s.sweeper.Sweep()
 	return s.records(origin)
 }
 
@@ -56,7 +56,7 @@ func TestAKeysLimitShortensEveryLease(t *testing.T) {
 	require.Equal(t, "ok", s.send(key, origin, "add none TXT a"))
 	require.Equal(t, "ok", s.sendLeased(key, update.Lease{Records: 10, Keys: 1000}, origin, "add k TXT a", "add k KEY 0 3 13 AA=="))
 	tenant.Keys = tenant.Keys[:1]
-	s.tell("", tenant)
+	s.feed("", tenant)
 
 	assert.Equal(t, `k 60 KEY 0 3 13 AA==; none 60 TXT "a"`, s.after(11*time.Second))
 	assert.Empty(t, s.after(90*time.Second), "also after the key is gone")

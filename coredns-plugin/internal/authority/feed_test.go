@@ -15,7 +15,9 @@ import (
 
 	"github.com/tenantzone/tenantzone/api/feed"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/update"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/views"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zoneset"
 	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
 
@@ -39,27 +41,27 @@ func TestAnOrphanIsAdoptedDeletedOrReplaced(t *testing.T) {
 	orphaned := func() (*server, feed.Key) {
 		s, tenant := populated(t)
 		require.Equal(t, "ok", s.send(tenant.Keys[0], reverse, "add 1 PTR www.z.test."))
-		s.tell(feed.UnknownHistory)
+		s.feed(feed.UnknownHistory)
 		return s, tenant.Keys[0]
 	}
 
 	s, old := orphaned()
 	again := s.tenant(origin)
-	s.tell("", again)
+	s.feed("", again)
 	assert.Equal(t, www, s.records(origin))
 	assert.Equal(t, "notauth", s.send(old, origin))
 	assert.Equal(t, "ok", s.send(again.Keys[0], reverse), "a zone that is left out stays the tenant's")
-	assert.Equal(t, 1, s.pool("default").orphans)
+	assert.Equal(t, 1, s.Provisioner.Measure()[0].Orphans)
 
 	s, old = orphaned()
-	s.tell("", s.deletion())
+	s.feed("", s.deletion())
 	assert.Equal(t, "gone", s.records(origin))
 	assert.Equal(t, "gone", s.records(reverse))
 	assert.Equal(t, "notauth", s.send(old, origin))
-	assert.Zero(t, s.pool("default").orphans)
+	assert.Zero(t, s.Provisioner.Measure()[0].Orphans)
 
 	s, old = orphaned()
-	s.tell("", s.tenant("other.test.", reverse))
+	s.feed("", s.tenant("other.test.", reverse))
 	assert.Empty(t, s.records(reverse))
 	assert.Equal(t, "foreign_zone", s.send(old, reverse))
 	assert.Equal(t, "ok", s.send(old, origin))
@@ -68,10 +70,10 @@ func TestAnOrphanIsAdoptedDeletedOrReplaced(t *testing.T) {
 func TestAnotherOpenBaosOldDeletionIsNotOurs(t *testing.T) {
 	s, tenant := populated(t)
 	elsewhere := s.deletion()
-	s.tell("")
-	s.tell(feed.UnknownHistory, elsewhere)
+	s.feed("")
+	s.feed(feed.UnknownHistory, elsewhere)
 	s.restart()
-	s.tell("", elsewhere)
+	s.feed("", elsewhere)
 	assert.Equal(t, www, s.records(origin))
 	assert.Equal(t, "ok", s.send(tenant.Keys[0], origin))
 }
@@ -80,7 +82,7 @@ func TestANamesakeKeyOfAnotherDomainLeavesTheOrphansKeyInForce(t *testing.T) {
 	s, tenant := populated(t)
 	namesake := s.tenant("z.elsewhere.")
 	namesake.Keys[0].Name = tenant.Keys[0].Name
-	s.tell(feed.UnknownHistory, namesake)
+	s.feed(feed.UnknownHistory, namesake)
 	assert.Equal(t, "ok", s.send(tenant.Keys[0], origin))
 	assert.Equal(t, "foreign_zone", s.send(namesake.Keys[0], origin))
 }
@@ -96,47 +98,47 @@ func (s *server) remade() feed.Tenant {
 func TestATenantMadeAgainInheritsOnlyAHigherSerial(t *testing.T) {
 	s, old := populated(t)
 	serial := s.serial()
-	inFlight, key := s.admit(old.Keys[0], new(dns.Msg).SetUpdate(origin))
+	inFlight := s.request(old.Keys[0], new(dns.Msg).SetUpdate(origin))
 
 	again := s.remade()
-	s.tell("", again)
+	s.feed("", again)
 	assert.Empty(t, s.records(origin))
 	assert.Equal(t, "gone", s.records(reverse))
 	assert.True(t, zone.SerialAfter(s.serial(), serial))
-	assert.NotNil(t, s.Update(inFlight, key, client, update.Lease{}))
+	assert.Equal(t, "foreign_zone", s.submit(inFlight, update.Lease{}))
 
 	require.Equal(t, "ok", s.send(again.Keys[0], origin, "add "+www))
-	s.tell("start", again)
+	s.feed("start", again)
 	assert.Equal(t, www, s.records(origin), "the same notice deletes only once")
 }
 
 func TestASerialOutlastsThePurgeAndAClockThatStepsBack(t *testing.T) {
 	s, _ := populated(t)
 	serial := s.serial()
-	s.tell("", s.deletion())
-	s.advance(retention - time.Minute)
+	s.feed("", s.deletion())
+	s.advance(zoneset.Retention - time.Minute)
 	s.sink().Polled(nil)
 	s.restart()
-	assert.Len(t, s.pool("default").retired, 2)
+	assert.Len(t, s.Restorer.Deleted(), 2)
 
 	s.advance(2 * time.Minute)
 	s.sink().Polled(nil)
 	s.restart()
-	assert.Empty(t, s.pool("default").retired)
+	assert.Empty(t, s.Restorer.Deleted())
 
-	s.advance(-2 * retention)
-	s.tell("", s.tenant(origin))
+	s.advance(-2 * zoneset.Retention)
+	s.feed("", s.tenant(origin))
 	assert.Equal(t, serial+1, s.serial())
 }
 
 func TestOnlyAnExplicitDeletionTakesAZone(t *testing.T) {
 	s, tenant := populated(t)
 	tenant.Zones = tenant.Zones[:1]
-	s.tell("", tenant)
+	s.feed("", tenant)
 	assert.Empty(t, s.records(reverse))
 
 	tenant.DeletedZones = []feed.DeletedZone{{Name: dnsname.MustParse(reverse), DeletedAt: s.advance(time.Second)}}
-	s.tell("", tenant)
+	s.feed("", tenant)
 	assert.Equal(t, "gone", s.records(reverse))
 	assert.Equal(t, www, s.records(origin))
 }
@@ -144,7 +146,7 @@ func TestOnlyAnExplicitDeletionTakesAZone(t *testing.T) {
 func TestALateNoticeLeavesTheZonesNewOwnerAlone(t *testing.T) {
 	s, _ := populated(t)
 	notice, heir := s.deletion(), s.tenant("heir.test.", reverse)
-	s.tell("", heir, notice)
+	s.feed("", heir, notice)
 	assert.Equal(t, "ok", s.send(heir.Keys[0], reverse))
 	assert.Equal(t, "gone", s.records(origin))
 }
@@ -183,7 +185,7 @@ func TestTheApexFollowsThePool(t *testing.T) {
 	s.restart()
 	require.NoError(t, s.take(page))
 
-	z := s.Find(dnsname.MustParse(origin), Asker{})
+	z := s.Views.Find(dnsname.MustParse(origin), views.Asker{})
 	assert.Equal(t, "\x03new\x04test\x00", z.Set(z.Apex(), dns.TypeNS).First())
 	assert.Equal(t, serial+1, z.Head().Serial())
 	assert.Equal(t, www, s.records(origin))

@@ -19,6 +19,7 @@ import (
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/backup"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnstest"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feedcache"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/restore"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store/pebblestore"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
 	"github.com/tenantzone/tenantzone/internal/dnsname"
@@ -53,8 +54,8 @@ func openDataDir(t *testing.T, fixture string) *server {
 	t.Cleanup(func() { require.NoError(t, errors.Join(records.Close(), cache.Close())) })
 	s.Authority, err = Open(Config{Store: records, Cache: cache, Log: s, Now: s.now})
 	require.NoError(t, err)
-	s.served = []string{"default"}
-	s.publish()
+	s.store, s.cache = records, cache
+	s.Provisioner.Serve([]string{"default"})
 	return s
 }
 
@@ -76,24 +77,26 @@ func TestRecordsOfTheFirstReleaseOpen(t *testing.T) {
 	})
 	assert.Equal(t, "apex", s.send(key, origin, "del child"))
 
-	catalog := strings.Join(dnstest.Dump(s.pool("default").catalog.data.Load()), "\n")
+	catalog := strings.Join(dnstest.Dump(s.zones().Catalog.Records()), "\n")
 	assert.Contains(t, catalog, "PTR orphan.test.")
 	assert.Equal(t, 4, strings.Count(catalog, " PTR "))
 
-	deleted := s.Deleted()
+	deleted := s.Restorer.Deleted()
 	require.Len(t, deleted, 1)
-	kept, err := s.Store.Records(deleted[0])
+	kept, err := s.store.Records(deleted[0])
 	require.NoError(t, err)
 	assert.Equal(t, []string{`kept.deleted.test. 60 TXT "kept"`}, dnstest.Dump(kept))
 	assert.Equal(t, "gone", s.records("deleted.test."))
-	assert.EqualValues(t, 1893456002, s.pool("default").lastSerials[dnsname.MustParse("purged.test.")])
+	lastSerial, _ := s.zones().LastSerial(dnsname.MustParse("purged.test."))
+	assert.EqualValues(t, 1893456002, lastSerial)
 }
 
 func TestTheSavedFeedOfTheFirstReleaseOpens(t *testing.T) {
 	s := openFormat1(t)
 	assert.Equal(t, "v8", s.version())
-	assert.False(t, s.pool("default").state.Relist)
-	assert.Equal(t, 1, s.Pools()[0].Orphans)
+	s.feed("")
+	assert.NotEmpty(t, s.version(), "no full listing is due")
+	assert.Equal(t, 1, s.Provisioner.Measure()[0].Orphans)
 
 	whole, own := format1Key("whole.", "whole."), format1Key("own.", "own.")
 	assert.Equal(t, "ok", s.fetch(whole, catalogZone, client))
@@ -111,7 +114,7 @@ func TestTheSavedFeedOfTheFirstReleaseOpens(t *testing.T) {
 	assert.Equal(t, "notauth", s.send(scoped, origin, "del t"))
 	assert.Equal(t, "notauth", s.send(rotated, origin, "del t"))
 
-	policy := s.pool("default").tenants[dnsname.MustParse(origin)].record
+	policy := s.savedFeed().Tenants[dnsname.MustParse(origin)]
 	assert.Equal(t, "[192.0.2.0/24] 20 1000 true", fmt.Sprint(policy.AllowUpdateFrom, policy.MaxRecords, policy.MaxUpdateRate, policy.AutoPTR))
 }
 
@@ -119,14 +122,14 @@ func TestTheSavedFeedOfTheFirstReleaseOpens(t *testing.T) {
 // identity, a receipt, a mark and a revoked secret, which format 1 has room for.
 func TestWhatGuardsAgainstReplaysAndRestoresOpens(t *testing.T) {
 	s, key := openDataDir(t, "testdata/format1-guards.zip"), format1Key(origin, origin)
-	require.True(t, s.Ready())
-	assert.Equal(t, s.lineage.Mark().Position, s.pool("default").state.Mark.Position)
-	assert.NotEmpty(t, s.lineage.Mark().Store)
+	require.True(t, s.Views.Ready())
+	assert.Equal(t, s.committer.Lineage.Mark().Position, s.savedFeed().State.Mark.Position)
+	assert.NotEmpty(t, s.committer.Lineage.Mark().Store)
 	assert.Equal(t, "replay", s.deliver(s.fixedUpdate(key)))
 
-	tenant := s.pool("default").tenants[key.Name].record.Tenant
+	tenant := s.savedFeed().Tenants[key.Name].Tenant
 	scoped := format1Key("scoped.", "scoped.")
-	s.tell(feed.UnknownHistory, withKeys(tenant, key, scoped))
+	s.feed(feed.UnknownHistory, withKeys(tenant, key, scoped))
 	assert.Equal(t, "notauth", s.send(scoped, origin))
 	assert.Equal(t, "ok", s.send(key, origin))
 }
@@ -146,19 +149,19 @@ func TestABackupOfTheFirstReleaseRestores(t *testing.T) {
 	s := newServer(t)
 	s.clock.Store(format1Time.UnixNano())
 	tenant := feed.Tenant{Zone: dnsname.MustParse(origin), AutoPTR: true}
-	var copies []Copy
+	var copies []restore.Copy
 	for _, entry := range manifest.Zones {
 		text, err := entry.Text(dir)
 		require.NoError(t, err)
 		z, err := backup.ReadZone(string(text), entry.Name)
 		require.NoError(t, err)
 		if entry.Tenant == tenant.Zone {
-			copies = append(copies, Copy{entry.Info, z})
+			copies = append(copies, restore.Copy{entry.Info, z})
 			tenant.Zones = append(tenant.Zones, feed.Zone{Name: entry.Name, CreatedAt: entry.GrantedAt})
 		}
 	}
-	s.tell("start", tenant)
-	s.restore(copies, RestoreOptions{SerialGap: 100})
+	s.feed("start", tenant)
+	s.restore(copies, restore.Options{SerialGap: 100})
 	assert.EqualValues(t, format1Serial+101, s.serial())
 	s.requireFormat1Records()
 }

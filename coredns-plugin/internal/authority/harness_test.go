@@ -17,14 +17,20 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenantzone/tenantzone/api/feed"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsrequest"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnstest"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feedcache"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/keyring"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/poller"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/provision"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store/pebblestore"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/tsig"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/update"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/views"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zoneset"
 	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
 
@@ -47,7 +53,11 @@ type server struct {
 	dir         string
 	fs          *vfs.MemFS
 	persistKeys bool
-	stop        func()
+	// wrapStore, if set, gives the next start another store around the real one.
+	wrapStore func(store.Store) store.Store
+	store     store.Store
+	cache     *feedcache.Cache
+	stop      func()
 
 	clock                atomic.Int64 // Unix nanoseconds
 	failStore, failCache atomic.Bool
@@ -67,11 +77,11 @@ func (s faultyStore) Commit(batch store.Batch) error {
 	if s.fail.Load() {
 		return errInjected
 	}
-	return s.Store.Commit(batch)
+	return s.store.Commit(batch)
 }
 
 type faultyCache struct {
-	Cache
+	provision.Cache
 	fail   *atomic.Bool
 	before *func()
 }
@@ -97,20 +107,27 @@ func newServer(t *testing.T) *server {
 // restart cuts the power, and starts again with OpenBao away.
 func (s *server) restart() {
 	s.fs = s.fs.CrashClone(vfs.CrashCloneCfg{})
+	s.startOn(s.fs)
+}
+
+func (s *server) startOn(fs vfs.FS) {
 	s.stop()
-	records, err := pebblestore.Open(s.fs, "/records", s.t.Logf)
+	records, err := pebblestore.Open(fs, "/records", s.t.Logf)
 	require.NoError(s.t, err)
 	cache, err := feedcache.Open(s.dir, s.persistKeys)
 	require.NoError(s.t, err)
-	a, err := Open(Config{Store: faultyStore{records, &s.failStore}, Cache: faultyCache{cache, &s.failCache, &s.beforeSave}, Log: s, Now: s.now})
+	s.store, s.cache = faultyStore{records, &s.failStore}, cache
+	if s.wrapStore != nil {
+		s.store = s.wrapStore(s.store)
+	}
+	a, err := Open(Config{Store: s.store, Cache: faultyCache{cache, &s.failCache, &s.beforeSave}, Log: s, Now: s.now})
 	require.NoError(s.t, err)
 	s.Authority = a
 	s.stop = func() {
-		a.Close()
+		a.Stop()
 		require.NoError(s.t, errors.Join(records.Close(), cache.Close()))
 	}
-	a.served = []string{"default"}
-	a.publish()
+	a.Provisioner.Serve([]string{"default"})
 }
 
 // follow polls source, at start and then only early.
@@ -176,50 +193,73 @@ func (s *server) page(reset feed.Reset, tenants ...feed.Tenant) *feed.Page {
 	}
 }
 
-func (s *server) sink() *sink { return &sink{Authority: s.Authority, pool: s.pool("default")} }
+func (s *server) sink() poller.Sink { return s.Provisioner.Sink("default") }
 
-func (s *server) version() string { return s.pool("default").state.Version }
+func (s *server) version() string { return s.sink().Query().Version }
+
+func (s *server) savedFeed() *feedcache.Pool {
+	saved, err := s.cache.Load()
+	require.NoError(s.t, err)
+	return saved["default"]
+}
+
+func (s *server) zones() *zoneset.Index { return s.committer.Zones.Pool("default").Index() }
 
 func (s *server) take(page *feed.Page) error {
 	_, err := s.sink().Apply(page)
 	return err
 }
 
-func (s *server) tell(reset feed.Reset, tenants ...feed.Tenant) {
+func (s *server) feed(reset feed.Reset, tenants ...feed.Tenant) {
 	require.NoError(s.t, s.take(s.page(reset, tenants...)))
 }
 
-// admit signs m with k, and returns what the server makes of the signature.
-func (s *server) admit(k feed.Key, m *dns.Msg) (*wire.Message, *Key) {
+// request signs m with k, and returns it as the server has authenticated it.
+func (s *server) request(k feed.Key, m *dns.Msg) *dnsrequest.Request {
 	m.SetTsig(k.Name.String(), k.Algorithm.String(), 300, s.now().Unix())
 	raw, _, err := dns.TsigGenerate(m, base64.StdEncoding.EncodeToString(k.Secret), "", false)
 	require.NoError(s.t, err)
-	parsed := dnstest.Parse(s.t, raw)
-	sig, err := tsig.Find(parsed)
-	require.NoError(s.t, err)
-	key, _ := s.Admit(parsed, sig, client)
-	return parsed, key
+	return s.authenticate(dnstest.Parse(s.t, raw))
 }
 
-// send returns "ok", "notauth", or the name of the rule that refused the update.
+func (s *server) authenticate(m *wire.Message) *dnsrequest.Request {
+	sig, err := tsig.Find(m)
+	require.NoError(s.t, err)
+	request, _ := s.Intake.Authenticate(m, sig, client, true)
+	return request
+}
+
+// admit is request for a test that needs only the message and the key, which is nil if the signature is refused.
+func (s *server) admit(k feed.Key, m *dns.Msg) (*wire.Message, *keyring.Key) {
+	request := s.request(k, m)
+	return request.Message, request.Key
+}
+
+// submit returns "ok", "notauth", or the name of the rule that refused the update.
+func (s *server) submit(request *dnsrequest.Request, lease update.Lease) string {
+	if request.Key == nil {
+		return "notauth"
+	}
+	outcome := make(chan *refusal.Refusal, 1)
+	s.Intake.Submit(request, lease, func(refused *refusal.Refusal) { outcome <- refused })
+	if refused := <-outcome; refused != nil {
+		return refused.Rule.Name
+	}
+	return "ok"
+}
+
+// send signs and submits an update.
 func (s *server) send(k feed.Key, zone string, lines ...string) string {
 	return s.sendLeased(k, update.Lease{}, zone, lines...)
 }
 
 func (s *server) sendLeased(k feed.Key, lease update.Lease, zone string, lines ...string) string {
-	m, key := s.admit(k, dnstest.Update(s.t, zone, lines...))
-	if key == nil {
-		return "notauth"
-	}
-	if no := s.Update(m, key, client, lease); no != nil {
-		return no.Rule.Name
-	}
-	return "ok"
+	return s.submit(s.request(k, dnstest.Update(s.t, zone, lines...)), lease)
 }
 
 // records is a zone's content, or "gone".
 func (s *server) records(zone string) string {
-	z := s.Find(dnsname.MustParse(zone), Asker{})
+	z := s.Views.Find(dnsname.MustParse(zone), views.Asker{})
 	if z == nil {
 		return "gone"
 	}
@@ -229,7 +269,7 @@ func (s *server) records(zone string) string {
 func (s *server) serial() uint32 { return s.serialOf(origin) }
 
 func (s *server) serialOf(zone string) uint32 {
-	return s.Find(dnsname.MustParse(zone), Asker{}).Head().Serial()
+	return s.Views.Find(dnsname.MustParse(zone), views.Asker{}).Head().Serial()
 }
 
 const www = "www 60 A 192.0.2.1"
@@ -238,7 +278,7 @@ const www = "www 60 A 192.0.2.1"
 func populated(t *testing.T) (*server, feed.Tenant) {
 	s := newServer(t)
 	tenant := s.tenant(origin, reverse)
-	s.tell("start", tenant)
+	s.feed("start", tenant)
 	require.Equal(t, "ok", s.send(tenant.Keys[0], origin, "add "+www))
 	return s, tenant
 }

@@ -19,8 +19,8 @@ import (
 func (s *server) history(k feed.Key) (lines []string) {
 	_, key := s.admit(k, new(dns.Msg).SetQuestion(origin, dns.TypeTXT))
 	require.NotNil(s.t, key)
-	events, no := s.History(key.grant.tenant.id, key)
-	require.Nil(s.t, no)
+	events, refused := s.Intake.ReadHistory(key.Tenant().Name, key)
+	require.Nil(s.t, refused)
 	for _, e := range events {
 		lines = append(lines, e.Text())
 	}
@@ -67,14 +67,14 @@ func TestHistoryShowsNothingOfAnotherTenantOrAnEarlierNamesake(t *testing.T) {
 	require.Len(t, s.history(other), 1)
 	assert.Contains(t, s.history(other)[0], "foreign_zone")
 	m, key := s.admit(other, new(dns.Msg).SetQuestion(origin, dns.TypeTXT))
-	_, no := s.History(m.Name, key)
-	assert.NotNil(t, no)
+	_, refused := s.Intake.ReadHistory(m.Name, key)
+	assert.NotNil(t, refused)
 
 	require.Equal(t, "prerequisite", s.send(tenant.Keys[0], origin, "nxdomain www"))
 	deleted := s.deletion()
 	again := s.tenant(origin)
 	again.DeletedAt = deleted.DeletedAt
-	s.tell("", again)
+	s.feed("", again)
 	assert.Empty(t, s.history(again.Keys[0]))
 }
 
@@ -99,7 +99,7 @@ func TestFailedSignaturesNeitherFloodTheLogNorPushOutRealEntries(t *testing.T) {
 	lines := s.history(tenant.Keys[0])
 	assert.Subset(t, lines, genuine)
 	assert.Len(t, lines, len(genuine)+2)
-	assert.Equal(t, unprovenLogBurst, s.logged("NOTAUTH"))
+	assert.Equal(t, history.UnprovenLogBurst, s.logged("NOTAUTH"))
 
 	s.advance(time.Second)
 	s.send(s.key(origin), origin)

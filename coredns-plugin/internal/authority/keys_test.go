@@ -16,7 +16,7 @@ func (s *server) addKey(tenant *feed.Tenant, name, fields string) feed.Key {
 	key := s.key(name)
 	require.NoError(s.t, json.Unmarshal([]byte(fields), &key))
 	tenant.Keys = append(tenant.Keys, key)
-	s.tell("", *tenant)
+	s.feed("", *tenant)
 	return key
 }
 
@@ -41,7 +41,7 @@ func TestKeysAndOldSecretsEndOnTimeWithNoWordFromOpenBao(t *testing.T) {
 	end := s.now().Add(time.Hour)
 	rotated.PreviousSecret, rotated.PreviousExpiresAt, leased.ExpiresAt = old.Secret, end, end
 	tenant.Keys = []feed.Key{rotated, leased}
-	s.tell("", tenant)
+	s.feed("", tenant)
 	s.restart()
 	outcomes := func() []string {
 		return []string{s.send(old, origin), s.send(leased, origin), s.send(rotated, origin)}

@@ -11,15 +11,19 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenantzone/tenantzone/api/feed"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/commit"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnstest"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/peers"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/quota"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/update"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/views"
 )
 
 // neighbour is a second tenant's key, for other.test.
 func (s *server) neighbour() feed.Key {
 	other := s.tenant("other.test.")
-	s.tell("", other)
+	s.feed("", other)
 	return other.Keys[0]
 }
 
@@ -27,13 +31,13 @@ func TestMaxRecordsCountsAllZonesAndLetsATenantShrink(t *testing.T) {
 	s, tenant := populated(t)
 	key := tenant.Keys[0]
 	tenant.MaxRecords = 3
-	s.tell("", tenant)
+	s.feed("", tenant)
 	assert.Equal(t, "ok", s.send(key, reverse, "add 1 TXT a", "add 2 TXT a"))
 	s.restart()
 	assert.Equal(t, "max_records", s.send(key, origin, "add a TXT a"))
 
 	tenant.MaxRecords = 1
-	s.tell("", tenant)
+	s.feed("", tenant)
 	assert.Equal(t, "ok", s.send(key, origin, "del www", "add a TXT a"))
 	assert.Equal(t, "ok", s.send(key, reverse, "del 1"))
 	assert.Equal(t, "max_records", s.send(key, reverse, "add 1 TXT a"))
@@ -43,7 +47,7 @@ func TestAZoneStopsGrowingAtItsSize(t *testing.T) {
 	s, tenant := populated(t)
 	const size = 240 * 251
 	text := strings.Repeat(" "+strings.Repeat("x", 250), 240)
-	for i := range maxZoneBytes / (size + 30) {
+	for i := range quota.MaxZoneBytes / (size + 30) {
 		require.Equal(t, "ok", s.send(tenant.Keys[0], origin, fmt.Sprint("add h", i, " TXT", text)))
 	}
 	assert.Equal(t, "zone_size", s.send(tenant.Keys[0], origin, "add more TXT"+text))
@@ -54,7 +58,7 @@ func TestTheUpdateRateIsEachTenantsOwn(t *testing.T) {
 	s, tenant := populated(t)
 	other := s.neighbour()
 	tenant.MaxUpdateRate = 2
-	s.tell("", tenant)
+	s.feed("", tenant)
 	three := func() []string {
 		key := tenant.Keys[0]
 		return []string{s.send(key, origin), s.send(key, reverse), s.send(key, origin)}
@@ -75,47 +79,47 @@ func TestTheUpdateRateIsEachTenantsOwn(t *testing.T) {
 func TestATenantsFullQueueRefusesOnlyItsOwnUpdatesAndDelaysNoOther(t *testing.T) {
 	s, tenant := populated(t)
 	other := s.neighbour()
-	outcomes := make(chan string, maxQueue+2)
+	outcomes := make(chan string, commit.MaxQueue+2)
 	begin := func(k feed.Key) {
-		m, key := s.admit(k, dnstest.Update(t, k.Name.String(), "add a TXT a"))
-		s.BeginUpdate(m, key, client, update.Lease{}, func(no *refusal.Refusal) {
-			if no != nil {
-				outcomes <- no.Rule.Name
+		request := s.request(k, dnstest.Update(t, k.Name.String(), "add a TXT a"))
+		s.Intake.Submit(request, update.Lease{}, func(refused *refusal.Refusal) {
+			if refused != nil {
+				outcomes <- refused.Rule.Name
 			} else {
 				outcomes <- k.Name.String()
 			}
 		})
 	}
-	s.write.Lock() // as in a slow sync
-	for range maxQueue + 1 {
-		begin(tenant.Keys[0])
-	}
-	begin(other)
-	s.write.Unlock()
+	s.committer.Between(func() { // as in a slow sync
+		for range commit.MaxQueue + 1 {
+			begin(tenant.Keys[0])
+		}
+		begin(other)
+	})
 	assert.Equal(t, []string{"busy", origin, "other.test."}, []string{<-outcomes, <-outcomes, <-outcomes})
-	for range maxQueue - 1 {
+	for range commit.MaxQueue - 1 {
 		assert.Equal(t, origin, <-outcomes)
 	}
 }
 
 func TestATenantsStalledTransfersLeaveRoomForOthers(t *testing.T) {
 	s, tenant := populated(t)
-	begin := func(k feed.Key) (*Transfer, *refusal.Refusal) {
+	begin := func(k feed.Key) (*peers.Transfer, *refusal.Refusal) {
 		m, key := s.admit(k, new(dns.Msg).SetAxfr(k.Name.String()))
-		return s.Transfer(m.Name, Asker{key, client})
+		return s.Peers.BeginTransfer(m.Name, views.Asker{Key: key, Source: client})
 	}
-	var transfer *Transfer
-	var no *refusal.Refusal
-	for range maxTenantTransfers {
-		transfer, no = begin(tenant.Keys[0])
-		require.Nil(t, no)
+	var transfer *peers.Transfer
+	var refused *refusal.Refusal
+	for range quota.MaxTenantReads {
+		transfer, refused = begin(tenant.Keys[0])
+		require.Nil(t, refused)
 	}
-	_, no = begin(tenant.Keys[0])
-	require.NotNil(t, no)
-	assert.Equal(t, refusal.Busy, no.Rule)
-	_, no = begin(s.neighbour())
-	assert.Nil(t, no)
+	_, refused = begin(tenant.Keys[0])
+	require.NotNil(t, refused)
+	assert.Equal(t, refusal.Busy, refused.Rule)
+	_, refused = begin(s.neighbour())
+	assert.Nil(t, refused)
 	transfer.End(false)
-	_, no = begin(tenant.Keys[0])
-	assert.Nil(t, no)
+	_, refused = begin(tenant.Keys[0])
+	assert.Nil(t, refused)
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/tenantzone/tenantzone/api/feed"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnstest"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/views"
 	"github.com/tenantzone/tenantzone/internal/dnsname"
 	"github.com/tenantzone/tenantzone/internal/rdata"
 )
@@ -26,9 +27,9 @@ func (s *server) peer(name string) feed.Peer {
 	return feed.Peer{Name: name, Address: netip.AddrPortFrom(client, 53), Key: key, CreatedAt: s.advance(time.Millisecond)}
 }
 
-func (s *server) tellPeers(reset feed.Reset, peers ...feed.Peer) {
+func (s *server) feedPeers(reset feed.Reset, secondaries ...feed.Peer) {
 	page := s.page(reset)
-	page.Peers = peers
+	page.Peers = secondaries
 	require.NoError(s.t, s.take(page))
 }
 
@@ -38,9 +39,9 @@ func (s *server) fetch(k feed.Key, zone string, source netip.Addr) string {
 	if key == nil {
 		return "notauth"
 	}
-	transfer, no := s.Transfer(m.Name, Asker{key, source})
-	if no != nil {
-		return no.Rule.Name
+	transfer, refused := s.Peers.BeginTransfer(m.Name, views.Asker{Key: key, Source: source})
+	if refused != nil {
+		return refused.Rule.Name
 	}
 	transfer.End(true)
 	return "ok"
@@ -51,8 +52,8 @@ func TestAPeerOnlyReadsAndOnlyFromItsAddress(t *testing.T) {
 	s.neighbour()
 	whole, own := s.peer("whole."), s.peer("own.")
 	tenant.Peers = []feed.Peer{own}
-	s.tell("", tenant)
-	s.tellPeers("", whole)
+	s.feed("", tenant)
+	s.feedPeers("", whole)
 	s.restart()
 
 	for zone, want := range map[string][]string{
@@ -65,10 +66,10 @@ func TestAPeerOnlyReadsAndOnlyFromItsAddress(t *testing.T) {
 		assert.Equal(t, "source", s.fetch(peer.Key, origin, client.Next()))
 		assert.Equal(t, "peer", s.send(peer.Key, origin, "del www"))
 		m, key := s.admit(peer.Key, new(dns.Msg).SetQuestion(origin, dns.TypeSOA))
-		assert.Nil(t, s.Find(m.Name, Asker{key, client.Next()}))
-		assert.Equal(t, peer.Name == "whole.", s.Find(dnsname.MustParse(catalogZone), Asker{key, client}) != nil)
-		_, no := s.History(m.Name, key)
-		assert.NotNil(t, no)
+		assert.Nil(t, s.Views.Find(m.Name, views.Asker{Key: key, Source: client.Next()}))
+		assert.Equal(t, peer.Name == "whole.", s.Views.Find(dnsname.MustParse(catalogZone), views.Asker{Key: key, Source: client}) != nil)
+		_, refused := s.Intake.ReadHistory(m.Name, key)
+		assert.NotNil(t, refused)
 	}
 	assert.Equal(t, "gone", s.records(catalogZone))
 	assert.Contains(t, strings.Join(s.history(tenant.Keys[0]), "\n"), "set the secondary's transfer source")
@@ -86,26 +87,26 @@ func TestOnlyAnExplicitDeletionEndsAPoolsPeer(t *testing.T) {
 	earlier := notice()
 	peer := s.peer("whole.")
 	elsewhere := notice()
-	s.tellPeers("", peer, earlier)
-	s.tellPeers(feed.UnknownHistory, elsewhere)
+	s.feedPeers("", peer, earlier)
+	s.feedPeers(feed.UnknownHistory, elsewhere)
 	s.restart()
 	assert.Equal(t, "ok", s.fetch(peer.Key, origin, client))
-	assert.Equal(t, 1, s.Pools()[0].OrphanPeers)
+	assert.Equal(t, 1, s.Provisioner.Measure()[0].OrphanPeers)
 	s.sink().Polled(nil)
 	assert.Equal(t, 1, s.logged("orphan peers"))
 
-	s.tellPeers("", notice())
+	s.feedPeers("", notice())
 	assert.Equal(t, "notauth", s.fetch(peer.Key, origin, client))
 	s.restart()
 	assert.Equal(t, "notauth", s.fetch(peer.Key, origin, client))
-	assert.Empty(t, s.Pools()[0].Peers)
+	assert.Empty(t, s.Provisioner.Measure()[0].Peers)
 }
 
 func TestAPeersLagCountsWhatItHasNotFetched(t *testing.T) {
 	s, tenant := populated(t)
 	peer := s.peer("whole.")
-	s.tellPeers("", peer)
-	behind := func() int { return s.Pools()[0].Peers[0].Behind }
+	s.feedPeers("", peer)
+	behind := func() int { return s.Provisioner.Measure()[0].Peers[0].Behind }
 	require.Equal(t, "ok", s.send(tenant.Keys[0], origin, "del www"))
 	s.neighbour()
 	for i, zone := range []string{origin, "other.test.", catalogZone} {
@@ -119,7 +120,7 @@ func TestAPeersLagCountsWhatItHasNotFetched(t *testing.T) {
 // members is the catalog's labels, by zone.
 func (s *server) members() map[string]dnsname.Name {
 	members := map[string]dnsname.Name{}
-	for rr := range s.pool("default").catalog.data.Load().Transfer() {
+	for rr := range s.zones().Catalog.Records().Transfer() {
 		if rr.Type == dns.TypePTR {
 			members[rdata.Text(rr.Type, rr.Data)] = rr.Owner
 		}
@@ -138,49 +139,49 @@ func TestTheCatalogListsEachLifeOfAZoneUnderItsOwnLabel(t *testing.T) {
 	deleted := s.deletion()
 	again := s.tenant(origin)
 	again.DeletedAt = deleted.DeletedAt
-	s.tell("", again)
+	s.feed("", again)
 	after := s.members()
 	require.Len(t, after, 2)
 	assert.NotEqual(t, before[origin], after[origin])
 	assert.Equal(t, before["other.test."], after["other.test."])
 
-	serial := s.pool("default").catalog.data.Load().Head().Serial()
+	serial := s.zones().Catalog.Records().Head().Serial()
 	elsewhere := s.page(feed.UnknownHistory)
 	elsewhere.Pool.CatalogZone = dnsname.MustParse("another.invalid")
 	require.NoError(t, s.take(elsewhere))
-	s.tell(feed.UnknownHistory)
+	s.feed(feed.UnknownHistory)
 	s.restart()
 	assert.Equal(t, after, s.members())
-	assert.Greater(t, s.pool("default").catalog.data.Load().Head().Serial(), serial)
+	assert.Greater(t, s.zones().Catalog.Records().Head().Serial(), serial)
 }
 
 func TestAnUnsignedQueryGetsTheFirstPoolThatHasTheZoneAndMatchesItsSource(t *testing.T) {
 	s := newServer(t)
-	s.served = []string{"internal", "public"}
+	s.Provisioner.Serve([]string{"internal", "public"})
 	keys := map[string]feed.Key{}
 	for pool, clients := range map[string]string{"internal": "10.0.0.0/8", "public": "0.0.0.0/1"} {
 		tenant := s.tenant(origin, pool+".test.")
 		page := s.page("start", tenant)
 		page.Pool.MatchClients = []netip.Prefix{netip.MustParsePrefix(clients)}
-		_, err := (&sink{Authority: s.Authority, pool: s.pool(pool)}).Apply(page)
+		_, err := s.Provisioner.Sink(pool).Apply(page)
 		require.NoError(t, err)
 		keys[pool] = tenant.Keys[0]
 		require.Equal(t, "ok", s.send(keys[pool], origin, "add @ TXT "+pool))
 	}
-	seen := func(zone string, by Asker) string {
-		if z := s.Find(dnsname.MustParse(zone), by); z != nil {
+	seen := func(zone string, by views.Asker) string {
+		if z := s.Views.Find(dnsname.MustParse(zone), by); z != nil {
 			return fmt.Sprint(dnstest.Dump(z))
 		}
 		return "refused"
 	}
 	inside, outside, stranger := netip.MustParseAddr("10.1.1.1"), netip.MustParseAddr("11.1.1.1"), client
-	assert.Contains(t, seen(origin, Asker{Source: inside}), "internal")
-	assert.Contains(t, seen(origin, Asker{Source: outside}), "public")
-	assert.Equal(t, "refused", seen(origin, Asker{Source: stranger}))
-	assert.Equal(t, "[]", seen("public.test.", Asker{Source: inside}))
-	assert.Equal(t, "refused", seen("internal.test.", Asker{Source: outside}))
+	assert.Contains(t, seen(origin, views.Asker{Source: inside}), "internal")
+	assert.Contains(t, seen(origin, views.Asker{Source: outside}), "public")
+	assert.Equal(t, "refused", seen(origin, views.Asker{Source: stranger}))
+	assert.Equal(t, "[]", seen("public.test.", views.Asker{Source: inside}))
+	assert.Equal(t, "refused", seen("internal.test.", views.Asker{Source: outside}))
 
 	_, key := s.admit(keys["public"], new(dns.Msg).SetQuestion(origin, dns.TypeTXT))
-	assert.Contains(t, seen(origin, Asker{key, inside}), "public")
-	assert.Equal(t, "refused", seen("internal.test.", Asker{key, inside}))
+	assert.Contains(t, seen(origin, views.Asker{Key: key, Source: inside}), "public")
+	assert.Equal(t, "refused", seen("internal.test.", views.Asker{Key: key, Source: inside}))
 }

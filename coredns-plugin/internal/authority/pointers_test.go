@@ -20,7 +20,7 @@ func pointing(t *testing.T) (*server, feed.Tenant) {
 	s := newServer(t)
 	tenant := s.tenant(origin, reverse, reverse6)
 	tenant.AutoPTR = true
-	s.tell("start", tenant)
+	s.feed("start", tenant)
 	return s, tenant
 }
 
@@ -30,7 +30,7 @@ func (s *server) pointers(zone string) string {
 
 func TestPTRsFollowAddressesInTheTenantsOwnZones(t *testing.T) {
 	s, tenant := pointing(t)
-	s.tell("", s.tenant("other.test.", "3.0.192.in-addr.arpa."))
+	s.feed("", s.tenant("other.test.", "3.0.192.in-addr.arpa."))
 	key := tenant.Keys[0]
 	require.Equal(t, "ok", s.send(key, origin, "add a A 192.0.2.1", "add b 30 A 192.0.2.1", "add a AAAA 2001:db8::7",
 		"add * A 192.0.2.2", "add c A 192.0.3.1", "add c AAAA ::ffff:192.0.2.3"))
@@ -49,7 +49,7 @@ func TestPTRsFollowAddressesInTheTenantsOwnZones(t *testing.T) {
 func TestAnAddressAndItsPTRAreOneCommit(t *testing.T) {
 	s, tenant := pointing(t)
 	tenant.MaxRecords = 1
-	s.tell("", tenant)
+	s.feed("", tenant)
 	assert.Equal(t, "max_records", s.send(tenant.Keys[0], origin, "add "+www))
 	assert.Empty(t, s.records(origin)+s.records(reverse))
 }
@@ -81,7 +81,7 @@ func TestThePTRsAreTheTenantsOwnAndTheDerivedOnesInAnyOrderOfEvents(t *testing.T
 			s.restart()
 		case n < 3:
 			tenant.AutoPTR = !tenant.AutoPTR
-			s.tell("", tenant)
+			s.feed("", tenant)
 		case n < 15:
 			own[p] = add
 			require.Equal(t, "ok", s.send(tenant.Keys[0], reverse, fmt.Sprintf("%s %d PTR %c.z.test.", verb, p.host, p.name)))

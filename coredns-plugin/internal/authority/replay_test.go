@@ -10,7 +10,6 @@ import (
 	"github.com/tenantzone/tenantzone/api/feed"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnstest"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/tsig"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/update"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
 )
@@ -21,18 +20,7 @@ func (s *server) sign(k feed.Key, lines ...string) *wire.Message {
 	return m
 }
 
-func (s *server) deliver(m *wire.Message) string {
-	sig, err := tsig.Find(m)
-	require.NoError(s.t, err)
-	key, _ := s.Admit(m, sig, client)
-	if key == nil {
-		return "notauth"
-	}
-	if no := s.Update(m, key, client, update.Lease{}); no != nil {
-		return no.Rule.Name
-	}
-	return "ok"
-}
+func (s *server) deliver(m *wire.Message) string { return s.submit(s.authenticate(m), update.Lease{}) }
 
 func TestARepeatGetsTheFirstAnswerOnlyWhileThatIsTrue(t *testing.T) {
 	for name, c := range map[string]struct {
@@ -62,13 +50,13 @@ func TestARepeatGetsTheFirstAnswerOnlyWhileThatIsTrue(t *testing.T) {
 
 func TestCopiesInOneBatchTakeEffectOnce(t *testing.T) {
 	s, tenant := populated(t)
-	add, key := s.admit(tenant.Keys[0], dnstest.Update(t, origin, "add a TXT 1"))
+	add, del := s.sign(tenant.Keys[0], "add a TXT 1"), s.sign(tenant.Keys[0], "del a")
 	outcomes := make(chan *refusal.Refusal, 3)
-	s.write.Lock()
-	for _, m := range []*wire.Message{add, s.sign(tenant.Keys[0], "del a"), add} {
-		s.BeginUpdate(m, key, client, update.Lease{}, func(no *refusal.Refusal) { outcomes <- no })
-	}
-	s.write.Unlock()
+	s.committer.Between(func() {
+		for _, m := range []*wire.Message{add, del, add} {
+			s.Intake.Submit(s.authenticate(m), update.Lease{}, func(refused *refusal.Refusal) { outcomes <- refused })
+		}
+	})
 	assert.Nil(t, <-outcomes)
 	assert.Nil(t, <-outcomes)
 	assert.Equal(t, refusal.Replay, (<-outcomes).Rule)
@@ -78,7 +66,7 @@ func TestCopiesInOneBatchTakeEffectOnce(t *testing.T) {
 func TestARepeatRenewsNoLease(t *testing.T) {
 	s, tenant := populated(t)
 	tenant.Keys[0].ExpireRecordsAfter = 100
-	s.tell("", tenant)
+	s.feed("", tenant)
 	m := s.sign(tenant.Keys[0], "add a TXT 1")
 	require.Equal(t, "ok", s.deliver(m))
 	s.advance(90 * time.Second)

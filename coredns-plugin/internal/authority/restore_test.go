@@ -14,13 +14,16 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/backup"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/quota"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/restore"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zoneset"
 	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
 
 // backUp returns copies that have been through their files.
-func (s *server) backUp() []Copy {
-	_, copies := s.Snapshot()
+func (s *server) backUp() []restore.Copy {
+	_, copies := s.Restorer.Snapshot()
 	for i, c := range copies {
 		z, err := backup.ReadZone(string(backup.WriteZone(c.Zone)), c.Info.Name)
 		require.NoError(s.t, err)
@@ -30,9 +33,9 @@ func (s *server) backUp() []Copy {
 }
 
 // restore describes the zones that changed or were refused.
-func (s *server) restore(copies []Copy, o RestoreOptions) string {
+func (s *server) restore(copies []restore.Copy, o restore.Options) string {
 	var lines []string
-	for _, o := range s.Restore(copies, o) {
+	for _, o := range s.Restorer.Restore(copies, o) {
 		if o.Refused != "" {
 			lines = append(lines, fmt.Sprint(o.Zone, " ", o.Refused))
 		} else if o.From != o.To {
@@ -42,10 +45,10 @@ func (s *server) restore(copies []Copy, o RestoreOptions) string {
 	return strings.Join(lines, "; ")
 }
 
-func only(zone string, copies []Copy) []Copy {
+func only(zone string, copies []restore.Copy) []restore.Copy {
 	for _, c := range copies {
 		if c.Info.Name == dnsname.MustParse(zone) {
-			return []Copy{c}
+			return []restore.Copy{c}
 		}
 	}
 	return nil
@@ -57,15 +60,15 @@ func TestARestoreIsOneJournalledChangeAndCanBeRepeated(t *testing.T) {
 	require.Equal(t, "ok", s.send(key, origin, "del www", "add www CNAME a", "add a TXT a"))
 	changed, serial := s.records(origin), s.serial()
 
-	assert.Equal(t, "z.test. +1 -2", s.restore(copies, RestoreOptions{DryRun: true}))
+	assert.Equal(t, "z.test. +1 -2", s.restore(copies, restore.Options{DryRun: true}))
 	s.failStore.Store(true)
-	assert.Contains(t, s.restore(copies, RestoreOptions{}), "cannot write to its store")
+	assert.Contains(t, s.restore(copies, restore.Options{}), "cannot write to its store")
 	s.failStore.Store(false)
 	require.Equal(t, changed, s.records(origin))
 
-	assert.Equal(t, "z.test. +1 -2", s.restore(copies, RestoreOptions{SerialGap: 1000}))
+	assert.Equal(t, "z.test. +1 -2", s.restore(copies, restore.Options{SerialGap: 1000}))
 	s.restart()
-	assert.Empty(t, s.restore(copies, RestoreOptions{SerialGap: 1000}))
+	assert.Empty(t, s.restore(copies, restore.Options{SerialGap: 1000}))
 	assert.Equal(t, www, s.records(origin))
 	assert.Equal(t, serial+1, s.serial(), "a store that was not lost needs no gap")
 	assert.Contains(t, strings.Join(s.history(key), "\n"), fmt.Sprintf("by=restore NOERROR serial %d (+1 -2)", serial+1))
@@ -79,11 +82,11 @@ func TestARestoreIntoANewStoreEndsAboveTheLostSerials(t *testing.T) {
 	copies := lost.backUp()
 
 	s := newServer(t)
-	s.tell("start", tenant)
+	s.feed("start", tenant)
 	require.Less(t, s.serial(), lost.serial())
-	assert.NotContains(t, s.restore(copies, RestoreOptions{SerialGap: 1000}), "adopt")
+	assert.NotContains(t, s.restore(copies, restore.Options{SerialGap: 1000}), "adopt")
 	s.restart()
-	assert.Empty(t, s.restore(copies, RestoreOptions{SerialGap: 1000}))
+	assert.Empty(t, s.restore(copies, restore.Options{SerialGap: 1000}))
 	for _, zone := range []string{origin, reverse, reverse6} {
 		assert.Equal(t, lost.records(zone), s.records(zone))
 		assert.Equal(t, lost.serialOf(zone)+1001, s.serialOf(zone))
@@ -99,8 +102,8 @@ func TestARestoreIntoAnOldCopyOfTheStoreAlsoStepsOverLostSerials(t *testing.T) {
 	copies, serial := only(origin, s.backUp()), s.serial()
 	s.fs = old
 	s.restart()
-	assert.Equal(t, "z.test. +1 -0", s.restore(copies, RestoreOptions{SerialGap: 1000}))
-	assert.Empty(t, s.restore(copies, RestoreOptions{SerialGap: 1000}))
+	assert.Equal(t, "z.test. +1 -0", s.restore(copies, restore.Options{SerialGap: 1000}))
+	assert.Empty(t, s.restore(copies, restore.Options{SerialGap: 1000}))
 	assert.Equal(t, serial+1001, s.serial())
 }
 
@@ -108,13 +111,13 @@ func TestRecordsGoBackOnlyToTheirOwnTenant(t *testing.T) {
 	s, tenant := populated(t)
 	require.Equal(t, "ok", s.send(tenant.Keys[0], reverse, "add 1 PTR www.z.test."))
 	copies := s.backUp()
-	s.tell("", s.deletion())
-	assert.Contains(t, s.restore(only(origin, copies), RestoreOptions{Adopt: true}), "does not have this zone")
+	s.feed("", s.deletion())
+	assert.Contains(t, s.restore(only(origin, copies), restore.Options{Adopt: true}), "does not have this zone")
 
-	s.tell("", s.tenant(origin), s.tenant("other.test.", reverse))
-	assert.Contains(t, s.restore(copies, RestoreOptions{}), "add -adopt")
+	s.feed("", s.tenant(origin), s.tenant("other.test.", reverse))
+	assert.Contains(t, s.restore(copies, restore.Options{}), "add -adopt")
 	assert.Empty(t, s.records(origin))
-	assert.Contains(t, s.restore(copies, RestoreOptions{Adopt: true}), "now belongs to that of other.test.")
+	assert.Contains(t, s.restore(copies, restore.Options{Adopt: true}), "now belongs to that of other.test.")
 	assert.Equal(t, www, s.records(origin))
 	assert.Empty(t, s.records(reverse))
 }
@@ -127,14 +130,14 @@ func TestDerivedPTRsFollowWhateverIsRestored(t *testing.T) {
 	copies := s.backUp()
 	require.Equal(t, "ok", s.send(key, origin, "del a", "add b A 192.0.2.2"))
 
-	s.restore(only(reverse, copies), RestoreOptions{})
+	s.restore(only(reverse, copies), restore.Options{})
 	assert.Equal(t, "2 60 PTR b; 9 60 PTR own", s.pointers(reverse))
-	assert.Equal(t, reverse+" +1 -1; z.test. +1 -1", strings.Join(slices.Sorted(strings.SplitSeq(s.restore(only(origin, copies), RestoreOptions{}), "; ")), "; "))
+	assert.Equal(t, reverse+" +1 -1; z.test. +1 -1", strings.Join(slices.Sorted(strings.SplitSeq(s.restore(only(origin, copies), restore.Options{}), "; ")), "; "))
 	assert.Equal(t, "1 60 PTR a; 9 60 PTR own", s.pointers(reverse))
 
 	tenant.AutoPTR = false
-	s.tell("", tenant)
-	s.restore(copies, RestoreOptions{})
+	s.feed("", tenant)
+	s.restore(copies, restore.Options{})
 	assert.Equal(t, "9 60 PTR own", s.pointers(reverse))
 }
 
@@ -145,7 +148,7 @@ func TestDelegationsToOwnZonesStayTheServers(t *testing.T) {
 	copies := only(origin, s.backUp())
 	s.takeLast(&tenant)
 	s.give(&tenant, "new.z.test.")
-	s.restore(copies, RestoreOptions{})
+	s.restore(copies, restore.Options{})
 	assert.Equal(t, "new 300 NS ns.test.; own 60 NS far.test.; "+www, s.records(origin))
 }
 
@@ -155,13 +158,13 @@ func TestLeasesEndWhenTheyWouldHaveUnlessExtended(t *testing.T) {
 	copies := only(origin, s.backUp())
 	const both = `a 60 TXT "a"; ` + www
 	require.Equal(t, "ok", s.send(tenant.Keys[0], origin, "del a"))
-	s.restore(copies, RestoreOptions{})
+	s.restore(copies, restore.Options{})
 	assert.Equal(t, both, s.after(59*time.Second))
 	assert.Equal(t, www, s.after(2*time.Second))
 
-	assert.Equal(t, 1, s.Restore(copies, RestoreOptions{})[0].Lapsed)
+	assert.Equal(t, 1, s.Restorer.Restore(copies, restore.Options{})[0].Lapsed)
 	assert.Equal(t, www, s.records(origin))
-	s.restore(copies, RestoreOptions{ExtendLeases: time.Hour})
+	s.restore(copies, restore.Options{ExtendLeases: time.Hour})
 	assert.Equal(t, both, s.after(time.Hour-time.Second))
 	assert.Equal(t, www, s.after(2*time.Second))
 }
@@ -169,28 +172,28 @@ func TestLeasesEndWhenTheyWouldHaveUnlessExtended(t *testing.T) {
 func TestADeletedTenantsRecordsMergeIntoItsNextLifeForSevenDays(t *testing.T) {
 	s, tenant := populated(t)
 	require.Equal(t, "ok", s.send(tenant.Keys[0], origin, "add www TXT old", "add a TXT old", "add b CNAME www"))
-	s.tell("", s.deletion())
-	s.advance(retention - time.Minute)
+	s.feed("", s.deletion())
+	s.advance(zoneset.Retention - time.Minute)
 	s.restart()
 	s.sink().Polled(nil)
 	tenant = s.tenant(origin)
-	s.tell("", tenant)
+	s.feed("", tenant)
 	require.Equal(t, "ok", s.send(tenant.Keys[0], origin, "add www TXT new", "add a CNAME www", "add c TXT new"))
 
-	var copies []Copy
-	for _, info := range s.Deleted() {
-		z, err := s.Store.Records(info)
+	var copies []restore.Copy
+	for _, info := range s.Restorer.Deleted() {
+		z, err := s.store.Records(info)
 		require.NoError(t, err)
-		copies = append(copies, Copy{info, z})
+		copies = append(copies, restore.Copy{info, z})
 	}
 	for _, added := range []int{2, 0} {
-		o := s.Restore(only(origin, copies), RestoreOptions{Merge: true, Adopt: true})[0]
+		o := s.Restorer.Restore(only(origin, copies), restore.Options{Merge: true, Adopt: true})[0]
 		assert.Equal(t, []int{added, 0, 2}, []int{o.Added, o.Removed, o.Kept})
 	}
 	assert.Equal(t, `a 60 CNAME www; b 60 CNAME www; c 60 TXT "new"; `+www+`; www 60 TXT "new"`, s.records(origin))
 	s.advance(2 * time.Minute)
 	s.sink().Polled(nil)
-	assert.Empty(t, s.Deleted())
+	assert.Empty(t, s.Restorer.Deleted())
 }
 
 func TestASnapshotNeverHoldsHalfACommit(t *testing.T) {
@@ -204,7 +207,7 @@ func TestASnapshotNeverHoldsHalfACommit(t *testing.T) {
 		}
 	})
 	for addresses := 0; addresses < updates && !t.Failed(); {
-		_, copies := s.Snapshot()
+		_, copies := s.Restorer.Snapshot()
 		addresses = only(origin, copies)[0].Zone.Usage().Records
 		require.Equal(t, addresses, only(reverse, copies)[0].Zone.Usage().Records)
 	}
@@ -216,13 +219,13 @@ func TestARestoreIsHeldToTheServersLimitsButNotTheTenants(t *testing.T) {
 	copies := only(origin, s.backUp())
 	require.Equal(t, "ok", s.send(tenant.Keys[0], origin, "del a"))
 	tenant.MaxRecords = 1
-	s.tell("", tenant)
-	assert.Equal(t, "z.test. +1 -0", s.restore(copies, RestoreOptions{}))
+	s.feed("", tenant)
+	assert.Equal(t, "z.test. +1 -0", s.restore(copies, restore.Options{}))
 
 	edit, filler := copies[0].Zone.Edit(), zone.Record{Data: strings.Repeat("x", 60_000)}
-	for i := range maxZoneBytes/len(filler.Data) + 1 {
+	for i := range quota.MaxZoneBytes/len(filler.Data) + 1 {
 		edit.At(dnsname.MustParse(fmt.Sprint(i, ".", origin))).Put(dns.TypeNULL, 1, filler)
 	}
 	copies[0].Zone = edit.Finish().After
-	assert.Contains(t, s.restore(copies, RestoreOptions{}), "a zone holds at most")
+	assert.Contains(t, s.restore(copies, restore.Options{}), "a zone holds at most")
 }

@@ -18,18 +18,18 @@ func withKeys(tenant feed.Tenant, keys ...feed.Key) feed.Tenant {
 
 func TestASecretThatComesBackWithinOneHistoryWorksAlsoAfterARestore(t *testing.T) {
 	s, tenant := populated(t)
-	s.tell("", withKeys(tenant)) // as when the key moves to another pool
-	s.tell("", tenant)
+	s.feed("", withKeys(tenant)) // as when the key moves to another pool
+	s.feed("", tenant)
 	assert.Equal(t, "ok", s.send(tenant.Keys[0], origin))
-	s.tell(feed.UnknownHistory, tenant)
+	s.feed(feed.UnknownHistory, tenant)
 	assert.Equal(t, "ok", s.send(tenant.Keys[0], origin))
 }
 
 func TestASecretThatOnlyAnOlderSnapshotLacksWorksWithTheNewerOne(t *testing.T) {
 	s, tenant := populated(t)
-	s.tell(feed.UnknownHistory, withKeys(tenant))
+	s.feed(feed.UnknownHistory, withKeys(tenant))
 	require.Equal(t, "notauth", s.send(tenant.Keys[0], origin))
-	s.tell(feed.UnknownHistory, tenant)
+	s.feed(feed.UnknownHistory, tenant)
 	assert.Equal(t, "ok", s.send(tenant.Keys[0], origin))
 }
 
@@ -38,12 +38,12 @@ func TestARotatedSecretEndsWithItsOverlapWhateverARestoredEngineSays(t *testing.
 	old := tenant.Keys[0]
 	rotated := s.key(origin)
 	rotated.PreviousSecret, rotated.PreviousExpiresAt = old.Secret, s.now().Add(time.Hour)
-	s.tell("", withKeys(tenant, rotated))
-	s.tell(feed.UnknownHistory, tenant)
+	s.feed("", withKeys(tenant, rotated))
+	s.feed(feed.UnknownHistory, tenant)
 	assert.Equal(t, "ok", s.send(old, origin))
 
 	rotated.PreviousExpiresAt = s.now().Add(48 * time.Hour)
-	s.tell("", withKeys(tenant, rotated))
+	s.feed("", withKeys(tenant, rotated))
 	s.advance(time.Hour)
 	s.restart()
 	assert.Equal(t, "notauth", s.send(old, origin))
@@ -54,16 +54,16 @@ func TestOnlyAnImportSinceTheRevocationBringsASecretBack(t *testing.T) {
 	s, tenant := populated(t)
 	key := tenant.Keys[0]
 	key.ImportedAt = s.advance(time.Second)
-	s.tell("", withKeys(tenant, key))
-	s.tell("", withKeys(tenant))
-	s.tell(feed.UnknownHistory, withKeys(tenant, key))
+	s.feed("", withKeys(tenant, key))
+	s.feed("", withKeys(tenant))
+	s.feed(feed.UnknownHistory, withKeys(tenant, key))
 	assert.Equal(t, "notauth", s.send(key, origin))
 
 	key.ImportedAt = s.advance(time.Second)
-	s.tell("", withKeys(tenant, key))
+	s.feed("", withKeys(tenant, key))
 	rotated := s.key(origin)
 	rotated.PreviousSecret, rotated.PreviousExpiresAt = key.Secret, s.now().Add(time.Hour)
-	s.tell("", withKeys(tenant, rotated))
+	s.feed("", withKeys(tenant, rotated))
 	assert.Equal(t, "ok", s.send(key, origin))
 }
 
@@ -75,7 +75,7 @@ func TestARevocationIsSavedOnceTheDiskIsBackAndAlsoIfTheStoreIsNot(t *testing.T)
 	s.failCache.Store(false)
 	s.sink().Polled(errInjected)
 	s.restart()
-	s.tell(feed.UnknownHistory, tenant)
+	s.feed(feed.UnknownHistory, tenant)
 	assert.Equal(t, "notauth", s.send(tenant.Keys[0], origin))
 
 	s, tenant = populated(t)
@@ -89,63 +89,63 @@ func TestTheSecretsOfLeasesAreForgottenOnceThoseHaveRunOut(t *testing.T) {
 	s, tenant := populated(t)
 	leased := s.key("leased.")
 	leased.ExpiresAt = s.now().Add(time.Hour)
-	s.tell("", withKeys(tenant, leased))
-	s.tell("", withKeys(tenant))
-	require.Len(t, s.pool("default").revoked, 2)
+	s.feed("", withKeys(tenant, leased))
+	s.feed("", withKeys(tenant))
+	require.Len(t, s.savedFeed().Revoked, 2)
 	s.advance(2 * time.Hour)
 	sink := s.sink()
 	sink.Polled(nil)
 	sink.Polled(nil)
 	s.restart()
-	assert.Len(t, s.pool("default").revoked, 1)
+	assert.Len(t, s.savedFeed().Revoked, 1)
 }
 
 func TestATenantThatLeftThePoolAndCameBackIsNoEarlierHolder(t *testing.T) {
 	s := newServer(t)
 	first := s.tenant(origin)
 	first.ID = "same"
-	s.tell("start", first)
+	s.feed("start", first)
 	back := s.remade()
 	back.ID, back.Keys = first.ID, slices.Clone(first.Keys)
-	s.tell("", back)
+	s.feed("", back)
 	require.Equal(t, "ok", s.send(first.Keys[0], origin, "add "+www))
 
-	s.tell(feed.UnknownHistory, first)
+	s.feed(feed.UnknownHistory, first)
 	assert.Equal(t, "ok", s.send(first.Keys[0], origin))
 	assert.Equal(t, www, s.records(origin))
-	assert.Zero(t, s.Pools()[0].Orphans)
+	assert.Zero(t, s.Provisioner.Measure()[0].Orphans)
 }
 
 func TestTheHolderFromBeforeAnAdoptionIsNoEarlierHolder(t *testing.T) {
 	s, tenant := populated(t)
-	s.tell(feed.UnknownHistory, s.tenant(origin, reverse))
+	s.feed(feed.UnknownHistory, s.tenant(origin, reverse))
 	s.restart()
-	s.tell(feed.UnknownHistory, tenant)
+	s.feed(feed.UnknownHistory, tenant)
 	assert.Equal(t, "ok", s.send(tenant.Keys[0], origin))
 	assert.Equal(t, www, s.records(origin))
 }
 
 func TestAKeyThatWasAwayDuringARestoreMayComeBack(t *testing.T) {
 	s, tenant := populated(t)
-	s.tell("", withKeys(tenant))
-	s.tell(feed.UnknownHistory, withKeys(tenant))
-	s.tell("", tenant)
+	s.feed("", withKeys(tenant))
+	s.feed(feed.UnknownHistory, withKeys(tenant))
+	s.feed("", tenant)
 	assert.Equal(t, "ok", s.send(tenant.Keys[0], origin))
 }
 
 func TestARevivedSecretIsRefusedOnALaterPageAndInAnotherPool(t *testing.T) {
 	s, tenant := populated(t)
-	s.tell("", withKeys(tenant))
+	s.feed("", withKeys(tenant))
 	first := s.page(feed.UnknownHistory)
 	first.More = true
 	require.NoError(t, s.take(first))
 	s.restart()
-	s.tell("", tenant)
+	s.feed("", tenant)
 	assert.Equal(t, "notauth", s.send(tenant.Keys[0], origin))
 
-	s.tell("", withKeys(tenant))
-	s.served = append(s.served, "other")
-	_, err := (&sink{Authority: s.Authority, pool: s.pool("other")}).Apply(s.page("start", tenant))
+	s.feed("", withKeys(tenant))
+	s.Provisioner.Serve([]string{"default", "other"})
+	_, err := s.Provisioner.Sink("other").Apply(s.page("start", tenant))
 	require.NoError(t, err)
 	assert.Equal(t, "notauth", s.send(tenant.Keys[0], origin))
 }
@@ -155,7 +155,7 @@ func TestASavedFeedOfTheEarlierHolderDoesNotVouchForIt(t *testing.T) {
 	s := newServer(t)
 	first := s.tenant(origin)
 	first.ID = "first"
-	s.tell("start", first)
+	s.feed("start", first)
 	s.failCache.Store(true)
 	second := s.remade()
 	require.Error(t, s.take(s.page("", second)))
@@ -163,7 +163,7 @@ func TestASavedFeedOfTheEarlierHolderDoesNotVouchForIt(t *testing.T) {
 	s.failCache.Store(false)
 	s.restart()
 
-	s.tell(feed.UnknownHistory, first)
+	s.feed(feed.UnknownHistory, first)
 	assert.Equal(t, "foreign_zone", s.send(first.Keys[0], origin))
 	assert.Equal(t, www, s.records(origin))
 }

@@ -13,15 +13,17 @@ import (
 
 	"github.com/tenantzone/tenantzone/api/feed"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/journal"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/peers"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/views"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
 )
 
 // snapshot is a transfer of the test zone that has given back its place.
-func (s *server) snapshot(k feed.Key) *Transfer {
+func (s *server) snapshot(k feed.Key) *peers.Transfer {
 	m, key := s.admit(k, new(dns.Msg).SetAxfr(origin))
-	transfer, no := s.Transfer(m.Name, Asker{key, client})
-	require.Nil(s.t, no)
+	transfer, refused := s.Peers.BeginTransfer(m.Name, views.Asker{Key: key, Source: client})
+	require.Nil(s.t, refused)
 	transfer.End(false)
 	return transfer
 }
@@ -29,7 +31,7 @@ func (s *server) snapshot(k feed.Key) *Transfer {
 func TestIncrementsLeadFromAnyEarlierVersionToTheSnapshot(t *testing.T) {
 	s, tenant := populated(t)
 	random := rand.New(rand.NewPCG(3, 4))
-	var versions []*Transfer
+	var versions []*peers.Transfer
 	for range 60 {
 		versions = append(versions, s.snapshot(tenant.Keys[0]))
 		var lines []string

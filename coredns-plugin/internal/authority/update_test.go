@@ -11,18 +11,19 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnstest"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/views"
 )
 
 func TestAuthorizationComesBeforePrerequisites(t *testing.T) {
 	s, _ := populated(t)
 	other := s.tenant("other.test.")
-	s.tell("", other)
+	s.feed("", other)
 	for _, zone := range []string{origin, "unserved.test.", "test.", "below.other.test."} {
 		assert.Equal(t, "foreign_zone", s.send(other.Keys[0], zone, "nxdomain www"), zone)
 	}
 
 	other.AllowUpdateFrom = []netip.Prefix{netip.MustParsePrefix("198.51.100.0/24")}
-	s.tell("", other)
+	s.feed("", other)
 	assert.Equal(t, "source", s.send(other.Keys[0], "other.test.", "yxdomain www"))
 }
 
@@ -51,7 +52,7 @@ func TestUpdatesThatShareACommitStillApplyOneByOne(t *testing.T) {
 			}
 			name := fmt.Sprint("h", i)
 			assert.Equal(t, "ok", s.send(tenant.Keys[0], origin, "add "+name+" TXT a"))
-			assert.True(t, s.Find(dnstest.Name(name), Asker{}).InUse(dnstest.Name(name)), "acknowledged means visible")
+			assert.True(t, s.Views.Find(dnstest.Name(name), views.Asker{}).InUse(dnstest.Name(name)), "acknowledged means visible")
 		})
 	}
 	wg.Wait()

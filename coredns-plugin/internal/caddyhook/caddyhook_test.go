@@ -13,15 +13,14 @@ import (
 	"github.com/coredns/caddy"
 	"github.com/coredns/coredns/core/dnsserver"
 	"github.com/coredns/coredns/plugin"
-	_ "github.com/coredns/coredns/plugin/bind"
-	_ "github.com/coredns/coredns/plugin/tsig"
-	_ "github.com/coredns/coredns/plugin/view"
 	"github.com/miekg/dns"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsrequest"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/tsig"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/update"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
 	"github.com/tenantzone/tenantzone/internal/dnsname"
@@ -38,7 +37,9 @@ func (counting) Close()      { openBackends.Add(-1) }
 
 func (counting) Find(dnsname.Name, netip.Addr) *zone.Zone { return nil }
 
-func (counting) Submit(_ *dnsrequest.Request, done func(int)) { done(dns.RcodeRefused) }
+func (counting) Submit(_ *dnsrequest.Request, _ update.Lease, done func(*refusal.Refusal)) {
+	done(refusal.Unsigned.Because("it is not signed"))
+}
 
 func (counting) Authenticate(m *wire.Message, _ *tsig.Signature, source netip.Addr, _ bool) (*dnsrequest.Request, bool) {
 	return &dnsrequest.Request{Message: m, Source: source}, true

@@ -8,9 +8,9 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/authority"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/backup"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/control"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/restore"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
 )
 
@@ -39,7 +39,7 @@ func (v *invocation) backup(ctx context.Context) error {
 func (v *invocation) restore(ctx context.Context) error {
 	var dir string
 	var c choice
-	var o authority.RestoreOptions
+	var o restore.Options
 	c.define(v.flags)
 	v.defineOptions(&o)
 	all := v.flags.Bool("all", false, "restore every zone of the backup")
@@ -107,7 +107,7 @@ func (v *invocation) defineSerialGap(gap *uint32, help string) {
 }
 
 // defineOptions has the flags that restore and undelete share.
-func (v *invocation) defineOptions(o *authority.RestoreOptions) {
+func (v *invocation) defineOptions(o *restore.Options) {
 	v.flags.BoolVar(&o.DryRun, "dry-run", false, "say what would change, and change nothing")
 	v.flags.Func("extend-leases", "leave each lease at least this `time`, even one that has ended", func(text string) (err error) {
 		if o.ExtendLeases, err = time.ParseDuration(text); err != nil || o.ExtendLeases < 0 {

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/authority"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/restore"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
 )
 
@@ -27,7 +27,7 @@ func (v *invocation) deleted(ctx context.Context) error {
 	for _, d := range list {
 		if c.has(d.Info) {
 			fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%s\t%s\t%d\n", strings.TrimSuffix(firstLabel(d.Tenant).String(), "."),
-				d.Pool, d.Name, d.Records, stamp(d.DeletedAt), stamp(authority.KeptUntil(d.Info)), d.ID)
+				d.Pool, d.Name, d.Records, stamp(d.DeletedAt), stamp(restore.KeptUntil(d.Info)), d.ID)
 		}
 	}
 	return table.Flush()
@@ -35,7 +35,7 @@ func (v *invocation) deleted(ctx context.Context) error {
 
 func (v *invocation) undelete(ctx context.Context) error {
 	var c choice
-	o := authority.RestoreOptions{Merge: true, Adopt: true}
+	o := restore.Options{Merge: true, Adopt: true}
 	c.define(v.flags)
 	c.defineID(v.flags)
 	v.defineOptions(&o)

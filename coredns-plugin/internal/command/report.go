@@ -4,11 +4,11 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/authority"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/restore"
 )
 
 // report writes a line for each zone that there is something to say of, and fails if one was refused.
-func (v *invocation) report(outcomes []authority.Outcome, dryRun bool) error {
+func (v *invocation) report(outcomes []restore.Outcome, dryRun bool) error {
 	var changed, refused int
 	for _, o := range outcomes {
 		var line string
@@ -44,7 +44,7 @@ func (v *invocation) report(outcomes []authority.Outcome, dryRun bool) error {
 }
 
 // reportTakeovers writes a line for each pool that was held back, and fails if one still is.
-func (v *invocation) reportTakeovers(takeovers []authority.Takeover) error {
+func (v *invocation) reportTakeovers(takeovers []restore.Takeover) error {
 	held := 0
 	for _, t := range takeovers {
 		if t.StillHeld == "" {

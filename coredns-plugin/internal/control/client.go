@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/authority"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/restore"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
 )
 
@@ -37,7 +37,7 @@ type Restoration struct {
 }
 
 // Restore changes nothing unless every file can be read.
-func (c Client) Restore(ctx context.Context, what Restoration, o authority.RestoreOptions) (Result, error) {
+func (c Client) Restore(ctx context.Context, what Restoration, o restore.Options) (Result, error) {
 	req := request{Verb: verbRestore, Zones: what.Zones, Options: o}
 	if what.All {
 		req.Verb = verbRestoreAll
@@ -47,8 +47,8 @@ func (c Client) Restore(ctx context.Context, what Restoration, o authority.Resto
 }
 
 // StartEmpty has the server serve the pools that it holds back.
-func (c Client) StartEmpty(ctx context.Context, serialGap uint32) ([]authority.Takeover, error) {
-	r, err := c.ask(ctx, request{Verb: verbStartEmpty, Options: authority.RestoreOptions{SerialGap: serialGap}}, nil)
+func (c Client) StartEmpty(ctx context.Context, serialGap uint32) ([]restore.Takeover, error) {
+	r, err := c.ask(ctx, request{Verb: verbStartEmpty, Options: restore.Options{SerialGap: serialGap}}, nil)
 	return r.Takeovers, err
 }
 
@@ -59,7 +59,7 @@ func (c Client) Deleted(ctx context.Context) ([]Deleted, error) {
 }
 
 // Undelete is Restore from the kept records of deleted zones.
-func (c Client) Undelete(ctx context.Context, zones []store.Info, o authority.RestoreOptions) ([]authority.Outcome, error) {
+func (c Client) Undelete(ctx context.Context, zones []store.Info, o restore.Options) ([]restore.Outcome, error) {
 	r, err := c.ask(ctx, request{Verb: verbUndelete, Zones: zones, Options: o}, nil)
 	return r.Outcomes, err
 }

@@ -10,12 +10,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/authority"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/restore"
 )
 
 func TestADataDirMayBeLongerThanASocketsAddress(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), strings.Repeat("d", 2*maxAddress))
-	stop := Serve(dir, &authority.Authority{})
+	stop := Serve(dir, &restore.Restorer{}, nil)
 	_, err := Client{dir}.Deleted(t.Context())
 	require.NoError(t, err)
 
@@ -32,7 +32,7 @@ func TestADataDirMayBeLongerThanASocketsAddress(t *testing.T) {
 
 func TestACommandOfAnotherReleaseIsRefused(t *testing.T) {
 	dir := t.TempDir()
-	defer Serve(dir, &authority.Authority{})()
+	defer Serve(dir, &restore.Restorer{}, nil)()
 	conn, err := dial(dir)
 	require.NoError(t, err)
 	defer conn.Close()

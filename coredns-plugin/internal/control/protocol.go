@@ -3,7 +3,7 @@ package control
 import (
 	"time"
 
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/authority"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/restore"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
 )
 
@@ -27,7 +27,7 @@ type request struct {
 	Version int
 	Verb    verb
 	Zones   []store.Info
-	Options authority.RestoreOptions
+	Options restore.Options
 }
 
 // reply answers a request. In a backup, a file follows it for each zone.
@@ -41,8 +41,8 @@ type reply struct {
 
 // Result is what a command changed.
 type Result struct {
-	Outcomes  []authority.Outcome
-	Takeovers []authority.Takeover
+	Outcomes  []restore.Outcome
+	Takeovers []restore.Takeover
 }
 
 // File is a zone file.

@@ -11,8 +11,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/authority"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/backup"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/restore"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/serverlog"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
 )
 
@@ -24,10 +25,10 @@ const (
 
 // Serve answers commands until stop is called, which waits for a restore that is being stored. Without a socket the
 // server is still of use, so that is only logged. The caller must hold dataDir against other servers.
-func Serve(dataDir string, a *authority.Authority) (stop func()) {
+func Serve(dataDir string, restorer *restore.Restorer, log serverlog.Logger) (stop func()) {
 	l, path, err := listen(dataDir)
 	if err != nil {
-		a.Log.Errorf("backup and restore will not work, since the server cannot listen on a Unix socket in %s: %v", dataDir, err)
+		log.Errorf("backup and restore will not work, since the server cannot listen on a Unix socket in %s: %v", dataDir, err)
 		return func() {}
 	}
 	ctx, cancel := context.WithCancel(context.Background())
@@ -36,7 +37,7 @@ func Serve(dataDir string, a *authority.Authority) (stop func()) {
 		for ctx.Err() == nil {
 			conn, err := l.Accept()
 			if err == nil {
-				running.Go(func() { serve(ctx, conn, a) })
+				running.Go(func() { serve(ctx, conn, restorer, log) })
 			} else if ctx.Err() == nil {
 				time.Sleep(acceptPause) // out of file descriptors
 			}
@@ -52,24 +53,24 @@ func Serve(dataDir string, a *authority.Authority) (stop func()) {
 
 // session is the server's end of one command.
 type session struct {
-	*authority.Authority
-	conn net.Conn
-	in   *json.Decoder
-	out  *json.Encoder
+	restorer *restore.Restorer
+	conn     net.Conn
+	in       *json.Decoder
+	out      *json.Encoder
 }
 
-func serve(ctx context.Context, conn net.Conn, a *authority.Authority) {
+func serve(ctx context.Context, conn net.Conn, restorer *restore.Restorer, log serverlog.Logger) {
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 	defer func() {
 		if r := recover(); r != nil { // no file may stop the server
-			a.Log.Errorf("panic in an operator's command: %v\n%s", r, debug.Stack())
+			log.Errorf("panic in an operator's command: %v\n%s", r, debug.Stack())
 		}
 	}()
-	s := session{a, conn, json.NewDecoder(conn), json.NewEncoder(conn)}
+	s := session{restorer, conn, json.NewDecoder(conn), json.NewEncoder(conn)}
 	var req request
 	var answer reply
-	var files []authority.Copy
+	var files []restore.Copy
 	err := s.patient().in.Decode(&req)
 	if err == nil {
 		answer, files, err = s.answer(req)
@@ -82,7 +83,7 @@ func serve(ctx context.Context, conn net.Conn, a *authority.Authority) {
 		err = s.patient().out.Encode(File{Text: backup.WriteZone(files[i].Zone)})
 	}
 	if err == nil && len(files) > 0 {
-		a.Log.Infof("sent a backup of %d zones", len(files))
+		log.Infof("sent a backup of %d zones", len(files))
 	}
 }
 
@@ -91,23 +92,23 @@ func (s session) patient() session {
 	return s
 }
 
-func (s session) answer(req request) (answer reply, files []authority.Copy, err error) {
+func (s session) answer(req request) (answer reply, files []restore.Copy, err error) {
 	if req.Version != version {
 		return answer, nil, errors.New("the server is of another release: use its own program, or restart it")
 	}
-	var copies []authority.Copy
+	var copies []restore.Copy
 	switch req.Verb {
 	case verbBackup:
-		if err := s.CheckServing(); err != nil {
+		if err := s.restorer.Views.CheckAll(); err != nil {
 			return answer, nil, fmt.Errorf("%w; nothing was saved, so that no good backup is pushed out", err)
 		}
-		answer.At, files = s.Snapshot()
+		answer.At, files = s.restorer.Snapshot()
 		for _, c := range files {
 			answer.Zones = append(answer.Zones, c.Info)
 		}
 		return answer, files, nil
 	case verbStartEmpty:
-		answer.Takeovers = s.StartEmpty(req.Options.SerialGap)
+		answer.Takeovers = s.restorer.StartEmpty(req.Options.SerialGap)
 		return answer, nil, nil
 	case verbDeleted:
 		answer.Deleted, err = s.listDeleted()
@@ -123,15 +124,15 @@ func (s session) answer(req request) (answer reply, files []authority.Copy, err 
 		return answer, nil, fmt.Errorf("%w; nothing was changed", err)
 	}
 	if req.Verb == verbRestoreAll {
-		answer.Outcomes, answer.Takeovers = s.RestoreAll(copies, req.Options)
+		answer.Outcomes, answer.Takeovers = s.restorer.RestoreAll(copies, req.Options)
 	} else {
-		answer.Outcomes = s.Restore(copies, req.Options)
+		answer.Outcomes = s.restorer.Restore(copies, req.Options)
 	}
 	return answer, nil, nil
 }
 
 // receive reads all the files before any is used, so that a mistake in one changes nothing.
-func (s session) receive(zones []store.Info) (copies []authority.Copy, err error) {
+func (s session) receive(zones []store.Info) (copies []restore.Copy, err error) {
 	for _, info := range zones {
 		var f File
 		if err := s.patient().in.Decode(&f); err != nil {
@@ -141,14 +142,14 @@ func (s session) receive(zones []store.Info) (copies []authority.Copy, err error
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", f.Path, err)
 		}
-		copies = append(copies, authority.Copy{Info: info, Zone: z})
+		copies = append(copies, restore.Copy{Info: info, Zone: z})
 	}
 	return copies, nil
 }
 
 func (s session) listDeleted() (list []Deleted, err error) {
-	for _, info := range s.Deleted() {
-		c, err := s.stored(info)
+	for _, info := range s.restorer.Deleted() {
+		c, err := s.restorer.Kept(info)
 		if err != nil {
 			return nil, err
 		}
@@ -158,9 +159,9 @@ func (s session) listDeleted() (list []Deleted, err error) {
 }
 
 // kept goes by the IDs alone, and takes whose the zones were from the store.
-func (s session) kept(zones []store.Info) (copies []authority.Copy, err error) {
+func (s session) kept(zones []store.Info) (copies []restore.Copy, err error) {
 	deleted := map[store.ID]store.Info{}
-	for _, info := range s.Deleted() {
+	for _, info := range s.restorer.Deleted() {
 		deleted[info.ID] = info
 	}
 	for _, asked := range zones {
@@ -168,19 +169,11 @@ func (s session) kept(zones []store.Info) (copies []authority.Copy, err error) {
 		if !ok {
 			return nil, fmt.Errorf("the records of %s are no longer kept: restore them from a backup", asked.Name)
 		}
-		c, err := s.stored(info)
+		c, err := s.restorer.Kept(info)
 		if err != nil {
 			return nil, err
 		}
 		copies = append(copies, c)
 	}
 	return copies, nil
-}
-
-func (s session) stored(info store.Info) (authority.Copy, error) {
-	z, err := s.Store.Records(info)
-	if err != nil {
-		return authority.Copy{}, fmt.Errorf("reading the records of %s: %w", info.Name, err)
-	}
-	return authority.Copy{Info: info, Zone: z}, nil
 }

@@ -6,8 +6,10 @@ import (
 	"context"
 	"net/netip"
 
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/authority"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/keyring"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/tsig"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/update"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
 	"github.com/tenantzone/tenantzone/internal/dnsname"
@@ -22,7 +24,7 @@ type Request struct {
 	// Signer signs the replies, and says whether the signature was accepted. It is nil if the request is unsigned.
 	Signer *tsig.Signer
 	// Key is nil unless the signature was accepted.
-	Key *authority.Key
+	Key *keyring.Key
 }
 
 // Backend is what the sockets ask of the plugin. Its methods may be called from many goroutines at once.
@@ -36,9 +38,10 @@ type Backend interface {
 	// left, so that the caller can ask again with mayWait.
 	Authenticate(m *wire.Message, sig *tsig.Signature, source netip.Addr, mayWait bool) (request *Request, ok bool)
 
-	// Submit carries out an update that has an accepted signature and no EDNS. It does not block. It calls done once, on
-	// any goroutine, and done must not block either.
-	Submit(request *Request, done func(rcode int))
+	// Submit carries out an update, whose records get at most the lease that is asked for. It does not block. It calls
+	// done once, on any goroutine, and done must not block either. Nil means that the change is on disk, and that the
+	// next query sees it.
+	Submit(request *Request, lease update.Lease, done func(*refusal.Refusal))
 
 	// Find returns the zone that the plugin would answer an unsigned query from, or nil. It must not block, or keep name.
 	Find(name dnsname.Name, source netip.Addr) *zone.Zone

@@ -13,7 +13,9 @@ import (
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsrequest"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnstest"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/fastpath"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/tsig"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/update"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
 	"github.com/tenantzone/tenantzone/internal/dnsname"
@@ -34,7 +36,9 @@ func (backend) Authenticate(m *wire.Message, sig *tsig.Signature, source netip.A
 	return request, sig.MadeWith([]byte("secret"))
 }
 
-func (backend) Submit(_ *dnsrequest.Request, done func(int)) { go done(dns.RcodeYXDomain) }
+func (backend) Submit(_ *dnsrequest.Request, _ update.Lease, done func(*refusal.Refusal)) {
+	go done(refusal.NameInUse.Because("it is"))
+}
 
 func newRoute(t *testing.T) *fastpath.Route {
 	return &fastpath.Route{

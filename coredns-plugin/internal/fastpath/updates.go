@@ -10,7 +10,9 @@ import (
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/datagram"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsrequest"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/metrics"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/tsig"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/update"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
 )
 
@@ -22,7 +24,7 @@ type Updates struct {
 	counters counters // only run uses it
 
 	mu               sync.Mutex
-	arrived, decided []*update
+	arrived, decided []*pending
 	running          bool
 }
 
@@ -34,7 +36,8 @@ type Outcome interface {
 	Declined()
 }
 
-type update struct {
+// pending is an update that has not been answered.
+type pending struct {
 	route   *Route
 	in      datagram.Request
 	outcome Outcome
@@ -50,10 +53,10 @@ func NewUpdates(send func(...datagram.Reply) error) *Updates { return &Updates{s
 
 // Add takes an update, and keeps its bytes. It does not block.
 func (u *Updates) Add(r *Route, in datagram.Request, outcome Outcome) {
-	u.enqueue(&u.arrived, &update{route: r, in: in, outcome: outcome})
+	u.enqueue(&u.arrived, &pending{route: r, in: in, outcome: outcome})
 }
 
-func (u *Updates) enqueue(queue *[]*update, next *update) {
+func (u *Updates) enqueue(queue *[]*pending, next *pending) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	*queue = append(*queue, next)
@@ -64,7 +67,7 @@ func (u *Updates) enqueue(queue *[]*update, next *update) {
 }
 
 // take empties both queues. If they were empty already, the goroutine must end, and the next enqueue starts another.
-func (u *Updates) take() (arrived, decided []*update) {
+func (u *Updates) take() (arrived, decided []*pending) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	arrived, u.arrived = u.arrived, nil
@@ -98,7 +101,7 @@ func (u *Updates) run() {
 }
 
 // submit reports whether the update is under way. If not, it has been counted nowhere.
-func (u *Updates) submit(next *update) (submitted bool) {
+func (u *Updates) submit(next *pending) (submitted bool) {
 	defer func() {
 		if fault := recover(); fault != nil {
 			log.Errorf("panic on an update from %s: %v\n%s", next.in.From.Addr.Addr(), fault, debug.Stack())
@@ -122,15 +125,17 @@ func (u *Updates) submit(next *update) (submitted bool) {
 	}
 	next.request = request
 	next.block = block
-	next.route.Backend.Submit(request, func(rcode int) {
-		next.rcode = rcode
+	next.route.Backend.Submit(request, update.Lease{}, func(refused *refusal.Refusal) {
+		if refused != nil {
+			next.rcode = refused.Rule.Rcode
+		}
 		u.enqueue(&u.decided, next)
 	})
 	return true
 }
 
 // reply counts a decided update, and returns its signed reply.
-func (u *Updates) reply(decided *update) []byte {
+func (u *Updates) reply(decided *pending) []byte {
 	m, signer := decided.request.Message, decided.request.Signer
 	reply := wire.BareReply(make([]byte, 0, m.QuestionEnd+signer.Size()), m.Head(), decided.rcode)
 	reply[2] &^= wire.RecursionDesired // In an update that bit is reserved (RFC 2136 §2.2).

@@ -7,6 +7,7 @@ package lineage
 
 import (
 	"crypto/rand"
+	"maps"
 	"strconv"
 	"strings"
 	"sync"
@@ -32,6 +33,14 @@ const (
 	NewStore Gap = "new_store"
 	Behind   Gap = "behind"
 )
+
+// Cause says in words why a store with this gap may not serve a pool.
+func (g Gap) Cause() string {
+	if g == NewStore {
+		return "the pool was served from another store than this server's"
+	}
+	return "this server's store is an older copy, and lacks changes that were served"
+}
 
 // Lineage mirrors a store's meta values. It is safe for concurrent use.
 type Lineage struct {
@@ -69,9 +78,7 @@ func Takeover(pool string, until time.Time) map[string]string {
 func (l *Lineage) Stored(meta map[string]string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for key, value := range meta {
-		l.meta[key] = value
-	}
+	maps.Copy(l.meta, meta)
 }
 
 // Mark is the store's identity and position. Both are empty before the first commit.

@@ -1,0 +1,78 @@
+package commit
+
+import (
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/journal"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zoneset"
+)
+
+// Edit is a change to the records of one zone.
+type Edit struct {
+	Zone *zoneset.Zone
+	zone.Result
+}
+
+// Batch collects what one commit stores. The zero value is empty. It must be filled and committed under the write lock,
+// which means in a Job or inside Exclusively.
+type Batch struct {
+	contents store.Batch
+	// These are indexes into contents.
+	changes  map[store.ID]int
+	receipts map[store.MessageID]int
+}
+
+// Current returns a zone as the batch leaves it so far.
+func (b *Batch) Current(z *zoneset.Zone) *zone.Zone {
+	if i, ok := b.changes[z.ID]; ok && b.contents.Changes[i].Zone != nil {
+		return b.contents.Changes[i].Zone
+	}
+	return z.Records()
+}
+
+// Add takes an edit that was made on Current, and gives it an entry in the zone's journal.
+func (b *Batch) Add(e Edit, origin journal.Origin) {
+	if !e.Changed() {
+		return
+	}
+	c := b.change(e.Zone.ID)
+	c.Zone = e.After
+	c.Writes = append(c.Writes, e.Writes...)
+	if e.Visible() { // A renewed lease is stored, but changes no answer.
+		c.Journal = append(c.Journal, journal.NewEntry(origin, e.Result))
+	}
+}
+
+// Create makes a zone. writes must be all the names that it has records at.
+func (b *Batch) Create(info store.Info, z *zone.Zone, writes []zone.Write) {
+	*b.change(info.ID) = store.Change{ID: info.ID, Info: &info, Zone: z, Writes: writes}
+}
+
+// SetInfo replaces a zone's info. That is also how a zone is deleted, and how its records are purged.
+func (b *Batch) SetInfo(info store.Info) { b.change(info.ID).Info = &info }
+
+// SetMeta stores values about the store as a whole.
+func (b *Batch) SetMeta(meta map[string]string) { b.contents.Meta = meta }
+
+// AddReceipt stores what became of a signed message.
+func (b *Batch) AddReceipt(r store.Receipt) {
+	if b.receipts == nil {
+		b.receipts = map[store.MessageID]int{}
+	}
+	b.receipts[r.MessageID] = len(b.contents.Receipts)
+	b.contents.Receipts = append(b.contents.Receipts, r)
+}
+
+// change returns the batch's one change of a zone.
+func (b *Batch) change(id store.ID) *store.Change {
+	i, ok := b.changes[id]
+	if !ok {
+		if b.changes == nil {
+			b.changes = map[store.ID]int{}
+		}
+		i = len(b.contents.Changes)
+		b.changes[id] = i
+		b.contents.Changes = append(b.contents.Changes, store.Change{ID: id})
+	}
+	return &b.contents.Changes[i]
+}

@@ -1,0 +1,129 @@
+package commit
+
+import (
+	"runtime/debug"
+	"time"
+
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/journal"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zoneset"
+)
+
+// A batch closes at either bound, so that its first job does not wait long for its sync.
+const (
+	maxBatchJobs = 1024
+	maxBatchTime = 5 * time.Millisecond
+)
+
+// Job is one change to a tenant's zones, which is made whole or not at all.
+type Job struct {
+	Tenant zoneset.TenantID
+	// Origin goes into the journal. The Committer sets its time.
+	Origin journal.Origin
+	// Decide reads the zones through the batch, and returns what it makes of them. It runs under the write lock, and again
+	// if another server commits first.
+	Decide func(b *Batch, now time.Time) ([]Edit, *refusal.Refusal)
+	// Done is called once, when the change is durable and visible or has been refused. It must not block.
+	Done func(*refusal.Refusal)
+
+	outcome *refusal.Refusal
+	next    *Job // in the tenant's lane
+}
+
+// Submit puts a job in the queue, and does not wait for it.
+func (c *Committer) Submit(j *Job) {
+	added, wasIdle := c.queue.add(j)
+	if !added {
+		j.Done(refusal.Busy.Because("%d updates of this tenant are waiting: send fewer at once, and try again", MaxQueue))
+	}
+	if wasIdle {
+		go c.drain()
+	}
+}
+
+// Do submits a job that has no Done, and waits for its outcome.
+func (c *Committer) Do(j *Job) *refusal.Refusal {
+	outcome := make(chan *refusal.Refusal, 1)
+	j.Done = func(refused *refusal.Refusal) { outcome <- refused }
+	c.Submit(j)
+	return <-outcome
+}
+
+// Receipt returns what became of a signed message, in this batch or an earlier one. It is for a Job's Decide.
+func (c *Committer) Receipt(b *Batch, id store.MessageID) (r store.Receipt, found bool, refused *refusal.Refusal) {
+	if i, ok := b.receipts[id]; ok {
+		return b.contents.Receipts[i], true, nil
+	}
+	r, found, err := c.store.Receipt(id)
+	if err != nil {
+		c.noteStore(err)
+		return r, false, refusal.Store.Because("the server cannot read its store: try again, and tell the operator")
+	}
+	return r, found, nil
+}
+
+// drain commits batch after batch until no job waits. The jobs that arrive during one sync share the next.
+func (c *Committer) drain() {
+	for {
+		var jobs []*Job
+		err := whileBehind(func() (err error) {
+			jobs, err = c.commitJobs(jobs)
+			return err
+		})
+		for _, j := range jobs {
+			if err != nil { // A refusal too may rest on a change that is now lost.
+				j.outcome = refusal.Store.Because("the server cannot write to its store: try again, and tell the operator")
+			}
+			j.Done(j.outcome)
+		}
+		if c.queue.stopIfEmpty() {
+			return
+		}
+	}
+}
+
+// commitJobs decides the jobs of a lost race and then those that wait, each on the result of the one before, and commits
+// them as one batch. It returns all the jobs that it took.
+func (c *Committer) commitJobs(jobs []*Job) ([]*Job, error) {
+	c.write.Lock()
+	defer c.write.Unlock()
+	catchUpErr := c.catchUp()
+
+	var b Batch
+	now, start := c.now(), time.Now()
+	for _, j := range jobs {
+		c.decide(j, &b, now)
+	}
+	for len(jobs) == 0 || len(jobs) < maxBatchJobs && time.Since(start) < maxBatchTime {
+		j := c.queue.take()
+		if j == nil {
+			break
+		}
+		jobs = append(jobs, j)
+		c.decide(j, &b, now)
+	}
+
+	switch {
+	case catchUpErr != nil:
+		return jobs, catchUpErr // The jobs were taken all the same, so that they get their SERVFAIL.
+	case b.contents.Empty():
+		return jobs, c.confirm()
+	}
+	return jobs, c.commit(&b)
+}
+
+func (c *Committer) decide(j *Job, b *Batch, now time.Time) {
+	defer func() {
+		if fault := recover(); fault != nil { // A bug that one tenant finds must not stop the others.
+			c.log.Errorf("panic in an update: %v\n%s", fault, debug.Stack())
+			j.outcome = refusal.Store.Because("the server failed on this update: tell the operator")
+		}
+	}()
+	j.Origin.Time = now
+	edits, refused := j.Decide(b, now)
+	j.outcome = refused
+	for _, e := range edits {
+		b.Add(e, j.Origin)
+	}
+}

@@ -1,0 +1,86 @@
+// Package expiry removes the records whose lease has ended.
+package expiry
+
+import (
+	"context"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/commit"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/derived"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/journal"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/update"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/views"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zoneset"
+)
+
+const (
+	sweepEvery = time.Second
+	// parallel is how many zones are swept at once, so that they share syncs.
+	parallel = 64
+)
+
+// Sweeper looks after the zones of the served pools.
+type Sweeper struct {
+	Committer *commit.Committer
+	Views     *views.Views
+	Now       func() time.Time
+}
+
+// Run sweeps until ctx ends.
+func (s Sweeper) Run(ctx context.Context) {
+	ticker := time.NewTicker(sweepEvery)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+			s.Sweep()
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// Sweep removes all that has expired. What it cannot store waits for the next call.
+func (s Sweeper) Sweep() {
+	now := s.Now()
+	var group errgroup.Group
+	group.SetLimit(parallel)
+	for _, v := range s.Views.All() {
+		for z := range v.Pool.Index().Zones() {
+			if hasExpired(z, now) {
+				group.Go(func() error {
+					s.sweepZone(z, now)
+					return nil
+				})
+			}
+		}
+	}
+	_ = group.Wait()
+}
+
+// sweepZone goes through the tenant's lane in the queue, so a refresh that got there first saves its record. One job removes
+// only so many records, so that the updates behind it do not wait long.
+func (s Sweeper) sweepZone(z *zoneset.Zone, now time.Time) {
+	decide := func(b *commit.Batch, _ time.Time) ([]commit.Edit, *refusal.Refusal) {
+		if z.Deleted() {
+			return nil, refusal.NotServed.Because("the zone was deleted")
+		}
+		return derived.WithPointers(b, commit.Edit{Zone: z, Result: update.Expire(b.Current(z), now)}), nil
+	}
+	for hasExpired(z, now) {
+		refused := s.Committer.Do(&commit.Job{Tenant: z.Tenant.ID, Origin: journal.Origin{Cause: journal.Expiry}, Decide: decide})
+		if refused != nil {
+			return
+		}
+	}
+}
+
+func hasExpired(z *zoneset.Zone, now time.Time) bool {
+	for range z.Records().Expired(now.Unix()) {
+		return true
+	}
+	return false
+}

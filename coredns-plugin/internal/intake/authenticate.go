@@ -1,0 +1,131 @@
+// Package intake is where a request enters the server's core. It has the signature checked, turns an update into a job for
+// the committer, and records what became of it. It owns no state.
+package intake
+
+import (
+	"net/netip"
+	"time"
+
+	"github.com/miekg/dns"
+
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/commit"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsrequest"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/history"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/keyring"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/poller"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/quota"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/tsig"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/views"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
+	"github.com/tenantzone/tenantzone/internal/dnsname"
+)
+
+// Intake is safe for concurrent use.
+type Intake struct {
+	Keys      *keyring.Ring
+	Views     *views.Views
+	Polls     *poller.Group
+	Committer *commit.Committer
+	History   *history.Recorder
+	Reads     *quota.Reads
+	Store     store.Store // only to read journals
+	Now       func() time.Time
+}
+
+// Authenticate implements dnsrequest.Backend.
+func (in *Intake) Authenticate(m *wire.Message, sig *tsig.Signature, source netip.Addr, mayWait bool) (*dnsrequest.Request, bool) {
+	r := &dnsrequest.Request{Message: m, Signature: sig, Source: source}
+	verdict := in.verify(r)
+	awaitPoll := in.pollThatMayHelp(r, verdict)
+	if !mayWait && (awaitPoll != nil || verdict.Refusal != nil) {
+		return nil, false
+	}
+	if awaitPoll != nil {
+		waited := awaitPoll()
+		if waited {
+			verdict = in.verify(r)
+		}
+	}
+
+	r.Signer = verdict.Signer
+	if verdict.Refusal != nil {
+		in.spoilIfEarly(r, verdict)
+		in.recordUnproven(r, verdict.Key, verdict.Refusal)
+	} else {
+		r.Key = verdict.Key
+	}
+	return r, true
+}
+
+// verify returns an empty verdict for an unsigned request.
+func (in *Intake) verify(r *dnsrequest.Request) keyring.Verdict {
+	if r.Signature == nil {
+		return keyring.Verdict{}
+	}
+	return in.Keys.Verify(r.Signature, in.Now())
+}
+
+// pollThatMayHelp returns nil unless news from OpenBao could change the answer. Otherwise it returns a function that waits
+// for a poll, and reports whether it did. That is why a secret or a zone works the moment it is issued, and why a revoked
+// secret stops however long the server has been idle.
+func (in *Intake) pollThatMayHelp(r *dnsrequest.Request, v keyring.Verdict) func() bool {
+	isQuery := wire.Opcode(r.Message.Raw) == dns.OpcodeQuery
+	asksForSOA := isQuery && r.Message.Type == dns.TypeSOA
+	switch {
+	case v.Refusal != nil && v.Refusal.Rule == refusal.BadTime:
+		return nil
+	case v.Refusal != nil && isQuery:
+		return in.pollForKey(r)
+	case v.Refusal != nil:
+		return in.Polls.PollEarly
+	// Clients find their zone by asking for its SOA. Secondaries ask for every zone's day and night, and learn only a serial
+	// from it, so their keys need not be fresh.
+	case asksForSOA && (v.Key == nil || v.Key.IsPeer()):
+		return in.pollForZone(r.Message.Name, views.Asker{Key: v.Key, Source: r.Source})
+	case v.Key == nil:
+		return nil
+	}
+
+	pool := v.Key.Tenant().Pool
+	reachesZone := in.reachesZone(r, v.Key)
+	stale := in.Polls.KeysInUse(pool)
+	if reachesZone && stale == nil {
+		return nil
+	}
+	return func() bool {
+		if !reachesZone {
+			in.Polls.PollEarly()
+		}
+		if stale := in.Polls.KeysInUse(pool); stale != nil {
+			stale.Refresh()
+		}
+		return true
+	}
+}
+
+func (in *Intake) pollForKey(r *dnsrequest.Request) func() bool {
+	miss := poller.Miss{Key: r.Signature.Key, Source: r.Source}
+	return func() bool {
+		return in.Polls.PollFor(miss, in.Now(), func() bool { return in.verify(r).Refusal == nil })
+	}
+}
+
+func (in *Intake) pollForZone(name dnsname.Name, by views.Asker) func() bool {
+	found := func() bool { return in.Views.Zone(name, by) != nil }
+	if name == dnsname.Root || found() {
+		return nil
+	}
+	return func() bool { return in.Polls.PollFor(poller.Miss{Zone: name}, in.Now(), found) }
+}
+
+// reachesZone reports whether the zone that a request names is there for its key.
+func (in *Intake) reachesZone(r *dnsrequest.Request, key *keyring.Key) bool {
+	m := r.Message
+	if wire.Opcode(m.Raw) == dns.OpcodeUpdate || m.Type == dns.TypeAXFR || m.Type == dns.TypeIXFR {
+		_, refused := key.Zone(m.Name)
+		return refused == nil && key.CheckPeerAddress(r.Source) == nil
+	}
+	return in.Views.Zone(m.Name, views.Asker{Key: key, Source: r.Source}) != nil
+}

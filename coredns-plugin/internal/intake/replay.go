@@ -1,0 +1,84 @@
+package intake
+
+import (
+	"time"
+
+	"github.com/miekg/dns"
+
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/commit"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsrequest"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/journal"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/keyring"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/tsig"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
+)
+
+// A signed update takes effect at most once. Whatever decides it also stores a receipt, in the same commit, and a later
+// copy of the message is answered from that. SERVFAIL and the limits on rate and queue decide nothing, and leave none.
+
+// maxEarly is how far ahead a client's clock may be for its message, which gets BADTIME, to be kept from working later.
+// It covers a clock that is set to the wrong time zone.
+const maxEarly = 24 * time.Hour
+
+// messageID needs a signature whose MAC has been verified.
+func messageID(sig *tsig.Signature) (id store.MessageID) {
+	id.Expires, id.MAC = sig.Identity()
+	return id
+}
+
+func refusedReceipt(id store.MessageID, refused *refusal.Refusal) store.Receipt {
+	return store.Receipt{MessageID: id, Rcode: uint8(refused.Rule.Rcode)}
+}
+
+// answerRepeat gives the first answer again if that is still true, and otherwise REFUSED.
+func (u *submission) answerRepeat(b *commit.Batch, first store.Receipt, now time.Time) *refusal.Refusal {
+	if first.Rcode != dns.RcodeSuccess {
+		_, refused := u.plan(b, u.changes, now)
+		if refused != nil && refused.Rule.Rcode == int(first.Rcode) {
+			return refused
+		}
+		return refusal.Replay.Because("this message was answered with %s before, and is not tried again: sign it anew",
+			dns.RcodeToString[int(first.Rcode)])
+	}
+	edits, refused := u.plan(b, u.changes.Again(), now)
+	if refused == nil && !edits[0].Visible() && u.changes.Effect(b.Current(u.zone)) == first.Effect {
+		return nil
+	}
+	return refusal.Replay.Because("this message was carried out before, and its records have changed since: sign it anew to repeat it")
+}
+
+// refuseForGood refuses an update that could be allowed later or from elsewhere, and so needs a receipt.
+func (in *Intake) refuseForGood(sig *tsig.Signature, key *keyring.Key, why *refusal.Refusal, done func(*refusal.Refusal)) {
+	if tooMany := key.Account().Usage.CountStray(in.Now(), why); tooMany != nil {
+		done(tooMany)
+		return
+	}
+	id := messageID(sig)
+	decide := func(b *commit.Batch, _ time.Time) ([]commit.Edit, *refusal.Refusal) {
+		_, repeated, storeFault := in.Committer.Receipt(b, id)
+		if storeFault != nil {
+			return nil, storeFault
+		}
+		if !repeated {
+			b.AddReceipt(refusedReceipt(id, why))
+		}
+		return nil, why
+	}
+	in.Committer.Submit(&commit.Job{Tenant: key.Tenant(), Origin: journal.Origin{Cause: journal.Update}, Decide: decide, Done: done})
+}
+
+// spoilIfEarly keeps an update that got BADTIME for a time in the future from taking effect when that time comes.
+func (in *Intake) spoilIfEarly(r *dnsrequest.Request, v keyring.Verdict) {
+	if v.Refusal.Rule != refusal.BadTime || v.Key.IsPeer() || wire.Opcode(r.Message.Raw) != dns.OpcodeUpdate {
+		return
+	}
+	ahead, _ := r.Signature.Skew(in.Now())
+	if ahead <= 0 || ahead > int64(maxEarly.Seconds()) {
+		return
+	}
+	stored := make(chan struct{})
+	in.refuseForGood(r.Signature, v.Key, v.Refusal, func(*refusal.Refusal) { close(stored) }) // The answer is BADTIME either way.
+	<-stored
+}

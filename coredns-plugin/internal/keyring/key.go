@@ -1,0 +1,112 @@
+package keyring
+
+import (
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/tenantzone/tenantzone/api/feed"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/revoked"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/update"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zoneset"
+	"github.com/tenantzone/tenantzone/internal/dnsname"
+)
+
+// Key is a TSIG key as the feed last gave it. It never changes: news from the feed makes a new one.
+type Key struct {
+	// Peer is the address of the secondary whose key this is. It is not valid for any other key.
+	Peer netip.AddrPort
+
+	spec  feed.Key
+	grant *grant
+	// These are set for a secret that had ended before the engine was restored from a snapshot.
+	revived, previousRevived *revoked.Ending
+}
+
+// Name is the key's name in a signature.
+func (k *Key) Name() dnsname.Name { return k.spec.Name }
+
+// Tenant says whose key it is. For a peer of the whole pool, the name is the root.
+func (k *Key) Tenant() zoneset.TenantID {
+	id := zoneset.TenantID{Pool: k.grant.pool.Name}
+	if !k.OfPool() {
+		id.Name = k.grant.tenant.Zone
+	}
+	return id
+}
+
+// OfPool reports whether the key is that of a peer of the whole pool, which may read every zone of it.
+func (k *Key) OfPool() bool { return k.grant.tenant == nil }
+
+// IsPeer reports whether the key is a secondary's, which only reads.
+func (k *Key) IsPeer() bool { return k.Peer.IsValid() }
+
+// MayTransfer reports whether the key may read whole zones.
+func (k *Key) MayTransfer() bool { return k.IsPeer() || k.spec.Transfer }
+
+// Account is shared by all the keys of a tenant.
+func (k *Key) Account() *Account { return k.grant.account }
+
+// MaxRecords is the limit of the key's tenant, or 0 for none.
+func (k *Key) MaxRecords() int { return k.grant.tenant.MaxRecords }
+
+// Terms returns what an update that this key signed may touch, and the lease that its records get.
+func (k *Key) Terms(asked update.Lease, now time.Time) update.Terms {
+	return update.Terms{Scope: k.spec.Scope, Lease: k.Lease(asked), Now: now}
+}
+
+// Lease is what records get when this key adds them.
+func (k *Key) Lease(asked update.Lease) update.Lease { return asked.AtMost(k.spec.ExpireRecordsAfter) }
+
+// Zone returns the key's zone of that name. The refusal is the same whether or not another tenant has such a zone.
+func (k *Key) Zone(name dnsname.Name) (*zoneset.Zone, *refusal.Refusal) {
+	index := k.grant.pool.Index()
+	z := index.Zone(name)
+	if !k.OfPool() {
+		if z == nil || !k.grant.covers(z) {
+			return nil, k.Foreign(name)
+		}
+		return z, nil
+	}
+	if index.Catalog != nil && index.Catalog.Name == name {
+		return index.Catalog, nil
+	}
+	if z == nil {
+		return nil, refusal.ForeignZone.Because("%s is not a zone of pool %s: use the zones that its catalog lists", name, k.grant.pool.Name)
+	}
+	return z, nil
+}
+
+// Zones returns all the zones of a tenant's key.
+func (k *Key) Zones() []*zoneset.Zone {
+	t := k.grant.pool.Index().Tenant(k.grant.tenant.Zone)
+	if t == nil {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(t.Zones()), func(z *zoneset.Zone) bool { return !k.grant.covers(z) })
+}
+
+// Foreign is the refusal for a zone that a tenant's key does not have.
+func (k *Key) Foreign(name dnsname.Name) *refusal.Refusal {
+	return refusal.ForeignZone.Because("%s is not a zone of key %s: use one of the key's zones, such as %s",
+		name, k.Name(), k.grant.tenant.Zone)
+}
+
+// CheckPeerAddress refuses a peer's key from any address but the peer's. Other keys pass.
+func (k *Key) CheckPeerAddress(source netip.Addr) *refusal.Refusal {
+	if !k.IsPeer() || k.Peer.Addr() == source {
+		return nil
+	}
+	return refusal.Source.Because("key %s is for the peer at %s, and this came from %s: "+
+		"set the secondary's transfer source, or the peer's address", k.Name(), k.Peer.Addr(), source)
+}
+
+// CheckUpdateSource refuses a tenant's update from outside its allow_update_from.
+func (k *Key) CheckUpdateSource(source netip.Addr) *refusal.Refusal {
+	allowed := k.grant.tenant.AllowUpdateFrom
+	if len(allowed) == 0 || slices.ContainsFunc(allowed, func(p netip.Prefix) bool { return p.Contains(source) }) {
+		return nil
+	}
+	return refusal.Source.Because("%s is outside the tenant's allow_update_from: send from there, or ask the operator", source)
+}

@@ -1,0 +1,98 @@
+package poller
+
+import (
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// earlyPollWait keeps a reply inside the 500 ms that the least patient client, Kea, allows.
+	earlyPollWait = 400 * time.Millisecond
+	// maxWaiting bounds the requests that wait for an early poll. Others are answered from what is known.
+	maxWaiting = 256
+)
+
+// Group is the followers of all the served pools, for those who want news sooner than the next poll. The zero value has
+// none, and then nothing waits. It is safe for concurrent use.
+type Group struct {
+	followers atomic.Pointer[map[string]*Follower]
+	waiting   atomic.Int32
+	misses    misses
+}
+
+// Set names the followers that are running, by pool.
+func (g *Group) Set(followers map[string]*Follower) { g.followers.Store(&followers) }
+
+func (g *Group) all() map[string]*Follower {
+	if followers := g.followers.Load(); followers != nil {
+		return *followers
+	}
+	return nil
+}
+
+// KeysInUse brings a pool's next poll forward, and does not block. If the last poll is too long ago for a key to be
+// trusted, it returns the follower to Refresh.
+func (g *Group) KeysInUse(pool string) (stale *Follower) {
+	f := g.all()[pool]
+	if f == nil {
+		return nil
+	}
+	f.Busy()
+	if !f.Stale() {
+		return nil
+	}
+	return f
+}
+
+// Busy is KeysInUse for a caller that has nothing to wait for.
+func (g *Group) Busy(pool string) {
+	if f := g.all()[pool]; f != nil {
+		f.Busy()
+	}
+}
+
+// Poll waits for news from every pool, but no longer than patience.
+func (g *Group) Poll(patience time.Duration) { AwaitAll(g.hurry(), patience) }
+
+// PollEarly is Poll for a client's request. It reports whether it waited.
+func (g *Group) PollEarly() bool {
+	polls := g.hurry()
+	waiting := g.waiting.Add(1)
+	defer g.waiting.Add(-1)
+	if waiting > maxWaiting || len(polls) == 0 {
+		return false
+	}
+	AwaitAll(polls, earlyPollWait)
+	return true
+}
+
+// PollFor is PollEarly for a query, which may only cause so many polls in vain. found says afterwards whether this one helped.
+func (g *Group) PollFor(what Miss, now time.Time, found func() bool) bool {
+	if !g.misses.worthAPoll(what, now) {
+		return false
+	}
+	waited := g.PollEarly()
+	if waited && !found() {
+		g.misses.foundNothing(what, now)
+	}
+	return waited
+}
+
+func (g *Group) hurry() (polls []<-chan struct{}) {
+	for _, f := range g.all() {
+		polls = append(polls, f.Hurry())
+	}
+	return polls
+}
+
+// AwaitAll waits until all the channels are closed, but no longer than patience.
+func AwaitAll(signals []<-chan struct{}, patience time.Duration) {
+	timeout := time.After(patience)
+	for _, done := range signals {
+		select {
+		case <-done:
+		case <-timeout:
+			return
+		}
+	}
+}

@@ -1,0 +1,112 @@
+package zoneset
+
+import (
+	"cmp"
+	"iter"
+	"sync/atomic"
+	"time"
+
+	"github.com/tidwall/btree"
+
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
+	"github.com/tenantzone/tenantzone/internal/dnsname"
+)
+
+// Retention is how long the records of a deleted zone are kept.
+const Retention = 7 * 24 * time.Hour
+
+// Pool is the zones of one pool, as they change.
+type Pool struct {
+	Name  string
+	index atomic.Pointer[Index]
+}
+
+func newPool(name string) *Pool {
+	p := &Pool{Name: name}
+	p.index.Store(&Index{
+		zones:       btree.NewMap[dnsname.Name, *Zone](0),
+		tenants:     btree.NewMap[dnsname.Name, *Tenant](0),
+		deleted:     btree.NewMap[store.ID, *store.Info](0),
+		lastSerials: btree.NewMap[dnsname.Name, uint32](0),
+	})
+	return p
+}
+
+// Index returns the zones that the pool has now.
+func (p *Pool) Index() *Index { return p.index.Load() }
+
+// Index lists the zones that a pool had at one time. The list never changes, though the zones in it do.
+type Index struct {
+	// Catalog is the pool's catalog zone (RFC 9432), or nil. The methods leave it out.
+	Catalog *Zone
+
+	zones       *btree.Map[dnsname.Name, *Zone]
+	tenants     *btree.Map[dnsname.Name, *Tenant]
+	deleted     *btree.Map[store.ID, *store.Info] // those whose records are still kept
+	lastSerials *btree.Map[dnsname.Name, uint32]  // of all that were ever deleted
+}
+
+// clone costs the same for any size, since the trees share their nodes until one is written.
+func (x *Index) clone() *Index {
+	return &Index{x.Catalog, x.zones.Copy(), x.tenants.Copy(), x.deleted.Copy(), x.lastSerials.Copy()}
+}
+
+// Len is the number of zones.
+func (x *Index) Len() int { return x.zones.Len() }
+
+// Zone returns the zone of that name, or nil.
+func (x *Index) Zone(name dnsname.Name) *Zone {
+	z, _ := x.zones.Get(name)
+	return z
+}
+
+// Closest returns the deepest zone at or above a name, or nil. It does not keep name.
+func (x *Index) Closest(name dnsname.Name) *Zone {
+	for name != dnsname.Root {
+		// A zone sorts just before the names in it, so this is mostly the answer.
+		var before *Zone
+		x.zones.Descend(name, func(_ dnsname.Name, z *Zone) bool {
+			before = z
+			return false
+		})
+		if before == nil || name.Within(before.Name) {
+			return before
+		}
+		// Any zone that is above the name is above that one too.
+		for !before.Name.Within(name) {
+			name = name.Parent()
+		}
+	}
+	return nil
+}
+
+// Zones yields the zones in the order of their names.
+func (x *Index) Zones() iter.Seq[*Zone] { return values(x.zones) }
+
+// Tenant returns the tenant whose own zone has that name, or nil if it has no zone in this pool.
+func (x *Index) Tenant(name dnsname.Name) *Tenant {
+	t, _ := x.tenants.Get(name)
+	return t
+}
+
+// Tenants yields all that have a zone.
+func (x *Index) Tenants() iter.Seq[*Tenant] { return values(x.tenants) }
+
+// Deleted returns the deleted zones whose records are still kept, catalogs included.
+func (x *Index) Deleted() (infos []store.Info) {
+	for info := range values(x.deleted) {
+		infos = append(infos, *info)
+	}
+	return infos
+}
+
+// LastSerial returns the highest serial that a deleted zone of that name had, if there was one.
+func (x *Index) LastSerial(name dnsname.Name) (serial uint32, found bool) {
+	return x.lastSerials.Get(name)
+}
+
+func values[K cmp.Ordered, V any](tree *btree.Map[K, V]) iter.Seq[V] {
+	return func(yield func(V) bool) {
+		tree.Scan(func(_ K, value V) bool { return yield(value) })
+	}
+}
