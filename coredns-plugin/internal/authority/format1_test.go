@@ -52,7 +52,7 @@ func openDataDir(t *testing.T, fixture string) *server {
 	records, err := pebblestore.Open(vfs.Default, filepath.Join(s.dir, "records"), t.Errorf)
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, errors.Join(records.Close(), cache.Close())) })
-	s.Authority, err = Open(Config{Store: records, Cache: cache, Log: s, Now: s.now})
+	s.Authority, err = Open(Config{Store: records, Cache: cache, Log: &s.log, Now: s.now})
 	require.NoError(t, err)
 	s.store, s.cache = records, cache
 	s.Provisioner.Serve([]string{"default"})

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/netip"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -17,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenantzone/tenantzone/api/feed"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/coretest"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsrequest"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnstest"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feedcache"
@@ -64,8 +64,7 @@ type server struct {
 	beforeSave           func()
 	pages                int
 
-	logMu sync.Mutex
-	lines []string
+	log coretest.Log
 }
 
 type faultyStore struct {
@@ -77,7 +76,7 @@ func (s faultyStore) Commit(batch store.Batch) error {
 	if s.fail.Load() {
 		return errInjected
 	}
-	return s.store.Commit(batch)
+	return s.Store.Commit(batch)
 }
 
 type faultyCache struct {
@@ -120,7 +119,7 @@ func (s *server) startOn(fs vfs.FS) {
 	if s.wrapStore != nil {
 		s.store = s.wrapStore(s.store)
 	}
-	a, err := Open(Config{Store: s.store, Cache: faultyCache{cache, &s.failCache, &s.beforeSave}, Log: s, Now: s.now})
+	a, err := Open(Config{Store: s.store, Cache: faultyCache{cache, &s.failCache, &s.beforeSave}, Log: &s.log, Now: s.now})
 	require.NoError(s.t, err)
 	s.Authority = a
 	s.stop = func() {
@@ -144,20 +143,7 @@ func (s *server) advance(d time.Duration) time.Time {
 	return s.now()
 }
 
-func (s *server) Infof(format string, args ...any) {
-	s.logMu.Lock()
-	defer s.logMu.Unlock()
-	s.lines = append(s.lines, fmt.Sprintf(format, args...))
-}
-func (s *server) InfoLines(lines []string)            { s.Infof("%s", strings.Join(lines, "\n")) }
-func (s *server) Warningf(format string, args ...any) { s.Infof(format, args...) }
-func (s *server) Errorf(format string, args ...any)   { s.Infof(format, args...) }
-
-func (s *server) logged(text string) int {
-	s.logMu.Lock()
-	defer s.logMu.Unlock()
-	return strings.Count(strings.Join(s.lines, "\n"), text)
-}
+func (s *server) logged(text string) int { return s.log.Count(text) }
 
 // tenant is a new life of the tenant that owns the first zone, with a key of that name.
 func (s *server) tenant(zones ...string) feed.Tenant {

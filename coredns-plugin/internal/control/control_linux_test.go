@@ -10,12 +10,13 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/coretest"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/restore"
 )
 
 func TestADataDirMayBeLongerThanASocketsAddress(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), strings.Repeat("d", 2*maxAddress))
-	stop := Serve(dir, &restore.Restorer{}, nil)
+	stop := Serve(dir, &restore.Restorer{Committer: coretest.Committer(t, coretest.Store(t))}, &coretest.Log{})
 	_, err := Client{dir}.Deleted(t.Context())
 	require.NoError(t, err)
 
@@ -32,7 +33,7 @@ func TestADataDirMayBeLongerThanASocketsAddress(t *testing.T) {
 
 func TestACommandOfAnotherReleaseIsRefused(t *testing.T) {
 	dir := t.TempDir()
-	defer Serve(dir, &restore.Restorer{}, nil)()
+	defer Serve(dir, &restore.Restorer{Committer: coretest.Committer(t, coretest.Store(t))}, &coretest.Log{})()
 	conn, err := dial(dir)
 	require.NoError(t, err)
 	defer conn.Close()

@@ -12,7 +12,6 @@ import (
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zoneset"
 	"github.com/tenantzone/tenantzone/internal/dnsname"
-	"github.com/tenantzone/tenantzone/internal/rdata"
 )
 
 // Each kind of event has its own limit, so that none pushes out another. Together they fit in one DNS message.

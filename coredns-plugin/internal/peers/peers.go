@@ -132,13 +132,7 @@ func (ps *Peers) find(owner zoneset.TenantID, keyName dnsname.Name, address neti
 
 func (ps *Peers) newPeer(owner zoneset.TenantID, spec feed.Peer) *peer {
 	p := &peer{owner: owner, pool: ps.Zones.Pool(owner.Pool)}
-	serial := func(name dnsname.Name) (uint32, bool) {
-		z := p.zone(name)
-		if z == nil || ps.Views.CheckPool(owner.Pool) != nil { // No NOTIFY goes out for a pool that is held back.
-			return 0, false
-		}
-		return z.Records().Head().Serial(), true
-	}
+	serial := func(name dnsname.Name) (uint32, bool) { return ps.serial(p, name) }
 	report := func(err error) {
 		if err != nil {
 			ps.Log.Warningf("pool %s: peer %s at %s cannot be told of changes: %v", owner.Pool, spec.Key.Name, spec.Address, err)
@@ -151,6 +145,15 @@ func (ps *Peers) newPeer(owner zoneset.TenantID, spec feed.Peer) *peer {
 		ps.start(p)
 	}
 	return p
+}
+
+// serial is what a secondary should have of a zone. It finds no zone of a pool that is held back, so that no NOTIFY goes out.
+func (ps *Peers) serial(p *peer, name dnsname.Name) (serial uint32, found bool) {
+	z := p.zone(name)
+	if z == nil || ps.Views.CheckPool(p.owner.Pool) != nil {
+		return 0, false
+	}
+	return z.Records().Head().Serial(), true
 }
 
 func (ps *Peers) ofPool(pool string) (all []*peer) {
