@@ -25,12 +25,20 @@ var dnsLayers = [][]string{
 	{"caddyhook", "command"},
 	{"transport", "control"},
 	{"fastpath"},
-	{"guard", "dnsrequest", "datagram", "render"},
+	{"guard", "datagram", "render"},
 	{"authority"},
-	{"store/etcdstore", "store/pebblestore", "store/storetest", "backup", "catalog", "feedcache", "history", "notify", "poller"},
+	{"restore"},
+	{"intake", "provision", "expiry"},
+	{"peers", "dnsrequest"},
+	{"views"},
+	{"keyring"},
+	{"quota", "derived", "history", "coretest"},
+	{"commit"},
+	{"zoneset"},
+	{"store/etcdstore", "store/pebblestore", "store/storetest", "backup", "catalog", "feedcache", "notify", "poller"},
 	{"store", "metrics", "openbao", "revoked", "durable"},
 	{"update", "autoptr", "journal", "lineage", "tsig", "cookie", "ratelimit", "dnstest"},
-	{"zone", "wire", "refusal"},
+	{"zone", "wire", "refusal", "serverlog"},
 }
 
 // purePackages decide things from their arguments alone, so they can be tested without a server, a disk or a network.
