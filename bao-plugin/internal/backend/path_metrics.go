@@ -39,13 +39,13 @@ func (p metricsPaths) routes() []route {
 }
 
 // gauge is a family of gauges. It is built by hand, and not in a prometheus.Registry, which would sort the labels.
-type gauge struct{ *dto.MetricFamily }
+type gauge struct{ dto.MetricFamily }
 
-func newGauge(name, help string) gauge {
-	return gauge{&dto.MetricFamily{Name: new("tenant_pki_" + name), Help: &help, Type: dto.MetricType_GAUGE.Enum()}}
+func newGauge(name, help string) *gauge {
+	return &gauge{dto.MetricFamily{Name: new("tenant_pki_" + name), Help: &help, Type: dto.MetricType_GAUGE.Enum()}}
 }
 
-func (g gauge) add(value int64, labels ...*dto.LabelPair) {
+func (g *gauge) add(value int64, labels ...*dto.LabelPair) {
 	g.Metric = append(g.Metric, &dto.Metric{Label: labels, Gauge: &dto.Gauge{Value: new(float64(value))}})
 }
 
@@ -69,21 +69,21 @@ func (p metricsPaths) readMetrics(ctx context.Context, _ *call) (*logical.Respon
 		return nil, err
 	}
 	var text bytes.Buffer
-	for _, g := range slices.Concat(tenants, cas, []gauge{restored}) {
+	for _, g := range slices.Concat(tenants, cas, []*gauge{restored}) {
 		if len(g.Metric) == 0 {
 			continue // The encoder refuses an empty family.
 		}
-		if _, err := expfmt.MetricFamilyToText(&text, g.MetricFamily); err != nil {
+		if _, err := expfmt.MetricFamilyToText(&text, &g.MetricFamily); err != nil {
 			return nil, err
 		}
 	}
 	return rawResponse(string(expfmt.NewFormat(expfmt.TypeTextPlain)), text.Bytes()), nil
 }
 
-func (p metricsPaths) restoredGauge(ctx context.Context) (gauge, error) {
+func (p metricsPaths) restoredGauge(ctx context.Context) (*gauge, error) {
 	notice, err := p.servers.LastRestore(ctx)
 	if err != nil {
-		return gauge{}, err
+		return nil, err
 	}
 	var open int64
 	if notice.IsOpen() {
@@ -94,7 +94,7 @@ func (p metricsPaths) restoredGauge(ctx context.Context) (gauge, error) {
 	return restored, nil
 }
 
-func (p metricsPaths) tenantGauges(ctx context.Context, summaries certificates.Summaries) ([]gauge, error) {
+func (p metricsPaths) tenantGauges(ctx context.Context, summaries certificates.Summaries) ([]*gauge, error) {
 	tenants, err := p.tenants.All(ctx)
 	if err != nil {
 		return nil, err
@@ -118,10 +118,10 @@ func (p metricsPaths) tenantGauges(ctx context.Context, summaries certificates.S
 			limit.add(int64(tenant.MaxCerts), name)
 		}
 	}
-	return []gauge{count, soonest, certs, limit}, nil
+	return []*gauge{count, soonest, certs, limit}, nil
 }
 
-func (p metricsPaths) issuerGauges(ctx context.Context, summaries certificates.Summaries) ([]gauge, error) {
+func (p metricsPaths) issuerGauges(ctx context.Context, summaries certificates.Summaries) ([]*gauge, error) {
 	all, err := p.issuers.Issuers(ctx)
 	if err != nil {
 		return nil, err
@@ -140,5 +140,5 @@ func (p metricsPaths) issuerGauges(ctx context.Context, summaries certificates.S
 			}
 		}
 	})
-	return []gauge{expiry, lastLeaf, entries}, err
+	return []*gauge{expiry, lastLeaf, entries}, err
 }
