@@ -21,7 +21,7 @@ type world struct {
 	clock   time.Time
 }
 
-// newWorld has a desk that is not locked, since one goroutine uses it.
+// newWorld does not take the tenant's lock, since one goroutine uses it.
 func newWorld(t *testing.T) *world {
 	w := &world{t: t, storage: &storetest.Storage{}, clock: catest.Now}
 	w.LockedTenant = LockedTenant{New(w.storage, func() time.Time { return w.clock }), site.NewTenantID()}

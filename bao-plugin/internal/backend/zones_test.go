@@ -40,10 +40,10 @@ func (s *faultSite) inCRL(serial string) bool {
 func TestNoCertificateOutlivesItsZoneWhereverTheWritesStop(t *testing.T) {
 	for _, change := range []string{"delete a zone", "take an entry away"} {
 		failEachWrite(t, change, func(s *faultSite, send func() error, _ bool) {
-			held := func() bool { return len(s.list("tenants/"+faultTenant+"/zones/")) > 0 }
-			require.True(s.t, held() || s.inCRL(s.certs[len(s.certs)-1].serial))
+			hasZone := func() bool { return len(s.list("tenants/"+faultTenant+"/zones/")) > 0 }
+			require.True(s.t, hasZone() || s.inCRL(s.certs[len(s.certs)-1].serial))
 			require.NoError(s.t, send())
-			require.False(s.t, held())
+			require.False(s.t, hasZone())
 		})
 	}
 }

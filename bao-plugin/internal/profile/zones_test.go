@@ -38,20 +38,20 @@ func TestNoZoneThatATenantMakesWidensItsGrant(t *testing.T) {
 		for _, entry := range grants {
 			tenant.AllowedZones = append(tenant.AllowedZones, hostname.Must(entry))
 		}
-		held := []string{"tdemo.example.net"}
-		grants = append(grants, held[0])
+		owned := []string{"tdemo.example.net"}
+		grants = append(grants, owned[0])
 		for _, zone := range rapid.SliceOfN(rapid.SampledFrom(zones), 4, 12).Draw(t, "zones") {
-			may := zone != held[0] && slices.ContainsFunc(grants, func(grant string) bool { return under(zone, grant) })
+			may := zone != owned[0] && slices.ContainsFunc(grants, func(grant string) bool { return under(zone, grant) })
 			require.Equal(t, may, tenant.PutZone(site.Zone{Name: hostname.Must(zone)}) == nil, zone)
 			if may {
-				held = append(held, zone)
+				owned = append(owned, zone)
 			}
 		}
 		for _, zone := range zones {
 			for _, label := range []string{"@", "www", "*"} {
 				name := strings.TrimPrefix(label+"."+zone, "@.")
 				_, above, _ := strings.Cut(name, ".")
-				allowed := slices.ContainsFunc(held, func(z string) bool { return under(name, z) }) && (label != "*" || tenant.AllowWildcards) &&
+				allowed := slices.ContainsFunc(owned, func(z string) bool { return under(name, z) }) && (label != "*" || tenant.AllowWildcards) &&
 					slices.ContainsFunc(grants, func(grant string) bool {
 						return above == grant || name == grant && tenant.AllowApex || under(above, grant) && tenant.AllowSubdomains
 					}) && name != "*.tdemo.example.net" // The CA excludes a name that this matches.
@@ -62,7 +62,7 @@ func TestNoZoneThatATenantMakesWidensItsGrant(t *testing.T) {
 					require.NoError(t, request.lastCheckName(name))
 				}
 				_, err = Validate(Input{CSR: csr, Labels: []string{label}, Zone: hostname.Must(zone)}, config, tenant, issuer)
-				require.Equal(t, allowed && slices.Contains(held, zone), err == nil, "%s in %s: %v", label, zone, err)
+				require.Equal(t, allowed && slices.Contains(owned, zone), err == nil, "%s in %s: %v", label, zone, err)
 			}
 		}
 	})
