@@ -6,9 +6,9 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 
+	"github.com/tenantzone/tenantzone/internal/pemtext"
 	"github.com/tenantzone/tenantzone/internal/textfile"
 )
 
@@ -73,12 +73,9 @@ func onlyLine(path, what string, lines []string) (string, error) {
 	return lines[0], nil
 }
 
-// indentation is what a block of YAML leaves in front of PEM, and encoding/pem does not skip.
-var indentation = regexp.MustCompile(`(?m)^[\t\p{Zs}]+|[\t\p{Zs}]+$`)
-
 func readPEM(path string) ([]byte, error) {
 	text, err := textfile.Read(path, maxPEMFile)
-	return indentation.ReplaceAll([]byte(text), nil), err
+	return pemtext.Tidy(text), err
 }
 
 // Roots reads the certificates to trust.
@@ -89,7 +86,7 @@ func Roots(path string) (*x509.CertPool, error) {
 	}
 	roots := x509.NewCertPool()
 	if !roots.AppendCertsFromPEM(pem) {
-		return nil, fmt.Errorf("%s holds no certificate: give the CA that signed the server's, in PEM", path)
+		return nil, fmt.Errorf("%s holds no certificate in PEM: give the CA that signed the server's", path)
 	}
 	return roots, nil
 }
