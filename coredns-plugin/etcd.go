@@ -16,7 +16,8 @@ func etcdProperties(c *etcdstore.Config, file func(path string, to *string) erro
 	return map[string]property{
 		"etcd": {"URL...", 1, -1, func(a []string) error { return parseEndpoints(a, &c.Endpoints) }},
 		"etcd_prefix": {"PREFIX", 1, 1, func(a []string) error {
-			if c.Prefix = strings.TrimRight(a[0], "/"); !apiPath.MatchString(strings.TrimPrefix(c.Prefix, "/")) {
+			c.Prefix = strings.TrimRight(a[0], "/")
+			if !apiPath.MatchString(strings.TrimPrefix(c.Prefix, "/")) {
 				return fmt.Errorf("%q is not a path, such as %s", a[0], defaultEtcdPrefix)
 			}
 			return nil

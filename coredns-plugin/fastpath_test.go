@@ -73,7 +73,8 @@ func (w world) record() string {
 }
 
 func (w world) query() *dns.Msg {
-	m := new(dns.Msg).SetQuestion(w.spell(oneOf(w, w.name(), w.name(), w.name(), w.name(), w.name(), "a.child.z.test.", "unserved.test.")), oneOf(w,
+	name := w.spell(oneOf(w, w.name(), w.name(), w.name(), w.name(), w.name(), "a.child.z.test.", "unserved.test."))
+	m := new(dns.Msg).SetQuestion(name, oneOf(w,
 		dns.TypeA, dns.TypeA, dns.TypeAAAA, dns.TypeCNAME, dns.TypeDNAME, dns.TypeNS, dns.TypePTR, dns.TypeMX, dns.TypeSRV, dns.TypeHTTPS,
 		dns.TypeTXT, dns.TypeTXT, dns.TypeSOA, dns.TypeANY, dns.TypeDS, dns.TypeCAA, 999, uint16(w.IntN(260))))
 	for _, flag := range []*bool{&m.RecursionDesired, &m.CheckingDisabled, &m.AuthenticatedData, &m.Authoritative, &m.Truncated, &m.Zero} {

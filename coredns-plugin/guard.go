@@ -39,7 +39,8 @@ var processSecret = sync.OnceValue(cookie.Random)
 
 func (g *guardSettings) properties(file func(path string, to *string) error) map[string]property {
 	number := func(text string, least, most int, to *int) (err error) {
-		if *to, err = strconv.Atoi(text); err != nil || *to < least || *to > most {
+		*to, err = strconv.Atoi(text)
+		if err != nil || *to < least || *to > most {
 			return fmt.Errorf("%q is not a whole number from %d to %d", text, least, most)
 		}
 		return nil
@@ -47,10 +48,12 @@ func (g *guardSettings) properties(file func(path string, to *string) error) map
 	t := &g.tuning
 	return map[string]property{
 		"cookies": {"[SECRET_FILE]", 0, 1, func(a []string) error {
-			if g.cookies = true; len(a) == 0 {
+			g.cookies = true
+			if len(a) == 0 {
 				return nil
 			}
-			if strings.EqualFold(a[0], "on") || strings.EqualFold(a[0], "off") || len(a[0]) == 32 && strings.Trim(a[0], "0123456789abcdefABCDEF") == "" {
+			isSecret := len(a[0]) == 32 && strings.Trim(a[0], "0123456789abcdefABCDEF") == ""
+			if isSecret || strings.EqualFold(a[0], "on") || strings.EqualFold(a[0], "off") {
 				return errors.New("the argument is a file that holds the secret: give none for a random one, or leave the line out for no cookies")
 			}
 			return file(a[0], &g.secretFile)
@@ -97,7 +100,8 @@ func (g guardSettings) check() error {
 // open reads the secret file, so each reload does.
 func (g guardSettings) open() (defences guard.Guard, err error) {
 	if g.secretFile != "" {
-		if defences.Cookies, err = cookie.Load(g.secretFile); err != nil {
+		defences.Cookies, err = cookie.Load(g.secretFile)
+		if err != nil {
 			return defences, fmt.Errorf("cookies: %w", err)
 		}
 	} else if g.cookies {
@@ -105,7 +109,8 @@ func (g guardSettings) open() (defences guard.Guard, err error) {
 	}
 	if t := g.tuning; g.rate > 0 {
 		config := ratelimit.Config{Rate: g.rate, Slip: t.slip, IPv4Bits: t.ipv4Bits, IPv6Bits: t.ipv6Bits}
-		if config.Exempt, err = parseNetworks(t.exempt); err != nil {
+		config.Exempt, err = parseNetworks(t.exempt)
+		if err != nil {
 			return defences, err
 		}
 		defences.Limiter = ratelimit.New(config, time.Now())

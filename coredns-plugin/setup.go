@@ -153,7 +153,8 @@ func (s *settings) properties(root string) map[string]property {
 		return err
 	}
 	path := func(text string, to *string) error {
-		if *to = strings.Trim(text, "/"); !apiPath.MatchString(*to) {
+		*to = strings.Trim(text, "/")
+		if !apiPath.MatchString(*to) {
 			return fmt.Errorf("%q is not a path in OpenBao, such as tenant-pki", text)
 		}
 		return nil
@@ -180,7 +181,8 @@ func (s *settings) properties(root string) map[string]property {
 			return nil
 		}},
 		"refresh": {"DURATION", 1, 1, func(a []string) (err error) {
-			if s.refresh, err = time.ParseDuration(a[0]); err != nil || s.refresh < minRefresh {
+			s.refresh, err = time.ParseDuration(a[0])
+			if err != nil || s.refresh < minRefresh {
 				return fmt.Errorf("%q is not a duration of %s or more, such as 10s", a[0], minRefresh)
 			}
 			return nil
@@ -199,7 +201,8 @@ func (s *settings) properties(root string) map[string]property {
 
 func toggle(to *bool) property {
 	return property{"on|off", 1, 1, func(a []string) error {
-		if *to = strings.EqualFold(a[0], "on"); !*to && !strings.EqualFold(a[0], "off") {
+		*to = strings.EqualFold(a[0], "on")
+		if !*to && !strings.EqualFold(a[0], "off") {
 			return fmt.Errorf("%q is neither on nor off", a[0])
 		}
 		return nil

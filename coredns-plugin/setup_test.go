@@ -27,20 +27,25 @@ func parseText(text string) (settings, error) {
 const minimal = "openbao https://bao:8200\ntoken_file /token\ndata_dir /data\n"
 
 func TestEveryPropertyIsRead(t *testing.T) {
-	s, err := parseText("tenantzone {\r\n OpenBao https://bao:8200/v1/ https://two https://bao:8200 # the cluster\r\n\r\n approle /role /secret edge\r\n" +
+	s, err := parseText("tenantzone {\r\n OpenBao https://bao:8200/v1/ https://two https://bao:8200 # the cluster\r\n\r\n" +
+		" approle /role /secret edge\r\n" +
 		`data_dir "/my data"` + "\r\n mount /a/pki/\n namespace site\n ca_cert /ca\n pools in out\n refresh 5s\n persist_keys OFF\n" +
-		"etcd HTTPS://one/ https://[::1]:12379\n etcd_prefix /dns/a/\n etcd_ca_cert /eca\n etcd_cert /ec /ek\n etcd_user dns /pw\n fast_path off\n" +
+		"etcd HTTPS://one/ https://[::1]:12379\n etcd_prefix /dns/a/\n" +
+		" etcd_ca_cert /eca\n etcd_cert /ec /ek\n etcd_user dns /pw\n fast_path off\n" +
 		"cookies /secret\n rate_limit 20\n rate_limit_slip 0\n rate_limit_prefixes /32 64\n rate_limit_exempt 10.0.0.0/8 ::1\n}")
 	require.NoError(t, err)
 	assert.Equal(t, settings{
 		etcd: etcdstore.Config{
-			Endpoints: "https://one:2379 https://[::1]:12379", Prefix: "/dns/a", CACert: "/eca", Cert: "/ec", Key: "/ek", User: "dns", PasswordFile: "/pw",
+			Endpoints: "https://one:2379 https://[::1]:12379", Prefix: "/dns/a",
+			CACert: "/eca", Cert: "/ec", Key: "/ek", User: "dns", PasswordFile: "/pw",
 		},
 		openbao: openbao.Config{
-			Addresses: "https://bao:8200 https://two", Namespace: "site", CACert: "/ca", AppRoleMount: "edge", RoleIDFile: "/role", SecretIDFile: "/secret",
+			Addresses: "https://bao:8200 https://two", Namespace: "site", CACert: "/ca",
+			AppRoleMount: "edge", RoleIDFile: "/role", SecretIDFile: "/secret",
 		},
 		mount: "a/pki", pools: "in out", refresh: 5 * time.Second, dataDir: "/my data",
-		guard: guardSettings{cookies: true, secretFile: "/secret", rate: 20, tuning: limitTuning{ipv4Bits: 32, ipv6Bits: 64, exempt: "10.0.0.0/8 ::1"}},
+		guard: guardSettings{cookies: true, secretFile: "/secret", rate: 20,
+			tuning: limitTuning{ipv4Bits: 32, ipv6Bits: 64, exempt: "10.0.0.0/8 ::1"}},
 	}, s)
 }
 

@@ -100,7 +100,8 @@ func TestAnUpdateWhoseSyncFailedNeverCountsAndLaterOnesDo(t *testing.T) {
 	s.requireUnbrokenJournal(serial - 1)
 
 	failing.Store(false)
-	require.Eventually(t, func() bool { return s.send(tenant.Keys[0], origin, "add kept 60 A 192.0.2.3") == "ok" }, time.Minute, 20*time.Millisecond)
+	accepted := func() bool { return s.send(tenant.Keys[0], origin, "add kept 60 A 192.0.2.3") == "ok" }
+	require.Eventually(t, accepted, time.Minute, 20*time.Millisecond)
 	assert.Equal(t, 1, s.logged("updates get SERVFAIL"))
 	assert.Equal(t, 1, s.logged("takes updates again"))
 	for range 2 {

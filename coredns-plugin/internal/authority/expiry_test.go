@@ -40,7 +40,8 @@ func TestARecordLastsAsLongAsItIsRefreshed(t *testing.T) {
 	assert.Equal(t, serial+1, s.serial())
 	s.restart()
 	assert.Equal(t, lasting, s.records(origin))
-	assert.Contains(t, s.history(key), fmt.Sprintf("zone=z.test. by=expiry NOERROR serial %d (+0 -1): delete www.z.test. 60 A 192.0.2.1", serial+1))
+	assert.Contains(t, s.history(key),
+		fmt.Sprintf("zone=z.test. by=expiry NOERROR serial %d (+0 -1): delete www.z.test. 60 A 192.0.2.1", serial+1))
 }
 
 func TestAddingARecordWithNoLeaseMakesItLast(t *testing.T) {

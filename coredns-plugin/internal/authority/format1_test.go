@@ -156,7 +156,7 @@ func TestABackupOfTheFirstReleaseRestores(t *testing.T) {
 		z, err := backup.ReadZone(string(text), entry.Name)
 		require.NoError(t, err)
 		if entry.Tenant == tenant.Zone {
-			copies = append(copies, restore.Copy{entry.Info, z})
+			copies = append(copies, restore.Copy{Info: entry.Info, Zone: z})
 			tenant.Zones = append(tenant.Zones, feed.Zone{Name: entry.Name, CreatedAt: entry.GrantedAt})
 		}
 	}

@@ -60,7 +60,8 @@ func TestAPeerOnlyReadsAndOnlyFromItsAddress(t *testing.T) {
 		origin: {"ok", "ok", "ok"}, "other.test.": {"ok", "foreign_zone", "foreign_zone"},
 		catalogZone: {"ok", "foreign_zone", "foreign_zone"}, "none.test.": {"foreign_zone", "foreign_zone", "foreign_zone"},
 	} {
-		assert.Equal(t, want, []string{s.fetch(whole.Key, zone, client), s.fetch(own.Key, zone, client), s.fetch(tenant.Keys[0], zone, client)}, zone)
+		got := []string{s.fetch(whole.Key, zone, client), s.fetch(own.Key, zone, client), s.fetch(tenant.Keys[0], zone, client)}
+		assert.Equal(t, want, got, zone)
 	}
 	for _, peer := range []feed.Peer{whole, own} {
 		assert.Equal(t, "source", s.fetch(peer.Key, origin, client.Next()))

@@ -2,7 +2,6 @@ package authority
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -132,7 +131,8 @@ func TestDerivedPTRsFollowWhateverIsRestored(t *testing.T) {
 
 	s.restore(only(reverse, copies), restore.Options{})
 	assert.Equal(t, "2 60 PTR b; 9 60 PTR own", s.pointers(reverse))
-	assert.Equal(t, reverse+" +1 -1; z.test. +1 -1", strings.Join(slices.Sorted(strings.SplitSeq(s.restore(only(origin, copies), restore.Options{}), "; ")), "; "))
+	outcomes := strings.Split(s.restore(only(origin, copies), restore.Options{}), "; ")
+	assert.ElementsMatch(t, []string{reverse + " +1 -1", "z.test. +1 -1"}, outcomes)
 	assert.Equal(t, "1 60 PTR a; 9 60 PTR own", s.pointers(reverse))
 
 	tenant.AutoPTR = false
@@ -184,7 +184,7 @@ func TestADeletedTenantsRecordsMergeIntoItsNextLifeForSevenDays(t *testing.T) {
 	for _, info := range s.Restorer.Deleted() {
 		z, err := s.store.Records(info)
 		require.NoError(t, err)
-		copies = append(copies, restore.Copy{info, z})
+		copies = append(copies, restore.Copy{Info: info, Zone: z})
 	}
 	for _, added := range []int{2, 0} {
 		o := s.Restorer.Restore(only(origin, copies), restore.Options{Merge: true, Adopt: true})[0]

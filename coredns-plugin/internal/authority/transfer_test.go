@@ -54,7 +54,8 @@ func TestIncrementsLeadFromAnyEarlierVersionToTheSnapshot(t *testing.T) {
 		for _, rr := range records[1 : len(records)-1] {
 			adding = adding != (rr.Type == dns.TypeSOA)
 			require.Equal(t, !adding, slices.Contains(has, rr))
-			if has = slices.DeleteFunc(has, func(o zone.RR) bool { return o == rr }); adding {
+			has = slices.DeleteFunc(has, func(o zone.RR) bool { return o == rr })
+			if adding {
 				has = append(has, rr)
 			}
 		}

@@ -110,7 +110,8 @@ func (v *invocation) defineSerialGap(gap *uint32, help string) {
 func (v *invocation) defineOptions(o *restore.Options) {
 	v.flags.BoolVar(&o.DryRun, "dry-run", false, "say what would change, and change nothing")
 	v.flags.Func("extend-leases", "leave each lease at least this `time`, even one that has ended", func(text string) (err error) {
-		if o.ExtendLeases, err = time.ParseDuration(text); err != nil || o.ExtendLeases < 0 {
+		o.ExtendLeases, err = time.ParseDuration(text)
+		if err != nil || o.ExtendLeases < 0 {
 			return errors.New("give a time such as 30m or 24h")
 		}
 		return nil

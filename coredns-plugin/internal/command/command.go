@@ -86,7 +86,8 @@ func (v *invocation) parse(directory *string) error {
 		} else if err != nil {
 			return misuse{err}
 		}
-		if args = v.flags.Args(); len(args) > 0 {
+		args = v.flags.Args()
+		if len(args) > 0 {
 			operands, args = append(operands, args[0]), args[1:]
 		}
 	}

@@ -54,7 +54,8 @@ func (v *invocation) undelete(ctx context.Context) error {
 		if !c.has(d.Info) {
 			continue
 		}
-		if matching = append(matching, d.Info); d.Records == 0 {
+		matching = append(matching, d.Info)
+		if d.Records == 0 {
 			continue
 		}
 		// Each life may have been another tenant's, so none is taken on a guess.

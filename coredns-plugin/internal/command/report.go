@@ -45,17 +45,17 @@ func (v *invocation) report(outcomes []restore.Outcome, dryRun bool) error {
 
 // reportTakeovers writes a line for each pool that was held back, and fails if one still is.
 func (v *invocation) reportTakeovers(takeovers []restore.Takeover) error {
-	held := 0
+	stillHeld := 0
 	for _, t := range takeovers {
 		if t.StillHeld == "" {
 			fmt.Fprintf(v.out, "pool %s: no longer held back\n", t.Pool)
 			continue
 		}
 		fmt.Fprintf(v.out, "pool %s: still held back: %s\n", t.Pool, t.StillHeld)
-		held++
+		stillHeld++
 	}
-	if held > 0 {
-		return fmt.Errorf("the server still holds back %s", count(held, "pool"))
+	if stillHeld > 0 {
+		return fmt.Errorf("the server still holds back %s", count(stillHeld, "pool"))
 	}
 	return nil
 }

@@ -109,11 +109,13 @@ func Open(dir string, persistKeys bool) (*Cache, error) {
 
 func (c *Cache) open(dir string, persistKeys bool) (err error) {
 	feedPath, keysPath := filepath.Join(dir, "feed.db"), filepath.Join(dir, "keys.db")
-	if c.feed, err = openFile(feedPath); err != nil {
+	c.feed, err = openFile(feedPath)
+	if err != nil {
 		return err
 	}
 	if persistKeys {
-		if c.keys, err = openFile(keysPath); err != nil {
+		c.keys, err = openFile(keysPath)
+		if err != nil {
 			return err
 		}
 	}
@@ -121,19 +123,22 @@ func (c *Cache) open(dir string, persistKeys bool) (err error) {
 		return damaged(keysPath, errors.New("it is older than feed.db"))
 	}
 	if c.feed == nil {
-		if c.feed, err = createFile(feedPath); err != nil {
+		c.feed, err = createFile(feedPath)
+		if err != nil {
 			return err
 		}
 	}
 	switch {
 	case !persistKeys:
-		if err = os.Remove(keysPath); errors.Is(err, fs.ErrNotExist) {
+		err = os.Remove(keysPath)
+		if errors.Is(err, fs.ErrNotExist) {
 			err = nil
 		}
 	case c.keys != nil:
 		err = os.Chmod(keysPath, 0o600) // a copy from a backup may have come with a wider mode
 	default:
-		if err = c.markRelist(); err == nil {
+		err = c.markRelist()
+		if err == nil {
 			c.keys, err = createFile(keysPath)
 		}
 		if err == nil {

@@ -89,13 +89,15 @@ func (f *file) open(path string, size int64) (err error) {
 		}
 	}()
 	// Opening for writing reads the list of free pages, which may lie past the end of a file that is cut short.
-	if f.db, err = bbolt.Open(path, 0o600, &bbolt.Options{Timeout: time.Second, ReadOnly: true}); err != nil {
+	f.db, err = bbolt.Open(path, 0o600, &bbolt.Options{Timeout: time.Second, ReadOnly: true})
+	if err != nil {
 		return err
 	}
 	if err := errors.Join(f.db.View(func(tx *bbolt.Tx) error { return f.verify(tx, size) }), f.db.Close()); err != nil {
 		return err
 	}
-	if f.db, err = bbolt.Open(path, 0o600, &bbolt.Options{Timeout: time.Second}); err != nil {
+	f.db, err = bbolt.Open(path, 0o600, &bbolt.Options{Timeout: time.Second})
+	if err != nil {
 		return err
 	}
 	return f.db.View(func(tx *bbolt.Tx) error {
@@ -116,7 +118,8 @@ func verifyPages(tx *bbolt.Tx) (first error) {
 			return err
 		}
 		if page.Type != "free" {
-			if id += page.OverflowCount; id >= pages {
+			id += page.OverflowCount
+			if id >= pages {
 				return fmt.Errorf("page %d ends outside the file", page.ID)
 			}
 		}
@@ -146,7 +149,8 @@ func (f *file) verify(tx *bbolt.Tx, size int64) error {
 	}
 	err := eachPool(tx, func(name []byte, b *bbolt.Bucket) error {
 		return b.ForEach(func(k, v []byte) error {
-			if f.sum += checksum(name, k, v); b.Get(k) == nil {
+			f.sum += checksum(name, k, v)
+			if b.Get(k) == nil {
 				return errors.New("its entries are out of order")
 			}
 			return nil

@@ -55,7 +55,8 @@ type Peer struct {
 }
 
 var (
-	heldBack = prometheus.NewDesc(prefix+"held_back", "1 while a pool gets SERVFAIL, since the store may lack its records.", []string{"pool", "reason"}, nil)
+	heldBack = prometheus.NewDesc(prefix+"held_back", "1 while a pool gets SERVFAIL, since the store may lack its records.",
+		[]string{"pool", "reason"}, nil)
 
 	peerLabels = []string{"pool", "tenant", "peer"}
 	peerBehind = prometheus.NewDesc(prefix+"peer_zones_behind", "Zones whose newest version a peer is not known to have.", peerLabels, nil)
@@ -75,13 +76,20 @@ func poolGauge(name, help string, value func(Pool) float64) gauge {
 }
 
 var pools = &poolCollector{gauges: []gauge{
-	poolGauge("zones", "Zones that are served.", func(p Pool) float64 { return float64(p.Zones) }),
-	poolGauge("orphan_zones", "Zones that are served although the feed does not list them.", func(p Pool) float64 { return float64(p.Orphans) }),
-	poolGauge("orphan_peers", "Peers of the pool that stay in force although the feed does not list them.", func(p Pool) float64 { return float64(p.OrphanPeers) }),
-	poolGauge("revived_keys", "Keys that a restored OpenBao lists with a revoked secret.", func(p Pool) float64 { return float64(p.RevivedKeys) }),
-	poolGauge("contested_zones", "Zones that a restored OpenBao lists for an earlier holder.", func(p Pool) float64 { return float64(p.Contested) }),
-	poolGauge("records", "Tenants' records, without SOA and apex NS.", func(p Pool) float64 { return float64(p.Records) }),
-	poolGauge("feed_age_seconds", "Time since the feed was last read to its end.", func(p Pool) float64 { return p.FeedAge.Seconds() }),
+	poolGauge("zones", "Zones that are served.",
+		func(p Pool) float64 { return float64(p.Zones) }),
+	poolGauge("orphan_zones", "Zones that are served although the feed does not list them.",
+		func(p Pool) float64 { return float64(p.Orphans) }),
+	poolGauge("orphan_peers", "Peers of the pool that stay in force although the feed does not list them.",
+		func(p Pool) float64 { return float64(p.OrphanPeers) }),
+	poolGauge("revived_keys", "Keys that a restored OpenBao lists with a revoked secret.",
+		func(p Pool) float64 { return float64(p.RevivedKeys) }),
+	poolGauge("contested_zones", "Zones that a restored OpenBao lists for an earlier holder.",
+		func(p Pool) float64 { return float64(p.Contested) }),
+	poolGauge("records", "Tenants' records, without SOA and apex NS.",
+		func(p Pool) float64 { return float64(p.Records) }),
+	poolGauge("feed_age_seconds", "Time since the feed was last read to its end.",
+		func(p Pool) float64 { return p.FeedAge.Seconds() }),
 }}
 
 func init() { prometheus.MustRegister(pools) }

@@ -22,7 +22,9 @@ import (
 var (
 	apex  = dnsname.MustParse("z.test")
 	key   = feed.Key{Name: dnsname.MustParse("peer"), Algorithm: dnsname.MustParse(dns.HmacSHA256), Secret: []byte("secret")}
-	quick = Pace{Gap: time.Millisecond, Timeout: 200 * time.Millisecond, Retry: time.Millisecond, Silent: 10 * time.Millisecond, Stale: time.Hour}
+	quick = Pace{
+		Gap: time.Millisecond, Timeout: 200 * time.Millisecond, Retry: time.Millisecond, Silent: 10 * time.Millisecond, Stale: time.Hour,
+	}
 )
 
 // pair is a Secondary and a peer whose faults the test controls.
@@ -74,7 +76,8 @@ func (p *pair) ServeDNS(w dns.ResponseWriter, r *dns.Msg) {
 		p.notifies.Add(1)
 	default:
 		m.Authoritative = true
-		m.Answer = []dns.RR{&dns.SOA{Hdr: dns.RR_Header{Name: r.Question[0].Name, Rrtype: dns.TypeSOA, Class: dns.ClassINET}, Ns: ".", Mbox: ".", Serial: p.theirs.Load()}}
+		header := dns.RR_Header{Name: r.Question[0].Name, Rrtype: dns.TypeSOA, Class: dns.ClassINET}
+		m.Answer = []dns.RR{&dns.SOA{Hdr: header, Ns: ".", Mbox: ".", Serial: p.theirs.Load()}}
 	}
 	if !p.unsigned.Load() {
 		m.SetTsig("peer.", dns.HmacSHA256, 300, time.Now().Unix())

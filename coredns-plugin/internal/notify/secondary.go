@@ -24,7 +24,9 @@ type Pace struct {
 }
 
 // DefaultPace is the product's.
-var DefaultPace = Pace{Gap: 100 * time.Millisecond, Timeout: 2 * time.Second, Retry: time.Second, Silent: 10 * time.Second, Stale: 5 * time.Minute}
+var DefaultPace = Pace{
+	Gap: 100 * time.Millisecond, Timeout: 2 * time.Second, Retry: time.Second, Silent: 10 * time.Second, Stale: 5 * time.Minute,
+}
 
 const (
 	inFlight  = 32
@@ -41,13 +43,13 @@ type Secondary struct {
 	stop   chan struct{}
 
 	mu       sync.Mutex
-	behind   map[dnsname.Name]*debt
+	behind   map[dnsname.Name]*staleZone
 	silences int // rounds in a row with no answer
 	resume   time.Time
 }
 
-// debt is a zone whose newest version the secondary is not known to have.
-type debt struct {
+// staleZone is a zone whose newest version the secondary is not known to have.
+type staleZone struct {
 	since    time.Time
 	due      time.Time
 	announce bool // the next message is a NOTIFY; otherwise it asks for the serial
@@ -60,7 +62,7 @@ type debt struct {
 func New(target Target, pace Pace, serial func(dnsname.Name) (uint32, bool), report func(error)) *Secondary {
 	s := &Secondary{
 		pace: pace, serial: serial, report: report,
-		wake: make(chan struct{}, 1), stop: make(chan struct{}), behind: map[dnsname.Name]*debt{},
+		wake: make(chan struct{}, 1), stop: make(chan struct{}), behind: map[dnsname.Name]*staleZone{},
 	}
 	s.Retarget(target)
 	return s
@@ -76,28 +78,28 @@ func (s *Secondary) Stop() { close(s.stop) }
 func (s *Secondary) Changed(zone dnsname.Name) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	d := s.owe(zone)
-	d.announce, d.due, d.rounds = true, time.Time{}, 0
-	d.changes++
+	z := s.markStale(zone)
+	z.announce, z.due, z.rounds = true, time.Time{}, 0
+	z.changes++
 }
 
 // Check notes a zone that the secondary should have or get by itself. It is told only if it then turns out to be behind.
 func (s *Secondary) Check(zone dnsname.Name) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.owe(zone).changes++
+	s.markStale(zone).changes++
 }
 
-func (s *Secondary) owe(zone dnsname.Name) *debt {
+func (s *Secondary) markStale(zone dnsname.Name) *staleZone {
 	if s.behind[zone] == nil {
 		now := time.Now()
-		s.behind[zone] = &debt{since: now, due: now.Add(s.pace.Retry)}
+		s.behind[zone] = &staleZone{since: now, due: now.Add(s.pace.Retry)}
 	}
-	s.poke()
+	s.wakeUp()
 	return s.behind[zone]
 }
 
-func (s *Secondary) poke() {
+func (s *Secondary) wakeUp() {
 	select {
 	case s.wake <- struct{}{}:
 	default:
@@ -108,23 +110,24 @@ func (s *Secondary) poke() {
 func (s *Secondary) Fetched(zone dnsname.Name, serial uint32, asOf time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.resume.IsZero() { // it is back
+	if !s.resume.IsZero() { // It answers again.
 		s.resume = time.Time{}
-		s.poke()
+		s.wakeUp()
 	}
-	if d := s.behind[zone]; d != nil && !s.settle(zone, serial) && asOf.After(d.since) {
-		d.since = asOf
+	switch z := s.behind[zone]; {
+	case z == nil:
+	case s.isCurrent(zone, serial):
+		delete(s.behind, zone)
+	case asOf.After(z.since):
+		z.since = asOf
 	}
 }
 
-// settle needs s.mu. Changed follows the publishing of a version and takes s.mu too, so no change can be missed.
-func (s *Secondary) settle(zone dnsname.Name, theirs uint32) bool {
+// isCurrent reports whether the secondary needs nothing more of a zone. The caller holds s.mu.
+// Changed follows the publishing of a version and takes s.mu too, so no change can be missed.
+func (s *Secondary) isCurrent(zone dnsname.Name, theirs uint32) bool {
 	ours, served := s.serial(zone)
-	if served && ours != theirs {
-		return false
-	}
-	delete(s.behind, zone)
-	return true
+	return !served || ours == theirs
 }
 
 // Lag returns how many zones the secondary is not known to have the newest version of, and for how long at most.
@@ -132,9 +135,9 @@ func (s *Secondary) Lag() (zones int, longest time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now := time.Now()
-	for zone, d := range s.behind {
+	for zone, z := range s.behind {
 		if _, served := s.serial(zone); served {
-			zones, longest = zones+1, max(longest, now.Sub(d.since))
+			zones, longest = zones+1, max(longest, now.Sub(z.since))
 		}
 	}
 	return zones, longest
@@ -167,48 +170,48 @@ func (s *Secondary) Run(ctx context.Context) {
 	}
 }
 
-// errand is one message to send.
-type errand struct {
+// message is one message to send.
+type message struct {
 	zone dnsname.Name
-	debt
+	staleZone
 }
 
 // due returns the messages for now, NOTIFY first, or else when the next is due.
-func (s *Secondary) due() (errands []errand, next time.Time) {
+func (s *Secondary) due() (messages []message, next time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now := time.Now()
 	if now.Before(s.resume) {
 		return nil, s.resume
 	}
-	var checks []errand
-	for zone, d := range s.behind {
+	var checks []message
+	for zone, z := range s.behind {
 		switch {
-		case d.due.After(now):
-			if next.IsZero() || d.due.Before(next) {
-				next = d.due
+		case z.due.After(now):
+			if next.IsZero() || z.due.Before(next) {
+				next = z.due
 			}
-		case d.announce && len(errands) < roundSize:
-			errands = append(errands, errand{zone, *d})
+		case z.announce && len(messages) < roundSize:
+			messages = append(messages, message{zone, *z})
 		case len(checks) < roundSize:
-			checks = append(checks, errand{zone, *d})
+			checks = append(checks, message{zone, *z})
 		}
 	}
-	return append(errands, checks[:min(len(checks), roundSize-len(errands))]...), next
+	return append(messages, checks[:min(len(checks), roundSize-len(messages))]...), next
 }
 
 // round gives up early on a secondary that answers nothing.
-func (s *Secondary) round(ctx context.Context, errands []errand) {
+func (s *Secondary) round(ctx context.Context, messages []message) {
 	var answered atomic.Bool
 	var failure atomic.Pointer[error]
 	var group errgroup.Group
 	group.SetLimit(inFlight)
-	for _, e := range errands {
+	for _, m := range messages {
 		if failure.Load() != nil && !answered.Load() {
 			break
 		}
 		group.Go(func() error {
-			if sent, err := s.run(ctx, e); err != nil {
+			if sent, err := s.send(ctx, m); err != nil {
 				failure.Store(&err)
 			} else if sent {
 				answered.Store(true)
@@ -236,25 +239,30 @@ func (s *Secondary) round(ctx context.Context, errands []errand) {
 	}
 }
 
-func (s *Secondary) run(ctx context.Context, e errand) (sent bool, err error) {
+// send reports whether it sent anything, which it does not for a zone that is no longer served.
+func (s *Secondary) send(ctx context.Context, m message) (sent bool, err error) {
 	var theirs uint32
 	var has bool
-	if _, sent = s.serial(e.zone); sent {
-		theirs, has, err = s.target.Load().ask(ctx, e.zone, e.announce, s.pace.Timeout)
+	_, sent = s.serial(m.zone)
+	if sent {
+		theirs, has, err = s.target.Load().ask(ctx, m.zone, m.announce, s.pace.Timeout)
 	}
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	d := s.behind[e.zone]
+	z := s.behind[m.zone]
 	switch {
-	case d == nil || (has || !sent) && s.settle(e.zone, theirs) || d.changes != e.changes:
+	case z == nil: // A transfer has ended meanwhile.
+	case (has || !sent) && s.isCurrent(m.zone, theirs):
+		delete(s.behind, m.zone)
+	case z.changes != m.changes: // The zone has changed again, and is due anew.
 	case err != nil:
-		d.due = time.Now().Add(s.pace.Retry)
-	case e.announce: // any answer ends the retries of a NOTIFY (§3.6), but only the serial ends the debt
-		d.announce, d.due = false, time.Now().Add(doubled(s.pace.Retry, d.rounds, s.pace.Stale))
-		d.rounds++
+		z.due = time.Now().Add(s.pace.Retry)
+	case m.announce: // any answer ends the retries of a NOTIFY (§3.6), but only the serial shows that it has the zone
+		z.announce, z.due = false, time.Now().Add(doubled(s.pace.Retry, z.rounds, s.pace.Stale))
+		z.rounds++
 	default:
-		d.announce = true
+		z.announce = true
 	}
 	return sent, err
 }

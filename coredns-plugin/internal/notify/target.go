@@ -77,7 +77,7 @@ func (t *Target) exchange(ctx context.Context, network string, question *dns.Msg
 		if reply.Unpack(buf[:n]) != nil || reply.Id != m.Id || !reply.Response {
 			continue
 		}
-		// The library verifies no NOTAUTH, which is how a secondary says that it lacks the zone. Such a reply ends no debt.
+		// The library verifies no NOTAUTH, which is how a secondary says that it lacks the zone. The zone stays stale.
 		signature := reply.IsTsig()
 		if signature != nil && signature.Error == 0 && reply.Rcode == dns.RcodeNotAuth {
 			return new(dns.Msg), nil
@@ -97,7 +97,8 @@ func (t *Target) dial(ctx context.Context, network string, timeout time.Duration
 	dialer := net.Dialer{Timeout: timeout}
 	if t.Source.IsValid() && t.Source.Is4() == t.Address.Addr().Is4() {
 		bound, from := dialer, netip.AddrPortFrom(t.Source, 0)
-		if bound.LocalAddr = net.UDPAddrFromAddrPort(from); network == "tcp" {
+		bound.LocalAddr = net.UDPAddrFromAddrPort(from)
+		if network == "tcp" {
 			bound.LocalAddr = net.TCPAddrFromAddrPort(from)
 		}
 		if conn, err := bound.DialContext(ctx, network, t.Address.String()); err == nil {

@@ -15,7 +15,7 @@ import (
 	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
 
-func TestASecondaryIsOwedTheCommitsOfItsOwnZonesAndNoneOfAPoolThatIsHeldBack(t *testing.T) {
+func TestASecondaryIsToldTheCommitsOfItsOwnZonesAndNoneOfAPoolThatIsHeldBack(t *testing.T) {
 	c := coretest.Committer(t, coretest.Store(t))
 	served := &views.Views{}
 	served.Serve([]*views.View{{Pool: c.Zones.Pool(coretest.Pool)}})
