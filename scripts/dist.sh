@@ -17,7 +17,7 @@ trap 'rm -rf "$stage"' EXIT
 trap 'exit 130' INT TERM
 
 # In a checkout only tracked files ship: trying out deploy/ leaves state and secrets there.
-extras='LICENSE README.md CHANGELOG.md coredns-plugin/README.md docs deploy'
+extras='LICENSE README.md CHANGELOG.md CONTRIBUTING.md coredns-plugin/README.md docs deploy'
 if [ -e .git ]; then
 	git ls-files -z --error-unmatch $extras >"$stage/extras"
 	epoch=${SOURCE_DATE_EPOCH:-$(git log -1 --format=%ct)}

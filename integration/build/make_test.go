@@ -38,6 +38,7 @@ func smallRepo(t *testing.T) string {
 		"LICENSE":                  "",
 		"README.md":                "",
 		"CHANGELOG.md":             "",
+		"CONTRIBUTING.md":          "",
 		"coredns-plugin/README.md": "",
 		"docs/a guide.md":          "",
 		"deploy/policy.hcl":        "",
@@ -67,7 +68,8 @@ func TestDistPacksEachPlatformReproduciblyAndOnlyTrackedFiles(t *testing.T) {
 		unpacked := t.TempDir()
 		listing := run(t, dist, "tar", "-xvzf", name+".tar.gz", "-C", unpacked)
 		require.Equal(t, []string{
-			"", "CHANGELOG.md", "LICENSE", "README.md", "bin/", "bin/first", "bin/second", "coredns-plugin/", "coredns-plugin/README.md",
+			"", "CHANGELOG.md", "CONTRIBUTING.md", "LICENSE", "README.md", "bin/", "bin/first", "bin/second",
+			"coredns-plugin/", "coredns-plugin/README.md",
 			"deploy/", "deploy/policy.hcl", "docs/", "docs/a guide.md",
 		}, strings.Split(strings.ReplaceAll(strings.TrimSpace(listing), name+"/", ""), "\n"))
 		for _, program := range []string{"first", "second"} {
