@@ -27,7 +27,7 @@ type Client struct {
 }
 
 // New sends no request. trust is a file with the roots of the CA's own TLS, or empty for the system's.
-// While the CA is unavailable it is tried again until timeout has passed, and notice is told.
+// While the CA is unavailable it is tried again until timeout has passed, and notice gets a line about that.
 func New(directory, trust string, timeout time.Duration, pauses certstore.Pauses, notice func(string)) (*Client, error) {
 	// The text may hold a password, so it is not repeated.
 	u, err := url.Parse(directory)

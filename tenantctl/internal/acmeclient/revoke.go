@@ -20,7 +20,7 @@ func (c *Client) Revoke(ctx context.Context, leaf *x509.Certificate, accountKey 
 }
 
 // ReportCompromise is Revoke for a key that is in other hands. It signs with the certificate's own key, which Let's Encrypt
-// takes as proof of that, whatever reason is given: it then bars the key, and revokes every certificate that has it.
+// takes as proof of that, whatever reason is given: it then blocks the key, and revokes every certificate that has it.
 func (c *Client) ReportCompromise(ctx context.Context, leaf *x509.Certificate, leafKey crypto.Signer) (bool, error) {
 	return c.revoke(ctx, leaf, acme.Account{}, leafKey, acme.ReasonKeyCompromise)
 }

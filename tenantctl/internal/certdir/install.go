@@ -17,7 +17,7 @@ const (
 	keptPrefix    = "replaced-" // Files that the user had there. They are never deleted.
 )
 
-// Install makes the directory show a pair. Wherever it stops, the names show all the old files or all the new ones.
+// Install puts a pair in the directory. Wherever it stops, the names lead to all the old files or all the new ones.
 // It returns where it kept the plain files that were in the way, if there were any.
 func (d *Dir) Install(pair *keypair.Pair, p Permissions) (kept string, err error) {
 	contents, err := d.Read()
@@ -66,7 +66,7 @@ func (c *Contents) hasPlainFiles() bool {
 	return false
 }
 
-// keep returns the steps that make what the names show now into a version. Hard links keep owners and modes.
+// keep returns the steps that make the files that are there now into a version. Hard links keep owners and modes.
 func (d *Dir) keep(contents *Contents, version string) []func() error {
 	steps := []func() error{func() error { return makeDir(d.work, version) }}
 	for name, linked := range contents.linked {

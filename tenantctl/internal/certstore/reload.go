@@ -31,12 +31,12 @@ func (s *Store) Reload(ctx context.Context, command string, directories []string
 	defer unlock()
 
 	var names []string
-	owed := map[string]string{}
+	installation := map[string]string{} // The ID that each directory has when the command starts.
 	for _, directory := range directories {
 		// Taking the record's lock waits for any installation in progress, which the command must come after.
 		err := s.Change(ctx, directory, func(r *Record) bool {
 			if r.ReloadOwed != "" && r.Request.Exec == command {
-				owed[directory] = r.ReloadOwed
+				installation[directory] = r.ReloadOwed
 				done = append(done, directory)
 				names = append(names, r.Request.Names...)
 			}
@@ -56,7 +56,7 @@ func (s *Store) Reload(ctx context.Context, command string, directories []string
 	}
 	for _, directory := range done {
 		err = errors.Join(err, s.Change(ctx, directory, func(r *Record) bool {
-			if r.ReloadOwed != owed[directory] {
+			if r.ReloadOwed != installation[directory] {
 				return false
 			}
 			r.ReloadOwed = ""

@@ -1,4 +1,4 @@
-// Package dns01 publishes the answers to ACME's DNS challenges in a key's zones, and takes them away again.
+// Package dns01 publishes the answers to ACME's DNS challenges in a key's zones, and removes them again.
 package dns01
 
 import (
@@ -27,7 +27,7 @@ type Solver struct {
 	FindZone func(ctx context.Context, name string) (string, error)
 	// Timeout is how long the checker's addresses may take.
 	Timeout time.Duration
-	// Notice is told of values that could not be removed.
+	// Notice gets a line for each value that could not be removed.
 	Notice func(text string)
 }
 

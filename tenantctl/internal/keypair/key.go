@@ -35,10 +35,8 @@ type Key struct {
 
 // Generate makes a key: RSA if asked, or else P-256.
 func Generate(kind Type) (*Key, error) {
-	var (
-		signer crypto.Signer
-		err    error
-	)
+	var signer crypto.Signer
+	var err error
 	if kind == RSA {
 		signer, err = rsa.GenerateKey(rand.Reader, 3072)
 	} else {
@@ -54,43 +52,44 @@ var keyLabels = []string{"PRIVATE KEY", "RSA PRIVATE KEY", "EC PRIVATE KEY"}
 
 // ParseKey reads the first private key in PEM text: PKCS #8, PKCS #1 or SEC 1.
 func ParseKey(text string) (*Key, error) {
+	missing := errors.New("it holds no private key in PEM")
 	for _, block := range pemtext.Blocks(text) {
-		if block.Encrypted {
+		switch {
+		case block.Encrypted:
 			return nil, errors.New("the key is encrypted")
+		case block.Damage != nil:
+			missing = block.Damage
+		case block.Label == "OPENSSH PRIVATE KEY":
+			missing = errors.New("it is an OpenSSH key, which ssh-keygen -p -m PKCS8 converts")
+		case slices.Contains(keyLabels, block.Label):
+			key, _, err := certutil.ParseDERKey(block.DER)
+			if err != nil { // The library's error could quote the key.
+				return nil, errors.New("the key is damaged, or is neither RSA nor EC on a named NIST curve")
+			}
+			return newKey(key)
 		}
-		if block.Damage != nil || !slices.Contains(keyLabels, block.Label) {
-			continue
-		}
-		key, _, err := certutil.ParseDERKey(block.DER)
-		if err != nil { // The library's error could quote the key.
-			return nil, errors.New("the key is damaged, or is neither RSA nor EC on a named NIST curve")
-		}
-		return newKey(key)
 	}
-	return nil, errors.New("it holds no private key in PEM")
+	return nil, missing
 }
 
-func newKey(private crypto.PrivateKey) (*Key, error) {
-	var key Key
+func newKey(private crypto.Signer) (*Key, error) {
+	key := &Key{signer: private}
 	switch private := private.(type) {
 	case *ecdsa.PrivateKey:
 		if private.Curve == elliptic.P256() || private.Curve == elliptic.P384() {
-			key = Key{signer: private, Type: EC}
+			key.Type = EC
 		}
 	case *rsa.PrivateKey:
 		if bits := private.N.BitLen(); bits >= 2048 && bits <= 8192 {
-			key = Key{signer: private, Type: RSA}
+			key.Type = RSA
 		}
 	}
-	if key.signer == nil {
+	if key.Type == "" {
 		return nil, errors.New("the key is not P-256, P-384, or RSA of 2048 to 8192 bits")
 	}
 	der, err := x509.MarshalPKCS8PrivateKey(private)
-	if err != nil {
-		return nil, fmt.Errorf("encoding the key: %w", err)
-	}
 	key.PEM = pemtext.Encode("PRIVATE KEY", der)
-	return &key, nil
+	return key, err
 }
 
 // Is reports whether the key is of a kind. Every key is of the empty kind, and nil is of none.
