@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/tenantzone/tenantzone/tenantctl/internal/keypair"
@@ -32,7 +34,8 @@ func (d *Dir) Install(pair *keypair.Pair, p Permissions) (kept string, err error
 	steps = append(steps, func() error { return syncDir(d.work, version) })
 
 	// Plain files first move behind the links as they are, since five renames could be stopped halfway.
-	if contents.hasPlainFiles() {
+	hasPlainFiles := slices.Contains(slices.Collect(maps.Values(contents.linked)), false)
+	if hasPlainFiles {
 		name := keptPrefix + rand.Text()
 		kept = filepath.Join(d.work.Name(), name)
 		steps = append(steps, d.keep(contents, name)...)
@@ -55,15 +58,6 @@ func (d *Dir) Install(pair *keypair.Pair, p Permissions) (kept string, err error
 		return "", err
 	}
 	return kept, nil
-}
-
-func (c *Contents) hasPlainFiles() bool {
-	for _, linked := range c.linked {
-		if !linked {
-			return true
-		}
-	}
-	return false
 }
 
 // keep returns the steps that make the files that are there now into a version. Hard links keep owners and modes.

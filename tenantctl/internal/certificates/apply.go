@@ -16,30 +16,25 @@ import (
 	"github.com/tenantzone/tenantzone/tenantctl/internal/keypair"
 )
 
-// apply writes the key, then the record, and then the files. If it is stopped anywhere, a repeat applies with the same key,
+// apply writes the key, then the record, and then the files. If it is stopped anywhere, a repeat asks with the same key,
 // so it gets the same certificate, and finds that the reload command has yet to run.
 func (p *plan) apply(ctx context.Context, dir *certdir.Dir) (_ Result, err error) {
 	// An outside CA would sign anew, so it is asked only when the plan has no certificate. The engine is always asked, since it
 	// alone knows whether the tenant's rights or the site's settings have changed. If not, it returns the plan's certificate.
-	outside := p.want.Authority.Outside()
-	if outside && p.reuseErr != nil {
-		return Result{}, p.reuseErr
-	}
-	if p.next == nil || !outside {
+	if p.next == nil || !p.want.Authority.Outside() {
 		p.next, err = p.chooseKeyAndSign(ctx, dir)
 		if err != nil {
 			return Result{}, err
 		}
 	}
-	record, action := p.outcome()
-	result := resultOf(record, action, p.notes()...)
-	if action == Unchanged {
+	record, result := p.outcome()
+	if result.Action == Unchanged {
 		return result, nil
 	}
 	if err := p.manager.store.Put(record); err != nil {
 		return Result{}, err
 	}
-	if action == Updated {
+	if result.Action == Updated {
 		return result, nil
 	}
 	kept, err := dir.Install(p.next.Pair, p.permissions)

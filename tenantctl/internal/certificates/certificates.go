@@ -5,8 +5,6 @@
 package certificates
 
 import (
-	"context"
-
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certdir"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certissuer"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certstore"
@@ -23,16 +21,14 @@ type manager struct {
 	sessions map[string]*session.Session // By their settings.
 }
 
-// open writes nothing and sends no request. If the store is not safe to use, the manager that comes with the error has none.
+// open writes nothing and sends no request.
 func open(s *session.Session) (*manager, error) {
-	m := &manager{session: s, engines: map[certstore.Authority]*certissuer.Engine{}, sessions: map[string]*session.Session{}}
 	store, err := certstore.Open(s.Settings.StateDir)
 	if err != nil {
-		return m, err
+		return nil, err
 	}
 	store.DryRun = s.DryRun
-	m.store = store
-	return m, nil
+	return &manager{s, store, map[certstore.Authority]*certissuer.Engine{}, map[string]*session.Session{}}, nil
 }
 
 // close ends the sessions that issuerOf has started.
@@ -51,28 +47,13 @@ func (m *manager) recordOf(dir string) (*certstore.Record, error) {
 	return m.store.Get(dir)
 }
 
-// readRecords returns this machine's records, and an error for each one that cannot be read. The manager can ask the CAs about them.
-func readRecords(s *session.Session) (*manager, []*certstore.Record, []error) {
-	m, err := open(s)
+// readRecords returns this machine's records, and an error for each one that cannot be read.
+func readRecords(s *session.Session) ([]*certstore.Record, []error) {
+	store, err := certstore.Open(s.Settings.StateDir)
 	if err != nil {
-		return m, nil, []error{err}
+		return nil, []error{err}
 	}
-	records, unread := m.store.All()
-	return m, records, unread
-}
-
-// withRecord calls work with a directory's record, or with nil, and keeps other runs from changing it meanwhile.
-func (m *manager) withRecord(ctx context.Context, directory string, work func(*certstore.Record) (Result, error)) (Result, error) {
-	unlock, err := m.store.Lock(ctx, directory)
-	if err != nil {
-		return Result{}, err
-	}
-	defer unlock()
-	record, err := m.store.Get(directory)
-	if err != nil {
-		return Result{}, err
-	}
-	return work(record)
+	return store.All()
 }
 
 // Occupied reports whether a directory has a certificate that has not been revoked from this machine.

@@ -115,6 +115,14 @@ func TestADryRunReportsWhatTheRealRunThenDoesAndWritesNothing(t *testing.T) {
 	})
 }
 
+func TestTheOrderOfNamesCountsOnlyForTheEngine(t *testing.T) {
+	for kind, want := range map[string]Action{certstore.KindEngine: Installed, certstore.KindPKI: Updated} {
+		h := newHost(t, kind)
+		h.request(false, Spec{Labels: []string{"a", "b"}})
+		require.Equal(t, want, h.request(false, Spec{Labels: []string{"b", "a"}}).Action, kind)
+	}
+}
+
 func TestACertificateForOtherNamesIsNotInstalled(t *testing.T) {
 	withEachCA(t, func(t *testing.T, h *host) {
 		h.bao.locked(func() { h.bao.extraName = "other.example.net" })

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tenantzone/tenantzone/api"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/certissuer"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certstore"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/session"
 )
@@ -26,7 +27,7 @@ type Listed struct {
 // List returns the tenant's certificates and this machine's from other CAs, by name. A workload gets only this machine's.
 // So does any caller with local, which asks no server.
 func List(ctx context.Context, s *session.Session, local bool) ([]Listed, error) {
-	m, here, unread := readRecords(s)
+	here, unread := readRecords(s)
 	for _, err := range unread {
 		s.Progressf("%v", err)
 	}
@@ -48,7 +49,7 @@ func List(ctx context.Context, s *session.Session, local bool) ([]Listed, error)
 			}
 			list, here = listInventory(inventory, here)
 		}
-		revoked, err = m.revokedAmong(ctx, own.authority, here)
+		revoked, err = own.revokedAmong(ctx, here)
 		if err != nil {
 			return nil, err
 		}
@@ -94,15 +95,16 @@ func listInventory(inventory []api.Certificate, here []*certstore.Record) (list 
 
 // revokedAmong returns the reasons for which certificates were revoked, by serial number. It asks the tenant's engine,
 // and the built-in PKI mounts beside it.
-func (m *manager) revokedAmong(ctx context.Context, own certstore.Authority, here []*certstore.Record) (_ map[string]string, err error) {
+func (own ownEngine) revokedAmong(ctx context.Context, here []*certstore.Record) (_ map[string]string, err error) {
 	reasons := map[string]string{}
 	for _, r := range here {
-		from := r.Authority
-		beside := from.Kind == certstore.KindPKI && from.Address == own.Address && from.Namespace == own.Namespace
-		if r.Revoked != "" || from != own && !beside {
-			continue
+		switch from := r.Authority; {
+		case r.Revoked != "":
+		case from == own.authority:
+			reasons[r.Current.Serial], err = own.issuer.RevocationReason(ctx, r.Current)
+		case from.Kind == certstore.KindPKI && from.Address == own.authority.Address && from.Namespace == own.authority.Namespace:
+			reasons[r.Current.Serial], err = certissuer.PKI{Client: own.client, Mount: from.Mount}.RevocationReason(ctx, r.Current)
 		}
-		reasons[r.Current.Serial], err = m.revocationReason(ctx, from, r.Current)
 		if err != nil {
 			return reasons, err
 		}

@@ -139,9 +139,12 @@ func (o *Order) chooseCA(ctx context.Context, ca CA, tenant api.Tenant) (err err
 
 // Fill is the half of Request that writes.
 func (o *Order) Fill(ctx context.Context) (Result, error) {
-	result, err := o.manager.withRecord(ctx, o.want.Directory, func(old *certstore.Record) (Result, error) {
-		return o.planAndApply(ctx, cmp.Or(old, &certstore.Record{}))
-	})
+	old, unlock, err := o.manager.store.Lock(ctx, o.want.Directory)
+	if err != nil {
+		return Result{}, err
+	}
+	result, err := o.planAndApply(ctx, cmp.Or(old, &certstore.Record{}))
+	unlock() // The reload takes the lock itself.
 	if err != nil {
 		return Result{}, err
 	}
@@ -168,7 +171,8 @@ func (o *Order) planAndApply(ctx context.Context, old *certstore.Record) (_ Resu
 	case err != nil:
 		return Result{}, err
 	case dryRun:
-		return p.report()
+		_, result := p.outcome()
+		return result, nil
 	}
 	return p.apply(ctx, dir)
 }

@@ -26,8 +26,6 @@ type plan struct {
 	keepKey bool
 	// next is the certificate that the directory is to hold. It is nil while a new one has yet to be signed.
 	next *certificate
-	// reuseErr is why it is not known whether the key's certificate can stay.
-	reuseErr error
 }
 
 // certificate is one certificate, as it is installed and as a record describes it.
@@ -54,7 +52,11 @@ func (o *Order) plan(ctx context.Context, old *certstore.Record, read func() (*c
 	keyLeaked := old.Revoked == certissuer.KeyCompromise && (contents.Pair == nil || contents.Pair.Serial() == old.Current.Serial)
 	p.keepKey = contents.Key.Is(o.want.Request.KeyType) && !o.newKey && !keyLeaked
 	if p.keepKey {
-		p.next, p.reuseErr = p.reusable(ctx, contents.Key)
+		p.next, err = p.reusable(ctx, contents.Key)
+	}
+	// A real run goes on to ask the engine itself, so it can do without the engine's CRL and chain.
+	if err != nil && (o.want.Authority.Outside() || o.manager.session.DryRun) {
+		return nil, err
 	}
 	return p, nil
 }
@@ -99,17 +101,9 @@ func (p *plan) existing(key *keypair.Key) *certificate {
 	return describe(installed, installed.Leaf.NotAfter) // Only a record knows of an earlier time for the renewal.
 }
 
-// report returns the result that apply will have, unless the CA refuses. A new certificate has no serial number yet.
-func (p *plan) report() (Result, error) {
-	if p.reuseErr != nil {
-		return Result{}, p.reuseErr
-	}
-	record, action := p.outcome()
-	return resultOf(record, action, p.notes()...), nil
-}
-
-// outcome returns the directory's next record, and how the directory changes.
-func (p *plan) outcome() (*certstore.Record, Action) {
+// outcome returns the directory's next record, and the result that applying the plan has unless the CA refuses.
+// A certificate that has yet to be signed has no serial number there.
+func (p *plan) outcome() (*certstore.Record, Result) {
 	record := &certstore.Record{Format: p.old.Format, Directory: p.want.Directory, Authority: p.want.Authority, Request: p.want.Request}
 	filesRight := false
 	if p.next != nil {
@@ -123,22 +117,25 @@ func (p *plan) outcome() (*certstore.Record, Action) {
 			record.ReloadOwed = rand.Text()
 		}
 	}
+	return record, resultOf(record, p.action(record, filesRight), p.notes()...)
+}
 
+func (p *plan) action(record *certstore.Record, filesRight bool) Action {
 	installed := p.contents.Pair
 	isPlanned := func(serial string) bool { return p.next != nil && serial == record.Current.Serial }
 	switch {
 	case filesRight && reflect.DeepEqual(record, p.old):
-		return record, Unchanged
+		return Unchanged
 	case filesRight:
-		return record, Updated
+		return Updated
 	case installed == nil && isPlanned(p.old.Current.Serial):
-		return record, Mended
+		return Mended
 	case installed == nil || !p.hasOrderedNames(installed):
-		return record, Installed
+		return Installed
 	case isPlanned(installed.Serial()):
-		return record, Mended
+		return Mended
 	}
-	return record, Renewed
+	return Renewed
 }
 
 // earlier returns the certificates that a revocation of the directory must still reach. Those that have expired are dropped,
@@ -160,10 +157,8 @@ func (p *plan) earlier(current certstore.Certificate, filesRight bool) []certsto
 
 // hasOrderedNames minds which name is first only for the engine, which revokes by the first name. Other CAs sort them.
 func (o *Order) hasOrderedNames(pair *keypair.Pair) bool {
-	if o.want.Authority.Outside() {
-		return pair.Covers(o.want.Request.Names, o.want.Request.Addresses)
-	}
-	return pair.Holds(o.want.Request.Names, o.want.Request.Addresses)
+	names := o.want.Request.Names
+	return pair.Covers(names, o.want.Request.Addresses) && (o.want.Authority.Outside() || pair.Leaf.DNSNames[0] == names[0])
 }
 
 // notes warns of what the order drops by not repeating it.

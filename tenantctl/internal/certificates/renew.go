@@ -43,14 +43,9 @@ func RenewAll(ctx context.Context, s *session.Session) ([]Result, error) {
 	return results, errors.Join(append(failures, unread...)...)
 }
 
-// renew reads the listed record again under its lock, since another run may have changed it. There is always a result.
+// renew has a result also for a directory that fails.
 func (m *manager) renew(ctx context.Context, listed *certstore.Record) (Result, error) {
-	result, err := m.withRecord(ctx, listed.Directory, func(r *certstore.Record) (Result, error) {
-		if r == nil {
-			return resultOf(listed, Skipped), nil
-		}
-		return m.renewLocked(ctx, r)
-	})
+	result, err := m.renewIfDue(ctx, listed)
 	if err == nil {
 		return result, nil
 	}
@@ -66,7 +61,16 @@ func (m *manager) renew(ctx context.Context, listed *certstore.Record) (Result, 
 	return result, fmt.Errorf("%s: %w", listed.Directory, err)
 }
 
-func (m *manager) renewLocked(ctx context.Context, r *certstore.Record) (Result, error) {
+// renewIfDue reads the listed record again under its lock, since another run may have changed it.
+func (m *manager) renewIfDue(ctx context.Context, listed *certstore.Record) (Result, error) {
+	r, unlock, err := m.store.Lock(ctx, listed.Directory)
+	if err != nil {
+		return Result{}, err
+	}
+	defer unlock()
+	if r == nil {
+		return resultOf(listed, Skipped), nil
+	}
 	state, _ := inspect(r) // If it is damaged, the plan meets the same cause.
 	switch {
 	case r.Retired && r.Current.Expired():

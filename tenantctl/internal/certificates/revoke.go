@@ -154,9 +154,12 @@ func (r *revocation) byName(ctx context.Context, label string) error {
 	return err
 }
 
-// readable returns the records that can be read. retire reports the others.
+// readable returns the records that can be read, and notes the others.
 func (r *revocation) readable() []*certstore.Record {
-	all, _ := r.store.All()
+	all, unread := r.store.All()
+	for _, err := range unread {
+		r.done.Notes = appendNew(r.done.Notes, err.Error())
+	}
 	return all
 }
 
@@ -175,12 +178,8 @@ func (r *revocation) retire(ctx context.Context, chosen func(*certstore.Record) 
 		record.Retired = true
 		return true
 	}
-	all, unread := r.store.All()
-	for _, err := range unread {
-		r.done.Notes = appendNew(r.done.Notes, err.Error())
-	}
 	var failures error
-	for _, record := range all {
+	for _, record := range r.readable() {
 		if markRetired(record) {
 			r.done.Retired = appendNew(r.done.Retired, record.Directory)
 			failures = errors.Join(failures, r.store.Change(ctx, record.Directory, markRetired))

@@ -101,7 +101,7 @@ func (r *revocation) earlierReason(ctx context.Context, own ownEngine, serial st
 			cert = recorded
 		}
 	}
-	return r.revocationReason(ctx, own.authority, cert)
+	return own.issuer.RevocationReason(ctx, cert)
 }
 
 // engineName revokes each valid certificate whose first name is this full name, wherever it is installed. The engine picks

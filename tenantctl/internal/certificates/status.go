@@ -72,14 +72,14 @@ type Finding struct {
 // NeedingAttention looks at this machine's certificates, and if online at those that OpenBao shows the caller. It also
 // counts those that end within a time. With an error, it still returns what it found.
 func NeedingAttention(ctx context.Context, s *session.Session, online bool, within time.Duration) ([]Finding, error) {
-	m, here, failures := readRecords(s)
+	here, failures := readRecords(s)
 	var revoked map[string]string
 	var expiring []Finding
 	if online {
 		own, err := findEngine(ctx, s)
 		var expiringErr error
 		if err == nil {
-			revoked, err = m.revokedAmong(ctx, own.authority, here)
+			revoked, err = own.revokedAmong(ctx, here)
 			expiring, expiringErr = own.expiring(ctx, within)
 		}
 		failures = append(failures, err, expiringErr)

@@ -79,9 +79,17 @@ func (s *Store) path(key, extension string) string {
 	return filepath.Join(s.dir, fmt.Sprintf("%x.%s", sum[:16], extension))
 }
 
-// Lock waits until no other run is changing a directory's record.
-func (s *Store) Lock(ctx context.Context, directory string) (unlock func(), err error) {
-	return s.lock(ctx, s.path(directory, "lock"))
+// Lock waits until no other run is changing a directory's record, and then returns the record, or nil.
+func (s *Store) Lock(ctx context.Context, directory string) (record *Record, unlock func(), err error) {
+	unlock, err = s.lock(ctx, s.path(directory, "lock"))
+	if err != nil {
+		return nil, nil, err
+	}
+	record, err = s.Get(directory)
+	if err != nil {
+		unlock()
+	}
+	return record, unlock, err
 }
 
 func (s *Store) lock(ctx context.Context, path string) (unlock func(), err error) {
@@ -190,14 +198,13 @@ func (s *Store) write(path string, data []byte) error {
 
 // Change edits a directory's record under its lock, if there is one, and stores it if edit returns true.
 func (s *Store) Change(ctx context.Context, directory string, edit func(*Record) bool) error {
-	unlock, err := s.Lock(ctx, directory)
+	record, unlock, err := s.Lock(ctx, directory)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	record, err := s.Get(directory)
-	if err != nil || record == nil || !edit(record) {
-		return err
+	if record == nil || !edit(record) {
+		return nil
 	}
 	return s.Put(record)
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tenantzone/tenantzone/tenantctl/internal/certificates"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/status"
 )
@@ -62,4 +64,10 @@ It exits 5 when something needs a person, and says what on standard error.`,
 	}
 	cmd.Flags().DurationVar(&within, "within", 0, "also count certificates that end within this time")
 	return cmd
+}
+
+// findingText is the line of "status" for a certificate that needs a person.
+func findingText(f certificates.Finding) string {
+	where := cmp.Or(f.Directory, "serial "+f.Serial)
+	return fmt.Sprintf("certificate %s is %s (until %s, %s)", strings.Join(f.Names, ","), f.State, f.Expiration.Format(time.DateOnly), where)
 }

@@ -23,12 +23,11 @@ func TestOnlyACertificateForTheKeyWithItsOwnChainMatches(t *testing.T) {
 	}
 }
 
-func TestAPairHoldsExactlyItsNamesWithTheSameFirst(t *testing.T) {
+func TestAPairCoversExactlyItsNames(t *testing.T) {
 	pair := keypairtest.New(t, "a", "b", "c")
-	require.True(t, pair.Holds([]string{"a", "c", "b"}, nil))
-	require.False(t, pair.Holds([]string{"b", "a", "c"}, nil))
-	require.False(t, pair.Holds([]string{"a", "b"}, nil))
-	require.False(t, pair.Holds([]string{"a", "b", "c"}, []string{"192.0.2.1"}))
+	require.True(t, pair.Covers([]string{"a", "c", "b"}, nil))
+	require.False(t, pair.Covers([]string{"a", "b"}, nil))
+	require.False(t, pair.Covers([]string{"a", "b", "c"}, []string{"192.0.2.1"}))
 }
 
 func TestPEMIsFoundAmongTextAndIndentation(t *testing.T) {
@@ -40,6 +39,20 @@ func TestPEMIsFoundAmongTextAndIndentation(t *testing.T) {
 	leaf, err := keypair.ParseLeaf(text)
 	require.NoError(t, err)
 	require.Equal(t, pair.Leaf.Raw, leaf.Raw)
+}
+
+func TestAFileWithNoUsableKeySaysWhy(t *testing.T) {
+	good := keypairtest.New(t, "a").Key.PEM
+	for cause, text := range map[string]string{
+		"no END line":    good[:80],
+		"OpenSSH key":    strings.ReplaceAll(good, "PRIVATE", "OPENSSH PRIVATE"),
+		"is encrypted":   strings.ReplaceAll(good, "PRIVATE", "ENCRYPTED PRIVATE"),
+		"key is damaged": strings.Replace(good, "\nMI", "\nAA", 1),
+		"no private key": "hello",
+	} {
+		_, err := keypair.ParseKey(text)
+		require.ErrorContains(t, err, cause)
+	}
 }
 
 func FuzzAKeyThatIsReadIsReadTheSameAgain(f *testing.F) {

@@ -63,12 +63,7 @@ func Assemble(key *Key, text string) (*Pair, error) {
 	}
 }
 
-// Holds reports whether the certificate is for exactly these names and addresses, with the same first name.
-func (p *Pair) Holds(names, addresses []string) bool {
-	return p.Covers(names, addresses) && (len(names) == 0 || names[0] == p.Leaf.DNSNames[0])
-}
-
-// Covers is Holds with the names in any order.
+// Covers reports whether the certificate is for exactly these names and addresses, in any order.
 func (p *Pair) Covers(names, addresses []string) bool {
 	var certified []string
 	for _, ip := range p.Leaf.IPAddresses {
