@@ -49,11 +49,6 @@ linters:
   exclusions:
     presets:
       - std-error-handling
-    rules:
-      # It is deprecated, and nothing else in OpenBao's client gives the status and the bytes of any method.
-      - path: engine/client\.go
-        linters: [staticcheck]
-        text: RawRequestWithContext
 
 formatters:
   enable:

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tenantzone/tenantzone/tenantctl/internal/engine"
+	"github.com/tenantzone/tenantzone/api"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 )
 
@@ -26,7 +26,7 @@ func (c *checkup) checkACME(ctx context.Context) {
 		c.pass("acme", "ACME is off")
 		return
 	}
-	reply, err := c.client.Fetch(ctx, c.client.Path("acme/directory"), nil)
+	reply, err := api.Fetch(ctx, c.client.WithoutRetry(), c.client.Path("acme/directory"))
 	if c.config == nil && fault.Is(err, fault.KindRefused) {
 		c.pass("acme", "ACME is off")
 		return
@@ -36,27 +36,30 @@ func (c *checkup) checkACME(ctx context.Context) {
 		err = json.Unmarshal(reply.Body, &directory)
 	}
 	if err != nil {
-		c.fail("acme", "read OpenBao's log, and try `bao read "+c.path("config")+"`", "the engine gives no ACME directory: %v", err)
+		c.fail("acme", "read OpenBao's log, and try `bao read "+c.quotedPath("config")+"`", "the engine gives no ACME directory: %v", err)
 		return
 	}
-	c.checkACMEAddress(ctx, directory.NewNonce, c.checkACMEHeaders(ctx))
+	headersAllowed := c.checkACMEHeaders(ctx)
+	c.checkACMEAddress(ctx, directory.NewNonce, headersAllowed)
 }
 
 // checkACMEHeaders reports whether the mount is known to allow them all.
 func (c *checkup) checkACMEHeaders(ctx context.Context) bool {
-	// Unlike sys/mounts, this path is open to any token that may use the mount.
-	mount, err := engine.Read[struct {
+	type mountInfo struct {
 		Config struct {
 			Allowed []string `json:"allowed_response_headers"`
 		}
-	}](ctx, c.client, "sys/internal/ui/mounts/"+c.Mount, nil)
+	}
+	// Unlike sys/mounts, this path is open to any token that may use the mount.
+	mount, err := api.Read[mountInfo](ctx, c.client, "sys/internal/ui/mounts/"+c.settings.Mount, nil)
 	if err != nil {
 		c.note("acme", Skipped, "", "the mount's response headers cannot be read: %v", err)
 		return false
 	}
 	missing := missingHeaders(mount.Config.Allowed)
 	if len(missing) > 0 {
-		return c.fail("acme", "as an administrator of OpenBao, run `"+tuneCommand(c.Mount, slices.Concat(mount.Config.Allowed, missing))+"`",
+		tune := tuneCommand(c.settings.Mount, slices.Concat(mount.Config.Allowed, missing))
+		return c.fail("acme", "as an administrator of OpenBao, run `"+tune+"`",
 			"the mount does not allow the response headers that ACME needs: %s", strings.Join(missing, ", "))
 	}
 	return c.pass("acme", "the mount allows the response headers that ACME needs")
@@ -72,36 +75,41 @@ func missingHeaders(allowed []string) []string {
 func tuneCommand(mount string, headers []string) string {
 	words := []string{"bao secrets tune"}
 	for _, header := range headers {
-		words = append(words, word("-allowed-response-headers="+header))
+		words = append(words, shellQuote("-allowed-response-headers="+header))
 	}
-	return strings.Join(append(words, word(mount)), " ")
+	return strings.Join(append(words, shellQuote(mount)), " ")
 }
 
 // checkACMEAddress asks for a nonce where the directory sends clients, which is below base_url.
-func (c *checkup) checkACMEAddress(ctx context.Context, nonceURL string, tuned bool) {
+func (c *checkup) checkACMEAddress(ctx context.Context, nonceURL string, headersAllowed bool) {
 	base := nonceURL[:max(0, strings.LastIndex(nonceURL, "/acme/"))]
-	mend := fmt.Sprintf("the operator runs `bao write %s base_url=URL` with the mount's https URL as clients reach it", c.path("config"))
+	mend := fmt.Sprintf("the operator runs `bao write %s base_url=URL` with the mount's https URL as clients reach it",
+		c.quotedPath("config"))
 	if here := c.mountURL(); strings.HasPrefix(here, "https://") && here != base {
-		mend = fmt.Sprintf("if clients reach OpenBao as this machine does, the operator runs `bao write %s base_url=%s`", c.path("config"), word(here))
+		mend = fmt.Sprintf("if clients reach OpenBao as this machine does, the operator runs `bao write %s base_url=%s`",
+			c.quotedPath("config"), shellQuote(here))
 	}
 	if !strings.HasPrefix(strings.ToLower(base), "https://") {
 		c.fail("acme", mend, "base_url is %s, and ACME clients need https", base)
 		return
 	}
 	header, _, err := c.download(ctx, nonceURL)
-	switch _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); {
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	switch {
 	case untrusted:
-		c.note("acme", Warning, "give clients the CA of that server, or else: "+mend, "this machine does not trust the server of %s: %v", base, err)
+		c.note("acme", Warning, "give clients the CA of that server, or else: "+mend,
+			"this machine does not trust the server of %s: %v", base, err)
 	case err != nil:
 		c.fail("acme", mend, "ACME clients are sent to %s: %v", nonceURL, err)
 	case header.Get("Replay-Nonce") != "":
 		c.pass("acme", "ACME answers at %s/acme/directory", base)
-	case tuned:
-		c.fail("acme", "have the proxy in front of OpenBao pass on "+strings.Join(acmeHeaders, ", ")+", or else: "+mend, "%s gives no Replay-Nonce", nonceURL)
+	case headersAllowed:
+		c.fail("acme", "have the proxy in front of OpenBao pass on "+strings.Join(acmeHeaders, ", ")+", or else: "+mend,
+			"%s gives no Replay-Nonce", nonceURL)
 	}
 }
 
 // mountURL is the mount's URL as this machine reaches it.
 func (c *checkup) mountURL() string {
-	return c.Origin() + path.Join("/v1", c.Namespace, c.Mount)
+	return c.settings.Origin() + path.Join("/v1", c.settings.Namespace, c.settings.Mount)
 }

@@ -14,10 +14,11 @@ func TestHeadersAreComparedWithoutCase(t *testing.T) {
 }
 
 func TestAHeaderOrMountStaysOneWordOfTheCommand(t *testing.T) {
-	require.Equal(t, `bao secrets tune '-allowed-response-headers=X-$a' -allowed-response-headers=Link 'my pki'`, tuneCommand("my pki", []string{"X-$a", "Link"}))
+	const want = `bao secrets tune '-allowed-response-headers=X-$a' -allowed-response-headers=Link 'my pki'`
+	require.Equal(t, want, tuneCommand("my pki", []string{"X-$a", "Link"}))
 }
 
 func TestTheMountsURLHoldsTheNamespace(t *testing.T) {
-	c := checkup{Options: Options{Settings: settings.Settings{Addr: "https://bao.example.net/v1/", Namespace: "east/", Mount: "pki"}}}
+	c := checkup{settings: settings.Settings{Addr: "https://bao.example.net/v1/", Namespace: "east/", Mount: "pki"}}
 	require.Equal(t, "https://bao.example.net/v1/east/pki", c.mountURL())
 }

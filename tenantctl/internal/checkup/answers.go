@@ -12,29 +12,33 @@ import (
 	"strings"
 
 	"github.com/miekg/dns"
+
+	"github.com/tenantzone/tenantzone/tenantctl/internal/rfc2136"
 )
 
 // checkAnswers asks each of a pool's addresses for each zone, as a resolver would.
 func (c *checkup) checkAnswers(ctx context.Context, p *pool, followsFeed bool) {
 	for _, address := range p.Addresses {
-		address = withPort(address)
+		address = rfc2136.HostPort(address)
 		// A view may keep its zones from this machine. A tenant cannot read whether there is one.
-		inView := len(p.MatchClients) > 0 || c.config == nil && followsFeed && address == withPort(p.UpdateServer)
-		gaps, err := c.askAddress(ctx, address, p.zones())
-		missing := gaps.zones
+		inView := len(p.MatchClients) > 0 || c.config == nil && followsFeed && address == rfc2136.HostPort(p.UpdateServer)
+		found, err := c.askAddress(ctx, address, p.zones())
+		missing := found.zones
 		switch {
 		case err != nil:
 			c.fail("answers", c.reachMend(p, "addresses"), "pool %s: %s does not answer %v", p.Name, address, err)
 		case len(missing) == 0:
 			c.pass("answers", "pool %s: %s answers for all zones (%d)", p.Name, address, len(p.zones()))
-		case gaps.failure != "":
-			c.fail("answers", failureMend, "pool %s: %s answers SERVFAIL for %s: %q", p.Name, address, some(missing), gaps.failure)
-		case inView && gaps.refused == len(missing):
-			c.note("answers", Warning, fmt.Sprintf("if it should, the operator adds it with `bao write %s match_clients=PREFIXES`", c.path("pools/"+p.Name)),
-				"pool %s: %s does not show %s to this machine", p.Name, address, some(missing))
+		case found.failure != "":
+			c.fail("answers", failureMend, "pool %s: %s answers SERVFAIL for %s: %q", p.Name, address, firstFew(missing), found.failure)
+		case inView && found.refused == len(missing):
+			mend := fmt.Sprintf("if it should, the operator adds it with `bao write %s match_clients=PREFIXES`",
+				c.quotedPath("pools/"+p.Name))
+			c.note("answers", Warning, mend, "pool %s: %s does not show %s to this machine", p.Name, address, firstFew(missing))
 		default:
-			c.fail("answers", fmt.Sprintf("if it is a secondary, give it the configuration from `bao read %s`. If not, %s", c.path("pools/"+p.Name+"/peers/PEER"), c.feedMend(p)),
-				"pool %s: %s has no authority for %s", p.Name, address, some(missing))
+			mend := fmt.Sprintf("if it is a secondary, give it the configuration from `bao read %s`. If not, %s",
+				c.quotedPath("pools/"+p.Name+"/peers/PEER"), c.feedMend(p))
+			c.fail("answers", mend, "pool %s: %s has no authority for %s", p.Name, address, firstFew(missing))
 		}
 	}
 }
@@ -59,8 +63,8 @@ func failureReason(reply *dns.Msg) string {
 	return strings.Join(texts, "; ")
 }
 
-// gaps is the zones that an address has no authority for.
-type gaps struct {
+// missingZones is the zones that an address has no authority for.
+type missingZones struct {
 	zones []string
 	// refused is how many of them got REFUSED.
 	refused int
@@ -68,8 +72,8 @@ type gaps struct {
 	failure string
 }
 
-func (c *checkup) askAddress(ctx context.Context, address string, zones []string) (gaps, error) {
-	var found gaps
+func (c *checkup) askAddress(ctx context.Context, address string, zones []string) (missingZones, error) {
+	var found missingZones
 	ask := func(network, zone string) (*dns.Msg, error) {
 		query := new(dns.Msg).SetQuestion(dns.Fqdn(zone), dns.TypeSOA).SetEdns0(ednsSize, false)
 		query.RecursionDesired = false
@@ -81,15 +85,15 @@ func (c *checkup) askAddress(ctx context.Context, address string, zones []string
 	}
 	// Any answer shows that UDP gets through. The zones go over TCP, which no rate limit drops.
 	if _, err := ask("udp", "invalid"); err != nil {
-		return gaps{}, err
+		return missingZones{}, err
 	}
 	for _, zone := range zones {
 		reply, err := ask("tcp", zone)
 		if err != nil {
-			return gaps{}, err
+			return missingZones{}, err
 		}
 		if soa := soaOf(reply, zone); soa != nil && reply.Authoritative {
-			c.origins[zone] = append(c.origins[zone], origin(soa))
+			c.soaSources[zone] = append(c.soaSources[zone], soaSource(soa))
 			continue
 		}
 		found.zones = append(found.zones, zone)
@@ -104,7 +108,7 @@ func (c *checkup) askAddress(ctx context.Context, address string, zones []string
 // checkDelegation wants from the resolver the SOA that the pool's own servers gave, and not that of a zone of the same
 // name elsewhere. Serials are not compared, since the resolver's may be from its cache.
 func (c *checkup) checkDelegation(ctx context.Context) {
-	if len(c.origins) == 0 {
+	if len(c.soaSources) == 0 {
 		return
 	}
 	resolver, err := c.resolver()
@@ -112,32 +116,33 @@ func (c *checkup) checkDelegation(ctx context.Context) {
 		c.fail("delegation", "name one with `tenantctl doctor --resolver IP`", "there is no resolver to ask: %v", err)
 		return
 	}
-	mend := fmt.Sprintf("the operator runs `bao read -field=config %s format=unbound > /etc/unbound/unbound.conf.d/tenantzone.conf` and `unbound-control reload` on the resolver. There are also format=bind and format=zone",
-		c.path("delegations"))
+	mend := fmt.Sprintf("the operator runs `bao read -field=config %s format=unbound > /etc/unbound/unbound.conf.d/tenantzone.conf` "+
+		"and `unbound-control reload` on the resolver. There are also format=bind and format=zone", c.quotedPath("delegations"))
 	var wrong []string
-	for _, zone := range slices.Sorted(maps.Keys(c.origins)) {
+	for _, zone := range slices.Sorted(maps.Keys(c.soaSources)) {
 		query := new(dns.Msg).SetQuestion(dns.Fqdn(zone), dns.TypeSOA).SetEdns0(ednsSize, false)
 		reply, err := c.exchange(ctx, new(dns.Client), resolver, query)
 		if err != nil {
-			c.fail("delegation", "check that it runs, or name another with --resolver. If it does run, "+mend, "the resolver %s gives no answer for %s: %v", resolver, zone, err)
+			c.fail("delegation", "check that it runs, or name another with --resolver. If it does run, "+mend,
+				"the resolver %s gives no answer for %s: %v", resolver, zone, err)
 			return
 		}
 		if soa := soaOf(reply, zone); soa == nil {
 			wrong = append(wrong, fmt.Sprintf("%s (%s, no SOA)", zone, dns.RcodeToString[reply.Rcode]))
-		} else if !slices.Contains(c.origins[zone], origin(soa)) {
+		} else if !slices.Contains(c.soaSources[zone], soaSource(soa)) {
 			wrong = append(wrong, fmt.Sprintf("%s (another zone of that name, from %s)", zone, soa.Ns))
 		}
 	}
 	if len(wrong) > 0 {
-		c.fail("delegation", mend, "the resolver %s does not lead to %s", resolver, some(wrong))
+		c.fail("delegation", mend, "the resolver %s does not lead to %s", resolver, firstFew(wrong))
 		return
 	}
-	c.pass("delegation", "the resolver %s leads to all zones (%d)", resolver, len(c.origins))
+	c.pass("delegation", "the resolver %s leads to all zones (%d)", resolver, len(c.soaSources))
 }
 
 func (c *checkup) resolver() (string, error) {
 	if c.Resolver != "" {
-		return withPort(c.Resolver), nil
+		return rfc2136.HostPort(c.Resolver), nil
 	}
 	system, err := dns.ClientConfigFromFile("/etc/resolv.conf")
 	if err != nil {
@@ -151,10 +156,10 @@ func (c *checkup) resolver() (string, error) {
 
 // exchange asks a second time after silence, since one lost datagram is no fault.
 func (c *checkup) exchange(ctx context.Context, client *dns.Client, server string, m *dns.Msg) (*dns.Msg, error) {
-	client.Timeout, client.UDPSize = c.patience(), dns.DefaultMsgSize
+	client.Timeout, client.UDPSize = c.answerTimeout(), dns.DefaultMsgSize
 	reply, _, err := client.ExchangeContext(ctx, m.Copy(), server) // Signing takes the TSIG out of its message.
 	if errors.Is(err, os.ErrDeadlineExceeded) {
-		c.Progress("%s is silent; asking again", server)
+		c.session.Progressf("%s is silent; asking again", server)
 		reply, _, err = client.ExchangeContext(ctx, m, server)
 	}
 	return reply, err
@@ -169,13 +174,7 @@ func soaOf(reply *dns.Msg, zone string) *dns.SOA {
 	return nil
 }
 
-func origin(soa *dns.SOA) string {
+// soaSource returns the names in an SOA that tell two zones of one name apart.
+func soaSource(soa *dns.SOA) string {
 	return dns.CanonicalName(soa.Ns) + " " + dns.CanonicalName(soa.Mbox)
-}
-
-func withPort(server string) string {
-	if _, _, err := net.SplitHostPort(server); err == nil {
-		return server
-	}
-	return net.JoinHostPort(strings.Trim(server, "[]"), "53")
 }

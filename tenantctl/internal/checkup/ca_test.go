@@ -14,7 +14,9 @@ import (
 func TestAMirrorThatIsNotKeptUpIsNoticed(t *testing.T) {
 	public, private, err := ed25519.GenerateKey(nil)
 	require.NoError(t, err)
-	issuer := &x509.Certificate{PublicKey: public, PublicKeyAlgorithm: x509.Ed25519, KeyUsage: x509.KeyUsageCRLSign, SubjectKeyId: []byte{1}}
+	issuer := &x509.Certificate{
+		PublicKey: public, PublicKeyAlgorithm: x509.Ed25519, KeyUsage: x509.KeyUsageCRLSign, SubjectKeyId: []byte{1},
+	}
 	until := func(left time.Duration) []byte {
 		der, err := x509.CreateRevocationList(rand.Reader, &x509.RevocationList{
 			Number: big.NewInt(1), ThisUpdate: time.Now().AddDate(0, 0, -7), NextUpdate: time.Now().Add(left),

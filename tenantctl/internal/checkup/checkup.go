@@ -9,7 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tenantzone/tenantzone/tenantctl/internal/engine"
+	"github.com/tenantzone/tenantzone/api"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/session"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/settings"
 )
 
@@ -38,54 +40,97 @@ var checks = []string{
 	"restored", "servers", "feed", "update", "dns-clock", "answers", "delegation",
 }
 
-// Options says whom to check for.
+// Report is the outcome of all checks.
+type Report struct {
+	// Failed is how many of the findings have that state.
+	Failed int `json:"failed"`
+	// Checks has at least one finding for each check.
+	Checks []Finding `json:"checks"`
+}
+
+// Err returns nil unless a check has failed.
+func (r Report) Err() error {
+	if r.Failed == 0 {
+		return nil
+	}
+	return fault.Attention("%d of %d checks failed: mend the first, and run doctor again", r.Failed, len(r.Checks))
+}
+
+// Options is what the checks need beyond the session's settings.
 type Options struct {
-	settings.Settings
 	// Resolver is host[:port], or empty for the system's.
 	Resolver string
-	Progress func(format string, args ...any)
 }
 
+// checkup is the state of one run.
 type checkup struct {
 	Options
-	client   *engine.Client
+	session  *session.Session
+	settings settings.Settings
+	client   *api.Client
 	findings []Finding
 	// config is nil for a caller that is not the operator.
-	config *config
+	config *api.Site
 	hasCA  bool
-	// origins is the primary and contact in the SOA that the pools' own servers gave, by zone.
-	origins map[string][]string
+	// soaSources is the primary and contact in each SOA that the pools' own servers gave, by zone.
+	soaSources map[string][]string
 }
 
-// Run returns at least one finding for each check. It fails only if ctx ends.
-func Run(ctx context.Context, client *engine.Client, options Options) ([]Finding, error) {
-	c := &checkup{Options: options, client: client, origins: map[string][]string{}}
-	if c.checkHost(ctx) && c.checkLogin(ctx) && c.checkMount(ctx) && c.checkConfig(ctx) {
-		pools := c.checkPools(ctx)
-		c.checkCA(ctx)
-		c.checkACME(ctx)
-		for _, p := range pools {
-			c.checkAnswers(ctx, p, c.checkPrimary(ctx, p))
-		}
-		c.checkDelegation(ctx)
-		c.checkReports(ctx, pools) // Last, because the checks above have made the servers poll.
+// Run makes every check that the session's token allows. A check that fails is a finding and not an error: Run fails only
+// if the settings give no client of OpenBao, or if ctx ends.
+func Run(ctx context.Context, s *session.Session, options Options) (Report, error) {
+	client, err := s.Client()
+	if err != nil {
+		return Report{}, err
 	}
-	var ordered []Finding
+	c := &checkup{Options: options, session: s, settings: s.Settings, client: client, soaSources: map[string][]string{}}
+	c.checkAll(ctx)
+	return newReport(c.findings), context.Cause(ctx)
+}
+
+func (c *checkup) checkAll(ctx context.Context) {
+	// Nothing else can be checked once one of these has failed.
+	for _, check := range []func(context.Context) bool{c.checkOpenBao, c.checkLogin, c.checkMount, c.checkConfig} {
+		canGoOn := check(ctx)
+		if !canGoOn {
+			return
+		}
+	}
+	pools := c.checkPools(ctx)
+	c.checkCA(ctx)
+	c.checkACME(ctx)
+	for _, p := range pools {
+		followsFeed := c.checkPrimary(ctx, p)
+		c.checkAnswers(ctx, p, followsFeed)
+	}
+	c.checkDelegation(ctx)
+	// The servers' reports come last, because the checks above have made the servers poll.
+	c.checkReports(ctx, pools)
+}
+
+// newReport puts the findings in the order of the path, and adds one for each check that was not reached.
+func newReport(findings []Finding) Report {
+	var report Report
 	for _, check := range checks {
-		found := slices.DeleteFunc(slices.Clone(c.findings), func(f Finding) bool { return f.Check != check })
+		found := slices.DeleteFunc(slices.Clone(findings), func(f Finding) bool { return f.Check != check })
 		if len(found) == 0 {
 			found = []Finding{{Check: check, State: Skipped, Detail: "it needs what a check above did not find"}}
 		}
-		ordered = append(ordered, found...)
+		report.Checks = append(report.Checks, found...)
 	}
-	return ordered, context.Cause(ctx)
+	for _, finding := range report.Checks {
+		if finding.State == Failed {
+			report.Failed++
+		}
+	}
+	return report
 }
 
 func (c *checkup) note(check string, state State, mend, format string, args ...any) {
 	c.findings = append(c.findings, Finding{check, state, fmt.Sprintf(format, args...), mend})
 }
 
-// pass returns true and fail false, for a check that others rest on.
+// pass returns true and fail returns false, so that a check on which others depend can end with either.
 func (c *checkup) pass(check, format string, args ...any) bool {
 	c.note(check, OK, "", format, args...)
 	return true
@@ -96,23 +141,26 @@ func (c *checkup) fail(check, mend, format string, args ...any) bool {
 	return false
 }
 
-// patience is how long one answer may take.
-func (c *checkup) patience() time.Duration { return min(max(c.Timeout, 2*time.Second), 10*time.Second) }
+// answerTimeout is how long one answer may take.
+func (c *checkup) answerTimeout() time.Duration {
+	return min(max(c.settings.Timeout, 2*time.Second), 10*time.Second)
+}
 
 var plainWord = regexp.MustCompile(`^[A-Za-z0-9_.,:/=@+-]+$`)
 
-// word keeps text one word of a command that is offered as a mend.
-func word(text string) string {
+// shellQuote makes text one word of a command that the user is told to run.
+func shellQuote(text string) string {
 	if plainWord.MatchString(text) {
 		return text
 	}
 	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }
 
-func (c *checkup) path(below string) string { return word(c.client.Path(below)) }
+// quotedPath returns a path of the mount as a word of such a command.
+func (c *checkup) quotedPath(below string) string { return shellQuote(c.client.Path(below)) }
 
-// some names the first few.
-func some(names []string) string {
+// firstFew lists the first three names, and counts the rest.
+func firstFew(names []string) string {
 	const most = 3
 	if len(names) > most {
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)

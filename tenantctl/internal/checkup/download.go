@@ -20,8 +20,8 @@ func (c *checkup) download(ctx context.Context, url string) (http.Header, []byte
 	if err != nil {
 		roots = x509.NewCertPool()
 	}
-	if c.CACert != "" {
-		text, err := textfile.Read(c.CACert, 4<<20)
+	if c.settings.CACert != "" {
+		text, err := textfile.Read(c.settings.CACert, 4<<20)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -32,7 +32,7 @@ func (c *checkup) download(ctx context.Context, url string) (http.Header, []byte
 		return nil, nil, err
 	}
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: &tls.Config{RootCAs: roots}, DisableKeepAlives: true}
-	response, err := (&http.Client{Transport: transport, Timeout: c.patience()}).Do(request)
+	response, err := (&http.Client{Transport: transport, Timeout: c.answerTimeout()}).Do(request)
 	if err != nil {
 		return nil, nil, err
 	}

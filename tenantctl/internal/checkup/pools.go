@@ -6,18 +6,15 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/tenantzone/tenantzone/tenantctl/internal/engine"
+	"github.com/tenantzone/tenantzone/api"
 )
 
 // pool is as much as the caller can learn of one. A tenant learns its servers only from a key.
 type pool struct {
-	Name         string   `json:"name"`
-	Addresses    []string `json:"addresses"`
-	UpdateServer string   `json:"update_server"`
-	MatchClients []string `json:"match_clients"`
+	api.Pool
 
-	// tenants is those to check in it. The first lends its key.
-	tenants []engine.Tenant
+	// tenants is those to check in it. The probe uses a key of the first.
+	tenants []api.Tenant
 }
 
 // zones returns those that the pool surely serves: where a tenant has several pools, a further zone may be in only some.
@@ -37,20 +34,23 @@ func (c *checkup) checkPools(ctx context.Context) []*pool {
 	pools := map[string]*pool{}
 	if c.config == nil {
 		c.note("pools", Skipped, "", "only the operator can read them")
-	} else if !c.readPools(ctx, pools) {
-		return nil
+	} else {
+		readable := c.readPools(ctx, pools)
+		if !readable {
+			return nil
+		}
 	}
 	for _, tenant := range c.checkTenants(ctx) {
 		for _, name := range tenant.Pools {
 			if pools[name] == nil {
-				pools[name] = &pool{Name: name}
+				pools[name] = &pool{Pool: api.Pool{Name: name}}
 			}
 			pools[name].tenants = append(pools[name].tenants, tenant)
 		}
 	}
 	var chosen []*pool
 	for _, name := range slices.Sorted(maps.Keys(pools)) {
-		if c.Tenant == "" || len(pools[name].tenants) > 0 {
+		if c.settings.Tenant == "" || len(pools[name].tenants) > 0 {
 			chosen = append(chosen, pools[name])
 		}
 	}
@@ -58,49 +58,53 @@ func (c *checkup) checkPools(ctx context.Context) []*pool {
 }
 
 func (c *checkup) readPools(ctx context.Context, pools map[string]*pool) bool {
-	mend := "give the token deploy/policies/operator.hcl, and try `bao list " + c.path("pools") + "`"
-	names, err := engine.List(ctx, c.client, c.client.Path("pools"))
+	mend := "give the token deploy/policies/operator.hcl, and try `bao list " + c.quotedPath("pools") + "`"
+	names, err := c.client.Pools().List(ctx)
 	if err != nil {
 		return c.fail("pools", mend, "%v", err)
 	}
 	if len(names) == 0 {
-		return c.fail("pools", "run `bao write "+c.path("pools/default")+" nameservers=HOST addresses=IP`", "there is no pool")
+		return c.fail("pools", "run `bao write "+c.quotedPath("pools/default")+" nameservers=HOST addresses=IP`", "there is no pool")
 	}
 	for _, name := range names {
-		if pools[name], err = engine.Read[*pool](ctx, c.client, c.client.Path("pools/"+name), nil); err != nil {
+		found, err := c.client.Pools().Get(ctx, name)
+		if err != nil {
 			return c.fail("pools", mend, "%v", err)
 		}
+		pools[name] = &pool{Pool: found}
 	}
-	return c.pass("pools", "the site has %s", some(names))
+	return c.pass("pools", "the site has %s", firstFew(names))
 }
 
 // checkTenants returns the caller's tenant or the named one, and otherwise, for the operator, all.
-func (c *checkup) checkTenants(ctx context.Context) []engine.Tenant {
-	if c.config == nil || c.Tenant != "" {
-		tenant, err := c.client.Tenant(ctx)
+func (c *checkup) checkTenants(ctx context.Context) []api.Tenant {
+	if c.config == nil || c.settings.Tenant != "" {
+		tenant, err := c.session.Tenant(ctx)
 		if err != nil {
-			c.fail("tenant", fmt.Sprintf("check --tenant, or have the operator add the entity_id of `bao token lookup` with `bao write %s entity_ids=IDS`", c.path("tenants/TENANT")), "%v", err)
+			mend := fmt.Sprintf("check --tenant, or have the operator add the entity_id of `bao token lookup` "+
+				"with `bao write %s entity_ids=IDS`", c.quotedPath("tenants/TENANT"))
+			c.fail("tenant", mend, "%v", err)
 			return nil
 		}
 		c.pass("tenant", "%s has the zone %s", tenant.Name, tenant.Zone)
-		return []engine.Tenant{tenant}
+		return []api.Tenant{tenant}
 	}
-	names, err := engine.List(ctx, c.client, c.client.Path("tenants"))
-	tenants := make([]engine.Tenant, len(names))
+	names, err := c.client.Tenants().List(ctx)
+	tenants := make([]api.Tenant, len(names))
 	for i := 0; i < len(names) && err == nil; i++ {
 		if i > 0 && i%100 == 0 {
-			c.Progress("%d of %d tenants read", i, len(names))
+			c.session.Progressf("%d of %d tenants read", i, len(names))
 		}
-		tenants[i], err = engine.Read[engine.Tenant](ctx, c.client, c.client.Path("tenants/"+names[i]), nil)
+		tenants[i], err = c.client.Tenants().Get(ctx, names[i])
 	}
 	switch {
 	case err != nil:
-		c.fail("tenant", "give the token deploy/policies/operator.hcl, and try `bao list "+c.path("tenants")+"`", "%v", err)
+		c.fail("tenant", "give the token deploy/policies/operator.hcl, and try `bao list "+c.quotedPath("tenants")+"`", "%v", err)
 		return nil
 	case len(names) == 0:
 		c.note("tenant", Warning, "onboard one with `tenantctl apply FILE`", "there is no tenant, so no zone can be checked")
 	default:
-		c.pass("tenant", "the site has %s", some(names))
+		c.pass("tenant", "the site has %s", firstFew(names))
 	}
 	return tenants
 }

@@ -13,20 +13,24 @@ import (
 
 	"github.com/miekg/dns"
 
-	"github.com/tenantzone/tenantzone/tenantctl/internal/engine"
+	"github.com/tenantzone/tenantzone/api"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/rfc2136"
 )
 
 const (
 	probeTTL = 2 * time.Minute
-	fudge    = 300
+	// fudge is the seconds by which the clocks may differ for a signature to hold (RFC 8945 section 10).
+	fudge = 300
 )
 
-// probe is a new key, which the DNS server can know only if it follows the feed now.
-type probe struct {
-	key          engine.Key
-	tenant       engine.Tenant
+// probeKey is a new key, which the DNS server can know only if it follows the feed now.
+type probeKey struct {
+	key          api.Key
+	tenant       string
 	server, zone string
+	// credsPath is the path in OpenBao that was asked for the key.
+	credsPath string
 }
 
 // checkPrimary checks a pool's update server, and reports whether it follows the feed.
@@ -35,117 +39,148 @@ func (c *checkup) checkPrimary(ctx context.Context, p *pool) bool {
 		c.note("feed", Skipped, "", "pool %s has no tenant whose key could show it", p.Name)
 		return false
 	}
-	pr, err := c.newProbe(ctx, p)
+	probe, err := c.newProbeKey(ctx, p)
 	if err != nil {
-		c.fail("feed", "do as the error says, until `bao write "+word(c.credsPath(pr.tenant))+" ttl=1m` works", "pool %s: there is no key to try: %v", p.Name, err)
+		mend := "do as the error says, until `bao write " + shellQuote(probe.credsPath) + " ttl=1m` works"
+		c.fail("feed", mend, "pool %s: there is no key to try: %v", p.Name, err)
 		return false
 	}
 	if c.config == nil {
-		p.Addresses, p.UpdateServer = pr.key.Addresses, pr.key.Server
+		p.Addresses, p.UpdateServer = probe.key.Addresses, probe.key.Server
 	}
 
-	var reply *dns.Msg
-	var asked time.Time
-	errUnknown := errors.New("it does not know a key that OpenBao has just made")
-	err = fault.Retry(ctx, min(c.Timeout, probeTTL/2), func(error) { c.Progress("waiting for %s to learn of a new key", pr.server) }, func() (err error) {
-		asked = time.Now()
-		reply, err = c.signed(ctx, pr, "udp", new(dns.Msg).SetQuestion(pr.zone, dns.TypeSOA).SetEdns0(ednsSize, false))
-		if tsigError(reply) == dns.RcodeBadKey {
-			return fault.Unavailable("%w", errUnknown)
+	reply, asked, err := c.askUntilKeyIsKnown(ctx, probe)
+	if theirs, known := serverTime(reply); known {
+		clockIsRight := c.checkClock("dns-clock", probe.server, theirs, asked, time.Now())
+		if !clockIsRight && err != nil {
+			return false // The key may have failed by that clock alone.
 		}
-		return err
-	})
-	if theirs, told := serverTime(reply); told && !c.checkClock("dns-clock", pr.server, theirs, asked, time.Now()) && err != nil {
-		return false // The key may have failed by that clock alone.
 	}
 	switch {
 	case reply == nil:
-		return c.fail("feed", c.reachMend(p, "update_server"), "pool %s: the update server %s does not answer over UDP: %v", p.Name, pr.server, err)
+		return c.fail("feed", c.reachMend(p, "update_server"), "pool %s: the update server %s does not answer over UDP: %v",
+			p.Name, probe.server, err)
 	case failureReason(reply) != "":
 		return c.fail("feed", failureMend, "pool %s: %s answers SERVFAIL for %s: %q",
-			p.Name, pr.server, pr.zone, failureReason(reply))
+			p.Name, probe.server, probe.zone, failureReason(reply))
 	case err != nil:
-		return c.fail("feed", c.feedMend(p), "pool %s: %s does not follow the feed: %v", p.Name, pr.server, err)
-	case soaOf(reply, pr.zone) == nil:
-		return c.fail("feed", c.feedMend(p), "pool %s: %s knows a new key, but answers %s for %s", p.Name, pr.server, dns.RcodeToString[reply.Rcode], pr.zone)
+		return c.fail("feed", c.feedMend(p), "pool %s: %s does not follow the feed: %v", p.Name, probe.server, err)
+	case soaOf(reply, probe.zone) == nil:
+		return c.fail("feed", c.feedMend(p), "pool %s: %s knows a new key, but answers %s for %s",
+			p.Name, probe.server, dns.RcodeToString[reply.Rcode], probe.zone)
 	}
-	c.pass("feed", "pool %s: %s knows a key that OpenBao has just made", p.Name, pr.server)
-	c.checkUpdate(ctx, p, pr)
+	c.pass("feed", "pool %s: %s knows a key that OpenBao has just made", p.Name, probe.server)
+	c.checkUpdate(ctx, p, probe)
 	return true
 }
 
-func (c *checkup) credsPath(tenant engine.Tenant) string {
-	if c.config != nil {
-		return c.client.Path("tenants/" + tenant.Name + "/creds")
-	}
-	return c.client.Self("creds")
+// askUntilKeyIsKnown sends a signed query, and repeats it while the server has not yet learned of the key. It returns the
+// last reply, and when that was asked for.
+func (c *checkup) askUntilKeyIsKnown(ctx context.Context, probe probeKey) (reply *dns.Msg, asked time.Time, err error) {
+	onRetry := func(error) { c.session.Progressf("waiting for %s to learn of a new key", probe.server) }
+	err = fault.Retry(ctx, min(c.settings.Timeout, probeTTL/2), onRetry, func() (err error) {
+		asked = time.Now()
+		query := new(dns.Msg).SetQuestion(probe.zone, dns.TypeSOA).SetEdns0(ednsSize, false)
+		reply, err = c.exchangeSigned(ctx, probe, "udp", query)
+		if tsigError(reply) == dns.RcodeBadKey {
+			return fault.Unavailable("it does not know a key that OpenBao has just made")
+		}
+		return err
+	})
+	return reply, asked, err
 }
 
-func (c *checkup) newProbe(ctx context.Context, p *pool) (pr probe, err error) {
-	pr.tenant = p.tenants[0]
-	fields := engine.Fields{"ttl": probeTTL.String(), "pool": p.Name}
-	if roles := slices.Sorted(maps.Keys(pr.tenant.Roles)); len(roles) > 0 {
-		fields["role"] = cmp.Or(c.Role, roles[0])
+// newProbeKey gets a short-lived key of the pool's first tenant.
+func (c *checkup) newProbeKey(ctx context.Context, p *pool) (probeKey, error) {
+	tenant := p.tenants[0]
+	client, err := c.clientFor(ctx, tenant.Name)
+	if err != nil {
+		return probeKey{}, err
 	}
-	pr.key, err = engine.Write[engine.Key](ctx, c.client, c.credsPath(pr.tenant), fields)
-	pr.server, pr.zone = withPort(cmp.Or(c.Server, pr.key.Server)), dns.Fqdn(pr.tenant.Zone)
-	return pr, err
+	request := api.CredsRequest{TTL: api.SecondsOf(probeTTL), Pool: p.Name}
+	if roles := slices.Sorted(maps.Keys(tenant.Roles)); len(roles) > 0 {
+		request.Role = cmp.Or(c.settings.Role, roles[0])
+	}
+	creds, err := client.Creds(ctx, request)
+	return probeKey{
+		key:       creds.Key,
+		tenant:    tenant.Name,
+		server:    rfc2136.HostPort(cmp.Or(c.settings.Server, creds.Server)),
+		zone:      dns.Fqdn(tenant.Zone),
+		credsPath: client.Path() + "/creds",
+	}, err
+}
+
+// clientFor lets the operator act for any tenant. Any other caller has only the one that the session has found.
+func (c *checkup) clientFor(ctx context.Context, tenant string) (api.TenantClient, error) {
+	if c.config != nil {
+		return c.client.Tenant(tenant), nil
+	}
+	return c.session.Engine(ctx)
 }
 
 func (c *checkup) reachMend(p *pool, field string) string {
-	return fmt.Sprintf("start the DNS server and open its port for UDP and TCP, or have the operator run `bao write %s %s=IP`", c.path("pools/"+p.Name), field)
+	return fmt.Sprintf("start the DNS server and open its port for UDP and TCP, or have the operator run `bao write %s %s=IP`",
+		c.quotedPath("pools/"+p.Name), field)
 }
 
 func (c *checkup) feedMend(p *pool) string {
-	return fmt.Sprintf("read the DNS server's log. Its Corefile must name this OpenBao, mount %s and pool %s, and `bao token capabilities %s` must give read for its token",
-		c.Mount, p.Name, c.path("dns/feed/"+p.Name))
+	return fmt.Sprintf("read the DNS server's log. Its Corefile must name this OpenBao, mount %s and pool %s, "+
+		"and `bao token capabilities %s` must give read for its token", c.settings.Mount, p.Name, c.quotedPath("dns/feed/"+p.Name))
 }
 
 // checkUpdate sends only a prerequisite. That passes the same checks of key and source as a change, and changes nothing.
-func (c *checkup) checkUpdate(ctx context.Context, p *pool, pr probe) {
-	update := new(dns.Msg).SetUpdate(pr.zone)
-	update.RRsetUsed([]dns.RR{&dns.ANY{Hdr: dns.RR_Header{Name: pr.zone, Rrtype: dns.TypeSOA}}})
-	reply, err := c.signed(ctx, pr, "tcp", update)
+func (c *checkup) checkUpdate(ctx context.Context, p *pool, probe probeKey) {
+	update := new(dns.Msg).SetUpdate(probe.zone)
+	update.RRsetUsed([]dns.RR{&dns.ANY{Hdr: dns.RR_Header{Name: probe.zone, Rrtype: dns.TypeSOA}}})
+	reply, err := c.exchangeSigned(ctx, probe, "tcp", update)
 	if err != nil {
-		c.fail("update", c.reachMend(p, "update_server"), "pool %s: %s takes no update over TCP: %v", p.Name, pr.server, err)
+		c.fail("update", c.reachMend(p, "update_server"), "pool %s: %s takes no update over TCP: %v", p.Name, probe.server, err)
 		return
 	}
 	if reply.Rcode == dns.RcodeSuccess {
-		c.pass("update", "pool %s: %s takes updates of %s", p.Name, pr.server, pr.zone)
+		c.pass("update", "pool %s: %s takes updates of %s", p.Name, probe.server, probe.zone)
 		return
 	}
-	state, why := Failed, c.reason(ctx, pr, dns.RcodeToString[reply.Rcode])
-	mend := "read the DNS server's log, or run `tenantctl dns history --tenant " + word(pr.tenant.Name) + "`"
+	state, why := Failed, c.refusalReason(ctx, probe, dns.RcodeToString[reply.Rcode])
+	mend := "read the DNS server's log, or run `tenantctl dns history --tenant " + shellQuote(probe.tenant) + "`"
 	if strings.Contains(why, "allow_update_from") {
-		mend = fmt.Sprintf("send updates from elsewhere, or have the operator add this machine with `bao write %s allow_update_from=PREFIXES`", c.path("tenants/"+pr.tenant.Name))
+		mend = fmt.Sprintf("send updates from elsewhere, or have the operator add this machine "+
+			"with `bao write %s allow_update_from=PREFIXES`", c.quotedPath("tenants/"+probe.tenant))
 		if c.config != nil {
 			state = Warning // The operator's machine need not be one of the tenant's.
 		}
 	}
-	c.note("update", state, mend, "pool %s: %s answers an update of %s with %s", p.Name, pr.server, pr.zone, why)
+	c.note("update", state, mend, "pool %s: %s answers an update of %s with %s", p.Name, probe.server, probe.zone, why)
 }
 
-// reason returns the history's account of the probe's refusal, or else the rcode.
-func (c *checkup) reason(ctx context.Context, pr probe, rcode string) string {
-	query := new(dns.Msg).SetQuestion("history."+pr.zone, dns.TypeTXT)
+// refusalReason returns the history's account of why the probe was refused, or else the rcode.
+func (c *checkup) refusalReason(ctx context.Context, probe probeKey, rcode string) string {
+	query := new(dns.Msg).SetQuestion("history."+probe.zone, dns.TypeTXT)
 	query.Question[0].Qclass = dns.ClassCHAOS
-	if reply, err := c.signed(ctx, pr, "tcp", query); err == nil {
-		for _, record := range slices.Backward(reply.Answer) {
-			if event, ok := record.(*dns.TXT); ok {
-				if head, why, found := strings.Cut(strings.Join(event.Txt, ""), " "+rcode); found && strings.Contains(head, "key="+pr.key.Name) {
-					return rcode + why
-				}
-			}
+	reply, err := c.exchangeSigned(ctx, probe, "tcp", query)
+	if err != nil {
+		return rcode
+	}
+	for _, record := range slices.Backward(reply.Answer) {
+		event, isText := record.(*dns.TXT)
+		if !isText {
+			continue
+		}
+		head, why, found := strings.Cut(strings.Join(event.Txt, ""), " "+rcode)
+		if found && strings.Contains(head, "key="+probe.key.KeyName) {
+			return rcode + why
 		}
 	}
 	return rcode
 }
 
-// signed returns the reply also where its signature fails, since that reply says why.
-func (c *checkup) signed(ctx context.Context, pr probe, network string, m *dns.Msg) (*dns.Msg, error) {
-	name := dns.Fqdn(pr.key.Name)
-	m.SetTsig(name, dns.Fqdn(pr.key.Algorithm), fudge, time.Now().Unix())
-	reply, err := c.exchange(ctx, &dns.Client{Net: network, TsigSecret: map[string]string{name: pr.key.Secret}}, pr.server, m)
+// exchangeSigned returns the reply even if its signature fails, since that reply says why.
+func (c *checkup) exchangeSigned(ctx context.Context, probe probeKey, network string, m *dns.Msg) (*dns.Msg, error) {
+	name := dns.Fqdn(probe.key.KeyName)
+	m.SetTsig(name, dns.Fqdn(probe.key.Algorithm), fudge, time.Now().Unix())
+	client := &dns.Client{Net: network, TsigSecret: map[string]string{name: probe.key.Secret}}
+	reply, err := c.exchange(ctx, client, probe.server, m)
 	if code := tsigError(reply); code != 0 {
 		err = fmt.Errorf("it answers %s", dns.RcodeToString[code])
 	} else if err == nil && reply.IsTsig() == nil {

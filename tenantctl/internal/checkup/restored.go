@@ -4,26 +4,17 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"net/http"
 	"slices"
 	"strings"
+	"time"
 
-	"github.com/tenantzone/tenantzone/tenantctl/internal/engine"
+	"github.com/tenantzone/tenantzone/api"
 )
-
-// restoreNotice is the engine's restored. Its times are in RFC 3339, as the audit log has them.
-type restoreNotice struct {
-	NoticedAt string `json:"noticed_at"`
-	// RestoredTo is empty if no server had polled the mount before.
-	RestoredTo string `json:"restored_to"`
-	Server     string `json:"server"`
-	CRLMerged  bool   `json:"crl_merged"`
-}
 
 // checkNotice runs after checkLeftovers, so that dismissing the notice is the last mend that the operator reads.
 func (c *checkup) checkNotice(ctx context.Context) {
-	notice, err := engine.Read[restoreNotice](ctx, c.client, c.client.Path("restored"), nil)
-	if engine.Status(err) == http.StatusNotFound {
+	notice, err := c.client.RestoreNotice(ctx)
+	if api.CodeOf(err) == api.CodeNotFound {
 		hasLeftovers := slices.ContainsFunc(c.findings, func(f Finding) bool { return f.Check == "restored" })
 		if !hasLeftovers {
 			c.pass("restored", "there is no notice of a restore, and no DNS server reports anything left from one")
@@ -31,21 +22,23 @@ func (c *checkup) checkNotice(ctx context.Context) {
 		return
 	}
 	if err != nil {
-		c.fail("restored", "give the token deploy/policies/operator.hcl, and try `bao read "+c.path("restored")+"`", "%v", err)
+		c.fail("restored", "give the token deploy/policies/operator.hcl, and try `bao read "+c.quotedPath("restored")+"`", "%v", err)
 		return
 	}
 
-	dismiss := "`bao delete " + c.path("restored") + "`"
+	dismiss := "`bao delete " + c.quotedPath("restored") + "`"
 	if c.hasCA && !notice.CRLMerged {
 		mend := fmt.Sprintf("run `bao write %s crl=@FILE` with the last CRL that each issuer published before the restore. "+
-			"If nothing was revoked since the snapshot, dismiss the notice with %s", c.path("crl/merge"), dismiss)
+			"If nothing was revoked since the snapshot, dismiss the notice with %s", c.quotedPath("crl/merge"), dismiss)
 		c.fail("restored", mend, "OpenBao was restored, and no CRL has been merged since: revoked certificates may be valid again")
 	}
-	span := "before " + notice.NoticedAt
-	if notice.RestoredTo != "" {
-		span = "between " + notice.RestoredTo + " and " + notice.NoticedAt
+	// The times keep their fractions of a second, because the operator compares them with those of the audit log.
+	noticedAt := notice.NoticedAt.Format(time.RFC3339Nano)
+	span := "before " + noticedAt
+	if !notice.RestoredTo.IsZero() {
+		span = "between " + notice.RestoredTo.Format(time.RFC3339Nano) + " and " + noticedAt
 	}
-	mend := fmt.Sprintf("repeat the writes to %s that OpenBao's audit log shows in that time, and then run %s", c.Mount, dismiss)
+	mend := fmt.Sprintf("repeat the writes to %s that OpenBao's audit log shows in that time, and then run %s", c.settings.Mount, dismiss)
 	c.note("restored", Warning, mend, "OpenBao was restored or rebuilt, as %s has shown, and lost what was written %s",
 		notice.Server, span)
 }
@@ -67,7 +60,7 @@ func (l *leftovers) add(names []string, count int) {
 }
 
 // checkLeftovers names the keys and zones on which a pool's servers and a restored engine disagree.
-func (c *checkup) checkLeftovers(p *pool, servers []server) {
+func (c *checkup) checkLeftovers(p *pool, servers []api.Server) {
 	var revived, contested, orphans leftovers
 	keyPaths := map[string]string{}
 	for _, s := range servers {
@@ -91,7 +84,7 @@ func (c *checkup) checkLeftovers(p *pool, servers []server) {
 	c.noteUnnamed(p, revived, "revived keys")
 	if orphans.count > 0 {
 		mend := fmt.Sprintf("to keep one and its records, write its tenant again with the same index, networks and zones. "+
-			"To drop it, run `bao delete %s`", c.path("tenants/TENANT"))
+			"To drop it, run `bao delete %s`", c.quotedPath("tenants/TENANT"))
 		c.note("restored", Warning, mend, "pool %s: the DNS server keeps zones that the engine does not list (%d), such as %s",
 			p.Name, orphans.count, strings.Join(orphans.names, ", "))
 	}
@@ -111,12 +104,12 @@ func (c *checkup) revivedMend(path string) string {
 	}
 	parts := strings.Split(path, "/")
 	mend := fmt.Sprintf("run `bao write %s overlap=0` or `bao delete %s`. To trust that secret again, import it anew "+
-		"with `bao write %[2]s secret=SECRET`", c.path(path+"/rotate"), c.path(path))
+		"with `bao write %[2]s secret=SECRET`", c.quotedPath(path+"/rotate"), c.quotedPath(path))
 	if len(parts) == 3 && parts[2] == "creds" {
 		mend = "it is from creds, and ends by itself: wait for that, or run `bao lease revoke LEASE_ID`"
 	}
 	if len(parts) > 1 && parts[0] == "tenants" {
-		mend += fmt.Sprintf(". If the tenant itself had been deleted, run `bao delete %s` again", c.path("tenants/"+parts[1]))
+		mend += fmt.Sprintf(". If the tenant itself had been deleted, run `bao delete %s` again", c.quotedPath("tenants/"+parts[1]))
 	}
 	return mend
 }
@@ -125,7 +118,7 @@ func (c *checkup) contestedMend(p *pool, zone string) string {
 	name, parent, _ := strings.Cut(zone, ".")
 	if parent == c.config.Domain {
 		return fmt.Sprintf("run `bao delete %s`, which leaves the later holder's records alone. Then adopt them with "+
-			"`bao write %[1]s entity_ids=IDS`, giving the later holder's entities, index and networks", c.path("tenants/"+name))
+			"`bao write %[1]s entity_ids=IDS`, giving the later holder's entities, index and networks", c.quotedPath("tenants/"+name))
 	}
 	holder := "TENANT"
 	for _, tenant := range p.tenants {
@@ -134,5 +127,5 @@ func (c *checkup) contestedMend(p *pool, zone string) string {
 		}
 	}
 	return fmt.Sprintf("take the zone, or its index or network, from the earlier holder at %s, which leaves the records alone. "+
-		"Then give it to the later holder", c.path("tenants/"+holder))
+		"Then give it to the later holder", c.quotedPath("tenants/"+holder))
 }

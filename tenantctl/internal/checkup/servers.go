@@ -3,41 +3,15 @@ package checkup
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"time"
 
-	"github.com/tenantzone/tenantzone/tenantctl/internal/engine"
+	"github.com/tenantzone/tenantzone/api"
 )
 
 // maxSilence is far more than the 10 s between two polls, because a Corefile may set a longer refresh.
 const maxSilence = 5 * time.Minute
 
-// serverList is the engine's pools/<pool>/servers.
-type serverList struct {
-	Mark    struct{ Store string } `json:"mark"`
-	Servers []server               `json:"servers"`
-}
-
-// server is the last report of a DNS server. Each list has up to ten absolute names.
-type server struct {
-	Name     string    `json:"name"`
-	Version  string    `json:"version"`
-	LastPoll time.Time `json:"last_poll"`
-	Store    string    `json:"store"`
-	State    string    `json:"state"`
-	Reason   string    `json:"reason"`
-
-	RevivedKeys        []string          `json:"revived_keys"`
-	RevivedKeyCount    int               `json:"revived_key_count"`
-	RevivedKeyPaths    map[string]string `json:"revived_key_paths"`
-	ContestedZones     []string          `json:"contested_zones"`
-	ContestedZoneCount int               `json:"contested_zone_count"`
-	OrphanZones        []string          `json:"orphan_zones"`
-	OrphanZoneCount    int               `json:"orphan_zone_count"`
-}
-
-func (s server) isSilent() bool  { return time.Since(s.LastPoll) > maxSilence }
-func (s server) holdsBack() bool { return s.State == "held_back" }
+func isSilent(s api.Server) bool { return time.Since(s.LastPoll) > maxSilence }
 
 // checkReports judges what the DNS servers have told the engine.
 func (c *checkup) checkReports(ctx context.Context, pools []*pool) {
@@ -47,39 +21,40 @@ func (c *checkup) checkReports(ctx context.Context, pools []*pool) {
 		return
 	}
 	for _, p := range pools {
-		c.checkLeftovers(p, c.checkServers(ctx, p))
+		polling := c.checkServers(ctx, p)
+		c.checkLeftovers(p, polling)
 	}
 	c.checkNotice(ctx)
 }
 
 // checkServers returns the servers that still poll. What a silent one last said may no longer be so, and its entry
 // lingers after its host has been replaced, so it never fails a check.
-func (c *checkup) checkServers(ctx context.Context, p *pool) []server {
+func (c *checkup) checkServers(ctx context.Context, p *pool) []api.Server {
 	path := "pools/" + p.Name + "/servers"
-	list, err := engine.Read[serverList](ctx, c.client, c.client.Path(path), nil)
+	list, err := c.client.Pools().Servers(ctx, p.Name)
 	switch {
-	case engine.Status(err) == http.StatusNotFound:
+	case api.CodeOf(err) == api.CodeNotFound:
 		c.note("servers", Warning, "upgrade the engine", "pool %s: the engine is too old to list its servers", p.Name)
 	case err != nil:
-		c.fail("servers", "give the token deploy/policies/operator.hcl, and try `bao read "+c.path(path)+"`", "%v", err)
+		c.fail("servers", "give the token deploy/policies/operator.hcl, and try `bao read "+c.quotedPath(path)+"`", "%v", err)
 	case len(list.Servers) == 0:
 		mend := "start or upgrade it. If it runs, " + c.feedMend(p)
 		c.note("servers", Warning, mend, "pool %s: no DNS server has reported", p.Name)
 	}
 
-	var polling []server
+	var polling []api.Server
 	for _, s := range list.Servers {
-		if s.isSilent() {
+		if isSilent(s) {
 			mend := "if it was retired, do nothing: it leaves the list after 30 days. If not, start it, or " + c.feedMend(p)
 			c.note("servers", Warning, mend, "pool %s: %s has not polled since %s", p.Name, s.Name, utc(s.LastPoll))
 			continue
 		}
 		polling = append(polling, s)
-		if s.holdsBack() {
+		if s.State == api.ServerHeldBack {
 			c.fail("servers", heldBackMend(list), "pool %s: %s holds back and answers SERVFAIL, because %s",
 				p.Name, s.Name, heldBackCause(s.Reason))
 		} else {
-			c.pass("servers", "pool %s: %s serves, and runs %s", p.Name, s.Name, word(s.Version))
+			c.pass("servers", "pool %s: %s serves, and runs %s", p.Name, s.Name, shellQuote(s.Version))
 		}
 	}
 	return polling
@@ -92,14 +67,14 @@ func heldBackCause(reason string) string {
 	case "behind":
 		return "its store is an older copy, and lacks changes that were served"
 	}
-	return "of " + word(reason)
+	return "of " + shellQuote(reason)
 }
 
-func heldBackMend(list serverList) string {
+func heldBackMend(list api.Servers) string {
 	const refill = "on that server, bring the records back from a backup with `coredns tenantzone restore DIRECTORY -all`, " +
 		"or give up what is missing with `coredns tenantzone start-empty`"
 	for _, s := range list.Servers {
-		if s.Store == list.Mark.Store && !s.holdsBack() && !s.isSilent() {
+		if s.Store == list.Mark.Store && s.State != api.ServerHeldBack && !isSilent(s) {
 			return fmt.Sprintf("%s serves this pool, and two standalone servers cannot share one: stop one of them, "+
 				"make it a secondary, or put both on etcd. A stopped server counts here for %.0f minutes more. "+
 				"If %[1]s is gone for good, then %[3]s", s.Name, maxSilence.Minutes(), refill)

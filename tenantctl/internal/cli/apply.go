@@ -8,17 +8,15 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tenantzone/tenantzone/internal/textfile"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/declaration"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/engine"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/siteplan"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/site"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/site/declaration"
 )
 
 func init() { register(newApplyCommand) }
 
 func newApplyCommand(a *app) *cobra.Command {
-	var options siteplan.Options
+	var options site.Options
 	cmd := &cobra.Command{
 		Use:   "apply FILE",
 		Short: "Make the site's pools and tenants match a file (operator)",
@@ -37,60 +35,39 @@ The token needs the operator's policy and the onboarding policy.`,
 	flags := cmd.Flags()
 	flags.BoolVar(&options.Prune, "prune", false, "delete what the file's lists lack; the file must end with a line of three dots")
 	flags.BoolVar(&options.Force, "force", false, "allow a change that takes a zone away, and with --prune a file that has no tenant")
-	flags.StringVar(&options.Credentials, "credentials", "", "give each AppRole that has no secret ID one, in this `directory` as TENANT.role-id and TENANT.secret-id")
+	flags.StringVar(&options.Credentials, "credentials", "",
+		"give each AppRole that has no secret ID one, in this `directory` as TENANT.role-id and TENANT.secret-id")
 	flags.StringVar(&options.Policy, "tenant-policy", "", "the `policy` of the tenants' tokens (default MOUNT-tenant)")
 	_ = cmd.MarkFlagDirname("credentials")
 	return cmd
 }
 
-func (a *app) applySite(ctx context.Context, path string, options siteplan.Options) error {
-	text, err := textfile.Read(path, declaration.MaxSize)
+func (a *app) applySite(ctx context.Context, path string, options site.Options) error {
+	file, err := declaration.ReadFile(path)
 	if err != nil {
 		return err
 	}
-	site, err := declaration.Parse(text)
-	if err != nil {
-		return fault.Usage("%s: %s", path, strings.ReplaceAll(err.Error(), "\n", "\n"+path+": "))
-	}
-	client, err := a.session.Client()
+	plan, err := site.NewPlan(ctx, a.session, file, options)
 	if err != nil {
 		return err
 	}
-	options.AuthMount, options.Progress = a.session.Settings.AuthMount, a.progress
-	options.Policy = strings.ToLower(cmp.Or(options.Policy, siteplan.NamePrefix(a.session.Settings.Mount)+"-tenant"))
-	plan, err := siteplan.Make(ctx, engine.Over(client, a.session.Settings), site, options)
-	if err != nil {
-		return err
-	}
+	// JSON output is a single object, so there the plan is part of the result.
 	if !a.json {
 		if err := a.report(sitePlan{plan}); err != nil {
 			return err
 		}
 	}
 
-	result := applyResult{Plan: plan}
-	if err = plan.Permit(site, options); err == nil && !a.session.DryRun {
-		result.Done, err = a.runSteps(ctx, plan.Steps)
-	}
-	result.outcome = a.outcome(result.Done > 0 || err == nil && len(plan.Steps) > 0)
+	result, err := plan.CarryOut(ctx)
+	printed := applyResult{outcome: a.outcome(result.Changed), Plan: plan, Done: result.Done}
 	if err != nil {
-		result.Error, result.Code = err.Error(), fault.KindOf(err)
+		printed.Error, printed.Code = err.Error(), fault.KindOf(err)
 	}
-	return cmp.Or(err, a.report(result))
-}
-
-func (a *app) runSteps(ctx context.Context, steps []siteplan.Step) (done int, err error) {
-	for i, step := range steps {
-		a.progress("[%d/%d] %s", i+1, len(steps), step)
-		if err := step.Run(ctx); err != nil {
-			return i, fmt.Errorf("%s: %w\n%d of %d steps are done: mend the cause, and run the same command again", step, err, i, len(steps))
-		}
-	}
-	return len(steps), nil
+	return cmp.Or(err, a.report(printed))
 }
 
 // sitePlan is the text that goes ahead of the work.
-type sitePlan struct{ *siteplan.Plan }
+type sitePlan struct{ *site.Plan }
 
 func (p sitePlan) Text() string {
 	var text strings.Builder
@@ -115,7 +92,7 @@ func (p sitePlan) Text() string {
 
 type applyResult struct {
 	outcome
-	*siteplan.Plan
+	*site.Plan
 	// Done is how many of the steps have run.
 	Done  int        `json:"done"`
 	Error string     `json:"error,omitempty"`

@@ -7,14 +7,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tenantzone/tenantzone/tenantctl/internal/checkup"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/engine"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 )
 
 func init() { register(newDoctorCommand) }
 
 func newDoctorCommand(a *app) *cobra.Command {
-	var resolver string
+	var options checkup.Options
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check the whole path from OpenBao to the resolver, and say what to mend",
@@ -28,37 +26,27 @@ It exits with 5 if a check fails. A warning alone does not fail it.`,
   tenantctl doctor --tenant tdemo --resolver 10.20.99.1`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			client, err := a.session.Client()
+			report, err := checkup.Run(cmd.Context(), a.session, options)
 			if err != nil {
 				return err
 			}
-			findings, err := checkup.Run(cmd.Context(), engine.Over(client, a.session.Settings), checkup.Options{Settings: a.session.Settings, Resolver: resolver, Progress: a.progress})
-			if err != nil {
+			if err := a.report(doctorResult{Report: report}); err != nil {
 				return err
 			}
-			result := diagnosis{Checks: findings}
-			for _, finding := range findings {
-				if finding.State == checkup.Failed {
-					result.Failed++
-				}
-			}
-			if err := a.report(result); err != nil || result.Failed == 0 {
-				return err
-			}
-			return fault.Attention("%d of %d checks failed: mend the first, and run doctor again", result.Failed, len(findings))
+			return report.Err()
 		},
 	}
-	cmd.Flags().StringVar(&resolver, "resolver", "", "the resolver that clients use, as `host[:port]` (default the first in /etc/resolv.conf)")
+	cmd.Flags().StringVar(&options.Resolver, "resolver", "",
+		"the resolver that clients use, as `host[:port]` (default the first in /etc/resolv.conf)")
 	return cmd
 }
 
-type diagnosis struct {
+type doctorResult struct {
 	outcome
-	Failed int               `json:"failed"`
-	Checks []checkup.Finding `json:"checks"`
+	checkup.Report
 }
 
-func (d diagnosis) Text() string {
+func (d doctorResult) Text() string {
 	var text strings.Builder
 	for _, finding := range d.Checks {
 		fmt.Fprintf(&text, "%-8s %-11s %s\n", finding.State, finding.Check, finding.Detail)

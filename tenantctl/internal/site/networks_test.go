@@ -1,4 +1,4 @@
-package siteplan
+package site
 
 import (
 	"net/netip"

@@ -1,4 +1,4 @@
-package siteplan
+package site
 
 import (
 	"encoding/binary"
@@ -6,24 +6,32 @@ import (
 	"fmt"
 	"net/netip"
 
-	"github.com/tenantzone/tenantzone/tenantctl/internal/declaration"
+	"github.com/tenantzone/tenantzone/api"
 )
 
 // networksOf returns the subnet that a tenant's index stands for, and its further networks.
-func networksOf(tenant, config declaration.Fields) ([]netip.Prefix, error) {
-	networks := declaration.As[[]netip.Prefix](tenant["networks"])
-	index := declaration.As[*int64](tenant["index"])
-	if index == nil {
+func networksOf(tenant api.Tenant, config api.Site) ([]netip.Prefix, error) {
+	var networks []netip.Prefix
+	for _, text := range tenant.Networks {
+		network, err := netip.ParsePrefix(text)
+		if err != nil {
+			return networks, err
+		}
+		networks = append(networks, network)
+	}
+	if tenant.Index == api.NoIndex {
 		return networks, nil
 	}
-	whole, length := declaration.As[netip.Prefix](config["tenant_network"]), declaration.As[int](config["tenant_prefix_length"])
-	if !whole.Addr().Is4() || whole.Bits() > length {
-		return networks, errors.New("index has no subnets to count: give config an IPv4 tenant_network that is at least as large as tenant_prefix_length")
+	whole, err := netip.ParsePrefix(config.TenantNetwork)
+	length := config.TenantPrefixLength
+	if err != nil || !whole.Addr().Is4() || whole.Bits() > length {
+		return networks, errors.New("index has no subnets to count: " +
+			"give config an IPv4 tenant_network that is at least as large as tenant_prefix_length")
 	}
-	if count := int64(1) << (length - whole.Bits()); *index >= count {
-		return networks, fmt.Errorf("index %d is outside %s: use 0 to %d", *index, whole, count-1)
+	if count := api.Index(1) << (length - whole.Bits()); tenant.Index >= count {
+		return networks, fmt.Errorf("index %d is outside %s: use 0 to %d", tenant.Index, whole, count-1)
 	}
-	first := binary.BigEndian.Uint32(whole.Addr().AsSlice()) + uint32(*index)<<(32-length)
+	first := binary.BigEndian.Uint32(whole.Addr().AsSlice()) + uint32(tenant.Index)<<(32-length)
 	addr, _ := netip.AddrFromSlice(binary.BigEndian.AppendUint32(nil, first))
 	return append(networks, netip.PrefixFrom(addr, length)), nil
 }

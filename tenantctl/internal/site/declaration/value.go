@@ -73,6 +73,6 @@ type Site struct {
 	Object
 	// Config is nil if the file has none.
 	Config *Object
-	// Closed says that the file ends with YAML's end marker, and so was not cut off.
-	Closed bool
+	// Complete says that the file ends with YAML's end marker, and so was not cut off.
+	Complete bool
 }

@@ -11,19 +11,34 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/tenantzone/tenantzone/internal/textfile"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 )
 
 const (
-	// MaxSize is the most bytes in a site file.
-	MaxSize = 4 << 20
+	// maxSize is the most bytes in a site file.
+	maxSize = 4 << 20
 	// maxNodes bounds what aliases can make of a small file.
 	maxNodes  = 2_000_000
 	maxErrors = 20
 )
 
+// endMarker matches a last line of three dots, after which only comments may come.
 var endMarker = regexp.MustCompile(`\n\.\.\.([ \t]+#.*)?(\s*\n[ \t]*#.*)*\s*$`)
 
-// Parse reads a site file. Its error has one line for each mistake.
+// ReadFile reads a site file from disk. Its error has one line for each mistake, which starts with the path.
+func ReadFile(path string) (*Site, error) {
+	text, err := textfile.Read(path, maxSize)
+	if err != nil {
+		return nil, err
+	}
+	site, err := Parse(text)
+	if err != nil {
+		return nil, fault.Usage("%s: %s", path, strings.ReplaceAll(err.Error(), "\n", "\n"+path+": "))
+	}
+	return site, nil
+}
+
+// Parse reads the text of a site file. Its error has one line for each mistake.
 func Parse(text string) (*Site, error) {
 	documents, err := textfile.ParseYAML(text)
 	if err != nil {
@@ -36,9 +51,9 @@ func Parse(text string) (*Site, error) {
 		return nil, fmt.Errorf("line %d: a second document starts here: put the whole site in one", documents[1].Line)
 	}
 	r := &reader{}
-	site := &Site{Closed: endMarker.MatchString(text)}
-	site.Object = r.object(documents[0].Content[0], siteShape, "config", func(node *yaml.Node) {
-		config := r.object(node, configShape, "", nil)
+	site := &Site{Complete: endMarker.MatchString(text)}
+	site.Object = r.object(documents[0].Content[0], siteSchema, "config", func(node *yaml.Node) {
+		config := r.object(node, configSchema, "", nil)
 		site.Config = &config
 	})
 	if len(r.errors) > 0 {
@@ -64,7 +79,8 @@ func (r *reader) children(node *yaml.Node) []*yaml.Node {
 	if r.nodes > maxNodes {
 		return nil
 	}
-	if r.nodes += len(node.Content); r.nodes > maxNodes {
+	r.nodes += len(node.Content)
+	if r.nodes > maxNodes {
 		r.fail(node, "aliases make more than %d values of this file: use fewer", maxNodes)
 		return nil
 	}
@@ -93,8 +109,8 @@ func (r *reader) each(node *yaml.Node, visit func(key, value *yaml.Node)) {
 	}
 }
 
-// object reads a mapping. It may have one key beyond its shape's, which goes to readOther.
-func (r *reader) object(node *yaml.Node, s *shape, other string, readOther func(*yaml.Node)) Object {
+// object reads a mapping. It may have one key beyond its schema's, which goes to readOther.
+func (r *reader) object(node *yaml.Node, s *schema, other string, readOther func(*yaml.Node)) Object {
 	o := Object{Line: node.Line, Fields: Fields{}, Lists: map[string][]Object{}}
 	if node.Kind != yaml.MappingNode {
 		r.fail(node, "%s needs lines of key: value, and has %s", s.noun, describe(node))
@@ -125,9 +141,10 @@ func (r *reader) object(node *yaml.Node, s *shape, other string, readOther func(
 }
 
 // objects reads a list whose entries each have a name.
-func (r *reader) objects(key, node *yaml.Node, s *shape) []Object {
+func (r *reader) objects(key, node *yaml.Node, s *schema) []Object {
 	if node.Kind != yaml.SequenceNode {
-		r.fail(key, "%s needs a list, and has %s: start each %s with \"- name:\", or write [] for none", key.Value, describe(node), s.noun)
+		r.fail(key, "%s needs a list, and has %s: start each %s with \"- name:\", or write [] for none",
+			key.Value, describe(node), s.noun)
 		return nil
 	}
 	var objects []Object
@@ -137,7 +154,8 @@ func (r *reader) objects(key, node *yaml.Node, s *shape) []Object {
 		named := false
 		o := r.object(entry, s, "name", func(value *yaml.Node) {
 			var err error
-			if name, err = text(s.name)(r, value); err != nil {
+			name, err = text(s.name)(r, value)
+			if err != nil {
 				r.fail(value, "name: %v", err)
 			}
 			named = true

@@ -74,16 +74,16 @@ tenants:
     allow_update_from: *n
 ...`
 
-func TestNoFileThatWasCutOffCountsAsClosed(t *testing.T) {
+func TestNoFileThatWasCutOffCountsAsComplete(t *testing.T) {
 	for end := range len(whole) {
 		if site, err := Parse(whole[:end]); err == nil {
-			require.False(t, site.Closed, whole[:end])
+			require.False(t, site.Complete, whole[:end])
 		}
 	}
 	for _, tail := range []string{"", "\n", "  \n\n", " # end\n", "\n# end\n\n# really\n"} {
 		site, err := Parse(whole + tail)
 		require.NoError(t, err)
-		require.True(t, site.Closed, "%q", tail)
+		require.True(t, site.Complete, "%q", tail)
 	}
 }
 

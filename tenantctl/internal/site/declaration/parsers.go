@@ -22,8 +22,8 @@ const (
 // parser reads one field.
 type parser func(*reader, *yaml.Node) (Value, error)
 
-// form checks text, and returns it as the engine spells it.
-type form func(string) (string, error)
+// normalizer checks text, and returns it as the engine spells it.
+type normalizer func(string) (string, error)
 
 // scalar returns text as it was typed, whatever else YAML would take it for.
 func scalar(node *yaml.Node) (string, error) {
@@ -40,33 +40,33 @@ func scalar(node *yaml.Node) (string, error) {
 	return node.Value, nil
 }
 
-func formed(node *yaml.Node, f form) (string, error) {
+func normalized(node *yaml.Node, normalize normalizer) (string, error) {
 	typed, err := scalar(node)
 	if err != nil {
 		return "", err
 	}
-	return f(strings.TrimSpace(typed))
+	return normalize(strings.TrimSpace(typed))
 }
 
-func text(f form) parser {
+func text(normalize normalizer) parser {
 	return func(_ *reader, node *yaml.Node) (Value, error) {
-		value, err := formed(node, f)
+		value, err := normalized(node, normalize)
 		return Of(value), err
 	}
 }
 
 // optional is text that "" clears.
-func optional(f form) parser {
+func optional(normalize normalizer) parser {
 	return text(func(typed string) (string, error) {
 		if typed == "" {
 			return "", nil
 		}
-		return f(typed)
+		return normalize(typed)
 	})
 }
 
 // list drops repeats, as the engine does.
-func list(f form, least, most int) parser {
+func list(normalize normalizer, least, most int) parser {
 	return func(r *reader, node *yaml.Node) (Value, error) {
 		switch count := len(node.Content); {
 		case node.Kind != yaml.SequenceNode:
@@ -76,12 +76,13 @@ func list(f form, least, most int) parser {
 		}
 		values, seen := []string{}, map[string]bool{}
 		for _, entry := range r.children(node) {
-			value, err := formed(entry, f)
+			value, err := normalized(entry, normalize)
 			if err != nil {
 				return "", err
 			}
 			if !seen[value] {
-				values, seen[value] = append(values, value), true
+				seen[value] = true
+				values = append(values, value)
 			}
 		}
 		return Of(values), nil
@@ -101,8 +102,9 @@ func pairs(r *reader, node *yaml.Node) (Value, error) {
 		if key.Value == "" {
 			keyErr = errors.New("the key is empty: give one")
 		}
-		typed, err := formed(value, printable(512))
-		if err = cmp.Or(keyErr, err); err != nil {
+		typed, err := normalized(value, printable(512))
+		err = cmp.Or(keyErr, err)
+		if err != nil {
 			r.fail(key, "%.80q: %v", key.Value, err)
 		}
 		values[key.Value] = typed
@@ -154,7 +156,8 @@ func duration(least int64) parser {
 		value, err := time.ParseDuration(typed)
 		seconds := int64(value/time.Second) * unit
 		if err != nil || value%time.Second != 0 || seconds < least || seconds > maxNumber {
-			return "", fmt.Errorf("give %d to %d whole seconds, or a time such as 90m, 12h or 30d, not %s", least, maxNumber, describe(node))
+			return "", fmt.Errorf("give %d to %d whole seconds, or a time such as 90m, 12h or 30d, not %s",
+				least, maxNumber, describe(node))
 		}
 		return Of(seconds), nil
 	}

@@ -3,21 +3,21 @@ package declaration
 // AppRole is the one field that is not the engine's. It says whether the tenant gets an entity and an AppRole.
 const AppRole = "approle"
 
-// shape is what one kind of object may hold.
-type shape struct {
+// schema is what one kind of object may hold.
+type schema struct {
 	noun   string
-	name   func(string) (string, error)
+	name   normalizer
 	fields map[string]parser
-	lists  map[string]*shape
+	lists  map[string]*schema
 }
 
-var siteShape = &shape{noun: "the file", lists: map[string]*shape{"pools": poolShape, "tenants": tenantShape}}
+var siteSchema = &schema{noun: "the file", lists: map[string]*schema{"pools": poolSchema, "tenants": tenantSchema}}
 
-var configShape = &shape{noun: "config", fields: map[string]parser{
+var configSchema = &schema{noun: "config", fields: map[string]parser{
 	"domain":               text(hostName),
 	"organization":         optional(printable(64)),
 	"site":                 optional(printable(46)),
-	"tenant_network":       optional(delegable),
+	"tenant_network":       optional(reversePrefix),
 	"tenant_prefix_length": number(8, 24),
 	"reserved_names":       list(label, 0, 10_000),
 	"cert_ttl":             duration(1),
@@ -29,7 +29,7 @@ var configShape = &shape{noun: "config", fields: map[string]parser{
 	"acme_ttl":             duration(1),
 }}
 
-var poolShape = &shape{noun: "pool", name: pathLabel, fields: map[string]parser{
+var poolSchema = &schema{noun: "pool", name: pathLabel, fields: map[string]parser{
 	"nameservers":   list(hostName, 1, 32),
 	"addresses":     list(address, 1, 32),
 	"update_server": text(endpoint),
@@ -42,7 +42,7 @@ var poolShape = &shape{noun: "pool", name: pathLabel, fields: map[string]parser{
 	"expire":        duration(1),
 	"match_clients": list(prefix, 0, 256),
 	"attributes":    pairs,
-}, lists: map[string]*shape{
+}, lists: map[string]*schema{
 	"peers": {noun: "peer", name: pathLabel, fields: map[string]parser{"address": text(address)}},
 }}
 
@@ -51,10 +51,10 @@ var (
 	limit      = number(0, maxNumber)
 )
 
-var tenantShape = &shape{noun: "tenant", name: tenantName, fields: map[string]parser{
+var tenantSchema = &schema{noun: "tenant", name: tenantName, fields: map[string]parser{
 	AppRole:             boolean,
 	"index":             index,
-	"networks":          list(delegable, 0, 64),
+	"networks":          list(reversePrefix, 0, 64),
 	"pools":             list(pathLabel, 1, 16),
 	"pool_attributes":   pairs,
 	"allowed_zones":     list(hostName, 0, 64),
@@ -72,7 +72,7 @@ var tenantShape = &shape{noun: "tenant", name: tenantName, fields: map[string]pa
 	"max_zones":         limit,
 	"max_certs":         limit,
 	"metadata":          pairs,
-}, lists: map[string]*shape{
+}, lists: map[string]*schema{
 	"peers": {noun: "peer", name: pathLabel, fields: map[string]parser{"address": text(address), "pool": text(pathLabel)}},
 	"roles": {noun: "role", name: pathLabel, fields: map[string]parser{
 		"entity_ids": identities,

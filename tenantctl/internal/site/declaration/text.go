@@ -75,8 +75,8 @@ func prefix(typed string) (string, error) {
 	return parsed.String(), nil
 }
 
-// delegable is a prefix that whole reverse zones can cover.
-func delegable(typed string) (string, error) {
+// reversePrefix is a prefix that whole reverse zones can cover.
+func reversePrefix(typed string) (string, error) {
 	spelled, err := prefix(typed)
 	if err != nil {
 		return "", err
@@ -100,7 +100,8 @@ func address(typed string) (string, error) {
 	plain := addr.Unmap()
 	switch {
 	case !addr.IsValid() || plain.IsUnspecified() || plain.IsMulticast() || addr.Zone() != "" || hasPort && parsed.Port() == 0:
-		return "", fmt.Errorf("%.80q is not a server's address: write it like 10.20.99.30, 10.20.99.30:5353 or \"[2001:db8::1]:5353\"", typed)
+		return "", fmt.Errorf("%.80q is not a server's address: "+
+			"write it like 10.20.99.30, 10.20.99.30:5353 or \"[2001:db8::1]:5353\"", typed)
 	case !hasPort:
 		return plain.String(), nil
 	}
@@ -144,9 +145,10 @@ func webURL(typed string) (string, error) {
 
 func baseURL(typed string) (string, error) { return webURL(strings.TrimRight(typed, "/")) }
 
-func printable(most int) form {
+func printable(most int) normalizer {
 	return func(typed string) (string, error) {
-		if utf8.RuneCountInString(typed) > most || strings.ContainsFunc(typed, func(r rune) bool { return r == utf8.RuneError || !unicode.IsPrint(r) }) {
+		unprintable := func(r rune) bool { return r == utf8.RuneError || !unicode.IsPrint(r) }
+		if utf8.RuneCountInString(typed) > most || strings.ContainsFunc(typed, unprintable) {
 			return "", fmt.Errorf("%.80q does not fit: use one line of at most %d characters that print", typed, most)
 		}
 		return typed, nil
