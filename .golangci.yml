@@ -14,6 +14,7 @@ linters:
     - gocheckcompilerdirectives
     - gocritic
     - godox
+    - lll
     - makezero
     - misspell
     - nilerr
@@ -28,6 +29,9 @@ linters:
   settings:
     govet:
       enable: [nilness, unusedwrite]
+    lll:
+      line-length: 140
+      tab-width: 4
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -23,7 +23,9 @@ func etcdProperties(c *etcdstore.Config, file func(path string, to *string) erro
 			return nil
 		}},
 		"etcd_ca_cert": {"FILE", 1, 1, func(a []string) error { return file(a[0], &c.CACert) }},
-		"etcd_cert":    {"CERT_FILE KEY_FILE", 2, 2, func(a []string) error { return errors.Join(file(a[0], &c.Cert), file(a[1], &c.Key)) }},
+		"etcd_cert": {
+			"CERT_FILE KEY_FILE", 2, 2, func(a []string) error { return errors.Join(file(a[0], &c.Cert), file(a[1], &c.Key)) },
+		},
 		"etcd_user": {"NAME PASSWORD_FILE", 2, 2, func(a []string) error {
 			c.User = a[0]
 			return file(a[1], &c.PasswordFile)

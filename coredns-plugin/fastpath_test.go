@@ -84,7 +84,8 @@ func (w world) query() *dns.Msg {
 		opt := m.SetEdns0(oneOf[uint16](w, 0, 512, 600, 1232, 4096), w.IntN(2) == 0).IsEdns0()
 		opt.SetZ(oneOf[uint16](w, 0, 0, 1))
 		ofClient := &dns.EDNS0_COOKIE{Code: dns.EDNS0COOKIE, Cookie: strings.Repeat("ab", oneOf(w, 8, 8, 24, 40, 3))}
-		opt.Option = oneOf(w, nil, nil, nil, []dns.EDNS0{ofClient}, []dns.EDNS0{ofClient}, []dns.EDNS0{&dns.EDNS0_NSID{Code: dns.EDNS0NSID}})
+		opt.Option = oneOf(w, nil, nil, nil, []dns.EDNS0{ofClient}, []dns.EDNS0{ofClient},
+			[]dns.EDNS0{&dns.EDNS0_NSID{Code: dns.EDNS0NSID}})
 	}
 	return m
 }

@@ -54,14 +54,16 @@ func (g *guardSettings) properties(file func(path string, to *string) error) map
 			}
 			isSecret := len(a[0]) == 32 && strings.Trim(a[0], "0123456789abcdefABCDEF") == ""
 			if isSecret || strings.EqualFold(a[0], "on") || strings.EqualFold(a[0], "off") {
-				return errors.New("the argument is a file that holds the secret: give none for a random one, or leave the line out for no cookies")
+				return errors.New(
+					"the argument is a file that holds the secret: give none for a random one, or leave the line out for no cookies")
 			}
 			return file(a[0], &g.secretFile)
 		}},
 		"rate_limit":      {"RESPONSES_PER_SECOND", 1, 1, func(a []string) error { return number(a[0], 1, ratelimit.MaxRate, &g.rate) }},
 		"rate_limit_slip": {"N", 1, 1, func(a []string) error { return number(a[0], 0, maxSlip, &t.slip) }},
 		"rate_limit_prefixes": {"IPV4_LENGTH IPV6_LENGTH", 2, 2, func(a []string) error {
-			return errors.Join(number(strings.TrimPrefix(a[0], "/"), 1, 32, &t.ipv4Bits), number(strings.TrimPrefix(a[1], "/"), 1, 128, &t.ipv6Bits))
+			return errors.Join(number(strings.TrimPrefix(a[0], "/"), 1, 32, &t.ipv4Bits),
+				number(strings.TrimPrefix(a[1], "/"), 1, 128, &t.ipv6Bits))
 		}},
 		"rate_limit_exempt": {"NETWORK...", 1, -1, func(a []string) error {
 			t.exempt = strings.Join(a, " ")

@@ -90,7 +90,8 @@ func (h *handler) ServeDNS(ctx context.Context, w dns.ResponseWriter, r *dns.Msg
 	return send(w, withOPT(m, r))
 }
 
-// serveUpdate is the way of an update that the fast path does not take: one over TCP or TLS, with EDNS, or not well signed.
+// serveUpdate is the way of an update that the fast path does not take: one over TCP or TLS, with EDNS, unsigned, or
+// that had to wait for a poll, and every update of a server block that cannot skip its chain. A bad signature never gets here.
 func serveUpdate(core *intake.Intake, w dns.ResponseWriter, r *dns.Msg, in *dnsrequest.Request) (int, error) {
 	if in.Message == nil {
 		return refuse(w, r, refusal.Unsigned.Because("send updates over UDP, TCP or TLS, where signatures are checked"))

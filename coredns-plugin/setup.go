@@ -217,7 +217,8 @@ func parseAddresses(texts []string, to *string) error {
 			return errors.New("put spaces between the URLs, and no commas")
 		}
 		u, err := url.Parse(text)
-		if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
+		if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || u.RawQuery != "" ||
+			u.Fragment != "" {
 			return errors.New("give a URL with no user or query, such as https://bao.example.net:8200")
 		}
 		if address := strings.TrimSuffix(strings.TrimRight(u.String(), "/"), "/v1"); !slices.Contains(addresses, address) {

@@ -104,7 +104,8 @@ func TestMaxCertsCountsSignAndACMETogether(t *testing.T) {
 	w := newWorld(t)
 	w.operate("tenants/tdemo", fields{"max_certs": 2})
 	sign := func() error {
-		_, err := w.demo.Write(t.Context(), "sign", fields{"csr": base64.StdEncoding.EncodeToString(csrFor(t, newKey(t), nil)), "labels": "api"})
+		_, err := w.demo.Write(t.Context(), "sign",
+			fields{"csr": base64.StdEncoding.EncodeToString(csrFor(t, newKey(t), nil)), "labels": "api"})
 		return err
 	}
 	a := w.account(w.demo.Login, nil)

@@ -106,13 +106,15 @@ func TestAFaultyRequestGetsAProblemDocumentAndANonce(t *testing.T) {
 		"another key":      {func(m *message) { m.key = newKey(t) }, []string{"malformed", "unauthorized"}},
 		"a key and no kid": {func(m *message) { m.kid = "" }, []string{"malformed"}},
 		"an unknown account": {
-			func(m *message) { m.kid = strings.TrimSuffix(m.kid, a.id()) + strings.Repeat("a", len(a.id())) }, []string{"accountDoesNotExist"},
+			func(m *message) { m.kid = strings.TrimSuffix(m.kid, a.id()) + strings.Repeat("a", len(a.id())) },
+			[]string{"accountDoesNotExist"},
 		},
 		"another URL":    {func(m *message) { m.url = directory.RevokeCert }, []string{"unauthorized"}},
 		"no JSON":        {func(m *message) { m.payload = "www" }, []string{"malformed"}},
 		"no identifiers": {func(m *message) { m.payload = "{}" }, []string{"malformed"}},
 		"an e-mail address": {
-			func(m *message) { m.payload = `{"identifiers": [{"type": "email", "value": "a@example.net"}]}` }, []string{"unsupportedIdentifier"},
+			func(m *message) { m.payload = `{"identifiers": [{"type": "email", "value": "a@example.net"}]}` },
+			[]string{"unsupportedIdentifier"},
 		},
 	} {
 		t.Log(name)

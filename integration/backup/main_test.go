@@ -77,7 +77,8 @@ func (w *world) update(commands ...string) {
 
 func (w *world) updateWith(key stack.Key, commands ...string) {
 	w.t.Helper()
-	tool.NSUpdate{Server: w.server.Addr(), Key: key, TCP: true}.Apply(w.t, append([]string{"check-names no", "zone " + zone}, commands...)...)
+	tool.NSUpdate{Server: w.server.Addr(), Key: key, TCP: true}.Apply(w.t,
+		append([]string{"check-names no", "zone " + zone}, commands...)...)
 }
 
 // records is a transfer without the SOA and the apex NS record.

@@ -86,7 +86,9 @@ func TestALargeCRLWorksOnRaftAndSurvivesACrash(t *testing.T) {
 	entries := make([]x509.RevocationListEntry, *imported)
 	for i := range entries {
 		serial := new(big.Int).Lsh(big.NewInt(1), 158)
-		entries[i] = x509.RevocationListEntry{SerialNumber: serial.Add(serial, big.NewInt(int64(i))), RevocationTime: time.Now(), ReasonCode: 4}
+		entries[i] = x509.RevocationListEntry{
+			SerialNumber: serial.Add(serial, big.NewInt(int64(i))), RevocationTime: time.Now(), ReasonCode: 4,
+		}
 	}
 	for part := range slices.Chunk(entries, 10_000) { // A host may limit a request's fields to 1 MiB.
 		der, err := x509.CreateRevocationList(rand.Reader, &x509.RevocationList{

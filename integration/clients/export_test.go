@@ -60,7 +60,8 @@ func TestAShellAndAnINIReaderFindTheExportedValues(t *testing.T) {
 
 	w.write("lego.env", w.export("lego"))
 	for _, prefix := range []string{"DNSUPDATE_", "RFC2136_"} {
-		out := w.run(nil, "/bin/sh", "-euac", `. ./lego.env; printenv "$0"NAMESERVER "$0"TSIG_KEY "$0"TSIG_ALGORITHM "$0"TSIG_SECRET`, prefix)
+		out := w.run(nil, "/bin/sh", "-euac", `. ./lego.env; printenv "$0"NAMESERVER "$0"TSIG_KEY "$0"TSIG_ALGORITHM "$0"TSIG_SECRET`,
+			prefix)
 		require.Equal(t, []string{server.String(), importedName, "hmac-sha512.", importedSecret}, strings.Fields(out))
 	}
 

@@ -110,6 +110,7 @@ func (l *load) requireFollowing(t *testing.T, active *stack.Host, servers []*sta
 	key, err := stack.Decode[stack.Key](write(t, l.demo.At(active.Node), "self/creds", nil))
 	require.NoError(t, err)
 	for _, server := range servers {
-		stacktest.Eventually(t, "the server to learn a new key", func() error { return publish(t.Context(), server, key, l.demo.Zone, "probe") })
+		stacktest.Eventually(t, "the server to learn a new key",
+			func() error { return publish(t.Context(), server, key, l.demo.Zone, "probe") })
 	}
 }

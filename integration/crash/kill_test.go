@@ -82,7 +82,8 @@ func (wr *writer) check(t *testing.T, forward, reverse version) (inForward, inRe
 		name, err := dns.ReverseAddr(dns.Field(address, 1))
 		require.NoError(t, err)
 		pointer := &dns.PTR{Hdr: header(name, dns.TypePTR), Ptr: address.Header().Name}
-		require.True(t, has(forward, text) && has(forward, address) && has(reverse, pointer), "update %d of writer %d is not whole", n, wr.id)
+		require.True(t, has(forward, text) && has(forward, address) && has(reverse, pointer), "update %d of writer %d is not whole", n,
+			wr.id)
 		inReverse++
 	}
 	return 1 + 2*inReverse, inReverse

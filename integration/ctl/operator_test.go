@@ -79,7 +79,8 @@ func TestApplyOnALivingSite(t *testing.T) {
 func TestApplyBuildsTheExampleAndEveryFieldOnce(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
-	w.operate("apply_empty_site", append(asOnboarder(t, stacktest.EmptySite(t, w.site.Host)), "EXAMPLE="+deployed(t, "site.example.yaml"))...)
+	w.operate("apply_empty_site",
+		append(asOnboarder(t, stacktest.EmptySite(t, w.site.Host)), "EXAMPLE="+deployed(t, "site.example.yaml"))...)
 }
 
 // The engine spells each type, so this fails if it learns a name that apply lacks.

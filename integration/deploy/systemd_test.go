@@ -104,7 +104,8 @@ func TestTheRenewUnitRenewsWhatIsDueAndReloadsOnlyThen(t *testing.T) {
 	unit := w.service(renewUnit)
 	renew := func() { w.succeed(unit.exec("ExecStart")) }
 	request := func(label string, flags ...string) {
-		w.run(append([]string{w.path("/usr/local/bin/tenantctl"), "cert", "request", label, "--config", w.path("/etc/tenantctl/config.yaml"),
+		w.run(append([]string{w.path("/usr/local/bin/tenantctl"), "cert", "request", label, "--config",
+			w.path("/etc/tenantctl/config.yaml"),
 			"--install", w.path(label), "--exec", "echo reloaded >> " + w.path(label+".log")}, flags...)...)
 	}
 	renew()

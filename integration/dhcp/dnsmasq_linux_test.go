@@ -197,7 +197,8 @@ func TestAGuestOfDnsmasqHasItsNameAndCertificateWhileItHasItsLease(t *testing.T)
 
 		// dnsmasq replays its leases at its start, here through a wrapper.
 		server.Stop()
-		require.NoError(t, os.WriteFile(w.path("wrapper"), fmt.Appendf(nil, "#!/bin/sh\nexec '%s' --dhcp-script \"$@\"\n", tenantctl), 0o700))
+		require.NoError(t,
+			os.WriteFile(w.path("wrapper"), fmt.Appendf(nil, "#!/bin/sh\nexec '%s' --dhcp-script \"$@\"\n", tenantctl), 0o700))
 		server = w.dnsmasq(w.path("wrapper"))
 		w.awaitLog(server, "10.20.129.16 waits for the name web")
 

@@ -69,7 +69,8 @@ func TestDataIsAcceptedOnlyIfBINDAcceptsIt(t *testing.T) {
 		}
 	}
 	for _, expression := range []string{
-		`^\+1(\d{3})$`, "^+1", "(.*?)", "a**", "a{2}{3}", "a{1,2}?", "a|", "(|a)", "(a|b)+", "()", "[*?|]+", "[]a]", "[[:digit:]]*", "[z-a]",
+		`^\+1(\d{3})$`, "^+1", "(.*?)", "a**", "a{2}{3}", "a{1,2}?", "a|", "(|a)", "(a|b)+", "()", "[*?|]+", "[]a]", "[[:digit:]]*",
+		"[z-a]",
 		"(?:a)", "[a-z0-9.-]+", "",
 	} {
 		rule := "!" + expression + "!a!"

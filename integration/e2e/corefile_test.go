@@ -64,7 +64,8 @@ func TestTheBlocksOtherPluginsSeeTheRequests(t *testing.T) {
 
 	// Both plugins write after the reply has left.
 	stacktest.Eventually(t, "log and prometheus to catch up", func() error {
-		for _, line := range inZone("5 SOA @ udp NOERROR", "0 MX api.@ udp NOERROR", "0 MX api.@ tcp NOERROR", "0 MX absent.@ udp NXDOMAIN") {
+		for _, line := range inZone("5 SOA @ udp NOERROR", "0 MX api.@ udp NOERROR", "0 MX api.@ tcp NOERROR",
+			"0 MX absent.@ udp NXDOMAIN") {
 			if !strings.Contains(w.server.Process.Log(), "seen "+line) {
 				return fmt.Errorf("the log lacks %q", line)
 			}
@@ -118,7 +119,8 @@ func TestPlainHTTPBeyondLoopbackStopsTheStart(t *testing.T) {
 	t.Parallel()
 	w := newSite(t, stacktest.SharedHost(t))
 	// On Linux and macOS a connection to this address stays on the machine, yet it is no loopback address.
-	w.server = stacktest.StoppedCoreDNS(t, w.site, stack.CoreDNSConfig{OpenBao: strings.Replace(w.site.Host.Addr, "127.0.0.1", "0.0.0.0", 1)})
+	w.server = stacktest.StoppedCoreDNS(t, w.site,
+		stack.CoreDNSConfig{OpenBao: strings.Replace(w.site.Host.Addr, "127.0.0.1", "0.0.0.0", 1)})
 	require.ErrorContains(t, w.server.Start(t.Context()), "would send every tenant's secret in the clear")
 
 	w.server.Config.Plugin = []string{"allow_plain_http"}

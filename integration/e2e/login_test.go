@@ -121,7 +121,8 @@ func TestTheServerLogsInAgainWhenItsTokenReachesItsMaximumAge(t *testing.T) {
 		return nil
 	})
 	stacktest.Eventually(t, "that token to expire", func() error {
-		if _, err := w.site.Host.Root.Write(t.Context(), "auth/token/lookup-accessor", stack.Fields{"accessor": first.Accessor}); err == nil {
+		if _, err := w.site.Host.Root.Write(t.Context(), "auth/token/lookup-accessor",
+			stack.Fields{"accessor": first.Accessor}); err == nil {
 			return errors.New("it lives")
 		}
 		return nil

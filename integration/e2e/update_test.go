@@ -62,7 +62,8 @@ func TestEachFaultyUpdateGetsItsAnswerAndChangesNothing(t *testing.T) {
 
 		"DNSKEY": {own, "update add " + demoZone + " 60 DNSKEY 257 3 13 " + wrongSecret, refused},
 		"RRSIG": {
-			own, "update add api." + demoZone + " 60 RRSIG A 13 5 60 20400101000000 20200101000000 1 " + demoZone + " " + wrongSecret, refused,
+			own, "update add api." + demoZone + " 60 RRSIG A 13 5 60 20400101000000 20200101000000 1 " + demoZone + " " + wrongSecret,
+			refused,
 		},
 		"NSEC":       {own, "update add api." + demoZone + " 60 NSEC z." + demoZone + " A", refused},
 		"NSEC3PARAM": {own, "update add " + demoZone + " 60 NSEC3PARAM 1 0 0 -", refused},

@@ -102,11 +102,14 @@ func TestSetSignedRefusesEachBadChainWithItsOwnMessage(t *testing.T) {
 		"a stranger":        {siteca.PEM(good, ca.Site, ca.Root, newCA(t).Site), "do not chain"},
 		"pathlen":           {parent(func(c *x509.Certificate) { c.MaxPathLen, c.MaxPathLenZero = 0, true }), "pathlen:0"},
 		"another domain":    {parent(func(c *x509.Certificate) { c.PermittedDNSDomains = []string{"example.org"} }), "exclude the domain"},
-		"a mere suffix":     {own(func(c *x509.Certificate) { c.PermittedDNSDomains = []string{"bile.example.net"} }), "exclude the domain"},
-		"one tenant only":   {own(func(c *x509.Certificate) { c.PermittedDNSDomains = []string{zone} }), "exclude the domain"},
-		"excluded":          {own(func(c *x509.Certificate) { c.ExcludedDNSDomains = []string{"EXAMPLE.net"} }), "exclude the domain"},
+		"a mere suffix": {
+			own(func(c *x509.Certificate) { c.PermittedDNSDomains = []string{"bile.example.net"} }), "exclude the domain",
+		},
+		"one tenant only": {own(func(c *x509.Certificate) { c.PermittedDNSDomains = []string{zone} }), "exclude the domain"},
+		"excluded":        {own(func(c *x509.Certificate) { c.ExcludedDNSDomains = []string{"EXAMPLE.net"} }), "exclude the domain"},
 		"clients only": {
-			own(func(c *x509.Certificate) { c.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth} }), "rules out server certificates",
+			own(func(c *x509.Certificate) { c.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth} }),
+			"rules out server certificates",
 		},
 		"a critical extension": {own(func(c *x509.Certificate) {
 			c.ExtraExtensions = []pkix.Extension{{Id: asn1.ObjectIdentifier{1, 2, 3, 4}, Critical: true, Value: asn1.NullBytes}}

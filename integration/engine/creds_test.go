@@ -17,7 +17,8 @@ func TestAKeyEndsWithItsLeaseAndNeverPastTheMountsMaximum(t *testing.T) {
 	// requireEnd allows a second, since the host counts in whole ones.
 	requireEnd := func(cred *stack.Response, earliest, latest time.Time) {
 		t.Helper()
-		require.WithinRange(t, fedKeys(t, s, "default")[cred.Text("key_name")].ExpiresAt, earliest.Add(-time.Second), latest.Add(time.Second))
+		require.WithinRange(t, fedKeys(t, s, "default")[cred.Text("key_name")].ExpiresAt, earliest.Add(-time.Second),
+			latest.Add(time.Second))
 	}
 	start := time.Now()
 	cred := read(t, tenant.Login, "self/creds", [2]string{"types", "A,AAAA"})

@@ -41,10 +41,13 @@ func TestAKeyLivesTheSameLifeBehindEachDoor(t *testing.T) {
 	next := follower(t, s, "default")
 	for door, login := range map[string]*stack.Login{"tenants/tdemo": s.Operator, "self": tenant.Login, "as/tdemo": tenant.Login} {
 		path := door + "/keys/acme"
-		body := fields{"algorithm": "HMAC-SHA512", "names": "_ACME-challenge.*, @", "types": "txt,TYPE16,type65280", "expire_records_after": "5m"}
+		body := fields{
+			"algorithm": "HMAC-SHA512", "names": "_ACME-challenge.*, @", "types": "txt,TYPE16,type65280", "expire_records_after": "5m",
+		}
 		made := write(t, login, path, body)
 		requireData(t, fmt.Sprintf(`{"key_name": "acme.tdemo.", "algorithm": "hmac-sha512", "secret": %q, "key_file": %q,
-			"names": ["_acme-challenge.*", "@"], "types": ["TXT", "TYPE65280"], "transfer": false, "expire_records_after": 300, "pool": "default",
+			"names": ["_acme-challenge.*", "@"], "types": ["TXT", "TYPE65280"], "transfer": false, "expire_records_after": 300,
+			"pool": "default",
 			"zones": ["tdemo.mobile.example.net", "129.20.10.in-addr.arpa"], "server": %q, "addresses": [%[3]q],
 			"expires_at": "", "previous_expires_at": ""}`,
 			made.Text("secret"), made.Text("key_file"), s.DNSPort.V4()), made)
@@ -176,7 +179,8 @@ func TestLosingAPoolOrAZoneWidensNoKey(t *testing.T) {
 	require.Empty(t, left.Text("server"))
 
 	write(t, tenant.Login, ptr, fields{"pool": "edge"})
-	require.Equal(t, feedKey{Name: "ptr.tdemo.", Secret: made.Text("secret"), Names: []string{pattern}}, fedKeys(t, s, "edge")["ptr.tdemo."])
+	require.Equal(t, feedKey{Name: "ptr.tdemo.", Secret: made.Text("secret"), Names: []string{pattern}},
+		fedKeys(t, s, "edge")["ptr.tdemo."])
 }
 
 func TestRotatingDuringAnOverlapMustBeMeant(t *testing.T) {

@@ -35,7 +35,8 @@ func seedRapid(t *testing.T) {
 func openSite(t *testing.T) (*stack.Site, *stack.Tenant) {
 	t.Helper()
 	s, tenant := signingSite(t)
-	write(t, s.Operator, "tenants/tdemo", fields{subdomains: true, wildcards: true, apex: true, ipSANs: true, "networks": "2001:db8:10::/48"})
+	write(t, s.Operator, "tenants/tdemo",
+		fields{subdomains: true, wildcards: true, apex: true, ipSANs: true, "networks": "2001:db8:10::/48"})
 	return s, tenant
 }
 
@@ -44,7 +45,8 @@ func TestTLSClientsAcceptOpenShiftsNamesAndAddressesAndNoOthers(t *testing.T) {
 	s, tenant := openSite(t)
 	key := newKey(t)
 	csr := csrFrom(t, key, greedy("bao."+stack.Domain))
-	answer := sign(t, tenant, fields{"csr": csr, "labels": "*.apps.ocp4,api.ocp4,@", "ip_sans": "10.20.129.5, 2001:DB8:10:0::5,10.20.129.5"})
+	answer := sign(t, tenant,
+		fields{"csr": csr, "labels": "*.apps.ocp4,api.ocp4,@", "ip_sans": "10.20.129.5, 2001:DB8:10:0::5,10.20.129.5"})
 	requireProfile(t, s, answer, key, "*.apps.ocp4."+zone, "api.ocp4."+zone, zone, "10.20.129.5", "2001:db8:10::5")
 	requireProfile(t, s, sign(t, tenant, fields{"csr": csr, "ip_sans": "10.20.129.5"}), key, "10.20.129.5")
 

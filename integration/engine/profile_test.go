@@ -306,7 +306,8 @@ func TestANameOverTheDNSLimitIsRefused(t *testing.T) {
 	t.Parallel()
 	s := stacktest.Site(t, stacktest.SharedHost(t))
 	write(t, s.Operator, "config", fields{"domain": strings.Repeat(strings.Repeat("d", 60)+".", 3) + stack.Domain})
-	refused(t, stacktest.Onboard(t, s, "tdemo", nil).Login, "sign", fields{"csr": newCSR(t), "labels": strings.Repeat("a", 63)}, "at most 253")
+	refused(t, stacktest.Onboard(t, s, "tdemo", nil).Login, "sign", fields{"csr": newCSR(t), "labels": strings.Repeat("a", 63)},
+		"at most 253")
 }
 
 // Exactly the plain labels are signed, whichever way they are sent and whatever the CSR holds.
@@ -321,7 +322,10 @@ func TestNoInputGetsANameOutsideTheZone(t *testing.T) {
 	})
 	hostile := rapid.Map(rapid.SliceOfN(piece, 1, 4), func(pieces []string) string { return strings.Join(pieces, "") })
 	label := rapid.OneOf(
-		rapid.StringMatching(`[A-Za-w0-9]([A-Za-z0-9-]{0,50}[a-z])?`).Filter(func(text string) bool { return !strings.Contains(text, "--") }),
+		rapid.StringMatching(`[A-Za-w0-9]([A-Za-z0-9-]{0,50}[a-z])?`).Filter(func(text string) bool {
+			return !strings.Contains(text,
+				"--")
+		}),
 		hostile,
 	)
 	outcomes := map[bool]int{}

@@ -200,7 +200,8 @@ func (w *world) agree(tenant *stack.Tenant, servers ...*server) (zone []string) 
 				return fmt.Errorf("server %d: %w", i, err)
 			}
 			if i > 0 && !slices.Equal(got, zone) {
-				return fmt.Errorf("server %d has %d records under %s, and the first has %d under %s", i, len(got), got[0], len(zone), zone[0])
+				return fmt.Errorf("server %d has %d records under %s, and the first has %d under %s", i, len(got), got[0], len(zone),
+					zone[0])
 			}
 			zone = got
 		}

@@ -57,7 +57,9 @@ func TestLeavesNameTheirOwnIssuersFilesOrTheMirrors(t *testing.T) {
 	}{
 		{fields{}, 0, nil},
 		{fields{"base_url": mountURL(s) + "/"}, 0, []string{own + "/crl", own + "/der"}},
-		{fields{"crl_url": "http://pki.example.net/{{issuer_id}}.crl"}, 0, []string{"http://pki.example.net/" + ids[0] + ".crl", own + "/der"}},
+		{fields{"crl_url": "http://pki.example.net/{{issuer_id}}.crl"}, 0, []string{
+			"http://pki.example.net/" + ids[0] + ".crl", own + "/der",
+		}},
 		{fields{"crl_url": "", "issuer_url": "http://pki.example.net/ca.cer"}, 1, []string{own + "/crl", "http://pki.example.net/ca.cer"}},
 		{fields{"base_url": ""}, 1, []string{"http://pki.example.net/ca.cer"}},
 	} {

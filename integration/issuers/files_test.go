@@ -33,11 +33,12 @@ func TestEachFormOfARequestFromOpenSSLGetsTheSameCertificate(t *testing.T) {
 		files := map[string]string{"csr": csr}
 		_, want := sign(t, tenant, csr, "api")
 		for name, text := range map[string]string{
-			"CRLF":          strings.ReplaceAll(csr, "\n", "\r\n"),
-			"NEW":           openssl(t, "req -in csr -newhdr", files),
-			"text above":    openssl(t, "req -in csr -text", files),
-			"one line":      bare(csr),
-			"no PEM lines":  strings.NewReplacer("-----BEGIN CERTIFICATE REQUEST-----", "", "-----END CERTIFICATE REQUEST-----", "").Replace(csr),
+			"CRLF":       strings.ReplaceAll(csr, "\n", "\r\n"),
+			"NEW":        openssl(t, "req -in csr -newhdr", files),
+			"text above": openssl(t, "req -in csr -text", files),
+			"one line":   bare(csr),
+			"no PEM lines": strings.NewReplacer("-----BEGIN CERTIFICATE REQUEST-----", "", "-----END CERTIFICATE REQUEST-----",
+				"").Replace(csr),
 			"empty subject": csrFor(t, key, "/"),
 		} {
 			_, got := sign(t, tenant, text, "api")

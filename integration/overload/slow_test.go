@@ -53,7 +53,8 @@ func TestSilentTricklingAndIdleClientsAreClosed(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, stack.CoreDNSConfig{Block: timeouts("2s", "2s", "2s")})
 	idle := w.dial(t, "tcp")
-	_, _, err := (&dns.Client{Timeout: patience}).ExchangeWithConn(new(dns.Msg).SetQuestion(w.loud.Zone, dns.TypeSOA), &dns.Conn{Conn: idle})
+	_, _, err := (&dns.Client{Timeout: patience}).ExchangeWithConn(new(dns.Msg).SetQuestion(w.loud.Zone, dns.TypeSOA),
+		&dns.Conn{Conn: idle})
 	require.NoError(t, err)
 	silent, trickling := w.dial(t, "tcp"), w.dial(t, "tcp")
 	go func() {

@@ -49,7 +49,8 @@ func (c client) answered(t *testing.T, request func(i int) []byte) (count int) {
 func TestRateLimit(t *testing.T) {
 	t.Parallel()
 	started := time.Now()
-	w := newWorld(t, stack.CoreDNSConfig{Plugin: []string{"cookies", "rate_limit 1", "rate_limit_slip 1", "rate_limit_exempt 127.0.9.0/25"}})
+	w := newWorld(t,
+		stack.CoreDNSConfig{Plugin: []string{"cookies", "rate_limit 1", "rate_limit_slip 1", "rate_limit_exempt 127.0.9.0/25"}})
 	records := []dns.RR{text("www", 200), text("*.wild", 200)}
 	for _, line := range []string{"child.%s 60 NS ns.test.", "moved.%s 60 DNAME test.", "alias.%s 60 CNAME test."} {
 		rr, err := dns.NewRR(fmt.Sprintf(line, zone))

@@ -57,7 +57,8 @@ func timers(signedAt uint64, fudge uint16) []byte {
 // names is the part of the digest that comes before the timers (§4.3.3).
 func (s signer) names(t *testing.T) []byte {
 	t.Helper()
-	return slices.Concat(wireName(t, strings.ToLower(s.name)), u16(dns.ClassANY), make([]byte, 4), wireName(t, strings.ToLower(s.algorithm)))
+	return slices.Concat(wireName(t, strings.ToLower(s.name)), u16(dns.ClassANY), make([]byte, 4),
+		wireName(t, strings.ToLower(s.algorithm)))
 }
 
 func (s signer) mac(parts ...[]byte) []byte {

@@ -49,7 +49,9 @@ func TestUpdatesAndTransfersWorkOverTLS(t *testing.T) {
 	certFile := filepath.Join(dir, "cert.pem")
 	newCertificate(t, dir)
 	w := newWorld(t, stack.CoreDNSConfig{After: slices.Concat(
-		[]string{fmt.Sprintf("tls://.:%d {", server.Port()), stack.Bind(), fmt.Sprintf("tls %q %q", certFile, filepath.Join(dir, "key.pem"))},
+		[]string{
+			fmt.Sprintf("tls://.:%d {", server.Port()), stack.Bind(), fmt.Sprintf("tls %q %q", certFile, filepath.Join(dir, "key.pem")),
+		},
 		patientTimeouts, []string{"tenantzone", "}"})})
 
 	c, agreed := dialTLS(t, server, certFile, "dot")

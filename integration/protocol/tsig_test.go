@@ -215,7 +215,9 @@ func TestASignedUDPReplyFitsTheClientsSize(t *testing.T) {
 
 	long := longLabels(254 - len(zone))
 	t.Run("a truncated answer is NOERROR", func(t *testing.T) {
-		alias := &dns.CNAME{Hdr: dns.RR_Header{Name: long + "." + zone, Rrtype: dns.TypeCNAME}, Target: "c" + long[1:len(long)-1] + "." + zone}
+		alias := &dns.CNAME{
+			Hdr: dns.RR_Header{Name: long + "." + zone, Rrtype: dns.TypeCNAME}, Target: "c" + long[1:len(long)-1] + "." + zone,
+		}
 		tcp.apply(t, w.key, alias)
 		requireRcode(t, dns.RcodeNameError, tcp.ask(t, w.key, question(long)))
 		cut := within(t, 512, w.key, question(long))

@@ -43,7 +43,8 @@ func (w *world) pebble(dnsServer string, needsEAB bool) *pebble {
 	p := &pebble{w: w, store: db.NewMemoryStore()}
 	logger := log.New(p, "", 0)
 	signer := ca.New(logger, p.store, "", "ecdsa", 0, 1, map[string]ca.Profile{"default": {}})
-	front := wfe.New(logger, p.store, va.New(logger, 0, 0, false, dnsServer, p.store), signer, []string{"pebble.test"}, false, needsEAB, 0, 0)
+	front := wfe.New(logger, p.store, va.New(logger, 0, 0, false, dnsServer, p.store), signer, []string{"pebble.test"}, false, needsEAB, 0,
+		0)
 	handler := refuseNonces(front.Handler())
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) {
 		if p.away.Load() {

@@ -112,7 +112,8 @@ func TestOnlyTheOperatorWritesRolesAndAdministratorsReadThem(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, []string{"A", "TXT"}, role.Strings("types"))
 	warnings := w.operate("tenants/tdemo/roles/db", fields{"names": "db", "entity_ids": w.tenant.EntityID}).Warnings
-	require.True(t, slices.ContainsFunc(warnings, func(text string) bool { return strings.Contains(text, "does not limit an administrator") }))
+	require.True(t,
+		slices.ContainsFunc(warnings, func(text string) bool { return strings.Contains(text, "does not limit an administrator") }))
 	names, err := w.tenant.List(ctx, "self/roles")
 	require.NoError(t, err)
 	require.Equal(t, []string{"db", "web"}, names)

@@ -79,7 +79,8 @@ func TestWePublishWhatLXDsOwnZonesHold(t *testing.T) {
 	require.Contains(t, w.sync(0), `network "nat0"`)
 	require.Equal(t, l.ownZones(), w.published())
 	require.Subset(t, w.published(), []string{
-		"br0.gw 10.20.129.1", "1 br0.gw", "web 10.20.129.10", "10 web", "web " + webV6, "web fd43::216:3eff:fe00:2", "db 10.20.129." + leased,
+		"br0.gw 10.20.129.1", "1 br0.gw", "web 10.20.129.10", "10 web", "web " + webV6, "web fd43::216:3eff:fe00:2",
+		"db 10.20.129." + leased,
 	})
 	require.NotContains(t, w.published(), "web 10.20.129.140")
 	require.Regexp(t, `"changed": ?false`, w.sync(0, "--json"))

@@ -52,7 +52,8 @@ func TestNoTenantTakesShadowsOrNestsInANameOfAnotherOrOfTheSite(t *testing.T) {
 		refused(t, s.Operator, "tenants/tdemo", fields{"allowed_zones": entry}, cause)
 	}
 	for zone, cause := range map[string]string{
-		own: "not a further zone", stack.Domain: "neither below", "a.rival." + stack.Domain: "neither below", "notexample.org": "neither below",
+		own: "not a further zone", stack.Domain: "neither below", "a.rival." + stack.Domain: "neither below",
+		"notexample.org":           "neither below",
 		"0.129.20.10.in-addr.arpa": "neither below", "A.example.org": "write a.example.org", "a.example.org.": "write a.example.org",
 		"hidden." + shop: "not free", "a.hidden." + shop: "not free", "dns.example.org": "not free", "bao.example.org": "not free",
 	} {
@@ -102,7 +103,9 @@ func TestSigningInAZoneKeepsToTheGrantAndToTheCAsConstraints(t *testing.T) {
 	der, err := x509.CreateCertificateRequest(rand.Reader, &x509.CertificateRequest{}, key)
 	require.NoError(t, err)
 	ask := func(zone, labels string) fields {
-		return fields{"csr": string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE REQUEST", Bytes: der})), "zone": zone, "labels": labels}
+		return fields{
+			"csr": string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE REQUEST", Bytes: der})), "zone": zone, "labels": labels,
+		}
 	}
 	for _, zone := range []string{child, "129.20.10.in-addr.arpa"} {
 		refused(t, tenant.Login, "sign", ask(zone, "www"), "not one of the tenant's forward zones")

@@ -71,7 +71,8 @@ func Blocks(text string) []Block {
 		}
 		if ends > 0 {
 			number := len(blocks) + 1
-			blocks = append(blocks, Block{Number: number, Damage: fmt.Errorf("PEM block %d has no BEGIN line: send the whole file", number)})
+			blocks = append(blocks,
+				Block{Number: number, Damage: fmt.Errorf("PEM block %d has no BEGIN line: send the whole file", number)})
 		}
 	}
 	return blocks

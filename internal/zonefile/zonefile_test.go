@@ -147,7 +147,8 @@ func TestAValueIsOneRecordAndNothingElse(t *testing.T) {
 
 func FuzzWhatIsReadIsWrittenAndReadBackTheSame(f *testing.F) {
 	for _, seed := range []string{
-		"$TTL 1h\n@ MX 10 mail\n  TXT \"a\\\"; \\\\ é\" \"\"\n$ORIGIN sub\n* 5 AAAA ::1\n", `\036TTL 1 A 192.0.2.1`, `\035a\.b\032 1 CNAME \@`,
+		"$TTL 1h\n@ MX 10 mail\n  TXT \"a\\\"; \\\\ é\" \"\"\n$ORIGIN sub\n* 5 AAAA ::1\n", `\036TTL 1 A 192.0.2.1`,
+		`\035a\.b\032 1 CNAME \@`,
 		`a 1 TYPE65280 \# 0`, `a 1 NULL \# 2 0a3b`, `a 1 CAA 0 issue "a; \\b"`, `a 1 HTTPS 1 . alpn=h2,h3`, `a 1 SSHFP 1 9 AB`,
 		"a LOC 1 2 3.4 N 5 E 6m 7", "a APL !1:192.0.2.0/24", "a A6 9 ::1 b", "a WKS 192.0.2.1 6 25",
 		"a.example.org.example.org. TXT x",

@@ -51,7 +51,8 @@ func (r AccountRequest) CheckContact() error {
 		}
 		address, err := mail.ParseAddress(text)
 		if err != nil || address.Address != text || len(text) > maxContact || strings.Contains(text, "?") {
-			return InvalidContact.Because("contact %s is not one mail address: write it like mailto:ops@example.net", refusal.Quote(contact))
+			return InvalidContact.Because("contact %s is not one mail address: write it like mailto:ops@example.net",
+				refusal.Quote(contact))
 		}
 	}
 	return nil
@@ -118,7 +119,8 @@ func (p Payload) KeyChange(url, accountURL string, old Key) (Key, error) {
 	case err != nil:
 		return Key{}, err
 	case change.Account != accountURL || change.OldKey.thumbprint != old.thumbprint:
-		return Key{}, Malformed.Because("account and oldKey are not those that signed the request: send the account's URL and its present key")
+		return Key{}, Malformed.Because(
+			"account and oldKey are not those that signed the request: send the account's URL and its present key")
 	}
 	return *inner.Key, nil
 }

@@ -74,7 +74,8 @@ func parseJWS(envelope Envelope, url string, algorithms []jose.SignatureAlgorith
 	}
 	switch {
 	case len(parts) != 3 || len(envelope) != 3:
-		return nil, Malformed.Because("this is not a JWS in flattened JSON: send the texts protected, payload and signature, and nothing else")
+		return nil, Malformed.Because(
+			"this is not a JWS in flattened JSON: send the texts protected, payload and signature, and nothing else")
 	case size > maxJWS:
 		return nil, Malformed.Because("the JWS has %d bytes: send at most %d", size, maxJWS)
 	}
@@ -96,7 +97,8 @@ func parseJWS(envelope Envelope, url string, algorithms []jose.SignatureAlgorith
 	case err != nil:
 		return nil, err
 	case !slices.Contains(algorithms, header.Algorithm):
-		problem := BadSignatureAlgorithm.Because("alg %s is not offered: use one of %s", refusal.Quote(string(header.Algorithm)), algorithms)
+		problem := BadSignatureAlgorithm.Because("alg %s is not offered: use one of %s", refusal.Quote(string(header.Algorithm)),
+			algorithms)
 		for _, algorithm := range algorithms {
 			problem.Algorithms = append(problem.Algorithms, string(algorithm))
 		}

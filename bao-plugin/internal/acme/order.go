@@ -72,7 +72,8 @@ func (p Payload) Order() (OrderRequest, error) {
 	}
 	for _, id := range request.Identifiers {
 		if id.Type != DNS && id.Type != IP {
-			return request, UnsupportedIdentifier.Because("certificates hold no identifier of type %s: use dns or ip", refusal.Quote(id.Type))
+			return request, UnsupportedIdentifier.Because("certificates hold no identifier of type %s: use dns or ip",
+				refusal.Quote(id.Type))
 		}
 	}
 	var distinct []Identifier
@@ -152,7 +153,8 @@ func (p Payload) Deactivation() error {
 	}
 	err := decode("the payload", p, &request)
 	if err == nil && request.Status != Deactivated {
-		return Malformed.Because("an authorization needs no challenge, and can only be given up: send status deactivated, or an empty payload")
+		return Malformed.Because(
+			"an authorization needs no challenge, and can only be given up: send status deactivated, or an empty payload")
 	}
 	return err
 }

@@ -72,7 +72,8 @@ func (a Accounts) workloadOf(ctx context.Context, session *tenancy.Session, hold
 	case !role.Admits(caller):
 		return nil, errAccountGone
 	case entity == tenancy.EntityDisabled:
-		return nil, refusal.Forbidden("the account was made for entity %s, which is disabled: ask the operator to enable it", holder.EntityID)
+		return nil, refusal.Forbidden("the account was made for entity %s, which is disabled: ask the operator to enable it",
+			holder.EntityID)
 	}
 	return &site.Workload{Caller: caller, Roles: []site.Role{role}}, nil
 }

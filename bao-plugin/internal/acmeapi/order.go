@@ -157,7 +157,7 @@ func (s *Server) finalize(ctx context.Context, c signedCall) (reply, error) {
 	}
 	signed, err := s.Signer.Sign(ctx, c.session, profile.Input{
 		CSR: pemfile.EncodeRequest(csr.DER), AltNames: csr.Names, IPSANs: csr.Addresses,
-		TTL: c.session.Config.ACMETTL, Force: true, Only: c.account.Names,
+		TTL: c.session.Config.ACMETTL, Force: true, BoundNames: c.account.Names,
 	})
 	if err != nil {
 		return reply{}, err

@@ -25,7 +25,7 @@ type signedHandler func(context.Context, signedCall) (reply, error)
 
 // restriction is what keeps the account to its names and its role.
 func (c signedCall) restriction() profile.Restriction {
-	return profile.Restriction{Workload: c.session.Workload, Only: c.account.Names}
+	return profile.Restriction{Workload: c.session.Workload, BoundNames: c.account.Names}
 }
 
 var (

@@ -27,7 +27,8 @@ func mount(t *testing.T, storage logical.Storage, state consts.ReplicationState)
 func mountAt(t *testing.T, storage logical.Storage, state consts.ReplicationState, now func() time.Time) *backend {
 	t.Helper()
 	system := &logical.StaticSystemView{
-		ReplicationStateVal: state, MaxLeaseTTLVal: 24 * time.Hour, PluginEnvironment: &logical.PluginEnvironment{}, EntityVal: &logical.Entity{},
+		ReplicationStateVal: state, MaxLeaseTTLVal: 24 * time.Hour, PluginEnvironment: &logical.PluginEnvironment{},
+		EntityVal: &logical.Entity{},
 	}
 	b, err := newBackend(t.Context(), &logical.BackendConfig{StorageView: storage, System: system}, "v0.0.0", now)
 	require.NoError(t, err)
@@ -64,7 +65,8 @@ func TestAStandbyForwardsEveryRequest(t *testing.T) {
 	for path, operation := range map[string]logical.Operation{
 		"dns/feed/default": logical.ReadOperation, "self/keys/default": logical.ReadOperation, "tenants/": logical.ListOperation,
 		"sign": logical.UpdateOperation, "tenants/a": logical.DeleteOperation, "intermediate/set-signed": logical.UpdateOperation,
-		"ca/pem": logical.ReadOperation, "crl": logical.ReadOperation, "issuer/a/crl": logical.ReadOperation, "metrics": logical.ReadOperation,
+		"ca/pem": logical.ReadOperation, "crl": logical.ReadOperation, "issuer/a/crl": logical.ReadOperation,
+		"metrics":        logical.ReadOperation,
 		"acme/new-nonce": logical.HeaderOperation, "acme/directory": logical.ReadOperation, "acme/new-order": logical.UpdateOperation,
 	} {
 		_, err := b.HandleRequest(t.Context(), &logical.Request{Operation: operation, Path: path})
@@ -75,7 +77,8 @@ func TestAStandbyForwardsEveryRequest(t *testing.T) {
 func TestOnlyTheCAsCertificatesCRLsAndACMENeedNoToken(t *testing.T) {
 	require.ElementsMatch(t, []string{
 		"ca/pem", "ca_chain", "issuer/+/der", "issuer/+/pem", "crl", "crl/pem", "issuer/+/crl", "issuer/+/crl/pem",
-		"acme/directory", "acme/new-nonce", "acme/new-account", "acme/account/+", "acme/account/+/orders", "acme/key-change", "acme/new-order",
+		"acme/directory", "acme/new-nonce", "acme/new-account", "acme/account/+", "acme/account/+/orders", "acme/key-change",
+		"acme/new-order",
 		"acme/order/+", "acme/order/+/finalize", "acme/authz/+", "acme/cert/+", "acme/revoke-cert", "acme/renewal-info/+",
 	}, mount(t, &logical.InmemStorage{}, 0).SpecialPaths().Unauthenticated)
 }
@@ -134,7 +137,8 @@ func TestStorageOfTheFirstReleaseOpensAndAnswersAsDescribed(t *testing.T) {
 	require.Equal(t, "10.20.128.0/17", call(logical.ReadOperation, "config", nil)["tenant_network"])
 	require.Equal(t, "dns.admin@example.net", call(logical.ReadOperation, "pools/default", nil)["hostmaster"])
 	require.Equal(t, []string{"tdemo"}, call(logical.ListOperation, "tenants/", nil)["keys"])
-	require.Equal(t, []string{"129.20.10.in-addr.arpa", "8.b.d.0.1.0.0.2.ip6.arpa"}, call(logical.ReadOperation, "self", nil)["reverse_zones"])
+	require.Equal(t, []string{"129.20.10.in-addr.arpa", "8.b.d.0.1.0.0.2.ip6.arpa"},
+		call(logical.ReadOperation, "self", nil)["reverse_zones"])
 	require.Contains(t, text, call(logical.ReadOperation, "self/keys/default", nil)["secret"])
 	require.Subset(t, call(logical.ReadOperation, "self", nil), map[string]any{
 		"max_records": 10_000, "max_update_rate": 1000, "max_keys": 1000,

@@ -41,7 +41,8 @@ func TestARefusalEndsInItsCode(t *testing.T) {
 		{api.CodeUnknownTenant, "", read, "tenants/none", nil},
 		{api.CodeUnknownTenant, "", write, "tenants/none/roles/web", body{"names": "www"}},
 	} {
-		response, err := s.HandleRequest(t.Context(), &logical.Request{Operation: c.operation, Path: c.path, Data: c.data, EntityID: c.entity})
+		response, err := s.HandleRequest(t.Context(),
+			&logical.Request{Operation: c.operation, Path: c.path, Data: c.data, EntityID: c.entity})
 		if response != nil {
 			err = response.Error()
 		}

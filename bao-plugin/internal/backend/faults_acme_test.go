@@ -48,7 +48,8 @@ func acmeLife(s *faultSite, interlude func(*faultSite)) {
 		c.want(401, acme.Unauthorized, c.order(www))
 		c.want(400, acme.AccountDoesNotExist, old.post(acmeNewAccount, object{"onlyReturnExisting": true}))
 		require.Equal(t, []string{credentials["id"].(string)}, s.list(acmeTenant+"/acme-accounts/"))
-		require.Contains(t, s.must(logical.ReadOperation, acmeTenant+"/certs/"+profile.Serial(leaf.SerialNumber), nil).whole, "key_compromise")
+		require.Contains(t, s.must(logical.ReadOperation, acmeTenant+"/certs/"+profile.Serial(leaf.SerialNumber), nil).whole,
+			"key_compromise")
 		require.Equal(t, s.bystander, s.describe(faultBystander))
 		s.restart()
 	}

@@ -157,7 +157,8 @@ type faultAnswer struct {
 }
 
 func (s *faultSite) call(operation logical.Operation, path string, data map[string]any) (answer faultAnswer, err error) {
-	response, err := s.backend.HandleRequest(s.t.Context(), &logical.Request{Operation: operation, Path: path, Data: data, Storage: s.storage})
+	response, err := s.backend.HandleRequest(s.t.Context(),
+		&logical.Request{Operation: operation, Path: path, Data: data, Storage: s.storage})
 	if err != nil || response == nil {
 		return answer, err
 	}
@@ -207,7 +208,8 @@ func (s *faultSite) sign(tenant, csr string) error {
 }
 
 func (s *faultSite) revoke(cert *faultCert, reason string) error {
-	_, err := s.call(logical.UpdateOperation, "tenants/"+cert.tenant+"/revoke", map[string]any{"serial_number": cert.serial, "reason": reason})
+	_, err := s.call(logical.UpdateOperation, "tenants/"+cert.tenant+"/revoke",
+		map[string]any{"serial_number": cert.serial, "reason": reason})
 	cert.revoked = cert.revoked || err == nil
 	return err
 }

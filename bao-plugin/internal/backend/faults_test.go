@@ -19,8 +19,9 @@ var faultChanges = map[string]func(*faultSite) func() error{
 		csr := catest.CSR(s.t)
 		return func() error { return s.sign(faultTenant, csr) }
 	},
-	"delete a zone":       faultZoneLoss(logical.DeleteOperation, faultZone, nil),
-	"take an entry away":  faultZoneLoss(logical.UpdateOperation, "tenants/"+faultTenant, map[string]any{"allowed_zones": "", "force": true}),
+	"delete a zone": faultZoneLoss(logical.DeleteOperation, faultZone, nil),
+	"take an entry away": faultZoneLoss(logical.UpdateOperation, "tenants/"+faultTenant,
+		map[string]any{"allowed_zones": "", "force": true}),
 	"poll":                faultPoll,
 	"revoke":              faultRevocation("superseded"),
 	"revoke a leaked key": faultRevocation("key_compromise"),

@@ -22,8 +22,9 @@ type acmeAccountPaths struct {
 
 func (p acmeAccountPaths) routes() []route {
 	id := field(framework.TypeString, "The ID of the credentials, which becomes that of their account.")
-	names := field(framework.TypeCommaStringSlice, "The names that the account may have certificates for, as patterns like those of a key. "+
-		"Empty means all that the tenant, or the caller's role, has.")
+	names := field(framework.TypeCommaStringSlice,
+		"The names that the account may have certificates for, as patterns like those of a key. "+
+			"Empty means all that the tenant, or the caller's role, has.")
 	credentials := fields{
 		"id":         id,
 		"names":      names,
@@ -41,23 +42,26 @@ func (p acmeAccountPaths) routes() []route {
 		"role":                field(framework.TypeString, "The role that limits the account, if a workload made it."),
 		"entity_id":           field(framework.TypeString, "That workload."),
 		"created_at":          field(framework.TypeString, "When the account was registered."),
-		"expiration":          field(framework.TypeInt64, "When the account is deleted unless it gets another certificate, in Unix seconds."),
+		"expiration": field(framework.TypeInt64,
+			"When the account is deleted unless it gets another certificate, in Unix seconds."),
 	}
 	var routes []route
 	for _, prefix := range tenantPrefixes {
 		takes := fields{
 			"names": names,
-			"ttl":   field(framework.TypeDurationSecond, "How long the credentials can wait to be used. The default is 24h, and the most 720h."),
+			"ttl": field(framework.TypeDurationSecond,
+				"How long the credentials can wait to be used. The default is 24h, and the most 720h."),
 		}
 		if !prefix.operator {
-			takes["role"] = field(framework.TypeString, "For a workload with several roles in the tenant: the one that the account is made under.")
+			takes["role"] = field(framework.TypeString,
+				"For a workload with several roles in the tenant: the one that the account is made under.")
 		}
 		routes = append(routes, route{
 			pattern:  prefix.pattern + "/acme-eab",
 			name:     prefix.name + "-acme-eab",
 			segments: prefix.segments,
 			synopsis: "Credentials for one ACME account.",
-			help:     "Each write makes a new external account binding. It ties one account to the tenant, and to names and the caller's role.",
+			help:     "Each write makes a new external account binding. It ties one account to the tenant, names and the caller's role.",
 			operations: operations{
 				logical.UpdateOperation: {
 					summary: "Get credentials for one ACME account.", takes: takes, returns: credentials,
@@ -82,7 +86,9 @@ func (p acmeAccountPaths) routes() []route {
 					summary: "Read an ACME account.", returns: account,
 					handle: p.sessions.forAdministrators(prefix, p.readAccount),
 				},
-				logical.DeleteOperation: {summary: "Deactivate an ACME account.", handle: p.sessions.forAdministrators(prefix, p.deactivateAccount)},
+				logical.DeleteOperation: {
+					summary: "Deactivate an ACME account.", handle: p.sessions.forAdministrators(prefix, p.deactivateAccount),
+				},
 			},
 		})
 	}

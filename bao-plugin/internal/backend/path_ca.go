@@ -33,7 +33,8 @@ func (p caPaths) routes() []route {
 	)
 	return []route{
 		p.caFileRoute(route{pattern: "ca/pem", name: "ca-pem", synopsis: "The certificate of the CA that signs."}, pem),
-		p.caFileRoute(route{pattern: "ca_chain", name: "ca-chain", synopsis: "The CA that signs and those above it, without the root."}, chain),
+		p.caFileRoute(route{pattern: "ca_chain", name: "ca-chain", synopsis: "The CA that signs and those above it, without the root."},
+			chain),
 		p.caFileRoute(route{
 			pattern: issuerPattern + "/der", name: "issuer-der", segments: issuerSegment,
 			synopsis: "One issuer's certificate, where its leaves point.",

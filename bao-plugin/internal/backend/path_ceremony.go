@@ -52,7 +52,8 @@ func (p ceremonyPaths) routes() []route {
 		operations: operations{logical.UpdateOperation: {
 			summary: "Give the CA its certificate.",
 			takes: fields{
-				"certificate": field(framework.TypeString, "The CA's certificate and its chain, in PEM, in any order, with or without the root."),
+				"certificate": field(framework.TypeString,
+					"The CA's certificate and its chain, in PEM, in any order, with or without the root."),
 			},
 			returns: newIssuerFields,
 			handle:  p.setSigned,
@@ -111,12 +112,15 @@ func (p ceremonyPaths) importRoute() route {
 		name:     "imported-ca",
 		synopsis: "Import a CA whose key is held elsewhere.",
 		help: "This is how a lost mount is rebuilt: " +
-			"the issuer keeps its ID, so the URLs in its certificates work again. No path returns the key. A refused import changes nothing.",
+			"the issuer keeps its ID, so the URLs in its certificates work again. No path returns the key. " +
+			"A refused import changes nothing.",
 		operations: operations{logical.UpdateOperation: {
 			summary: "Import a CA's key and chain.",
 			takes: fields{
-				"pem_bundle": field(framework.TypeString, "The CA's unencrypted key, its certificate and its chain, in PEM, in any order. Required."),
-				"crl":        field(framework.TypeString, "The CA's last CRL, in PEM. Its entries stay revoked, and the next CRL has a higher number."),
+				"pem_bundle": field(framework.TypeString,
+					"The CA's unencrypted key, its certificate and its chain, in PEM, in any order. Required."),
+				"crl": field(framework.TypeString,
+					"The CA's last CRL, in PEM. Its entries stay revoked, and the next CRL has a higher number."),
 				"active": field(framework.TypeBool, "Whether this CA signs from now on. "+
 					"By default it does, unless the certificate of the CA that signs starts later."),
 			},

@@ -25,11 +25,12 @@ var (
 		"issuer_id":       field(framework.TypeString, "The issuer that signed the certificate, and whose CRL covers it."),
 	}
 	statusFields = revocationFields.with(fields{
-		"names":       field(framework.TypeStringSlice, "The DNS names in the certificate."),
-		"ip_sans":     field(framework.TypeStringSlice, "The IP addresses in the certificate."),
-		"not_before":  field(framework.TypeInt64, "When the certificate starts, in Unix seconds."),
-		"expiration":  field(framework.TypeInt64, "When the certificate ends, in Unix seconds."),
-		"replaced_by": field(framework.TypeString, "The serial number of a later certificate for the same names that is not revoked, or empty."),
+		"names":      field(framework.TypeStringSlice, "The DNS names in the certificate."),
+		"ip_sans":    field(framework.TypeStringSlice, "The IP addresses in the certificate."),
+		"not_before": field(framework.TypeInt64, "When the certificate starts, in Unix seconds."),
+		"expiration": field(framework.TypeInt64, "When the certificate ends, in Unix seconds."),
+		"replaced_by": field(framework.TypeString,
+			"The serial number of a later certificate for the same names that is not revoked, or empty."),
 	})
 )
 

@@ -33,7 +33,8 @@ func (p configPaths) routes() []route {
 		"renew_before": field(framework.TypeDurationSecond, "How long before its end a certificate is due for renewal, "+
 			"but at most a third of its lifetime. The default is 1440h."),
 		"base_url": field(framework.TypeString, "The mount's URL as clients see it, "+
-			"such as http://bao.example.net:8200/v1/tenant-pki. Once it is set, new certificates carry the URLs of their CRL and their issuer."),
+			"such as http://bao.example.net:8200/v1/tenant-pki. "+
+			"Once it is set, new certificates carry the URLs of their CRL and their issuer."),
 		"crl_url": field(framework.TypeString, "A mirror of issuer/<id>/crl, "+
 			"for certificates to name in its place. "+site.IssuerPlaceholder+" stands for the issuer's ID."),
 		"issuer_url": field(framework.TypeString, "A mirror of issuer/<id>/der, "+

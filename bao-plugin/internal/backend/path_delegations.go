@@ -26,8 +26,9 @@ func (p delegationPaths) routes() []route {
 		operations: operations{logical.ReadOperation: {
 			summary: "Read the parent's side of the tenants' zones.",
 			takes: fields{
-				"format": field(framework.TypeString, "unbound (the default) or bind for a resolver, or zone for records in the parent zones."),
-				"pool":   field(framework.TypeString, "Cover only this pool. Without it, each zone goes to its first pool."),
+				"format": field(framework.TypeString,
+					"unbound (the default) or bind for a resolver, or zone for records in the parent zones."),
+				"pool": field(framework.TypeString, "Cover only this pool. Without it, each zone goes to its first pool."),
 				"parent": field(framework.TypeString, "Cover only the zones below this name. "+
 					"With format zone, the answer can then be included in that zone."),
 				"glue": field(framework.TypeBool, "With format zone: whether to add addresses for the name servers inside the parent. "+
@@ -35,8 +36,9 @@ func (p delegationPaths) routes() []route {
 			},
 			returns: fields{
 				"config": field(framework.TypeString, "A file to include."),
-				"options": field(framework.TypeString, "With format bind: a file to include inside options, for a resolver that validates. "+
-					"Otherwise empty."),
+				"options": field(framework.TypeString,
+					"With format bind: a file to include inside options, for a resolver that validates. "+
+						"Otherwise empty."),
 			},
 			handle: p.readDelegations,
 		}},

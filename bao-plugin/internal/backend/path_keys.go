@@ -23,9 +23,11 @@ const (
 var (
 	scopeFields = fields{
 		"names": field(framework.TypeCommaStringSlice, `The names that the key may change, relative to the tenant's zone: www, @, `+
-			`* for one label, a leading ** for one or more, \* for the wildcard label. One that ends in a dot is absolute. Empty means all.`),
-		"types": field(framework.TypeCommaStringSlice, "The record types that the key may change, such as TXT or TYPE65280. Empty means all."),
-		"pool":  field(framework.TypeString, "The one pool whose servers accept the key. The default is the tenant's first."),
+			`* for one label, a leading ** for one or more, \* for the wildcard label. `+
+			`One that ends in a dot is absolute. Empty means all.`),
+		"types": field(framework.TypeCommaStringSlice,
+			"The record types that the key may change, such as TXT or TYPE65280. Empty means all."),
+		"pool": field(framework.TypeString, "The one pool whose servers accept the key. The default is the tenant's first."),
 	}
 	keySettings = scopeFields.with(fields{
 		"algorithm": field(framework.TypeString, "hmac-sha256 (the default), hmac-sha384 or hmac-sha512. "+
@@ -36,13 +38,15 @@ var (
 			"The default, 0, is for good."),
 	})
 	importFields = fields{
-		"key_name": field(framework.TypeString, "The key's name in TSIG, unique in the site. Only the operator can write it, to import a key."),
-		"secret":   field(framework.TypeString, "The secret, in base64. Only the operator can write it, to import a key."),
+		"key_name": field(framework.TypeString,
+			"The key's name in TSIG, unique in the site. Only the operator can write it, to import a key."),
+		"secret": field(framework.TypeString, "The secret, in base64. Only the operator can write it, to import a key."),
 	}
 	rotationFields = fields{
 		"overlap": field(framework.TypeDurationSecond, "How long the present secret still works. "+
 			"The default is 24h, and 0 ends every earlier secret at once."),
-		"force": field(framework.TypeBool, "Rotate although the last overlap has not ended. The secret before that rotation stops at once."),
+		"force": field(framework.TypeBool,
+			"Rotate although the last overlap has not ended. The secret before that rotation stops at once."),
 	}
 	keyFields = keySettings.with(importFields).with(fields{
 		"addresses":  field(framework.TypeStringSlice, "Where the public asks for the pool's zones, as ip:port."),
@@ -70,7 +74,8 @@ func (p keyPaths) routes() []route {
 			"key": field(framework.TypeString, "The key's name: one DNS label in lower case. Onboarding makes the key named default."),
 		})
 		write := operation{
-			summary: "Make or change a key.", takes: keySettings.with(importFields), returns: keyFields, handle: p.withKey(prefix, p.writeKey),
+			summary: "Make or change a key.", takes: keySettings.with(importFields), returns: keyFields,
+			handle: p.withKey(prefix, p.writeKey),
 		}
 		if !prefix.operator {
 			write.takes, write.operatorOnly = keySettings, importFields

@@ -29,10 +29,12 @@ var (
 		"algorithm":           field(framework.TypeString, "The key's algorithm."),
 		"key_file":            field(framework.TypeString, "The key in BIND's format, for dig -k."),
 		"previous_expires_at": keyFields["previous_expires_at"],
-		"zones":               field(framework.TypeStringSlice, "The zones that the configuration names: a tenant's zones, or a pool's catalog."),
-		"bind_config":         field(framework.TypeString, "Statements to include in named.conf. Empty, with a warning, if none would work."),
-		"bind_options":        field(framework.TypeString, "For a pool's peer, the lines that BIND needs within options."),
-		"knot_config":         field(framework.TypeString, "Sections to include in knot.conf. Empty, with a warning, if none would work."),
+		"zones": field(framework.TypeStringSlice,
+			"The zones that the configuration names: a tenant's zones, or a pool's catalog."),
+		"bind_config": field(framework.TypeString,
+			"Statements to include in named.conf. Empty, with a warning, if none would work."),
+		"bind_options": field(framework.TypeString, "For a pool's peer, the lines that BIND needs within options."),
+		"knot_config":  field(framework.TypeString, "Sections to include in knot.conf. Empty, with a warning, if none would work."),
 	})
 )
 
@@ -84,7 +86,8 @@ func (p peerPaths) routesOf(o peerOwner) []route {
 		operations: operations{
 			logical.ReadOperation: {summary: "Read a peer, its key and its configuration.", returns: peerFields, handle: o.read},
 			logical.UpdateOperation: {
-				summary: "Make or change a peer.", takes: o.takes, operatorOnly: o.operatorOnly, returns: peerFields, handle: p.writePeer(o),
+				summary: "Make or change a peer.", takes: o.takes, operatorOnly: o.operatorOnly, returns: peerFields,
+				handle: p.writePeer(o),
 			},
 			logical.DeleteOperation: {summary: "Delete a peer. The secondary keeps its copies until they expire.", handle: o.delete},
 		},
@@ -93,7 +96,8 @@ func (p peerPaths) routesOf(o peerOwner) []route {
 		name:     o.name + "-peer-rotation",
 		segments: segments,
 		synopsis: "A new secret for a peer, with no outage.",
-		help:     "The key keeps its name. Both secrets work during the overlap: give the secondary its new configuration before that ends.",
+		help: "The key keeps its name. Both secrets work during the overlap: " +
+			"give the secondary its new configuration before that ends.",
 		operations: operations{
 			logical.UpdateOperation: {
 				summary: "Rotate a peer's key.", takes: rotationFields, returns: peerFields, handle: o.rotate,
@@ -129,20 +133,22 @@ func (p peerPaths) tenantAsOwner(prefix tenantPrefix) peerOwner {
 		read: p.sessions.forAdministrators(prefix, func(ctx context.Context, c *call, session *tenancy.Session) (*logical.Response, error) {
 			return peerResponse(session.Peer(ctx, get[string](c, "peer")))
 		}),
-		delete: p.sessions.forAdministrators(prefix, func(ctx context.Context, c *call, session *tenancy.Session) (*logical.Response, error) {
-			return nil, session.DeletePeer(ctx, get[string](c, "peer"))
-		}),
+		delete: p.sessions.forAdministrators(prefix,
+			func(ctx context.Context, c *call, session *tenancy.Session) (*logical.Response, error) {
+				return nil, session.DeletePeer(ctx, get[string](c, "peer"))
+			}),
 		change: func(ctx context.Context, c *call, create bool, edit tenancy.PeerEdit) (*logical.Response, error) {
-			handle := p.sessions.forAdministrators(prefix, func(ctx context.Context, c *call, session *tenancy.Session) (*logical.Response, error) {
-				return peerResponse(session.WritePeer(ctx, get[string](c, "peer"), create, func(peer *site.Peer, now time.Time) error {
-					set(c, "pool", &peer.Pool, verbatim)
-					err := edit(peer, now)
-					if _, named := lookup[string](c, "address"); named && prefix.operator {
-						peer.Granted = !session.Tenant.HasAddress(peer.Addr())
-					}
-					return err
-				}))
-			})
+			handle := p.sessions.forAdministrators(prefix,
+				func(ctx context.Context, c *call, session *tenancy.Session) (*logical.Response, error) {
+					return peerResponse(session.WritePeer(ctx, get[string](c, "peer"), create, func(peer *site.Peer, now time.Time) error {
+						set(c, "pool", &peer.Pool, verbatim)
+						err := edit(peer, now)
+						if _, named := lookup[string](c, "address"); named && prefix.operator {
+							peer.Granted = !session.Tenant.HasAddress(peer.Addr())
+						}
+						return err
+					}))
+				})
 			return handle(ctx, c)
 		},
 	}

@@ -29,7 +29,9 @@ func (p rolePaths) routes() []route {
 	role := settings.with(fields{"name": nameField})
 	var routes []route
 	for _, prefix := range tenantPrefixes {
-		ops := operations{logical.ReadOperation: {summary: "Read a role.", returns: role, handle: p.sessions.forAdministrators(prefix, readRole)}}
+		ops := operations{logical.ReadOperation: {
+			summary: "Read a role.", returns: role, handle: p.sessions.forAdministrators(prefix, readRole),
+		}}
 		if prefix.operator {
 			ops[logical.UpdateOperation] = operation{
 				summary: "Make or change a role. The creds that it would no longer give stop.", takes: settings, returns: role,

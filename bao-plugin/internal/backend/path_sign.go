@@ -73,7 +73,8 @@ func (p signPaths) routes() []route {
 		signAt("sign", "certificate", selfPrefix, own),
 		signAt("sign/"+site.Self, "self-certificate", selfPrefix, own), // Before sign/<tenant>, which would match it.
 		signAt(asPrefix.pattern+"/sign", "as-tenant-certificate", asPrefix, own),
-		signAt("sign/"+segment("tenant"), "tenant-certificate", operatorPrefix, "Sign a server certificate for any tenant, as the operator."),
+		signAt("sign/"+segment("tenant"), "tenant-certificate", operatorPrefix,
+			"Sign a server certificate for any tenant, as the operator."),
 	}
 }
 

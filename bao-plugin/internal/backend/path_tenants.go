@@ -32,8 +32,9 @@ func (p tenantPaths) routes() []route {
 			"IPv4 from /8 to /24, IPv6 from /8 to /124."),
 		"pools": field(framework.TypeCommaStringSlice, "The pools that serve the tenant's zones. "+
 			"The default is the pool named default."),
-		"pool_attributes": field(framework.TypeKVPairs, "In place of pools: key=value pairs that exactly one pool has among its attributes. "+
-			"The pool is chosen when these change, and only then."),
+		"pool_attributes": field(framework.TypeKVPairs,
+			"In place of pools: key=value pairs that exactly one pool has among its attributes. "+
+				"The pool is chosen when these change, and only then."),
 		"allowed_zones": field(framework.TypeCommaStringSlice, "Names outside the domain, "+
 			"at or below which the tenant may make further zones."),
 		"entity_ids": field(framework.TypeCommaStringSlice, "The IDs of the identity entities that administer the tenant."),

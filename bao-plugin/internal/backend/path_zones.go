@@ -47,7 +47,9 @@ func (p zonePaths) routes() []route {
 			help: "It lies below the tenant's own zone, or at or below an entry of allowed_zones. " +
 				"The tenant's keys update it, and sign takes it in zone.",
 			operations: operations{
-				logical.ReadOperation: {summary: "Read a further zone.", returns: zone, handle: p.sessions.forAdministrators(prefix, readZone)},
+				logical.ReadOperation: {
+					summary: "Read a further zone.", returns: zone, handle: p.sessions.forAdministrators(prefix, readZone),
+				},
 				logical.UpdateOperation: {
 					summary: "Make or change a further zone.", takes: takes, returns: zone,
 					handle: p.changingZone(prefix, p.writeZone),

@@ -128,7 +128,8 @@ func TestPeersAreBoundedAndWritingOneAgainChangesNothing(t *testing.T) {
 		require.Equal(t, want, idle.Page)
 
 		s.do(logical.DeleteOperation, owner+"/peers/p01", nil)
-		require.Equal(t, []string{"p02", "p03"}, s.do(logical.ListOperation, owner+"/peers/", body{"after": "p00", "limit": 2}).Data["keys"])
+		require.Equal(t, []string{"p02", "p03"},
+			s.do(logical.ListOperation, owner+"/peers/", body{"after": "p00", "limit": 2}).Data["keys"])
 		s.write(owner+"/peers/more", address)
 	}
 	require.Equal(t, []string{"default"}, s.do(logical.ListOperation, "self/keys/", nil).Data["keys"])
@@ -139,7 +140,8 @@ func TestAWorkloadHasNothingToDoWithPeers(t *testing.T) {
 	s.write("self/peers/ns2", body{"address": "10.20.129.2"})
 	for _, prefix := range []string{"self", "as/tdemo"} {
 		for _, r := range []logical.Request{
-			{Operation: logical.ListOperation}, {Operation: logical.ReadOperation, Path: "ns2"}, {Operation: logical.UpdateOperation, Path: "ns2"},
+			{Operation: logical.ListOperation}, {Operation: logical.ReadOperation, Path: "ns2"},
+			{Operation: logical.UpdateOperation, Path: "ns2"},
 			{Operation: logical.DeleteOperation, Path: "ns2"}, {Operation: logical.UpdateOperation, Path: "ns2/rotate"},
 		} {
 			r.Path, r.EntityID = prefix+"/peers/"+r.Path, "vm"
@@ -310,7 +312,8 @@ func TestStoredPeersOpenAndGoIntoTheFeed(t *testing.T) {
 	wire, err := json.Marshal(page.Peers)
 	require.NoError(t, err)
 	require.JSONEq(t, `[{"name": "ns2", "address": "192.0.2.2:5353",
-		"key": {"name": "ns2.default.pool.example.net.", "algorithm": "hmac-sha256", "secret": "inFs0Iz6OUaznt3M3ZgqSpYYj9L3sGsoTKIvsXTwWg0=",
+		"key": {"name": "ns2.default.pool.example.net.", "algorithm": "hmac-sha256",
+			"secret": "inFs0Iz6OUaznt3M3ZgqSpYYj9L3sGsoTKIvsXTwWg0=",
 		"previous_secret": "e/NTATVgbA6q2iJ4cN41tT0+uiKP7BiaM5NXoZtEXKk=", "previous_expires_at": "2026-12-26T11:36:24.471983772Z"},
 		"created_at": "2026-12-25T11:36:24.471870814Z"},
 		{"name": "old",

@@ -118,6 +118,7 @@ func (op operation) serve(ctx context.Context, req *logical.Request, data *frame
 		// The host knows its sentinel errors only when they are not wrapped.
 		return logical.ErrorResponse("%s", message), logical.ErrPermissionDenied
 	case status == http.StatusNotFound && req.Operation != logical.UpdateOperation:
+		// A write gets 400 instead. Clients take its 404 to mean that the path or the mount does not exist.
 		return nil, logical.CodedError(http.StatusNotFound, "%s", message)
 	}
 	return logical.ErrorResponse("%s", message), nil

@@ -29,7 +29,8 @@ func parseType(text string) (rrtype.Type, error) {
 	t, known := rrtype.Parse(text)
 	switch {
 	case !known:
-		return 0, refusal.Invalid("%s is not a record type: give names such as A,AAAA,TXT, or a number as in TYPE65280", refusal.Quote(text))
+		return 0, refusal.Invalid("%s is not a record type: give names such as A,AAAA,TXT, or a number as in TYPE65280",
+			refusal.Quote(text))
 	case !t.Storable():
 		return 0, refusal.Invalid("no record in a zone has type %s: name the types to allow, or leave types empty for all", t)
 	}

@@ -32,7 +32,9 @@ func TestACallReachesItsOwnMountUntilThatIsCleanedUp(t *testing.T) {
 	}
 	full := &logical.InmemStorage{}
 	load(t, full, "format1.json")
-	for ctx, storage := range map[context.Context]logical.Storage{to("full"): full, to("empty"): &logical.InmemStorage{}, t.Context(): full} {
+	for ctx, storage := range map[context.Context]logical.Storage{
+		to("full"): full, to("empty"): &logical.InmemStorage{}, t.Context(): full,
+	} {
 		_, err := all.add(ctx, &logical.BackendConfig{StorageView: storage, System: &logical.StaticSystemView{}})
 		require.NoError(t, err)
 	}

@@ -59,7 +59,8 @@ func TestDeletingAZoneRevokesExactlyWhatCanNoLongerBeSigned(t *testing.T) {
 	}
 	csr, serials := catest.CSR(t), map[string]string{}
 	for _, names := range []string{
-		"a.lab.tdemo.example.net", "example.org", "*.example.org", "eu.example.org", "*.eu.example.org", "www.tdemo.example.net,www.example.org",
+		"a.lab.tdemo.example.net", "example.org", "*.example.org", "eu.example.org", "*.eu.example.org",
+		"www.tdemo.example.net,www.example.org",
 	} {
 		serials[names] = s.must(logical.UpdateOperation, "sign/tdemo", map[string]any{"csr": csr, "alt_names": names}).Serial
 	}

@@ -26,7 +26,8 @@ type entry struct {
 }
 
 func (e *entry) format() string {
-	name := fmt.Sprintf("%s.%d.%d.%s.%s.%s.%s.%s", string(e.serial), e.issuedAt, e.notAfter, e.names, e.request, e.issuer, e.key, e.workload)
+	name := fmt.Sprintf("%s.%d.%d.%s.%s.%s.%s.%s", string(e.serial), e.issuedAt, e.notAfter, e.names, e.request, e.issuer, e.key,
+		e.workload)
 	return strings.TrimSuffix(name, ".")
 }
 

@@ -115,7 +115,7 @@ func (v *Inventory) issue(ctx context.Context, f *folder, request *profile.Reque
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.reserved = slices.DeleteFunc(f.reserved, func(other *entry) bool { return other == e })
-	if cert == nil {
+	if cert == nil { // The signing failed, so nothing was written.
 		return nil, err
 	}
 	if err := f.noteWrite(err, func(x *index) { x.add(e) }); err != nil {

@@ -8,7 +8,9 @@ import (
 )
 
 func FuzzParseHost(f *testing.F) {
-	for _, seed := range []string{"*.Apps.example.net.", "*", "*.", "*.*.net", "a*.net", "a.*.net", "*." + strings.Repeat("a.", 125) + "ab"} {
+	for _, seed := range []string{
+		"*.Apps.example.net.", "*", "*.", "*.*.net", "a*.net", "a.*.net", "*." + strings.Repeat("a.", 125) + "ab",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

@@ -119,8 +119,9 @@ func (s *Store) checkIdentity(ctx context.Context, issuer *ca.Issuer) error {
 		alike := bytes.Equal(own.RawSubject, other.Chain[0].RawSubject) && bytes.Equal(own.SubjectKeyId, other.Chain[0].SubjectKeyId)
 		switch {
 		case other.ID == issuer.ID && !alike:
-			return refusal.Invalid("this gives the CA's key another subject or key identifier, and its certificates would not chain to it: " +
-				"keep both, or start with a new key at intermediate/generate/internal")
+			return refusal.Invalid(
+				"this gives the CA's key another subject or key identifier, and its certificates would not chain to it: " +
+					"keep both, or start with a new key at intermediate/generate/internal")
 		case other.ID != issuer.ID && alike:
 			return refusal.Invalid("clients could not tell this CA from issuer %s, as neither the subject nor a key identifier differs: "+
 				"have it signed with subjectKeyIdentifier=hash", other.ID)

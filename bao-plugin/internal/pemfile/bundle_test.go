@@ -18,7 +18,9 @@ func bundleAndCRL(t testing.TB) (bundle, crl string) {
 	issuer := catest.Issuer(t)
 	key, err := x509.MarshalPKCS8PrivateKey(catest.Key(t))
 	require.NoError(t, err)
-	list, err := issuer.SignCRL(&x509.RevocationList{Number: big.NewInt(7), ThisUpdate: catest.Now, NextUpdate: catest.Now.AddDate(0, 0, 1)})
+	list, err := issuer.SignCRL(&x509.RevocationList{
+		Number: big.NewInt(7), ThisUpdate: catest.Now, NextUpdate: catest.Now.AddDate(0, 0, 1),
+	})
 	require.NoError(t, err)
 	return string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})) + issuer.PEM[0],
 		string(pem.EncodeToMemory(&pem.Block{Type: "X509 CRL", Bytes: list}))

@@ -102,7 +102,8 @@ func (r *Request) verified(der []byte, issuedAt time.Time) (*Certificate, error)
 	lifetime := leaf.NotAfter.Sub(issuedAt.Truncate(time.Second))
 	cert := &Certificate{X509: leaf, IssuedAt: issuedAt, RenewAt: RenewAt(r.config, issuedAt, leaf.NotAfter)}
 	if r.askedTTL > r.ttl {
-		cert.Warnings = append(cert.Warnings, fmt.Sprintf("ttl can only shorten the lifetime: %s was capped to cert_ttl, %s", r.askedTTL, r.ttl))
+		cert.Warnings = append(cert.Warnings,
+			fmt.Sprintf("ttl can only shorten the lifetime: %s was capped to cert_ttl, %s", r.askedTTL, r.ttl))
 	}
 	if lifetime < r.ttl {
 		cert.Warnings = append(cert.Warnings, fmt.Sprintf("the lifetime was capped to the CA's own end, %s: "+

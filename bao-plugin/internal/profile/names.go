@@ -131,7 +131,8 @@ func parseAddress(text string) (netip.Addr, error) {
 		return addr, refusal.Invalid("%s is not an IP address: "+
 			"write it like 10.20.0.5 or 2001:db8::5, with no leading zeros, port or prefix length", refusal.Quote(text))
 	case addr.Zone() != "":
-		return addr, refusal.Invalid("%s names an interface, which a certificate cannot hold: leave out the part from %%", refusal.Quote(text))
+		return addr, refusal.Invalid("%s names an interface, which a certificate cannot hold: leave out the part from %%",
+			refusal.Quote(text))
 	case addr.Is4In6():
 		return addr, refusal.Invalid("%s is IPv4 in IPv6 form: write %s", addr, addr.Unmap())
 	}
@@ -141,7 +142,8 @@ func parseAddress(text string) (netip.Addr, error) {
 func (r *Request) checkAddress(addr netip.Addr) error {
 	switch {
 	case !r.tenant.AllowIPSANs:
-		return refusal.Invalid("this tenant's certificates hold DNS names only: ask for no address, or ask the operator to set allow_ip_sans")
+		return refusal.Invalid(
+			"this tenant's certificates hold DNS names boundNames: ask for no address, or ask the operator to set allow_ip_sans")
 	case !r.tenant.HasAddress(addr):
 		return refusal.Invalid("%s is outside the tenant's subnet and networks: read self to see them", addr)
 	}
@@ -156,8 +158,9 @@ func (r *Request) checkRestriction(wanted fmt.Stringer, pattern scope.Pattern) e
 		return refusal.Forbidden("%s is outside the roles of entity %s: "+
 			"read self for their names, or ask the operator to add %s to one", wanted, r.workload.EntityID, pattern)
 	}
-	if len(r.only) > 0 && !(site.Role{Names: r.only}).Covers(pattern) {
-		return refusal.Forbidden("%s is outside the names that the account was bound to: register another, with wider names at acme-eab", wanted)
+	if len(r.boundNames) > 0 && !(site.Role{Names: r.boundNames}).Covers(pattern) {
+		return refusal.Forbidden("%s is outside the names that the account was bound to: register another, with wider names at acme-eab",
+			wanted)
 	}
 	return nil
 }

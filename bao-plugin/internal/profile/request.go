@@ -1,6 +1,6 @@
 // Package profile is the signing profile: what a tenant may ask for, and the certificate that it then gets.
 //
-// Only Validate makes a Request, and only a Request can be issued, so there is no way to sign unchecked input.
+// Only Validate returns a Request, and only a Request can be issued, so there is no way to sign unchecked input.
 package profile
 
 import (
@@ -50,24 +50,24 @@ type Input struct {
 	Force bool
 	// Workload is nil unless the caller is limited to its roles.
 	Workload *site.Workload
-	// Only is the names that an ACME account was bound to, if any.
-	Only []scope.Entry
+	// BoundNames is the names that an ACME account was bound to, if any.
+	BoundNames []scope.Entry
 }
 
 // Request is input that meets the profile, bound to a tenant and an issuer.
 type Request struct {
-	config    site.Config
-	tenant    site.Tenant
-	issuer    *ca.Issuer
-	key       crypto.PublicKey
-	keyID     []byte
-	names     []hostname.Host
-	addresses []netip.Addr
-	askedTTL  time.Duration
-	ttl       time.Duration
-	reusable  bool
-	workload  *site.Workload
-	only      []scope.Entry
+	config     site.Config
+	tenant     site.Tenant
+	issuer     *ca.Issuer
+	key        crypto.PublicKey
+	keyID      []byte
+	names      []hostname.Host
+	addresses  []netip.Addr
+	askedTTL   time.Duration
+	ttl        time.Duration
+	reusable   bool
+	workload   *site.Workload
+	boundNames []scope.Entry
 }
 
 // Validate checks input against the profile.
@@ -76,7 +76,8 @@ func Validate(in Input, config site.Config, tenant site.Tenant, issuer *ca.Issue
 		return nil, err
 	}
 	r := &Request{
-		config: config, tenant: tenant, issuer: issuer, workload: in.Workload, only: in.Only, askedTTL: in.TTL, ttl: config.CertTTL,
+		config: config, tenant: tenant, issuer: issuer, workload: in.Workload, boundNames: in.BoundNames, askedTTL: in.TTL,
+		ttl: config.CertTTL,
 		// A client that sends no labels runs its own renewal clock, and would loop if it got the same certificate.
 		reusable: len(in.Labels) > 0 && !in.Force,
 	}

@@ -13,14 +13,14 @@ import (
 type Restriction struct {
 	// Workload is nil unless the caller is limited to its roles.
 	Workload *site.Workload
-	// Only is the names that an ACME account was bound to, if any.
-	Only []scope.Entry
+	// BoundNames is the names that an ACME account was bound to, if any.
+	BoundNames []scope.Entry
 }
 
 // Owns reports whether the restriction allows every name and address of one of the tenant's certificates.
 func (s Restriction) Owns(leaf *x509.Certificate) bool {
-	bound := site.Workload{Roles: []site.Role{{Names: s.Only}}}
-	return (s.Workload == nil || s.Workload.Owns(leaf)) && (len(s.Only) == 0 || bound.Owns(leaf))
+	bound := site.Workload{Roles: []site.Role{{Names: s.BoundNames}}}
+	return (s.Workload == nil || s.Workload.Owns(leaf)) && (len(s.BoundNames) == 0 || bound.Owns(leaf))
 }
 
 // NameChecker applies Validate's rules for names and addresses, before there is a CSR.
@@ -28,7 +28,9 @@ type NameChecker struct{ request Request }
 
 // NewNameChecker returns the checker for a caller.
 func NewNameChecker(restriction Restriction, config site.Config, tenant site.Tenant, issuer *ca.Issuer) *NameChecker {
-	return &NameChecker{Request{config: config, tenant: tenant, issuer: issuer, workload: restriction.Workload, only: restriction.Only}}
+	return &NameChecker{Request{
+		config: config, tenant: tenant, issuer: issuer, workload: restriction.Workload, boundNames: restriction.BoundNames,
+	}}
 }
 
 // Name refuses a full name that Validate would.

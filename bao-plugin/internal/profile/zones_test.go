@@ -51,7 +51,8 @@ func TestNoZoneThatATenantMakesWidensItsGrant(t *testing.T) {
 			for _, label := range []string{"@", "www", "*"} {
 				name := strings.TrimPrefix(label+"."+zone, "@.")
 				_, above, _ := strings.Cut(name, ".")
-				allowed := slices.ContainsFunc(owned, func(z string) bool { return under(name, z) }) && (label != "*" || tenant.AllowWildcards) &&
+				allowed := slices.ContainsFunc(owned, func(z string) bool { return under(name, z) }) &&
+					(label != "*" || tenant.AllowWildcards) &&
 					slices.ContainsFunc(grants, func(grant string) bool {
 						return above == grant || name == grant && tenant.AllowApex || under(above, grant) && tenant.AllowSubdomains
 					}) && name != "*.tdemo.example.net" // The CA excludes a name that this matches.

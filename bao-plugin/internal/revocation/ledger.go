@@ -128,7 +128,8 @@ func (l *Ledger) load(ctx context.Context) error {
 		}
 		entry, known := parseEntry(rest)
 		if !known {
-			return fmt.Errorf("the stored revocation %q is named in a way that this release does not know: run the newer plugin that wrote it", name)
+			return fmt.Errorf(
+				"the stored revocation %q is named in a way that this release does not know: run the newer plugin that wrote it", name)
 		}
 		l.apply(s, name, &record{Entries: []Entry{entry}})
 	}

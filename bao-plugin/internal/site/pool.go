@@ -129,7 +129,8 @@ func ParseMailbox(text string) (Mailbox, error) {
 	}
 	local := strings.ToLower(strings.ReplaceAll(parts[1], `\.`, "."))
 	if len(local) > 63 || len(local)+len(domain.Absolute()) > 253 {
-		return Mailbox{}, refusal.Invalid("%s does not fit in a DNS name: use at most 63 bytes before the @, and 253 in all", refusal.Quote(text))
+		return Mailbox{}, refusal.Invalid("%s does not fit in a DNS name: use at most 63 bytes before the @, and 253 in all",
+			refusal.Quote(text))
 	}
 	return Mailbox{local, domain}, nil
 }

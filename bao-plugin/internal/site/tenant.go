@@ -162,7 +162,8 @@ func (t *Tenant) resolveNetworks(config Config) error {
 		}
 		t.ReverseZones = append(t.ReverseZones, network.ReverseZones(prefix)...)
 		if len(t.ReverseZones) > maxReverseZones {
-			return refusal.Invalid("networks: these need more than %d reverse zones: use fewer, or prefixes that end on an octet", maxReverseZones)
+			return refusal.Invalid("networks: these need more than %d reverse zones: use fewer, or prefixes that end on an octet",
+				maxReverseZones)
 		}
 	}
 	return nil
@@ -174,7 +175,8 @@ func checkIdentities(field string, ids []string) error {
 	}
 	for _, id := range ids {
 		if id == "" || strings.ContainsAny(id, " ,") {
-			return refusal.Invalid("%s: %s is not an ID: give IDs from OpenBao's identity store, with commas between them", field, refusal.Quote(id))
+			return refusal.Invalid("%s: %s is not an ID: give IDs from OpenBao's identity store, with commas between them", field,
+				refusal.Quote(id))
 		}
 		if err := checkText(field, id, maxIdentity); err != nil {
 			return err

@@ -127,7 +127,8 @@ func ParseKeyName(text string) (string, error) {
 	if len(name) > maxKeyName || !keyNameText.MatchString(name+".") {
 		// The text is not repeated: it may be a whole key file.
 		return "", refusal.Invalid("this is not a key's name: "+
-			"give the name alone, without quotes, in at most %d bytes and labels of up to 63 ASCII letters, digits and - _ + = /", maxKeyName)
+			"give the name alone, without quotes, in at most %d bytes and labels of up to 63 ASCII letters, digits and - _ + = /",
+			maxKeyName)
 	}
 	return strings.ToLower(name) + ".", nil
 }

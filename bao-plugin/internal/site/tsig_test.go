@@ -15,7 +15,8 @@ func TestASecretIsReadAsPeopleSaveIt(t *testing.T) {
 		require.Equal(t, "secrets", string(secret))
 	}
 	for text, cause := range map[string]string{
-		`"c2VjcmV0cw==";`: "between the quotes", "cw==cw==": "not base64", "\r\n\t\n": "is empty", strings.Repeat("A", 1368): "at most 1024",
+		`"c2VjcmV0cw==";`: "between the quotes", "cw==cw==": "not base64", "\r\n\t\n": "is empty",
+		strings.Repeat("A", 1368): "at most 1024",
 	} {
 		_, err := ParseSecret(text)
 		require.ErrorContains(t, err, cause)

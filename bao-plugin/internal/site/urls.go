@@ -77,7 +77,8 @@ func checkURL(text string) error {
 	case strings.ContainsAny(text, "{}"):
 		return refusal.Invalid("the URL has an unknown placeholder: only crl_url and issuer_url take one, %s", IssuerPlaceholder)
 	case !uriText.MatchString(text):
-		return refusal.Invalid("the URL has a character that a certificate cannot hold: use ASCII with no spaces, and percent-encode the rest")
+		return refusal.Invalid(
+			"the URL has a character that a certificate cannot hold: use ASCII with no spaces, and percent-encode the rest")
 	case strings.Count(text, "://") > 1 && strings.Contains(text, ","):
 		return refusal.Invalid("this is a list of URLs: give one")
 	}

@@ -32,7 +32,8 @@ func (z Zone) In(pool string) bool { return len(z.Pools) == 0 || slices.Contains
 func ParseZoneName(text string) (hostname.Name, error) {
 	name, err := hostname.Parse(text)
 	if err == nil && name.String() != text {
-		err = refusal.Invalid("zone name %s has upper case or a final dot, and ACL paths match one spelling: write %s", refusal.Quote(text), name)
+		err = refusal.Invalid("zone name %s has upper case or a final dot, and ACL paths match one spelling: write %s", refusal.Quote(text),
+			name)
 	}
 	return name, err
 }

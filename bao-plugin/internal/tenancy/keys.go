@@ -72,7 +72,8 @@ func (s *Session) writeKey(ctx context.Context, name string, create bool, edit K
 			return nil, err
 		}
 		if key.Pool != old.Pool && !slices.Contains(tenant.Pools, key.Pool) {
-			return nil, refusal.Invalid("pool: tenant %s is not in pool %s: choose one of %v", tenant.Name, refusal.Quote(key.Pool), tenant.Pools)
+			return nil, refusal.Invalid("pool: tenant %s is not in pool %s: choose one of %v", tenant.Name, refusal.Quote(key.Pool),
+				tenant.Pools)
 		}
 		if key.KeyName != old.KeyName && site.IsPeerKeyName(key.KeyName, s.Config.Domain) {
 			return nil, refusal.Invalid("key_name: names like %s are kept for peers: choose another", key.KeyName)

@@ -81,7 +81,9 @@ func TestAKeyChangeReachesTheFeedWhicheverWriteFails(t *testing.T) {
 	}{
 		"make": {func(r *Registry) error { return writeKey(ctx, r, "a", "old", named("")) }, 2,
 			[]string{"a.", "old.a.", "x.a.", "y.a."}},
-		"rotate":        {func(r *Registry) error { return writeKey(ctx, r, "a", site.DefaultKey, rotated) }, 2, []string{"a.", "x.a.", "y.a."}},
+		"rotate": {
+			func(r *Registry) error { return writeKey(ctx, r, "a", site.DefaultKey, rotated) }, 2, []string{"a.", "x.a.", "y.a."},
+		},
 		"delete":        {func(r *Registry) error { return r.Keys.Delete(ctx, "a", "y") }, 3, []string{"a.", "x.a."}},
 		"tidy":          {func(r *Registry) error { return r.Keys.Tidy(ctx) }, 4, []string{"a."}},
 		"delete tenant": {func(r *Registry) error { return r.Tenants.Delete(ctx, "a") }, 6, nil},

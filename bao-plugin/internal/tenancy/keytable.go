@@ -157,7 +157,8 @@ func (t *keyTable) peer(tenant site.Tenant, name string) (site.Peer, error) {
 // checkPeer also finds a clash with a key that was imported before names of its form were kept for peers.
 func (t *keyTable) checkPeer(peer site.Peer) error {
 	if _, taken := t.withSameName(site.Key{TSIG: peer.TSIG}); taken {
-		return refusal.Invalid("the TSIG name %s belongs to a key that the operator imported: choose another name for the peer", peer.KeyName)
+		return refusal.Invalid("the TSIG name %s belongs to a key that the operator imported: choose another name for the peer",
+			peer.KeyName)
 	}
 	return peer.Check()
 }

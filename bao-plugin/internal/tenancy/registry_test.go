@@ -125,7 +125,8 @@ func requireExplicitDeletions(t require.TestingT, before, after map[string]feed.
 			return latest
 		}
 		for _, zone := range old.Zones {
-			require.NotEqual(t, slices.Contains(now.Zones, zone), deletedAt(zone.Name).After(zone.CreatedAt), "%s: %+v became %+v", zone.Name, old,
+			require.NotEqual(t, slices.Contains(now.Zones, zone), deletedAt(zone.Name).After(zone.CreatedAt), "%s: %+v became %+v",
+				zone.Name, old,
 				now)
 		}
 		for _, zone := range now.Zones {

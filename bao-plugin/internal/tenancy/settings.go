@@ -50,7 +50,8 @@ func (s *state) checkConfig(config site.Config) error {
 	}
 	for _, host := range config.OutsideHosts() {
 		if tenant, taken := s.tenants.ownerOf(host, ""); taken && s.config.Domain == config.Domain {
-			return refusal.Invalid("%s is in a zone of tenant %s, who could pose as it: use a URL outside every tenant's zones", host, tenant)
+			return refusal.Invalid("%s is in a zone of tenant %s, who could pose as it: use a URL outside every tenant's zones", host,
+				tenant)
 		}
 	}
 	if len(s.peersInPool) > 0 && config.Domain != s.config.Domain {

@@ -41,7 +41,8 @@ func (t Tenants) WriteZone(
 		err := s.checkFree(*tenant, name)
 		if err != nil && actor.Caller != nil {
 			// One answer for every cause, so that a tenant learns neither who is there nor under which name.
-			return refusal.Invalid("zone %s is not free: a name at, above or below it is in use: choose another name, or ask the operator", name)
+			return refusal.Invalid("zone %s is not free: a name at, above or below it is in use: choose another name, or ask the operator",
+				name)
 		}
 		return err
 	})
@@ -102,7 +103,8 @@ func (s *state) checkFree(tenant site.Tenant, zone hostname.Name) error {
 	for name, pool := range s.pools {
 		for _, host := range pool.Pool.Hosts() {
 			if host.Within(zone) {
-				return refusal.Invalid("zone %s holds %s, a name server of pool %s: choose another name, or rename the server", zone, host, name)
+				return refusal.Invalid("zone %s holds %s, a name server of pool %s: choose another name, or rename the server", zone, host,
+					name)
 			}
 		}
 	}

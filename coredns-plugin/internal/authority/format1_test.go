@@ -115,7 +115,8 @@ func TestTheSavedFeedOfTheFirstReleaseOpens(t *testing.T) {
 	assert.Equal(t, "notauth", s.send(rotated, origin, "del t"))
 
 	policy := s.savedFeed().Tenants[dnsname.MustParse(origin)]
-	assert.Equal(t, "[192.0.2.0/24] 20 1000 true", fmt.Sprint(policy.AllowUpdateFrom, policy.MaxRecords, policy.MaxUpdateRate, policy.AutoPTR))
+	assert.Equal(t, "[192.0.2.0/24] 20 1000 true",
+		fmt.Sprint(policy.AllowUpdateFrom, policy.MaxRecords, policy.MaxUpdateRate, policy.AutoPTR))
 }
 
 // testdata/format1-guards.zip is the first fixture after a start, an update and the deletion of a key. That adds an

@@ -38,7 +38,7 @@ func (b *Batch) Add(e Edit, origin journal.Origin) {
 	c := b.change(e.Zone.ID)
 	c.Zone = e.After
 	c.Writes = append(c.Writes, e.Writes...)
-	if e.Visible() { // A renewed lease is stored, but changes no answer.
+	if e.SerialMoved() { // A renewed lease is stored, but changes no answer.
 		c.Journal = append(c.Journal, journal.NewEntry(origin, e.Result))
 	}
 }

@@ -34,6 +34,7 @@ type Event struct {
 // Committer is safe for concurrent use.
 type Committer struct {
 	// Zones and Lineage mirror the store. Anyone may read them, and only the Committer changes them.
+	// The Lineage is the store's identity and its position, which the engine records as the pool's mark.
 	Zones   *zoneset.Set
 	Lineage *lineage.Lineage
 

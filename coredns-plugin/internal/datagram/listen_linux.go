@@ -134,7 +134,8 @@ const stride = maxRequest + 128
 // send skips a datagram that cannot go, and never waits: a peer that is slow to resolve must not hold up the others.
 func send(fd uintptr, out []mmsghdr) (err error) {
 	for len(out) > 0 {
-		sent, _, errno := unix.RawSyscall6(unix.SYS_SENDMMSG, fd, uintptr(unsafe.Pointer(&out[0])), uintptr(len(out)), unix.MSG_DONTWAIT, 0, 0)
+		sent, _, errno := unix.RawSyscall6(unix.SYS_SENDMMSG, fd, uintptr(unsafe.Pointer(&out[0])), uintptr(len(out)), unix.MSG_DONTWAIT, 0,
+			0)
 		if errno != 0 {
 			sent, err = 1, errno
 		}

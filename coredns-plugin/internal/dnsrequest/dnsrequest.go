@@ -28,6 +28,7 @@ type Request struct {
 }
 
 // Backend is what the sockets ask of the plugin. Its methods may be called from many goroutines at once.
+// intake.Intake has Authenticate and Submit, and the plugin's backend.go adds the rest.
 type Backend interface {
 	// Authenticate checks the signature of a well-formed request. sig is nil for an unsigned one.
 	//

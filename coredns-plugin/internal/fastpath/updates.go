@@ -19,6 +19,8 @@ import (
 // Updates serves those of one socket's updates that have a good signature and no EDNS, and whose reply is therefore an
 // rcode alone. One goroutine checks them and answers them, and waits for none. A goroutine for each would cost more than
 // the update does, and would crowd the reader of queries out of the scheduler.
+//
+// An update that must first wait for a poll of the feed is handed back, and starts again in transport's exchange.
 type Updates struct {
 	send     func(...datagram.Reply) error
 	counters counters // only run uses it

@@ -89,7 +89,8 @@ func TestDamageIsRefusedUntouchedOrDoesNoHarm(t *testing.T) {
 			if err != nil {
 				refused++
 				require.ErrorContains(t, err, "move it away", "%s, case %d", name, i)
-				require.True(t, bytes.Equal(before["feed.db"], read(t, dir)["feed.db"]) && bytes.Equal(before["keys.db"], read(t, dir)["keys.db"]))
+				require.True(t,
+					bytes.Equal(before["feed.db"], read(t, dir)["feed.db"]) && bytes.Equal(before["keys.db"], read(t, dir)["keys.db"]))
 				continue
 			}
 			// feed.db can fall back by one save, which the feed then sends again.

@@ -51,7 +51,7 @@ func (in *Intake) Authenticate(m *wire.Message, sig *tsig.Signature, source neti
 
 	r.Signer = verdict.Signer
 	if verdict.Refusal != nil {
-		in.spoilIfEarly(r, verdict)
+		in.storeReceiptIfEarly(r, verdict)
 		in.recordUnproven(r, verdict.Key, verdict.Refusal)
 	} else {
 		r.Key = verdict.Key
@@ -90,15 +90,15 @@ func (in *Intake) pollThatMayHelp(r *dnsrequest.Request, v keyring.Verdict) func
 
 	pool := v.Key.Tenant().Pool
 	reachesZone := in.reachesZone(r, v.Key)
-	stale := in.Polls.KeysInUse(pool)
-	if reachesZone && stale == nil {
+	in.Polls.Busy(pool)
+	if reachesZone && in.Polls.StaleFollower(pool) == nil {
 		return nil
 	}
 	return func() bool {
 		if !reachesZone {
 			in.Polls.PollEarly()
 		}
-		if stale := in.Polls.KeysInUse(pool); stale != nil {
+		if stale := in.Polls.StaleFollower(pool); stale != nil {
 			stale.Refresh()
 		}
 		return true

@@ -43,14 +43,14 @@ func (u *submission) answerRepeat(b *commit.Batch, first store.Receipt, now time
 			dns.RcodeToString[int(first.Rcode)])
 	}
 	edits, refused := u.plan(b, u.changes.Again(), now)
-	if refused == nil && !edits[0].Visible() && u.changes.Effect(b.Current(u.zone)) == first.Effect {
+	if refused == nil && !edits[0].SerialMoved() && u.changes.Effect(b.Current(u.zone)) == first.Effect {
 		return nil
 	}
 	return refusal.Replay.Because("this message was carried out before, and its records have changed since: sign it anew to repeat it")
 }
 
-// refuseForGood refuses an update that could be allowed later or from elsewhere, and so needs a receipt.
-func (in *Intake) refuseForGood(sig *tsig.Signature, key *keyring.Key, why *refusal.Refusal, done func(*refusal.Refusal)) {
+// refuseWithReceipt refuses an update that could be allowed later or from elsewhere, and so needs a receipt.
+func (in *Intake) refuseWithReceipt(sig *tsig.Signature, key *keyring.Key, why *refusal.Refusal, done func(*refusal.Refusal)) {
 	if tooMany := key.Account().Usage.CountStray(in.Now(), why); tooMany != nil {
 		done(tooMany)
 		return
@@ -69,8 +69,8 @@ func (in *Intake) refuseForGood(sig *tsig.Signature, key *keyring.Key, why *refu
 	in.Committer.Submit(&commit.Job{Tenant: key.Tenant(), Origin: journal.Origin{Cause: journal.Update}, Decide: decide, Done: done})
 }
 
-// spoilIfEarly keeps an update that got BADTIME for a time in the future from taking effect when that time comes.
-func (in *Intake) spoilIfEarly(r *dnsrequest.Request, v keyring.Verdict) {
+// storeReceiptIfEarly keeps an update that got BADTIME for a time in the future from taking effect when that time comes.
+func (in *Intake) storeReceiptIfEarly(r *dnsrequest.Request, v keyring.Verdict) {
 	if v.Refusal.Rule != refusal.BadTime || v.Key.IsPeer() || wire.Opcode(r.Message.Raw) != dns.OpcodeUpdate {
 		return
 	}
@@ -79,6 +79,6 @@ func (in *Intake) spoilIfEarly(r *dnsrequest.Request, v keyring.Verdict) {
 		return
 	}
 	stored := make(chan struct{})
-	in.refuseForGood(r.Signature, v.Key, v.Refusal, func(*refusal.Refusal) { close(stored) }) // The answer is BADTIME either way.
+	in.refuseWithReceipt(r.Signature, v.Key, v.Refusal, func(*refusal.Refusal) { close(stored) }) // The answer is BADTIME either way.
 	<-stored
 }

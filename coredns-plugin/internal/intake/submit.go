@@ -35,7 +35,7 @@ func (in *Intake) Submit(r *dnsrequest.Request, lease update.Lease, done func(*r
 	case refused == nil:
 		in.Committer.Submit(&commit.Job{Tenant: u.zone.Tenant.ID, Origin: originOf(r), Decide: u.decide, Done: u.finish})
 	case refused.Rule == refusal.ForeignZone || refused.Rule == refusal.Source:
-		in.refuseForGood(r.Signature, r.Key, refused, u.finish)
+		in.refuseWithReceipt(r.Signature, r.Key, refused, u.finish)
 	default:
 		u.finish(refused)
 	}
@@ -99,7 +99,7 @@ func (u *submission) decide(b *commit.Batch, now time.Time) ([]commit.Edit, *ref
 	}
 	b.AddReceipt(store.Receipt{MessageID: id, Effect: u.changes.Effect(edits[0].After)})
 	u.outcome = history.Unchanged
-	if edits[0].Visible() {
+	if edits[0].SerialMoved() {
 		u.outcome = history.Changed
 	}
 	return edits, nil

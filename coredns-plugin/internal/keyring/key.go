@@ -73,7 +73,8 @@ func (k *Key) Zone(name dnsname.Name) (*zoneset.Zone, *refusal.Refusal) {
 		return index.Catalog, nil
 	}
 	if z == nil {
-		return nil, refusal.ForeignZone.Because("%s is not a zone of pool %s: use the zones that its catalog lists", name, k.grant.pool.Name)
+		return nil, refusal.ForeignZone.Because("%s is not a zone of pool %s: use the zones that its catalog lists", name,
+			k.grant.pool.Name)
 	}
 	return z, nil
 }

@@ -60,7 +60,8 @@ var (
 
 	peerLabels = []string{"pool", "tenant", "peer"}
 	peerBehind = prometheus.NewDesc(prefix+"peer_zones_behind", "Zones whose newest version a peer is not known to have.", peerLabels, nil)
-	peerLag    = prometheus.NewDesc(prefix+"peer_lag_seconds", "Age of the oldest change that a peer is not known to have.", peerLabels, nil)
+	peerLag    = prometheus.NewDesc(prefix+"peer_lag_seconds", "Age of the oldest change that a peer is not known to have.", peerLabels,
+		nil)
 )
 
 // ReportPools names the function that each scrape asks.

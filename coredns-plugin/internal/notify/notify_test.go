@@ -46,7 +46,9 @@ func newPair(t *testing.T, pace Pace) *pair {
 	require.NoError(t, err)
 	p := &pair{t: t, address: netip.MustParseAddrPort(conn.LocalAddr().String()), reports: make(chan error, 100)}
 	p.ours.Store(1)
-	server := &dns.Server{PacketConn: conn, Handler: p, TsigSecret: map[string]string{"peer.": base64.StdEncoding.EncodeToString(key.Secret)}}
+	server := &dns.Server{
+		PacketConn: conn, Handler: p, TsigSecret: map[string]string{"peer.": base64.StdEncoding.EncodeToString(key.Secret)},
+	}
 	go func() { _ = server.ActivateAndServe() }()
 	t.Cleanup(func() { _ = conn.Close() })
 	p.Secondary = New(Target{Address: p.address, Key: key}, pace,

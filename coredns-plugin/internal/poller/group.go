@@ -30,21 +30,16 @@ func (g *Group) all() map[string]*Follower {
 	return nil
 }
 
-// KeysInUse brings a pool's next poll forward, and does not block. If the last poll is too long ago for a key to be
-// trusted, it returns the follower to Refresh.
-func (g *Group) KeysInUse(pool string) (stale *Follower) {
+// StaleFollower returns a pool's follower if its last poll is too long ago for a key to be trusted, and otherwise nil.
+func (g *Group) StaleFollower(pool string) *Follower {
 	f := g.all()[pool]
-	if f == nil {
-		return nil
-	}
-	f.Busy()
-	if !f.Stale() {
+	if f == nil || !f.Stale() {
 		return nil
 	}
 	return f
 }
 
-// Busy is KeysInUse for a caller that has nothing to wait for.
+// Busy brings a pool's next poll forward, because its keys are in use. It does not block.
 func (g *Group) Busy(pool string) {
 	if f := g.all()[pool]; f != nil {
 		f.Busy()

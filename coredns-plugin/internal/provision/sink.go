@@ -83,7 +83,8 @@ func (s *sink) checkDomain(page *feed.Page) error {
 		return nil
 	}
 	return fmt.Errorf("it is the feed of the domain %s, and this server holds the zones of %s: correct openbao and mount in the "+
-		"Corefile, or domain in the engine's config; to serve the other site, start with an empty data_dir", page.Domain, join(domains, ","))
+		"Corefile, or domain in the engine's config; to serve the other site, start with an empty data_dir", page.Domain,
+		join(domains, ","))
 }
 
 func (s *sink) logNotices(page *feed.Page) {

@@ -73,5 +73,6 @@ func (r *Restorer) Kept(info store.Info) (Copy, error) {
 func KeptUntil(info store.Info) time.Time { return info.DeletedAt.Add(zoneset.Retention) }
 
 func compareInfos(x, y store.Info) int {
-	return cmp.Or(cmp.Compare(x.Pool, y.Pool), cmp.Compare(x.Tenant, y.Tenant), cmp.Compare(x.Name, y.Name), x.DeletedAt.Compare(y.DeletedAt))
+	return cmp.Or(cmp.Compare(x.Pool, y.Pool), cmp.Compare(x.Tenant, y.Tenant), cmp.Compare(x.Name, y.Name),
+		x.DeletedAt.Compare(y.DeletedAt))
 }

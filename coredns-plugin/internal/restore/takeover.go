@@ -56,7 +56,8 @@ func (r *Restorer) restoredZones(p *zoneset.Pool, copies []Copy, outcomes []Outc
 		delete(restored, o.Zone)
 		// A zone that has been deleted since the backup, or has another tenant, is no reason to wait.
 		if z := p.Index().Zone(o.Zone); z != nil && z.Tenant.ID.Name == owners[o.Zone] {
-			return nil, fmt.Errorf("%s was not restored: mend that and restore again, or run start-empty to go on without its records", o.Zone)
+			return nil, fmt.Errorf("%s was not restored: mend that and restore again, or run start-empty to go on without its records",
+				o.Zone)
 		}
 	}
 	if complete, _ := r.Provisioner.Progress(p.Name); !complete {

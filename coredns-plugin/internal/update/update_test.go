@@ -184,7 +184,7 @@ func FuzzAnUpdateKeepsTheZoneSound(f *testing.F) {
 		}
 		after := result.After
 		require.Equal(t, z.Head(), after.Head().WithSerial(z.Head().Serial()))
-		require.Equal(t, difference(z, after) != "", result.Visible())
+		require.Equal(t, difference(z, after) != "", result.SerialMoved())
 		require.Len(t, dnstest.Dump(after), after.Usage().Records)
 		for name, node := range after.Nodes() {
 			require.True(t, node.Valid())

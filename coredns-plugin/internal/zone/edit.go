@@ -69,8 +69,8 @@ type Result struct {
 // Changed reports whether there is anything to store.
 func (r Result) Changed() bool { return r.After != r.Before }
 
-// Visible reports whether the serial moved.
-func (r Result) Visible() bool { return r.After.head != r.Before.head }
+// SerialMoved reports whether any answer changed. A renewed lease alone changes none.
+func (r Result) SerialMoved() bool { return r.After.head != r.Before.head }
 
 // Finish makes the next version of the zone.
 func (e *Edit) Finish() Result {

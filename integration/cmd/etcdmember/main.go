@@ -27,7 +27,8 @@ func run(args []string) error {
 	if err != nil {
 		return err
 	}
-	for _, url := range slices.Concat(config.ListenClientUrls, config.ListenClientHttpUrls, config.ListenPeerUrls, config.ListenMetricsUrls) {
+	for _, url := range slices.Concat(config.ListenClientUrls, config.ListenClientHttpUrls, config.ListenPeerUrls,
+		config.ListenMetricsUrls) {
 		if addr, err := netip.ParseAddrPort(url.Host); err != nil || !addr.Addr().IsLoopback() {
 			return fmt.Errorf("%s is not a loopback address and a port", url.Host)
 		}

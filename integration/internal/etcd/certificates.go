@@ -31,9 +31,11 @@ func NewCertificates(dir string) (*Certificates, error) {
 	}
 	in := func(name string) string { return filepath.Join(dir, name) }
 	c := &Certificates{
-		CA: in("ca.pem"), ClientCert: in("client.pem"), ClientKey: in("client.key"), serverCert: in("server.pem"), serverKey: in("server.key"),
+		CA: in("ca.pem"), ClientCert: in("client.pem"), ClientKey: in("client.key"), serverCert: in("server.pem"),
+		serverKey: in("server.key"),
 	}
-	err = errors.Join(stack.WriteFile(c.CA, siteca.PEM(ca.Root)), issue(ca, c.serverCert, c.serverKey), issue(ca, c.ClientCert, c.ClientKey))
+	err = errors.Join(stack.WriteFile(c.CA, siteca.PEM(ca.Root)), issue(ca, c.serverCert, c.serverKey),
+		issue(ca, c.ClientCert, c.ClientKey))
 	if err != nil {
 		return nil, err
 	}

@@ -67,7 +67,8 @@ func fetchRelease(ctx context.Context, dir string, log io.Writer) error {
 		return err
 	}
 	if got := hash.Sum(nil); !bytes.Equal(got, want) {
-		return fmt.Errorf("%w: %s from %s has SHA-256 %x, but %s lists %x. It was discarded: try again, or set BAO to a binary that you trust",
+		return fmt.Errorf(
+			"%w: %s from %s has SHA-256 %x, but %s lists %x. It was discarded: try again, or set BAO to a binary that you trust",
 			ErrChecksum, releaseArchive, release.Redacted(), got, checksumFile, want)
 	}
 	if _, err := archive.Seek(0, io.SeekStart); err != nil {

@@ -36,7 +36,8 @@ func ParseEAB(text string) (*acme.EAB, error) {
 		}
 	}
 	if len(ids) != 1 || len(keys) != 1 {
-		return nil, errors.New("it must hold one id and one key: write the lines id=... and key=..., or the same in JSON with no text around it")
+		return nil, errors.New(
+			"it must hold one id and one key: write the lines id=... and key=..., or the same in JSON with no text around it")
 	}
 	if key, err := base64.RawURLEncoding.DecodeString(keys[0]); err != nil || len(key) == 0 {
 		return nil, errors.New("its key is not in base64: copy it as the CA gave it")

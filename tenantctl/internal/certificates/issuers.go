@@ -59,7 +59,8 @@ func (m *manager) mountIssuer(s *session.Session, authority certstore.Authority)
 	case err != nil:
 		return nil, err
 	case !slices.Contains(certstore.Kinds, authority.Kind):
-		return nil, fault.Attention("its certificate is from a CA of kind %q, which this tenantctl does not know: upgrade it", authority.Kind)
+		return nil, fault.Attention("its certificate is from a CA of kind %q, which this tenantctl does not know: upgrade it",
+			authority.Kind)
 	case authority.Address != s.Settings.Origin():
 		return nil, fault.Attention("its certificate is from %s, not %s: set BAO_ADDR to that, or request it again from here",
 			authority.Address, s.Settings.Origin())

@@ -170,7 +170,8 @@ func (p *plan) notes() []string {
 	from, to := p.old.Authority, p.want.Authority
 	changesCA := from.Kind != "" && (from.Outside() || to.Outside()) && !from.SameCA(to)
 	if changesCA && p.old.Revoked == "" {
-		notes = append(notes, fmt.Sprintf("the CA changes from %s, whose certificate %s is not revoked: see --ca", from, p.old.Current.Serial))
+		notes = append(notes,
+			fmt.Sprintf("the CA changes from %s, whose certificate %s is not revoked: see --ca", from, p.old.Current.Serial))
 	}
 	return notes
 }

@@ -44,7 +44,8 @@ func (e *Engine) Issue(ctx context.Context, key *keypair.Key, request certstore.
 		return "", time.Time{}, err
 	}
 	sign := api.SignRequest{
-		CSR: pemtext.Encode("CERTIFICATE REQUEST", csr), Zone: request.Zone, IPSANs: request.Addresses, TTL: api.Seconds(request.TTLSeconds),
+		CSR: pemtext.Encode("CERTIFICATE REQUEST", csr), Zone: request.Zone, IPSANs: request.Addresses,
+		TTL: api.Seconds(request.TTLSeconds),
 	}
 	for _, name := range request.Names {
 		label := strings.TrimSuffix(name, "."+request.Zone)

@@ -69,5 +69,6 @@ It exits 5 when something needs a person, and says what on standard error.`,
 // findingText is the line of "status" for a certificate that needs a person.
 func findingText(f certificates.Finding) string {
 	where := cmp.Or(f.Directory, "serial "+f.Serial)
-	return fmt.Sprintf("certificate %s is %s (until %s, %s)", strings.Join(f.Names, ","), f.State, f.Expiration.Format(time.DateOnly), where)
+	return fmt.Sprintf("certificate %s is %s (until %s, %s)", strings.Join(f.Names, ","), f.State, f.Expiration.Format(time.DateOnly),
+		where)
 }

@@ -106,8 +106,9 @@ func (s Solver) await(ctx context.Context, zones []string) error {
 			return err
 		}
 		for _, server := range result.Lagging() {
-			late = append(late, fault.Unavailable("the CA was not asked to look at %s, since after %s %s: see --wait-timeout and --addresses",
-				zone, s.Timeout, server))
+			late = append(late,
+				fault.Unavailable("the CA was not asked to look at %s, since after %s %s: see --wait-timeout and --addresses",
+					zone, s.Timeout, server))
 		}
 	}
 	return errors.Join(late...)

@@ -79,7 +79,8 @@ func (m machine) plan(d *records.Draft) (notes []string, err error) {
 	}
 	for _, addr := range m.addrs {
 		if !m.access.AutoPTR && !m.mayPoint(addr) {
-			notes = append(notes, fmt.Sprintf("%s gets no PTR: the key's names and types do not cover %s PTR", addr, records.ReverseName(addr)))
+			notes = append(notes,
+				fmt.Sprintf("%s gets no PTR: the key's names and types do not cover %s PTR", addr, records.ReverseName(addr)))
 			continue
 		}
 		err := d.AddPTR(m.name, addr)

@@ -170,7 +170,8 @@ func (p *probe) compare(ctx context.Context, soa *dns.SOA) Server {
 	case !strings.EqualFold(soa.Ns, latest.Ns) || !strings.EqualFold(soa.Mbox, latest.Mbox):
 		s.Detail = fmt.Sprintf("it has another zone of this name, whose SOA names %s and %s", soa.Ns, soa.Mbox)
 	case soa.Serial != latest.Serial && !rfc2136.SerialAfter(latest.Serial, soa.Serial):
-		s.Detail = fmt.Sprintf("its serial %d is past the primary's %d, so it has another zone of this name, or must transfer this one anew",
+		s.Detail = fmt.Sprintf(
+			"its serial %d is past the primary's %d, so it has another zone of this name, or must transfer this one anew",
 			soa.Serial, latest.Serial)
 	case rfc2136.SerialAfter(p.wanted.Serial, soa.Serial):
 		s.State, s.Serial, s.Detail = Behind, soa.Serial, fmt.Sprintf("it has serial %d, and the primary %d", soa.Serial, p.wanted.Serial)

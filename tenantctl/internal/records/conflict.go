@@ -56,7 +56,8 @@ func (d *Draft) checkNew(n *node, rr dns.RR, others []dns.RR) error {
 	}
 	cname, err := d.set(n, dns.TypeCNAME)
 	if err == nil && len(cname.now) > 0 {
-		return n.conflict(rrtype, "the name is a CNAME for %s, which can have no other records: remove the CNAME first", RecordOf(cname.now[0]).Data)
+		return n.conflict(rrtype, "the name is a CNAME for %s, which can have no other records: remove the CNAME first",
+			RecordOf(cname.now[0]).Data)
 	}
 	return err
 }

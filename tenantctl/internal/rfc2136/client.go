@@ -146,7 +146,8 @@ func (c Client) verify(reply *dns.Msg, masked maskedReply, priorMAC string, firs
 	case errors.Is(err, dns.ErrTime):
 		return c.clockSkew(int64(signature.TimeSigned))
 	case err != nil:
-		return fmt.Errorf("the reply of %s has a wrong signature, so it cannot be trusted: something on the way changes or forges it", c.Server)
+		return fmt.Errorf("the reply of %s has a wrong signature, so it cannot be trusted: something on the way changes or forges it",
+			c.Server)
 	}
 	return nil
 }

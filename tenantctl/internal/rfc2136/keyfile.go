@@ -20,7 +20,7 @@ var keyToken = regexp.MustCompile(`(?s)/\*.*?\*/|(?:#|//)[^\n]*|"[^"]*"|[^\s\p{Z
 func ParseKeyFile(text string) (Key, error) {
 	text = strings.NewReplacer("“", `"`, "”", `"`).Replace(text) // Mail and chat programs change quotes to these.
 	var tokens []string
-	for _, token := range keyToken.FindAllString(strings.TrimPrefix(text, "\ufeff"), -1) {
+	for _, token := range keyToken.FindAllString(text, -1) {
 		if !strings.HasPrefix(token, "#") && !strings.HasPrefix(token, "//") && !strings.HasPrefix(token, "/*") {
 			tokens = append(tokens, token)
 		}

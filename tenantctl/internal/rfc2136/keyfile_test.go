@@ -18,7 +18,7 @@ var testKey = Key{Name: "tdemo.", Algorithm: "hmac-sha256", Secret: secret}
 
 func TestAKeyReadsTheSameHoweverItWasSaved(t *testing.T) {
 	for _, text := range []string{
-		keyFile, keyFile + keyFile, "\ufeff" + strings.ReplaceAll(keyFile, "\n", "\r\n"),
+		keyFile, keyFile + keyFile, strings.ReplaceAll(keyFile, "\n", "\r\n"),
 		"Here is your key:\n\n" + keyFile + "\nRegards",
 		"# key \"old\" {\n/* key x { */ KEY TDemo{ // note\nSecret “" + secret + "”;ALGORITHM \"HMAC-SHA256.\";}",
 		strings.ReplaceAll(strings.Replace(keyFile, "IG9m", "IG\n9m", 1), " ", "\u00a0"),

@@ -72,7 +72,8 @@ func (c Client) rejectedKey(signature *dns.TSIG) error {
 }
 
 func (c Client) clockSkew(theirs int64) error {
-	return fault.Refused("the clocks of this machine and of %s are %s apart, and a signature allows %s (BADTIME): set the one that is wrong",
+	return fault.Refused(
+		"the clocks of this machine and of %s are %s apart, and a signature allows %s (BADTIME): set the one that is wrong",
 		c.Server, time.Since(time.Unix(theirs, 0)).Abs().Round(time.Second), fudge*time.Second)
 }
 

@@ -67,7 +67,8 @@ var options = []option{
 	{name: "key-file", path: true, help: "TSIG key `file`: with --server, DNS commands need no OpenBao"},
 	{name: "server", help: "DNS server to update, as `host[:port]`"},
 	{name: "zone", help: "`zone` of relative names; after commas, the key's other zones"},
-	{name: "state-dir", path: true, help: "`directory` for what tenantctl remembers (default /var/lib/tenantctl, or ~/.local/state/tenantctl)"},
+	{name: "state-dir", path: true,
+		help: "`directory` for what tenantctl remembers (default /var/lib/tenantctl, or ~/.local/state/tenantctl)"},
 	{name: "timeout", fallback: "30s", help: "how long to keep trying a server that is away (`duration`)"},
 	{name: "dhcp-owner"}, {name: "dhcp-subdomain"}, {name: "dhcp-ttl"}, {name: "dhcp-certs", path: true}, {name: "dhcp-exec"},
 }

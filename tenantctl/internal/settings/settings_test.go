@@ -63,7 +63,8 @@ func TestTheLoginThatIsGivenHighestIsUsed(t *testing.T) {
 func TestTheFileKeepsValuesAsWritten(t *testing.T) {
 	s, err := load(t, "\uFEFF---\r\n# a note\r\nTenant: no\r\nrole: 010\r\nkey-file: k\r\nzone: [a.test, b.test]\r\nmount:\r\n", "", "")
 	require.NoError(t, err)
-	assert.Equal(t, []string{"no", "010", "tenant-pki", filepath.Join(filepath.Dir(s.File), "k")}, []string{s.Tenant, s.Role, s.Mount, s.KeyFile})
+	assert.Equal(t, []string{"no", "010", "tenant-pki", filepath.Join(filepath.Dir(s.File), "k")},
+		[]string{s.Tenant, s.Role, s.Mount, s.KeyFile})
 	assert.Equal(t, []string{"a.test", "b.test"}, s.Zones)
 }
 

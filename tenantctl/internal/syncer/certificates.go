@@ -143,7 +143,8 @@ func (r *certificateRound) request(ctx context.Context, folder string, ours clai
 			return err
 		}
 	}
-	done, err := certificates.Request(ctx, r.session, certificates.Spec{Labels: []string{ours.Name}, Dir: dir, Exec: r.exec, NewKey: !claimed})
+	done, err := certificates.Request(ctx, r.session,
+		certificates.Spec{Labels: []string{ours.Name}, Dir: dir, Exec: r.exec, NewKey: !claimed})
 	if done.Changed() {
 		r.record(done.Action, ours.Name, dir)
 	}
@@ -160,7 +161,8 @@ func (r *certificateRound) checkVacant(dir string) error {
 	}
 	occupied, err := certificates.Occupied(r.session, dir)
 	if err == nil && occupied {
-		return fault.Attention("%s has a certificate that no reconciler made: revoke it with tenantctl cert revoke, or use another directory",
+		return fault.Attention(
+			"%s has a certificate that no reconciler made: revoke it with tenantctl cert revoke, or use another directory",
 			dir)
 	}
 	return err

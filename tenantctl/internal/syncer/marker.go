@@ -26,7 +26,8 @@ func Owner(s settings.Settings, source Info, given string) (string, error) {
 		return given, nil
 	}
 	if given != "" {
-		return "", fault.Usage("owner %.80q: use up to 63 lower-case letters, digits, dots and hyphens, starting with a letter or digit", given)
+		return "", fault.Usage("owner %.80q: use up to 63 lower-case letters, digits, dots and hyphens, starting with a letter or digit",
+			given)
 	}
 	place := source.Place
 	if len(s.Zones) > 0 {

@@ -72,7 +72,8 @@ func (r *reconciler) run(ctx context.Context, hosts []Host, readErr error) error
 	}
 	maps.DeleteFunc(r.owned, func(_ string, owned bool) bool { return !owned })
 	if len(r.owned) > 0 {
-		return fault.Attention("the source lists no usable hosts, so its %d names are kept: give --allow-empty to remove them", len(r.owned))
+		return fault.Attention("the source lists no usable hosts, so its %d names are kept: give --allow-empty to remove them",
+			len(r.owned))
 	}
 	return nil
 }

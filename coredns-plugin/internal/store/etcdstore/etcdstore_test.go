@@ -27,7 +27,8 @@ import (
 func startEtcd(t *testing.T) *clientv3.Client {
 	config, anyPort := embed.NewConfig(), []url.URL{{Scheme: "http", Host: "127.0.0.1:0"}}
 	config.Dir, config.ZapLoggerBuilder, config.EnableGRPCGateway = t.TempDir(), embed.NewZapLoggerBuilder(zap.NewNop()), false
-	config.ListenClientUrls, config.AdvertiseClientUrls, config.ListenPeerUrls, config.AdvertisePeerUrls = anyPort, anyPort, anyPort, anyPort
+	config.ListenClientUrls, config.AdvertiseClientUrls, config.ListenPeerUrls, config.AdvertisePeerUrls = anyPort, anyPort, anyPort,
+		anyPort
 	config.InitialCluster, config.TickMs, config.UnsafeNoFsync = config.InitialClusterFromName(config.Name), 10, true
 	member, err := embed.StartEtcd(config)
 	require.NoError(t, err)

@@ -48,7 +48,8 @@ func newWriter(t *testing.T) *writer {
 
 func (w *writer) open() {
 	w.store = open(w.t, errorfs.Wrap(w.disk, errorfs.InjectorFunc(func(op errorfs.Op) error {
-		if fails := w.fails.Load(); fails != nil && op.Kind.ReadOrWrite() == errorfs.OpIsWrite && op.Kind != errorfs.OpFileClose && (*fails)(op) {
+		if fails := w.fails.Load(); fails != nil && op.Kind.ReadOrWrite() == errorfs.OpIsWrite && op.Kind != errorfs.OpFileClose &&
+			(*fails)(op) {
 			return errorfs.ErrInjected
 		}
 		return nil

@@ -83,7 +83,8 @@ func (p directory) inspect() (found findings, err error) {
 		var ok bool
 		found.commits, ok = parseTally(text)
 		if !ok {
-			return found, fmt.Errorf("%s is damaged, and nothing was changed: delete it to start without the check for lost updates", tallyFile)
+			return found, fmt.Errorf("%s is damaged, and nothing was changed: delete it to start without the check for lost updates",
+				tallyFile)
 		}
 	}
 	err = p.verify(&found)

@@ -29,7 +29,8 @@ func (s *Store) rollBack(failed []byte, before *pebble.Iterator) {
 		err = s.current.applyCopy(undo)
 	}
 	if err != nil {
-		s.unusable = fmt.Errorf("a failed write to the records in %s could not be undone: mend the disk and restart the server: %w", s.dir, err)
+		s.unusable = fmt.Errorf("a failed write to the records in %s could not be undone: mend the disk and restart the server: %w", s.dir,
+			err)
 	}
 }
 

@@ -48,7 +48,9 @@ var (
 	full = sizes{
 		tenants: 1000, records: 100, questions: 100_000, updatesPerLane: 2000, length: 2 * time.Second, probes: 3000, onboardings: 11,
 	}
-	quick = sizes{tenants: 5, records: 100, questions: 1000, updatesPerLane: 200, length: 100 * time.Millisecond, probes: 50, onboardings: 2}
+	quick = sizes{
+		tenants: 5, records: 100, questions: 1000, updatesPerLane: 200, length: 100 * time.Millisecond, probes: 50, onboardings: 2,
+	}
 )
 
 // bench is the servers of one run. They take turns, so that the machine's drift falls on each alike.
@@ -103,7 +105,8 @@ func (b *bench) wants(server string) bool { return slices.Contains(b.Servers, st
 func (b *bench) startOurs(ctx context.Context, tenants []dnsload.Tenant) (*dnsserver.Ours, error) {
 	b.Report.Progress("giving ours %d zones of %d records", len(tenants), tenants[0].Records)
 	ours, err := dnsserver.StartOurs(ctx, dnsserver.OursConfig{
-		Host: b.host, Dir: filepath.Join(b.Dir, fmt.Sprint("ours-", len(b.started))), Cores: b.cores, Tenants: tenants, Profiler: b.Profile != "",
+		Host: b.host, Dir: filepath.Join(b.Dir, fmt.Sprint("ours-", len(b.started))), Cores: b.cores, Tenants: tenants,
+		Profiler: b.Profile != "",
 	})
 	if err != nil {
 		return nil, err

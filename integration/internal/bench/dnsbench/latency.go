@@ -88,7 +88,8 @@ func (b *bench) timeLatency(
 	into.quiet.Add(server.Name, report.Percentile(quiet, 99))
 	into.flooded.Add(server.Name, report.Percentile(flooded, 99))
 	into.floodRate.Add(server.Name, rate)
-	b.Report.Progress("latency, %s: quiet %s; with %s updates a second %s", server.Name, spread(quiet), report.Number(rate), spread(flooded))
+	b.Report.Progress("latency, %s: quiet %s; with %s updates a second %s", server.Name, spread(quiet), report.Number(rate),
+		spread(flooded))
 	if err := server.Settle(ctx); err != nil {
 		return err
 	}

@@ -84,7 +84,8 @@ func (b *bench) weigh(ctx context.Context, ours *dnsserver.Server) error {
 			megabytes, err := server.Resident()
 			start.Add(server.Name, took.Seconds())
 			memory.Add(server.Name, megabytes)
-			b.Report.Progress("start, %s: serving after %s s, in %s MB", server.Name, report.Number(took.Seconds()), report.Number(megabytes))
+			b.Report.Progress("start, %s: serving after %s s, in %s MB", server.Name, report.Number(took.Seconds()),
+				report.Number(megabytes))
 			return err
 		})
 	}); err != nil {
@@ -94,7 +95,8 @@ func (b *bench) weigh(ctx context.Context, ours *dnsserver.Server) error {
 	bind := dnsserver.BIND.Name
 	b.add(
 		report.Row{
-			Section: "scale", Measure: "Resident memory" + at, Unit: "MB", Values: memory.Medians(), Against: bind, Target: report.AtMost(1),
+			Section: "scale", Measure: "Resident memory" + at, Unit: "MB", Values: memory.Medians(), Against: bind,
+			Target: report.AtMost(1),
 		},
 		report.Row{
 			Section: "scale", Measure: "The same before a restart, when ours has taken them all by update", Unit: "MB",

@@ -45,7 +45,8 @@ func Scale(ctx context.Context, s Settings) error {
 		s.Report.Progress("%s: %s, the runs in µs: large %.0f, small %.0f", ScalePart, m.name, costs[0], costs[1])
 		row := report.Row{Section: ScalePart, Measure: m.name, Unit: "µs", Target: report.AtMost(1.3)}
 		for i, site := range sites {
-			row.Values = append(row.Values, report.Value{Subject: report.Number(float64(site.size)) + " tenants", Number: report.Median(costs[i])})
+			row.Values = append(row.Values,
+				report.Value{Subject: report.Number(float64(site.size)) + " tenants", Number: report.Median(costs[i])})
 		}
 		row.Against = row.Values[1].Subject
 		s.Report.Add(row)

@@ -107,7 +107,9 @@ func (s *Server) answer(q dns.Question) (rrs []dns.RR) {
 			rrs = append(rrs, rr)
 		}
 	}
-	soa := []dns.RR{&dns.SOA{Hdr: dns.RR_Header{Name: q.Name, Rrtype: dns.TypeSOA, Class: dns.ClassINET}, Ns: "ns.", Mbox: "me.", Serial: 10}}
+	soa := []dns.RR{&dns.SOA{
+		Hdr: dns.RR_Header{Name: q.Name, Rrtype: dns.TypeSOA, Class: dns.ClassINET}, Ns: "ns.", Mbox: "me.", Serial: 10,
+	}}
 	switch q.Qtype {
 	case dns.TypeSOA:
 		return soa

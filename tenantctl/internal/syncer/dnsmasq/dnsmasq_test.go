@@ -48,10 +48,12 @@ func TestANameStaysWithTheGuestThatHadItFirst(t *testing.T) {
 		calls []string
 		want  string
 	}{
-		"a second guest waits":     {[]string{addA, unnameA, addB}, "web[10.0.0.1]"},
-		"and follows the first":    {[]string{addA, unnameA, addB, "del " + macA + " 10.0.0.1"}, "web[10.0.0.2]"},
-		"its end takes nothing":    {[]string{addA, unnameA, addB, "del " + macB + " 10.0.0.2 web"}, "web[10.0.0.1]"},
-		"a replay keeps the order": {[]string{addA, addB, "old " + macB + " 10.0.0.2 web", "old " + macA + " 10.0.0.1 web"}, "web[10.0.0.1]"},
+		"a second guest waits":  {[]string{addA, unnameA, addB}, "web[10.0.0.1]"},
+		"and follows the first": {[]string{addA, unnameA, addB, "del " + macA + " 10.0.0.1"}, "web[10.0.0.2]"},
+		"its end takes nothing": {[]string{addA, unnameA, addB, "del " + macB + " 10.0.0.2 web"}, "web[10.0.0.1]"},
+		"a replay keeps the order": {
+			[]string{addA, addB, "old " + macB + " 10.0.0.2 web", "old " + macA + " 10.0.0.1 web"}, "web[10.0.0.1]",
+		},
 		"a rename":                 {[]string{addA, unnameA, "old " + macA + " 10.0.0.1 db"}, "db[10.0.0.1]"},
 		"a rename waits too":       {[]string{"add " + macB + " 10.0.0.2 db", addA, "old " + macB + " 10.0.0.2 web"}, "web[10.0.0.1]"},
 		"a rename to a bad name":   {[]string{addA, "old " + macA + " 10.0.0.1 a_b"}, ""},
@@ -61,9 +63,11 @@ func TestANameStaysWithTheGuestThatHadItFirst(t *testing.T) {
 		"IPv6 by the client ID": {
 			[]string{"DNSMASQ_CLIENT_ID=ff:00:00:00:01:" + uuid + " " + addA, "add " + uuid + " fd00::1 web"}, "web[10.0.0.1 fd00::1]",
 		},
-		"another guest's IPv6":       {[]string{addA, "add " + uuid + " fd00::1 web"}, "web[10.0.0.1]"},
-		"a temporary address":        {[]string{addA, "DNSMASQ_IAID=T7 add " + duidA + " fd00::1 web"}, "web[10.0.0.1]"},
-		"any lease keeps the holder": {[]string{addA, addB, "add " + duidA + " fd00::1 web", "del " + macA + " 10.0.0.1 web"}, "web[fd00::1]"},
+		"another guest's IPv6": {[]string{addA, "add " + uuid + " fd00::1 web"}, "web[10.0.0.1]"},
+		"a temporary address":  {[]string{addA, "DNSMASQ_IAID=T7 add " + duidA + " fd00::1 web"}, "web[10.0.0.1]"},
+		"any lease keeps the holder": {
+			[]string{addA, addB, "add " + duidA + " fd00::1 web", "del " + macA + " 10.0.0.1 web"}, "web[fd00::1]",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var table Table

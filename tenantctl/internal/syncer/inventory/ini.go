@@ -108,7 +108,8 @@ func (r *iniReader) readHost(line string) (names string, err error) {
 	for i, word := range words[1:] {
 		name, text, found := strings.Cut(word, "=")
 		if !found || name == "" {
-			return "", fmt.Errorf("word %d is not name=value: put no spaces around =, quote a value that has some, and start a comment with #", i+2)
+			return "", fmt.Errorf(
+				"word %d is not name=value: put no spaces around =, quote a value that has some, and start a comment with #", i+2)
 		}
 		own[name] = iniValue(text)
 		words[i+1] = name

@@ -26,7 +26,9 @@ func TestALocalURINamesTheSocketsOfBothKindsOfDaemon(t *testing.T) {
 }
 
 func TestABadURIIsRefusedWithoutShowingItsPassword(t *testing.T) {
-	for _, uri := range []string{"", "alias", "qemu://system", "qemu+ext:///system", "qemu+ssh:///system", "qemu+unix://u:secret@h/system"} {
+	for _, uri := range []string{
+		"", "alias", "qemu://system", "qemu+ext:///system", "qemu+ssh:///system", "qemu+unix://u:secret@h/system",
+	} {
 		_, err := ParseURI(uri)
 		require.True(t, fault.Is(err, fault.KindUsage), uri)
 		require.NotContains(t, err.Error(), "secret")

@@ -123,7 +123,8 @@ func TestOnlyAMACsNewestLeaseCounts(t *testing.T) {
 func TestDomainsThatShareAMACAreReportedAndNotGuessed(t *testing.T) {
 	why := " []a and copy share the MAC " + macA
 	require.Equal(t, []string{"a" + why, "copy" + why},
-		joined(t, &Source{NAT: &nat.Filter{Wanted: nat.All}}, lab("", leased(macA, "192.0.2.1", 5)), a, domainXML("copy", macA, "network='lab'")))
+		joined(t, &Source{NAT: &nat.Filter{Wanted: nat.All}}, lab("", leased(macA, "192.0.2.1", 5)), a,
+			domainXML("copy", macA, "network='lab'")))
 }
 
 func TestTheForwardModeSaysWhatIsBehindNAT(t *testing.T) {
@@ -135,7 +136,8 @@ func TestTheForwardModeSaysWhatIsBehindNAT(t *testing.T) {
 		`<forward mode='open'/>`: "a [192.0.2.1 " + v6 + "]",
 		`<forward mode='nat'><nat ipv6='yes'/></forward>`: "a []",
 	} {
-		networks := lab(forward+`<ip address='2001:db8::1' prefix='64'/><ip address='2001:db8:1::1' prefix='96'/>`, leased(macA, "192.0.2.1", 5))
+		networks := lab(forward+`<ip address='2001:db8::1' prefix='64'/><ip address='2001:db8:1::1' prefix='96'/>`,
+			leased(macA, "192.0.2.1", 5))
 		require.Equal(t, []string{want}, joined(t, &Source{NAT: &nat.Filter{}, EUI64: true}, networks, a), forward)
 	}
 }

@@ -65,7 +65,8 @@ func TestPEMFilesAreReadHoweverTheyWereSaved(t *testing.T) {
 		string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
 
 	for _, text := range []string{
-		both, "\ufeff" + strings.ReplaceAll(both, "\n", "\r\n"), "certificate: |\n  " + strings.ReplaceAll(both, "\n", "\n\n  ") + "more text",
+		both, "\ufeff" + strings.ReplaceAll(both, "\n", "\r\n"),
+		"certificate: |\n  " + strings.ReplaceAll(both, "\n", "\n\n  ") + "more text",
 	} {
 		path := save(t, text)
 		client, err := Remote(server.URL+"/", Files{ClientCert: path, ClientKey: path, ServerCert: path})
