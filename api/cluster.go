@@ -91,7 +91,7 @@ func (c *cluster) addNode(address string) error {
 // A refusal is an answer, and is not repeated elsewhere, because a few bad logins lock a role out. The next request
 // starts at the next node all the same, since a standby that is cut off refuses tokens that it has not heard of.
 func (c *cluster) try(ctx context.Context, path string, send func(*openbao.Client) error) error {
-	failures := errors.New("no node can answer")
+	failures := &outage{message: "no node can answer"}
 	first := int(c.first.Load())
 	for step := range c.nodes {
 		i := (first + step) % len(c.nodes)
@@ -112,10 +112,28 @@ func (c *cluster) try(ctx context.Context, path string, send func(*openbao.Clien
 			c.first.Store(int64(i + 1))
 			return fmt.Errorf("%s: %w", address, err)
 		}
-		failures = fmt.Errorf("%w; %s: %w", failures, address, err)
+		failures.add(address, err)
 	}
 	return failures
 }
+
+// outage is the failure of every node. Its message names each one.
+type outage struct {
+	message string
+	// cause is the first failure that has a status, or else the first. That a node is sealed says more than that one is gone.
+	cause *Error
+}
+
+func (o *outage) add(address string, err *Error) {
+	o.message += fmt.Sprintf("; %s: %v", address, err)
+	if o.cause == nil || o.cause.Status == 0 && err.Status != 0 {
+		o.cause = err
+	}
+}
+
+func (o *outage) Error() string { return o.message }
+
+func (o *outage) Unwrap() error { return o.cause }
 
 func (c Config) reworded(e *Error) *Error {
 	if c.Reword != nil {

@@ -52,6 +52,8 @@ type login struct {
 	// mu is held during a login or a renewal, so that calls which arrive together cause only one.
 	mu    sync.Mutex
 	state loginState
+	// lastRead stands in for a file that can no longer be read.
+	lastRead appRole
 }
 
 type loginState struct {
@@ -73,12 +75,12 @@ type loginState struct {
 // matters if the secret ID was good for only one. Call it before the client's first use.
 func (c *Client) InheritLogin(old *Client) {
 	old.login.mu.Lock()
-	state := old.login.state
+	state, lastRead := old.login.state, old.login.lastRead
 	old.login.mu.Unlock()
 
 	c.login.mu.Lock()
 	defer c.login.mu.Unlock()
-	c.login.state = state
+	c.login.state, c.login.lastRead = state, lastRead
 }
 
 // withToken calls use with a token. If OpenBao denies that one and a login gives another, it calls use once more.
@@ -179,12 +181,16 @@ func (l *login) hasEnded(ctx context.Context) bool {
 
 // readAppRole needs the lock.
 func (l *login) readAppRole() (appRole, error) {
-	roleID, err := l.config.RoleID.read(l.state.tried.RoleID)
+	roleID, err := l.config.RoleID.read(l.lastRead.RoleID)
 	if err != nil {
 		return appRole{}, err
 	}
-	secretID, err := l.config.SecretID.read(l.state.tried.SecretID)
-	return appRole{roleID, secretID}, err
+	secretID, err := l.config.SecretID.read(l.lastRead.SecretID)
+	if err != nil {
+		return appRole{}, err
+	}
+	l.lastRead = appRole{roleID, secretID}
+	return l.lastRead, nil
 }
 
 // triedLately needs the lock.
@@ -214,7 +220,8 @@ func (l *login) logIn(ctx context.Context) error {
 		return errorf(CodeBadAnswer, "%s gave no token: check the address, and turn off response wrapping and MFA for this role", path)
 	}
 	lifetime := time.Duration(result.Auth.LeaseDuration) * time.Second
-	l.state = loginState{token: result.Auth.ClientToken, lifetime: lifetime, renewAt: renewalTime(lifetime), tried: role, triedAt: time.Now()}
+	l.state = loginState{token: result.Auth.ClientToken, lifetime: lifetime, renewAt: renewalTime(lifetime)}
+	l.state.tried, l.state.triedAt = role, time.Now()
 	return nil
 }
 
@@ -238,7 +245,7 @@ func (l *login) renew(ctx context.Context) {
 		}
 	case CodeOf(err) == CodePermissionDenied: // The token has ended, or is too new for a standby.
 		l.state.renewAt = time.Now().Add(loginPause)
-	case isRefusal(err): // The token is not renewable.
+	case StatusOf(err) == http.StatusBadRequest: // The token is not renewable.
 		l.state.renewAt = time.Time{}
 	}
 }

@@ -59,6 +59,8 @@ type answer[T any] struct {
 type File struct {
 	Header http.Header
 	Body   []byte
+
+	status int
 }
 
 var dotSegment = regexp.MustCompile(`(^|/)\.\.?(/|$)`)
@@ -80,7 +82,7 @@ func download(ctx context.Context, node *openbao.Client, r request) (File, error
 		return File{}, err
 	}
 	defer response.Body.Close()
-	file := File{Header: response.Header}
+	file := File{Header: response.Header, status: response.StatusCode}
 	if err != nil {
 		return file, err
 	}
@@ -100,7 +102,7 @@ func send[T any](ctx context.Context, c *cluster, r request) (answer[T], error) 
 	var result answer[T]
 	err := c.try(ctx, r.path, func(node *openbao.Client) error {
 		file, err := download(ctx, node, r)
-		if err != nil || len(file.Body) == 0 {
+		if err != nil || file.status == http.StatusNoContent {
 			return err
 		}
 		var decoded answer[T]

@@ -89,7 +89,7 @@ type backend struct {
 
 func (b *backend) Open() (err error) {
 	s := b.settings
-	b.client, err = openbao.New(s.openbao)
+	b.client, err = openbao.New(s.openbao, s.mount)
 	if err != nil {
 		return err
 	}
@@ -118,12 +118,12 @@ func (b *backend) Activate() {
 	b.dir.client = b.client
 	metrics.ReportPools(b.dir.Provisioner.Measure)
 	b.dir.Follow(strings.Fields(b.settings.pools), func(pool string) poller.Source {
-		return poller.FromOpenBao(b.client, b.settings.mount, pool, introduce(b.settings.dataDir))
+		return poller.FromOpenBao(b.client.Client, pool, introduce(b.settings.dataDir))
 	}, b.settings.refresh)
 }
 
 func (b *backend) Close() {
-	defer b.client.Close()
+	defer b.client.CloseIdleConnections()
 	b.dir.users--
 	if b.dir.users > 0 {
 		return

@@ -19,6 +19,7 @@ import (
 	"github.com/coredns/coredns/plugin"
 	"github.com/coredns/coredns/plugin/pkg/fall"
 
+	"github.com/tenantzone/tenantzone/api"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/caddyhook"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/openbao"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store/etcdstore"
@@ -244,7 +245,7 @@ func (s *settings) check() error {
 func checkTLS(config openbao.Config) error {
 	for address := range strings.FieldsSeq(config.Addresses) {
 		u, err := url.Parse(address)
-		if err == nil && openbao.InTheClear(u) && !config.AllowPlainHTTP {
+		if err == nil && api.InTheClear(u) && !config.AllowPlainHTTP {
 			return fmt.Errorf("openbao: %s would send every tenant's secret in the clear: use https, "+
 				"or add allow_plain_http if the network is already encrypted", address)
 		}

@@ -21,7 +21,7 @@ func TestAPatternIsRelativeUnlessItEndsInADot(t *testing.T) {
 	} {
 		pattern, err := ParseEntry(text, zones)
 		require.NoError(t, err)
-		
+
 		// This is the form that the engine stores.
 		stored := fmt.Sprintf(`{"written": %q, "absolute": %q}`, strings.ToLower(text), absolute)
 		written, err := json.Marshal(pattern)

@@ -1,11 +1,13 @@
 package openbao
 
 import (
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io/fs"
 	"net"
+	"net/http"
+
+	"github.com/tenantzone/tenantzone/api"
 )
 
 // Cause is a kind of failure. Unlike an error's text, which can hold a port or a time, it stays the same while a fault
@@ -27,43 +29,55 @@ const (
 
 // CauseOf sorts an error.
 func CauseOf(err error) Cause {
-	if status := Status(err); status != 0 {
+	if status := api.StatusOf(err); status != 0 {
 		return Cause{status: status}
 	}
-	if e, ok := errors.AsType[*transportError](err); ok {
-		return Cause{kind: e.kind}
+	return Cause{kind: kindOf(err)}
+}
+
+// kindOf sorts an error that has no HTTP status.
+func kindOf(err error) kind {
+	switch api.CodeOf(err) {
+	case api.CodeUntrusted:
+		return certificate
+	case api.CodeUnreachable, api.CodeNotTLS:
+		if e, ok := errors.AsType[net.Error](err); ok && e.Timeout() {
+			return silence
+		}
+		return connection
 	}
 	if _, ok := errors.AsType[*fs.PathError](err); ok {
-		return Cause{kind: fileSystem}
+		return fileSystem
 	}
-	return Cause{kind: other}
+	return other
 }
 
-// transportError is a request that got no answer.
-type transportError struct {
-	kind kind
-	err  error
-}
-
-func explain(err error) error {
-	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return &transportError{certificate, err}
+// docs/guides/operations.md lists these words, for operators who search the log for them.
+var (
+	statusMends = map[int]string{
+		http.StatusForbidden:          "; the token has expired or lacks the DNS server's policy, or mount or namespace is wrong",
+		http.StatusNotFound:           "; check mount and namespace in the Corefile",
+		http.StatusServiceUnavailable: "; OpenBao is sealed or has no active node",
 	}
-	if e, ok := errors.AsType[net.Error](err); ok && e.Timeout() {
-		return &transportError{silence, err}
+	kindMends = map[kind]string{
+		certificate: "OpenBao's certificate is not accepted: check it, and ca_cert in the Corefile",
+		silence:     "OpenBao gave no answer in time: check its load, and the network",
+		connection:  "OpenBao cannot be reached: check that it runs, and openbao in the Corefile",
 	}
-	return &transportError{connection, err}
-}
+)
 
-func (e *transportError) Unwrap() error { return e.err }
-
-func (e *transportError) Error() string {
-	switch e.kind {
-	case certificate:
-		return fmt.Sprintf("%v; OpenBao's certificate is not accepted: check it, and ca_cert in the Corefile", e.err)
-	case silence:
-		return fmt.Sprintf("%v; OpenBao gave no answer in time: check its load, and the network", e.err)
-	default:
-		return fmt.Sprintf("%v; OpenBao cannot be reached: check that it runs, and openbao in the Corefile", e.err)
+// reword gives an error the mend that suits the DNS server, which as a rule names a setting of the Corefile.
+func (c Config) reword(e api.Error) string {
+	mend := kindMends[kindOf(&e)]
+	switch {
+	case e.Code == api.CodeLoginRefused && e.Status == http.StatusNotFound:
+		return e.Err.Error() // The namespace is wrong, and not the IDs.
+	case e.Code == api.CodeLoginRefused:
+		return fmt.Sprintf("AppRole login refused; check %s and %s: %v", c.RoleIDFile, c.SecretIDFile, e.Err)
+	case e.Status != 0:
+		return fmt.Sprintf("HTTP %d %.300q%s", e.Status, e.Message, statusMends[e.Status])
+	case mend != "":
+		return fmt.Sprintf("%v; %s", e.Err, mend)
 	}
+	return e.Message
 }

@@ -1,44 +1,54 @@
 package openbao
 
 import (
-	"context"
+	"io"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/tenantzone/tenantzone/api"
 )
 
 func TestEachFaultHasOneCauseOfItsOwnAndNamesItsMend(t *testing.T) {
-	token := filepath.Join(t.TempDir(), "token")
-	require.NoError(t, os.WriteFile(token, []byte("s.token"), 0o600))
+	token := file(t, "s.token")
 	serve := func(start func(http.Handler) *httptest.Server, handler http.HandlerFunc) string {
 		server := start(handler)
 		t.Cleanup(server.Close)
 		return server.URL
 	}
-	sealed := func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) }
-	silent := func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }
+	failing := func(status int) http.HandlerFunc {
+		return func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(status) }
+	}
+	plain := func(handler http.HandlerFunc) string { return serve(httptest.NewServer, handler) }
+	sealed := failing(http.StatusServiceUnavailable)
+	silent := func(_ http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body) // Until then the server does not notice that the client has left.
+		<-r.Context().Done()
+	}
 	hangsUp := func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }
 
 	seen := map[Cause]string{}
 	for mend, config := range map[string]Config{
-		"is sealed":         {Addresses: serve(httptest.NewServer, sealed), TokenFile: token},
-		"ca_cert":           {Addresses: serve(httptest.NewTLSServer, sealed), TokenFile: token},
-		"no answer in time": {Addresses: serve(httptest.NewServer, silent), TokenFile: token},
-		"cannot be reached": {Addresses: serve(httptest.NewServer, hangsUp), TokenFile: token},
-		"no such file":      {Addresses: serve(httptest.NewServer, sealed), TokenFile: token + ".missing"},
+		"is sealed":                    {Addresses: plain(hangsUp) + " " + plain(sealed), TokenFile: token},
+		"ca_cert":                      {Addresses: serve(httptest.NewTLSServer, sealed), TokenFile: token},
+		"no answer in time":            {Addresses: plain(silent), TokenFile: token},
+		"OpenBao cannot be reached":    {Addresses: plain(hangsUp), TokenFile: token},
+		"no such file":                 {Addresses: plain(sealed), TokenFile: token + ".missing"},
+		"is empty":                     {Addresses: plain(sealed), TokenFile: file(t, "")},
+		"the token has expired":        {Addresses: plain(failing(http.StatusForbidden)), TokenFile: token},
+		"check mount and namespace":    {Addresses: plain(failing(http.StatusNotFound)), RoleIDFile: token, SecretIDFile: token},
+		"AppRole login refused; check": {Addresses: plain(failing(http.StatusBadRequest)), RoleIDFile: token, SecretIDFile: token},
 	} {
-		c, err := New(config)
-		require.NoError(t, err)
+		forAPI := config.forAPI("mount")
 		if mend == "no answer in time" {
-			c.http.Timeout = 20 * time.Millisecond
+			forAPI.Timeout = 20 * time.Millisecond
 		}
-		_, first := Read[struct{}](context.Background(), c, "feed", nil)
-		_, second := Read[struct{}](context.Background(), c, "feed", nil)
+		c, err := api.New(forAPI)
+		require.NoError(t, err)
+		first, second := poll(t, c), poll(t, c)
 		require.ErrorContains(t, first, mend)
 		require.Equal(t, CauseOf(first), CauseOf(second), mend)
 		require.NotContains(t, seen, CauseOf(first), mend)

@@ -1,30 +1,17 @@
-// Package openbao reads from OpenBao's HTTP API with a token that it keeps alive. Unlike the general client library it
-// takes no address or token from the environment: the Corefile alone says where secrets come from.
+// Package openbao sets up the client of package api as the Corefile says, and words its errors for the server's log.
+// Logins, renewals and the choice of a node are that client's work.
 package openbao
 
 import (
-	"bytes"
-	"context"
-	"crypto/tls"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
-	"net"
-	"net/http"
-	"net/url"
 	"strings"
 	"time"
 
-	"github.com/tenantzone/tenantzone/internal/credential"
+	"github.com/tenantzone/tenantzone/api"
 )
 
-const (
-	requestTimeout = 30 * time.Second
-	maxBody        = 64 << 20
-	// nodeTimeout is how long a silent node holds up each step of a request while there are others to ask.
-	nodeTimeout = 5 * time.Second
-)
+// nodeTimeout is how long a silent node holds up each step of a request while there are others to ask.
+const nodeTimeout = 5 * time.Second
 
 // Config says where OpenBao is and how to log in: with TokenFile, or with RoleIDFile and SecretIDFile.
 type Config struct {
@@ -40,115 +27,45 @@ type Config struct {
 
 // Client is safe for concurrent use.
 type Client struct {
-	config  Config
-	nodes   *nodes
-	http    *http.Client
-	session *session
+	*api.Client
+	config Config
 }
 
 // New checks the CA file. It does not yet contact OpenBao or read the credentials, which may come later.
-func New(config Config) (*Client, error) {
-	transport := &http.Transport{
-		Proxy:             http.ProxyFromEnvironment,
-		ForceAttemptHTTP2: true,
-		IdleConnTimeout:   time.Minute,
-		TLSClientConfig:   &tls.Config{MinVersion: tls.VersionTLS12},
-		// Without pings, a connection to a machine that lost power stays in use.
-		HTTP2: &http.HTTP2Config{SendPingTimeout: requestTimeout},
-	}
-	cluster := &nodes{addresses: strings.Split(config.Addresses, " "), allowPlain: config.AllowPlainHTTP}
-	if len(cluster.addresses) > 1 {
-		transport.DialContext = (&net.Dialer{Timeout: nodeTimeout}).DialContext
-		transport.TLSHandshakeTimeout, transport.ResponseHeaderTimeout = nodeTimeout, nodeTimeout
-	}
-	if config.CACert != "" {
-		var err error
-		if transport.TLSClientConfig.RootCAs, err = credential.Roots(config.CACert); err != nil {
-			return nil, fmt.Errorf("ca_cert: %w", err)
-		}
-	}
-	client := &http.Client{Transport: transport, Timeout: requestTimeout, CheckRedirect: cluster.checkRedirect}
-	return &Client{config: config, nodes: cluster, http: client, session: &session{}}, nil
-}
-
-// Close drops idle connections.
-func (c *Client) Close() { c.http.CloseIdleConnections() }
-
-// StatusError is an answer other than 200.
-type StatusError struct {
-	Path   string
-	Status int
-	Errors []string
-}
-
-func (e *StatusError) Error() string {
-	mend := map[int]string{
-		http.StatusForbidden:          "; the token has expired or lacks the DNS server's policy, or mount or namespace is wrong",
-		http.StatusNotFound:           "; check mount and namespace in the Corefile",
-		http.StatusServiceUnavailable: "; OpenBao is sealed or has no active node",
-	}[e.Status]
-	return fmt.Sprintf("%s: HTTP %d %.300q%s", e.Path, e.Status, strings.Join(e.Errors, "; "), mend)
-}
-
-// Status is the HTTP status behind err, or 0.
-func Status(err error) int {
-	if e, ok := errors.AsType[*StatusError](err); ok {
-		return e.Status
-	}
-	return 0
-}
-
-// Read returns the data at path.
-func Read[T any](ctx context.Context, c *Client, path string, query url.Values) (T, error) {
-	type response struct {
-		Data T `json:"data"`
-	}
-	var r response
-	err := c.withToken(ctx, func(token string) (err error) {
-		r, err = call[response](ctx, c, http.MethodGet, path, query, token, nil)
-		return err
-	})
-	return r.Data, err
-}
-
-func call[T any](ctx context.Context, c *Client, method, path string, query url.Values, token string, body []byte) (out T, err error) {
-	err = c.nodes.try(ctx, func(address string) (err error) {
-		target := address + "/v1/" + (&url.URL{Path: path, RawQuery: query.Encode()}).String()
-		out, err = callNode[T](ctx, c, method, target, path, token, body)
-		return err
-	})
-	return out, err
-}
-
-func callNode[T any](ctx context.Context, c *Client, method, target, path, token string, body []byte) (out T, err error) {
-	req, err := http.NewRequestWithContext(ctx, method, target, bytes.NewReader(body))
+func New(config Config, mount string) (*Client, error) {
+	client, err := api.New(config.forAPI(mount))
 	if err != nil {
-		return out, err
+		// The addresses were checked when the Corefile was read, so only the CA file can be at fault.
+		return nil, fmt.Errorf("ca_cert: %w", err)
 	}
-	req.Header.Set("X-Vault-Request", "true")
-	if token != "" {
-		req.Header.Set("X-Vault-Token", token)
+	return &Client{Client: client, config: config}, nil
+}
+
+// forAPI asks for no retries, since the next poll is one.
+func (c Config) forAPI(mount string) api.Config {
+	config := api.Config{
+		Addresses:      strings.Fields(c.Addresses),
+		Namespace:      c.Namespace,
+		Mount:          mount,
+		CACert:         c.CACert,
+		AllowPlainHTTP: c.AllowPlainHTTP,
+		Token:          api.Secret{File: c.TokenFile},
+		RenewToken:     true,
+		RoleID:         api.Secret{File: c.RoleIDFile},
+		SecretID:       api.Secret{File: c.SecretIDFile},
+		AuthMount:      c.AppRoleMount,
+		Reword:         c.reword,
 	}
-	if c.config.Namespace != "" {
-		req.Header.Set("X-Vault-Namespace", c.config.Namespace)
+	if len(config.Addresses) > 1 {
+		config.NodeTimeout = nodeTimeout
 	}
-	resp, err := c.http.Do(req)
-	if err != nil {
-		return out, explain(err)
+	return config
+}
+
+// Inherit takes over the token of a client that is no longer used, if it logged in the same way. A secret ID may be good
+// for only one login.
+func (c *Client) Inherit(old *Client) {
+	if c.config == old.config {
+		c.InheritLogin(old.Client)
 	}
-	raw, err := io.ReadAll(io.LimitReader(resp.Body, maxBody))
-	if err := errors.Join(err, resp.Body.Close()); err != nil {
-		return out, fmt.Errorf("%s: %w", path, explain(err))
-	}
-	if resp.StatusCode != http.StatusOK {
-		var failure struct {
-			Errors []string `json:"errors"`
-		}
-		_ = json.Unmarshal(raw, &failure) // a proxy's error page has no such list
-		return out, &StatusError{Path: path, Status: resp.StatusCode, Errors: failure.Errors}
-	}
-	if err := json.Unmarshal(raw, &out); err != nil {
-		return out, fmt.Errorf("%s: the answer is not what this server expects; check openbao and mount: %w", path, err)
-	}
-	return out, nil
 }

@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/tenantzone/tenantzone/api"
 	"github.com/tenantzone/tenantzone/api/feed"
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/openbao"
 )
 
 // Anyone who can send a packet can ask for an early poll, so OpenBao sees no more of them than this.
@@ -34,9 +34,9 @@ const SlowAfter = 3 * time.Second
 type Source func(context.Context, feed.Query) (*feed.Page, error)
 
 // FromOpenBao reads the feed of one pool.
-func FromOpenBao(c *openbao.Client, mount, pool string, server feed.Server) Source {
+func FromOpenBao(c *api.Client, pool string, server feed.Server) Source {
 	return func(ctx context.Context, query feed.Query) (*feed.Page, error) {
-		page, err := openbao.Read[feed.Page](ctx, c, mount+"/dns/feed/"+pool, query.Values(server))
+		page, err := c.Feed(ctx, pool, server, query)
 		return &page, err
 	}
 }

@@ -1,11 +1,11 @@
-package openbao
+package api
 
 import (
+	"encoding/pem"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -31,7 +31,11 @@ func serve(t *testing.T, handle http.HandlerFunc) *node {
 }
 
 func active(w http.ResponseWriter, r *http.Request) {
-	_, _ = fmt.Fprintf(w, `{"data": %q, "auth": {"client_token": "token"}}`, r.Header.Get("X-Vault-Token"))
+	if r.Method != http.MethodGet {
+		_, _ = io.WriteString(w, `{"auth": {"client_token": "token"}}`)
+		return
+	}
+	_, _ = fmt.Fprintf(w, `{"data": %q}`, r.Header.Get("X-Vault-Token"))
 }
 
 func failing(status int) http.HandlerFunc {
@@ -46,16 +50,17 @@ func redirecting(to *node) http.HandlerFunc {
 
 func dying(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }
 
-// clientOf logs in by AppRole.
-func clientOf(t *testing.T, nodes ...*node) *Client {
-	var addresses []string
+func newClient(t *testing.T, config Config, nodes ...*node) *Client {
 	for _, n := range nodes {
-		addresses = append(addresses, n.URL)
+		config.Addresses = append(config.Addresses, n.URL)
 	}
-	c, err := New(Config{Addresses: strings.Join(addresses, " "), AppRoleMount: "approle", RoleIDFile: file(t, "role"), SecretIDFile: file(t, "secret")})
+	c, err := New(config)
 	require.NoError(t, err)
 	return c
 }
+
+// clientOf logs in by AppRole.
+func clientOf(t *testing.T, nodes ...*node) *Client { return newClient(t, byAppRole, nodes...) }
 
 func requireRead(t *testing.T, c *Client) {
 	t.Helper()
@@ -68,7 +73,8 @@ func TestANodeThatCannotAnswerIsPassedOverAndNotAskedAgain(t *testing.T) {
 	for name, handle := range map[string]http.HandlerFunc{
 		"dies": dying, "is sealed": failing(http.StatusServiceUnavailable), "has no leader": failing(http.StatusInternalServerError),
 		"redirects to a dead leader": redirecting(serve(t, dying)),
-		"is something else":          func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "<html>") },
+		"is something else":          answering(http.StatusOK, "<html>"),
+		"says nothing":               answering(http.StatusOK, ""),
 	} {
 		t.Run(name, func(t *testing.T) {
 			bad := serve(t, handle)
@@ -85,11 +91,9 @@ func TestANodeThatHangsIsPassedOver(t *testing.T) {
 		_, _ = io.Copy(io.Discard, r.Body)
 		<-r.Context().Done()
 	})
-	c := clientOf(t, hung, serve(t, active))
-	transport := c.http.Transport.(*http.Transport)
-	require.Equal(t, nodeTimeout, transport.ResponseHeaderTimeout)
-	transport.ResponseHeaderTimeout = 2 * time.Second
-	requireRead(t, c)
+	config := byAppRole
+	config.Timeout, config.NodeTimeout = time.Hour, time.Second
+	requireRead(t, newClient(t, config, hung, serve(t, active)))
 }
 
 func TestTheListWrapsAroundAndAnOutageNamesEveryNode(t *testing.T) {
@@ -111,7 +115,7 @@ func TestTheListWrapsAroundAndAnOutageNamesEveryNode(t *testing.T) {
 	}
 	up.Store(-1)
 	_, err := Read[string](t.Context(), c, "path", nil)
-	assert.Equal(t, http.StatusServiceUnavailable, Status(err))
+	assert.Equal(t, http.StatusServiceUnavailable, StatusOf(err))
 	for _, n := range nodes {
 		require.ErrorContains(t, err, n.URL)
 	}
@@ -121,25 +125,52 @@ func TestTheListWrapsAroundAndAnOutageNamesEveryNode(t *testing.T) {
 func TestARefusedLoginIsNotRepeatedOnOtherNodes(t *testing.T) {
 	other := serve(t, active)
 	_, err := Read[string](t.Context(), clientOf(t, serve(t, failing(http.StatusBadRequest)), other), "path", nil)
-	require.ErrorContains(t, err, "AppRole login refused")
+	require.Equal(t, CodeLoginRefused, CodeOf(err))
 	assert.Zero(t, other.requests.Load())
 }
 
 func TestAStandbyThatDoesNotKnowTheTokenIsLeftAndTheTokenStillRenewed(t *testing.T) {
 	behind := serve(t, failing(http.StatusForbidden))
-	c, err := New(Config{Addresses: behind.URL + " " + serve(t, active).URL, TokenFile: file(t, "token")})
-	require.NoError(t, err)
+	c := newClient(t, Config{Token: byToken.Token, RenewToken: true}, behind, serve(t, active))
 	requireRead(t, c)
 	assert.EqualValues(t, 1, behind.requests.Load())
-	assert.NotZero(t, c.session.renewAt)
+	assert.NotZero(t, c.login.state.renewAt)
 }
 
 func TestARedirectDoesNotTakeSecretsOffTheMachineInTheClear(t *testing.T) {
-	from, to := httptest.NewRequest(http.MethodGet, "http://127.0.0.1:8200/", nil), httptest.NewRequest(http.MethodGet, "http://192.0.2.1/", nil)
-	cluster := &nodes{addresses: []string{"http://127.0.0.1:8200"}}
-	require.ErrorContains(t, cluster.checkRedirect(to, []*http.Request{from}), "in the clear")
-	cluster.allowPlain = true
-	require.NoError(t, cluster.checkRedirect(to, []*http.Request{from}))
+	from := httptest.NewRequest(http.MethodGet, "http://127.0.0.1:8200/", nil)
+	to := httptest.NewRequest(http.MethodGet, "http://192.0.2.1/", nil)
+	config := Config{Addresses: []string{"http://127.0.0.1:8200"}}
+	require.ErrorContains(t, newClient(t, config).cluster.checkRedirect(to, []*http.Request{from}), "in the clear")
+	config.AllowPlainHTTP = true
+	require.NoError(t, newClient(t, config).cluster.checkRedirect(to, []*http.Request{from}))
+}
+
+func TestARedirectNeverLeavesTLS(t *testing.T) {
+	plain := serve(t, active)
+	standby := httptest.NewTLSServer(redirecting(plain))
+	defer standby.Close()
+	config := byAppRole
+	config.Addresses, config.AllowPlainHTTP = []string{standby.URL}, true
+	config.CACert = secretFile(t, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: standby.Certificate().Raw}))).File
+	_, err := Read[string](t.Context(), newClient(t, config), "path", nil)
+	require.ErrorContains(t, err, "from https to http")
+	assert.Zero(t, plain.requests.Load())
+}
+
+func TestABadAddressIsRefusedWithoutItsPassword(t *testing.T) {
+	for mend, addresses := range map[string][]string{
+		"is not set":       nil,
+		"write it like":    {"bao.example.net:8200"},
+		"with no user":     {"https://user:hunter2@bao.example.net"},
+		"in the clear":     {"http://bao.example.net"},
+		"the only address": {"unix:///bao.sock", "https://bao.example.net"},
+	} {
+		_, err := New(Config{Addresses: addresses})
+		require.ErrorContains(t, err, mend)
+		assert.Equal(t, CodeBadConfig, CodeOf(err), mend)
+		assert.NotContains(t, err.Error(), "hunter2")
+	}
 }
 
 func TestOnlyAConfiguredNodeCanSendTheTokenOn(t *testing.T) {
@@ -148,7 +179,7 @@ func TestOnlyAConfiguredNodeCanSendTheTokenOn(t *testing.T) {
 	first := serve(t, redirecting(middle))
 
 	_, err := Read[string](t.Context(), clientOf(t, first), "path", nil)
-	require.ErrorContains(t, err, "is not in the Corefile")
+	require.ErrorContains(t, err, "redirects once more")
 	assert.Zero(t, last.requests.Load())
 
 	requireRead(t, clientOf(t, middle))
