@@ -59,13 +59,13 @@ type loginTest struct {
 	client *Client
 }
 
-func newLoginTest(t *testing.T, config Config) loginTest {
+func newLoginTest(t *testing.T, config Config) *loginTest {
 	store := &tokenStore{failures: map[string]int{}, valid: map[string]bool{}, renewSeconds: 3600}
-	return loginTest{store, t, newClient(t, config, serve(t, store.ServeHTTP))}
+	return &loginTest{store, t, newClient(t, config, serve(t, store.ServeHTTP))}
 }
 
 // read makes one call, and checks its code and the requests that it took.
-func (l loginTest) read(code Code, calls ...string) {
+func (l *loginTest) read(code Code, calls ...string) {
 	l.t.Helper()
 	l.calls = nil
 	_, err := Read[struct{}](l.t.Context(), l.client, "read", nil)
@@ -74,7 +74,7 @@ func (l loginTest) read(code Code, calls ...string) {
 }
 
 // pass has the client act as if some time had passed.
-func (l loginTest) pass(d time.Duration) {
+func (l *loginTest) pass(d time.Duration) {
 	state := &l.client.login.state
 	state.triedAt = state.triedAt.Add(-d)
 	if !state.renewAt.IsZero() {

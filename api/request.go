@@ -32,10 +32,11 @@ func (e endpoint) below(part string) endpoint {
 
 // named appends a name that the caller gave, which must not lead to another path.
 func (e endpoint) named(name string) endpoint {
+	next := e.below(name)
 	if name == "" || strings.Contains(name, "/") {
-		e.err = errorf(CodeInvalid, "%q cannot be a name under %s: give one that is not empty and has no slash", name, e.path)
+		next.err = errorf(CodeInvalid, "%q cannot be a name under %s: give one that is not empty and has no slash", name, e.path)
 	}
-	return e.below(name)
+	return next
 }
 
 // request is one HTTP request. Its body, unless nil, is sent as JSON.
@@ -77,7 +78,8 @@ func download(ctx context.Context, node *openbao.Client, r request) (File, error
 			return File{}, errorf(CodeInvalid, "the request cannot be written as JSON: %w", err)
 		}
 	}
-	response, err := node.RawRequestWithContext(ctx, raw) //nolint:staticcheck // Only this call takes a token for each request.
+	// Of the library's calls, only this one takes a token for each request.
+	response, err := node.RawRequestWithContext(ctx, raw)
 	if response == nil {
 		return File{}, err
 	}

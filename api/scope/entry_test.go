@@ -69,7 +69,8 @@ func TestOnePatternCoversAnotherExactlyWhenItMatchesAllOfItsNames(t *testing.T) 
 	for _, text := range spellings(3, "a", asterisk, anyLabel, anyLabels) {
 		if pattern, err := ParseEntry(text, zones); err == nil {
 			expression := regexp.MustCompile("^" + toRegexp.Replace(text) + "$")
-			matches[pattern.Absolute] = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !expression.MatchString(name) })
+			misses := func(name string) bool { return !expression.MatchString(name) }
+			matches[pattern.Absolute] = slices.DeleteFunc(slices.Clone(names), misses)
 		}
 	}
 	require.Len(t, matches, 53)

@@ -51,7 +51,8 @@ func TestTheClientsAnswersHaveExactlyTheEnginesFields(t *testing.T) {
 func (w world) configure() {
 	ctx, pools := w.t.Context(), w.operator.Pools()
 	w.check(w.operator.WriteSite(ctx, api.SiteRequest{
-		Domain: new(stack.Domain), Organization: new(stack.Organization), Site: new(stack.SiteName), TenantNetwork: new(stack.TenantNetwork),
+		Domain: new(stack.Domain), Organization: new(stack.Organization), Site: new(stack.SiteName),
+		TenantNetwork: new(stack.TenantNetwork),
 	}))
 	w.check(w.operator.Site(ctx))
 	pool := api.PoolRequest{Nameservers: []string{stack.NameServer}, Addresses: []string{w.site.DNSPort.V4().String()}}
