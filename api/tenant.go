@@ -54,6 +54,7 @@ type Tenant struct {
 
 	// For each limit, 0 means none.
 	MaxRecords    int `json:"max_records"`
+	MaxBytes      int `json:"max_bytes"`
 	MaxUpdateRate int `json:"max_update_rate"`
 	MaxKeys       int `json:"max_keys"`
 	MaxZones      int `json:"max_zones"`
@@ -91,6 +92,7 @@ type TenantRequest struct {
 	AllowApex       *bool             `json:"allow_apex,omitzero"`
 	AllowIPSANs     *bool             `json:"allow_ip_sans,omitzero"`
 	MaxRecords      *int              `json:"max_records,omitzero"`
+	MaxBytes        *int              `json:"max_bytes,omitzero"`
 	MaxUpdateRate   *int              `json:"max_update_rate,omitzero"`
 	MaxKeys         *int              `json:"max_keys,omitzero"`
 	MaxZones        *int              `json:"max_zones,omitzero"`

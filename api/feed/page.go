@@ -88,9 +88,21 @@ type Tenant struct {
 	AllowUpdateFrom []netip.Prefix `json:"allow_update_from,omitempty"`
 	AutoPTR         bool           `json:"auto_ptr,omitempty"`
 	MaxRecords      int            `json:"max_records,omitempty"`
+	MaxBytes        *int           `json:"max_bytes,omitempty"` // Read it with ByteLimit.
 	MaxUpdateRate   int            `json:"max_update_rate,omitempty"`
 	Keys            []Key          `json:"keys,omitempty"`
 	Peers           []Peer         `json:"peers,omitempty"`
+}
+
+// DefaultMaxBytes is the limit of a tenant whose entry names none.
+const DefaultMaxBytes = 64 << 20
+
+// ByteLimit returns the most bytes that the tenant's records may take in the pool, or 0 for no limit.
+func (t *Tenant) ByteLimit() int {
+	if t.MaxBytes == nil {
+		return DefaultMaxBytes
+	}
+	return *t.MaxBytes
 }
 
 // AllKeys returns the tenant's keys and those of its peers.

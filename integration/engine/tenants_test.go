@@ -50,7 +50,7 @@ func TestAWriteChangesOnlyTheFieldsItNames(t *testing.T) {
 			"0.1.0.0.8.b.d.0.1.0.0.2.ip6.arpa", "1.1.0.0.8.b.d.0.1.0.0.2.ip6.arpa"],
 		"allow_update_from": ["10.20.99.0/24", "2001:db8::7/128"], "metadata": {"owner": "Team A"},
 		"auto_ptr": false, "max_records": 10000, "max_update_rate": 1000, "max_keys": 1000, "max_certs": 10000,
-		"max_zones": 50, "allowed_zones": [], "further_zones": [], "pool_attributes": {},
+		"max_bytes": 67108864, "max_zones": 50, "allowed_zones": [], "further_zones": [], "pool_attributes": {},
 		"allow_subdomains": false, "allow_wildcards": false, "allow_apex": false, "allow_ip_sans": false}`, tenant.EntityID)
 	requireData(t, want, read(t, s.Operator, "tenants/tdemo"))
 	requireData(t, `{"roles": {}, "view": {}, `+want[1:], read(t, tenant.Login, "self"))

@@ -141,7 +141,7 @@ func TestStorageOfTheFirstReleaseOpensAndAnswersAsDescribed(t *testing.T) {
 		call(logical.ReadOperation, "self", nil)["reverse_zones"])
 	require.Contains(t, text, call(logical.ReadOperation, "self/keys/default", nil)["secret"])
 	require.Subset(t, call(logical.ReadOperation, "self", nil), map[string]any{
-		"max_records": 10_000, "max_update_rate": 1000, "max_keys": 1000,
+		"max_records": 10_000, "max_bytes": 64 << 20, "max_update_rate": 1000, "max_keys": 1000,
 	})
 	require.Equal(t, true, call(logical.UpdateOperation, "self/keys/default/rotate", nil)["transfer"])
 	require.Equal(t, []string{"TXT"}, call(logical.ReadOperation, "self/creds", map[string]any{"types": "txt"})["types"])

@@ -11,6 +11,7 @@ import (
 	"github.com/openbao/openbao/sdk/v2/logical"
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
+	"github.com/tenantzone/tenantzone/internal/bytesize"
 )
 
 // maxList bounds the work of parsing a list. Each field has a tighter limit of its own.
@@ -105,10 +106,7 @@ func setOptionalNumber(c *call, name string, into **int) {
 		*into = nil
 		return
 	}
-	text := fmt.Sprint(raw)
-	if number, isFloat := raw.(float64); isFloat {
-		text = strconv.FormatFloat(number, 'f', -1, 64)
-	}
+	text := rawText(raw)
 	number, err := strconv.Atoi(text)
 	if err != nil || number < 0 || number > math.MaxInt32 {
 		c.fail(name, refusal.Invalid("%s is not a whole number in range: write it in decimal, from 0 up", refusal.Quote(text)))
@@ -123,6 +121,29 @@ func setNumber(c *call, name string, into *int) {
 	if number != nil {
 		*into = *number
 	}
+}
+
+// setSize reads a number of bytes, which may have a unit. Like setNumber, it takes null or empty text for no change.
+func setSize(c *call, name string, into *int) {
+	raw := c.data.Raw[name]
+	if raw == nil || raw == "" {
+		return
+	}
+	text := rawText(raw)
+	size, err := bytesize.Parse(text)
+	if err != nil {
+		c.fail(name, refusal.Invalid("%s is not a size: %v", refusal.Quote(text), err))
+		return
+	}
+	*into = size
+}
+
+// rawText returns a field's value as it was sent. A large number gets no exponent.
+func rawText(raw any) string {
+	if number, isFloat := raw.(float64); isFloat {
+		return strconv.FormatFloat(number, 'f', -1, 64)
+	}
+	return fmt.Sprint(raw)
 }
 
 // setDuration reads a duration. The SDK cuts it to whole seconds, which must not turn a short time into "none".

@@ -31,7 +31,7 @@ func TestStoredKeysOfEveryKindOpenAndTheirLeasesEnd(t *testing.T) {
 	require.NoError(t, err)
 	tenant := tenantInFeed(t, b)
 	require.True(t, tenant.AutoPTR)
-	require.Equal(t, []int{0, 5}, []int{tenant.MaxRecords, tenant.MaxUpdateRate})
+	require.Equal(t, []int{0, 5, 64 << 20}, []int{tenant.MaxRecords, tenant.MaxUpdateRate, tenant.ByteLimit()})
 	keys, err := json.Marshal(tenant.Keys)
 	require.NoError(t, err)
 	var wire []json.RawMessage

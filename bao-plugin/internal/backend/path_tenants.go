@@ -50,6 +50,8 @@ func (p tenantPaths) routes() []route {
 		"allow_ip_sans": field(framework.TypeBool, "Whether certificates may have addresses from the tenant's subnet and networks."),
 		"max_records": field(framework.TypeInt, "The most records that the tenant may have in a pool. "+
 			"The default is 10000, and 0 is unlimited."),
+		"max_bytes": field(framework.TypeString, "The most bytes that the tenant's records may take in a pool: a number, "+
+			"or a size such as 64MiB, which is the default. 0 is unlimited."),
 		"max_update_rate": field(framework.TypeInt, "The most DNS updates in a second. The default is 1000, and 0 is unlimited."),
 		"max_keys": field(framework.TypeInt, "The most keys, counting creds that have not expired. "+
 			"The default is 1000, and 0 is unlimited."),
@@ -60,6 +62,7 @@ func (p tenantPaths) routes() []route {
 	}
 	tenant := settings.with(fields{
 		"name":          tenantSegment["tenant"],
+		"max_bytes":     field(framework.TypeInt, "The most bytes that the tenant's records may take in a pool. 0 is unlimited."),
 		"zone":          field(framework.TypeString, "The tenant's own zone, <tenant>.<domain>."),
 		"subnet":        field(framework.TypeString, "The subnet that index stands for, or empty."),
 		"further_zones": field(framework.TypeStringSlice, "The zones under zones/."),
@@ -177,6 +180,7 @@ func (p tenantPaths) writeTenant(ctx context.Context, c *call) (*logical.Respons
 		setList(c, "group_ids", &tenant.GroupIDs, verbatim)
 		setList(c, "allow_update_from", &tenant.AllowUpdateFrom, network.ParsePrefix)
 		setNumber(c, "max_records", &tenant.MaxRecords)
+		setSize(c, "max_bytes", &tenant.MaxBytes)
 		setNumber(c, "max_update_rate", &tenant.MaxUpdateRate)
 		setNumber(c, "max_keys", &tenant.MaxKeys)
 		setNumber(c, "max_certs", &tenant.MaxCerts)
@@ -248,6 +252,7 @@ func tenantResponse(tenant site.Tenant) *logical.Response {
 		"allow_apex":        tenant.AllowApex,
 		"allow_ip_sans":     tenant.AllowIPSANs,
 		"max_records":       tenant.MaxRecords,
+		"max_bytes":         tenant.MaxBytes,
 		"max_update_rate":   tenant.MaxUpdateRate,
 		"max_keys":          tenant.MaxKeys,
 		"max_certs":         tenant.MaxCerts,

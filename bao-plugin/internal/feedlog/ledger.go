@@ -132,6 +132,9 @@ func (l Ledger) Entries(pool, name string, tenant *site.Tenant, keys []site.Key,
 	entry.ID = tenant.ID.String()
 	entry.AllowUpdateFrom, entry.AutoPTR = tenant.AllowUpdateFrom, tenant.AutoPTR
 	entry.MaxRecords, entry.MaxUpdateRate = tenant.MaxRecords, tenant.MaxUpdateRate
+	if tenant.MaxBytes != feed.DefaultMaxBytes {
+		entry.MaxBytes = new(tenant.MaxBytes)
+	}
 	for _, grant := range l.Grants {
 		if grant.Pool == pool {
 			entry.Zones = append(entry.Zones, feed.Zone{Name: WireName(grant.Zone.Absolute()), CreatedAt: grant.At})

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tenantzone/tenantzone/api/feed"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/hostname"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/network"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
@@ -87,13 +88,16 @@ type Tenant struct {
 // Limits is how much a tenant may use. 0 is unlimited.
 type Limits struct {
 	MaxRecords    int `json:"max_records"`
+	MaxBytes      int `json:"max_bytes"`
 	MaxUpdateRate int `json:"max_update_rate"`
 	MaxKeys       int `json:"max_keys"`
 	MaxCerts      int `json:"max_certs"`
 	MaxZones      int `json:"max_zones"`
 }
 
-var defaultLimits = Limits{MaxRecords: 10_000, MaxUpdateRate: 1000, MaxKeys: 1000, MaxCerts: 10_000, MaxZones: 50}
+var defaultLimits = Limits{
+	MaxRecords: 10_000, MaxBytes: feed.DefaultMaxBytes, MaxUpdateRate: 1000, MaxKeys: 1000, MaxCerts: 10_000, MaxZones: 50,
+}
 
 // UnmarshalJSON reads the stored form. A limit that it lacks has its default, and is not unlimited.
 func (t *Tenant) UnmarshalJSON(stored []byte) error {

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/tenantzone/tenantzone/internal/bytesize"
 )
 
 const (
@@ -131,6 +133,19 @@ func number(least, most int64) parser {
 		}
 		return Of(value), nil
 	}
+}
+
+// size takes a number of bytes, with or without a unit.
+func size(_ *reader, node *yaml.Node) (Value, error) {
+	typed, err := scalar(node)
+	if err != nil {
+		return "", err
+	}
+	bytes, err := bytesize.Parse(typed)
+	if err != nil {
+		return "", fmt.Errorf("%w, not %s", err, describe(node))
+	}
+	return Of(int64(bytes)), nil
 }
 
 // index takes the word null, but not a missing value, which is how a file that was cut off would end.

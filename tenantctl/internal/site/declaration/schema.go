@@ -67,6 +67,7 @@ var tenantSchema = &schema{noun: "tenant", name: tenantName, fields: map[string]
 	"allow_apex":        boolean,
 	"allow_ip_sans":     boolean,
 	"max_records":       limit,
+	"max_bytes":         size,
 	"max_update_rate":   limit,
 	"max_keys":          limit,
 	"max_zones":         limit,
