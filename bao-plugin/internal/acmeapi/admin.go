@@ -122,5 +122,5 @@ func (a Accounts) find(ctx context.Context, session *tenancy.Session, id acmesto
 	return a.Store.Account(ctx, id)
 }
 
-// Tidy deletes some of the orders and accounts that have ended.
+// Tidy deletes the orders and accounts that have ended.
 func (a Accounts) Tidy(ctx context.Context) error { return a.Store.Tidy(ctx, a.holderGone) }

@@ -70,6 +70,11 @@ func (s *Server) checkReplaces(ctx context.Context, c signedCall, request acme.O
 	if err != nil {
 		return acme.Malformed.Because("replaces: %s", err)
 	}
+	// An expired certificate is soon deleted, and a client that was away for that long must still be able to renew.
+	tenant, onRecord, err := s.Inventory.Owner(ctx, id.Serial)
+	if err != nil || !onRecord && tenant == c.session.Tenant.ID {
+		return err
+	}
 	isOrdered := func(id acme.Identifier) bool { return slices.Contains(request.Identifiers, id) }
 	old, err := s.accountCert(ctx, c, id.Serial)
 	switch {

@@ -3,14 +3,14 @@ package acmestore
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/tidy"
 )
 
-// tidyStep is the most records of each kind that one call of Tidy deletes.
-const tidyStep = 250
-
-// Tidy deletes some of the orders and accounts that have ended, and of the accounts whose tenant or holder is gone.
+// Tidy deletes the orders and accounts that have ended, and the accounts whose tenant or holder is gone. Tenants take turns.
 // One holder that cannot be looked up does not stop the others from being checked.
 func (s *Store) Tidy(ctx context.Context, gone func(context.Context, site.TenantID, Holder) (bool, error)) error {
 	type owner struct {
@@ -47,27 +47,28 @@ func (s *Store) Tidy(ctx context.Context, gone func(context.Context, site.Tenant
 			orphans = append(orphans, ids...)
 		}
 	}
-	return errors.Join(append(failures,
-		s.sweep(ctx, orders, func(t LockedTenant, id ID) error { return t.putOrder(ctx, id, nil) }),
-		s.sweep(ctx, orphans, func(t LockedTenant, id ID) error { return t.Remove(ctx, id) }),
-		s.sweep(ctx, ended, func(t LockedTenant, id ID) error {
-			// A request that was under way may have extended it.
-			if account, err := t.Account(ctx, id); account != nil || err != nil {
-				return err
-			}
-			return t.Remove(ctx, id)
-		}),
-	)...)
-}
-
-func (s *Store) sweep(ctx context.Context, ids []ID, remove func(LockedTenant, ID) error) error {
-	for _, id := range ids[:min(len(ids), tidyStep)] {
-		locked := s.Lock(id.Tenant())
-		err := remove(locked, id)
-		locked.Unlock()
-		if err := errors.Join(err, ctx.Err()); err != nil {
-			return err
+	queues := map[site.TenantID][]tidy.Step{}
+	enqueue := func(ids []ID, remove func(LockedTenant, context.Context, ID) error) {
+		for _, id := range ids {
+			queues[id.Tenant()] = append(queues[id.Tenant()], func(ctx context.Context) error {
+				locked := s.Lock(id.Tenant())
+				defer locked.Unlock()
+				return remove(locked, ctx, id)
+			})
 		}
 	}
-	return nil
+	enqueue(orphans, LockedTenant.Remove)
+	enqueue(ended, LockedTenant.removeEnded)
+	enqueue(orders, LockedTenant.removeOrder)
+	return errors.Join(append(failures, tidy.InTurns(ctx, slices.Collect(maps.Values(queues))))...)
+}
+
+func (t LockedTenant) removeOrder(ctx context.Context, id ID) error { return t.putOrder(ctx, id, nil) }
+
+// removeEnded spares an account that a request under way has extended.
+func (t LockedTenant) removeEnded(ctx context.Context, id ID) error {
+	if account, err := t.Account(ctx, id); account != nil || err != nil {
+		return err
+	}
+	return t.Remove(ctx, id)
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/acmeapi"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/acmestore"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/ca"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/certificates"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/issuers"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/revocation"
@@ -160,9 +161,18 @@ func (b *backend) tidy(ctx context.Context, _ *logical.Request) error {
 		return nil
 	}
 	return errors.Join(
-		b.registry.Tenants.RevokeOrphans(ctx), b.registry.Creds.Tidy(ctx), b.registry.Keys.Tidy(ctx), b.inventory.Tidy(ctx),
+		b.registry.Tenants.RevokeOrphans(ctx), b.registry.Creds.Tidy(ctx), b.registry.Keys.Tidy(ctx), b.tidyCertificates(ctx),
 		b.accounts.Tidy(ctx), b.servers.Tidy(ctx),
 	)
+}
+
+func (b *backend) tidyCertificates(ctx context.Context) error {
+	all, err := b.issuers.Issuers(ctx)
+	var signers []*ca.Issuer
+	for _, issuer := range all {
+		signers = append(signers, issuer.Issuer)
+	}
+	return errors.Join(err, b.inventory.Tidy(ctx, signers...))
 }
 
 func (b *backend) invalidate(_ context.Context, key string) {

@@ -56,7 +56,7 @@ func (p certPaths) routes() []route {
 			name:     prefix.name + "-certs",
 			segments: prefix.segments,
 			synopsis: "A tenant's certificates.",
-			help:     "Lists them in pages, in the order of their serial numbers. A certificate is kept for seven days after its end.",
+			help:     "Lists them in pages, in the order of their serial numbers. An expired one is kept for seven days at most.",
 			operations: operations{
 				logical.ListOperation: {
 					summary: "List a tenant's certificates.", takes: paging, returns: page,

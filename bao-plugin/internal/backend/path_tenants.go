@@ -55,7 +55,7 @@ func (p tenantPaths) routes() []route {
 		"max_update_rate": field(framework.TypeInt, "The most DNS updates in a second. The default is 1000, and 0 is unlimited."),
 		"max_keys": field(framework.TypeInt, "The most keys, counting creds that have not expired. "+
 			"The default is 1000, and 0 is unlimited."),
-		"max_certs": field(framework.TypeInt, "The most certificates that have not expired. The default is 10000, and 0 is unlimited."),
+		"max_certs": field(framework.TypeInt, "The most certificates on record. The default is 10000, and 0 is unlimited."),
 		"max_zones": field(framework.TypeInt, "The most further zones. The default is 50, and 0 is unlimited."),
 		"metadata": field(framework.TypeKVPairs, "The operator's notes, as key=value pairs. The tenant can read them. "+
 			"A write replaces them all."),

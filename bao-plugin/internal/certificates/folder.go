@@ -15,8 +15,8 @@ import (
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/store"
 )
 
-// barredMark starts the name of a record that bars a key, before the key's ID.
-const barredMark = "barred."
+// readStep is how many certificates a search has in memory at once.
+const readStep = 256
 
 type record struct {
 	Certificate []byte `json:"certificate"`
@@ -29,6 +29,10 @@ type folder struct {
 	tenant site.TenantID
 	prefix string
 
+	// One of these locks is held from looking for a certificate, or for its revocation, to storing one, so that equal
+	// requests that arrive together get the same answer. A certificate is not deleted while it is being revoked.
+	signing  locks[string] // By request.
+	revoking locks[revocation.Serial]
 	// changing is held shared while one certificate is issued or revoked. It is held exclusively while a revocation
 	// picks its certificates, so that none slips past.
 	changing sync.RWMutex
@@ -74,10 +78,10 @@ func (f *folder) list(ctx context.Context) (*index, error) {
 		return nil, fmt.Errorf("listing %s in storage: %w", f.prefix, err)
 	}
 	var entries []*entry
-	barred := map[string]bool{}
+	barred := map[string]*bar{}
 	for _, name := range names {
 		if key, isBar := strings.CutPrefix(name, barredMark); isBar {
-			barred[key] = true
+			barred[key] = nil
 			continue
 		}
 		e, known := parseName(name)
@@ -91,6 +95,16 @@ func (f *folder) list(ctx context.Context) (*index, error) {
 
 // read calls visit with each entry's position and certificate, in order. It passes over one that was tidied meanwhile.
 func (f *folder) read(ctx context.Context, entries []*entry, visit func(i int, leaf *x509.Certificate)) error {
+	for first := 0; first < len(entries); first += readStep {
+		step := entries[first:min(first+readStep, len(entries))]
+		if err := f.readAtOnce(ctx, step, func(i int, leaf *x509.Certificate) { visit(first+i, leaf) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f *folder) readAtOnce(ctx context.Context, entries []*entry, visit func(i int, leaf *x509.Certificate)) error {
 	names := make([]string, len(entries))
 	for i, e := range entries {
 		names[i] = e.name

@@ -6,12 +6,13 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/revocation"
 )
 
-// entry is what a record's name says of its certificate. It does not change once it is in an index.
+// entry is what a record's name says of its certificate. Only contents changes once it is in an index.
 type entry struct {
 	name     string
 	serial   revocation.Serial
@@ -23,6 +24,8 @@ type entry struct {
 	issuer, key string
 	// workload is a hash of the entity that asked under a role, or empty.
 	workload string
+	// contents is nil until the certificate itself has been seen.
+	contents atomic.Pointer[contents]
 }
 
 func (e *entry) format() string {
@@ -70,10 +73,10 @@ type index struct {
 	byNames    map[string][]*entry // Each in the order of issue.
 	byWorkload map[string][]*entry // Each in the order of byEnd.
 	newest     map[string]*entry   // By request.
-	barred     map[string]bool     // By key ID.
+	barred     map[string]*bar     // By key ID. A bar is nil until it is read.
 }
 
-func newIndex(entries []*entry, barred map[string]bool) *index {
+func newIndex(entries []*entry, barred map[string]*bar) *index {
 	x := &index{
 		bySerial: slices.SortedFunc(slices.Values(entries), serialOrder), byEnd: slices.SortedFunc(slices.Values(entries), endOrder),
 		byNames: map[string][]*entry{}, byWorkload: map[string][]*entry{}, newest: map[string]*entry{}, barred: barred,
@@ -152,6 +155,11 @@ func (x *index) find(serial revocation.Serial) *entry {
 // unexpired returns a part of a list that is in the order of byEnd.
 func unexpired(byEnd []*entry, now time.Time) []*entry {
 	return after(byEnd, &entry{notAfter: now.Unix()}, endOrder)
+}
+
+// expired returns the part that unexpired leaves.
+func expired(byEnd []*entry, now time.Time) []*entry {
+	return byEnd[:len(byEnd)-len(unexpired(byEnd, now))]
 }
 
 // snapshot is an index together with the revocations and the time, which decide the state of each certificate.

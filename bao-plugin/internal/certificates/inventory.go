@@ -1,5 +1,5 @@
 // Package certificates stores every certificate before it is returned, and follows it to its end: it finds the one that
-// answers a repeated request, says which need renewing, picks those to revoke, and deletes those that are past retention.
+// answers a repeated request, says which need renewing, picks those to revoke, and deletes those that are no longer needed.
 //
 // A new certificate costs one write and no read. That is possible because a record's name holds all that an index
 // would: one listing of a tenant's folder, on its first request, says which certificates it has, for which requests,
@@ -27,8 +27,11 @@ import (
 // <tenant ID>/<serial>.<issued, in ns>.<not after, in s>.<names>.<request>.<issuer ID>.<key ID>[.<workload>].
 const Prefix = "certs/"
 
-// keptRecent is how many reused certificates stay in memory, which comes to some megabytes.
-const keptRecent = 8192
+// keptRecent is how many reused certificates stay in memory, each of at most largestRecent bytes: 32 MiB in all.
+const (
+	keptRecent    = 8192
+	largestRecent = 4096
+)
 
 // records is what the inventory and each of its folders work on.
 type records struct {
@@ -45,10 +48,8 @@ type Inventory struct {
 	// only an index leads here, and a folder that is listed again has new entries.
 	recent *lru.Cache[*entry, []byte]
 
-	// One of these locks is held from looking for a certificate, or for its revocation, to storing one, so that equal
-	// requests that arrive together get the same answer. Requests share locks by fingerprint, and revocations by serial
-	// number. They are taken before a folder's locks.
-	requestLocks, serialLocks [256]sync.Mutex
+	// unowned is a folder's revoking, for the certificates of no known tenant.
+	unowned locks[revocation.Serial]
 
 	discovering sync.Mutex
 	discovered  bool // Whether folders has every folder that is in storage.
@@ -97,23 +98,39 @@ func (v *Inventory) folder(tenant site.TenantID) *folder {
 	return v.folders[tenant]
 }
 
-// allFolders returns the folder of every tenant that has a record, deleted or not. Some may be empty.
-func (v *Inventory) allFolders(ctx context.Context) ([]*folder, error) {
+// dropFolder frees the memory of a deleted tenant that has nothing left in storage.
+func (v *Inventory) dropFolder(f *folder) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	delete(v.folders, f.tenant)
+}
+
+// discover gives every tenant that has a record a folder.
+func (v *Inventory) discover(ctx context.Context) error {
 	v.discovering.Lock()
 	defer v.discovering.Unlock()
-	if !v.discovered {
-		names, err := v.storage.List(ctx, Prefix)
-		if err != nil {
-			return nil, fmt.Errorf("listing %s in storage: %w", Prefix, err)
+	if v.discovered {
+		return nil
+	}
+	names, err := v.storage.List(ctx, Prefix)
+	if err != nil {
+		return fmt.Errorf("listing %s in storage: %w", Prefix, err)
+	}
+	for _, name := range names {
+		var tenant site.TenantID
+		if tenant.UnmarshalText([]byte(strings.TrimSuffix(name, "/"))) != nil {
+			return unknownName(Prefix + name)
 		}
-		for _, name := range names {
-			var tenant site.TenantID
-			if tenant.UnmarshalText([]byte(strings.TrimSuffix(name, "/"))) != nil {
-				return nil, unknownName(Prefix + name)
-			}
-			v.folder(tenant)
-		}
-		v.discovered = true
+		v.folder(tenant)
+	}
+	v.discovered = true
+	return nil
+}
+
+// allFolders returns the folder of every tenant that has a record, deleted or not. Some may be empty.
+func (v *Inventory) allFolders(ctx context.Context) ([]*folder, error) {
+	if err := v.discover(ctx); err != nil {
+		return nil, err
 	}
 	v.mu.Lock()
 	defer v.mu.Unlock()

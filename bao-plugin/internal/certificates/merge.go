@@ -64,8 +64,8 @@ func (m *merge) entryFor(e *entry) *revocation.Entry {
 func (f *folder) merge(ctx context.Context, m *merge) error {
 	f.changing.Lock()
 	defer f.changing.Unlock()
-	compromised := map[string]bool{}
-	var unlisted []*entry // The valid certificates for those keys that the CRL lacks.
+	compromised := map[string]*entry{} // By key ID.
+	var unlisted []*entry              // The valid certificates for those keys that the CRL lacks.
 	err := f.view(ctx, func(s *snapshot) {
 		for _, e := range s.byEnd {
 			listed := m.entryFor(e)
@@ -75,10 +75,10 @@ func (f *folder) merge(ctx context.Context, m *merge) error {
 			listed.NotAfter = e.notAfter
 			known, _ := s.revocations.Find(e.issuer, e.serial)
 			if listed.Reason == revocation.KeyCompromise && known.Reason != revocation.KeyCompromise {
-				compromised[e.key] = true
+				compromised[e.key] = e
 			}
 		}
-		unlisted = s.valid(func(e *entry) bool { return compromised[e.key] && m.entryFor(e) == nil })
+		unlisted = s.valid(func(e *entry) bool { return compromised[e.key] != nil && m.entryFor(e) == nil })
 	})
 	if err != nil {
 		return err
@@ -92,11 +92,11 @@ func (f *folder) merge(ctx context.Context, m *merge) error {
 			spared[e.key] = true
 		}
 	}
-	for key := range compromised {
+	for key, e := range compromised {
 		if spared[key] {
 			continue
 		}
-		if err := f.putBar(ctx, key); err != nil {
+		if err := f.putBar(ctx, key, e.workload); err != nil {
 			return err
 		}
 	}

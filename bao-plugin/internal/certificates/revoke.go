@@ -5,13 +5,11 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"maps"
 	"slices"
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/revocation"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/store"
 )
 
 // RevokeRequest asks for a revocation. The certificate need not be on record, but the caller has made sure that the issuer
@@ -40,14 +38,21 @@ type RevokeResult struct {
 // Revoke carries out a request. A repeat keeps the first time, and finishes what an error cut short.
 func (v *Inventory) Revoke(ctx context.Context, request RevokeRequest) (RevokeResult, error) {
 	target := &entry{serial: revocation.SerialOf(request.Leaf.SerialNumber), notAfter: request.Leaf.NotAfter.Unix(), issuer: request.Issuer}
-	lock := &v.serialLocks[byte(crc32.ChecksumIEEE([]byte(target.serial)))]
-	lock.Lock()
-	defer lock.Unlock()
-
 	var result RevokeResult
-	entries := []*entry{target}
-	if request.Tenant != nil {
+	var entries []*entry
+	var onRecord *entry
+	if request.Tenant == nil {
+		defer v.unowned.lock(target.serial)()
+	} else {
 		f := v.folder(*request.Tenant)
+		defer f.revoking.lock(target.serial)()
+		err := f.withIndex(ctx, func(x *index) error {
+			onRecord = x.find(target.serial)
+			return nil
+		})
+		if err != nil {
+			return RevokeResult{}, err
+		}
 		defer f.dropSummary()
 		if request.Reason != revocation.KeyCompromise {
 			f.changing.RLock()
@@ -56,15 +61,20 @@ func (v *Inventory) Revoke(ctx context.Context, request RevokeRequest) (RevokeRe
 			f.changing.Lock()
 			defer f.changing.Unlock()
 			// The bar goes first, so that a key is never both revoked as compromised and signed again.
-			others, spared, err := f.barKey(ctx, request)
+			others, spared, err := f.barKey(ctx, request, onRecord)
 			if err != nil {
 				return RevokeResult{}, err
 			}
 			for _, e := range others {
 				result.Others = append(result.Others, e.serial)
 			}
-			entries, result.OutOfReach = append(entries, others...), spared
+			entries, result.OutOfReach = others, spared
 		}
+	}
+	// A certificate that has ended and been deleted gets no entry. No client accepts it, and it has no place under max_certs,
+	// so whoever has kept many could fill the CRL.
+	if onRecord != nil || !target.expired(v.now()) {
+		entries = append([]*entry{target}, entries...)
 	}
 	if err := v.revoke(ctx, entries, request.Reason); err != nil {
 		return RevokeResult{}, err
@@ -77,21 +87,24 @@ func (v *Inventory) Revoke(ctx context.Context, request RevokeRequest) (RevokeRe
 		result.Warnings = []string{"no tenant has the certificate's names, so its key is not barred: " +
 			"onboard the tenant, and repeat this request"}
 	}
-	err := v.revocations.View(ctx, func(s *revocation.State) { result.Entry, _ = s.Find(target.issuer, target.serial) })
+	result.Entry = revocation.Entry{Serial: target.serial, At: v.now().Unix(), Reason: request.Reason, NotAfter: target.notAfter}
+	err := v.revocations.View(ctx, func(s *revocation.State) {
+		if stored, found := s.Find(target.issuer, target.serial); found {
+			result.Entry = stored
+		}
+	})
 	return result, err
 }
 
 // barKey bars the key of a request. It returns the other certificates for that key within the request's reach, and counts
-// the rest.
-func (f *folder) barKey(ctx context.Context, request RevokeRequest) (others []*entry, spared int, err error) {
+// the rest. onRecord is nil if the folder lacks the certificate.
+func (f *folder) barKey(ctx context.Context, request RevokeRequest, onRecord *entry) (others []*entry, spared int, err error) {
 	key, err := keyID(request.Leaf)
 	if err != nil {
 		return nil, 0, err
 	}
 	serial := revocation.SerialOf(request.Leaf.SerialNumber)
-	var barred bool
 	err = f.view(ctx, func(s *snapshot) {
-		barred = s.barred[key]
 		others = s.valid(func(e *entry) bool { return e.key == key && e.serial != serial })
 	})
 	if err == nil && request.MayRevoke != nil {
@@ -100,22 +113,30 @@ func (f *folder) barKey(ctx context.Context, request RevokeRequest) (others []*e
 		spared = all - len(others)
 	}
 	// A CSR can be replayed, so a certificate for a key gives a workload no say over the key's other users.
-	if err == nil && !barred && spared == 0 {
-		err = f.putBar(ctx, key)
+	if err != nil || spared > 0 {
+		return others, spared, err
 	}
-	return others, spared, err
-}
-
-func (f *folder) putBar(ctx context.Context, key string) error {
-	err := store.Put(ctx, f.storage, f.prefix+barredMark+key, &struct{}{})
-	return f.lockAndNoteWrite(err, func(x *index) { x.barred[key] = true })
+	holder := unknownHolder
+	if onRecord != nil {
+		holder = onRecord.workload
+	}
+	return others, 0, f.putBar(ctx, key, holder)
 }
 
 // RevokeOutside revokes the tenant's certificates that name anything outside its zones and networks.
 func (v *Inventory) RevokeOutside(ctx context.Context, tenant site.Tenant) error {
-	return v.folder(tenant.ID).revokeWhere(ctx, revocation.PrivilegeWithdrawn, func(leaf *x509.Certificate) bool {
-		return !tenant.Owns(leaf)
-	})
+	f := v.folder(tenant.ID)
+	f.changing.Lock()
+	defer f.changing.Unlock()
+	defer f.dropSummary()
+	footprint := tenant.Footprint()
+	outside, err := f.search(ctx, tenant,
+		func(c *contents) bool { return !footprint.Covers(c.footprint) },
+		func(leaf *x509.Certificate) bool { return !tenant.Owns(leaf) })
+	if err != nil {
+		return err
+	}
+	return f.revoke(ctx, outside, revocation.PrivilegeWithdrawn)
 }
 
 // RevokeOrphans revokes the certificates of every tenant that is not among those that existing returns. It needs no
@@ -137,7 +158,7 @@ func (v *Inventory) RevokeOrphans(ctx context.Context, existing func(context.Con
 	var failures []error
 	for _, f := range folders {
 		if !exists[f.tenant] && !f.orphaned.Load() {
-			err := f.revokeWhere(ctx, revocation.CessationOfOperation, nil)
+			err := f.revokeAll(ctx)
 			f.orphaned.Store(err == nil)
 			failures = append(failures, err)
 		}
@@ -145,20 +166,17 @@ func (v *Inventory) RevokeOrphans(ctx context.Context, existing func(context.Con
 	return errors.Join(failures...)
 }
 
-// revokeWhere revokes the valid certificates of a folder that match. Nil matches all, and reads none.
-func (f *folder) revokeWhere(ctx context.Context, reason revocation.Reason, match func(*x509.Certificate) bool) error {
+// revokeAll revokes the valid certificates of a deleted tenant, and reads none.
+func (f *folder) revokeAll(ctx context.Context) error {
 	f.changing.Lock()
 	defer f.changing.Unlock()
 	defer f.dropSummary()
 	var entries []*entry
 	err := f.view(ctx, func(s *snapshot) { entries = s.valid(func(*entry) bool { return true }) })
-	if err == nil && match != nil {
-		entries, err = f.filter(ctx, entries, match)
-	}
 	if err != nil {
 		return err
 	}
-	return f.revoke(ctx, entries, reason)
+	return f.revoke(ctx, entries, revocation.CessationOfOperation)
 }
 
 // valid returns the certificates that match, and are neither expired nor revoked.

@@ -48,6 +48,8 @@ func (r Revoker) FindAny(ctx context.Context, target Target, reason revocation.R
 	case target.Leaf == nil:
 		return request, refusal.NotFound("there is no record of certificate %s: "+
 			"check the serial number, or send the certificate itself in certificate", target.Serial)
+	case reason != revocation.KeyCompromise: // Only a bar needs a tenant.
+		return request, nil
 	}
 	// After a rebuild its tenant has another ID, and is known by the names alone.
 	tenants, err := r.Tenants.All(ctx)
@@ -89,7 +91,7 @@ func (r Revoker) RevokeByName(
 	if err := checkRoles(session, onlyHost); err != nil {
 		return result, err
 	}
-	found, err := r.Inventory.WithName(ctx, session.Tenant.ID, host.String())
+	found, err := r.Inventory.WithName(ctx, session.Tenant, host.String())
 	if err != nil {
 		return result, err
 	}

@@ -4,17 +4,13 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"fmt"
 	"slices"
 	"time"
 
-	"github.com/tenantzone/tenantzone/api"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/ca"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/issuers"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/profile"
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/revocation"
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/store"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/tenancy"
 )
@@ -59,12 +55,10 @@ func (v *Inventory) obtain(ctx context.Context, request *profile.Request) (cert 
 		sum := sha256.Sum256([]byte(entity))
 		e.workload = hex.EncodeToString(sum[:8])
 	}
-	if request.Reusable() {
-		lock := &v.requestLocks[fingerprint.Request[0]]
-		lock.Lock()
-		defer lock.Unlock()
-	}
 	f := v.folder(request.Tenant())
+	if request.Reusable() {
+		defer f.signing.lock(e.request)()
+	}
 	f.changing.RLock()
 	defer f.changing.RUnlock()
 
@@ -81,7 +75,7 @@ func (v *Inventory) obtain(ctx context.Context, request *profile.Request) (cert 
 func (v *Inventory) reuse(ctx context.Context, f *folder, request *profile.Request, wanted *entry) (*profile.Certificate, error) {
 	var newest *entry
 	err := f.view(ctx, func(s *snapshot) {
-		if e := s.newest[wanted.request]; e != nil && !e.expired(s.now) && !e.revoked(s.revocations) && !s.barred[e.key] {
+		if e := s.newest[wanted.request]; e != nil && !e.expired(s.now) && !e.revoked(s.revocations) && !s.isBarred(e.key) {
 			newest = e
 		}
 	})
@@ -95,60 +89,41 @@ func (v *Inventory) reuse(ctx context.Context, f *folder, request *profile.Reque
 			return nil, err
 		}
 		der = stored.Certificate
-		v.recent.Add(newest, der)
+		if len(der) <= largestRecent {
+			v.recent.Add(newest, der)
+		}
 	}
 	return request.Reuse(der, time.Unix(0, newest.issuedAt), v.now())
 }
 
 // issue completes e from the certificate that it signs.
 func (v *Inventory) issue(ctx context.Context, f *folder, request *profile.Request, e *entry) (*profile.Certificate, error) {
-	if err := f.reserve(ctx, e, request.MaxCerts()); err != nil {
+	displaced, err := f.reserve(ctx, e, request.MaxCerts())
+	if err != nil {
 		return nil, err
 	}
-	cert, err := request.Issue(v.now())
+	if displaced != nil {
+		err = f.deleteCertificate(ctx, displaced)
+	}
+	var cert *profile.Certificate
+	if err == nil {
+		cert, err = request.Issue(v.now())
+	}
 	if err == nil {
 		e.serial = revocation.SerialOf(cert.X509.SerialNumber)
 		e.issuedAt, e.notAfter = cert.IssuedAt.UnixNano(), cert.X509.NotAfter.Unix()
 		e.name = e.format()
+		e.noteContents(cert.X509, request.Footprint())
 		err = store.Put(ctx, v.storage, f.prefix+e.name, &record{Certificate: cert.X509.Raw, Issuer: e.issuer})
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.reserved = slices.DeleteFunc(f.reserved, func(other *entry) bool { return other == e })
-	if cert == nil { // The signing failed, so nothing was written.
+	if cert == nil { // Nothing was signed, so nothing was stored.
 		return nil, err
 	}
 	if err := f.noteWrite(err, func(x *index) { x.add(e) }); err != nil {
 		return nil, err
 	}
 	return cert, nil
-}
-
-// reserve takes a place under max_certs. A revoked certificate keeps its place until it ends, which bounds what one
-// tenant can add to the CRL that all share.
-func (f *folder) reserve(ctx context.Context, e *entry, limit int) error {
-	return f.withIndex(ctx, func(x *index) error {
-		if x.barred[e.key] {
-			return fmt.Errorf("%w: %w", profile.ErrCSR, refusal.New(api.CodeKeyCompromised, "this key was reported as compromised, "+
-				"and is not signed again: make a new key, and a CSR for it"))
-		}
-		if count := len(unexpired(x.byEnd, f.now())) + len(f.reserved); limit > 0 && count >= limit {
-			return refusal.Limit("the tenant has %d unexpired certificates, revoked ones included, and max_certs is %d: "+
-				"wait for one to end, or ask the operator to raise max_certs", count, limit)
-		}
-		if e.workload != "" && limit > 0 {
-			count := len(unexpired(x.byWorkload[e.workload], f.now()))
-			for _, other := range f.reserved {
-				if other.workload == e.workload {
-					count++
-				}
-			}
-			if count >= site.WorkloadLimit(limit) {
-				return refusal.Limit("this entity has %d unexpired certificates, and one workload may have a tenth of max_certs: "+
-					"wait for one to end, or ask the operator to raise max_certs", count)
-			}
-		}
-		f.reserved = append(f.reserved, e)
-		return nil
-	})
 }

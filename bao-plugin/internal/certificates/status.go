@@ -55,7 +55,7 @@ func (v *Inventory) List(ctx context.Context, tenant site.TenantID, page Page) (
 func (v *Inventory) Expiring(ctx context.Context, tenant site.TenantID, within time.Duration, page Page) ([]Status, error) {
 	return v.folder(tenant).statuses(ctx, func(s *snapshot) []*entry {
 		rest := s.byEnd
-		if last := s.find(page.After); last != nil { // If it was tidied, so were all before it.
+		if last := s.find(page.After); last != nil { // If it has been deleted, the list starts over.
 			rest = after(rest, last, endOrder)
 		}
 		var due []*entry
@@ -71,10 +71,16 @@ func (v *Inventory) Expiring(ctx context.Context, tenant site.TenantID, within t
 	})
 }
 
-// WithName returns the valid certificates of a tenant that hold a DNS name. It reads every valid one.
-func (v *Inventory) WithName(ctx context.Context, tenant site.TenantID, name string) ([]Status, error) {
-	valid, err := v.folder(tenant).statuses(ctx, func(s *snapshot) []*entry { return s.valid(func(*entry) bool { return true }) })
-	return slices.DeleteFunc(valid, func(s Status) bool { return !slices.Contains(s.Leaf.DNSNames, name) }), err
+// WithName returns the valid certificates of a tenant that hold a DNS name.
+func (v *Inventory) WithName(ctx context.Context, tenant site.Tenant, name string) ([]Status, error) {
+	f := v.folder(tenant.ID)
+	found, err := f.search(ctx, tenant,
+		func(c *contents) bool { return c.mayHold(name) },
+		func(leaf *x509.Certificate) bool { return slices.Contains(leaf.DNSNames, name) })
+	if err != nil {
+		return nil, err
+	}
+	return f.statuses(ctx, func(*snapshot) []*entry { return found })
 }
 
 // Get returns one of a tenant's certificates. Another tenant's gets the same answer as an unknown one.
@@ -94,18 +100,20 @@ func (v *Inventory) Get(ctx context.Context, tenant site.TenantID, serial revoca
 	return found[0], nil
 }
 
-// Owner returns the tenant, deleted or not, among whose records a serial number is.
+// Owner returns the tenant, deleted or not, that a serial number names, and whether it is among that tenant's records.
 func (v *Inventory) Owner(ctx context.Context, serial revocation.Serial) (tenant site.TenantID, found bool, err error) {
-	folders, err := v.allFolders(ctx)
-	if err != nil {
+	if err := v.discover(ctx); err != nil {
 		return tenant, false, err
 	}
 	// A serial number starts with its tenant's ID.
 	if digits := 2 * len(tenant); len(serial) < digits || tenant.UnmarshalText([]byte(serial[:digits])) != nil {
 		return tenant, false, nil //nolint:nilerr // It is then no tenant's.
 	}
-	if i := slices.IndexFunc(folders, func(f *folder) bool { return f.tenant == tenant }); i >= 0 {
-		err = folders[i].withIndex(ctx, func(x *index) error {
+	v.mu.Lock()
+	f := v.folders[tenant]
+	v.mu.Unlock()
+	if f != nil {
+		err = f.withIndex(ctx, func(x *index) error {
 			found = x.find(serial) != nil
 			return nil
 		})

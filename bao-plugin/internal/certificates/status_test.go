@@ -127,26 +127,10 @@ func TestMaxCertsHoldsUnderConcurrentRequestsAndCountsUntilTheEnd(t *testing.T) 
 	_, err = w.ask(profile.Input{Labels: []string{"more"}})
 	require.ErrorContains(t, err, "max_certs is 5")
 	w.clock = w.clock.Add(day + time.Second)
+	_, err = w.ask(profile.Input{Labels: []string{"more"}})
+	require.ErrorContains(t, err, "max_certs is 5", "it is still on the CRL")
+	w.clock = w.clock.Add(revocation.Grace)
+	w.tidy()
+	w.tidy()
 	w.sign("more", day)
-}
-
-func TestTheTidyDeletesOnlyWhatHasLapsedAndInSteps(t *testing.T) {
-	w := newWorld(t)
-	for range tidyStep + 1 {
-		w.sign("short", day)
-	}
-	w.mustRevoke(w.sign("short", day), revocation.Unspecified)
-	long := w.sign("long", 100*day)
-	w.mustRevoke(long, revocation.Unspecified)
-	for _, step := range []struct {
-		wait    time.Duration
-		records int
-	}{{day + revocation.Retention, tidyStep + 5}, {time.Second, 4}, {0, 2}, {0, 2}} {
-		w.clock = w.clock.Add(step.wait)
-		require.NoError(t, w.Tidy(t.Context()))
-		require.Len(t, w.storage.Snapshot(), step.records)
-	}
-	require.Zero(t, w.summary().Expired)
-	w.restart()
-	require.Equal(t, Revoked, w.status(long).State)
 }

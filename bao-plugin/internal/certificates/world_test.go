@@ -3,6 +3,7 @@ package certificates
 import (
 	"context"
 	"crypto/x509"
+	"strings"
 	"testing"
 	"time"
 
@@ -71,6 +72,26 @@ func (w *world) mustRevoke(leaf *x509.Certificate, reason revocation.Reason) Rev
 	result, err := w.Revoke(w.t.Context(), w.revokeRequest(leaf, reason))
 	require.NoError(w.t, err)
 	return result
+}
+
+func (w *world) tidy() { require.NoError(w.t, w.Tidy(w.t.Context(), w.issuer)) }
+
+// stored counts the records under a prefix.
+func (w *world) stored(prefix string) (count int) {
+	for key := range w.storage.Snapshot() {
+		if strings.HasPrefix(key, prefix) {
+			count++
+		}
+	}
+	return count
+}
+
+func (w *world) crlEntries() int {
+	der, err := w.revocations.CRL(w.t.Context(), w.issuer)
+	require.NoError(w.t, err)
+	crl, err := x509.ParseRevocationList(der)
+	require.NoError(w.t, err)
+	return len(crl.RevokedCertificateEntries)
 }
 
 func (w *world) status(leaf *x509.Certificate) Status {

@@ -132,7 +132,10 @@ func publicKey(text string) (crypto.PublicKey, error) {
 // Tenant returns the ID of the tenant that asks.
 func (r *Request) Tenant() site.TenantID { return r.tenant.ID }
 
-// MaxCerts returns how many unexpired certificates the tenant may have. 0 is unlimited.
+// Footprint returns the zones and networks of the tenant that asks.
+func (r *Request) Footprint() site.Footprint { return r.tenant.Footprint() }
+
+// MaxCerts returns how many certificates the tenant may have. 0 is unlimited.
 func (r *Request) MaxCerts() int { return r.tenant.MaxCerts }
 
 // Workload returns the entity that asks under a role, or "" for any other caller.

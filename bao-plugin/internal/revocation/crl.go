@@ -21,6 +21,11 @@ const (
 
 	// backdate lets a client whose clock is a little behind accept a new CRL.
 	backdate = 30 * time.Second
+
+	// After signing a CRL, an issuer rests this many times as long as that took, up to maxRest. So however many revoke and
+	// fetch, its CRL takes a fifth of one core.
+	restFactor = 4
+	maxRest    = 5 * time.Second
 )
 
 // signedCRL is the last CRL of an issuer.
@@ -31,58 +36,90 @@ type signedCRL struct {
 	at      time.Time
 	number  *big.Int
 	changed uint64
+	rested  time.Time // By the real clock.
 }
 
 // CRL returns an issuer's CRL in DER, with every revocation that was stored before the call. It writes nothing, and
 // signs only if the issuer has a new revocation or the last CRL is due. The caller must not change the result.
 func (l *Ledger) CRL(ctx context.Context, issuer *ca.Issuer) ([]byte, error) {
-	slot, _ := l.crls.LoadOrStore(issuer.ID, &signedCRL{})
-	last := slot.(*signedCRL)
-	last.mu.Lock()
-	defer last.mu.Unlock()
-
-	var (
-		now     time.Time
-		current bool
-		changed uint64
-		number  *big.Int
-		entries []Entry
-	)
-	err := l.View(ctx, func(s *State) {
-		state := s.issuers[issuer.ID]
-		now, changed = l.now().Round(0), state.changed // The wall clock, which is what clients compare with.
-		age := now.Sub(last.at)
-		current = last.der != nil && last.changed == changed && age >= 0 && age < Refresh
-		if current {
-			return
-		}
-		number = state.number(now)
-		entries = make([]Entry, 0, len(state.entries))
-		for _, entry := range state.entries {
-			if !PastRetention(entry.NotAfter, now) {
-				entries = append(entries, entry)
-			}
-		}
-	})
+	state, err := l.State(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if current {
+	// This is read before waiting, so that one signature serves all who wait, though revocations go on.
+	wanted := state.lastChange(issuer.ID)
+	last := l.lastCRL(issuer.ID)
+	last.mu.Lock()
+	defer last.mu.Unlock()
+	age := l.now().Round(0).Sub(last.at)
+	if last.der != nil && last.changed >= wanted && age >= 0 && age < Refresh {
 		return last.der, nil
 	}
-	if last.number != nil && number.Cmp(last.number) <= 0 {
-		number.Add(last.number, big.NewInt(1))
+	if err := l.sign(ctx, issuer, last); err != nil {
+		return nil, err
 	}
-	der, err := issuer.SignCRL(template(entries, number, now))
+	return last.der, nil
+}
+
+func (l *Ledger) lastCRL(issuer string) *signedCRL {
+	slot, _ := l.crls.LoadOrStore(issuer, &signedCRL{})
+	return slot.(*signedCRL)
+}
+
+// sign replaces an issuer's last CRL. The caller must hold last.mu.
+func (l *Ledger) sign(ctx context.Context, issuer *ca.Issuer, last *signedCRL) error {
+	select {
+	case <-time.After(time.Until(last.rested)):
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	state, err := l.State(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("signing the CRL of issuer %s: %w", issuer.ID, err)
+		return err
 	}
-	last.der, last.at, last.number, last.changed = der, now, number, changed
-	return der, nil
+	began := time.Now()
+	now := l.now().Round(0) // The wall clock, which is what clients compare with.
+	next := state.listed(issuer.ID, now)
+	if last.number != nil && next.number.Cmp(last.number) <= 0 {
+		next.number.Add(last.number, big.NewInt(1))
+	}
+	der, err := issuer.SignCRL(template(next.entries, next.number, now))
+	if err != nil {
+		return fmt.Errorf("signing the CRL of issuer %s: %w", issuer.ID, err)
+	}
+	last.der, last.at, last.number, last.changed = der, now, next.number, next.changed
+	last.rested = time.Now().Add(min(restFactor*time.Since(began), maxRest))
+	return nil
+}
+
+func (s *State) lastChange(issuer string) uint64 {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.issuer(issuer).changed
+}
+
+// listing is what a CRL that is signed at some time holds.
+type listing struct {
+	entries []Entry
+	number  *big.Int
+	changed uint64
+}
+
+func (s *State) listed(id string, now time.Time) listing {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	issuer := s.issuer(id)
+	entries := make([]Entry, 0, len(issuer.entries))
+	for _, entry := range issuer.entries {
+		if !issuer.retired(entry.Entry, now) {
+			entries = append(entries, entry.Entry)
+		}
+	}
+	return listing{entries, issuer.number(now), issuer.changed}
 }
 
 // number follows the clock, so that CRL numbers rise over a restart, a failover and a rebuild with nothing stored.
-func (s issuerState) number(now time.Time) *big.Int {
+func (s *issuerState) number(now time.Time) *big.Int {
 	number := big.NewInt(now.UnixNano())
 	if s.lead != nil {
 		number.Add(number, s.lead)

@@ -14,8 +14,7 @@ import (
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
 )
 
-// Retention is how long a certificate and its revocation are kept after the certificate has ended. RFC 5280 section 3.3
-// wants the entry on a CRL that is issued after that end.
+// Retention is the longest that a certificate and its revocation are kept after the certificate has ended.
 const Retention = 7 * 24 * time.Hour
 
 // Serial is a serial number in lower-case hex, with no leading zero.

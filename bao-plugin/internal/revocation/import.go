@@ -67,7 +67,9 @@ func (l *Ledger) Import(ctx context.Context, issuer string, crl Imported) error 
 	now := l.now()
 	imported := &record{ImportedAt: now.UTC()}
 	err := l.View(ctx, func(s *State) {
-		imported.Lead, imported.Floor = s.issuers[issuer].lead, s.issuers[issuer].floor
+		s.mu.RLock()
+		defer s.mu.RUnlock()
+		imported.Lead, imported.Floor = s.issuer(issuer).lead, s.issuer(issuer).floor
 	})
 	if err != nil {
 		return err
@@ -83,7 +85,11 @@ func (l *Ledger) Import(ctx context.Context, issuer string, crl Imported) error 
 // LastMerge returns when a CRL of any issuer was last imported whole, by the engine's clock. It is zero if none ever was.
 func (l *Ledger) LastMerge(ctx context.Context) (time.Time, error) {
 	var last time.Time
-	err := l.View(ctx, func(s *State) { last = s.importedAt })
+	err := l.View(ctx, func(s *State) {
+		s.mu.RLock()
+		defer s.mu.RUnlock()
+		last = s.importedAt
+	})
 	return last, err
 }
 

@@ -7,12 +7,11 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
-	"maps"
-	"math"
 	"math/big"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/store"
@@ -48,35 +47,15 @@ type Ledger struct {
 	// importing is held through an import, which reads a record and then replaces it.
 	importing sync.Mutex
 
+	// shrinking is held while the tidy rewrites a batch, so that an earlier form cannot land after a later one.
+	shrinking sync.Mutex
+
+	changes atomic.Uint64 // It goes on counting when the state is loaded anew.
+
 	// mu is held across storage only while loading.
-	mu      sync.RWMutex
-	state   *State // Nil until loaded, and after a write whose outcome is unknown.
-	changes uint64 // It goes on counting when the state is loaded anew.
+	mu    sync.Mutex
+	state *State // Nil until loaded, and after a write whose outcome is unknown.
 }
-
-// State is the stored revocations.
-type State struct {
-	issuers map[string]issuerState
-	records map[string]int64 // When the last certificate of each record ends, by name.
-
-	importedAt time.Time
-}
-
-type issuerState struct {
-	entries map[Serial]Entry
-	lead    *big.Int
-	floor   *big.Int
-	changed uint64 // The ledger's count of changes at this issuer's last.
-}
-
-// Find returns the revocation of a certificate, if there is one.
-func (s *State) Find(issuer string, serial Serial) (Entry, bool) {
-	entry, revoked := s.issuers[issuer].entries[serial]
-	return entry, revoked
-}
-
-// Count returns how many revocations an issuer has.
-func (s *State) Count(issuer string) int { return len(s.issuers[issuer].entries) }
 
 // New returns a ledger that loads itself on first use.
 func New(storage store.Storage, now func() time.Time) *Ledger {
@@ -90,26 +69,31 @@ func (l *Ledger) Invalidate() {
 	l.state = nil
 }
 
-// View calls read with a state that agrees with storage. read must neither keep the state nor use the ledger.
-func (l *Ledger) View(ctx context.Context, read func(*State)) error {
-	l.mu.RLock()
-	if l.state != nil {
-		defer l.mu.RUnlock()
-		read(l.state)
-		return nil
-	}
-	l.mu.RUnlock()
-
+// State returns a state that agrees with storage. The caller must not keep it beyond one request.
+func (l *Ledger) State(ctx context.Context) (*State, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.state == nil {
 		// The load goes on if the caller gives up. Otherwise a large ledger might never finish loading.
 		if err := l.load(context.WithoutCancel(ctx)); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	read(l.state)
-	return nil
+	return l.state, nil
+}
+
+// View calls read with the State.
+func (l *Ledger) View(ctx context.Context, read func(*State)) error {
+	state, err := l.State(ctx)
+	if err == nil {
+		read(state)
+	}
+	return err
+}
+
+func isBatch(name string) bool {
+	_, rest, _ := strings.Cut(name, ".")
+	return strings.HasPrefix(rest, batchMark)
 }
 
 // load reads every revocation. The caller must hold mu.
@@ -118,20 +102,20 @@ func (l *Ledger) load(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("listing %s in storage: %w", Prefix, err)
 	}
-	s := &State{issuers: map[string]issuerState{}, records: make(map[string]int64, len(names))}
+	s := &State{changes: &l.changes, issuers: map[string]*issuerState{}}
 	var batches []string
 	for _, name := range names {
-		_, rest, _ := strings.Cut(name, ".")
-		if strings.HasPrefix(rest, batchMark) {
+		if isBatch(name) {
 			batches = append(batches, name)
 			continue
 		}
+		_, rest, _ := strings.Cut(name, ".")
 		entry, known := parseEntry(rest)
 		if !known {
 			return fmt.Errorf(
 				"the stored revocation %q is named in a way that this release does not know: run the newer plugin that wrote it", name)
 		}
-		l.apply(s, name, &record{Entries: []Entry{entry}})
+		s.apply(name, &record{Entries: []Entry{entry}})
 	}
 	records, err := store.GetAll[record](ctx, l.storage, Prefix, batches)
 	if err != nil {
@@ -139,38 +123,11 @@ func (l *Ledger) load(ctx context.Context) error {
 	}
 	for i, r := range records {
 		if r != nil {
-			l.apply(s, batches[i], r)
+			s.apply(batches[i], r)
 		}
 	}
 	l.state = s
 	return nil
-}
-
-// apply takes in a record, and changes no entry if it is repeated. The caller must hold mu.
-func (l *Ledger) apply(s *State, name string, r *record) {
-	id, _, _ := strings.Cut(name, ".")
-	issuer, known := s.issuers[id]
-	if !known {
-		issuer = issuerState{entries: map[Serial]Entry{}}
-	}
-	var ends int64
-	for _, entry := range r.Entries {
-		if earlier, revoked := issuer.entries[entry.Serial]; revoked {
-			entry = earlier.merge(entry)
-		}
-		issuer.entries[entry.Serial] = entry
-		ends = max(ends, entry.NotAfter)
-	}
-	if r.Lead != nil || !r.ImportedAt.IsZero() {
-		ends = math.MaxInt64
-		issuer.lead, issuer.floor = higher(issuer.lead, r.Lead), higher(issuer.floor, r.Floor)
-	}
-	if r.ImportedAt.After(s.importedAt) {
-		s.importedAt = r.ImportedAt
-	}
-	l.changes++
-	issuer.changed = l.changes
-	s.issuers[id], s.records[name] = issuer, ends
 }
 
 // Add stores revocations of an issuer. One that is there already costs no write, and changes only to give
@@ -215,50 +172,7 @@ func (l *Ledger) putNamed(ctx context.Context, name string, r *record) error {
 	if err != nil {
 		l.state = nil // The record may be there all the same.
 	} else if l.state != nil {
-		l.apply(l.state, name, r)
+		l.state.apply(name, r)
 	}
 	return err
-}
-
-// Tidy deletes at most limit records, of those in which every certificate is past retention.
-func (l *Ledger) Tidy(ctx context.Context, limit int) error {
-	now := l.now()
-	var past []string
-	err := l.View(ctx, func(s *State) {
-		for name, ends := range s.records {
-			if len(past) < limit && PastRetention(ends, now) {
-				past = append(past, name)
-			}
-		}
-	})
-	if err != nil {
-		return err
-	}
-	for i, name := range past {
-		err = ctx.Err()
-		if err == nil {
-			err = store.Delete(ctx, l.storage, Prefix+name)
-		}
-		if err != nil {
-			past = past[:i] // The rest stay known, so the next step deletes them.
-			break
-		}
-	}
-	l.forget(past, now)
-	return err
-}
-
-// forget drops deleted records from memory, and every entry that is past retention.
-func (l *Ledger) forget(deleted []string, now time.Time) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.state == nil {
-		return
-	}
-	for _, name := range deleted {
-		delete(l.state.records, name)
-	}
-	for _, issuer := range l.state.issuers {
-		maps.DeleteFunc(issuer.entries, func(_ Serial, entry Entry) bool { return PastRetention(entry.NotAfter, now) })
-	}
 }

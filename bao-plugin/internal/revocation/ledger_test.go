@@ -5,6 +5,7 @@ import (
 	"math/big"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -47,6 +48,17 @@ func (w *world) merge(crl *x509.RevocationList) error {
 		return err
 	}
 	return w.Import(w.t.Context(), w.issuer.ID, imported)
+}
+
+func (w *world) tidy() {
+	require.NoError(w.t, w.Retire(w.t.Context(), w.issuer))
+	state, err := w.State(w.t.Context())
+	require.NoError(w.t, err)
+	for issuer, serials := range state.AllRetired(w.clock) {
+		for _, serial := range serials {
+			require.NoError(w.t, w.Forget(w.t.Context(), issuer, serial))
+		}
+	}
 }
 
 func (w *world) crl() *x509.RevocationList {
@@ -127,7 +139,7 @@ func TestTheNumberRisesWhenTheClockStandsOrFallsAndOverARestartAndAnImport(t *te
 	require.NoError(t, w.merge(&x509.RevocationList{Number: last}))
 	rises("import")
 	w.clock = w.clock.AddDate(1, 0, 0)
-	require.NoError(t, w.Tidy(t.Context(), 10))
+	w.tidy()
 	w.restart()
 	rises("restart after an import and a tidy")
 
@@ -173,30 +185,73 @@ func TestAnImportKeepsTimesAndReasonsAndCanBeRepeated(t *testing.T) {
 	}
 	mergedAt := w.clock
 	w.clock = w.issuer.NotAfter.AddDate(1, 0, 0)
-	require.NoError(t, w.Tidy(t.Context(), 10))
+	w.tidy()
 	w.restart()
 	require.Equal(t, mergedAt, lastMerge())
 	require.Equal(t, crl.RevokedCertificateEntries, w.crl().RevokedCertificateEntries)
 }
 
-func TestAnEntryOutlastsItsCertificateAndOnlyThenIsTidied(t *testing.T) {
+func TestAnEntryLeavesOnlyAfterItsGraceAndACRLIssuedAfterItsEnd(t *testing.T) {
+	for _, firstTidy := range []time.Duration{time.Minute, 24 * time.Hour} {
+		w := newWorld(t)
+		require.NoError(t, w.revoke(1, 1))
+		end := w.clock.Add(time.Hour)
+		w.crl()
+		w.clock = end.Add(firstTidy)
+		w.tidy()
+		require.Len(t, w.crl().RevokedCertificateEntries, 1)
+		require.True(t, w.crl().ThisUpdate.After(end))
+		if firstTidy < Grace {
+			w.clock = end.Add(Grace)
+			w.tidy()
+			require.Len(t, w.crl().RevokedCertificateEntries, 1)
+		}
+		w.clock = w.clock.Add(time.Second)
+		w.tidy()
+		require.Empty(t, w.crl().RevokedCertificateEntries)
+		require.Empty(t, w.storage.Snapshot())
+	}
+}
+
+func TestOneLongLivedEntryDoesNotKeepItsBatchInStorage(t *testing.T) {
 	w := newWorld(t)
-	for serial := range int64(3) {
-		require.NoError(t, w.revoke(1+serial, 1))
+	entries := []Entry{{Serial: "fffff", At: w.clock.Unix(), NotAfter: w.clock.AddDate(1, 0, 0).Unix()}}
+	for serial := range int64(batchSize - 1) {
+		entries = append(entries, Entry{Serial: SerialOf(big.NewInt(1 + serial)), At: w.clock.Unix(), NotAfter: w.clock.Unix()})
 	}
-	require.NoError(t, w.Add(t.Context(), w.issuer.ID, []Entry{
-		{Serial: "a", NotAfter: w.clock.Add(time.Hour).Unix()}, {Serial: "b", NotAfter: w.clock.AddDate(1, 0, 0).Unix()},
-	}))
-	for _, step := range []struct {
-		wait             time.Duration
-		records, entries int
-	}{{time.Hour + Retention, 4, 5}, {time.Second, 2, 1}, {0, 1, 1}, {300 * 24 * time.Hour, 1, 1}, {100 * 24 * time.Hour, 0, 0}} {
-		w.clock = w.clock.Add(step.wait)
-		require.NoError(t, w.Tidy(t.Context(), 2))
-		w.restart()
-		require.Len(t, w.storage.Snapshot(), step.records)
-		require.Len(t, w.crl().RevokedCertificateEntries, step.entries)
+	require.NoError(t, w.Add(t.Context(), w.issuer.ID, entries))
+	entries[0].Reason, entries[1].Reason = KeyCompromise, KeyCompromise
+	require.NoError(t, w.Add(t.Context(), w.issuer.ID, entries[:2]))
+	w.clock = w.clock.Add(time.Hour)
+	w.tidy()
+	w.storage.TakeCalls()
+	w.tidy()
+	require.Less(t, w.storage.TakeCalls().Writes, 20)
+	for _, value := range w.storage.Snapshot() {
+		require.Less(t, len(value), 300)
 	}
+	w.restart()
+	w.tidy()
+	w.tidy()
+	listed := w.crl().RevokedCertificateEntries
+	require.Len(t, listed, 1)
+	require.Equal(t, int(KeyCompromise), listed[0].ReasonCode)
+}
+
+func TestACRLWaitsOutTheRestAndHoldsWhatWasRevokedMeanwhile(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t)
+		w.crl()
+		w.lastCRL(w.issuer.ID).rested = time.Now().Add(time.Second)
+		require.NoError(t, w.revoke(1, 1))
+		served := make(chan *x509.RevocationList)
+		go func() { served <- w.crl() }()
+		synctest.Wait()
+		require.NoError(t, w.revoke(2, 1), "a revocation does not wait for the CRL")
+		first := <-served
+		require.Len(t, first.RevokedCertificateEntries, 2)
+		require.Equal(t, first.Raw, w.crl().Raw)
+	})
 }
 
 func TestAfterAFailedWriteTheCRLAgreesWithStorage(t *testing.T) {

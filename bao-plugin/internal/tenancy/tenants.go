@@ -104,6 +104,9 @@ func (t Tenants) revokeLost(ctx context.Context, old, tenant site.Tenant, force 
 	if loss == nil || !force {
 		return loss
 	}
+	if tenant.Footprint().Covers(old.Footprint()) {
+		return nil // As when a child zone goes: its names are still the tenant's.
+	}
 	return t.revoker.RevokeOutside(context.WithoutCancel(ctx), tenant)
 }
 
