@@ -193,3 +193,23 @@ func TestRenewalIsDueAfterARevocationOrAChangeOfCA(t *testing.T) {
 	require.NoError(t, a.revoke(kept, acme.ReasonSuperseded))
 	require.Equal(t, acme.ReasonSuperseded, w.reason(kept.Certificate))
 }
+
+func TestAClientRenewsACertificateThatHasEndedAndBeenDeleted(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.operate("tenants/tdemo", fields{"max_certs": 1})
+	csr := base64.StdEncoding.EncodeToString(csrFor(t, newKey(t), nil))
+	signBriefly := func(label string) *x509.Certificate {
+		block, _ := pem.Decode([]byte(w.write(w.demo.Client, "sign", fields{"csr": csr, "labels": label, "ttl": 1}).Text("certificate")))
+		leaf, err := x509.ParseCertificate(block.Bytes)
+		require.NoError(t, err)
+		require.Eventually(t, func() bool { return time.Now().Unix() > leaf.NotAfter.Unix() }, time.Minute, 50*time.Millisecond)
+		return leaf
+	}
+	old := signBriefly("www")
+	signBriefly("api")
+	require.NotContains(t, w.list(w.demo.Client, "self/certs"), spelled(old.SerialNumber))
+
+	renewed := w.account(w.demo.Login, nil).replace(issued{Certificate: old, order: acme.Order{Identifiers: identifiers(www)}})
+	require.Equal(t, []string{www}, renewed.DNSNames)
+}
