@@ -36,6 +36,7 @@ type Config struct {
 	// pass over a silent node sooner.
 	NodeTimeout time.Duration
 	// RetryFor is how long a call is tried again while its error is temporary. The default is one try.
+	// A call that gets CodeBusy is always tried again, until its context ends.
 	RetryFor time.Duration
 
 	// OnRetry gets the first error of each call that is tried again.
@@ -51,6 +52,8 @@ type Client struct {
 	config  Config
 	cluster *cluster
 	login   *login
+	// triesOnce turns off the wait for a place in a full queue.
+	triesOnce bool
 }
 
 // New checks the addresses and reads CACert. It does not yet contact OpenBao or read the credentials, which may come later.
@@ -68,7 +71,7 @@ func New(config Config) (*Client, error) {
 // WithoutRetry returns a client that shares this one's login, and tries each call once.
 func (c *Client) WithoutRetry() *Client {
 	once := *c
-	once.config.RetryFor = 0
+	once.config.RetryFor, once.triesOnce = 0, true
 	return &once
 }
 

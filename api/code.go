@@ -15,6 +15,7 @@ const (
 	CodeForbidden       Code = "forbidden"        // The engine does not let this caller ask that.
 	CodeNotFound        Code = "not_found"        // What was asked for is not there.
 	CodeLimitReached    Code = "limit_reached"    // The request would pass if the tenant had used less.
+	CodeBusy            Code = "busy"             // Too many of the tenant's requests are waiting. The client waits this out.
 	CodeKeyCompromised  Code = "key_compromised"  // The CSR's key was reported as compromised.
 	CodeNoEntity        Code = "no_entity"        // The token has no entity, so it belongs to no tenant.
 	CodeNoTenant        Code = "no_tenant"        // The token's entity belongs to no tenant.

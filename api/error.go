@@ -48,7 +48,7 @@ func StatusOf(err error) int {
 // IsTemporary reports whether the same call may work later, because OpenBao was away or busy.
 func IsTemporary(err error) bool {
 	code := CodeOf(err)
-	return code == CodeUnavailable || code == CodeUnreachable
+	return code == CodeUnavailable || code == CodeUnreachable || code == CodeBusy
 }
 
 // errorf returns an error that the client found by itself.

@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
+	"sync"
 
 	openbao "github.com/openbao/openbao/api/v2"
 
@@ -138,8 +139,18 @@ func call[T any](ctx context.Context, e endpoint, method string, query url.Value
 	return result, err
 }
 
+// retry waits out a full queue however short RetryFor is, since the engine has then done nothing with the request.
 func (c *Client) retry(ctx context.Context, try func() error) error {
-	return backoff.Retry(ctx, c.config.RetryFor, IsTemporary, c.config.OnRetry, try)
+	var first sync.Once
+	onRetry := func(err error) {
+		if c.config.OnRetry != nil {
+			first.Do(func() { c.config.OnRetry(err) })
+		}
+	}
+	isBusy := func(err error) bool { return CodeOf(err) == CodeBusy && !c.triesOnce }
+	return backoff.Retry(ctx, c.config.RetryFor, IsTemporary, onRetry, func() error {
+		return backoff.WaitOut(ctx, isBusy, onRetry, try)
+	})
 }
 
 func get[T any](ctx context.Context, e endpoint, query url.Values) (T, error) {

@@ -158,3 +158,28 @@ func TestTheEnvironmentChangesNoRequest(t *testing.T) {
 		active(w, r)
 	})))
 }
+
+func TestAFullQueueIsWaitedOutUntilTheContextEnds(t *testing.T) {
+	var busyFor atomic.Int32
+	server := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		if busyFor.Add(-1) < 0 {
+			w.WriteHeader(http.StatusNoContent)
+			return
+		}
+		w.WriteHeader(http.StatusTooManyRequests)
+		_, _ = w.Write([]byte(`{"errors": ["the queue is full [busy]"]}`))
+	})
+	busyFor.Store(2)
+	require.NoError(t, newClient(t, byToken, server).DismissRestoreNotice(t.Context()))
+	assert.EqualValues(t, 3, server.requests.Load())
+
+	busyFor.Store(1000)
+	err := newClient(t, byToken, server).WithoutRetry().DismissRestoreNotice(t.Context())
+	assert.Equal(t, CodeBusy, CodeOf(err))
+	assert.True(t, IsTemporary(err))
+
+	ctx, cancel := context.WithCancel(t.Context())
+	config := byToken
+	config.OnRetry = func(error) { cancel() }
+	assert.ErrorIs(t, newClient(t, config, server).DismissRestoreNotice(ctx), context.Canceled)
+}

@@ -27,3 +27,19 @@ func Retry(ctx context.Context, patience time.Duration, temporary func(error) bo
 		return retry.RetryableError(err)
 	})
 }
+
+// WaitOut calls try again for as long as the server is busy, or until ctx ends. onRetry gets each such error. The pauses
+// vary, so that the requests which were turned away together do not all come back together.
+func WaitOut(ctx context.Context, busy func(error) bool, onRetry func(error), try func() error) error {
+	const jitterPercent = 50
+	// The jitter comes last, so that it also spreads the longest pauses.
+	pauses := retry.WithJitterPercent(jitterPercent, retry.WithCappedDuration(longestPause, retry.NewExponential(firstPause)))
+	return retry.Do(ctx, pauses, func(context.Context) error {
+		err := try()
+		if !busy(err) {
+			return err
+		}
+		onRetry(err)
+		return retry.RetryableError(err)
+	})
+}

@@ -61,6 +61,11 @@ func (s *Server) accountWith(ctx context.Context, key acme.Key) (*acmestore.Acco
 	if account == nil {
 		return nil, err
 	}
+	done, err := s.waitAsAccount(ctx, account)
+	if err != nil {
+		return nil, err
+	}
+	defer done()
 	gone, err := s.Accounts.holderGone(ctx, account.ID.Tenant(), account.Holder)
 	if err != nil {
 		return nil, err
@@ -68,7 +73,10 @@ func (s *Server) accountWith(ctx context.Context, key acme.Key) (*acmestore.Acco
 	if !gone {
 		return account, nil
 	}
-	locked := s.Accounts.Store.Lock(account.ID.Tenant())
+	locked, err := s.Accounts.Store.Lock(ctx, account.ID.Tenant())
+	if err != nil {
+		return nil, err
+	}
 	defer locked.Unlock()
 	return nil, locked.Remove(ctx, account.ID)
 }
@@ -92,6 +100,11 @@ func (s *Server) register(ctx context.Context, c call, request acme.AccountReque
 	if err := request.CheckContact(); err != nil {
 		return nil, err
 	}
+	done, err := s.waitAsAccount(ctx, invited)
+	if err != nil {
+		return nil, err
+	}
+	defer done()
 	session, err := s.Accounts.openSession(ctx, invited.ID.Tenant(), invited.Holder)
 	if errors.Is(err, errAccountGone) {
 		err = acme.BadBinding()
@@ -100,7 +113,10 @@ func (s *Server) register(ctx context.Context, c call, request acme.AccountReque
 		return nil, err
 	}
 	defer session.Release()
-	locked := s.Accounts.Store.Lock(session.Tenant.ID)
+	locked, err := s.Accounts.Store.Lock(ctx, session.Tenant.ID)
+	if err != nil {
+		return nil, err
+	}
 	defer locked.Unlock()
 	return locked.Register(ctx, invited.ID, registration)
 }

@@ -60,7 +60,10 @@ func (a Accounts) NewCredentials(
 	case session.Caller != nil:
 		holder.Administrator = session.Caller.EntityID
 	}
-	locked := a.Store.Lock(session.Tenant.ID)
+	locked, err := a.Store.Lock(ctx, session.Tenant.ID)
+	if err != nil {
+		return Credentials{}, err
+	}
 	defer locked.Unlock()
 	account, err := locked.NewCredentials(ctx, names, holder, cmp.Or(ttl, defaultCredentialsTTL))
 	return Credentials{Account: account, Allowed: key.Names, DirectoryURL: session.Config.BaseURL + "/" + pathDirectory}, err
@@ -101,7 +104,10 @@ func (a Accounts) Get(ctx context.Context, session *tenancy.Session, id acmestor
 
 // Deactivate stops an account of the tenant's, or cancels credentials that are not used yet. An unknown ID is no error.
 func (a Accounts) Deactivate(ctx context.Context, session *tenancy.Session, id acmestore.ID) error {
-	locked := a.Store.Lock(session.Tenant.ID)
+	locked, err := a.Store.Lock(ctx, session.Tenant.ID)
+	if err != nil {
+		return err
+	}
 	defer locked.Unlock()
 	account, err := a.find(ctx, session, id)
 	if account == nil {

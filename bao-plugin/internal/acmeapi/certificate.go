@@ -66,7 +66,13 @@ func (s *Server) revokeCert(ctx context.Context, c call) (reply, error) {
 	if !jws.Key.Is(leaf.PublicKey) {
 		return reply{}, acme.Unauthorized.Because("the request is not signed with the certificate's key: sign with that, or as an account")
 	}
-	request, err := s.Revoker.FindAny(ctx, certificates.Target{Serial: revocation.SerialOf(leaf.SerialNumber), Leaf: leaf}, reason)
+	serial := revocation.SerialOf(leaf.SerialNumber)
+	done, err := s.waitAsStranger(ctx, c, serial)
+	if err != nil {
+		return reply{}, err
+	}
+	defer done()
+	request, err := s.Revoker.FindAny(ctx, certificates.Target{Serial: serial, Leaf: leaf}, reason)
 	if err != nil {
 		return reply{}, err
 	}
@@ -115,6 +121,11 @@ func (s *Server) renewalInfo(ctx context.Context, c call) (reply, error) {
 	if err != nil {
 		return reply{}, err
 	}
+	done, err := s.waitAsStranger(ctx, c, id.Serial)
+	if err != nil {
+		return reply{}, err
+	}
+	defer done()
 	var status certificates.Status
 	tenant, onRecord, err := s.Inventory.Owner(ctx, id.Serial)
 	if onRecord {

@@ -20,6 +20,7 @@ import (
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/tenancy"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/turns"
 )
 
 // Server answers ACME requests. Set every exported field before its first use. It is safe for concurrent use.
@@ -30,6 +31,7 @@ type Server struct {
 	Inventory *certificates.Inventory
 	Signer    certificates.Signer
 	Revoker   certificates.Revoker
+	Queues    *turns.Queues
 	// LogFault gets the errors that are not the client's to mend, and that it is not shown.
 	LogFault func(error)
 
@@ -130,12 +132,17 @@ func problemReply(problem *acme.Problem) (reply, error) {
 // since the operator can raise the limit before that.
 const limitRetry = time.Hour
 
+// busyRetry is how long a client waits when its queue is full.
+const busyRetry = time.Second
+
 // problemOf keeps the engine's own faults from callers, who have no token.
 func (s *Server) problemOf(err error) *acme.Problem {
 	if problem, ok := errors.AsType[*acme.Problem](err); ok {
 		return problem
 	}
 	switch {
+	case errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
+		return acme.ServerInternal.Because("the request was cancelled, or ran out of time: send it again")
 	case !refusal.Is(err):
 		s.LogFault(err)
 		return acme.ServerInternal.Because("the engine or its storage failed, and the server's log has the cause: send the request again")
@@ -143,6 +150,8 @@ func (s *Server) problemOf(err error) *acme.Problem {
 		return acme.BadCSR.Because("%s", err)
 	case refusal.CodeOf(err) == api.CodeLimitReached:
 		return acme.Limited(err, limitRetry)
+	case refusal.CodeOf(err) == api.CodeBusy:
+		return acme.Limited(err, busyRetry)
 	case refusal.Status(err) == http.StatusForbidden:
 		return acme.Unauthorized.Because("%s", err)
 	case refusal.Status(err) == http.StatusNotFound:

@@ -68,12 +68,20 @@ func (s *Server) runAsAccount(ctx context.Context, c call, jws *acme.JWS, handle
 	if err != nil {
 		return reply{}, err
 	}
+	done, err := s.waitAsAccount(ctx, signer)
+	if err != nil {
+		return reply{}, err
+	}
+	defer done()
 	signed.session, err = s.Accounts.openSession(ctx, signer.ID.Tenant(), signer.Holder)
 	if err != nil {
 		return reply{}, err
 	}
 	defer signed.session.Release()
-	signed.locked = s.Accounts.Store.Lock(signed.session.Tenant.ID)
+	signed.locked, err = s.Accounts.Store.Lock(ctx, signed.session.Tenant.ID)
+	if err != nil {
+		return reply{}, err
+	}
 	defer signed.locked.Unlock()
 	// The account is read again, because another request may have changed it before the lock was taken.
 	signed.account, err = signed.locked.Account(ctx, signer.ID)

@@ -163,8 +163,11 @@ func (t LockedTenant) ChangeKey(ctx context.Context, id ID, key acme.Key) (*Acco
 
 // withKey makes a change that gives an account a key, unless one has that key already.
 func (t LockedTenant) withKey(ctx context.Context, id ID, key acme.Key, edit func(*Account) error) (*Account, error) {
-	t.keyMu.Lock()
-	defer t.keyMu.Unlock()
+	unlock, err := t.keyLocks.Lock(ctx, key.Thumbprint())
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
 	other, err := t.AccountWith(ctx, key)
 	switch {
 	case err != nil:

@@ -15,6 +15,7 @@ import (
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/store"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/turns"
 )
 
 // Where the records are, each under its ID.
@@ -68,11 +69,12 @@ type Store struct {
 	storage store.Storage
 	now     func() time.Time
 
-	// Each LockedTenant holds one of these. Tenants share locks by ID.
-	tenantLocks [256]sync.Mutex
-	// keyMu is held from finding that no account has a key to storing one that does.
-	keyMu sync.Mutex
+	// Each LockedTenant holds one of these.
+	tenantLocks turns.Locks[site.TenantID]
+	// A thumbprint's lock is held from finding that no account has that key to storing one that does.
+	keyLocks turns.Locks[string]
 
+	// mu is held across storage only to load it: at the start, and after a write has failed.
 	mu       sync.Mutex
 	listed   bool
 	stale    map[string]bool // The keys to read before memory is used.
@@ -179,19 +181,17 @@ func write[T any](ctx context.Context, s *Store, prefix string, id ID, record *T
 type LockedTenant struct {
 	*Store
 	tenant site.TenantID
+	unlock func()
 }
 
-// Lock waits until no other request uses a tenant's accounts and orders.
-func (s *Store) Lock(tenant site.TenantID) LockedTenant {
-	t := LockedTenant{s, tenant}
-	t.mutex().Lock()
-	return t
+// Lock waits until no other request uses a tenant's accounts and orders, or until ctx ends.
+func (s *Store) Lock(ctx context.Context, tenant site.TenantID) (LockedTenant, error) {
+	unlock, err := s.tenantLocks.Lock(ctx, tenant)
+	return LockedTenant{s, tenant, unlock}, err
 }
 
 // Unlock lets the next request in.
-func (t LockedTenant) Unlock() { t.mutex().Unlock() }
-
-func (t LockedTenant) mutex() *sync.Mutex { return &t.tenantLocks[t.tenant[len(t.tenant)-1]] }
+func (t LockedTenant) Unlock() { t.unlock() }
 
 func (t LockedTenant) putAccount(ctx context.Context, id ID, account *Account) error {
 	return write(ctx, t.Store, AccountsPrefix, id, account, t.setAccount)

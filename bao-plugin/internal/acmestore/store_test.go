@@ -24,7 +24,7 @@ type world struct {
 // newWorld does not take the tenant's lock, since one goroutine uses it.
 func newWorld(t *testing.T) *world {
 	w := &world{t: t, storage: &storetest.Storage{}, clock: catest.Now}
-	w.LockedTenant = LockedTenant{New(w.storage, func() time.Time { return w.clock }), site.NewTenantID()}
+	w.LockedTenant = LockedTenant{Store: New(w.storage, func() time.Time { return w.clock }), tenant: site.NewTenantID()}
 	return w
 }
 

@@ -51,7 +51,10 @@ func (s *Store) Tidy(ctx context.Context, gone func(context.Context, site.Tenant
 	enqueue := func(ids []ID, remove func(LockedTenant, context.Context, ID) error) {
 		for _, id := range ids {
 			queues[id.Tenant()] = append(queues[id.Tenant()], func(ctx context.Context) error {
-				locked := s.Lock(id.Tenant())
+				locked, err := s.Lock(ctx, id.Tenant())
+				if err != nil {
+					return err
+				}
 				defer locked.Unlock()
 				return remove(locked, ctx, id)
 			})

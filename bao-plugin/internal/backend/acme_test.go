@@ -271,7 +271,8 @@ func TestStoredAccountsAndOrdersOpenAndAnswerAsDescribed(t *testing.T) {
 		"id": unused, "key": "R_-JpPn5gE1OwN5GKf7VOgKOlgKN2rRL9a6Yq47YFLANm7wPpNr959YBuOwiiTapfq5TiUcz7orIk6i64lon377f",
 	}))
 
-	locked := s.backend.accounts.Store.Lock(acmestore.ID(workload).Tenant())
+	locked, err := s.backend.accounts.Store.Lock(t.Context(), acmestore.ID(workload).Tenant())
+	require.NoError(t, err)
 	defer locked.Unlock()
 	orders, err := locked.Orders(t.Context())
 	require.NoError(t, err)

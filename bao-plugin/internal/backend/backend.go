@@ -23,6 +23,7 @@ import (
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/servers"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/store"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/tenancy"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/turns"
 )
 
 const help = `
@@ -42,6 +43,7 @@ type backend struct {
 	inventory *certificates.Inventory
 	accounts  acmeapi.Accounts
 	servers   *servers.Tracker
+	queues    turns.Queues
 	// lifetime ends when the mount is unloaded.
 	lifetime context.Context
 }
@@ -90,12 +92,12 @@ func newBackend(ctx context.Context, conf *logical.BackendConfig, version string
 // addPaths gives each group of paths the parts that it needs.
 func (b *backend) addPaths(identities tenancy.Identities) {
 	r := b.registry
-	sessions := sessions{r.Access}
+	sessions := sessions{r.Access, &b.queues}
 	signer := certificates.Signer{Issuers: b.issuers, Inventory: b.inventory}
 	revoker := certificates.Revoker{Issuers: b.issuers, Inventory: b.inventory, Tenants: r.Tenants}
 	acmeServer := &acmeapi.Server{
 		Settings: r.Settings, Accounts: b.accounts, Issuers: b.issuers, Inventory: b.inventory, Signer: signer, Revoker: revoker,
-		LogFault: func(err error) { b.Logger().Error("an ACME request failed", "error", err) },
+		Queues: &b.queues, LogFault: func(err error) { b.Logger().Error("an ACME request failed", "error", err) },
 	}
 	creds := credsPaths{sessions, r.Creds, r.Pools, b.System()}
 	b.Secrets = []*framework.Secret{creds.leasedKey()}

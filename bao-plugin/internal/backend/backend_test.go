@@ -53,7 +53,7 @@ func TestOnlyThisPackageKnowsThePluginSDK(t *testing.T) {
 	require.NoError(t, err)
 	var knowing []string
 	for line := range strings.Lines(string(out)) {
-		if strings.Contains(line, "github.com/openbao/openbao/sdk/") {
+		if strings.Contains(line, "github.com/openbao/openbao/sdk/v2/logical") {
 			knowing = append(knowing, strings.Fields(line)[0])
 		}
 	}

@@ -81,22 +81,18 @@ type zoneChange func(context.Context, *call, tenancy.Actor, hostname.Name) (*log
 
 // changingZone admits the caller as other paths do, but ends the session before the change, which locks the tenant.
 func (p zonePaths) changingZone(prefix tenantPrefix, change zoneChange) handler {
-	admit := inSession(p.sessions, prefix, p.sessions.access.AsAdministrator, actorOf)
-	return func(ctx context.Context, c *call) (*logical.Response, error) {
-		actor, err := admit(ctx, c)
+	return inTurn(p.sessions, prefix, func(ctx context.Context, c *call, actor tenancy.Actor) (*logical.Response, error) {
+		session, err := p.sessions.access.AsAdministrator(ctx, actor.Tenant, actor.Caller)
 		if err != nil {
 			return nil, err
 		}
+		session.Release()
 		name, err := site.ParseZoneName(get[string](c, "zone"))
 		if err != nil {
 			return nil, err
 		}
 		return change(ctx, c, actor, name)
-	}
-}
-
-func actorOf(_ context.Context, _ *call, session *tenancy.Session) (tenancy.Actor, error) {
-	return tenancy.Actor{Tenant: session.Tenant.Name, Caller: session.Caller}, nil
+	})
 }
 
 func (p zonePaths) writeZone(ctx context.Context, c *call, actor tenancy.Actor, name hostname.Name) (*logical.Response, error) {

@@ -120,6 +120,8 @@ func (op operation) serve(ctx context.Context, req *logical.Request, data *frame
 	case status == http.StatusNotFound && req.Operation != logical.UpdateOperation:
 		// A write gets 400 instead. Clients take its 404 to mean that the path or the mount does not exist.
 		return nil, logical.CodedError(http.StatusNotFound, "%s", message)
+	case status == http.StatusTooManyRequests:
+		return nil, logical.CodedError(status, "%s", message)
 	}
 	return logical.ErrorResponse("%s", message), nil
 }

@@ -58,6 +58,8 @@ func Status(err error) int {
 		return http.StatusForbidden
 	case api.CodeNotFound, api.CodeUnknownTenant, api.CodeNoCA:
 		return http.StatusNotFound
+	case api.CodeBusy:
+		return http.StatusTooManyRequests
 	}
 	return http.StatusBadRequest
 }

@@ -20,11 +20,12 @@ type Session struct {
 	// Workload is nil for the operator and for the tenant's administrators.
 	Workload *site.Workload
 
-	db *db
+	db     *db
+	unlock func()
 }
 
 // Release lets the tenant change again.
-func (s *Session) Release() { s.db.tenantLock(s.Tenant.Name).RUnlock() }
+func (s *Session) Release() { s.unlock() }
 
 // Access decides who may act for a tenant, and opens sessions.
 type Access struct {
@@ -46,30 +47,53 @@ func (a Access) AsAdministrator(ctx context.Context, name string, caller *site.C
 
 // AsMember is AsAdministrator that admits workloads too. Whoever calls it must keep Session.Workload to its roles.
 func (a Access) AsMember(ctx context.Context, name string, caller *site.Caller) (*Session, error) {
-	if err := site.CheckName("tenant", name); err != nil {
+	unlock, err := a.sessions.Share(ctx, name)
+	if err != nil {
 		return nil, err
 	}
-	a.tenantLock(name).RLock()
 	session, err := view(ctx, a.db, func(s *state) (*Session, error) {
-		tenant := s.tenants.get(name)
-		var workload *site.Workload
-		switch {
-		case caller != nil && (tenant == nil || !tenant.Admits(*caller)):
-			workload = &site.Workload{Caller: *caller, Roles: s.roles.of(*caller)[name]}
-			if len(workload.Roles) == 0 {
-				// The same answer if there is no such tenant, so that a caller cannot learn which tenants there are.
-				return nil, refusal.Forbidden("entity %s does not belong to a tenant named %s: "+
-					"check the name, or ask the operator to add the entity to its entity_ids", caller.EntityID, name)
-			}
-		case tenant == nil:
-			return nil, noTenant(name)
+		tenant, workload, err := s.admit(name, caller)
+		if err != nil {
+			return nil, err
 		}
-		return &Session{Config: *s.config, Tenant: *tenant, Caller: caller, Workload: workload, db: a.db}, nil
+		return &Session{Config: *s.config, Tenant: *tenant, Caller: caller, Workload: workload, db: a.db, unlock: unlock}, nil
 	})
 	if err != nil {
-		a.tenantLock(name).RUnlock()
+		unlock()
 	}
 	return session, err
+}
+
+// Admit refuses whom AsMember would, but waits for nothing. It returns the tenant's ID.
+func (a Access) Admit(ctx context.Context, actor Actor) (site.TenantID, error) {
+	return view(ctx, a.db, func(s *state) (site.TenantID, error) {
+		tenant, _, err := s.admit(actor.Tenant, actor.Caller)
+		if err != nil {
+			return site.TenantID{}, err
+		}
+		return tenant.ID, nil
+	})
+}
+
+// admit returns no workload for the operator and for the tenant's administrators.
+func (s *state) admit(name string, caller *site.Caller) (*site.Tenant, *site.Workload, error) {
+	if err := site.CheckName("tenant", name); err != nil {
+		return nil, nil, err
+	}
+	tenant := s.tenants.get(name)
+	switch {
+	case caller == nil && tenant == nil:
+		return nil, nil, noTenant(name)
+	case caller == nil, tenant != nil && tenant.Admits(*caller):
+		return tenant, nil, nil
+	}
+	roles := s.roles.of(*caller)[name]
+	if len(roles) == 0 {
+		// The same answer if there is no such tenant, so that a caller cannot learn which tenants there are.
+		return nil, nil, refusal.Forbidden("entity %s does not belong to a tenant named %s: "+
+			"check the name, or ask the operator to add the entity to its entity_ids", caller.EntityID, name)
+	}
+	return tenant, &site.Workload{Caller: *caller, Roles: roles}, nil
 }
 
 // ByID opens the operator's session with the tenant that has an ID. It returns nil if that tenant is gone.

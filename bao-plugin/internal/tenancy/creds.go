@@ -2,7 +2,6 @@ package tenancy
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
@@ -108,54 +107,17 @@ func (c Creds) extend(ctx context.Context, lease Lease, ttl time.Duration) (site
 	})
 }
 
-// Tidy deletes the creds whose holder is deleted or disabled, or has left the group that admitted it. The
-// identity store tells the engine of no change, so it has to be asked. One entity that cannot be looked up does not
-// stop the others from being checked.
-func (c Creds) Tidy(ctx context.Context) error {
-	byEntity, err := view(ctx, c.db, func(s *state) (map[string][]site.Key, error) {
-		found := map[string][]site.Key{}
-		for _, keys := range s.keys.byTenant {
-			for _, key := range keys {
-				if key.Holder != nil {
-					found[key.Holder.EntityID] = append(found[key.Holder.EntityID], key)
-				}
-			}
-		}
-		return found, nil
-	})
-	errs := []error{err}
-	for entity, keys := range byEntity {
-		holder, err := c.access.Identify(ctx, entity)
-		if err == nil {
-			err = c.tidyFor(ctx, holder, keys)
-		}
-		errs = append(errs, err)
+// removeCreds deletes those of a tenant's keys that a change ends. The caller has locked the tenant.
+func (d *db) removeCreds(ctx context.Context, tenant string, ends func(site.Key) bool) error {
+	keys, err := view(ctx, d, func(s *state) ([]site.Key, error) { return s.keys.of(s.tenants.get(tenant)), nil })
+	if err != nil {
+		return err
 	}
-	return errors.Join(errs...)
-}
-
-func (c Creds) tidyFor(ctx context.Context, holder *site.Caller, keys []site.Key) error {
+	var names []string
 	for _, key := range keys {
-		err := c.change(ctx, func(s *state, _ time.Time) ([]write, error) {
-			_, stored := s.keys.byTenant[key.Tenant][key.Name]
-			if !stored || holder != nil && s.admitsHolder(key, *holder) {
-				return nil, nil
-			}
-			return s.keys.remove(key.Tenant, []string{key.Name}), nil
-		})
-		if err != nil {
-			return err
+		if ends(key) {
+			names = append(names, key.Name)
 		}
 	}
-	return nil
-}
-
-// admitsHolder reports whether a key's holder is still an administrator, or still has the role, as when it got the key.
-func (s *state) admitsHolder(key site.Key, holder site.Caller) bool {
-	if key.Holder.Role == "" {
-		tenant := s.tenants.get(key.Tenant)
-		return tenant != nil && tenant.Admits(holder)
-	}
-	role, _ := s.roles.get(key.Tenant, key.Holder.Role)
-	return role.Admits(holder)
+	return d.removeKeys(ctx, tenant, names)
 }

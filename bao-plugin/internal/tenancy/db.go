@@ -4,35 +4,44 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"fmt"
-	"hash/maphash"
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/store"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/turns"
 )
 
 // db is the records under Prefix, in storage and in memory. Everything in this package reads through view, and writes
-// through change.
+// through commit.go.
 //
 // The locks are taken in the order that they are declared.
 type db struct {
 	storage store.Storage
 	now     func() time.Time
 
-	// A tenant's lock is held shared by each Session, and exclusively while the tenant is changed. So no certificate is
-	// signed for a tenant after its deletion has returned. Tenants share locks by hash.
-	tenantLocks [256]sync.RWMutex
-	lockSeed    maphash.Seed
-
-	// changing is held from the checks of a change to its last write, and while reading storage into the state. Its
-	// holder may read the state without mu.
-	changing sync.Mutex
-	inEpoch  bool // Whether this run has stored its epoch.
+	// A tenant's lock in sessions is shared by each Session, and held exclusively while the tenant or a role is changed.
+	// So no certificate is signed for a tenant after its deletion has returned.
+	sessions turns.Locks[string]
+	// A tenant's lock in records is held from the checks of a change to its last write. This makes max_keys exact.
+	records turns.Locks[string]
+	// layout is shared by the changes that may give a tenant a zone or a pool. A change to the site holds it exclusively,
+	// since the two are checked against each other.
+	layout sync.RWMutex
+	// zones and keyNames are held from finding that a name is free to storing its owner.
+	zones    zoneClaims
+	keyNames turns.Locks[string]
+	// outnumbering is held while headKey is written.
+	outnumbering sync.Mutex
+	// writing is shared by each commit. A change to the site, and the first commit of a run, hold it exclusively.
+	writing sync.RWMutex
+	inEpoch atomic.Bool // Whether this run has stored its epoch.
+	// loading is held while storage is read into the state: at the start, and after a write has failed.
+	loading sync.Mutex
 
 	// mu is never held across a call to storage.
 	mu    sync.RWMutex
@@ -40,12 +49,11 @@ type db struct {
 	stale map[string]struct{} // Keys whose stored record may differ from the state.
 	// rereading is set while keys that were taken out of stale are read, so that readers wait for them.
 	rereading bool
-}
-
-func (d *db) load(ctx context.Context) error {
-	d.changing.Lock()
-	defer d.changing.Unlock()
-	return d.refresh(ctx)
+	// lastNumber is the last sequence number that was given out, and overlapped whether a lower one was being stored then.
+	lastNumber uint64
+	overlapped bool
+	// latestCommit is closed when the commit that has lastNumber ends. It is nil from then on.
+	latestCommit chan struct{}
 }
 
 func (d *db) invalidate(key string) {
@@ -54,14 +62,10 @@ func (d *db) invalidate(key string) {
 	d.stale[key] = struct{}{}
 }
 
-func (d *db) tenantLock(tenant string) *sync.RWMutex {
-	return &d.tenantLocks[maphash.String(d.lockSeed, tenant)%uint64(len(d.tenantLocks))]
-}
-
 // view calls read with a state that agrees with storage. It does not wait for a change that is under way.
 func view[T any](ctx context.Context, d *db, read func(*state) (T, error)) (T, error) {
 	d.mu.RLock()
-	if d.state == nil || len(d.stale) > 0 || d.rereading {
+	for d.state == nil || len(d.stale) > 0 || d.rereading {
 		d.mu.RUnlock()
 		// The load goes on if the caller gives up. Otherwise a large site might never finish loading.
 		if err := d.load(context.WithoutCancel(ctx)); err != nil {
@@ -74,54 +78,10 @@ func view[T any](ctx context.Context, d *db, read func(*state) (T, error)) (T, e
 	return read(d.state)
 }
 
-// change calls plan with a state that nothing else can change, and with the time of the change. It stores the writes
-// in order, and plan must order them so that it is safe to stop after any.
-func (d *db) change(ctx context.Context, plan func(s *state, now time.Time) ([]write, error)) error {
-	d.changing.Lock()
-	defer d.changing.Unlock()
-	if err := d.refresh(context.WithoutCancel(ctx)); err != nil {
-		return err
-	}
-	now := d.state.history.After(d.now())
-	writes, err := plan(d.state, now)
-	if err != nil || len(writes) == 0 {
-		return err
-	}
-	return d.commit(ctx, now, writes)
-}
-
-// commit stores writes, of which readers see all or none. After a failure, what reached storage is read back before
-// anything else is read or changed, so the feed never gets ahead of a record. The caller must hold changing.
-func (d *db) commit(ctx context.Context, now time.Time, writes []write) error {
-	if !d.inEpoch {
-		writes = append([]write{{epochsPrefix + rand.Text(), &record{}}}, writes...)
-	}
-	// Numbers follow the head with no gap. A gap before an epoch would count as part of the epoch before it.
-	seq := d.state.history.Head()
-	for i, w := range writes {
-		if w.record != nil && w.record.Role == nil {
-			seq++
-			w.record.Seq, w.record.At = seq, now
-		}
-		if err := d.store(ctx, w); err != nil {
-			d.mu.Lock()
-			defer d.mu.Unlock()
-			for _, tried := range writes[:i+1] {
-				d.stale[tried.key] = struct{}{}
-			}
-			return err
-		}
-		d.inEpoch = true
-	}
-	d.publish(d.state, writes)
-	return nil
-}
-
-func (d *db) store(ctx context.Context, w write) error {
-	if w.record == nil {
-		return store.Delete(ctx, d.storage, w.key)
-	}
-	return store.Put(ctx, d.storage, w.key, w.record)
+// inspect is view for a reader that has only an error to return.
+func (d *db) inspect(ctx context.Context, read func(*state) error) error {
+	_, err := view(ctx, d, func(s *state) (struct{}, error) { return struct{}{}, read(s) })
+	return err
 }
 
 func (d *db) publish(s *state, writes []write) {
@@ -133,8 +93,10 @@ func (d *db) publish(s *state, writes []write) {
 	d.state = s
 }
 
-// refresh reads what the state lacks: everything the first time, and then the stale keys. The caller must hold changing.
-func (d *db) refresh(ctx context.Context) error {
+// load reads what the state lacks: everything the first time, and then the stale keys.
+func (d *db) load(ctx context.Context) error {
+	d.loading.Lock()
+	defer d.loading.Unlock()
 	d.mu.Lock()
 	stale := d.stale
 	if d.state != nil && len(stale) == 0 {
@@ -175,7 +137,7 @@ func (d *db) refresh(ctx context.Context) error {
 }
 
 func (d *db) allKeys(ctx context.Context) ([]string, error) {
-	keys := []string{configKey}
+	keys := []string{configKey, headKey}
 	for _, prefix := range []string{epochsPrefix, poolsPrefix, tenantPrefix, KeysPrefix, PeersPrefix, rolesPrefix} {
 		names, err := d.storage.List(ctx, prefix)
 		if err != nil {

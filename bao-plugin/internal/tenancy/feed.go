@@ -19,11 +19,7 @@ func (f Feed) Page(ctx context.Context, pool, version string) (feedlog.Page, err
 	if err := site.CheckName("pool", pool); err != nil {
 		return feedlog.Page{}, err
 	}
-	begun, err := view(ctx, f.db, func(s *state) (bool, error) { return s.history.Begun(), nil })
-	if err == nil && !begun {
-		err = f.begin(ctx)
-	}
-	if err != nil {
+	if err := f.prepareVersions(ctx); err != nil {
 		return feedlog.Page{}, err
 	}
 	return view(ctx, f.db, func(s *state) (feedlog.Page, error) {
@@ -31,16 +27,6 @@ func (f Feed) Page(ctx context.Context, pool, version string) (feedlog.Page, err
 		page.Time = s.history.After(f.now())
 		return page, nil
 	})
-}
-
-// begin gives an empty engine an epoch, so that even its versions differ from those of every other engine.
-func (f Feed) begin(ctx context.Context) error {
-	f.changing.Lock()
-	defer f.changing.Unlock()
-	if err := f.refresh(ctx); err != nil {
-		return err
-	}
-	return f.commit(ctx, f.state.history.After(f.now()), nil)
 }
 
 func (s *state) page(pool, version string) feedlog.Page {

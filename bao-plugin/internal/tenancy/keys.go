@@ -1,9 +1,9 @@
 package tenancy
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -46,47 +46,76 @@ func (s *Session) ChangeKey(ctx context.Context, name string, edit KeyEdit) (sit
 }
 
 func (s *Session) writeKey(ctx context.Context, name string, create bool, edit KeyEdit) (site.Key, error) {
-	var key site.Key
-	tenant := s.Tenant
-	err := s.db.change(ctx, func(state *state, _ time.Time) ([]write, error) {
-		// Not the time of the change, which stays ahead once the clock has been wrong, and would lengthen a lease.
-		now := s.db.now().UTC()
-		old, missing := state.keys.get(tenant.Name, name)
-		key = old
-		if missing != nil {
-			if !create {
-				return nil, missing
-			}
-			if err := state.keys.checkRoom(tenant, now); err != nil {
-				return nil, err
-			}
-			if err := state.keys.checkWorkloadsRoom(tenant, s.Workload, now); err != nil {
-				return nil, err
-			}
-			key = site.NewKey(tenant, name)
+	unlock, err := s.db.records.Lock(ctx, s.Tenant.Name)
+	if err != nil {
+		return site.Key{}, err
+	}
+	defer unlock()
+
+	// Not the history's time, which stays ahead once the clock has been wrong, and would lengthen a lease.
+	now := s.db.now().UTC()
+	old, err := s.Key(ctx, name)
+	key := old
+	if create && refusal.Is(err) {
+		key, err = site.NewKey(s.Tenant, name), s.checkRoomForKey(ctx, now)
+	}
+	if err != nil {
+		return site.Key{}, err
+	}
+	if err := edit(&key, now); err != nil {
+		return site.Key{}, err
+	}
+	if err := s.completeKey(old, &key); err != nil || same(&old, &key) {
+		return key, err
+	}
+	if key.KeyName != old.KeyName {
+		release, err := s.db.claimKeyName(ctx, key, s.nameTaken)
+		if err != nil {
+			return site.Key{}, err
 		}
-		if err := edit(&key, now); err != nil {
-			return nil, err
-		}
-		if err := key.Complete(tenant); err != nil {
-			return nil, err
-		}
-		if key.Pool != old.Pool && !slices.Contains(tenant.Pools, key.Pool) {
-			return nil, refusal.Invalid("pool: tenant %s is not in pool %s: choose one of %v", tenant.Name, refusal.Quote(key.Pool),
-				tenant.Pools)
-		}
-		if key.KeyName != old.KeyName && site.IsPeerKeyName(key.KeyName, s.Config.Domain) {
-			return nil, refusal.Invalid("key_name: names like %s are kept for peers: choose another", key.KeyName)
-		}
-		if other, taken := state.keys.withSameName(key); taken {
-			return nil, s.nameTaken(other)
-		}
-		if same(&old, &key) {
-			return nil, nil
-		}
-		return []write{keyWrite(key)}, nil
+		defer release()
+	}
+	return key, s.db.commit(ctx, keyWrite(key))
+}
+
+func (s *Session) checkRoomForKey(ctx context.Context, now time.Time) error {
+	return s.db.inspect(ctx, func(state *state) error {
+		return cmp.Or(state.keys.checkRoom(s.Tenant, now), state.keys.checkWorkloadsRoom(s.Tenant, s.Workload, now))
 	})
-	return key, err
+}
+
+// completeKey fills in a key's defaults, and checks what has changed against the tenant.
+func (s *Session) completeKey(old site.Key, key *site.Key) error {
+	tenant := s.Tenant
+	if err := key.Complete(tenant); err != nil {
+		return err
+	}
+	if key.Pool != old.Pool && !slices.Contains(tenant.Pools, key.Pool) {
+		return refusal.Invalid("pool: tenant %s is not in pool %s: choose one of %v", tenant.Name, refusal.Quote(key.Pool), tenant.Pools)
+	}
+	if key.KeyName != old.KeyName && site.IsPeerKeyName(key.KeyName, s.Config.Domain) {
+		return refusal.Invalid("key_name: names like %s are kept for peers: choose another", key.KeyName)
+	}
+	return nil
+}
+
+// claimKeyName keeps a key's TSIG name free until it is released. If another key has the name, refuse gives the error.
+func (d *db) claimKeyName(ctx context.Context, key site.Key, refuse func(other site.Key) error) (release func(), err error) {
+	release, err = d.keyNames.Lock(ctx, key.KeyName)
+	if err != nil {
+		return nil, err
+	}
+	err = d.inspect(ctx, func(s *state) error {
+		if other, taken := s.keys.withSameName(key); taken {
+			return refuse(other)
+		}
+		return nil
+	})
+	if err != nil {
+		release()
+		return nil, err
+	}
+	return release, nil
 }
 
 // nameTaken tells a tenant's own caller nothing of another tenant.
@@ -105,37 +134,12 @@ type Keys struct{ *db }
 // Delete deletes a key of a tenant, if there is one. It is for a caller that has a session with the tenant, and for the end of a
 // lease, whose key's name is never used again.
 func (k Keys) Delete(ctx context.Context, tenant, name string) error {
-	return k.change(ctx, func(s *state, _ time.Time) ([]write, error) {
+	return k.change(ctx, tenant, func(s *state) ([]write, error) {
 		if _, stored := s.keys.byTenant[tenant][name]; !stored {
 			return nil, nil
 		}
 		return s.keys.remove(tenant, []string{name}), nil
 	})
-}
-
-// Tidy deletes the keys that have expired or are left over, and the roles and peers of tenants that are gone. A lease that the
-// host failed to register is never revoked.
-func (k Keys) Tidy(ctx context.Context) error {
-	tenants, err := view(ctx, k.db, func(s *state) ([]string, error) {
-		all := slices.AppendSeq(slices.Collect(maps.Keys(s.keys.byTenant)), maps.Keys(s.roles.byTenant))
-		all = slices.AppendSeq(all, maps.Keys(s.keys.peers))
-		return slices.DeleteFunc(all, func(tenant string) bool { return len(s.tidyWrites(tenant, k.now())) == 0 }), nil
-	})
-	if err != nil {
-		return err
-	}
-	for _, tenant := range tenants {
-		err := k.change(ctx, func(s *state, _ time.Time) ([]write, error) { return s.tidyWrites(tenant, k.now()), nil })
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (s *state) tidyWrites(tenant string, now time.Time) []write {
-	dead := append(s.keys.dead(tenant, now), s.keys.leftOverPeers(tenant)...)
-	return append(s.keys.remove(tenant, dead), eraseRoles(tenant, s.roles.names(tenant, false))...)
 }
 
 // KeyOwner is the key or the peer that has a TSIG name. At most one of its fields is set.

@@ -20,14 +20,18 @@ type keyTable struct {
 	byTenant map[string]map[string]site.Key  // By tenant name, then key name.
 	peers    map[string]map[string]site.Peer // Likewise, each name with peerSuffix.
 
-	byKeyName  relation[string] // The keys, as <tenant>.<key>, that have each TSIG name. All but one are left over.
-	tombstones relation[string] // For each tenant name, the deleted keys that still have a record.
+	byHolder   relation[holding] // The names of the creds that each entity has in each tenant.
+	byKeyName  relation[string]  // The keys, as <tenant>.<key>, that have each TSIG name. All but one are left over.
+	tombstones relation[string]  // For each tenant name, the deleted keys that still have a record.
 }
+
+// holding is an entity that holds creds of a tenant.
+type holding struct{ tenant, entityID string }
 
 func newKeyTable(tenants *tenantTable) *keyTable {
 	return &keyTable{
 		tenants: tenants, byTenant: map[string]map[string]site.Key{}, peers: map[string]map[string]site.Peer{},
-		byKeyName: relation[string]{}, tombstones: relation[string]{},
+		byHolder: relation[holding]{}, byKeyName: relation[string]{}, tombstones: relation[string]{},
 	}
 }
 
@@ -36,14 +40,22 @@ func (t *keyTable) apply(tenant, name string, r *record) {
 	id := tenant + "." + name
 	t.byKeyName.set(id, false, t.byTenant[tenant][name].KeyName)
 	t.tombstones.set(name, r != nil && r.Key == nil && r.Peer == nil, tenant)
+	t.indexHolder(t.byTenant[tenant][name], false)
 	delete(t.byTenant[tenant], name)
 	delete(t.peers[tenant], name)
 	switch {
 	case r != nil && r.Key != nil:
 		setNested(t.byTenant, tenant, name, *r.Key)
 		t.byKeyName.set(id, true, r.Key.KeyName)
+		t.indexHolder(*r.Key, true)
 	case r != nil && r.Peer != nil:
 		setNested(t.peers, tenant, name, *r.Peer)
+	}
+}
+
+func (t *keyTable) indexHolder(key site.Key, present bool) {
+	if key.Holder != nil {
+		t.byHolder.set(key.Name, present, holding{key.Tenant, key.Holder.EntityID})
 	}
 }
 
@@ -104,8 +116,11 @@ func (t *keyTable) withSameName(key site.Key) (site.Key, bool) {
 }
 
 func (t *keyTable) checkRoom(tenant site.Tenant, now time.Time) error {
-	count := len(t.byTenant[tenant.Name]) - len(t.dead(tenant.Name, now))
-	if tenant.MaxKeys > 0 && count >= tenant.MaxKeys {
+	stored := len(t.byTenant[tenant.Name])
+	if tenant.MaxKeys == 0 || stored < tenant.MaxKeys {
+		return nil
+	}
+	if count := stored - len(t.dead(tenant.Name, now)); count >= tenant.MaxKeys {
 		return refusal.Limit("tenant %s has %d keys and creds, and max_keys is %d: "+
 			"delete a key, revoke a lease, or ask the operator to raise max_keys", tenant.Name, count, tenant.MaxKeys)
 	}
@@ -117,8 +132,8 @@ func (t *keyTable) checkWorkloadsRoom(tenant site.Tenant, workload *site.Workloa
 		return nil
 	}
 	count := 0
-	for _, key := range t.byTenant[tenant.Name] {
-		if key.Holder != nil && key.Holder.EntityID == workload.EntityID && !key.Expired(now) && !t.leftOver(key) {
+	for name := range t.byHolder[holding{tenant.Name, workload.EntityID}] {
+		if key := t.byTenant[tenant.Name][name]; !key.Expired(now) && !t.leftOver(key) {
 			count++
 		}
 	}
@@ -193,17 +208,6 @@ func (t *keyTable) leftOverPeers(tenant string) []string {
 	}
 	slices.Sort(names)
 	return names
-}
-
-// removeWhere is remove for those of a tenant's keys that a change ends.
-func (t *keyTable) removeWhere(tenant string, ends func(site.Key) bool) []write {
-	var names []string
-	for _, key := range t.of(t.tenants.get(tenant)) {
-		if ends(key) {
-			names = append(names, key.Name)
-		}
-	}
-	return t.remove(tenant, names)
 }
 
 func keyWrite(key site.Key) write {

@@ -42,7 +42,7 @@ func (s *Session) Peer(ctx context.Context, name string) (secondary.Setup, error
 func (s *Session) WritePeer(ctx context.Context, name string, create bool, edit PeerEdit) (secondary.Setup, error) {
 	var setup secondary.Setup
 	tenant := s.Tenant
-	err := s.db.change(ctx, func(state *state, _ time.Time) ([]write, error) {
+	err := s.db.change(ctx, s.Tenant.Name, func(state *state) ([]write, error) {
 		old, err := state.keys.peer(tenant, name)
 		peer := old
 		if err != nil && create {
@@ -79,7 +79,7 @@ func (s *Session) DeletePeer(ctx context.Context, name string) error {
 	if err := site.CheckName("peer", name); err != nil {
 		return err
 	}
-	return s.db.change(ctx, func(state *state, _ time.Time) ([]write, error) {
+	return s.db.change(ctx, s.Tenant.Name, func(state *state) ([]write, error) {
 		if _, stored := state.keys.peers[s.Tenant.Name][name+peerSuffix]; !stored {
 			return nil, nil
 		}

@@ -41,7 +41,7 @@ func (p PoolPeers) Get(ctx context.Context, pool, name string) (secondary.Setup,
 // Write lets edit change a peer of a pool, or with create a new one, and stores it if it meets the rules.
 func (p PoolPeers) Write(ctx context.Context, pool, name string, create bool, edit PeerEdit) (secondary.Setup, error) {
 	var setup secondary.Setup
-	err := p.change(ctx, func(s *state, now time.Time) ([]write, error) {
+	err := p.changeSite(ctx, func(s *state, now time.Time) ([]write, error) {
 		path, old, err := s.poolPeer(pool, name)
 		if err != nil {
 			return nil, err
@@ -77,7 +77,7 @@ func (p PoolPeers) Write(ctx context.Context, pool, name string, create bool, ed
 // Delete leaves a notice for the DNS servers even if it knows no such peer or pool, because they may hold one
 // from before a rebuild or a restore.
 func (p PoolPeers) Delete(ctx context.Context, pool, name string) error {
-	return p.change(ctx, func(s *state, now time.Time) ([]write, error) {
+	return p.changeSite(ctx, func(s *state, now time.Time) ([]write, error) {
 		path, _, err := s.poolPeer(pool, name)
 		return []write{{path, &record{Life: peerLife{DeletedAt: now}}}}, err
 	})

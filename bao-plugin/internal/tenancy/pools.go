@@ -40,7 +40,7 @@ func (p Pools) Names(ctx context.Context) ([]string, error) {
 // defaults filled in.
 func (p Pools) Write(ctx context.Context, name string, edit func(*site.Pool) error) (site.Pool, error) {
 	var result site.Pool
-	err := p.change(ctx, func(s *state, _ time.Time) ([]write, error) {
+	err := p.changeSite(ctx, func(s *state, _ time.Time) ([]write, error) {
 		config, err := s.requireConfig()
 		if err != nil {
 			return nil, err
@@ -76,7 +76,7 @@ func (p Pools) Delete(ctx context.Context, name string) error {
 	if err := site.CheckName("pool", name); err != nil {
 		return err
 	}
-	return p.change(ctx, func(s *state, _ time.Time) ([]write, error) {
+	return p.changeSite(ctx, func(s *state, _ time.Time) ([]write, error) {
 		if tenant, used := s.tenants.inPool.other(name, ""); used {
 			return nil, refusal.Invalid("pool %s is in use by %d tenant(s), such as %s: "+
 				"move or delete them first", name, len(s.tenants.inPool[name]), tenant)

@@ -4,7 +4,6 @@ package tenancy
 
 import (
 	"context"
-	"hash/maphash"
 	"time"
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/store"
@@ -27,7 +26,7 @@ type Registry struct {
 
 // New returns a registry that loads itself on first use.
 func New(storage store.Storage, now func() time.Time, identities Identities, revoker Revoker) *Registry {
-	d := &db{storage: storage, now: now, lockSeed: maphash.MakeSeed(), stale: map[string]struct{}{}}
+	d := &db{storage: storage, now: now, stale: map[string]struct{}{}}
 	access, keys := Access{d, identities}, Keys{d}
 	return &Registry{
 		db: d, Settings: Settings{d}, Pools: Pools{d}, PoolPeers: PoolPeers{d}, Tenants: Tenants{d, revoker}, Roles: Roles{d},

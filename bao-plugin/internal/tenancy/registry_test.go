@@ -319,11 +319,13 @@ func TestATenantCannotChangeWhileItIsHeld(t *testing.T) {
 	deleted := make(chan error, 1)
 	go func() { deleted <- r.Tenants.Delete(ctx, "a") }()
 	require.Eventually(t, func() bool { // A lock that a writer waits for admits no more readers.
-		open := r.tenantLock("a").TryRLock()
-		if open {
-			r.tenantLock("a").RUnlock()
+		soon, cancel := context.WithTimeout(ctx, 10*time.Millisecond)
+		defer cancel()
+		other, err := r.Access.AsAdministrator(soon, "a", nil)
+		if err == nil {
+			other.Release()
 		}
-		return !open
+		return errors.Is(err, context.DeadlineExceeded)
 	}, time.Minute, time.Millisecond)
 	require.Empty(t, deleted)
 	session.Release()

@@ -1,9 +1,9 @@
 package tenancy
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
-	"time"
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
@@ -34,56 +34,69 @@ type Roles struct{ *db }
 // Write lets edit change a role, or a new one, and stores it if it meets the rules. The creds that the role would
 // no longer give are deleted.
 func (r Roles) Write(ctx context.Context, tenant, name string, edit func(site.Tenant, *site.Role) error) (site.Role, error) {
-	var role site.Role
-	err := r.changeRole(ctx, tenant, name, func(s *state) ([]write, error) {
-		owner := s.tenants.get(tenant)
-		if owner == nil {
-			return nil, noTenant(tenant)
-		}
-		old, found := s.roles.get(tenant, name)
-		role = old
-		if !found {
-			role = site.Role{TenantID: owner.ID, Name: name, ID: rand.Text()}
-		}
-		if err := edit(*owner, &role); err != nil {
-			return nil, err
-		}
-		if err := role.Check(); err != nil || same(&old, &role) {
-			return nil, err
-		}
-		return append(s.removeCredsOutside(tenant, role), write{rolePath(tenant, name), &record{Role: &role}}), nil
+	unlock, err := r.lockRole(ctx, tenant, name)
+	if err != nil {
+		return site.Role{}, err
+	}
+	defer unlock()
+
+	var owner *site.Tenant
+	var old site.Role
+	var found bool
+	err = r.inspect(ctx, func(s *state) (err error) {
+		owner, _, err = s.admit(tenant, nil)
+		old, found = s.roles.get(tenant, name)
+		return err
 	})
-	return role, err
+	if err != nil {
+		return site.Role{}, err
+	}
+	role := old
+	if !found {
+		role = site.Role{TenantID: owner.ID, Name: name, ID: rand.Text()}
+	}
+	if err := edit(*owner, &role); err != nil {
+		return site.Role{}, err
+	}
+	if err := role.Check(); err != nil || same(&old, &role) {
+		return role, err
+	}
+	if err := r.removeCredsOutside(ctx, tenant, role); err != nil {
+		return site.Role{}, err
+	}
+	return role, r.commit(ctx, write{rolePath(tenant, name), &record{Role: &role}})
 }
 
 // Delete deletes a role, if there is one, and its creds.
 func (r Roles) Delete(ctx context.Context, tenant, name string) error {
-	return r.changeRole(ctx, tenant, name, func(s *state) ([]write, error) {
-		if _, stored := s.roles.byTenant[tenant][name]; !stored {
-			return nil, nil
-		}
-		return append(s.removeCredsOutside(tenant, site.Role{Name: name}), write{key: rolePath(tenant, name)}), nil
-	})
-}
-
-// changeRole waits for the requests that act under the role as it was.
-func (r Roles) changeRole(ctx context.Context, tenant, name string, plan func(*state) ([]write, error)) error {
-	if err := site.CheckName("tenant", tenant); err != nil {
+	unlock, err := r.lockRole(ctx, tenant, name)
+	if err != nil {
 		return err
 	}
-	if err := site.CheckName("role", name); err != nil {
+	defer unlock()
+
+	stored, err := view(ctx, r.db, func(s *state) (bool, error) { return s.roles.byTenant[tenant][name] != nil, nil })
+	if err != nil || !stored {
 		return err
 	}
-	lock := r.tenantLock(tenant)
-	lock.Lock()
-	defer lock.Unlock()
-	return r.change(ctx, func(s *state, _ time.Time) ([]write, error) { return plan(s) })
+	if err := r.removeCredsOutside(ctx, tenant, site.Role{Name: name}); err != nil {
+		return err
+	}
+	return r.commit(ctx, write{key: rolePath(tenant, name)})
 }
 
-// removeCredsOutside deletes the creds that a role no longer allows. These writes go before the role's own, so that no key
+// lockRole waits for the requests that act under the role as it was.
+func (r Roles) lockRole(ctx context.Context, tenant, name string) (unlock func(), err error) {
+	if err := cmp.Or(site.CheckName("tenant", tenant), site.CheckName("role", name)); err != nil {
+		return nil, err
+	}
+	return r.lockTenant(ctx, tenant)
+}
+
+// removeCredsOutside deletes the creds that a role no longer allows. This goes before the role's own write, so that no key
 // outlives its role, wherever the writes stop.
-func (s *state) removeCredsOutside(tenant string, role site.Role) []write {
-	return s.keys.removeWhere(tenant, func(key site.Key) bool {
+func (r Roles) removeCredsOutside(ctx context.Context, tenant string, role site.Role) error {
+	return r.removeCreds(ctx, tenant, func(key site.Key) bool {
 		return key.Holder != nil && key.Holder.Role == role.Name && !role.StillAllows(key)
 	})
 }

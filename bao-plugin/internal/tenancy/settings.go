@@ -24,7 +24,7 @@ func (c Settings) Require(ctx context.Context) (site.Config, error) {
 // Write lets edit change the settings, and stores them if they meet the rules.
 func (c Settings) Write(ctx context.Context, edit func(*site.Config) error) (site.Config, error) {
 	config := site.DefaultConfig()
-	err := c.change(ctx, func(s *state, _ time.Time) ([]write, error) {
+	err := c.changeSite(ctx, func(s *state, _ time.Time) ([]write, error) {
 		if s.config != nil {
 			config = *s.config
 		}

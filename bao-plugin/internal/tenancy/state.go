@@ -15,6 +15,7 @@ const (
 	KeysPrefix   = Prefix + "keys/"  // <tenant>.<key> and <tenant>.<peer>.peer; one folder, so that loading takes one listing
 	PeersPrefix  = Prefix + "peers/" // The pools' peers, by the names of their keys.
 	configKey    = Prefix + "config"
+	headKey      = Prefix + "head"     // It holds only a sequence number.
 	epochsPrefix = Prefix + "epochs/"  // <ID>
 	poolsPrefix  = Prefix + "pools/"   // <pool>
 	tenantPrefix = Prefix + "tenants/" // <tenant>

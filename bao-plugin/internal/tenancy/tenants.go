@@ -14,7 +14,7 @@ import (
 // Revoker ends the certificates that a change of a tenant no longer allows. Both methods may be called again.
 type Revoker interface {
 	// RevokeOutside revokes the tenant's certificates that name anything outside its zones and networks. It is called
-	// before the tenant is stored, with the registry locked, and must not use the registry.
+	// before the tenant is stored, with the tenant locked.
 	RevokeOutside(ctx context.Context, tenant site.Tenant) error
 	// RevokeOrphans revokes the certificates of every tenant that is not among those that all returns.
 	RevokeOrphans(ctx context.Context, all func(context.Context) ([]*site.Tenant, error)) error
@@ -52,49 +52,78 @@ func (t Tenants) Names(ctx context.Context) ([]string, error) {
 // Write lets edit change a tenant, or a new one, and stores it if it meets the rules. Taking a zone away needs
 // force, and revokes the certificates that name it. The creds of an administrator that it takes out are deleted.
 func (t Tenants) Write(ctx context.Context, name string, force bool, edit func(*site.Tenant) error) (site.Tenant, error) {
-	lock := t.tenantLock(name)
-	lock.Lock()
-	defer lock.Unlock()
+	unlock, err := t.lockTenant(ctx, name)
+	if err != nil {
+		return site.Tenant{}, err
+	}
+	defer unlock()
+	t.layout.RLock()
+	defer t.layout.RUnlock()
 
+	old, err := t.tenantRecord(ctx, name)
+	if err != nil {
+		return site.Tenant{}, err
+	}
 	tenant := site.NewTenant(name)
-	err := t.change(ctx, func(s *state, now time.Time) ([]write, error) {
-		old := s.tenants.records[name]
-		if old.Tenant != nil {
-			tenant = *old.Tenant
-		}
-		if err := edit(&tenant); err != nil {
-			return nil, err
-		}
-		if err := s.choosePool(old.Tenant, &tenant); err != nil {
-			return nil, err
-		}
-		if err := s.checkTenant(&tenant); err != nil {
-			return nil, err
-		}
-		next := tenantWrite(old, tenant, now)
-		if err := checkRoom(old, *next.record, roomForTenant); err != nil {
-			return nil, err
-		}
-		if old.Tenant == nil {
-			return s.onboard(old, tenant, now)
-		}
-		if err := t.revokeLost(ctx, *old.Tenant, tenant, force); err != nil {
-			return nil, err
-		}
-		// The creds go first, so that none outlives its administrator, wherever the writes stop.
-		writes := s.keys.removeWhere(name, func(key site.Key) bool { return tenant.EndsCreds(key, *old.Tenant) })
-		if !same(old.Tenant, &tenant) {
-			writes = append(writes, next)
-		}
-		// The default key follows a tenant that leaves its pool. If this write is lost, a retry makes it. Other keys
-		// stay behind and work nowhere, because in another pool they would reach records that they were not made for.
-		if key, found := s.keys.byTenant[name][site.DefaultKey]; found && !slices.Contains(tenant.Pools, key.Pool) {
+	if old.Tenant != nil {
+		tenant = *old.Tenant
+	}
+	if err := edit(&tenant); err != nil {
+		return site.Tenant{}, err
+	}
+	if err := t.inspect(ctx, func(s *state) error { return s.resolveTenant(old.Tenant, &tenant) }); err != nil {
+		return site.Tenant{}, err
+	}
+	release, err := t.zones.claim(ctx, gainedZones(old.Tenant, tenant))
+	if err != nil {
+		return site.Tenant{}, err
+	}
+	defer release()
+	now, err := t.checkZones(ctx, tenant, tenant.Zones()...)
+	if err != nil {
+		return site.Tenant{}, err
+	}
+	next := tenantWrite(old, tenant, now)
+	if err := checkRoom(old, *next.record, roomForTenant); err != nil {
+		return site.Tenant{}, err
+	}
+	if old.Tenant == nil {
+		return tenant, t.onboard(ctx, next, now)
+	}
+	return tenant, t.replace(ctx, *old.Tenant, next, force, now)
+}
+
+func (t Tenants) tenantRecord(ctx context.Context, name string) (record, error) {
+	return view(ctx, t.db, func(s *state) (record, error) { return s.tenants.records[name], nil })
+}
+
+// replace stores a change to a tenant that exists, after what must end before it.
+func (t Tenants) replace(ctx context.Context, old site.Tenant, next write, force bool, now time.Time) error {
+	tenant := *next.record.Tenant
+	if err := t.revokeLost(ctx, old, tenant, force); err != nil {
+		return err
+	}
+	// The creds go first, so that none outlives its administrator, wherever the writes stop.
+	if err := t.removeCreds(ctx, tenant.Name, func(key site.Key) bool { return tenant.EndsCreds(key, old) }); err != nil {
+		return err
+	}
+	var writes []write
+	if !same(&old, &tenant) {
+		writes = append(writes, next)
+	}
+	// The default key follows a tenant that leaves its pool. If this write is lost, a retry makes it. Other keys
+	// stay behind and work nowhere, because in another pool they would reach records that they were not made for.
+	err := t.inspect(ctx, func(s *state) error {
+		if key, found := s.keys.byTenant[tenant.Name][site.DefaultKey]; found && !slices.Contains(tenant.Pools, key.Pool) {
 			key.Pool = tenant.Pools[0]
 			writes = append(writes, keyWrite(key))
 		}
-		return writes, nil
+		return nil
 	})
-	return tenant, err
+	if err != nil {
+		return err
+	}
+	return t.commitAt(ctx, now, writes)
 }
 
 // revokeLost prepares any change that may take a zone or a network from a tenant. It needs the tenant's lock. The
@@ -110,27 +139,34 @@ func (t Tenants) revokeLost(ctx context.Context, old, tenant site.Tenant, force 
 	return t.revoker.RevokeOutside(context.WithoutCancel(ctx), tenant)
 }
 
-func (s *state) onboard(old record, tenant site.Tenant, now time.Time) ([]write, error) {
+func (t Tenants) onboard(ctx context.Context, first write, now time.Time) error {
+	tenant := *first.record.Tenant
 	key := site.NewKey(tenant, site.DefaultKey)
 	if err := key.Complete(tenant); err != nil {
-		return nil, err
+		return err
 	}
-	if other, taken := s.keys.withSameName(key); taken {
-		return nil, refusal.Invalid("the TSIG name %s, which this tenant's default key needs, belongs to key %s of tenant %s: "+
+	release, err := t.claimKeyName(ctx, key, func(other site.Key) error {
+		return refusal.Invalid("the TSIG name %s, which this tenant's default key needs, belongs to key %s of tenant %s: "+
 			"choose another name for the tenant, or delete that key or give it another key_name",
 			key.KeyName, other.Name, other.Tenant)
+	})
+	if err != nil {
+		return err
 	}
+	defer release()
 	// The key goes first: it has no effect until a tenant with its ID is stored, and a retry overwrites it.
-	return []write{keyWrite(key), tenantWrite(old, tenant, now)}, nil
+	return t.commitAt(ctx, now, []write{keyWrite(key), first})
 }
 
 func tenantWrite(old record, tenant site.Tenant, now time.Time) write {
 	return write{tenantPrefix + tenant.Name, &record{Tenant: &tenant, Ledger: old.Ledger.Update(tenant, now)}}
 }
 
-// checkTenant derives a tenant's zones, and checks it against the settings, the pools and the other tenants. Networks
-// overlap exactly when their reverse zones do, so the one check of zones also keeps indexes and networks apart.
-func (s *state) checkTenant(tenant *site.Tenant) error {
+// resolveTenant chooses a tenant's pool, derives its zones, and checks it against the settings and the pools.
+func (s *state) resolveTenant(old, tenant *site.Tenant) error {
+	if err := s.choosePool(old, tenant); err != nil {
+		return err
+	}
 	config, err := s.requireConfig()
 	if err != nil {
 		return err
@@ -141,11 +177,6 @@ func (s *state) checkTenant(tenant *site.Tenant) error {
 	for _, pool := range tenant.Pools {
 		if err := s.requirePool(pool); err != nil {
 			return fmt.Errorf("pools: %w", err)
-		}
-	}
-	for _, zone := range tenant.Zones() {
-		if err := s.checkFree(*tenant, zone); err != nil {
-			return err
 		}
 	}
 	return nil
@@ -173,22 +204,36 @@ func (t Tenants) Delete(ctx context.Context, name string) error {
 }
 
 func (t Tenants) remove(ctx context.Context, name string) error {
-	lock := t.tenantLock(name)
-	lock.Lock()
-	defer lock.Unlock()
+	unlock, err := t.lockTenant(ctx, name)
+	if err != nil {
+		return err
+	}
+	defer unlock()
 
-	return t.change(ctx, func(s *state, now time.Time) ([]write, error) {
+	var now time.Time
+	var notice record
+	var erasures []write
+	err = t.inspect(ctx, func(s *state) error {
 		config, err := s.requireConfig()
 		if err != nil {
-			return nil, err
+			return err
 		}
 		zone, err := config.ZoneOf(name)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		// The notice goes first and ends the tenant. Keys that outlast it are left over, and a retry removes them.
-		writes := []write{{tenantPrefix + name, &record{Ledger: s.tenants.records[name].Ledger.Delete(zone, now)}}}
-		writes = append(writes, s.keys.erase(name, s.keys.recordNames(name))...)
-		return append(writes, eraseRoles(name, slices.Sorted(maps.Keys(s.roles.byTenant[name])))...), nil
+		now = s.history.After(t.now())
+		notice.Ledger = s.tenants.records[name].Ledger.Delete(zone, now)
+		roles := slices.Sorted(maps.Keys(s.roles.byTenant[name]))
+		erasures = append(s.keys.erase(name, s.keys.recordNames(name)), eraseRoles(name, roles)...)
+		return nil
 	})
+	if err != nil {
+		return err
+	}
+	// The notice goes first and ends the tenant. Keys that outlast it are left over, and a retry removes them.
+	if err := t.commitAt(ctx, now, []write{{tenantPrefix + name, &notice}}); err != nil {
+		return err
+	}
+	return t.eraseAll(ctx, erasures)
 }

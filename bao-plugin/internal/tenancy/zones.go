@@ -18,7 +18,7 @@ const (
 	roomForTenant = 960 << 10
 )
 
-// Actor is who changes a tenant's zones.
+// Actor is who acts for a tenant.
 type Actor struct {
 	Tenant string
 	// Caller is nil if the host's ACL has decided.
@@ -30,59 +30,117 @@ type Actor struct {
 func (t Tenants) WriteZone(
 	ctx context.Context, actor Actor, name hostname.Name, force bool, edit func(*site.Zone) error,
 ) (site.Tenant, error) {
-	return t.changeZones(ctx, actor, force, func(s *state, tenant *site.Tenant) error {
-		zone, _ := tenant.FurtherZone(name)
-		if err := edit(&zone); err != nil {
-			return err
-		}
-		if err := tenant.PutZone(zone); err != nil {
-			return err
-		}
-		err := s.checkFree(*tenant, name)
-		if err != nil && actor.Caller != nil {
-			// One answer for every cause, so that a tenant learns neither who is there nor under which name.
-			return refusal.Invalid("zone %s is not free: a name at, above or below it is in use: choose another name, or ask the operator",
-				name)
-		}
-		return err
-	})
+	old, unlock, err := t.lockZones(ctx, actor)
+	if err != nil {
+		return site.Tenant{}, err
+	}
+	defer unlock()
+	t.layout.RLock()
+	defer t.layout.RUnlock()
+
+	tenant := *old.Tenant
+	zone, _ := tenant.FurtherZone(name)
+	if err := edit(&zone); err != nil {
+		return site.Tenant{}, err
+	}
+	if err := tenant.PutZone(zone); err != nil {
+		return site.Tenant{}, err
+	}
+	release, err := t.zones.claim(ctx, gainedZones(old.Tenant, tenant))
+	if err != nil {
+		return site.Tenant{}, err
+	}
+	defer release()
+	now, err := t.checkZones(ctx, tenant, name)
+	if refusal.Is(err) && actor.Caller != nil {
+		// One answer for every cause, so that a tenant learns neither who is there nor under which name.
+		err = refusal.Invalid("zone %s is not free: a name at, above or below it is in use: choose another name, or ask the operator", name)
+	}
+	if err != nil {
+		return site.Tenant{}, err
+	}
+	return tenant, t.storeZones(ctx, old, tenant, force, now)
 }
 
 // DeleteZone deletes a further zone, if there is one, after revoking the certificates that need it. The caller must not
 // have a session with the tenant.
 func (t Tenants) DeleteZone(ctx context.Context, actor Actor, name hostname.Name) error {
-	_, err := t.changeZones(ctx, actor, true, func(_ *state, tenant *site.Tenant) error { return tenant.DropZone(name) })
-	return err
+	old, unlock, err := t.lockZones(ctx, actor)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+
+	tenant := *old.Tenant
+	if err := tenant.DropZone(name); err != nil {
+		return err
+	}
+	now, err := view(ctx, t.db, func(s *state) (time.Time, error) { return s.history.After(t.now()), nil })
+	if err != nil {
+		return err
+	}
+	return t.storeZones(ctx, old, tenant, true, now)
 }
 
-func (t Tenants) changeZones(ctx context.Context, actor Actor, force bool, edit func(*state, *site.Tenant) error) (site.Tenant, error) {
-	lock := t.tenantLock(actor.Tenant)
-	lock.Lock()
-	defer lock.Unlock()
+// lockZones locks a tenant for one of its administrators, or for the operator, and returns its record.
+func (t Tenants) lockZones(ctx context.Context, actor Actor) (old record, unlock func(), err error) {
+	unlock, err = t.lockTenant(ctx, actor.Tenant)
+	if err != nil {
+		return record{}, nil, err
+	}
+	old, err = t.tenantRecord(ctx, actor.Tenant)
+	switch {
+	case err != nil:
+	case actor.Caller != nil && (old.Tenant == nil || !old.Tenant.Admits(*actor.Caller)):
+		err = refusal.Forbidden("entity %s does not administer a tenant named %s: "+
+			"ask the operator to add it to the tenant's entity_ids", actor.Caller.EntityID, actor.Tenant)
+	case old.Tenant == nil:
+		err = noTenant(actor.Tenant)
+	default:
+		return old, unlock, nil
+	}
+	unlock()
+	return record{}, nil, err
+}
 
-	var tenant site.Tenant
-	err := t.change(ctx, func(s *state, now time.Time) ([]write, error) {
-		old := s.tenants.records[actor.Tenant]
-		switch {
-		case actor.Caller != nil && (old.Tenant == nil || !old.Tenant.Admits(*actor.Caller)):
-			return nil, refusal.Forbidden("entity %s does not administer a tenant named %s: "+
-				"ask the operator to add it to the tenant's entity_ids", actor.Caller.EntityID, actor.Tenant)
-		case old.Tenant == nil:
-			return nil, noTenant(actor.Tenant)
+func (t Tenants) storeZones(ctx context.Context, old record, tenant site.Tenant, force bool, now time.Time) error {
+	if same(old.Tenant, &tenant) {
+		return nil
+	}
+	next := tenantWrite(old, tenant, now)
+	if len(tenant.FurtherZones) >= len(old.Tenant.FurtherZones) {
+		if err := checkRoom(old, *next.record, roomForZones); err != nil {
+			return err
 		}
-		tenant = *old.Tenant
-		if err := edit(s, &tenant); err != nil || same(old.Tenant, &tenant) {
-			return nil, err
+	}
+	if err := t.revokeLost(ctx, *old.Tenant, tenant, force); err != nil {
+		return err
+	}
+	return t.commitAt(ctx, now, []write{next})
+}
+
+// gainedZones returns the zones that a tenant has, and did not have before. old is nil for a new tenant.
+func gainedZones(old *site.Tenant, tenant site.Tenant) []hostname.Name {
+	had := map[hostname.Name]bool{}
+	if old != nil {
+		for _, zone := range old.Zones() {
+			had[zone] = true
 		}
-		next := tenantWrite(old, tenant, now)
-		if len(tenant.FurtherZones) >= len(old.Tenant.FurtherZones) {
-			if err := checkRoom(old, *next.record, roomForZones); err != nil {
-				return nil, err
+	}
+	return slices.DeleteFunc(tenant.Zones(), func(zone hostname.Name) bool { return had[zone] })
+}
+
+// checkZones checks that zones are free, and returns the time of their grant, which is after any earlier owner lost them.
+// Networks overlap exactly when their reverse zones do, so this also keeps indexes and networks apart.
+func (t Tenants) checkZones(ctx context.Context, tenant site.Tenant, zones ...hostname.Name) (time.Time, error) {
+	return view(ctx, t.db, func(s *state) (time.Time, error) {
+		for _, zone := range zones {
+			if err := s.checkFree(tenant, zone); err != nil {
+				return time.Time{}, err
 			}
 		}
-		return []write{next}, t.revokeLost(ctx, *old.Tenant, tenant, force)
+		return s.history.After(t.now()), nil
 	})
-	return tenant, err
 }
 
 // checkRoom refuses a change that makes a tenant's record grow past a size.

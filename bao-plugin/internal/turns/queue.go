@@ -1,0 +1,155 @@
+// Package turns makes a tenant's requests wait for each other, and for no other tenant's.
+package turns
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/tenantzone/tenantzone/api"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
+)
+
+// The bounds of one Line.
+const (
+	// MaxRunning is enough for Raft to commit several of a tenant's writes together, and leaves the processors to others.
+	MaxRunning = 8
+	// MaxWaiting is generous, because a request that waits costs less than one that is refused and sent again.
+	MaxWaiting = 1024
+	// MaxWaitingPerCaller leaves room for the tenant's other callers.
+	MaxWaitingPerCaller = MaxWaiting / 4
+)
+
+// Kind is whose requests a Line holds.
+type Kind int
+
+// Each tenant has a line of each kind, so that neither the tenant nor a stranger can keep the others out.
+const (
+	// Members is the tenant's administrators, workloads and ACME accounts.
+	Members Kind = iota
+	// Operators is those whom the host's ACL alone has admitted.
+	Operators
+	// Strangers is those who ask about one of the tenant's certificates with no token and no account.
+	Strangers
+)
+
+// Line names a queue.
+type Line struct {
+	Tenant site.TenantID
+	Kind   Kind
+}
+
+// Queues is the lines that are in use. The zero Queues is ready for concurrent use.
+type Queues struct {
+	mu    sync.Mutex
+	lines map[Line]*queue
+}
+
+type queue struct {
+	running, waiting int
+	// callers is those who have a request waiting. The first is served next, and then goes to the back.
+	callers []*caller
+}
+
+type caller struct {
+	name string
+	// tickets has one for each waiting request, in order. Closing it starts the request.
+	tickets []chan struct{}
+}
+
+var (
+	errCallerBusy = refusal.New(api.CodeBusy, "this caller has %d requests waiting for their turn, which is the most: "+
+		"send fewer at once, and send this one again in a moment", MaxWaitingPerCaller)
+	errTenantBusy = refusal.New(api.CodeBusy, "the tenant has %d requests waiting for their turn, which is the most: "+
+		"send this one again in a moment", MaxWaiting)
+)
+
+// Wait returns when it is a request's turn, which the request ends by calling done. A line's callers are served in
+// rotation, however many requests each has sent. Wait refuses if the line is full, and gives up when ctx ends.
+func (q *Queues) Wait(ctx context.Context, line Line, callerName string) (done func(), err error) {
+	ticket, err := q.join(line, callerName)
+	if err != nil {
+		return nil, err
+	}
+	select {
+	case <-ticket:
+		return func() { q.finish(line) }, nil
+	case <-ctx.Done():
+		if !q.withdraw(line, callerName, ticket) {
+			q.finish(line) // Its turn came at the same time.
+		}
+		return nil, ctx.Err()
+	}
+}
+
+func (q *Queues) join(line Line, callerName string) (chan struct{}, error) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.lines == nil {
+		q.lines = map[Line]*queue{}
+	}
+	if q.lines[line] == nil {
+		q.lines[line] = &queue{}
+	}
+	own, ticket := q.lines[line], make(chan struct{})
+	i := own.find(callerName)
+	switch {
+	case own.running < MaxRunning:
+		own.running++
+		close(ticket)
+		return ticket, nil
+	case own.waiting >= MaxWaiting:
+		return nil, errTenantBusy
+	case i < 0:
+		own.callers = append(own.callers, &caller{callerName, []chan struct{}{ticket}})
+	case len(own.callers[i].tickets) >= MaxWaitingPerCaller:
+		return nil, errCallerBusy
+	default:
+		own.callers[i].tickets = append(own.callers[i].tickets, ticket)
+	}
+	own.waiting++
+	return ticket, nil
+}
+
+func (q *queue) find(callerName string) int {
+	return slices.IndexFunc(q.callers, func(c *caller) bool { return c.name == callerName })
+}
+
+// finish passes a turn on to the next caller.
+func (q *Queues) finish(line Line) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	own := q.lines[line]
+	if own.waiting == 0 {
+		own.running--
+		if own.running == 0 {
+			delete(q.lines, line)
+		}
+		return
+	}
+	next := own.callers[0]
+	close(next.tickets[0])
+	own.waiting--
+	own.callers, next.tickets = own.callers[1:], next.tickets[1:]
+	if len(next.tickets) > 0 {
+		own.callers = append(own.callers, next)
+	}
+}
+
+// withdraw takes a request out of its line, and reports whether it was still waiting.
+func (q *Queues) withdraw(line Line, callerName string, ticket chan struct{}) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	own := q.lines[line]
+	i := own.find(callerName)
+	if i < 0 || !slices.Contains(own.callers[i].tickets, ticket) {
+		return false
+	}
+	own.waiting--
+	own.callers[i].tickets = slices.DeleteFunc(own.callers[i].tickets, func(other chan struct{}) bool { return other == ticket })
+	if len(own.callers[i].tickets) == 0 {
+		own.callers = slices.Delete(own.callers, i, i+1)
+	}
+	return true
+}
