@@ -14,7 +14,9 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
+	"github.com/tenantzone/tenantzone/integration/internal/bench/neighbourbench"
 	"github.com/tenantzone/tenantzone/integration/internal/bench/report"
 	"github.com/tenantzone/tenantzone/integration/internal/host"
 )
@@ -31,6 +33,9 @@ type settings struct {
 	runs    int
 	quick   bool
 	servers []string
+	// loads and loadTime are for the part neighbours.
+	loads    []string
+	loadTime time.Duration
 }
 
 // group is parts that share their setting up. run is given those that were asked for, at least one.
@@ -44,6 +49,7 @@ var groups = []group{
 	{[]string{"scale"}, scaleDNS},
 	engineGroup,
 	etcdGroup,
+	neighboursGroup,
 }
 
 func main() {
@@ -69,11 +75,13 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	for _, g := range groups {
 		parts = append(parts, g.parts...)
 	}
-	s := settings{report: report.New(stderr), servers: []string{"ours", "bind", "knot", "powerdns"}}
+	s := settings{report: report.New(stderr), servers: []string{"ours", "bind", "knot", "powerdns"}, loads: neighbourbench.LoadNames()}
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
 	flags.SetOutput(stderr)
 	choose(flags, "only", "the parts to run", &parts)
 	choose(flags, "servers", "the DNS servers to measure", &s.servers)
+	choose(flags, "loads", "the loud tenant's loads in the part neighbours", &s.loads)
+	flags.DurationVar(&s.loadTime, "load-time", 8*time.Second, "how long the quiet tenant is timed under each of those loads")
 	flags.IntVar(&s.runs, "runs", 3, "how many runs a median is taken of")
 	flags.BoolVar(&s.quick, "quick", false, "use tiny sizes, to see that it works; the figures mean nothing")
 	flags.StringVar(&s.profile, "profile", "", "a `folder` for CPU profiles of our DNS server, which slow it a little")
@@ -86,6 +94,9 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	}
 	if s.runs < 1 || s.runs > 100 {
 		return fmt.Errorf("-runs is %d: give 1 to 100", s.runs)
+	}
+	if s.loadTime <= 0 || s.loadTime > 10*time.Minute {
+		return fmt.Errorf("-load-time is %s: give more than 0, and at most 10m", s.loadTime)
 	}
 	found, err := host.Find(ctx, stderr)
 	if err != nil {

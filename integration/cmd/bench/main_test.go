@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenantzone/tenantzone/integration/internal/bench/machine"
+	"github.com/tenantzone/tenantzone/integration/internal/bench/neighbourbench"
 	"github.com/tenantzone/tenantzone/integration/internal/stack"
 	"github.com/tenantzone/tenantzone/integration/internal/stacktest"
 )
@@ -43,6 +44,7 @@ func TestAQuickRunMeasuresEveryPartAndLeavesOnlyItsProfiles(t *testing.T) {
 		}
 	}
 	require.Subset(t, rows, map[string]int{"queries": 3, "updates": 4, "latency": 4, "scale": 10}, table.String())
+	require.Equal(t, 8*len(neighbourbench.LoadNames()), rows[neighbourbench.Part], table.String())
 	for _, name := range []string{"queries-ours", "updates-into-one-zone-ours", "latency-ours", "updates-10x-tenants", "heap-ours"} {
 		require.FileExists(t, filepath.Join(profiles, name+".pprof"))
 	}
@@ -62,6 +64,8 @@ func TestABadFlagSaysWhatToGive(t *testing.T) {
 	for args, want := range map[string]string{
 		"-only query":       `there is no "query": choose from queries, updates, latency, scale`,
 		"-servers ours,nsd": `there is no "nsd": choose from ours, bind, knot, powerdns`,
+		"-loads loud":       `there is no "loud": choose from records, zone-churn`,
+		"-load-time 0":      "at most 10m",
 		"-runs 0":           "give 1 to 100",
 		"queries":           "name parts with -only",
 	} {

@@ -108,10 +108,10 @@ func (r *Report) Markdown() string {
 	return table
 }
 
-// Number writes three significant digits, or all of a larger whole part, with commas.
+// Number writes three significant digits, or all of a larger whole part, with commas. A count has no decimals.
 func Number(n float64) string {
 	decimals := 0
-	if n > 0 && n < 100 {
+	if n > 0 && n < 100 && n != math.Trunc(n) {
 		decimals = 2 - int(math.Floor(math.Log10(n)))
 	}
 	text := strconv.FormatFloat(n, 'f', decimals, 64)
