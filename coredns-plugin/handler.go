@@ -154,11 +154,12 @@ func refuse(w dns.ResponseWriter, r *dns.Msg, refused *refusal.Refusal) (int, er
 	m.Rcode = refused.Rule.Rcode
 	if opt := m.IsEdns0(); opt != nil {
 		code := dns.ExtendedErrorCodeOther
-		if refused.Rule == refusal.NotServed {
+		switch {
+		case refused.Rule == refusal.NotServed:
 			code = dns.ExtendedErrorCodeNotAuthoritative
-		} else if refused.Rule == refusal.HeldBack {
+		case refused.Rule == refusal.HeldBack:
 			code = dns.ExtendedErrorCodeNotReady
-		} else if m.Rcode == dns.RcodeRefused {
+		case m.Rcode == dns.RcodeRefused:
 			code = dns.ExtendedErrorCodeProhibited
 		}
 		opt.Option = append(opt.Option, &dns.EDNS0_EDE{InfoCode: code, ExtraText: refused.Text})

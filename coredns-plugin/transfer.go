@@ -36,14 +36,14 @@ func transfer(secondaries *peers.Peers, w dns.ResponseWriter, r *dns.Msg, name d
 	if udp || incremental && !zone.SerialAfter(ours, theirs) {
 		// The SOA alone says that there is nothing newer, or over UDP that the client must come back over TCP (§2).
 		current = incremental && theirs == ours
-		return sendRecords(w, r, func(yield func(zone.RR) bool) { yield(t.Zone.SOA(ours)) })
+		return sendRecords(w, r, t, func(yield func(zone.RR) bool) { yield(t.Zone.SOA(ours)) })
 	}
 	if incremental {
 		if changes := t.Since(theirs); len(changes) > 0 {
 			records = journal.Increments(t.Zone, changes)
 		}
 	}
-	rcode, err := sendRecords(w, r, records)
+	rcode, err := sendRecords(w, r, t, records)
 	current = err == nil
 	return rcode, err
 }
@@ -57,12 +57,15 @@ func clientSerial(r *dns.Msg) (serial uint32, incremental bool) {
 	return 0, false
 }
 
-func sendRecords(w dns.ResponseWriter, r *dns.Msg, records iter.Seq[zone.RR]) (int, error) {
+func sendRecords(w dns.ResponseWriter, r *dns.Msg, t *peers.Transfer, records iter.Seq[zone.RR]) (int, error) {
 	var answer []dns.RR
 	size := 0
 	flush := func() (int, error) {
 		m := reply(r)
 		m.Authoritative, m.Answer = true, answer
+		if size > transferMessageSize/2 { // A small zone, or a check of the serial, costs no more than a query.
+			t.Pace(size)
+		}
 		answer, size = nil, 0
 		return send(w, m)
 	}

@@ -62,7 +62,7 @@ func Open(c Config) (*Authority, error) {
 	a := &Authority{Views: &views.Views{}, committer: committer, polls: &poller.Group{}}
 	keys := keyring.New(committer.Zones)
 	recorder := &history.Recorder{Log: c.Log}
-	reads := &quota.Reads{}
+	reads := &quota.Reads{Committer: committer}
 
 	a.Peers = peers.New(peers.Config{
 		Zones: committer.Zones, Views: a.Views, Reads: reads, History: recorder, Store: c.Store, Log: c.Log, Now: c.Now,

@@ -20,6 +20,11 @@ import (
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/views"
 )
 
+// largeTXT is the end of a line that adds a record of largeSize bytes.
+var largeTXT = " TXT" + strings.Repeat(" "+strings.Repeat("x", 250), 240)
+
+const largeSize = 240 * 251
+
 // neighbour is a second tenant's key, for other.test.
 func (s *server) neighbour() feed.Key {
 	other := s.tenant("other.test.")
@@ -45,13 +50,11 @@ func TestMaxRecordsCountsAllZonesAndLetsATenantShrink(t *testing.T) {
 
 func TestAZoneStopsGrowingAtItsSize(t *testing.T) {
 	s, tenant := populated(t)
-	const size = 240 * 251
-	text := strings.Repeat(" "+strings.Repeat("x", 250), 240)
-	for i := range quota.MaxZoneBytes / (size + 30) {
-		require.Equal(t, "ok", s.send(tenant.Keys[0], origin, fmt.Sprint("add h", i, " TXT", text)))
+	for i := range quota.MaxZoneBytes / (largeSize + 30) {
+		require.Equal(t, "ok", s.send(tenant.Keys[0], origin, fmt.Sprint("add h", i, largeTXT)))
 	}
-	assert.Equal(t, "zone_size", s.send(tenant.Keys[0], origin, "add more TXT"+text))
-	assert.Equal(t, "ok", s.send(tenant.Keys[0], origin, "del h0", "add more TXT"+text))
+	assert.Equal(t, "zone_size", s.send(tenant.Keys[0], origin, "add more"+largeTXT))
+	assert.Equal(t, "ok", s.send(tenant.Keys[0], origin, "del h0", "add more"+largeTXT))
 }
 
 func TestTheUpdateRateIsEachTenantsOwn(t *testing.T) {
@@ -122,4 +125,53 @@ func TestATenantsStalledTransfersLeaveRoomForOthers(t *testing.T) {
 	transfer.End(false)
 	_, refused = begin(tenant.Keys[0])
 	assert.Nil(t, refused)
+}
+
+func TestMaxBytesCountsAllZonesAndLetsATenantShrink(t *testing.T) {
+	s, tenant := populated(t)
+	key := tenant.Keys[0]
+	tenant.MaxBytes = new(3*largeSize + 1000)
+	s.feed("", tenant)
+	assert.Equal(t, "ok", s.send(key, reverse, "add 1"+largeTXT))
+	assert.Equal(t, "ok", s.send(key, reverse, "add 2"+largeTXT))
+	assert.Equal(t, "ok", s.send(key, origin, "add a"+largeTXT))
+	s.restart()
+	assert.Equal(t, "max_bytes", s.send(key, origin, "add b"+largeTXT))
+
+	tenant.MaxBytes = new(1)
+	s.feed("", tenant)
+	assert.Equal(t, "ok", s.send(key, origin, "del a", "add b TXT smaller"))
+	assert.Equal(t, "ok", s.send(key, reverse, "del 1"))
+	assert.Equal(t, "max_bytes", s.send(key, reverse, "add 1 TXT a"))
+
+	tenant.MaxBytes = new(0)
+	s.feed("", tenant)
+	assert.Equal(t, "ok", s.send(key, reverse, "add 1 TXT a"))
+}
+
+func TestTheUpdateRateAlsoBoundsTheBytesThatAreWritten(t *testing.T) {
+	s, tenant := populated(t)
+	other := s.neighbour()
+	key := tenant.Keys[0]
+	var everyName [2][]string
+	for i := range 100 {
+		require.Equal(t, "ok", s.send(key, origin, fmt.Sprint("add h", i, largeTXT)))
+		everyName[0] = append(everyName[0], fmt.Sprint("add h", i, " A 192.0.2.1"))
+		everyName[1] = append(everyName[1], fmt.Sprint("del h", i, " A"))
+	}
+	tenant.MaxUpdateRate = 1000
+	s.feed("", tenant)
+
+	// Each message is small, and has 6 MB written again.
+	accepted := 0
+	for accepted < 100 && s.send(key, origin, everyName[accepted%2]...) == "ok" {
+		accepted++
+	}
+	assert.Equal(t, 128<<20/(100*largeSize)+1, accepted)
+	assert.Equal(t, "ok", s.send(other, "other.test.", "add a TXT a"))
+
+	refused := s.sign(key, "add small TXT a")
+	assert.Equal(t, "rate", s.deliver(refused))
+	s.advance(2 * time.Second)
+	assert.Equal(t, "ok", s.deliver(refused), "the same bytes are tried anew")
 }

@@ -18,6 +18,7 @@ const usage = `Usage: coredns tenantzone COMMAND [FLAGS]
   start-empty         serve the pools that are held back, without the records that the store lacks
   deleted             list the deleted zones whose records are still kept
   undelete            copy kept records back, once their tenant has the zones again
+  purge               drop kept records for good, and free their disk
 
 COMMAND -h lists its flags.
 `
@@ -54,6 +55,8 @@ func Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		err = v.deleted(ctx)
 	case "undelete":
 		err = v.undelete(ctx)
+	case "purge":
+		err = v.purge(ctx)
 	case "help", "-h", "-help", "--help":
 		fmt.Fprint(stdout, usage)
 	default:

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/control"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/restore"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
 )
@@ -22,13 +23,15 @@ func (v *invocation) deleted(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	return v.printDeleted(slices.DeleteFunc(list, func(d control.Deleted) bool { return !c.has(d.Info) }))
+}
+
+func (v *invocation) printDeleted(list []control.Deleted) error {
 	table := tabwriter.NewWriter(v.out, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "TENANT\tPOOL\tZONE\tRECORDS\tDELETED\tKEPT UNTIL\tID")
 	for _, d := range list {
-		if c.has(d.Info) {
-			fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%s\t%s\t%d\n", strings.TrimSuffix(firstLabel(d.Tenant).String(), "."),
-				d.Pool, d.Name, d.Records, stamp(d.DeletedAt), stamp(restore.KeptUntil(d.Info)), d.ID)
-		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%s\t%s\t%d\n", strings.TrimSuffix(firstLabel(d.Tenant).String(), "."),
+			d.Pool, d.Name, d.Records, stamp(d.DeletedAt), stamp(restore.KeptUntil(d.Info)), d.ID)
 	}
 	return table.Flush()
 }

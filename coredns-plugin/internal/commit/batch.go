@@ -13,10 +13,19 @@ type Edit struct {
 	zone.Result
 }
 
+// Size is about the bytes that the edit writes: each name that it touches is stored whole, or goes into the journal.
+func (e Edit) Size() (bytes int) {
+	for _, w := range e.Writes {
+		bytes += len(w.Name) + max(len(w.Before), len(w.After))
+	}
+	return bytes
+}
+
 // Batch collects what one commit stores. The zero value is empty. It must be filled and committed under the write lock,
 // which means in a Job or inside Exclusively.
 type Batch struct {
 	contents store.Batch
+	size     int // of the edits
 	// These are indexes into contents.
 	changes  map[store.ID]int
 	receipts map[store.MessageID]int
@@ -36,6 +45,7 @@ func (b *Batch) Add(e Edit, origin journal.Origin) {
 		return
 	}
 	c := b.change(e.Zone.ID)
+	b.size += e.Size()
 	c.Zone = e.After
 	c.Writes = append(c.Writes, e.Writes...)
 	if e.SerialMoved() { // A renewed lease is stored, but changes no answer.
@@ -48,8 +58,20 @@ func (b *Batch) Create(info store.Info, z *zone.Zone, writes []zone.Write) {
 	*b.change(info.ID) = store.Change{ID: info.ID, Info: &info, Zone: z, Writes: writes}
 }
 
-// SetInfo replaces a zone's info. That is also how a zone is deleted, and how its records are purged.
+// SetInfo replaces a zone's info. That is also how a zone is deleted.
 func (b *Batch) SetInfo(info store.Info) { b.change(info.ID).Info = &info }
+
+// Purge drops the kept records of a deleted zone.
+func (b *Batch) Purge(info store.Info) {
+	info.Purged = true
+	b.SetInfo(info)
+}
+
+// Forget drops all that is stored of a deleted zone, its last serial too.
+func (b *Batch) Forget(info store.Info) {
+	info.Forgotten = true
+	b.Purge(info)
+}
 
 // SetMeta stores values about the store as a whole.
 func (b *Batch) SetMeta(meta map[string]string) { b.contents.Meta = meta }

@@ -10,10 +10,19 @@ import (
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zoneset"
 )
 
-// A batch closes at either bound, so that its first job does not wait long for its sync.
+// A batch closes at any of these bounds, so that its first job does not wait long for its sync.
 const (
-	maxBatchJobs = 1024
-	maxBatchTime = 5 * time.Millisecond
+	maxBatchJobs  = 1024
+	maxBatchBytes = 256 << 10
+	maxBatchTime  = 5 * time.Millisecond
+)
+
+const (
+	// An update that takes longer than slowJob to decide makes its tenant rest for twice the excess. Turns alone would let
+	// a tenant whose every update is slow hold the write lock nearly all the time.
+	slowJob = 10 * time.Millisecond
+	// maxYield is the longest that Yield waits, so that a stream of updates cannot stop a transfer.
+	maxYield = 5 * time.Millisecond
 )
 
 // Job is one change to a tenant's zones, which is made whole or not at all.
@@ -48,6 +57,18 @@ func (c *Committer) Do(j *Job) *refusal.Refusal {
 	j.Done = func(refused *refusal.Refusal) { outcome <- refused }
 	c.Submit(j)
 	return <-outcome
+}
+
+// Yield lets the jobs that are under way go first. A long read calls it between its steps.
+func (c *Committer) Yield() {
+	idle := c.queue.whenIdle()
+	if idle == nil {
+		return
+	}
+	select {
+	case <-idle:
+	case <-time.After(maxYield):
+	}
 }
 
 // Receipt returns what became of a signed message, in this batch or an earlier one. It is for a Job's Decide.
@@ -95,13 +116,17 @@ func (c *Committer) commitJobs(jobs []*Job) ([]*Job, error) {
 	for _, j := range jobs {
 		c.decide(j, &b, now)
 	}
-	for len(jobs) == 0 || len(jobs) < maxBatchJobs && time.Since(start) < maxBatchTime {
+	for len(jobs) == 0 || len(jobs) < maxBatchJobs && b.size < maxBatchBytes && time.Since(start) < maxBatchTime {
 		j := c.queue.take()
 		if j == nil {
 			break
 		}
 		jobs = append(jobs, j)
+		began := time.Now()
 		c.decide(j, &b, now)
+		if excess := time.Since(began) - slowJob; excess > 0 && j.Origin.Cause == journal.Update {
+			c.rest(j.Tenant, 2*excess)
+		}
 	}
 
 	switch {
@@ -111,6 +136,17 @@ func (c *Committer) commitJobs(jobs []*Job) ([]*Job, error) {
 		return jobs, c.confirm()
 	}
 	return jobs, c.commit(&b)
+}
+
+// rest passes over a tenant's jobs for a while.
+func (c *Committer) rest(tenant zoneset.TenantID, pause time.Duration) {
+	c.queue.pause(tenant)
+	time.AfterFunc(pause, func() {
+		wasIdle := c.queue.resume(tenant)
+		if wasIdle {
+			c.drain()
+		}
+	})
 }
 
 func (c *Committer) decide(j *Job, b *Batch, now time.Time) {

@@ -64,6 +64,12 @@ func (c Client) Undelete(ctx context.Context, zones []store.Info, o restore.Opti
 	return r.Outcomes, err
 }
 
+// Purge drops the kept records of deleted zones for good, and returns when their disk is free.
+func (c Client) Purge(ctx context.Context, zones []store.Info) error {
+	_, err := c.ask(ctx, request{Verb: verbPurge, Zones: zones}, nil)
+	return err
+}
+
 func (c Client) ask(ctx context.Context, req request, file func(int) (File, error)) (answer reply, err error) {
 	err = c.call(ctx, req, file, func(r reply, _ *json.Decoder) error {
 		answer = r

@@ -8,7 +8,7 @@ import (
 )
 
 // version must be the same at both ends, so that no option is ever ignored.
-const version = 2
+const version = 3
 
 type verb string
 
@@ -17,6 +17,7 @@ const (
 	verbRestore  verb = "restore"
 	verbDeleted  verb = "deleted"
 	verbUndelete verb = "undelete"
+	verbPurge    verb = "purge"
 	// verbRestoreAll is verbRestore for a whole backup, which ends the holding back of its pools.
 	verbRestoreAll verb = "restore-all"
 	verbStartEmpty verb = "start-empty"

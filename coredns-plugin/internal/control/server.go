@@ -73,7 +73,7 @@ func serve(ctx context.Context, conn net.Conn, restorer *restore.Restorer, log s
 	var files []restore.Copy
 	err := s.patient().in.Decode(&req)
 	if err == nil {
-		answer, files, err = s.answer(req)
+		answer, files, err = s.answer(ctx, req)
 	}
 	if err != nil {
 		answer = reply{Error: err.Error()}
@@ -92,7 +92,7 @@ func (s session) patient() session {
 	return s
 }
 
-func (s session) answer(req request) (answer reply, files []restore.Copy, err error) {
+func (s session) answer(ctx context.Context, req request) (answer reply, files []restore.Copy, err error) {
 	if req.Version != version {
 		return answer, nil, errors.New("the server is of another release: use its own program, or restart it")
 	}
@@ -113,6 +113,8 @@ func (s session) answer(req request) (answer reply, files []restore.Copy, err er
 	case verbDeleted:
 		answer.Deleted, err = s.listDeleted()
 		return answer, nil, err
+	case verbPurge:
+		return answer, nil, s.restorer.Purge(ctx, req.Zones)
 	case verbRestore, verbRestoreAll:
 		copies, err = s.receive(req.Zones)
 	case verbUndelete:

@@ -101,7 +101,7 @@ func (r *Recent) events() []Event {
 }
 
 // Read returns a tenant's newest changes and its other recent events, oldest first. It leaves out those that are not visible.
-func Read(s store.Store, zones []*zoneset.Zone, recent *Recent, visible func(journal.Origin) bool) ([]Event, error) {
+func Read(s store.Store, zones []*zoneset.Zone, recent *Recent, visible func(journal.Entry) bool) ([]Event, error) {
 	var changes []Event
 	for _, z := range zones {
 		var newest []Event
@@ -113,7 +113,7 @@ func Read(s store.Store, zones []*zoneset.Zone, recent *Recent, visible func(jou
 			if tooOld || len(newest) == MaxChanges {
 				break
 			}
-			if visible(entry.Origin) {
+			if visible(entry) {
 				newest = append(newest, Event{Entry: entry, Zone: z.Name, Outcome: Changed})
 			}
 		}
@@ -121,7 +121,7 @@ func Read(s store.Store, zones []*zoneset.Zone, recent *Recent, visible func(jou
 		changes = oldestFirst(changes, newest)
 		changes = changes[max(0, len(changes)-MaxChanges):]
 	}
-	others := slices.DeleteFunc(recent.events(), func(e Event) bool { return !visible(e.Origin) })
+	others := slices.DeleteFunc(recent.events(), func(e Event) bool { return !visible(e.Entry) })
 	return oldestFirst(changes, others), nil
 }
 

@@ -67,9 +67,14 @@ func (in *Intake) ReadHistory(name dnsname.Name, key *keyring.Key) ([]history.Ev
 	}
 	defer release()
 
-	// A key that may not transfer zones sees only its own events, since the others' would show it the records.
-	visible := func(o journal.Origin) bool { return key.MayTransfer() || o.Key == key.Name() }
+	bytesRead := 0
+	visible := func(e journal.Entry) bool {
+		bytesRead += e.Size()
+		// A key that may not transfer zones sees only its own events, since the others' would show it the records.
+		return key.MayTransfer() || e.Key == key.Name()
+	}
 	events, err := history.Read(in.Store, key.Zones(), &key.Account().Recent, visible)
+	in.Reads.Pace(key.Account().Usage, bytesRead)
 	if err != nil {
 		in.History.Log.Errorf("%v", err)
 		return nil, refusal.Store.Because("the server cannot read its journal: tell the operator")

@@ -28,6 +28,8 @@ func messageID(sig *tsig.Signature) (id store.MessageID) {
 	return id
 }
 
+func expiry(sig *tsig.Signature) time.Time { return time.Unix(messageID(sig).Expires, 0) }
+
 func refusedReceipt(id store.MessageID, refused *refusal.Refusal) store.Receipt {
 	return store.Receipt{MessageID: id, Rcode: uint8(refused.Rule.Rcode)}
 }
@@ -51,7 +53,7 @@ func (u *submission) answerRepeat(b *commit.Batch, first store.Receipt, now time
 
 // refuseWithReceipt refuses an update that could be allowed later or from elsewhere, and so needs a receipt.
 func (in *Intake) refuseWithReceipt(sig *tsig.Signature, key *keyring.Key, why *refusal.Refusal, done func(*refusal.Refusal)) {
-	if tooMany := key.Account().Usage.CountStray(in.Now(), why); tooMany != nil {
+	if tooMany := key.Account().Usage.CountStray(in.Now(), expiry(sig), why); tooMany != nil {
 		done(tooMany)
 		return
 	}

@@ -76,12 +76,16 @@ func (u *submission) authorize() (refused *refusal.Refusal) {
 		return refused
 	}
 	// This comes after the source, so that a stolen key which is used from elsewhere takes nothing from the tenant's rate.
-	return key.Account().Usage.CountUpdate(u.in.Now())
+	return key.Account().Usage.CountUpdate(u.in.Now(), expiry(u.request.Signature))
 }
 
 // decide runs in the committer, when it is the job's turn. It carries out the first copy of a message, and only answers a
 // later one (see replay.go).
 func (u *submission) decide(b *commit.Batch, now time.Time) ([]commit.Edit, *refusal.Refusal) {
+	// This limit cannot be checked sooner, since only the jobs that were ahead in the queue tell what they write.
+	if refused := u.request.Key.Account().Usage.CheckWritten(now); refused != nil {
+		return nil, refused
+	}
 	id := messageID(u.request.Signature)
 	first, repeated, refused := u.in.Committer.Receipt(b, id)
 	if refused != nil {
@@ -105,7 +109,7 @@ func (u *submission) decide(b *commit.Batch, now time.Time) ([]commit.Edit, *ref
 	return edits, nil
 }
 
-// plan works out what the changes make of the tenant's zones, and itself changes nothing. The first edit is that of the zone
+// plan works out what the changes make of the tenant's zones, and itself changes no record. The first edit is that of the zone
 // which the message names.
 func (u *submission) plan(b *commit.Batch, changes *update.Request, now time.Time) ([]commit.Edit, *refusal.Refusal) {
 	key := u.request.Key
@@ -121,7 +125,8 @@ func (u *submission) plan(b *commit.Batch, changes *update.Request, now time.Tim
 		return nil, refused
 	}
 	edits := derived.WithPointers(b, edit)
-	if refused := quota.CheckGrowth(b, edits, key.MaxRecords()); refused != nil {
+	key.Account().Usage.CountWritten(now, edits) // The work is done, even if the update is now refused.
+	if refused := quota.CheckGrowth(b, edits, key.Limit()); refused != nil {
 		return nil, refused
 	}
 	return edits, nil

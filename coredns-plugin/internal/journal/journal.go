@@ -97,6 +97,22 @@ func (e Entry) Encode(apex dnsname.Name) []byte {
 	return b
 }
 
+// TimeOf returns the time of an encoded entry, without reading the rest.
+func TimeOf(b []byte) time.Time {
+	d := decoder{rest: b}
+	return time.Unix(0, int64(d.number()))
+}
+
+// Size is about the bytes that the entry's records take.
+func (e Entry) Size() (bytes int) {
+	for _, list := range [][]zone.RR{e.Removed, e.Added} {
+		for _, rr := range list {
+			bytes += len(rr.Owner) + len(rr.Data)
+		}
+	}
+	return bytes
+}
+
 // Decode reverses Encode.
 func Decode(b []byte, apex dnsname.Name) (Entry, error) {
 	d := decoder{rest: b}

@@ -9,6 +9,7 @@ import (
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/revoked"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/update"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zoneset"
 	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
@@ -48,8 +49,10 @@ func (k *Key) MayTransfer() bool { return k.IsPeer() || k.spec.Transfer }
 // Account is shared by all the keys of a tenant.
 func (k *Key) Account() *Account { return k.grant.account }
 
-// MaxRecords is the limit of the key's tenant, or 0 for none.
-func (k *Key) MaxRecords() int { return k.grant.tenant.MaxRecords }
+// Limit is the max_records and the max_bytes of the key's tenant, where 0 is none.
+func (k *Key) Limit() zone.Usage {
+	return zone.Usage{Records: k.grant.tenant.MaxRecords, Bytes: k.grant.tenant.ByteLimit()}
+}
 
 // Terms returns what an update that this key signed may touch, and the lease that its records get.
 func (k *Key) Terms(asked update.Lease, now time.Time) update.Terms {

@@ -80,7 +80,10 @@ func (ps *Peers) authorize(name dnsname.Name, key *keyring.Key, source netip.Add
 // Since returns the changes from an earlier serial to t.Zone, oldest first. It returns none where the whole zone must be sent.
 func (t *Transfer) Since(serial uint32) (changes []journal.Entry) {
 	wanted := t.Zone.Head().Serial()
+	read := 0
+	defer func() { t.Pace(read) }()
 	for e, err := range t.peers.Store.Journal(t.id, t.Zone.Apex()) {
+		read += e.Size()
 		switch {
 		case err != nil:
 			t.peers.Log.Errorf("reading the journal of %s: %v", t.Zone.Apex(), err)
@@ -102,6 +105,14 @@ func (t *Transfer) Since(serial uint32) (changes []journal.Entry) {
 		}
 	}
 	return nil
+}
+
+// Pace is called for each part of the transfer, with its size. A tenant's transfer pauses here, to keep to the tenant's
+// rate and to let updates go first. That of a pool's peer does not: it is the operator's, and serves all tenants.
+func (t *Transfer) Pace(bytes int) {
+	if !t.key.OfPool() {
+		t.peers.Reads.Pace(t.key.Account().Usage, bytes)
+	}
 }
 
 // End finishes the transfer. current says whether the client now has t.Zone.

@@ -78,6 +78,9 @@ func (p *pool) commitPage(page *feed.Page, pl *plan) (*plan, error) {
 			affected[z.Tenant.ID.Name] = true
 			p.Log.Infof("pool %s: zone %s is deleted; its records are kept for 7 days", p.name, z.Name)
 		}
+		for _, info := range zones.purged {
+			p.Log.Infof("pool %s: the kept records of zone %s are dropped, to make room for its tenant's later deletions", p.name, info.Name)
+		}
 		for name := range pl.Tenants {
 			affected[name] = true
 		}
@@ -157,20 +160,8 @@ func (p *pool) saveProgress() {
 
 // tidy drops the records of zones that were deleted long enough ago, and the revoked secrets of leases that have run out.
 func (p *pool) tidy() {
+	p.purgeExpired()
 	now := p.Now()
-	due := func(info store.Info) bool { return now.Sub(info.DeletedAt) > zoneset.Retention }
-	if slices.ContainsFunc(p.zones.Index().Deleted(), due) {
-		_ = p.Committer.Exclusively(func(commitBatch func(*commit.Batch) error) error { // What fails waits for the next time.
-			var b commit.Batch
-			for _, info := range p.zones.Index().Deleted() {
-				if due(info) {
-					info.Purged = true
-					b.SetInfo(info)
-				}
-			}
-			return commitBatch(&b)
-		})
-	}
 	if expired := p.Keys.Revoked(p.name).Expired(now); len(expired) > 0 {
 		p.Keys.Update(p.name, feedcache.Pool{Revoked: expired})
 		p.unsaved.Add(feedcache.Pool{Revoked: expired})

@@ -24,6 +24,8 @@ type zoneChanges struct {
 	batch   commit.Batch
 	created []store.Info
 	deleted []*zoneset.Zone
+	lost    map[*zoneset.Tenant][]store.Info // those of the deleted zones whose tenant stays in the pool
+	purged  []store.Info                     // the zones that were deleted earlier, and make room for those
 }
 
 // prepare fills the batch. With newHead it rewrites the SOA and NS records of every zone. fence may be nil.
@@ -32,6 +34,10 @@ func (c *zoneChanges) prepare(newHead bool, fence *store.FeedMark) error {
 		if err := c.settle(name, claim); err != nil {
 			return err
 		}
+	}
+	for tenant, lost := range c.lost {
+		earlier := c.plan.zones.DeletedBy(lost[0].Home)
+		c.purged = append(c.purged, makeRoom(&c.batch, earlier, lost, c.keptLimit(tenant.ID.Name))...)
 	}
 	if newHead {
 		c.rewriteHeads()
@@ -74,6 +80,14 @@ func (c *zoneChanges) settle(name dnsname.Name, claim *claim) error {
 func (c *zoneChanges) delete(z *zoneset.Zone) {
 	info := z.Info()
 	info.DeletedAt = c.now
+	// Only the operator takes a tenant out of a pool, and that is the deletion which most needs undoing. So it has no bound.
+	if home := z.Tenant.Zone(z.Tenant.ID.Name); home != nil && !c.plan.ends(home.Name) {
+		info.Home, info.Bytes = home.ID, z.Records().Usage().Bytes
+		if c.lost == nil {
+			c.lost = map[*zoneset.Tenant][]store.Info{}
+		}
+		c.lost[z.Tenant] = append(c.lost[z.Tenant], info)
+	}
 	c.batch.SetInfo(info)
 }
 

@@ -1,4 +1,4 @@
-// Package quota knows how much a tenant may hold and do, and counts what each has under way.
+// Package quota knows how much a tenant may hold (growth.go) and do, and counts what each has under way (reads.go).
 package quota
 
 import (
@@ -9,121 +9,107 @@ import (
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/commit"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/update"
 )
 
 const (
-	// MaxZoneBytes bounds a zone, measured as its transfer before compression.
-	MaxZoneBytes = 32 << 20
-
-	// Long reads are bounded, since a transfer keeps an old version of its zone in memory, and a history reads the disk.
-	maxReads       = 256
-	MaxTenantReads = 8
-	maxPeerReads   = 64 // for each of a pool's peers
+	// bytesPerUpdate turns max_update_rate into a limit on what a tenant writes to the disk. Without one, it could write
+	// faster than the store can compact. burstBytes lets it fill its zones twice over at full speed.
+	bytesPerUpdate = 4 << 10
+	burstBytes     = 128 << 20
 
 	// These bound a tenant's updates that are refused for their zone, source or time, since each costs a write.
 	strayRate, strayBurst = 100, 200
+
+	// usualLife is the longest that a signature with the usual fudge of five minutes has left to live.
+	usualLife = 10 * time.Minute
 )
 
 // Usage is what one tenant, or one peer of a whole pool, has lately done. It is safe for concurrent use.
 type Usage struct {
-	updates atomic.Pointer[rate.Limiter] // nil is unlimited
+	rates   atomic.Pointer[rates] // nil is unlimited
 	strays  *rate.Limiter
 	reads   atomic.Int32
+	reading *rate.Limiter
 }
 
+// rates is what follows from a tenant's max_update_rate.
+type rates struct{ updates, bytes *rate.Limiter }
+
 // NewUsage starts with no limit on the rate of updates.
-func NewUsage() *Usage { return &Usage{strays: rate.NewLimiter(strayRate, strayBurst)} }
+func NewUsage() *Usage {
+	return &Usage{strays: rate.NewLimiter(strayRate, strayBurst), reading: rate.NewLimiter(readRate, readBurst)}
+}
 
 // SetUpdateRate allows perSecond updates a second, and as many at once. 0 is unlimited. Setting the same rate again does
 // not refill the allowance.
 func (u *Usage) SetUpdateRate(perSecond int) {
-	current := u.updates.Load()
+	current := u.rates.Load()
 	if perSecond <= 0 {
-		u.updates.Store(nil)
-	} else if current == nil || current.Burst() != perSecond {
-		u.updates.Store(rate.NewLimiter(rate.Limit(perSecond), perSecond))
+		u.rates.Store(nil)
+	} else if current == nil || current.updates.Burst() != perSecond {
+		u.rates.Store(&rates{
+			updates: rate.NewLimiter(rate.Limit(perSecond), perSecond),
+			bytes:   rate.NewLimiter(rate.Limit(perSecond)*bytesPerUpdate, burstBytes),
+		})
 	}
 }
 
-// CountUpdate refuses an update that is over the tenant's rate.
-func (u *Usage) CountUpdate(now time.Time) *refusal.Refusal {
-	limiter := u.updates.Load()
-	if limiter == nil || limiter.AllowN(now, 1) {
+// CountUpdate refuses an update that is over the tenant's rate. Its signature verifies until expires.
+func (u *Usage) CountUpdate(now, expires time.Time) *refusal.Refusal {
+	r := u.rates.Load()
+	if r == nil || allow(r.updates, now, expires) {
 		return nil
 	}
 	return refusal.Rate.Because("over the tenant's max_update_rate of %d a second: "+
-		"put more changes in each message, or ask the operator", limiter.Burst())
+		"put more changes in each message, or ask the operator", r.updates.Burst())
 }
 
 // CountStray is CountUpdate for an update that is refused for its zone, source or time. These have a limit of their own,
 // or else a stolen key could use up the tenant's rate from anywhere.
-func (u *Usage) CountStray(now time.Time, why *refusal.Refusal) *refusal.Refusal {
-	if u.strays.AllowN(now, 1) {
+func (u *Usage) CountStray(now, expires time.Time, why *refusal.Refusal) *refusal.Refusal {
+	if allow(u.strays, now, expires) {
 		return nil
 	}
 	return refusal.Rate.Because("over %d updates a second are refused like this one: %s", strayRate, why.Text)
 }
 
-// Reads counts the transfers and the reads of a history that a server has under way. The zero value is ready.
-type Reads struct{ ofTenants atomic.Int32 }
-
-// Begin takes one of the places for a long read. The caller must release it. A pool's peers are counted apart, so that
-// tenants cannot crowd them out.
-func (r *Reads) Begin(u *Usage, poolPeer bool) (release func(), refused *refusal.Refusal) {
-	limit, whose := int32(MaxTenantReads), "tenant"
-	if poolPeer {
-		limit, whose = maxPeerReads, "peer"
-	}
-	if !takePlace(&u.reads, limit) {
-		return nil, refusal.Busy.Because("%d transfers of this %s are under way: try again when one ends", limit, whose)
-	}
-	if poolPeer {
-		return func() { u.reads.Add(-1) }, nil
-	}
-	if !takePlace(&r.ofTenants, maxReads) {
-		u.reads.Add(-1)
-		return nil, refusal.Busy.Because("the server has %d transfers under way: try again shortly", maxReads)
-	}
-	return func() {
-		u.reads.Add(-1)
-		r.ofTenants.Add(-1)
-	}, nil
-}
-
-func takePlace(taken *atomic.Int32, limit int32) bool {
-	if taken.Add(1) > limit {
-		taken.Add(-1)
+// allow counts a message once for each usualLife that its receipt must be kept. The client chooses that time with its
+// fudge, and could otherwise fill the disk with a day's receipts.
+func allow(limiter *rate.Limiter, now, expires time.Time) bool {
+	if !limiter.AllowN(now, 1) {
 		return false
+	}
+	if extra := int((expires.Sub(now) - 1) / usualLife); extra > 0 {
+		owe(limiter, now, extra)
 	}
 	return true
 }
 
-// CheckGrowth refuses edits of one tenant's zones that take it further past a limit. So a tenant that is over a lowered
-// limit can still shrink. A maxRecords of 0 is unlimited.
-func CheckGrowth(b *commit.Batch, edits []commit.Edit, maxRecords int) *refusal.Refusal {
-	growth := 0
-	for _, e := range edits {
-		before, after := e.Before.Usage(), e.After.Usage()
-		if after.Bytes > MaxZoneBytes && after.Bytes > before.Bytes {
-			return refusal.ZoneSize.Because("%s would hold %d bytes, and a zone holds at most %d: delete some records",
-				e.Zone.Name, after.Bytes, MaxZoneBytes)
-		}
-		if refused := update.CheckNameSizes(e.Result); refused != nil {
-			return refused
-		}
-		growth += after.Records - before.Records
-	}
-	if maxRecords <= 0 || growth <= 0 {
+// owe takes tokens whether or not they are there. Later requests then wait until the debt is paid.
+func owe(limiter *rate.Limiter, now time.Time, tokens int) {
+	limiter.ReserveN(now, min(tokens, limiter.Burst()))
+}
+
+// CheckWritten refuses an update while the tenant's earlier ones have written more than its rate allows.
+func (u *Usage) CheckWritten(now time.Time) *refusal.Refusal {
+	r := u.rates.Load()
+	if r == nil || r.bytes.TokensAt(now) >= 0 {
 		return nil
 	}
-	total := growth
-	for _, z := range edits[0].Zone.Tenant.Zones() {
-		total += b.Current(z).Usage().Records
+	return refusal.Rate.Because("over the tenant's max_update_rate, which allows %.0f bytes of changes a second: "+
+		"wait and try again, or ask the operator", r.bytes.Limit())
+}
+
+// CountWritten counts what edits write. A name is stored whole, so a small change to a large name counts as large. What a
+// change removes goes into the journal.
+func (u *Usage) CountWritten(now time.Time, edits []commit.Edit) {
+	r := u.rates.Load()
+	if r == nil {
+		return
 	}
-	if total > maxRecords {
-		return refusal.Records.Because("the tenant would have %d records, and its max_records is %d: "+
-			"delete some, or ask the operator", total, maxRecords)
+	written := 0
+	for _, e := range edits {
+		written += e.Size()
 	}
-	return nil
+	owe(r.bytes, now, written)
 }

@@ -39,6 +39,7 @@ var (
 	NameSize     = Rule{"name_size", dns.RcodeRefused}
 	ZoneSize     = Rule{"zone_size", dns.RcodeRefused}
 	Records      = Rule{"max_records", dns.RcodeRefused}
+	Bytes        = Rule{"max_bytes", dns.RcodeRefused}
 	Store        = Rule{"store", dns.RcodeServerFailure}
 	Transfer     = Rule{"transfer", dns.RcodeRefused}
 	NotServed    = Rule{"not_served", dns.RcodeRefused}

@@ -4,6 +4,7 @@ package restore
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"time"
@@ -26,7 +27,7 @@ type Restorer struct {
 	Provisioner *provision.Provisioner
 	Views       *views.Views
 	Polls       *poller.Group
-	Store       store.Store // only to read the records of deleted zones
+	Store       store.Store // only for the records of deleted zones
 	Now         func() time.Time
 }
 
@@ -67,6 +68,22 @@ func (r *Restorer) Kept(info store.Info) (Copy, error) {
 		return Copy{}, fmt.Errorf("reading the records of %s: %w", info.Name, err)
 	}
 	return Copy{info, z}, nil
+}
+
+// Purge drops the kept records of deleted zones, and gives their disk back. It passes over zones that have none.
+func (r *Restorer) Purge(ctx context.Context, zones []store.Info) error {
+	chosen := map[store.ID]bool{}
+	for _, info := range zones {
+		chosen[info.ID] = true
+	}
+	err := r.Committer.Purge(func(info store.Info) bool { return chosen[info.ID] })
+	if err != nil {
+		return fmt.Errorf("%w; nothing was dropped", err)
+	}
+	if err := r.Store.Reclaim(ctx); err != nil {
+		return fmt.Errorf("the records are dropped, but their disk is not free yet: the store frees it in its own time: %w", err)
+	}
+	return nil
 }
 
 // KeptUntil is when the records of a deleted zone may be dropped.

@@ -168,7 +168,8 @@ func (r *Restorer) restoreTenant(t *zoneset.Tenant, zones map[*zoneset.Zone]rest
 	return outcomes
 }
 
-// plan holds the zones to the limits of the server, but not to the tenant's max_records, which is the operator's own.
+// plan holds the zones to the limits of the server, but not to the tenant's max_records and max_bytes, which are the
+// operator's own.
 func plan(
 	b *commit.Batch, t *zoneset.Tenant, zones map[*zoneset.Zone]restoration, merge bool,
 ) (edits []commit.Edit, outcomes []Outcome, refused *refusal.Refusal) {
@@ -202,7 +203,7 @@ func plan(
 			Added: len(result.Added), Removed: len(result.Removed), Lapsed: r.lapsed, Kept: kept[z],
 		})
 	}
-	if refused := quota.CheckGrowth(b, edits, 0); refused != nil {
+	if refused := quota.CheckGrowth(b, edits, zone.Usage{}); refused != nil {
 		return nil, nil, refused
 	}
 	return edits, outcomes, nil

@@ -2,6 +2,7 @@
 package store
 
 import (
+	"context"
 	"errors"
 	"iter"
 	"maps"
@@ -12,8 +13,14 @@ import (
 	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
 
-// JournalBytes is how much of each zone's journal is kept at least. A store keeps no more than twice that, and one entry.
-const JournalBytes = 1 << 20
+const (
+	// JournalBytes is how much of each zone's journal is kept, if its tenant has the room. A store keeps no more than twice
+	// that, and one entry. A deleted zone has no journal.
+	JournalBytes = 1 << 20
+	// TenantJournalBytes bounds the journals of all the zones of one tenant in a pool. The oldest entries go first. A store
+	// may be over it by JournalBytes and the tenant's last commit.
+	TenantJournalBytes = 16 << 20
+)
 
 // ID identifies a zone in the store. A zone that is deleted and made again gets a new one.
 type ID uint64
@@ -39,8 +46,14 @@ type Info struct {
 	Feed *FeedMark `json:"feed,omitempty"`
 	// DeletedAt is when the zone stopped answering, by this server's clock.
 	DeletedAt time.Time `json:"deleted_at,omitzero"`
-	// Purged means that the records and the journal are gone. The head stays, for its serial.
+	// Home is set for a zone that a tenant lost while it stayed in the pool. It is the ID of the tenant's own zone, which
+	// tells the tenant from an earlier one of its name. Bytes is the size of the records that the zone had then.
+	Home  ID  `json:"home,string,omitempty"`
+	Bytes int `json:"bytes,omitempty"`
+	// Purged means that a deleted zone's records are gone. The head stays, for its serial.
 	Purged bool `json:"purged,omitempty"`
+	// Forgotten removes a purged zone from the store altogether, so it is seen only in a Change.
+	Forgotten bool `json:"forgotten,omitempty"`
 }
 
 // HeldSince is when the zone's present tenant first got it. A grant from before that time was to another party.
@@ -61,7 +74,7 @@ type FeedMark struct {
 // Change is what one commit does to one zone.
 type Change struct {
 	ID ID
-	// Info, if set, makes the zone or replaces its info. With Purged it drops the records and the journal.
+	// Info, if set, makes the zone or replaces its info. With DeletedAt it drops the journal, and with Purged the records.
 	Info *Info
 	// Zone is the zone after the change. Its head is stored. It may be nil where only Info changes.
 	Zone    *zone.Zone
@@ -115,6 +128,9 @@ type Store interface {
 
 	// Records reads a zone as it is stored, also a deleted one.
 	Records(Info) (*zone.Zone, error)
+
+	// Reclaim gives the disk that dropped records took back to the system now, and not in the store's own time.
+	Reclaim(context.Context) error
 
 	// Close waits for the calls under way. Later ones fail.
 	Close() error

@@ -106,7 +106,7 @@ func (s *Set) putInfo(r *reshaping, c store.Change) {
 	r.touch(z)
 }
 
-// delete ends a zone's life, or notes the purge of one that ended before.
+// delete ends a zone's life, or notes that one which ended before is purged or forgotten.
 func (s *Set) delete(r *reshaping, c store.Change) {
 	info := *c.Info
 	index := r.index(s.Pool(info.Pool))
@@ -118,16 +118,37 @@ func (s *Set) delete(r *reshaping, c store.Change) {
 	}
 
 	index.deleted.Delete(c.ID)
-	if last == nil {
+	index.listByHome(&info)
+	highest, found := index.lastSerials.Get(info.Name)
+	if info.Forgotten && highest.life == c.ID {
+		index.lastSerials.Delete(info.Name)
+	}
+	if last == nil || info.Forgotten {
 		return
 	}
 	if !info.Purged {
 		index.deleted.Set(c.ID, &info)
 	}
 	serial := last.Head().Serial()
-	if highest, found := index.LastSerial(info.Name); !found || zone.SerialAfter(serial, highest) {
-		index.lastSerials.Set(info.Name, serial)
+	if !found || !zone.SerialAfter(highest.serial, serial) {
+		index.lastSerials.Set(info.Name, lastSerial{serial, c.ID})
 	}
+}
+
+// listByHome puts a deleted zone's newest info in its tenant's list, or takes a forgotten zone off it.
+func (x *Index) listByHome(info *store.Info) {
+	if info.Home == 0 {
+		return
+	}
+	list, _ := x.byHome.Get(info.Home)
+	list = slices.DeleteFunc(slices.Clone(list), func(other *store.Info) bool { return other.ID == info.ID })
+	if !info.Forgotten {
+		i, _ := slices.BinarySearchFunc(list, info, func(x, y *store.Info) int {
+			return cmp.Or(x.DeletedAt.Compare(y.DeletedAt), cmp.Compare(x.ID, y.ID))
+		})
+		list = slices.Insert(list, i, info)
+	}
+	x.byHome.Set(info.Home, list)
 }
 
 func (s *Set) remove(index *Index, z *Zone) {

@@ -27,7 +27,8 @@ func newPool(name string) *Pool {
 		zones:       btree.NewMap[dnsname.Name, *Zone](0),
 		tenants:     btree.NewMap[dnsname.Name, *Tenant](0),
 		deleted:     btree.NewMap[store.ID, *store.Info](0),
-		lastSerials: btree.NewMap[dnsname.Name, uint32](0),
+		lastSerials: btree.NewMap[dnsname.Name, lastSerial](0),
+		byHome:      btree.NewMap[store.ID, []*store.Info](0),
 	})
 	return p
 }
@@ -42,13 +43,20 @@ type Index struct {
 
 	zones       *btree.Map[dnsname.Name, *Zone]
 	tenants     *btree.Map[dnsname.Name, *Tenant]
-	deleted     *btree.Map[store.ID, *store.Info] // those whose records are still kept
-	lastSerials *btree.Map[dnsname.Name, uint32]  // of all that were ever deleted
+	deleted     *btree.Map[store.ID, *store.Info]    // those whose records are still kept
+	lastSerials *btree.Map[dnsname.Name, lastSerial] // of all deleted zones that are not forgotten
+	byHome      *btree.Map[store.ID, []*store.Info]  // the same, by store.Info.Home; each list is oldest first, and replaced whole
+}
+
+// lastSerial is the highest serial that a name has had, and the life that had it.
+type lastSerial struct {
+	serial uint32
+	life   store.ID
 }
 
 // clone costs the same for any size, since the trees share their nodes until one is written.
 func (x *Index) clone() *Index {
-	return &Index{x.Catalog, x.zones.Copy(), x.tenants.Copy(), x.deleted.Copy(), x.lastSerials.Copy()}
+	return &Index{x.Catalog, x.zones.Copy(), x.tenants.Copy(), x.deleted.Copy(), x.lastSerials.Copy(), x.byHome.Copy()}
 }
 
 // Len is the number of zones.
@@ -100,9 +108,19 @@ func (x *Index) Deleted() (infos []store.Info) {
 	return infos
 }
 
+// DeletedBy returns the zones that the tenant with this own zone has lost, whether kept or purged, oldest first.
+func (x *Index) DeletedBy(home store.ID) (infos []store.Info) {
+	list, _ := x.byHome.Get(home)
+	for _, info := range list {
+		infos = append(infos, *info)
+	}
+	return infos
+}
+
 // LastSerial returns the highest serial that a deleted zone of that name had, if there was one.
 func (x *Index) LastSerial(name dnsname.Name) (serial uint32, found bool) {
-	return x.lastSerials.Get(name)
+	last, found := x.lastSerials.Get(name)
+	return last.serial, found
 }
 
 func values[K cmp.Ordered, V any](tree *btree.Map[K, V]) iter.Seq[V] {

@@ -101,7 +101,7 @@ func (c *checkpointer) seed() error {
 
 // stageCheckpoint puts the local copy into etcd as parts, which nothing refers to yet.
 func (c *checkpointer) stageCheckpoint() (e entry, err error) {
-	zones := len(c.replica.zoneSerials())
+	zones := len(c.replica.localZones())
 	journalBytes := min(store.JournalBytes, checkpointJournals/max(zones, 1))
 	at, err := c.replica.local.Export(journalBytes, func(batch store.Batch) (err error) {
 		e.body, err = appendBatch(e.body, batch)
@@ -170,16 +170,16 @@ func (c *checkpointer) covers(e entry) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	serials := c.replica.zoneSerials()
-	if local := lineage.New(meta).Mark(); local.Store != "" && len(serials) > 0 {
+	zones := c.replica.localZones()
+	if local := lineage.New(meta).Mark(); local.Store != "" && len(zones) > 0 {
 		return lineage.New(batch.Meta).Compare("", local) == lineage.None, nil
 	}
 	// A copy that format 1 wrote has no position. Serials can tell, unless a tenant has since wrapped one around.
 	covered := 0
 	for _, change := range batch.Changes {
-		if serial, ok := serials[change.ID]; ok && change.Zone != nil && !zone.SerialAfter(serial, change.Zone.Head().Serial()) {
+		if z, ok := zones[change.ID]; ok && change.Zone != nil && !zone.SerialAfter(z.serial, change.Zone.Head().Serial()) {
 			covered++
 		}
 	}
-	return covered == len(serials), nil
+	return covered == len(zones), nil
 }

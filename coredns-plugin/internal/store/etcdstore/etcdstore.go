@@ -106,6 +106,9 @@ func (s *Store) Receipt(id store.MessageID) (store.Receipt, bool, error) { retur
 // Meta implements store.Store.
 func (s *Store) Meta() (map[string]string, error) { return s.local.Meta() }
 
+// Reclaim implements store.Store, for the local copy. etcd drops the records with its next checkpoints.
+func (s *Store) Reclaim(ctx context.Context) error { return s.local.Reclaim(ctx) }
+
 // Close implements store.Store.
 func (s *Store) Close() error {
 	s.cancel()

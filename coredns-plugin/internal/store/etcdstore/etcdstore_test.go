@@ -131,8 +131,12 @@ func TestTheLogIsTrimmedAndALateServerLoadsTheCheckpoint(t *testing.T) {
 	a, away := open(t, etcd, "/p", vfs.NewMem()).current(), open(t, etcd, "/p", disk)
 	f := storetest.NewFixture(t, a)
 	put(f, "gone TXT soon")
+	shortLived := store.Info{ID: 8, Pool: "p", Name: f.Info.Name, Tenant: f.Info.Tenant}
+	require.NoError(t, a.Commit(store.Batch{Changes: []store.Change{{ID: 8, Info: new(shortLived), Zone: dnstest.Zone(t)}}}))
 	require.NoError(t, away.current().Close())
 
+	shortLived.DeletedAt, shortLived.Purged, shortLived.Forgotten = time.Unix(9, 0), true, true
+	require.NoError(t, a.Commit(store.Batch{Changes: []store.Change{{ID: 8, Info: &shortLived}}}))
 	edit := f.Zone.Edit()
 	edit.At(dnstest.Name("gone")).Clear()
 	require.NoError(t, f.Commit(edit.Finish()))
@@ -141,7 +145,7 @@ func TestTheLogIsTrimmedAndALateServerLoadsTheCheckpoint(t *testing.T) {
 		require.NoError(t, err)
 		return reply.Count
 	}
-	for round := 0; count(numbered("/log/", 3)) > 0; round++ {
+	for round := 0; count(numbered("/log/", 4)) > 0; round++ {
 		require.Less(t, round, 50, "the log is never trimmed")
 		var lines []string
 		for i := range 20 { // more than etcd takes in a request
@@ -157,6 +161,8 @@ func TestTheLogIsTrimmedAndALateServerLoadsTheCheckpoint(t *testing.T) {
 		stored, err := late.current().Records(f.Info)
 		require.NoError(t, err)
 		assert.True(t, stored.Head() == f.Zone.Head() && stored.Usage() == f.Zone.Usage() && stored.Node(dnstest.Name("gone")) == "")
+		_, err = late.Records(shortLived)
+		assert.Error(t, err, "a zone that the checkpoint lacks is gone")
 	}
 }
 

@@ -1,6 +1,7 @@
 package etcdstore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,8 +27,14 @@ type replica struct {
 
 	mu sync.Mutex
 	progress
-	serials map[store.ID]uint32
+	zones   map[store.ID]localZone
 	changed chan struct{} // closed, and replaced, when waiting grows or when checkpoint or down is set
+}
+
+// localZone is what a checkpoint is compared with, of a zone in the local copy.
+type localZone struct {
+	info   *store.Info
+	serial uint32
 }
 
 // progress is how far a replica has come at one time.
@@ -49,7 +56,7 @@ func (p progress) tip() position {
 func newReplica(ctx context.Context, local store.Replica, log Logger) (*replica, error) {
 	r := &replica{
 		ctx: ctx, local: local, log: log,
-		arrived: make(chan struct{}, 1), changed: make(chan struct{}), serials: map[store.ID]uint32{},
+		arrived: make(chan struct{}, 1), changed: make(chan struct{}), zones: map[store.ID]localZone{},
 	}
 	text, err := local.Position()
 	if err == nil && text != "" {
@@ -68,10 +75,10 @@ func (r *replica) snapshot() progress {
 	return r.progress
 }
 
-func (r *replica) zoneSerials() map[store.ID]uint32 {
+func (r *replica) localZones() map[store.ID]localZone {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return maps.Clone(r.serials)
+	return maps.Clone(r.zones)
 }
 
 // load reads the local copy. Records that were made without etcd become the start of a log of their own, so that no
@@ -80,10 +87,10 @@ func (r *replica) load(fn func(store.Info, *zone.Zone)) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	err := r.local.Load(func(info store.Info, z *zone.Zone) {
-		r.serials[info.ID] = z.Head().Serial()
+		r.zones[info.ID] = localZone{&info, z.Head().Serial()}
 		fn(info, z)
 	})
-	if err != nil || r.applied.inLog() || len(r.serials) == 0 {
+	if err != nil || r.applied.inLog() || len(r.zones) == 0 {
 		return err
 	}
 	r.applied = newLog()
@@ -124,6 +131,9 @@ func (r *replica) catchUp(take func(store.Batch)) error {
 			if err != nil {
 				return fmt.Errorf("commit %d: %w", e.Seq, err)
 			}
+			if e.isCheckpoint() {
+				batch.Changes = append(r.forgottenSince(batch), batch.Changes...)
+			}
 			commits = append(commits, batch)
 			all.Add(batch)
 		}
@@ -138,6 +148,21 @@ func (r *replica) catchUp(take func(store.Batch)) error {
 	return nil
 }
 
+// forgottenSince returns the changes that remove the local zones which a checkpoint lacks. They were deleted and then
+// forgotten in the part of the log that this server has missed.
+func (r *replica) forgottenSince(checkpoint store.Batch) (changes []store.Change) {
+	lacking := r.localZones()
+	for _, c := range checkpoint.Changes {
+		delete(lacking, c.ID)
+	}
+	for id, z := range lacking {
+		info := *z.info
+		info.DeletedAt, info.Purged, info.Forgotten = time.Now(), true, true
+		changes = append(changes, store.Change{ID: id, Info: &info})
+	}
+	return changes
+}
+
 // apply puts commits that are in the log into the local copy.
 func (r *replica) apply(batch store.Batch, at position) error {
 	if err := r.local.CommitAt(batch, at.String()); err != nil {
@@ -146,8 +171,15 @@ func (r *replica) apply(batch store.Batch, at position) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, c := range batch.Changes {
+		z := r.zones[c.ID]
+		z.info = cmp.Or(c.Info, z.info)
 		if c.Zone != nil {
-			r.serials[c.ID] = c.Zone.Head().Serial()
+			z.serial = c.Zone.Head().Serial()
+		}
+		if z.info == nil || z.info.Forgotten {
+			delete(r.zones, c.ID)
+		} else {
+			r.zones[c.ID] = z
 		}
 	}
 	r.applied = at

@@ -11,6 +11,7 @@
 package pebblestore
 
 import (
+	"context"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -48,21 +49,21 @@ type Store struct {
 	retiring   sync.WaitGroup // sessions that wait for their readers
 
 	// writing guards the fields below it, and is held for the whole of a commit.
-	writing    sync.Mutex
-	current    *session
-	journalEnd map[store.ID]uint64 // a cache of the ends that are stored with the heads
-	filters    []filter            // the most recently used comes first
-	droppedAt  time.Time           // when expired receipts were last deleted
-	undo       *pebble.Batch       // reverses a failed commit that may have reached the disk
-	failure    error               // why the last try to resume failed
-	retryAt    time.Time           // when to try again
-	unusable   error               // once set, every call returns it
+	writing   sync.Mutex
+	current   *session
+	journals  journals
+	filters   []filter      // the most recently used comes first
+	droppedAt time.Time     // when expired receipts were last deleted
+	undo      *pebble.Batch // reverses a failed commit that may have reached the disk
+	failure   error         // why the last try to resume failed
+	retryAt   time.Time     // when to try again
+	unusable  error         // once set, every call returns it
 }
 
 // Open opens or makes the database in dir. One that is damaged or in use is refused, and left as it is. Errors that no
 // call can return go to logf.
 func Open(fs vfs.FS, dir string, logf func(format string, args ...any)) (*Store, error) {
-	s := &Store{directory: directory{fs, dir, logf}, retryEvery: retryEvery, journalEnd: map[store.ID]uint64{}}
+	s := &Store{directory: directory{fs, dir, logf}, retryEvery: retryEvery, journals: newJournals()}
 	var err error
 	s.lock, err = s.takeLock()
 	if err != nil {
@@ -115,7 +116,7 @@ func (s *Store) CommitAt(batch store.Batch, position string) error {
 		err = s.commit(batch, position)
 	}
 	if err != nil {
-		clear(s.journalEnd)
+		clear(s.journals.ends)
 		s.filters = nil // Undoing the commit may bring back receipts that it deleted.
 		return s.unwritable(err)
 	}
@@ -130,6 +131,9 @@ func (s *Store) commit(batch store.Batch, position string) error {
 		err = errors.Join(err, b.Set([]byte{positionKind}, []byte(position), nil))
 	} else {
 		err = errors.Join(err, b.Delete([]byte{positionKind}, nil))
+	}
+	for _, c := range batch.Changes {
+		err = errors.Join(err, s.journals.trimTenant(reader{s.current.db}, b, c.ID))
 	}
 	for _, c := range batch.Changes {
 		err = errors.Join(err, s.add(b, c))
@@ -157,15 +161,23 @@ func (s *Store) commit(batch store.Batch, position string) error {
 
 func (s *Store) add(b *pebble.Batch, c store.Change) (err error) {
 	keep := func(e error) { err = errors.Join(err, e) }
+	var info store.Info
 	if c.Info != nil {
-		value, e := json.Marshal(c.Info)
+		info = *c.Info
+		value, e := json.Marshal(info)
 		keep(e)
 		keep(b.Set(key(infoKind, c.ID), value, nil))
+		s.journals.noteOwner(info)
 	}
-	if c.Whole || c.Info != nil && c.Info.Purged {
-		for _, r := range []*pebble.IterOptions{span(nodeKind, c.ID), span(journalKind, c.ID)} {
-			keep(b.DeleteRange(r.LowerBound, r.UpperBound, nil))
-		}
+	if c.Whole || !info.DeletedAt.IsZero() {
+		keep(deleteSpan(b, span(journalKind, c.ID)))
+	}
+	if c.Whole || info.Purged {
+		keep(deleteSpan(b, span(nodeKind, c.ID)))
+	}
+	if info.Forgotten {
+		delete(s.journals.ends, c.ID)
+		return errors.Join(err, b.Delete(key(infoKind, c.ID), nil), b.Delete(key(headKind, c.ID), nil))
 	}
 	if c.Zone == nil {
 		return err
@@ -178,34 +190,32 @@ func (s *Store) add(b *pebble.Batch, c store.Change) (err error) {
 			keep(b.Set(k, []byte(w.After), nil))
 		}
 	}
-
-	start, e := s.endOfJournal(c.ID)
+	end, e := s.journals.append(reader{s.current.db}, b, c)
 	keep(e)
-	end, newest := start, start
-	for _, e := range c.Journal {
-		value := e.Encode(apex)
-		keep(b.Set(journalKey(c.ID, end), value, nil))
-		newest = end
-		end += uint64(len(value))
-	}
-	// Range deletions slow Pebble down, so trim only once for each JournalBytes written.
-	if end/store.JournalBytes != start/store.JournalBytes && newest > store.JournalBytes {
-		keep(b.DeleteRange(journalKey(c.ID, 0), journalKey(c.ID, min(end-store.JournalBytes, newest)), nil))
-	}
-	s.journalEnd[c.ID] = end
 	keep(b.Set(key(headKind, c.ID), append(binary.BigEndian.AppendUint64(nil, end), c.Zone.Head()...), nil))
 	return err
 }
 
-func (s *Store) endOfJournal(id store.ID) (uint64, error) {
-	if end, ok := s.journalEnd[id]; ok {
-		return end, nil
+func deleteSpan(b *pebble.Batch, keys *pebble.IterOptions) error {
+	return b.DeleteRange(keys.LowerBound, keys.UpperBound, nil)
+}
+
+// Reclaim implements store.Store. Commits go on meanwhile.
+func (s *Store) Reclaim(ctx context.Context) error {
+	from, snapshot, err := s.snapshot()
+	if err != nil {
+		return err
 	}
-	_, end, err := reader{s.current.db}.head(store.Info{ID: id})
-	if errors.Is(err, pebble.ErrNotFound) {
-		return 0, nil
+	defer from.readers.Done()
+	// Only the session is wanted. The snapshot would keep whatever is dropped from now on.
+	if err := snapshot.Close(); err != nil {
+		return err
 	}
-	return end, err
+	err = from.db.Compact(ctx, allOf(journalKind).LowerBound, allOf(nodeKind).UpperBound, false)
+	if blown := from.fuse.blown(); blown != nil {
+		return s.unwritable(blown)
+	}
+	return err
 }
 
 // Close implements store.Store.

@@ -1,6 +1,7 @@
 package pebblestore
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/binary"
 	"encoding/json"
@@ -40,29 +41,64 @@ func (s *Store) snapshot() (*session, reader, error) {
 	return s.current, reader{s.current.db.NewSnapshot()}, nil
 }
 
-// Load implements store.Store.
+// Load implements store.Store. Infos, heads and nodes all sort by the zone's ID, so it reads each kind in one pass. A look-up
+// for each zone would go through every table that is not compacted yet, and after a crash there are many.
 func (s *Store) Load(fn func(store.Info, *zone.Zone)) error {
 	return s.read(func(r reader) error {
-		return r.infos(func(info store.Info) error {
-			z, journalEnd, err := r.head(info)
-			if err == nil && info.DeletedAt.IsZero() {
-				err = r.nodes(info, z.Load)
-			}
-			if err == nil {
-				s.noteJournalEnd(info.ID, journalEnd)
-				fn(info, z)
-			}
+		heads, err := r.NewIter(allOf(headKind))
+		if err != nil {
 			return err
+		}
+		defer heads.Close()
+		nodes, err := r.NewIter(allOf(nodeKind))
+		if err != nil {
+			return err
+		}
+		defer nodes.Close()
+		heads.First()
+		nodes.First()
+
+		return r.infos(func(info store.Info) error {
+			if !advanceTo(heads, key(headKind, info.ID)) {
+				return fmt.Errorf("reading its SOA: %w", cmp.Or(heads.Error(), pebble.ErrNotFound))
+			}
+			z, journalEnd, err := parseHead(info, string(heads.Value()))
+			if err != nil {
+				return err
+			}
+			for prefix := key(nodeKind, info.ID); info.DeletedAt.IsZero() && advanceTo(nodes, prefix); nodes.Next() {
+				if err := takeNode(nodes.Key(), nodes.Value(), z.Load); err != nil {
+					return err
+				}
+			}
+			if err := nodes.Error(); err != nil {
+				return err
+			}
+			s.noteLoaded(info, journalEnd)
+			fn(info, z)
+			return nil
 		})
 	})
 }
 
-// noteJournalEnd fills the cache, so that a zone's first commit need not read its head.
-func (s *Store) noteJournalEnd(id store.ID, end uint64) {
+// advanceTo reports whether an iterator is at a key with the prefix, after moving it forward if it is before them all.
+func advanceTo(it *pebble.Iterator, prefix []byte) bool {
+	if it.Valid() && bytes.Compare(it.Key(), prefix) < 0 {
+		it.Next() // This is mostly enough, and costs far less than a seek.
+	}
+	if it.Valid() && bytes.Compare(it.Key(), prefix) < 0 {
+		it.SeekGE(prefix)
+	}
+	return it.Valid() && bytes.HasPrefix(it.Key(), prefix)
+}
+
+// noteLoaded also fills the cache of ends, so that a zone's first commit need not read its head.
+func (s *Store) noteLoaded(info store.Info, journalEnd uint64) {
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	if _, ok := s.journalEnd[id]; !ok {
-		s.journalEnd[id] = end
+	s.journals.noteOwner(info)
+	if _, ok := s.journals.ends[info.ID]; !ok {
+		s.journals.ends[info.ID] = journalEnd
 	}
 }
 
@@ -197,6 +233,10 @@ func (r reader) head(info store.Info) (z *zone.Zone, journalEnd uint64, err erro
 	if err != nil {
 		return nil, 0, fmt.Errorf("reading its SOA: %w", err)
 	}
+	return parseHead(info, value)
+}
+
+func parseHead(info store.Info, value string) (z *zone.Zone, journalEnd uint64, err error) {
 	if len(value) < 8 || !zone.Head(value[8:]).Valid() {
 		return nil, 0, errors.New("its SOA is damaged")
 	}
@@ -204,14 +244,16 @@ func (r reader) head(info store.Info) (z *zone.Zone, journalEnd uint64, err erro
 }
 
 func (r reader) nodes(info store.Info, fn func(below dnsname.Name, n zone.Node)) error {
-	return r.scan(span(nodeKind, info.ID), func(k, value []byte) error {
-		node := zone.Node(value)
-		if !node.Valid() {
-			return errors.New("the records of a name are damaged")
-		}
-		fn(dnsname.Name(k[1+8:]), node)
-		return nil
-	})
+	return r.scan(span(nodeKind, info.ID), func(k, value []byte) error { return takeNode(k, value, fn) })
+}
+
+func takeNode(k, value []byte, fn func(below dnsname.Name, n zone.Node)) error {
+	node := zone.Node(value)
+	if !node.Valid() {
+		return errors.New("the records of a name are damaged")
+	}
+	fn(dnsname.Name(k[1+8:]), node)
+	return nil
 }
 
 // journal goes from the newest entry back, while fn returns true.

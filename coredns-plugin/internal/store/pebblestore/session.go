@@ -45,6 +45,8 @@ func newOptions(f *fuse, logf func(string, ...any)) *pebble.Options {
 		// Queries never read the store, so it can compact less often than Pebble's defaults have it. A commit never
 		// waits for a compaction, which may have no room to run.
 		MemTableSize: 8 << 20, L0CompactionThreshold: 16, L0StopWritesThreshold: math.MaxInt32,
+		// Each new reader sorts the range deletions that are in memory, and they free no disk until they are flushed.
+		FlushDelayDeleteRange: 10 * time.Second,
 	}
 }
 

@@ -118,6 +118,49 @@ func Run(t *testing.T, site Site) {
 		assert.Less(t, size, 2*store.JournalBytes+2*entry)
 	})
 
+	t.Run("ATenantsJournalsShareOneBoundOldestFirst", func(t *testing.T) {
+		s := site(t)()
+		const zones, entry = 24, 50 << 10
+		var fixtures []*Fixture
+		for i := range 1 + zones {
+			f := &Fixture{T: t, Store: s, Zone: dnstest.Zone(t)}
+			f.Info = store.Info{ID: store.ID(100 - i), Pool: "p", Name: f.Zone.Apex(), Tenant: dnstest.Name("loud")}
+			if i == 0 {
+				f.Info.Tenant = dnstest.Name("quiet")
+			}
+			batch := store.Batch{Changes: []store.Change{{ID: f.Info.ID, Info: &f.Info, Zone: f.Zone}}}
+			for n := range store.JournalBytes / entry {
+				next := f.Batch(dnstest.Put(t, f.Zone, fmt.Sprintf(`h%d TYPE65280 \# %d %s`, n, entry, strings.Repeat("ab", entry))))
+				next.Changes[0].Journal[0].Time = time.Unix(int64(i), 0)
+				batch.Add(next)
+			}
+			require.NoError(t, s.Commit(batch))
+			fixtures = append(fixtures, f)
+		}
+		fixtures[zones].put("last TXT a")
+
+		var sizes []int
+		total := 0
+		for _, f := range fixtures[1:] {
+			_, size := f.journal()
+			sizes, total = append(sizes, size/entry), total+size
+		}
+		assert.IsNonDecreasing(t, sizes)
+		assert.Greater(t, total, store.TenantJournalBytes-2*entry)
+		assert.Less(t, total, store.TenantJournalBytes+2*store.JournalBytes)
+		count, _ := fixtures[0].journal()
+		assert.Equal(t, store.JournalBytes/entry, count, "another tenant's older entries stay")
+	})
+
+	t.Run("AForgottenZoneLeavesNothing", func(t *testing.T) {
+		restart := site(t)
+		f := NewFixture(t, restart())
+		f.put("a A 192.0.2.1")
+		f.Info.DeletedAt, f.Info.Purged, f.Info.Forgotten = time.Unix(9, 0).UTC(), true, true
+		require.NoError(t, f.Store.Commit(store.Batch{Changes: []store.Change{{ID: f.Info.ID, Info: &f.Info}}}))
+		require.NoError(t, restart().Load(func(info store.Info, _ *zone.Zone) { t.Errorf("%s is still stored", info.Name) }))
+	})
+
 	t.Run("APurgedZoneKeepsOnlyItsSerial", func(t *testing.T) {
 		restart := site(t)
 		f := NewFixture(t, restart())

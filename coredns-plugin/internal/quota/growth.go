@@ -1,0 +1,46 @@
+package quota
+
+import (
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/commit"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/update"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
+)
+
+// MaxZoneBytes bounds a zone, measured as its transfer before compression.
+const MaxZoneBytes = 32 << 20
+
+// CheckGrowth refuses edits of one tenant's zones that take it further past a limit. So a tenant that is over a lowered
+// limit can still shrink. A field of limit that is 0 is unlimited.
+func CheckGrowth(b *commit.Batch, edits []commit.Edit, limit zone.Usage) *refusal.Refusal {
+	var growth zone.Usage
+	for _, e := range edits {
+		before, after := e.Before.Usage(), e.After.Usage()
+		if after.Bytes > MaxZoneBytes && after.Bytes > before.Bytes {
+			return refusal.ZoneSize.Because("%s would hold %d bytes, and a zone holds at most %d: delete some records",
+				e.Zone.Name, after.Bytes, MaxZoneBytes)
+		}
+		if refused := update.CheckNameSizes(e.Result); refused != nil {
+			return refused
+		}
+		growth = growth.Plus(after.Minus(before))
+	}
+	checkRecords := limit.Records > 0 && growth.Records > 0
+	checkBytes := limit.Bytes > 0 && growth.Bytes > 0
+	if !checkRecords && !checkBytes {
+		return nil
+	}
+	total := growth
+	for _, z := range edits[0].Zone.Tenant.Zones() {
+		total = total.Plus(b.Current(z).Usage())
+	}
+	switch {
+	case checkRecords && total.Records > limit.Records:
+		return refusal.Records.Because("the tenant would have %d records, and its max_records is %d: "+
+			"delete some, or ask the operator", total.Records, limit.Records)
+	case checkBytes && total.Bytes > limit.Bytes:
+		return refusal.Bytes.Because("the tenant's records would take %d bytes, and its max_bytes is %d: "+
+			"delete some, or ask the operator", total.Bytes, limit.Bytes)
+	}
+	return nil
+}
