@@ -2,15 +2,20 @@ package authority
 
 import (
 	"testing"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenantzone/tenantzone/api/feed"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/commit"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/coretest"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnstest"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/restore"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/views"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
 	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
 
@@ -94,4 +99,18 @@ func TestUpdatesOnASharedStoreGoOnWhileTheFeedIsSaved(t *testing.T) {
 	s.beforeSave = func() { outcome = s.send(tenant.Keys[0], origin, "del www") }
 	s.feed("", s.tenant("new.test."))
 	assert.Equal(t, "ok", outcome)
+}
+
+func TestAZoneThatAnotherServerMadeFromALaterPageIsNoOrphan(t *testing.T) {
+	s, tenant := populated(t)
+	s.wrapStore = func(local store.Store) store.Store { return soleServer{local} }
+	s.restart()
+	s.feed("", tenant)
+	name := dnsname.MustParse("later.test.")
+	info := store.Info{ID: 1, Pool: "default", Name: name, Tenant: name, GrantedAt: s.advance(time.Second)}
+	coretest.Commit(t, s.committer, func(b *commit.Batch) { b.Create(info, zone.New(name, dnstest.Spec.Head(1)), nil) })
+	assert.Zero(t, s.Provisioner.Measure()[0].Orphans)
+
+	s.feed("")
+	assert.Equal(t, 1, s.Provisioner.Measure()[0].Orphans, "a page from after its making does not list it")
 }

@@ -30,7 +30,7 @@ func newIntake(t *testing.T) (*intake.Intake, *zoneset.Zone, *coretest.Log) {
 	z := coretest.CreateZones(t, c, dnstest.Origin)
 	in := &intake.Intake{
 		Keys: keyring.New(c.Zones), Views: &views.Views{}, Polls: &poller.Group{}, Committer: c,
-		History: &history.Recorder{Log: log}, Reads: &quota.Reads{}, Store: s, Now: coretest.Now,
+		History: &history.Recorder{Log: log}, Reads: &quota.Reads{Committer: c}, Store: s, Now: coretest.Now,
 	}
 	in.Keys.Serve([]string{coretest.Pool})
 	in.Keys.Update(coretest.Pool, coretest.Changed(coretest.Tenant(dnstest.Origin)))

@@ -36,10 +36,17 @@ func (p *pool) troubles() troubles {
 			found.contestedZones = append(found.contestedZones, record.Contested...)
 			suspects[name] = true
 		}
-		if orphans := orphansOf(index.Tenant(name), record); len(orphans) > 0 {
+		orphans := orphansOf(index.Tenant(name), record)
+		if len(orphans) > 0 {
+			suspects[name] = true
+		}
+		// On etcd another server may have made a zone from a page that this one has yet to read.
+		orphans = slices.DeleteFunc(orphans, func(zone dnsname.Name) bool {
+			return p.Committer.Shared() && index.Zone(zone).Info().GrantedAt.After(p.known.State.Heard)
+		})
+		if len(orphans) > 0 {
 			found.orphanZones = append(found.orphanZones, orphans...)
 			found.orphanOwners = append(found.orphanOwners, name)
-			suspects[name] = true
 		}
 	}
 	p.suspects = suspects

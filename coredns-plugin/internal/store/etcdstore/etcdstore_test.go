@@ -17,6 +17,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnstest"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/lineage"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store/pebblestore"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store/storetest"
@@ -132,7 +133,8 @@ func TestTheLogIsTrimmedAndALateServerLoadsTheCheckpoint(t *testing.T) {
 	f := storetest.NewFixture(t, a)
 	put(f, "gone TXT soon")
 	shortLived := store.Info{ID: 8, Pool: "p", Name: f.Info.Name, Tenant: f.Info.Tenant}
-	require.NoError(t, a.Commit(store.Batch{Changes: []store.Change{{ID: 8, Info: new(shortLived), Zone: dnstest.Zone(t)}}}))
+	creation := store.Change{ID: 8, Info: new(shortLived), Zone: dnstest.Zone(t)}
+	require.NoError(t, a.Commit(store.Batch{Changes: []store.Change{creation}, Meta: lineage.New(nil).Next()}))
 	require.NoError(t, away.current().Close())
 
 	shortLived.DeletedAt, shortLived.Purged, shortLived.Forgotten = time.Unix(9, 0), true, true

@@ -81,8 +81,6 @@ func RunReplica(t *testing.T, site ReplicaSite) {
 		for _, name := range []string{"a", "b", "c"} {
 			f.put(name + " A 192.0.2.1")
 		}
-		f.Info.DeletedAt = time.Unix(9, 0).UTC()
-		require.NoError(t, r.Commit(store.Batch{Changes: []store.Change{{ID: f.Info.ID, Info: &f.Info}}}))
 		_, size := f.journal()
 		for room, want := range map[int]int{0: 0, size - 1: 2, size: 3} {
 			all, _ := Export(t, r, room)
@@ -97,6 +95,14 @@ func RunReplica(t *testing.T, site ReplicaSite) {
 				serial = e.From
 			}
 		}
+
+		f.Info.DeletedAt = time.Unix(9, 0).UTC()
+		require.NoError(t, r.Commit(store.Batch{Changes: []store.Change{{ID: f.Info.ID, Info: &f.Info}}}))
+		all, _ := Export(t, r, size)
+		require.Len(t, all.Changes, 1)
+		assert.Equal(t, f.Info, *all.Changes[0].Info)
+		assert.Len(t, all.Changes[0].Writes, 3)
+		assert.Empty(t, all.Changes[0].Journal)
 	})
 
 	t.Run("AnExportIsOfOneMomentWhileCommitsGoOn", func(t *testing.T) {

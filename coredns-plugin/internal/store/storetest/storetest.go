@@ -130,7 +130,9 @@ func Run(t *testing.T, site Site) {
 			}
 			batch := store.Batch{Changes: []store.Change{{ID: f.Info.ID, Info: &f.Info, Zone: f.Zone}}}
 			for n := range store.JournalBytes / entry {
-				next := f.Batch(dnstest.Put(t, f.Zone, fmt.Sprintf(`h%d TYPE65280 \# %d %s`, n, entry, strings.Repeat("ab", entry))))
+				edit := f.Zone.Edit()
+				edit.At(dnstest.Name(fmt.Sprint("h", n))).Put(65280, 60, zone.Record{Data: strings.Repeat("x", entry)})
+				next := f.Batch(edit.Finish())
 				next.Changes[0].Journal[0].Time = time.Unix(int64(i), 0)
 				batch.Add(next)
 			}
