@@ -2,6 +2,7 @@ package authority
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -20,10 +21,15 @@ import (
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/views"
 )
 
-// largeTXT is the end of a line that adds a record of largeSize bytes.
-var largeTXT = " TXT" + strings.Repeat(" "+strings.Repeat("x", 250), 240)
-
 const largeSize = 240 * 251
+
+// addLarge adds a record of largeSize bytes. Reading one from text would take most of a test's time.
+func (s *server) addLarge(k feed.Key, zone, label string) string {
+	header := dns.RR_Header{Name: label + "." + zone, Rrtype: dns.TypeTXT, Ttl: 60}
+	m := new(dns.Msg).SetUpdate(zone)
+	m.Insert([]dns.RR{&dns.TXT{Hdr: header, Txt: slices.Repeat([]string{strings.Repeat("x", 250)}, 240)}})
+	return s.submit(s.request(k, m), update.Lease{})
+}
 
 // neighbour is a second tenant's key, for other.test.
 func (s *server) neighbour() feed.Key {
@@ -51,10 +57,11 @@ func TestMaxRecordsCountsAllZonesAndLetsATenantShrink(t *testing.T) {
 func TestAZoneStopsGrowingAtItsSize(t *testing.T) {
 	s, tenant := populated(t)
 	for i := range quota.MaxZoneBytes / (largeSize + 30) {
-		require.Equal(t, "ok", s.send(tenant.Keys[0], origin, fmt.Sprint("add h", i, largeTXT)))
+		require.Equal(t, "ok", s.addLarge(tenant.Keys[0], origin, fmt.Sprint("h", i)))
 	}
-	assert.Equal(t, "zone_size", s.send(tenant.Keys[0], origin, "add more"+largeTXT))
-	assert.Equal(t, "ok", s.send(tenant.Keys[0], origin, "del h0", "add more"+largeTXT))
+	assert.Equal(t, "zone_size", s.addLarge(tenant.Keys[0], origin, "more"))
+	assert.Equal(t, "ok", s.send(tenant.Keys[0], origin, "del h0"))
+	assert.Equal(t, "ok", s.addLarge(tenant.Keys[0], origin, "more"))
 }
 
 func TestTheUpdateRateIsEachTenantsOwn(t *testing.T) {
@@ -132,11 +139,11 @@ func TestMaxBytesCountsAllZonesAndLetsATenantShrink(t *testing.T) {
 	key := tenant.Keys[0]
 	tenant.MaxBytes = new(3*largeSize + 1000)
 	s.feed("", tenant)
-	assert.Equal(t, "ok", s.send(key, reverse, "add 1"+largeTXT))
-	assert.Equal(t, "ok", s.send(key, reverse, "add 2"+largeTXT))
-	assert.Equal(t, "ok", s.send(key, origin, "add a"+largeTXT))
+	assert.Equal(t, "ok", s.addLarge(key, reverse, "1"))
+	assert.Equal(t, "ok", s.addLarge(key, reverse, "2"))
+	assert.Equal(t, "ok", s.addLarge(key, origin, "a"))
 	s.restart()
-	assert.Equal(t, "max_bytes", s.send(key, origin, "add b"+largeTXT))
+	assert.Equal(t, "max_bytes", s.addLarge(key, origin, "b"))
 
 	tenant.MaxBytes = new(1)
 	s.feed("", tenant)
@@ -155,7 +162,7 @@ func TestTheUpdateRateAlsoBoundsTheBytesThatAreWritten(t *testing.T) {
 	key := tenant.Keys[0]
 	var everyName [2][]string
 	for i := range 100 {
-		require.Equal(t, "ok", s.send(key, origin, fmt.Sprint("add h", i, largeTXT)))
+		require.Equal(t, "ok", s.addLarge(key, origin, fmt.Sprint("h", i)))
 		everyName[0] = append(everyName[0], fmt.Sprint("add h", i, " A 192.0.2.1"))
 		everyName[1] = append(everyName[1], fmt.Sprint("del h", i, " A"))
 	}

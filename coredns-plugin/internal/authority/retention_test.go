@@ -24,7 +24,7 @@ func (s *server) keptZones() (names []string) {
 func (s *server) fillAndDelete(tenant *feed.Tenant, child string) {
 	s.give(tenant, child)
 	for i := range 24 << 20 / largeSize {
-		require.Equal(s.t, "ok", s.send(tenant.Keys[0], child, fmt.Sprint("add h", i, largeTXT)))
+		require.Equal(s.t, "ok", s.addLarge(tenant.Keys[0], child, fmt.Sprint("h", i)))
 	}
 	s.takeLast(tenant)
 }
