@@ -18,6 +18,7 @@ func (p *Page) UnmarshalJSON(raw []byte) error {
 		*plain
 		Peers   []json.RawMessage `json:"peers"`
 		Tenants []json.RawMessage `json:"tenants"`
+		Keys    []json.RawMessage `json:"keys"`
 	}{plain: (*plain)(p)}
 	if err := json.Unmarshal(raw, &page); err != nil {
 		return err
@@ -27,6 +28,9 @@ func (p *Page) UnmarshalJSON(raw []byte) error {
 	}
 	for _, raw := range page.Tenants {
 		p.readTenant(raw)
+	}
+	for _, raw := range page.Keys {
+		p.readKeyChanges(raw)
 	}
 	return nil
 }
@@ -69,16 +73,48 @@ func (p *Page) readTenant(raw json.RawMessage) {
 	}
 	if err != nil {
 		l := labelOf(raw)
-		p.Faults = append(p.Faults, fmt.Errorf("the keys of tenant %q do not work here, and its zones stay as they are: %w", l.Name, err))
-		if zone, err := dnsname.Parse(l.Zone); err == nil && zone != dnsname.Root {
-			p.Unreadable = append(p.Unreadable, zone)
-		}
+		p.noteUnreadable(l.Name, l.Zone, err)
 		return
 	}
 	t := entry.Tenant
 	t.Keys = readEach(p, "key", t.Name, entry.Keys, Key.check)
 	t.Peers = readEach(p, "peer", t.Name, entry.Peers, Peer.check)
 	p.Tenants = append(p.Tenants, t)
+}
+
+func (p *Page) noteUnreadable(tenant, ownZone string, cause error) {
+	p.Faults = append(p.Faults, fmt.Errorf("the keys of tenant %q do not work here, and its zones stay as they are: %w", tenant, cause))
+	zone, err := dnsname.Parse(ownZone)
+	if err == nil && zone != dnsname.Root {
+		p.Unreadable = append(p.Unreadable, zone)
+	}
+}
+
+// readKeyChanges turns a key that it cannot read into a deletion, lest its old secret or scope go on working.
+func (p *Page) readKeyChanges(raw json.RawMessage) {
+	var entry struct {
+		KeyChanges
+		Changed []json.RawMessage `json:"changed"`
+	}
+	err := json.Unmarshal(raw, &entry)
+	if err != nil {
+		zone := labelOf(raw).Zone
+		p.noteUnreadable(zone, zone, err)
+		return
+	}
+	changes := entry.KeyChanges
+	for _, raw := range entry.Changed {
+		key, err := read(raw, Key.check)
+		if err == nil {
+			changes.Changed = append(changes.Changed, key)
+			continue
+		}
+		text := labelOf(raw).Name
+		p.Faults = append(p.Faults, fmt.Errorf("key %q of tenant %q does not work here: %w", text, changes.Zone, err))
+		name, _ := dnsname.Parse(text) // The root names no key.
+		changes.Deleted = append(changes.Deleted, name)
+	}
+	p.Keys = append(p.Keys, changes)
 }
 
 func readEach[T Key | Peer](p *Page, kind, tenant string, entries []json.RawMessage, check func(T) error) (good []T) {

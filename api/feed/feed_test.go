@@ -59,7 +59,19 @@ func TestAnEntryThatCannotBeReadCostsNoOther(t *testing.T) {
 	require.NoError(t, page.Check())
 	assert.Len(t, page.Faults, 6)
 	require.Len(t, page.Tenants, 2)
-	assert.Equal(t, "[good.] [b.test.]", fmt.Sprint([]dnsname.Name{page.Tenants[0].AllKeys()[0].Name}, page.Unreadable))
-	assert.Len(t, page.Tenants[0].AllKeys(), 1)
+	assert.Equal(t, "[good.] [b.test.]", fmt.Sprint([]dnsname.Name{page.Tenants[0].Keys[0].Name}, page.Unreadable))
+	assert.Len(t, page.Tenants[0].Keys, 1)
+	assert.Empty(t, page.Tenants[0].Peers)
 	assert.Equal(t, []Peer{{Name: "p", Key: Key{Name: dnsname.MustParse("p.pool.")}, DeletedAt: page.Time}}, page.Peers)
+}
+
+func TestAChangedKeyThatCannotBeReadIsDeleted(t *testing.T) {
+	var page Page
+	require.NoError(t, json.Unmarshal([]byte(`{"format": 2, "version": "v", "keys": [
+		{"zone": "a.test.", "changed": [{"name": "pattern.", "secret": "AA==", "names": ["{x}."]}, {"name": "good.", "secret": "AA=="}]},
+		{"zone": "b.test.", "deleted": "all"}]}`), &page))
+	assert.Len(t, page.Faults, 2)
+	require.Len(t, page.Keys, 1)
+	assert.Len(t, page.Keys[0].Changed, 1)
+	assert.Equal(t, "[pattern.] [b.test.]", fmt.Sprint(page.Keys[0].Deleted, page.Unreadable))
 }

@@ -6,15 +6,22 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"slices"
 	"time"
 
 	"github.com/tenantzone/tenantzone/api/scope"
 	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
 
-// Format is the version of a page's layout.
-const Format = 1
+// The layouts of a page. A reader gets WholeTenants unless its query asks for Format.
+const (
+	// WholeTenants has all of a tenant's keys in its entry.
+	WholeTenants = 1
+	// Format is the newest layout. Keys come apart from their tenants, and only those that changed.
+	Format = 2
+)
+
+// MaxPageBytes is the most JSON that a page of Format has, however large a tenant is.
+const MaxPageBytes = 1536 << 10
 
 // Reset says why a page starts a full listing.
 type Reset string
@@ -36,6 +43,11 @@ type Page struct {
 	Pool    *Pool     `json:"pool"`
 	Peers   []Peer    `json:"peers"`
 	Tenants []Tenant  `json:"tenants"`
+
+	// Keys is applied after Tenants. A page of WholeTenants has none.
+	Keys []KeyChanges `json:"keys,omitempty"`
+	// Backlog means that More is set only for tenants whose changes did not fit their share of the page.
+	Backlog bool `json:"backlog,omitempty"`
 
 	// Domain is the root while the engine has no settings.
 	Domain dnsname.Name `json:"domain,omitzero"`
@@ -75,7 +87,8 @@ type Peer struct {
 	DeletedAt time.Time      `json:"deleted_at,omitzero"`
 }
 
-// Tenant is the whole state of one tenant in one pool. With no Zones it is only the notice of a deletion.
+// Tenant is the state of one tenant in one pool. It has Keys only in a page of WholeTenants. With no Zones it is only the
+// notice of a deletion.
 type Tenant struct {
 	Name            string         `json:"name"`
 	ID              string         `json:"id,omitempty"`
@@ -103,15 +116,6 @@ func (t *Tenant) ByteLimit() int {
 		return DefaultMaxBytes
 	}
 	return *t.MaxBytes
-}
-
-// AllKeys returns the tenant's keys and those of its peers.
-func (t *Tenant) AllKeys() []Key {
-	keys := slices.Clip(t.Keys)
-	for _, peer := range t.Peers {
-		keys = append(keys, peer.Key)
-	}
-	return keys
 }
 
 // Zone is the grant of a zone.

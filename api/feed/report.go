@@ -27,6 +27,8 @@ type Server struct{ Name, Release string }
 // Query asks for the next page, and tells the engine how the server stands.
 type Query struct {
 	Version string
+	// Format is the newest layout that the reader knows. Zero asks for WholeTenants.
+	Format int
 	// Stamp is that of the last page.
 	Stamp time.Time
 	// Position is the store's, and Follows that of the last mark which the store was found to cover.
@@ -74,6 +76,9 @@ func (q Query) Values(from Server) url.Values {
 		}
 	}
 	set("version", q.Version)
+	if q.Format > 0 {
+		set("format", strconv.Itoa(q.Format))
+	}
 	set("server", from.Name)
 	set("release", from.Release)
 	set("domains", q.Domains)

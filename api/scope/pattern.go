@@ -86,7 +86,7 @@ func (p Pattern) Covers(other Pattern) bool {
 
 // String returns the form that ParsePattern reads.
 func (p Pattern) String() string {
-	text := ""
+	var labels []string
 	for label := range p.labels.Labels() {
 		switch label {
 		case "":
@@ -94,12 +94,13 @@ func (p Pattern) String() string {
 		case "*":
 			label = asterisk
 		}
-		text = label + "." + text
+		labels = append(labels, label)
 	}
 	if p.deep {
-		return anyLabels + "." + text
+		labels = append(labels, anyLabels)
 	}
-	return text
+	slices.Reverse(labels)
+	return strings.Join(append(labels, ""), ".")
 }
 
 // MarshalText implements encoding.TextMarshaler.

@@ -2,6 +2,7 @@ package backend
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"os"
 	"os/exec"
@@ -146,7 +147,15 @@ func TestStorageOfTheFirstReleaseOpensAndAnswersAsDescribed(t *testing.T) {
 	require.Equal(t, true, call(logical.UpdateOperation, "self/keys/default/rotate", nil)["transfer"])
 	require.Equal(t, []string{"TXT"}, call(logical.ReadOperation, "self/creds", map[string]any{"types": "txt"})["types"])
 	call(logical.UpdateOperation, "pools/default/peers/ns2", map[string]any{"address": "192.0.2.2"})
-	report := map[string]any{"server": "ns1", "store": "a", "position": "1"}
+	for i := range 15 { // These are more than a page, so that the feed has every field.
+		names := strings.Repeat(strings.Repeat("x", 60)+".", 3)
+		patterns := make([]string, 100)
+		for j := range patterns {
+			patterns[j] = fmt.Sprint(names, j)
+		}
+		call(logical.UpdateOperation, fmt.Sprint("self/keys/k", i), map[string]any{"names": patterns})
+	}
+	report := map[string]any{"server": "ns1", "store": "a", "position": "1", "format": "2"}
 	require.Len(t, call(logical.ReadOperation, "dns/feed/default", report)["tenants"], 2)
 	require.Len(t, call(logical.ReadOperation, "pools/default/servers", nil)["servers"], 1)
 	require.Equal(t, []string{"api.tdemo.example.net"},

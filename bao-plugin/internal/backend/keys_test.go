@@ -15,7 +15,7 @@ import (
 
 func tenantInFeed(t *testing.T, b *backend) feed.Tenant {
 	t.Helper()
-	page, err := b.registry.Feed.Page(t.Context(), site.DefaultPool, "")
+	page, err := b.registry.Feed.Page(t.Context(), site.DefaultPool, "", feed.WholeTenants)
 	require.NoError(t, err)
 	return page.Tenants[len(page.Tenants)-1]
 }

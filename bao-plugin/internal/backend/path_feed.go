@@ -2,12 +2,12 @@ package backend
 
 import (
 	"context"
+	"strconv"
 	"time"
 
 	"github.com/openbao/openbao/sdk/v2/framework"
 	"github.com/openbao/openbao/sdk/v2/logical"
 
-	"github.com/tenantzone/tenantzone/api/feed"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/servers"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/tenancy"
 	"github.com/tenantzone/tenantzone/internal/dnsname"
@@ -49,6 +49,8 @@ func (p feedPaths) routes() []route {
 			summary: "Read what changed in a pool.",
 			takes: reportFields.with(fields{
 				"version": field(framework.TypeString, "The version from the last page. Without it, a full listing starts."),
+				"format": field(framework.TypeString, "The newest layout that the reader knows. "+
+					"With 2 or more, only the keys that changed are sent. Without it, tenants come whole."),
 			}),
 			// A newer server may report more than this release knows, and must still get its page.
 			takesAny: true,
@@ -64,7 +66,9 @@ func (p feedPaths) routes() []route {
 				"stamp":   field(framework.TypeTime, "What to send next as stamp. Absent until a server has polled."),
 				"pool":    field(framework.TypeMap, "The pool's SOA and NS data. Absent if there is no such pool."),
 				"peers":   field(framework.TypeSlice, "The pool's own peers that changed, or were deleted."),
-				"tenants": field(framework.TypeSlice, "The whole state, in this pool, of each tenant that changed."),
+				"tenants": field(framework.TypeSlice, "The state, in this pool, of each tenant that changed. In format 1 it has the keys."),
+				"keys":    field(framework.TypeSlice, "In format 2, the keys that changed or were deleted, by tenant."),
+				"backlog": field(framework.TypeBool, "Set if more is only for tenants whose changes did not fit their share of the page."),
 			},
 			handle: p.readFeed,
 		}},
@@ -72,7 +76,8 @@ func (p feedPaths) routes() []route {
 }
 
 func (p feedPaths) readFeed(ctx context.Context, c *call) (*logical.Response, error) {
-	page, err := p.feed.Page(ctx, get[string](c, "pool"), get[string](c, "version"))
+	format, _ := strconv.Atoi(get[string](c, "format")) // Without a number the reader gets the layout that all can read.
+	page, err := p.feed.Page(ctx, get[string](c, "pool"), get[string](c, "version"), format)
 	if err != nil {
 		return nil, err
 	}
@@ -80,7 +85,7 @@ func (p feedPaths) readFeed(ctx context.Context, c *call) (*logical.Response, er
 	if err := p.servers.Poll(ctx, &page, report); err != nil {
 		return nil, err
 	}
-	data := map[string]any{"format": feed.Format, "version": page.Version, "more": page.More, "time": page.Time.Format(time.RFC3339Nano)}
+	data := map[string]any{"format": page.Format, "version": page.Version, "more": page.More, "time": page.Time.Format(time.RFC3339Nano)}
 	if page.Reset != "" {
 		data["reset"] = string(page.Reset)
 	}
@@ -101,6 +106,12 @@ func (p feedPaths) readFeed(ctx context.Context, c *call) (*logical.Response, er
 	}
 	if len(page.Tenants) > 0 {
 		data["tenants"] = page.Tenants
+	}
+	if len(page.Keys) > 0 {
+		data["keys"] = page.Keys
+	}
+	if page.Backlog {
+		data["backlog"] = true
 	}
 	return &logical.Response{Data: data}, nil
 }

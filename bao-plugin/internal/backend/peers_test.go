@@ -65,9 +65,9 @@ func (s *peerSite) refuses(operation logical.Operation, path string, data body, 
 // page comes from an engine that has only the storage to go by, and must be the running one's too.
 func (s *peerSite) page(pool, version string) feedlog.Page {
 	s.Helper()
-	page, err := mount(s.T, s.storage, 0).registry.Feed.Page(s.Context(), pool, version)
+	page, err := mount(s.T, s.storage, 0).registry.Feed.Page(s.Context(), pool, version, feed.WholeTenants)
 	require.NoError(s, err)
-	running, err := s.registry.Feed.Page(s.Context(), pool, version)
+	running, err := s.registry.Feed.Page(s.Context(), pool, version, feed.WholeTenants)
 	require.NoError(s, err)
 	running.Time = page.Time
 	require.Equal(s, page, running)
@@ -124,7 +124,7 @@ func TestPeersAreBoundedAndWritingOneAgainChangesNothing(t *testing.T) {
 		version, before := s.page("default", "").Version, s.do(logical.ReadOperation, owner+"/peers/p00", nil)
 		require.Equal(t, before, s.write(owner+"/peers/p00", address))
 		idle := s.page("default", version)
-		want := feed.Page{Version: version, Time: idle.Time, Domain: idle.Domain, Pool: idle.Pool}
+		want := feed.Page{Format: feed.WholeTenants, Version: version, Time: idle.Time, Domain: idle.Domain, Pool: idle.Pool}
 		require.Equal(t, want, idle.Page)
 
 		s.do(logical.DeleteOperation, owner+"/peers/p01", nil)

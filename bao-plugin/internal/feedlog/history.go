@@ -1,11 +1,8 @@
 package feedlog
 
 import (
-	"cmp"
-	"fmt"
 	"iter"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -21,32 +18,14 @@ import (
 //
 // The zero History is empty. It is not safe for concurrent use.
 type History struct {
-	head   uint64
-	last   time.Time
-	epochs []logEntry // The first number of each epoch and its ID, in order.
-	starts map[string]uint64
-	log    []logEntry // The changes, in order. Those that a later change has replaced are dropped in batches.
-	latest map[string]Change
-}
-
-type logEntry struct {
-	seq  uint64
-	name string
-}
-
-// Change is the last change to a subject: a tenant, or a pool's peer.
-type Change struct {
-	Subject string
-	Seq     uint64
-	At      time.Time
-}
-
-// Position is how far a reader has come.
-type Position struct {
-	// Head is the end of the history when the reader last asked.
-	Head uint64
-	// Cursor is the last change that it was sent. It is less than Head between the pages of one answer.
-	Cursor uint64
+	head    uint64
+	last    time.Time
+	epochs  []logEntry // The first number of each epoch and its ID, in order.
+	starts  map[string]uint64
+	tenants map[string]*TenantLog
+	log     log // The tenants and the pools' peers.
+	// loaded is the head when this run read the records. They do not tell which keys went before that.
+	loaded uint64
 }
 
 // Head returns the highest sequence number.
@@ -83,66 +62,59 @@ func (h *History) AddEpoch(id string, seq uint64) {
 	}
 }
 
-// AddChange notes a change, unless a later one to its subject is known.
-func (h *History) AddChange(change Change) {
-	if h.latest == nil {
-		h.latest = map[string]Change{}
+// MarkLoaded notes that all the records which earlier runs stored have been added.
+func (h *History) MarkLoaded() { h.loaded = h.head }
+
+// AddChange notes a change to a pool's peer.
+func (h *History) AddChange(subject string, seq uint64) { h.log.add(subject, seq) }
+
+// AddTenantChange notes a change to a tenant or one of its keys. It returns the tenant's log, for the caller to say which.
+func (h *History) AddTenantChange(tenant string, seq uint64, at time.Time) *TenantLog {
+	if h.tenants == nil {
+		h.tenants = map[string]*TenantLog{}
 	}
-	if change.Seq <= h.latest[change.Subject].Seq {
-		return
+	if h.tenants[tenant] == nil {
+		h.tenants[tenant] = &TenantLog{}
 	}
-	h.latest[change.Subject] = change
-	h.log = slices.Insert(h.log, firstAfter(h.log, change.Seq), logEntry{change.Seq, change.Subject})
-	if len(h.log) > 2*len(h.latest) {
-		h.log = slices.DeleteFunc(h.log, func(m logEntry) bool { return h.latest[m.name].Seq != m.seq })
+	l := h.tenants[tenant]
+	if at.After(l.UpdatedAt) {
+		l.UpdatedAt = at
 	}
+	h.log.add(tenant, seq)
+	return l
 }
 
-// Since yields, in order, the last change of each subject that changed after cursor.
-func (h *History) Since(cursor uint64) iter.Seq[Change] {
-	return func(yield func(Change) bool) {
-		for _, m := range h.log[firstAfter(h.log, cursor):] {
-			if change := h.latest[m.name]; change.Seq == m.seq && !yield(change) {
-				return
-			}
-		}
-	}
-}
+// Since yields, in order, each tenant and pool's peer that changed after cursor, with the number of its last change.
+func (h *History) Since(cursor uint64) iter.Seq2[string, uint64] { return h.log.since(cursor) }
 
-func firstAfter(entries []logEntry, seq uint64) int {
-	if len(entries) == 0 || entries[len(entries)-1].seq <= seq {
-		return len(entries) // An idle poll, and every new change.
-	}
-	i, _ := slices.BinarySearchFunc(entries, seq+1, func(m logEntry, seq uint64) int { return cmp.Compare(m.seq, seq) })
-	return i
-}
+// UpdatedAt returns the time of the last change to a tenant or its keys.
+func (h *History) UpdatedAt(tenant string) time.Time { return h.tenants[tenant].UpdatedAt }
 
-// Version names the present for a reader of a pool who has been sent everything up to cursor. It holds the head even
-// between pages: a tenant that was passed over because it changed later would be missed if that change were undone
-// by a restore.
-func (h *History) Version(pool string, cursor uint64) string {
-	return fmt.Sprintf("%s.%s.%d.%d", pool, h.epochs[len(h.epochs)-1].name, h.head, cursor)
+// Version names the present for a reader of a pool. It holds the head even between pages: a tenant that was passed over
+// because it changed later would be missed if that change were undone by a restore.
+func (h *History) Version(pool string, position Position) string {
+	position.Head = h.head
+	return pool + "." + h.epochs[len(h.epochs)-1].name + "." + position.String()
 }
 
 // Locate reads a version. If it is no point of this history, the position is the start, and the reset says why.
-// No change is ever dropped from the history, so no version is too old.
+// No subject is ever dropped from the history, so no version is too old.
 func (h *History) Locate(pool, version string) (Position, feed.Reset) {
 	if version == "" {
 		return Position{}, feed.Start
 	}
-	parts := strings.SplitN(version, ".", 4)
-	if len(parts) != 4 || parts[0] != pool {
+	parts := strings.SplitN(version, ".", 3)
+	if len(parts) != 3 || parts[0] != pool {
 		return Position{}, feed.UnknownHistory
 	}
 	start, known := h.starts[parts[1]]
-	head, headErr := strconv.ParseUint(parts[2], 10, 64)
-	cursor, cursorErr := strconv.ParseUint(parts[3], 10, 64)
+	position, valid := parsePosition(parts[2])
 	end := h.head
 	if next := firstAfter(h.epochs, start); next < len(h.epochs) {
 		end = h.epochs[next].seq - 1
 	}
-	if !known || headErr != nil || cursorErr != nil || head < start || head > end || cursor > head {
+	if !known || !valid || position.Head < start || position.Head > end {
 		return Position{}, feed.UnknownHistory
 	}
-	return Position{head, cursor}, ""
+	return position, ""
 }

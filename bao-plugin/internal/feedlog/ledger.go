@@ -107,8 +107,8 @@ func addDeparture(departures []Departure, event Departure) []Departure {
 }
 
 // Entries returns what a pool's feed says of a tenant name: nothing if it was never there, and otherwise one entry
-// for each own zone that the name has had. tenant is nil if there is none now.
-func (l Ledger) Entries(pool, name string, tenant *site.Tenant, keys []site.Key, updatedAt time.Time) []feed.Tenant {
+// for each own zone that the name has had. tenant is nil if there is none now. The entries have no keys and no peers.
+func (l Ledger) Entries(pool, name string, tenant *site.Tenant, updatedAt time.Time) []feed.Tenant {
 	var entries []feed.Tenant
 	entryFor := func(zone hostname.Name) *feed.Tenant {
 		own := WireName(zone.Absolute())
@@ -143,11 +143,6 @@ func (l Ledger) Entries(pool, name string, tenant *site.Tenant, keys []site.Key,
 	for _, lost := range l.Lost {
 		if lost.Pool == pool {
 			entry.DeletedZones = append(entry.DeletedZones, feed.DeletedZone{Name: WireName(lost.Zone.Absolute()), DeletedAt: lost.At})
-		}
-	}
-	for _, key := range keys {
-		if key.Pool == pool {
-			entry.Keys = append(entry.Keys, newKey(key))
 		}
 	}
 	return entries

@@ -52,7 +52,8 @@ func NewPool(pool site.Pool, updatedAt time.Time) *feed.Pool {
 	return wire
 }
 
-func newKey(key site.Key) feed.Key {
+// NewKey returns the wire form of a key.
+func NewKey(key site.Key) feed.Key {
 	wire := newTSIG(key.TSIG)
 	wire.Transfer, wire.Types = key.Transfer, key.Types
 	wire.ExpireRecordsAfter, wire.ExpiresAt = seconds(key.ExpireRecordsAfter), key.ExpiresAt

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -90,6 +91,9 @@ func (d *db) publish(s *state, writes []write) {
 	for _, w := range writes {
 		s.apply(w)
 	}
+	if d.state == nil {
+		s.history.MarkLoaded()
+	}
 	d.state = s
 }
 
@@ -160,7 +164,7 @@ func (d *db) read(ctx context.Context, keys []string) ([]write, error) {
 	for i, key := range keys {
 		writes[i] = write{key, records[i]}
 	}
-	var absent record
+	absent := record{Seq: math.MaxUint64} // A key is erased after the tombstone that puts its deletion in the feed.
 	slices.SortFunc(writes, func(a, b write) int {
 		return cmp.Compare(cmp.Or(a.record, &absent).Seq, cmp.Or(b.record, &absent).Seq)
 	})

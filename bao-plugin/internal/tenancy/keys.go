@@ -57,7 +57,7 @@ func (s *Session) writeKey(ctx context.Context, name string, create bool, edit K
 	old, err := s.Key(ctx, name)
 	key := old
 	if create && refusal.Is(err) {
-		key, err = site.NewKey(s.Tenant, name), s.checkRoomForKey(ctx, now)
+		key, err = site.NewKey(s.Tenant, name), s.makeRoomForKey(ctx, now)
 	}
 	if err != nil {
 		return site.Key{}, err
@@ -78,10 +78,21 @@ func (s *Session) writeKey(ctx context.Context, name string, create bool, edit K
 	return key, s.db.commit(ctx, keyWrite(key))
 }
 
-func (s *Session) checkRoomForKey(ctx context.Context, now time.Time) error {
-	return s.db.inspect(ctx, func(state *state) error {
-		return cmp.Or(state.keys.checkRoom(s.Tenant, now), state.keys.checkWorkloadsRoom(s.Tenant, s.Workload, now))
+// makeRoomForKey checks the limits. A key that has expired does not count, but is stored and in the feed until the tidy, so
+// a new key takes its place at once if max_keys are stored.
+func (s *Session) makeRoomForKey(ctx context.Context, now time.Time) error {
+	tenant := s.Tenant
+	displaced, err := view(ctx, s.db, func(state *state) ([]string, error) {
+		err := cmp.Or(state.keys.checkRoom(tenant, now), state.keys.checkWorkloadsRoom(tenant, s.Workload, now))
+		if err != nil || tenant.MaxKeys == 0 || len(state.keys.byTenant[tenant.Name]) < tenant.MaxKeys {
+			return nil, err
+		}
+		return state.keys.dead(tenant.Name, now)[:1], nil
 	})
+	if err != nil {
+		return err
+	}
+	return s.db.removeKeys(ctx, tenant.Name, displaced)
 }
 
 // completeKey fills in a key's defaults, and checks what has changed against the tenant.

@@ -129,6 +129,7 @@ func TestEndedLeasesFreeTheirPlaceAndLeaveOneTombstone(t *testing.T) {
 		require.NoError(t, writeKey(ctx, r, "a", site.NewLeasedName(), leased))
 		require.ErrorContains(t, writeKey(ctx, r, "a", "more", named("")), "max_keys is 3")
 		require.NoError(t, r.Keys.Delete(ctx, "a", revoked))
+		require.LessOrEqual(t, keyRecords(storage), 4, "expired keys do not pile up between two tidies")
 		clock = clock.Add(time.Hour)
 	}
 	require.NoError(t, writeKey(ctx, r, "a", "live", leased))

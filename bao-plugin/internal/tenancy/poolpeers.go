@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/feedlog"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/hostname"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/secondary"
@@ -128,7 +127,7 @@ func (s *state) applyPoolPeer(path string, r record) {
 		s.peersInPool.set(name, r.Peer != nil, pool)
 	}
 	s.poolPeers[path] = r
-	s.history.AddChange(feedlog.Change{Subject: path, Seq: r.Seq, At: r.At})
+	s.history.AddChange(path, r.Seq)
 }
 
 func (s *state) poolSetup(peer site.Peer) secondary.Setup {

@@ -86,17 +86,18 @@ func newSite(ctx context.Context, t require.TestingT, now func() time.Time) (*Re
 	return r, storage
 }
 
-// reader follows one pool's feed, as a DNS server does.
+// reader follows one pool's feed in both formats, and requires that they agree.
 type reader struct {
 	pool, version string
 	tenants       map[string]feed.Tenant
+	byKey         keyReader
 }
 
 // catchUp reads to the end, and returns the reset of the first page.
 func (f *reader) catchUp(ctx context.Context, t require.TestingT, r *Registry) feed.Reset {
 	var reset feed.Reset
 	for more := true; more; {
-		page, err := r.Feed.Page(ctx, f.pool, f.version)
+		page, err := r.Feed.Page(ctx, f.pool, f.version, feed.WholeTenants)
 		require.NoError(t, err)
 		if page.Reset != "" {
 			reset, f.tenants = page.Reset, map[string]feed.Tenant{}
@@ -107,6 +108,8 @@ func (f *reader) catchUp(ctx context.Context, t require.TestingT, r *Registry) f
 		}
 		f.version, more = page.Version, page.More
 	}
+	f.byKey.catchUp(ctx, t, r, f.pool)
+	f.byKey.requireSameAs(t, f.tenants)
 	return reset
 }
 
@@ -239,7 +242,7 @@ func TestStorageCallsDoNotGrowWithTenants(t *testing.T) {
 	f := reader{pool: site.DefaultPool}
 	f.catchUp(ctx, t, r)
 	require.Len(t, f.tenants, tenants)
-	page, err := r.Feed.Page(ctx, f.pool, f.version)
+	page, err := r.Feed.Page(ctx, f.pool, f.version, feed.WholeTenants)
 	require.NoError(t, err)
 	require.Empty(t, page.Tenants)
 	require.Zero(t, storage.TakeCalls())
@@ -253,11 +256,11 @@ func TestARestoreBetweenTwoPagesIsNoticed(t *testing.T) {
 	}
 	snapshot := storage.Snapshot()
 	require.NoError(t, r.Tenants.Delete(ctx, "t0")) // So the first page passes over t0, which the snapshot has.
-	first, err := r.Feed.Page(ctx, site.DefaultPool, "")
+	first, err := r.Feed.Page(ctx, site.DefaultPool, "", feed.WholeTenants)
 	require.NoError(t, err)
 	require.True(t, first.More)
 
-	second, err := open(storetest.From(snapshot), time.Now).Feed.Page(ctx, site.DefaultPool, first.Version)
+	second, err := open(storetest.From(snapshot), time.Now).Feed.Page(ctx, site.DefaultPool, first.Version, feed.WholeTenants)
 	require.NoError(t, err)
 	require.Equal(t, feed.UnknownHistory, second.Reset)
 }
@@ -266,12 +269,12 @@ func TestANoticeOutlivesItsDomainAndReachesALaterPool(t *testing.T) {
 	ctx := t.Context()
 	r, _ := newSite(ctx, t, time.Now)
 	require.NoError(t, r.Tenants.Delete(ctx, "a"))
-	early, err := r.Feed.Page(ctx, "late", "")
+	early, err := r.Feed.Page(ctx, "late", "", feed.WholeTenants)
 	require.NoError(t, err)
 	require.NoError(t, writeDomain(ctx, r, "example.com"))
 	require.NoError(t, writePool(ctx, r, "late"))
 
-	again, err := r.Feed.Page(ctx, "late", early.Version)
+	again, err := r.Feed.Page(ctx, "late", early.Version, feed.WholeTenants)
 	require.NoError(t, err)
 	require.Equal(t, early.Tenants, again.Tenants)
 
@@ -305,7 +308,7 @@ func TestARecordOfANewerFormatIsRefusedUntouched(t *testing.T) {
 	r = open(storage, time.Now)
 
 	require.ErrorContains(t, r.Tenants.Delete(ctx, "a"), "run the newer plugin")
-	_, err := r.Feed.Page(ctx, site.DefaultPool, "")
+	_, err := r.Feed.Page(ctx, site.DefaultPool, "", feed.WholeTenants)
 	require.ErrorContains(t, err, "run the newer plugin")
 	require.Equal(t, values, storage.Snapshot())
 }
@@ -335,12 +338,12 @@ func TestATenantCannotChangeWhileItIsHeld(t *testing.T) {
 func FuzzAnyVersionGetsAPage(f *testing.F) {
 	r, _ := newSite(f.Context(), f, time.Now)
 	require.NoError(f, onboard(f.Context(), r, "a", 0, site.DefaultPool))
-	first, err := r.Feed.Page(f.Context(), site.DefaultPool, "")
+	first, err := r.Feed.Page(f.Context(), site.DefaultPool, "", feed.WholeTenants)
 	require.NoError(f, err)
 	f.Add(first.Version)
 	f.Add(first.Version + "8446744073709551615")
 	f.Fuzz(func(t *testing.T, version string) {
-		page, err := r.Feed.Page(t.Context(), site.DefaultPool, version)
+		page, err := r.Feed.Page(t.Context(), site.DefaultPool, version, feed.WholeTenants)
 		require.NoError(t, err)
 		require.Equal(t, first.Version, page.Version)
 		require.True(t, page.Reset == "" || len(page.Tenants) == 1)

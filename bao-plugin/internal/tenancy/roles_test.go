@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/tenantzone/tenantzone/api/feed"
 	"github.com/tenantzone/tenantzone/api/scope"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/storetest"
@@ -79,7 +80,7 @@ func TestNoCredsOutliveTheirRoleWhicheverWriteFails(t *testing.T) {
 
 func TestWideningARoleKeepsItsCredsAndLeavesTheFeedAlone(t *testing.T) {
 	r, storage := siteWithCreds(t)
-	before, err := r.Feed.Page(t.Context(), site.DefaultPool, "")
+	before, err := r.Feed.Page(t.Context(), site.DefaultPool, "", feed.WholeTenants)
 	require.NoError(t, err)
 	storage.TakeCalls()
 	for range 2 {
@@ -87,7 +88,7 @@ func TestWideningARoleKeepsItsCredsAndLeavesTheFeedAlone(t *testing.T) {
 	}
 	require.NoError(t, r.Keys.Tidy(t.Context()))
 	require.Equal(t, storetest.Calls{Writes: 1}, storage.TakeCalls())
-	after, err := r.Feed.Page(t.Context(), site.DefaultPool, before.Version)
+	after, err := r.Feed.Page(t.Context(), site.DefaultPool, before.Version, feed.WholeTenants)
 	require.NoError(t, err)
 	require.Equal(t, before.Version, after.Version)
 }

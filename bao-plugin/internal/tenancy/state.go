@@ -1,6 +1,8 @@
 package tenancy
 
 import (
+	"cmp"
+	"slices"
 	"strings"
 	"time"
 
@@ -99,16 +101,45 @@ func (s *state) apply(w write) {
 	case folder == poolsPrefix:
 		s.pools[name] = r
 	case folder == tenantPrefix:
-		s.tenants.apply(name, r)
-		s.history.AddChange(feedlog.Change{Subject: name, Seq: r.Seq, At: r.At})
+		s.applyTenant(name, r)
 	case folder == rolesPrefix:
 		s.roles.apply(name, r.Role)
 	case folder == PeersPrefix:
 		s.applyPoolPeer(w.key, r)
 	case folder == KeysPrefix:
 		tenant, key, _ := strings.Cut(name, ".")
-		s.keys.apply(tenant, key, w.record)
-		s.history.AddChange(feedlog.Change{Subject: tenant, Seq: r.Seq, At: r.At})
+		s.applyKey(tenant, key, w.record)
+	}
+}
+
+func (s *state) applyTenant(name string, r record) {
+	old := s.tenants.get(name)
+	s.tenants.apply(name, r)
+	log := s.history.AddTenantChange(name, r.Seq, r.At)
+	log.EntryChanged(r.Seq)
+	if old == nil || r.Tenant == nil || old.ID != r.Tenant.ID || !slices.Equal(old.Pools, r.Tenant.Pools) {
+		log.Placed(r.Seq)
+	}
+}
+
+// applyKey takes in a key, a tenant's peer or a tombstone. r is nil for a record that is not in storage.
+func (s *state) applyKey(tenant, name string, r *record) {
+	old, existed := s.keys.byTenant[tenant][name]
+	s.keys.apply(tenant, name, r)
+	key, exists := s.keys.byTenant[tenant][name]
+
+	stored := cmp.Or(r, &record{})
+	log := s.history.AddTenantChange(tenant, stored.Seq, stored.At)
+	if strings.HasSuffix(name, peerSuffix) {
+		log.EntryChanged(stored.Seq)
+		return
+	}
+	if existed && (key.KeyName != old.KeyName || key.Pool != old.Pool) {
+		// A key that is erased has no number. It went with the tombstone before it, which the head has reached.
+		log.KeyRemoved(name, old, cmp.Or(stored.Seq, s.history.Head()))
+	}
+	if exists {
+		log.KeyChanged(name, stored.Seq)
 	}
 }
 

@@ -55,6 +55,8 @@ type server struct {
 	persistKeys bool
 	// wrapStore, if set, gives the next start another store around the real one.
 	wrapStore func(store.Store) store.Store
+	// wrapCache is the same for the saved feed.
+	wrapCache func(provision.Cache) provision.Cache
 	store     store.Store
 	cache     *feedcache.Cache
 	stop      func()
@@ -119,7 +121,11 @@ func (s *server) startOn(fs vfs.FS) {
 	if s.wrapStore != nil {
 		s.store = s.wrapStore(s.store)
 	}
-	a, err := Open(Config{Store: s.store, Cache: faultyCache{cache, &s.failCache, &s.beforeSave}, Log: &s.log, Now: s.now})
+	var saved provision.Cache = faultyCache{cache, &s.failCache, &s.beforeSave}
+	if s.wrapCache != nil {
+		saved = s.wrapCache(saved)
+	}
+	a, err := Open(Config{Store: s.store, Cache: saved, Log: &s.log, Now: s.now})
 	require.NoError(s.t, err)
 	s.Authority = a
 	s.stop = func() {

@@ -115,9 +115,12 @@ func Tenant(names ...string) *feedcache.Tenant {
 
 // Changed is what a page that lists these tenants changes in the saved feed.
 func Changed(tenants ...*feedcache.Tenant) feedcache.Pool {
-	changed := feedcache.Pool{Tenants: map[dnsname.Name]*feedcache.Tenant{}}
+	changed := feedcache.Pool{Tenants: map[dnsname.Name]*feedcache.Tenant{}, Keys: feedcache.Keys{}}
 	for _, t := range tenants {
 		changed.Tenants[t.Zone] = t
+		for _, key := range t.Keys {
+			changed.Keys.Set(t.Zone, key.Name, &feedcache.Key{Spec: key})
+		}
 	}
 	return changed
 }

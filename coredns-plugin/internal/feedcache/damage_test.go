@@ -53,11 +53,12 @@ func filled(t *testing.T) (dir string, want *Pool) {
 	c, err := Open(dir, true)
 	require.NoError(t, err)
 	for version, count := range []int{60, 1, 1} {
-		p := Pool{State: State{Version: fmt.Sprint(version)}, Tenants: map[dnsname.Name]*Tenant{}}
+		p := Pool{State: State{Version: fmt.Sprint(version)}, Tenants: map[dnsname.Name]*Tenant{}, Keys: Keys{}}
 		for i := range count {
 			name := dnsname.MustParse(fmt.Sprintf("t%d.example.", i))
 			key := feed.Key{Name: name, Algorithm: dnsname.MustParse("hmac-sha256."), Secret: fmt.Append(nil, "secret", version)}
-			p.Tenants[name] = &Tenant{Tenant: feed.Tenant{Zone: name, Keys: []feed.Key{key}}, Listed: true}
+			p.Tenants[name] = &Tenant{Tenant: feed.Tenant{Zone: name}, Listed: true}
+			p.Keys.Set(name, name, &Key{Spec: key})
 		}
 		require.NoError(t, c.Save("p", p))
 	}
@@ -95,6 +96,7 @@ func TestDamageIsRefusedUntouchedOrDoesNoHarm(t *testing.T) {
 			}
 			// feed.db can fall back by one save, which the feed then sends again.
 			require.Equal(t, want.Tenants, got.Tenants, "%s, case %d", name, i)
+			require.Equal(t, want.Keys, got.Keys, "%s, case %d", name, i)
 			require.Contains(t, []string{"1", "2"}, got.State.Version)
 		}
 		require.Greater(t, refused, 3)

@@ -1,6 +1,6 @@
 // Package feedcache keeps what the feed last said, so that the server can start while OpenBao is away. It is two bbolt
-// files of mode 0600, each with a bucket for each pool and a JSON value for each tenant: feed.db, and keys.db for all
-// that holds a secret. Saving costs what changed.
+// files of mode 0600, each with a bucket for each pool and a JSON value for each tenant or key: feed.db, and keys.db for
+// all that holds a secret. Saving costs what changed.
 package feedcache
 
 import (
@@ -10,7 +10,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -23,10 +22,15 @@ import (
 )
 
 const (
-	format     = "1"
+	format = "2"
+	// firstFormat has all of a tenant's keys in one value. A file leaves it with its next write.
+	firstFormat = "1"
+
 	poolPrefix = "pool/"
 	stateKey   = "state" // a tenant's key ends in a dot
 	peersKey   = "peers" // in keys.db: alone for the pool's, and after a tenant's key for its own
+	// keyPrefix, a tenant's own zone, a space and a TSIG name are the key of a storedKey, in keys.db.
+	keyPrefix = "key "
 	// revokedPrefix and a fingerprint are the key of a revoked.Ending, in feed.db.
 	revokedPrefix = "revoked "
 )
@@ -49,9 +53,13 @@ type State struct {
 	Mark feed.Mark `json:"mark,omitzero"`
 	// Incomplete means that an entry could not be read. The next start, which may be of a newer release, lists all again.
 	Incomplete bool `json:"incomplete,omitempty"`
+	// Format is that of the last page, or 0 if a release that knew only the first one saved it.
+	Format int `json:"format,omitempty"`
+	// History counts the times that the engine did not know the server's version.
+	History int `json:"history,omitempty"`
 }
 
-// Tenant is the feed's last word on a tenant.
+// Tenant is the feed's last word on a tenant. It has no Keys, which are kept apart, and no DeletedZones, which are carried out.
 type Tenant struct {
 	feed.Tenant
 	// Listed is false for a tenant that the newest full listing has not mentioned.
@@ -60,6 +68,8 @@ type Tenant struct {
 	Floor time.Time `json:"floor,omitzero"`
 	// Contested is the zones that the feed lists for this name, and that a later holder has.
 	Contested []dnsname.Name `json:"contested,omitempty"`
+	// Keyless means that the tenant's keys were dropped or passed over, and that none works until they all come again.
+	Keyless bool `json:"keyless,omitempty"`
 }
 
 // Peer is the feed's last word on a peer of the whole pool. Listed and Floor are as for a tenant.
@@ -69,10 +79,11 @@ type Peer struct {
 	Floor  time.Time `json:"floor,omitzero"`
 }
 
-// Pool is all that is kept of one pool, or the part of it that changed. A nil tenant is one to remove.
+// Pool is all that is kept of one pool, or the part of it that changed. A nil tenant or key is one to remove.
 type Pool struct {
 	State   State
 	Tenants map[dnsname.Name]*Tenant
+	Keys    Keys
 	// Peers is all of them, by the name of their keys, or nil if none changed.
 	Peers   map[dnsname.Name]Peer
 	Revoked revoked.Changes
@@ -81,10 +92,15 @@ type Pool struct {
 // Add makes p have a later change too.
 func (p *Pool) Add(later Pool) {
 	if p.Tenants == nil {
-		p.Tenants, p.Revoked = map[dnsname.Name]*Tenant{}, revoked.Changes{}
+		p.Tenants, p.Keys, p.Revoked = map[dnsname.Name]*Tenant{}, Keys{}, revoked.Changes{}
 	}
 	p.State = later.State
 	maps.Copy(p.Tenants, later.Tenants)
+	for tenant, keys := range later.Keys {
+		for name, key := range keys {
+			p.Keys.Set(tenant, name, key)
+		}
+	}
 	maps.Copy(p.Revoked, later.Revoked)
 	if later.Peers != nil {
 		p.Peers = later.Peers
@@ -95,6 +111,14 @@ func (p *Pool) Add(later Pool) {
 type Cache struct {
 	feed *file
 	keys *file // nil where secrets stay in memory
+	// mends is what Load found to rewrite or remove in keys.db. It goes with the next save, since a start must need no room.
+	mends []entry
+}
+
+// entry is a value of a file. A nil value is one to remove.
+type entry struct {
+	pool, key string
+	value     []byte
 }
 
 // Open opens or makes the files in dir. Without persistKeys it removes the secrets that are there. If a file is damaged
@@ -166,7 +190,7 @@ func (c *Cache) markRelist() error {
 	})
 }
 
-func put[T State | Tenant | revoked.Ending | []feed.Key | []feed.Peer | []Peer](c *change, pool, key string, value T) error {
+func put[T State | Tenant | revoked.Ending | storedKey | []feed.Peer | []Peer](c *change, pool, key string, value T) error {
 	raw, err := json.Marshal(value)
 	if err != nil {
 		return err
@@ -179,7 +203,7 @@ func (c *Cache) Load() (map[string]*Pool, error) {
 	pools := map[string]*Pool{}
 	err := c.feed.each(func(name, key string, value []byte) error {
 		if pools[name] == nil {
-			pools[name] = &Pool{Tenants: map[dnsname.Name]*Tenant{}, Revoked: revoked.Changes{}}
+			pools[name] = &Pool{Tenants: map[dnsname.Name]*Tenant{}, Keys: Keys{}, Revoked: revoked.Changes{}}
 		}
 		if key == stateKey {
 			return json.Unmarshal(value, &pools[name].State)
@@ -203,58 +227,26 @@ func (c *Cache) Load() (map[string]*Pool, error) {
 		}
 		return pools, nil
 	}
-	return pools, c.keys.each(func(name, key string, value []byte) error {
-		if pools[name] == nil {
-			return nil
-		}
-		if key == peersKey {
-			var peers []Peer
-			err := json.Unmarshal(value, &peers)
-			pools[name].Peers = map[dnsname.Name]Peer{}
-			for _, peer := range peers {
-				pools[name].Peers[peer.Key.Name] = peer
-			}
-			return err
-		}
-		key, peers := strings.CutSuffix(key, peersKey)
-		id, err := dnsname.Parse(key)
-		if err != nil || pools[name].Tenants[id] == nil {
-			return err
-		}
-		if peers {
-			return json.Unmarshal(value, &pools[name].Tenants[id].Peers)
-		}
-		return json.Unmarshal(value, &pools[name].Tenants[id].Keys)
-	})
+	c.mends = nil
+	return pools, c.keys.each(func(name, key string, value []byte) error { return c.loadSecrets(pools[name], entry{name, key, value}) })
 }
 
 // Save is durable when it returns. The keys go first: a crash between the files leaves the old version, and the feed
 // then sends the same changes again.
 func (c *Cache) Save(pool string, changed Pool) error {
-	if c.keys != nil && (len(changed.Tenants) > 0 || changed.Peers != nil) {
-		if err := c.keys.update(func(c *change) error { return changed.saveSecrets(c, pool) }); err != nil {
+	if c.keys != nil && (len(changed.Tenants) > 0 || len(changed.Keys) > 0 || changed.Peers != nil) {
+		err := c.keys.update(func(tx *change) (err error) {
+			for _, mend := range c.mends {
+				err = errors.Join(err, tx.set(mend.pool, mend.key, mend.value))
+			}
+			return errors.Join(err, changed.saveSecrets(tx, pool))
+		})
+		if err != nil {
 			return err
 		}
-		c.feed.keys = c.keys.last
+		c.mends, c.feed.keys = nil, c.keys.last
 	}
 	return c.feed.update(func(c *change) error { return changed.saveRest(c, pool) })
-}
-
-func (p Pool) saveSecrets(c *change, pool string) (err error) {
-	for id, t := range p.Tenants {
-		key := id.String()
-		err = errors.Join(err, c.set(pool, key, nil), c.set(pool, key+peersKey, nil))
-		if t != nil {
-			err = errors.Join(err, put(c, pool, key, t.Keys))
-		}
-		if t != nil && len(t.Peers) > 0 {
-			err = errors.Join(err, put(c, pool, key+peersKey, t.Peers))
-		}
-	}
-	if p.Peers != nil {
-		err = errors.Join(err, put(c, pool, peersKey, slices.Collect(maps.Values(p.Peers))))
-	}
-	return err
 }
 
 func (p Pool) saveRest(c *change, pool string) (err error) {

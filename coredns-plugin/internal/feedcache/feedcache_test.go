@@ -14,7 +14,7 @@ func TestANewerFormatIsRefusedUntouched(t *testing.T) {
 	dir := t.TempDir()
 	c, err := Open(dir, true)
 	require.NoError(t, err)
-	require.NoError(t, c.feed.db.Update(func(tx *bbolt.Tx) error { return tx.Bucket([]byte("meta")).Put([]byte("format"), []byte("2")) }))
+	require.NoError(t, c.feed.db.Update(func(tx *bbolt.Tx) error { return tx.Bucket([]byte("meta")).Put([]byte("format"), []byte("3")) }))
 	require.NoError(t, c.Close())
 	content := func() []byte {
 		b, err := os.ReadFile(filepath.Join(dir, "feed.db"))

@@ -144,7 +144,7 @@ func (f *file) verify(tx *bbolt.Tx, size int64) error {
 	}
 	if stored := meta.Get([]byte(formatKey)); len(stored) == 0 || len(stored) > 8 || len(bytes.Trim(stored, "0123456789")) > 0 {
 		return errors.New("it has no format")
-	} else if string(stored) != format {
+	} else if string(stored) != format && string(stored) != firstFormat {
 		return fmt.Errorf("it has format %q, and this release reads %q: %w", stored, format, errNewerFormat)
 	}
 	err := eachPool(tx, func(name []byte, b *bbolt.Bucket) error {

@@ -21,7 +21,7 @@ type Account struct {
 
 func newAccount() *Account { return &Account{Usage: quota.NewUsage()} }
 
-// grant is what the feed gave a tenant at the time that its keys were made. It never changes.
+// grant is what the feed has given a tenant. It never changes: news from the feed makes a new one.
 type grant struct {
 	pool    *zoneset.Pool
 	account *Account

@@ -19,7 +19,10 @@ type Key struct {
 	// Peer is the address of the secondary whose key this is. It is not valid for any other key.
 	Peer netip.AddrPort
 
-	spec  feed.Key
+	spec  *feed.Key
+	owner dnsname.Name // the tenant's own zone, or the root
+	// The ring keeps a tenant's keys without their grant, so that a change to the tenant costs nothing for each key. Verify
+	// hands out a copy that has it.
 	grant *grant
 	// These are set for a secret that had ended before the engine was restored from a snapshot.
 	revived, previousRevived *revoked.Ending
@@ -30,11 +33,7 @@ func (k *Key) Name() dnsname.Name { return k.spec.Name }
 
 // Tenant says whose key it is. For a peer of the whole pool, the name is the root.
 func (k *Key) Tenant() zoneset.TenantID {
-	id := zoneset.TenantID{Pool: k.grant.pool.Name}
-	if !k.OfPool() {
-		id.Name = k.grant.tenant.Zone
-	}
-	return id
+	return zoneset.TenantID{Pool: k.grant.pool.Name, Name: k.owner}
 }
 
 // OfPool reports whether the key is that of a peer of the whole pool, which may read every zone of it.

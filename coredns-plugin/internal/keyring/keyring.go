@@ -3,7 +3,6 @@
 package keyring
 
 import (
-	"cmp"
 	"net/netip"
 	"slices"
 	"sync"
@@ -30,19 +29,39 @@ type Ring struct {
 
 // pool is guarded by Ring.mu, but for its first two fields.
 type pool struct {
-	zones *zoneset.Pool
-	// byName is replaced whole. Two keys seldom share a name: an orphan's, and a newer tenant's of another domain.
-	byName atomic.Pointer[btree.Map[dnsname.Name, []*Key]]
+	zones   *zoneset.Pool
+	current atomic.Pointer[snapshot]
 
-	tenants  map[dnsname.Name]*tenant
-	peerKeys []*Key // of the peers of the whole pool
+	peerKeys map[dnsname.Name][]*Key // by owner, which is the root for the peers of the whole pool
 	revoked  revoked.Secrets
 	revived  map[*Key]bool
 }
 
-type tenant struct {
-	grant *grant
-	keys  []*Key
+// snapshot does not change once requests can see it.
+type snapshot struct {
+	// Two keys seldom share a name: an orphan's, and a newer tenant's of another domain.
+	byName *btree.Map[dnsname.Name, []*Key]
+	grants *btree.Map[dnsname.Name, *grant] // by the tenant's own zone
+}
+
+// withGrant returns a key with what its tenant has been given, or nil if the feed has not named the tenant.
+func (s *snapshot) withGrant(stored *Key) *Key {
+	if stored.grant != nil {
+		return stored
+	}
+	g, named := s.grants.Get(stored.owner)
+	if !named {
+		return nil
+	}
+	k := *stored
+	k.grant = g
+	return &k
+}
+
+// tenantsKey returns a tenant's key of a name, if it has one.
+func (s *snapshot) tenantsKey(tenant, name dnsname.Name) []*Key {
+	namesakes, _ := s.byName.Get(name)
+	return slices.DeleteFunc(slices.Clone(namesakes), func(k *Key) bool { return k.owner != tenant || k.IsPeer() })
 }
 
 // New returns a ring that has no keys.
@@ -65,8 +84,8 @@ func (r *Ring) Serve(names []string) {
 
 func (r *Ring) pool(name string) *pool {
 	if r.pools[name] == nil {
-		p := &pool{zones: r.zones.Pool(name), tenants: map[dnsname.Name]*tenant{}, revoked: revoked.Secrets{}, revived: map[*Key]bool{}}
-		p.byName.Store(btree.NewMap[dnsname.Name, []*Key](0))
+		p := &pool{zones: r.zones.Pool(name), peerKeys: map[dnsname.Name][]*Key{}, revived: map[*Key]bool{}}
+		p.current.Store(&snapshot{btree.NewMap[dnsname.Name, []*Key](0), btree.NewMap[dnsname.Name, *grant](0)})
 		r.pools[name] = p
 	}
 	return r.pools[name]
@@ -79,51 +98,63 @@ func (r *Ring) Update(poolName string, changed feedcache.Pool) {
 	p := r.pool(poolName)
 	p.revoked.Apply(changed.Revoked)
 
-	byName := p.byName.Load().Copy()
+	before := p.current.Load()
+	next := &snapshot{before.byName.Copy(), before.grants.Copy()}
 	for name, record := range changed.Tenants {
-		before := cmp.Or(p.tenants[name], &tenant{})
-		after := &tenant{}
-		delete(p.tenants, name)
-		if record != nil {
-			after = r.newTenant(p, &record.Tenant, before.grant)
-			p.tenants[name] = after
+		r.updateTenant(p, next, name, record)
+	}
+	for tenant, keys := range changed.Keys {
+		for name, record := range keys {
+			var after []*Key
+			if record != nil {
+				after = []*Key{r.newKey(&record.Spec, tenant, netip.AddrPort{})}
+			}
+			p.replace(next.byName, next.tenantsKey(tenant, name), after)
 		}
-		p.replace(byName, before.keys, after.keys)
 	}
 	if changed.Peers != nil {
-		keys := r.newPeerKeys(p, changed.Peers)
-		p.replace(byName, p.peerKeys, keys)
-		p.peerKeys = keys
+		p.replacePeers(next, dnsname.Root, r.newPoolPeerKeys(p, changed.Peers))
 	}
-	p.byName.Store(byName)
+	p.current.Store(next)
 }
 
-func (r *Ring) newTenant(p *pool, record *feed.Tenant, before *grant) *tenant {
-	t := &tenant{grant: newGrant(p.zones, record, before)}
-	for _, spec := range record.Keys {
-		t.keys = append(t.keys, r.newKey(spec, t.grant, netip.AddrPort{}))
-	}
-	for _, peer := range record.Peers {
-		t.keys = append(t.keys, r.newKey(peer.Key, t.grant, peer.Address))
-	}
-	return t
-}
-
-func (r *Ring) newPeerKeys(p *pool, peers map[dnsname.Name]feedcache.Peer) (keys []*Key) {
-	for name, peer := range peers {
-		// A peer keeps its account through a rotation.
-		g := &grant{pool: p.zones, account: newAccount()}
-		if i := slices.IndexFunc(p.peerKeys, func(k *Key) bool { return k.Name() == name && k.Peer == peer.Address }); i >= 0 {
-			g = p.peerKeys[i].grant
+// updateTenant replaces a tenant's grant and its peers. record is nil for a tenant that is gone.
+func (r *Ring) updateTenant(p *pool, next *snapshot, name dnsname.Name, record *feedcache.Tenant) {
+	before, _ := next.grants.Delete(name)
+	var peerKeys []*Key
+	if record != nil {
+		next.grants.Set(name, newGrant(p.zones, &record.Tenant, before))
+		for _, peer := range record.Peers {
+			peerKeys = append(peerKeys, r.newKey(&peer.Key, name, peer.Address))
 		}
-		keys = append(keys, r.newKey(peer.Key, g, peer.Address))
+	}
+	p.replacePeers(next, name, peerKeys)
+}
+
+func (p *pool) replacePeers(next *snapshot, owner dnsname.Name, keys []*Key) {
+	p.replace(next.byName, p.peerKeys[owner], keys)
+	delete(p.peerKeys, owner)
+	if len(keys) > 0 {
+		p.peerKeys[owner] = keys
+	}
+}
+
+func (r *Ring) newPoolPeerKeys(p *pool, peers map[dnsname.Name]feedcache.Peer) (keys []*Key) {
+	before := p.peerKeys[dnsname.Root]
+	for name, peer := range peers {
+		k := r.newKey(&peer.Key, dnsname.Root, peer.Address)
+		// A peer keeps its account through a rotation.
+		k.grant = &grant{pool: p.zones, account: newAccount()}
+		if i := slices.IndexFunc(before, func(old *Key) bool { return old.Name() == name && old.Peer == peer.Address }); i >= 0 {
+			k.grant = before[i].grant
+		}
+		keys = append(keys, k)
 	}
 	return keys
 }
 
-func (r *Ring) newKey(spec feed.Key, g *grant, peer netip.AddrPort) *Key {
-	k := &Key{Peer: peer, spec: spec, grant: g}
-	owner := k.Tenant().Name
+func (r *Ring) newKey(spec *feed.Key, owner dnsname.Name, peer netip.AddrPort) *Key {
+	k := &Key{Peer: peer, spec: spec, owner: owner}
 	for _, p := range r.pools { // All of them, since a revived key can be moved to another pool.
 		if ending, revived := p.revoked.Revived(owner, spec.Secret, spec.ImportedAt); revived {
 			k.revived = &ending
@@ -160,8 +191,8 @@ func (p *pool) replace(byName *btree.Map[dnsname.Name, []*Key], before, after []
 func (r *Ring) Account(id zoneset.TenantID) *Account {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if t := r.pool(id.Pool).tenants[id.Name]; t != nil {
-		return t.grant.account
+	if g, named := r.pool(id.Pool).current.Load().grants.Get(id.Name); named {
+		return g.account
 	}
 	return nil
 }

@@ -22,8 +22,13 @@ type Verdict struct {
 func (r *Ring) Verify(sig *tsig.Signature, now time.Time) Verdict {
 	var closest Verdict
 	for _, p := range *r.served.Load() {
-		namesakes, _ := p.byName.Load().Get(sig.Key)
-		for _, k := range namesakes {
+		current := p.current.Load()
+		namesakes, _ := current.byName.Get(sig.Key)
+		for _, stored := range namesakes {
+			k := current.withGrant(stored)
+			if k == nil {
+				continue
+			}
 			v := k.verify(sig, now)
 			if v.Refusal == nil || v.Refusal.Rule == refusal.BadTime {
 				return v
@@ -42,7 +47,7 @@ func (r *Ring) Verify(sig *tsig.Signature, now time.Time) Verdict {
 // verify follows RFC 8945 §5.2: the key, then the MAC, then the time. Keys and old secrets end by this server's clock,
 // with no word from OpenBao.
 func (k *Key) verify(sig *tsig.Signature, now time.Time) Verdict {
-	spec, secret, revived := &k.spec, k.spec.Secret, k.revived
+	spec, secret, revived := k.spec, k.spec.Secret, k.revived
 	switch {
 	case !spec.ExpiresAt.IsZero() && !now.Before(spec.ExpiresAt):
 		return Verdict{k, sig.BadKey(), refusal.BadKey.Because("the key expired at %s: get a new one, and renew its lease in time",

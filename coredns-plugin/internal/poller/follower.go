@@ -46,6 +46,7 @@ type Sink interface {
 	// Query is what to ask with next.
 	Query() feed.Query
 	// Apply takes a checked page, and says whether to ask again at once. After an error the same changes come again.
+	// A page's backlog is no reason to: the follower starts another poll for that.
 	Apply(*feed.Page) (more bool, err error)
 	// Polled is told how each poll ended.
 	Polled(error)
@@ -140,13 +141,13 @@ func (f *Follower) Run(ctx context.Context) {
 	early := rate.NewLimiter(earlyPollsPerSecond, earlyPollBurst)
 	for {
 		began := f.begin()
-		err := f.poll(ctx)
+		backlog, err := f.poll(ctx)
 		f.end(began)
 		if ctx.Err() != nil {
 			return
 		}
 		f.sink.Polled(err)
-		if !f.awaitNext(ctx, began, early) {
+		if !backlog && !f.awaitNext(ctx, began, early) {
 			return
 		}
 	}
@@ -190,17 +191,23 @@ func (f *Follower) end(began time.Time) {
 	f.current = nil
 }
 
-func (f *Follower) poll(ctx context.Context) error {
+// poll reads until only a backlog is left, and reports whether there is one. So nobody who waits for a poll waits for another
+// tenant's backlog.
+func (f *Follower) poll(ctx context.Context) (backlog bool, err error) {
 	for {
 		page, err := f.fetch(ctx)
 		if err != nil {
-			return err
+			return false, err
 		}
 		if err := page.Check(); err != nil {
-			return err
+			return false, err
 		}
-		if more, err := f.sink.Apply(page); err != nil || !more {
-			return err
+		more, err := f.sink.Apply(page)
+		if err != nil {
+			return false, err
+		}
+		if !more {
+			return page.Backlog, nil
 		}
 	}
 }

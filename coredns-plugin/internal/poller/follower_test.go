@@ -112,3 +112,22 @@ func TestAllWhoHurryShareOnePollThatBeginsAfterThem(t *testing.T) {
 	finish <- struct{}{}
 	<-first
 }
+
+func TestABacklogIsReadAtOnceAndNobodyWaitsForItsEnd(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const pageTakes, pages = 10 * time.Millisecond, 100
+		var read atomic.Int32
+		f := NewFollower(func(context.Context, feed.Query) (*feed.Page, error) {
+			time.Sleep(pageTakes)
+			backlog := read.Add(1) < pages
+			return &feed.Page{Format: feed.Format, Version: "v", More: backlog, Backlog: backlog}, nil
+		}, idleSink{}, time.Hour)
+		go f.Run(t.Context())
+
+		time.Sleep(pageTakes / 2)
+		<-f.Hurry()
+		assert.EqualValues(t, 2, read.Load())
+		time.Sleep(time.Minute)
+		assert.EqualValues(t, pages, read.Load())
+	})
+}

@@ -16,7 +16,7 @@ import (
 func (p *pool) apply(page *feed.Page) error {
 	pl := p.plan(page)
 	hasNews := len(pl.Tenants) > 0 || len(pl.claims) > 0 || pl.Peers != nil || pl.newHead || pl.needsCatalog() || p.outdatesFence(pl)
-	if !hasNews && pl.State.Version == p.known.State.Version {
+	if !hasNews && len(pl.Keys) == 0 && pl.State.Version == p.known.State.Version {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		p.known.State = pl.State
@@ -24,7 +24,7 @@ func (p *pool) apply(page *feed.Page) error {
 	}
 
 	var commitErr error
-	if hasNews {
+	if hasNews { // A page with keys alone does not wait for the store.
 		pl, commitErr = p.commitPage(page, pl)
 	}
 	if commitErr != nil {
@@ -45,7 +45,7 @@ func (p *pool) apply(page *feed.Page) error {
 }
 
 func (p *pool) plan(page *feed.Page) *plan {
-	return newPlan(planInput{p.name, &p.known, p.contested, p.Keys.Revoked(p.name), p.zones.Index()}, page)
+	return newPlan(planInput{p.name, &p.known, p.contested, p.Keys.Revoked(p.name), p.uses, p.zones.Index()}, page)
 }
 
 // commitPage stores what a page does to the zones. It returns the plan that it acted on.
@@ -112,6 +112,7 @@ func (p *pool) deriveRecords(pl *plan, tenants map[dnsname.Name]bool) *commit.Ba
 func (p *pool) handOn(changed feedcache.Pool) {
 	p.Peers.Update(p.name, changed)
 	p.Keys.Update(p.name, changed)
+	p.holdKeys(changed.Keys)
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -158,8 +159,8 @@ func (p *pool) saveProgress() {
 // tidy drops the records of zones that were deleted long enough ago, and the revoked secrets of leases that have run out.
 func (p *pool) tidy() {
 	p.purgeExpired()
-	now := p.Now()
-	if expired := p.Keys.Revoked(p.name).Expired(now); len(expired) > 0 {
+	secrets := p.Keys.Revoked(p.name)
+	if expired := secrets.Expired(p.Now()); len(expired) > 0 {
 		p.Keys.Update(p.name, feedcache.Pool{Revoked: expired})
 		p.unsaved.Add(feedcache.Pool{Revoked: expired})
 	}

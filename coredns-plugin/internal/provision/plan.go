@@ -1,6 +1,7 @@
 package provision
 
 import (
+	"cmp"
 	"maps"
 	"time"
 
@@ -17,6 +18,7 @@ type planInput struct {
 	known     *feedcache.Pool
 	contested map[dnsname.Name]bool // the tenants whose record has contested zones
 	secrets   revoked.Secrets
+	uses      secretUses
 	zones     *zoneset.Index
 }
 
@@ -43,15 +45,18 @@ type claim struct {
 
 func newPlan(in planInput, page *feed.Page) *plan {
 	pl := &plan{planInput: in, claims: map[dnsname.Name]*claim{}}
-	pl.Tenants = map[dnsname.Name]*feedcache.Tenant{}
+	before := in.known.State
+	pl.State = nextState(before, page)
+	pl.Tenants, pl.Keys = map[dnsname.Name]*feedcache.Tenant{}, feedcache.Keys{}
 	if page.Reset != "" {
 		pl.unlistAll(page.Reset == feed.UnknownHistory)
 	}
-	for _, t := range page.Tenants {
-		pl.take(t)
+	pl.takeTenants(page)
+	for _, changes := range page.Keys {
+		pl.takeKeyChanges(changes)
 	}
 	for _, id := range page.Unreadable {
-		pl.dropKeys(id)
+		pl.makeKeyless(id)
 	}
 	if len(page.Tenants) > 0 {
 		pl.retakeContested()
@@ -59,8 +64,6 @@ func newPlan(in planInput, page *feed.Page) *plan {
 	pl.takePeers(page)
 	pl.noteRevoked(page)
 
-	before := in.known.State
-	pl.State = nextState(before, page)
 	if spec := pl.State.Pool; spec != nil {
 		// A full listing checks every head, since the store may be older than the saved feed.
 		pl.newHead = page.Reset != "" || before.Pool == nil || headSpec(spec).Head(0) != headSpec(before.Pool).Head(0)
@@ -76,11 +79,16 @@ func nextState(s feedcache.State, page *feed.Page) feedcache.State {
 	if page.Pool != nil {
 		s.Pool = page.Pool
 	}
+	if page.Reset == feed.UnknownHistory {
+		s.History++
+	}
+	// A newer format has fields that the saved tenants lack, and a tenant that does not change would never bring them.
+	upgraded := page.Format > max(s.Format, feed.WholeTenants)
 	// The saved version is asked with first, since only that shows whether the history is still the same.
-	if s.Relist && page.Reset == "" {
+	if (s.Relist || upgraded) && page.Reset == "" {
 		s.Version = ""
 	}
-	s.Relist = false
+	s.Relist, s.Format = false, page.Format
 	return s
 }
 
@@ -105,14 +113,11 @@ func (pl *plan) unlistAll(newHistory bool) {
 }
 
 // take plans one tenant's entry: first its deletions, then its zones. A deletion ends a zone only if it is later than the
-// zone's grant, and so the same entry can be taken twice.
-func (pl *plan) take(t feed.Tenant) {
-	var floor time.Time
-	if record := pl.record(t.Zone); record != nil {
-		floor = record.Floor
-	}
+// zone's grant, and so the same entry can be taken twice. It returns the record if the entry made one.
+func (pl *plan) take(t feed.Tenant) *feedcache.Tenant {
+	before := cmp.Or(pl.record(t.Zone), &feedcache.Tenant{})
 	remove := func(name dnsname.Name, at time.Time) {
-		if c := pl.claim(name); c != nil && c.tenant == t.Zone && at.After(c.grantedAt) && at.After(floor) {
+		if c := pl.claim(name); c != nil && c.tenant == t.Zone && at.After(c.grantedAt) && at.After(before.Floor) {
 			pl.claims[name] = nil
 		}
 	}
@@ -124,7 +129,7 @@ func (pl *plan) take(t feed.Tenant) {
 	}
 	if pl.isEarlierHolder(t) {
 		pl.setContested(t.Zone, []dnsname.Name{t.Zone})
-		return
+		return nil
 	}
 	for _, z := range t.DeletedZones {
 		remove(z.Name, z.DeletedAt)
@@ -138,12 +143,16 @@ func (pl *plan) take(t feed.Tenant) {
 	}
 	switch record := pl.record(t.Zone); {
 	case len(t.Zones) > 0:
-		pl.Tenants[t.Zone] = &feedcache.Tenant{Tenant: t, Listed: true, Floor: floor, Contested: contested}
+		t.Keys, t.DeletedZones = nil, nil
+		pl.Tenants[t.Zone] = &feedcache.Tenant{Tenant: t, Listed: true, Floor: before.Floor, Contested: contested, Keyless: before.Keyless}
+		return pl.Tenants[t.Zone]
 	case len(pl.zonesOf(t.Zone)) == 0 && (len(had) > 0 || record != nil):
 		pl.Tenants[t.Zone] = nil
+		pl.dropKeys(t.Zone)
 	case record != nil && len(record.Contested) > 0:
 		pl.setContested(t.Zone, nil)
 	}
+	return nil
 }
 
 // grant gives a tenant a zone, unless another was given it later, which a restored engine has forgotten.
@@ -162,15 +171,6 @@ func (pl *plan) grant(tenant dnsname.Name, z feed.Zone) bool {
 	}
 	pl.claims[z.Name] = next
 	return true
-}
-
-// dropKeys leaves a tenant its zones and none of its keys.
-func (pl *plan) dropKeys(id dnsname.Name) {
-	if old := pl.record(id); old != nil {
-		record := *old
-		record.Keys, record.Peers = nil, nil
-		pl.Tenants[id] = &record
-	}
 }
 
 // takePeers follows the rules for zones: only a deletion that is about this life of a peer ends it.

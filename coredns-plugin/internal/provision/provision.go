@@ -61,6 +61,7 @@ type pool struct {
 	unsaved   feedcache.Pool
 	saved     feedcache.State
 	contested map[dnsname.Name]bool // the tenants whose record has contested zones
+	uses      secretUses            // of known.Keys, which is the follower's alone too
 
 	// Subscribers to commits take mu, so it is never held across a commit. Only the follower writes the first three fields,
 	// and so it may read them without the lock.
@@ -105,7 +106,8 @@ func (pr *Provisioner) pool(name string) *pool {
 		saving:    &pr.saving,
 		firstPoll: make(chan struct{}),
 		contested: map[dnsname.Name]bool{},
-		known:     feedcache.Pool{Tenants: map[dnsname.Name]*feedcache.Tenant{}},
+		known:     feedcache.Pool{Tenants: map[dnsname.Name]*feedcache.Tenant{}, Keys: feedcache.Keys{}},
+		uses:      secretUses{},
 		polledAt:  pr.config.Now(),
 		suspects:  map[dnsname.Name]bool{},
 	}

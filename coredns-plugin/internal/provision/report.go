@@ -76,7 +76,7 @@ func orphansOf(t *zoneset.Tenant, record *feedcache.Tenant) (orphans []dnsname.N
 func (p *pool) query() feed.Query {
 	own := p.Committer.Lineage.Mark()
 	state := p.known.State
-	q := feed.Query{Version: state.Version, Stamp: state.Stamp, Position: own.Position, Follows: p.follows}
+	q := feed.Query{Version: state.Version, Format: feed.Format, Stamp: state.Stamp, Position: own.Position, Follows: p.follows}
 	q.Store = own.Store
 	q.Domains = join(p.Committer.Zones.Domains(), ",")
 	p.mu.Lock()

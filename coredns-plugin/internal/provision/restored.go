@@ -76,15 +76,33 @@ func (pl *plan) noteRevoked(page *feed.Page) {
 	ofThisHistory := func(listed bool, floor time.Time) bool {
 		return page.Reset != feed.UnknownHistory && (listed || floor.IsZero())
 	}
-	for id, record := range pl.Tenants {
+	compare := func(id dnsname.Name) {
+		old, record := pl.known.Tenants[id], pl.record(id)
 		var before, after []feed.Key
-		if old := pl.known.Tenants[id]; old != nil && (record == nil || ofThisHistory(old.Listed, old.Floor)) {
-			before = old.AllKeys()
+		for name, key := range pl.Keys[id] {
+			held := pl.known.Keys[id][name]
+			if held != nil && (record == nil || page.Reset != feed.UnknownHistory && held.History == pl.State.History) {
+				before = append(before, held.Spec)
+			}
+			if key != nil {
+				after = append(after, key.Spec)
+			}
+		}
+		if old != nil && (record == nil || ofThisHistory(old.Listed, old.Floor)) {
+			before = appendPeerKeys(before, old.Peers)
 		}
 		if record != nil {
-			after = record.AllKeys()
+			after = appendPeerKeys(after, record.Peers)
 		}
-		secrets.Compare(id, before, after)
+		secrets.Compare(id, before, after, pl.secretsOfUntouchedKeys(id, slices.Concat(before, after)))
+	}
+	for id := range pl.Tenants {
+		compare(id)
+	}
+	for id := range pl.Keys {
+		if _, compared := pl.Tenants[id]; !compared {
+			compare(id)
+		}
 	}
 	if pl.Peers != nil {
 		var before, after []feed.Key
@@ -96,7 +114,14 @@ func (pl *plan) noteRevoked(page *feed.Page) {
 		for _, peer := range pl.Peers {
 			after = append(after, peer.Key)
 		}
-		secrets.Compare(dnsname.Root, before, after)
+		secrets.Compare(dnsname.Root, before, after, nil)
 	}
 	pl.Revoked = secrets.Changes
+}
+
+func appendPeerKeys(keys []feed.Key, peers []feed.Peer) []feed.Key {
+	for _, peer := range peers {
+		keys = append(keys, peer.Key)
+	}
+	return keys
 }

@@ -66,7 +66,7 @@ func (s *sink) Apply(page *feed.Page) (more bool, err error) {
 		s.oldPages = 0
 	}
 	next := p.query()
-	if page.More || next.Version == "" || next.Status != s.asked.Status {
+	if page.More && !page.Backlog || next.Version == "" || next.Status != s.asked.Status {
 		return true, err
 	}
 	return s.repeatPosition(next), err
@@ -140,7 +140,8 @@ func (s *sink) Polled(err error) {
 	p.mu.Lock()
 	p.polledAt = p.Now()
 	p.mu.Unlock()
-	if !p.behindFence() { // Zones that another server has just made would look like orphans.
+	// Zones that a listing has not reached, or that another server has just made, would look like orphans.
+	if !p.known.State.Listing && !p.behindFence() {
 		s.warnOfTroubles()
 	}
 	metrics.FeedPolls.WithLabelValues(p.name, "ok").Inc()

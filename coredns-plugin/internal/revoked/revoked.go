@@ -26,6 +26,8 @@ func fingerprint(owner dnsname.Name, secret []byte) Fingerprint {
 
 // Ending is how a secret ended. Its JSON form is stored.
 type Ending struct {
+	// Owner is the tenant's own zone, or the root for a pool's peer.
+	Owner dnsname.Name `json:"owner,omitzero"`
 	// Revived means that a restored engine has listed the secret again.
 	Revived bool `json:"revived,omitempty"`
 	// SeenAt is the time of the page that told of it.
@@ -36,36 +38,47 @@ type Ending struct {
 	ForgetAt time.Time `json:"forget_at,omitzero"`
 }
 
-// Secrets is all of a pool's that have ended.
-type Secrets map[Fingerprint]Ending
+// Secrets is all of a pool's that have ended. The zero Secrets has none.
+type Secrets struct {
+	endings map[Fingerprint]Ending
+	byOwner map[dnsname.Name]map[Fingerprint]struct{}
+}
 
 // Changes is what a page does to Secrets. A nil ending is one to forget.
 type Changes map[Fingerprint]*Ending
 
 // Apply makes the changes.
-func (s Secrets) Apply(changes Changes) {
+func (s *Secrets) Apply(changes Changes) {
+	if s.endings == nil {
+		s.endings, s.byOwner = map[Fingerprint]Ending{}, map[dnsname.Name]map[Fingerprint]struct{}{}
+	}
 	for name, ending := range changes {
+		delete(s.byOwner[s.endings[name].Owner], name)
+		delete(s.endings, name)
 		if ending == nil {
-			delete(s, name)
-		} else {
-			s[name] = *ending
+			continue
 		}
+		if s.byOwner[ending.Owner] == nil {
+			s.byOwner[ending.Owner] = map[Fingerprint]struct{}{}
+		}
+		s.byOwner[ending.Owner][name] = struct{}{}
+		s.endings[name] = *ending
 	}
 }
 
 // Revived returns the ending of a secret that a restore has brought back, unless the operator has imported it since.
-func (s Secrets) Revived(owner dnsname.Name, secret []byte, importedAt time.Time) (Ending, bool) {
-	if len(s) == 0 || len(secret) == 0 {
+func (s *Secrets) Revived(owner dnsname.Name, secret []byte, importedAt time.Time) (Ending, bool) {
+	if len(s.endings) == 0 || len(secret) == 0 {
 		return Ending{}, false
 	}
-	ending, ended := s[fingerprint(owner, secret)]
+	ending, ended := s.endings[fingerprint(owner, secret)]
 	return ending, ended && ending.Revived && !importedAt.After(ending.SeenAt)
 }
 
 // Expired lists the endings that need no longer be kept.
-func (s Secrets) Expired(now time.Time) Changes {
+func (s *Secrets) Expired(now time.Time) Changes {
 	changes := Changes{}
-	for name, ending := range s {
+	for name, ending := range s.endings {
 		if !ending.ForgetAt.IsZero() && now.After(ending.ForgetAt) {
 			changes[name] = nil
 		}
@@ -83,8 +96,9 @@ type Page struct {
 	Changes Changes
 }
 
-// Compare notes what became of one owner's secrets, given its keys before and after the page.
-func (p *Page) Compare(owner dnsname.Name, before, after []feed.Key) {
+// Compare notes what became of one owner's secrets, given the keys that the page touches, before and after it. kept is the
+// secrets among those that an untouched key has too. It is called at most once for each owner.
+func (p *Page) Compare(owner dnsname.Name, before, after []feed.Key, kept [][]byte) {
 	// A later step overrules an earlier one, so a secret that any key still has does not end.
 	fates := Changes{}
 	for _, key := range before {
@@ -96,6 +110,9 @@ func (p *Page) Compare(owner dnsname.Name, before, after []feed.Key) {
 	for _, key := range after {
 		p.end(fates, owner, key.PreviousSecret, Ending{WorksUntil: key.PreviousExpiresAt})
 	}
+	for _, secret := range kept {
+		delete(fates, fingerprint(owner, secret))
+	}
 	for _, key := range after {
 		name := fingerprint(owner, key.Secret)
 		fates[name] = nil
@@ -104,8 +121,9 @@ func (p *Page) Compare(owner dnsname.Name, before, after []feed.Key) {
 			fates[name] = &ending
 		}
 	}
+	p.Known.makeRoom(owner, fates)
 	for name, ending := range fates {
-		if known, ended := p.Known[name]; ending == nil && !ended || ending != nil && ended && known.same(*ending) {
+		if known, ended := p.Known.endings[name]; ending == nil && !ended || ending != nil && ended && known.same(*ending) {
 			continue
 		}
 		if p.Changes == nil {
@@ -120,7 +138,7 @@ func (p *Page) end(fates Changes, owner dnsname.Name, secret []byte, ending Endi
 		return
 	}
 	name := fingerprint(owner, secret)
-	ending.SeenAt = p.Time
+	ending.Owner, ending.SeenAt = owner, p.Time
 	// Rotating a revived secret out must not give it a new overlap.
 	if first, revived := p.revives(name, time.Time{}); revived {
 		ending.Revived, ending.SeenAt = true, first.SeenAt
@@ -133,7 +151,7 @@ func (p *Page) end(fates Changes, owner dnsname.Name, secret []byte, ending Endi
 
 // revives is Secrets.Revived for a secret that the page lists.
 func (p *Page) revives(name Fingerprint, importedAt time.Time) (Ending, bool) {
-	ending, ended := p.Known[name]
+	ending, ended := p.Known.endings[name]
 	ending.Revived = ending.Revived || p.AfterRestore
 	return ending, ended && ending.Revived && !importedAt.After(ending.SeenAt)
 }
