@@ -3,6 +3,7 @@
 package intake
 
 import (
+	"cmp"
 	"net/netip"
 	"time"
 
@@ -79,7 +80,7 @@ func (in *Intake) pollThatMayHelp(r *dnsrequest.Request, v keyring.Verdict) func
 	case v.Refusal != nil && isQuery:
 		return in.pollForKey(r)
 	case v.Refusal != nil:
-		return in.Polls.PollEarly
+		return func() bool { return in.Polls.PollEarly(in.verifies(r)) }
 	// Clients find their zone by asking for its SOA. Secondaries ask for every zone's day and night, and learn only a serial
 	// from it, so their keys need not be fresh.
 	case asksForSOA && (v.Key == nil || v.Key.IsPeer()):
@@ -96,7 +97,7 @@ func (in *Intake) pollThatMayHelp(r *dnsrequest.Request, v keyring.Verdict) func
 	}
 	return func() bool {
 		if !reachesZone {
-			in.Polls.PollEarly()
+			in.Polls.PollEarly(func() bool { return in.reachesZone(r, cmp.Or(in.verify(r).Key, v.Key)) })
 		}
 		if stale := in.Polls.StaleFollower(pool); stale != nil {
 			stale.Refresh()
@@ -107,9 +108,11 @@ func (in *Intake) pollThatMayHelp(r *dnsrequest.Request, v keyring.Verdict) func
 
 func (in *Intake) pollForKey(r *dnsrequest.Request) func() bool {
 	miss := poller.Miss{Key: r.Signature.Key, Source: r.Source}
-	return func() bool {
-		return in.Polls.PollFor(miss, in.Now(), func() bool { return in.verify(r).Refusal == nil })
-	}
+	return func() bool { return in.Polls.PollFor(miss, in.Now(), in.verifies(r)) }
+}
+
+func (in *Intake) verifies(r *dnsrequest.Request) func() bool {
+	return func() bool { return in.verify(r).Refusal == nil }
 }
 
 func (in *Intake) pollForZone(name dnsname.Name, by views.Asker) func() bool {

@@ -2,6 +2,7 @@
 package poller
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"sync/atomic"
@@ -69,6 +70,7 @@ type Follower struct {
 	began   time.Time     // of that poll
 	next    chan struct{} // closed at the end of the next poll to begin
 	slow    bool          // the last page was overdue, or the one that is awaited is
+	backlog bool          // the last poll left a backlog
 }
 
 // NewFollower returns a Follower that waits for Run. every is the time between polls that nobody asks for.
@@ -107,6 +109,16 @@ func (f *Follower) Hurry() <-chan struct{} {
 	return f.next
 }
 
+// backlogPoll returns a channel that closes when more of a backlog has been read, or nil if there is none to wait for.
+func (f *Follower) backlogPoll() <-chan struct{} {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if !f.backlog || f.slow {
+		return nil
+	}
+	return cmp.Or(f.current, f.next)
+}
+
 // Busy says that keys are in use, which brings the next poll forward. It does not block.
 func (f *Follower) Busy() { raise(f.busy) }
 
@@ -142,7 +154,7 @@ func (f *Follower) Run(ctx context.Context) {
 	for {
 		began := f.begin()
 		backlog, err := f.poll(ctx)
-		f.end(began)
+		f.end(began, backlog)
 		if ctx.Err() != nil {
 			return
 		}
@@ -183,12 +195,12 @@ func (f *Follower) begin() time.Time {
 	return f.began
 }
 
-func (f *Follower) end(began time.Time) {
+func (f *Follower) end(began time.Time, backlog bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.known.Store(&began)
 	close(f.current)
-	f.current = nil
+	f.current, f.backlog = nil, backlog
 }
 
 // poll reads until only a backlog is left, and reports whether there is one. So nobody who waits for a poll waits for another

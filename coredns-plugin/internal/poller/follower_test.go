@@ -113,7 +113,7 @@ func TestAllWhoHurryShareOnePollThatBeginsAfterThem(t *testing.T) {
 	<-first
 }
 
-func TestABacklogIsReadAtOnceAndNobodyWaitsForItsEnd(t *testing.T) {
+func TestABacklogIsReadAtOnceAndHoldsUpOnlyThoseWhoNeedIt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const pageTakes, pages = 10 * time.Millisecond, 100
 		var read atomic.Int32
@@ -124,9 +124,17 @@ func TestABacklogIsReadAtOnceAndNobodyWaitsForItsEnd(t *testing.T) {
 		}, idleSink{}, time.Hour)
 		go f.Run(t.Context())
 
+		var g Group
+		g.Set(map[string]*Follower{"default": f})
+
 		time.Sleep(pageTakes / 2)
-		<-f.Hurry()
+		g.PollEarly(func() bool { return true })
 		assert.EqualValues(t, 2, read.Load())
+		g.PollEarly(func() bool { return read.Load() >= 10 })
+		assert.EqualValues(t, 10, read.Load())
+		began := time.Now()
+		g.PollEarly(func() bool { return false })
+		assert.Equal(t, earlyPollWait, time.Since(began))
 		time.Sleep(time.Minute)
 		assert.EqualValues(t, pages, read.Load())
 	})

@@ -49,24 +49,42 @@ func (g *Group) Busy(pool string) {
 // Poll waits for news from every pool, but no longer than patience.
 func (g *Group) Poll(patience time.Duration) { AwaitAll(g.hurry(), patience) }
 
-// PollEarly is Poll for a client's request. It reports whether it waited.
-func (g *Group) PollEarly() bool {
+// PollEarly is Poll for a client's request. It reports whether it waited. found says whether the news has come that the request
+// needs. If not, that may be in a backlog, and so it waits on while there is one.
+func (g *Group) PollEarly(found func() bool) bool {
 	polls := g.hurry()
 	waiting := g.waiting.Add(1)
 	defer g.waiting.Add(-1)
 	if waiting > maxWaiting || len(polls) == 0 {
 		return false
 	}
+	deadline := time.Now().Add(earlyPollWait)
 	AwaitAll(polls, earlyPollWait)
+	for time.Now().Before(deadline) {
+		polls = g.backlogPolls()
+		if len(polls) == 0 || found() {
+			break
+		}
+		AwaitAll(polls, time.Until(deadline))
+	}
 	return true
 }
 
-// PollFor is PollEarly for a query, which may only cause so many polls in vain. found says afterwards whether this one helped.
+func (g *Group) backlogPolls() (polls []<-chan struct{}) {
+	for _, f := range g.all() {
+		if done := f.backlogPoll(); done != nil {
+			polls = append(polls, done)
+		}
+	}
+	return polls
+}
+
+// PollFor is PollEarly for a query, which may only cause so many polls in vain.
 func (g *Group) PollFor(what Miss, now time.Time, found func() bool) bool {
 	if !g.misses.worthAPoll(what, now) {
 		return false
 	}
-	waited := g.PollEarly()
+	waited := g.PollEarly(found)
 	if waited && !found() {
 		g.misses.foundNothing(what, now)
 	}
