@@ -13,6 +13,7 @@ import (
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/revocation"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/store"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/turns"
 )
 
 // readStep is how many certificates a search has in memory at once.
@@ -31,8 +32,8 @@ type folder struct {
 
 	// One of these locks is held from looking for a certificate, or for its revocation, to storing one, so that equal
 	// requests that arrive together get the same answer. A certificate is not deleted while it is being revoked.
-	signing  locks[string] // By request.
-	revoking locks[revocation.Serial]
+	signing  turns.Locks[string] // By request.
+	revoking turns.Locks[revocation.Serial]
 	// changing is held shared while one certificate is issued or revoked. It is held exclusively while a revocation
 	// picks its certificates, so that none slips past.
 	changing sync.RWMutex

@@ -21,6 +21,7 @@ import (
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/revocation"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/store"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/turns"
 )
 
 // Prefix is where the records are, as
@@ -49,7 +50,7 @@ type Inventory struct {
 	recent *lru.Cache[*entry, []byte]
 
 	// unowned is a folder's revoking, for the certificates of no known tenant.
-	unowned locks[revocation.Serial]
+	unowned turns.Locks[revocation.Serial]
 
 	discovering sync.Mutex
 	discovered  bool // Whether folders has every folder that is in storage.

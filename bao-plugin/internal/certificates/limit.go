@@ -80,7 +80,7 @@ func (f *folder) placeAmong(s *snapshot, byEnd []*entry, places int) (displaced 
 	}
 	seen := 0
 	for _, e := range expired(byEnd, s.now) {
-		if e.revoked(s.revocations) || f.revoking.inUse(e.serial) {
+		if e.revoked(s.revocations) || f.revoking.InUse(e.serial) {
 			continue
 		}
 		if s.successor(e) != nil {

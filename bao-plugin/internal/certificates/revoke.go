@@ -38,14 +38,22 @@ type RevokeResult struct {
 // Revoke carries out a request. A repeat keeps the first time, and finishes what an error cut short.
 func (v *Inventory) Revoke(ctx context.Context, request RevokeRequest) (RevokeResult, error) {
 	target := &entry{serial: revocation.SerialOf(request.Leaf.SerialNumber), notAfter: request.Leaf.NotAfter.Unix(), issuer: request.Issuer}
+	locks := &v.unowned
+	var f *folder
+	if request.Tenant != nil {
+		f = v.folder(*request.Tenant)
+		locks = &f.revoking
+	}
+	unlock, err := locks.Lock(ctx, target.serial)
+	if err != nil {
+		return RevokeResult{}, err
+	}
+	defer unlock()
+
 	var result RevokeResult
 	var entries []*entry
 	var onRecord *entry
-	if request.Tenant == nil {
-		defer v.unowned.lock(target.serial)()
-	} else {
-		f := v.folder(*request.Tenant)
-		defer f.revoking.lock(target.serial)()
+	if f != nil {
 		err := f.withIndex(ctx, func(x *index) error {
 			onRecord = x.find(target.serial)
 			return nil
@@ -88,7 +96,7 @@ func (v *Inventory) Revoke(ctx context.Context, request RevokeRequest) (RevokeRe
 			"onboard the tenant, and repeat this request"}
 	}
 	result.Entry = revocation.Entry{Serial: target.serial, At: v.now().Unix(), Reason: request.Reason, NotAfter: target.notAfter}
-	err := v.revocations.View(ctx, func(s *revocation.State) {
+	err = v.revocations.View(ctx, func(s *revocation.State) {
 		if stored, found := s.Find(target.issuer, target.serial); found {
 			result.Entry = stored
 		}

@@ -57,7 +57,11 @@ func (v *Inventory) obtain(ctx context.Context, request *profile.Request) (cert 
 	}
 	f := v.folder(request.Tenant())
 	if request.Reusable() {
-		defer f.signing.lock(e.request)()
+		unlock, err := f.signing.Lock(ctx, e.request)
+		if err != nil {
+			return nil, false, err
+		}
+		defer unlock()
 	}
 	f.changing.RLock()
 	defer f.changing.RUnlock()

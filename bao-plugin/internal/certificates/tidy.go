@@ -94,9 +94,13 @@ func (f *folder) doneWith(s *snapshot, e *entry) bool {
 // tidyCertificate deletes a certificate before its revocation, so that it never reads as merely expired.
 func (f *folder) tidyCertificate(ctx context.Context, e *entry) error {
 	// The certificate may have been revoked or displaced since its step was queued.
-	defer f.revoking.lock(e.serial)()
+	unlock, err := f.revoking.Lock(ctx, e.serial)
+	if err != nil {
+		return err
+	}
+	defer unlock()
 	var done bool
-	err := f.view(ctx, func(s *snapshot) { done = s.find(e.serial) != nil && f.doneWith(s, e) })
+	err = f.view(ctx, func(s *snapshot) { done = s.find(e.serial) != nil && f.doneWith(s, e) })
 	if err != nil || !done {
 		return err
 	}

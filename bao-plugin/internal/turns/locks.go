@@ -33,6 +33,13 @@ func (l *Locks[K]) Share(ctx context.Context, key K) (unlock func(), err error) 
 	return l.acquire(ctx, key, 1)
 }
 
+// InUse reports whether anyone holds a key's lock, or waits for it.
+func (l *Locks[K]) InUse(key K) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.used[key] != nil
+}
+
 func (l *Locks[K]) acquire(ctx context.Context, key K, weight int64) (func(), error) {
 	own := l.join(key)
 	if err := own.Acquire(ctx, weight); err != nil {
