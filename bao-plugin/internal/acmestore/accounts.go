@@ -3,6 +3,7 @@ package acmestore
 import (
 	"context"
 	"crypto/rand"
+	"maps"
 	"slices"
 	"time"
 
@@ -19,6 +20,8 @@ const (
 	// keepIdle is how long an account outlasts its registration and its last certificate.
 	keepIdle        = 90 * 24 * time.Hour
 	keepDeactivated = 7 * 24 * time.Hour
+	// namesPerAccount is how many patterns count as one more account.
+	namesPerAccount = 10
 )
 
 // Holder is the workload that an account was made for.
@@ -118,38 +121,43 @@ func (s *Store) Registered(ctx context.Context, tenant site.TenantID) (map[Holde
 
 // NewCredentials makes credentials for one account.
 func (t LockedTenant) NewCredentials(ctx context.Context, names []scope.Entry, holder Holder, ttl time.Duration) (*Account, error) {
-	for _, l := range []limit{unusedLimit, accountLimit} {
-		if err := t.makeAccountRoom(ctx, l, holder); err != nil {
-			return nil, err
-		}
-	}
 	account := &Account{
 		ID: newID(t.tenant), Names: names, Holder: holder, Secret: make([]byte, secretSize), CreatedAt: t.nowInSeconds(),
 		EndsAt: t.nowInSeconds().Add(ttl),
+	}
+	if err := t.makeAccountRoom(ctx, unusedLimit, holder, 1); err != nil {
+		return nil, err
+	}
+	if err := t.makeAccountRoom(ctx, accountLimit, holder, account.size()); err != nil {
+		return nil, err
 	}
 	_, _ = rand.Read(account.Secret) // It never fails.
 	account.Secret[0] &= 0x7f        // In base64url it then starts with a letter, and no client takes it for a flag.
 	return account, t.putAccount(ctx, account.ID, account)
 }
 
-// makeAccountRoom finds a slot under unusedLimit or accountLimit. An account takes one for each of its keys.
-func (t LockedTenant) makeAccountRoom(ctx context.Context, l limit, holder Holder) error {
-	var slots []slot
-	err := t.view(ctx, func() {
-		for id, account := range t.accounts[t.tenant] {
-			if l == unusedLimit && account.Registered() {
-				continue
-			}
-			done := account.Deactivated || !t.now().Before(account.EndsAt)
-			for range 1 + len(account.FurtherKeys) {
-				slots = append(slots, slot{id, account.Holder.EntityID, account.EndsAt, done})
-			}
-		}
-	})
-	if err != nil {
+// size is how many accounts this one counts as under accountLimit, which thus bounds their bytes too.
+func (a *Account) size() int { return 1 + len(a.FurtherKeys) + len(a.Names)/namesPerAccount }
+
+// makeAccountRoom finds room under unusedLimit or accountLimit.
+func (t LockedTenant) makeAccountRoom(ctx context.Context, l limit, holder Holder, size int) error {
+	var accounts []*Account
+	if err := t.view(ctx, func() { accounts = slices.Collect(maps.Values(t.accounts[t.tenant])) }); err != nil {
 		return err
 	}
-	return l.makeRoom(slots, holder.EntityID, func(id ID) error { return t.Remove(ctx, id) })
+	now := t.now()
+	var slots []slot
+	for _, account := range accounts {
+		done := account.Deactivated || !now.Before(account.EndsAt)
+		own := slot{account.ID, account.Holder.EntityID, account.EndsAt, done, 1}
+		if l == accountLimit {
+			own.size = account.size()
+		} else if account.Registered() {
+			continue
+		}
+		slots = append(slots, own)
+	}
+	return l.makeRoom(slots, holder.EntityID, size, func(id ID) error { return t.Remove(ctx, id) })
 }
 
 // ChangeKey gives an account one key in place of all that it has.

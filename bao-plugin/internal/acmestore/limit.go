@@ -16,8 +16,12 @@ type limit struct {
 
 var (
 	unusedLimit  = limit{1000, "unused credentials from acme-eab", "use some, or wait for them to expire"}
-	accountLimit = limit{10_000, "ACME accounts", "deactivate some under acme-accounts"}
-	orderLimit   = limit{1000, "open ACME orders", "finalize some, or wait up to an hour for them to expire"}
+	accountLimit = limit{
+		10_000,
+		"ACME accounts, counting one more for each further key and each 10 names",
+		"deactivate some under acme-accounts",
+	}
+	orderLimit = limit{1000, "open ACME orders", "finalize some, or wait up to an hour for them to expire"}
 )
 
 // slot is a record as a limit sees it.
@@ -27,23 +31,60 @@ type slot struct {
 	endsAt time.Time
 	// done records give way to new ones.
 	done bool
+	// size is how many records it counts as.
+	size int
 }
 
-// makeRoom finds a slot for one more record, of a workload or else of the tenant itself.
-func (l limit) makeRoom(slots []slot, entity string, remove func(ID) error) error {
-	whose, most := "the tenant", l.most
+func total(slots []slot) (size int) {
+	for _, s := range slots {
+		size += s.size
+	}
+	return size
+}
+
+// makeRoom finds room for something new of a size, for a workload or else for the tenant itself.
+func (l limit) makeRoom(slots []slot, entity string, size int, remove func(ID) error) error {
+	var evicted []slot
 	if entity != "" {
-		own := slices.DeleteFunc(slices.Clone(slots), func(p slot) bool { return p.entity != entity })
-		if share := site.WorkloadLimit(l.most); len(own) >= share {
-			slots, whose, most = own, "entity "+entity, share
+		own := slices.DeleteFunc(slices.Clone(slots), func(s slot) bool { return s.entity != entity })
+		var enough bool
+		evicted, enough = evict(own, site.WorkloadLimit(l.most), size)
+		if !enough {
+			return l.refuse("entity "+entity, site.WorkloadLimit(l.most))
 		}
 	}
-	if len(slots) < most {
-		return nil
+	rest := slices.DeleteFunc(slots, func(s slot) bool { return slices.Contains(evicted, s) })
+	freed := total(evicted)
+	more, enough := evict(rest, l.most-freed, size-freed)
+	if !enough {
+		return l.refuse("the tenant", l.most)
 	}
-	done := slices.DeleteFunc(slots, func(p slot) bool { return !p.done })
-	if len(done) == 0 {
-		return refusal.Limit("%s has %d %s, which is the most: %s", whose, most, l.what, l.mend)
+	for _, s := range slices.Concat(evicted, more) {
+		if err := remove(s.id); err != nil {
+			return err
+		}
 	}
-	return remove(slices.MinFunc(done, func(a, b slot) int { return a.endsAt.Compare(b.endsAt) }).id)
+	return nil
+}
+
+func (l limit) refuse(whose string, most int) error {
+	return refusal.Limit("%s has %d %s, which is the most: %s", whose, most, l.what, l.mend)
+}
+
+// evict chooses the done records that must go, oldest first, so that growing by size does not end above most. Slots that
+// are above it already need only stay as large as they are.
+func evict(slots []slot, most, size int) (evicted []slot, enough bool) {
+	excess := min(total(slots)+size-most, size)
+	if excess <= 0 {
+		return nil, true
+	}
+	done := slices.DeleteFunc(slices.Clone(slots), func(s slot) bool { return !s.done })
+	slices.SortFunc(done, func(a, b slot) int { return a.endsAt.Compare(b.endsAt) })
+	for i, s := range done {
+		excess -= s.size
+		if excess <= 0 {
+			return done[:i+1], true
+		}
+	}
+	return nil, false
 }

@@ -72,11 +72,11 @@ func (t LockedTenant) AddOrder(ctx context.Context, account *Account, request ac
 	var slots []slot
 	err := t.view(ctx, func() {
 		for id, o := range t.orders[t.tenant] {
-			slots = append(slots, slot{id, o.EntityID, o.EndsAt, o.Status() != acme.Ready || !t.now().Before(o.EndsAt)})
+			slots = append(slots, slot{id, o.EntityID, o.EndsAt, o.Status() != acme.Ready || !t.now().Before(o.EndsAt), 1})
 		}
 	})
 	if err == nil {
-		err = orderLimit.makeRoom(slots, account.Holder.EntityID, func(id ID) error { return t.putOrder(ctx, id, nil) })
+		err = orderLimit.makeRoom(slots, account.Holder.EntityID, 1, func(id ID) error { return t.putOrder(ctx, id, nil) })
 	}
 	if refusal.CodeOf(err) == api.CodeLimitReached {
 		return nil, acme.Limited(err, orderRetry)

@@ -53,7 +53,7 @@ func (t LockedTenant) Register(ctx context.Context, id ID, request Registration)
 		}
 		if account.Registered() {
 			account.FurtherKeys = append(slices.Clone(account.FurtherKeys), request.Key)
-			return t.makeAccountRoom(ctx, accountLimit, account.Holder)
+			return t.makeAccountRoom(ctx, accountLimit, account.Holder, 1)
 		}
 		account.parallel = parallelWindow{secret: account.Secret, address: request.Address, endsAt: t.now().Add(parallelTime)}
 		account.Secret, account.Key, account.Contact = nil, request.Key, request.Contact

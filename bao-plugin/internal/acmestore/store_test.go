@@ -2,11 +2,13 @@ package acmestore
 
 import (
 	"context"
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/tenantzone/tenantzone/api/scope"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/acme"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/catest"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/jwstest"
@@ -89,6 +91,35 @@ func TestAccountsAreBoundedAndADeactivatedOneGivesWay(t *testing.T) {
 	require.NoError(t, err)
 	w.register("vm")
 	require.Len(t, w.storage.Snapshot(), 1000)
+}
+
+func TestTheNamesOfAccountsAreBounded(t *testing.T) {
+	w := newWorld(t)
+	entry, err := scope.ParseEntry("www", []string{"a.example.net"})
+	require.NoError(t, err)
+	inviteLarge := func() (*Account, error) {
+		return w.NewCredentials(t.Context(), slices.Repeat([]scope.Entry{entry}, 100), Holder{EntityID: "vm"}, time.Hour)
+	}
+	var small []*Account
+	for range 10 {
+		small = append(small, w.register("vm"))
+	}
+	for range 90 {
+		_, err = inviteLarge()
+		require.NoError(t, err)
+	}
+	for _, account := range small {
+		_, err = w.Deactivate(t.Context(), account.ID)
+		require.NoError(t, err)
+	}
+	_, err = inviteLarge()
+	require.ErrorContains(t, err, "entity vm has 1000 ACME accounts")
+	require.Len(t, w.storage.Snapshot(), 100, "a refusal deletes nothing")
+
+	w.clock = w.clock.Add(time.Hour)
+	_, err = inviteLarge()
+	require.NoError(t, err)
+	require.Len(t, w.storage.Snapshot(), 100, "one large record gave way")
 }
 
 func TestOrdersAreBoundedAndAFinishedOneGivesWay(t *testing.T) {

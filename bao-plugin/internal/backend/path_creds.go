@@ -12,6 +12,7 @@ import (
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/tenancy"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/turns"
 )
 
 const (
@@ -101,6 +102,11 @@ func (p credsPaths) renewCreds(ctx context.Context, req *logical.Request, _ *fra
 	if err != nil {
 		return logical.ErrorResponse("%s: get a new key from creds", err), nil
 	}
+	done, err := p.waitToRenew(ctx, leaseOf(req))
+	if err != nil {
+		return nil, err
+	}
+	defer done()
 	key, err := p.creds.Renew(ctx, leaseOf(req), ttl)
 	if refusal.Is(err) {
 		return logical.ErrorResponse("%s", err), nil
@@ -111,6 +117,27 @@ func (p credsPaths) renewCreds(ctx context.Context, req *logical.Request, _ *fra
 	return &logical.Response{Secret: req.Secret, Data: map[string]any{"expires_at": key.ExpiresAt.Format(time.RFC3339Nano)}}, nil
 }
 
+// waitToRenew waits for the turn of a lease's holder.
+func (p credsPaths) waitToRenew(ctx context.Context, lease tenancy.Lease) (done func(), err error) {
+	tenant, err := p.sessions.access.Admit(ctx, tenancy.Actor{Tenant: lease.Tenant})
+	if refusal.Is(err) {
+		return func() {}, nil // The tenant is gone, which the renewal then reports.
+	}
+	if err != nil {
+		return nil, err
+	}
+	line := turns.Line{Tenant: tenant, Kind: turns.Members}
+	if lease.EntityID == "" {
+		line.Kind = turns.Operators
+	}
+	done, err = p.sessions.queues.Wait(ctx, line, lease.EntityID)
+	if refusal.Is(err) {
+		return nil, busyError(err)
+	}
+	return done, err
+}
+
+// revokeCreds takes no turn, so it is never refused. The host runs one revocation at a time for each lease.
 func (p credsPaths) revokeCreds(ctx context.Context, req *logical.Request, _ *framework.FieldData) (*logical.Response, error) {
 	return nil, p.creds.Revoke(ctx, leaseOf(req))
 }

@@ -121,9 +121,14 @@ func (op operation) serve(ctx context.Context, req *logical.Request, data *frame
 		// A write gets 400 instead. Clients take its 404 to mean that the path or the mount does not exist.
 		return nil, logical.CodedError(http.StatusNotFound, "%s", message)
 	case status == http.StatusTooManyRequests:
-		return nil, logical.CodedError(status, "%s", message)
+		return nil, busyError(err)
 	}
 	return logical.ErrorResponse("%s", message), nil
+}
+
+// busyError is a full queue's refusal in the form that makes the host answer 429.
+func busyError(refused error) error {
+	return logical.CodedError(http.StatusTooManyRequests, "%s", refusal.CodeOf(refused).Mark(refused.Error()))
 }
 
 func (op operation) checkFields(req *logical.Request) error {

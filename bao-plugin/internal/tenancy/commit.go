@@ -205,7 +205,8 @@ func (d *db) outnumberOverlap(ctx context.Context) {
 		return
 	}
 	defer d.outnumbering.Unlock()
-	due, _ := view(ctx, d, func(*state) (bool, error) { return d.overlapped, nil })
+	// A commit that is under way brings a higher number by itself, and the poll must not wait for it.
+	due, _ := view(ctx, d, func(*state) (bool, error) { return d.overlapped && d.latestCommit == nil, nil })
 	if due && d.commit(ctx, write{headKey, &record{}}) != nil {
 		// The poll goes on, since its page may revoke a key. The next one tries again.
 		d.mu.Lock()

@@ -25,7 +25,8 @@ func tidyEach[T any](items []T, tidy func(T) error) error {
 			return nil
 		})
 	}
-	return errors.Join(append(failures, group.Wait())...)
+	_ = group.Wait() // The errors are in failures.
+	return errors.Join(failures...)
 }
 
 // Tidy deletes the keys that have expired or are left over, and the roles and peers of tenants that are gone. A lease that the
