@@ -3,8 +3,10 @@
 package textfile
 
 import (
+	"bytes"
 	"fmt"
 	"io"
+	"iter"
 	"os"
 	"strings"
 
@@ -35,22 +37,45 @@ func ReadFile(path string, limit int64) (string, error) {
 	return read(file, path, limit)
 }
 
-func read(in io.Reader, path string, limit int64) (string, error) {
-	raw, err := io.ReadAll(io.LimitReader(in, limit+1))
+func read(file *os.File, path string, limit int64) (string, error) {
+	tooLarge := ReadError{fmt.Errorf("%s is over %d bytes: check that it is the right file", path, limit)}
+	var raw bytes.Buffer
+	info, err := file.Stat()
+	if err == nil && info.Mode().IsRegular() {
+		if info.Size() > limit {
+			return "", tooLarge
+		}
+		raw.Grow(int(info.Size()) + bytes.MinRead)
+	}
+	size, err := raw.ReadFrom(io.LimitReader(file, limit+1))
 	if err != nil {
 		return "", ReadError{err}
 	}
-	if int64(len(raw)) > limit {
-		return "", ReadError{fmt.Errorf("%s is over %d bytes: check that it is the right file", path, limit)}
+	if size > limit {
+		return "", tooLarge
 	}
-	return Decode(raw), nil
+	return Decode(raw.Bytes()), nil
 }
-
-var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
 // Decode drops a byte order mark, turns UTF-16 that has one into UTF-8, and ends every line with LF.
 func Decode(raw []byte) string {
-	// This cannot fail, since the decoder replaces what is not UTF-16 with U+FFFD.
-	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
-	return lineEnds.Replace(string(text))
+	// Each byte order mark begins with one of these. Other text is spared the copy.
+	if len(raw) > 0 && raw[0] >= 0xef {
+		// This cannot fail, since the decoder replaces what is not UTF-16 with U+FFFD.
+		raw, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
+	}
+	return strings.ReplaceAll(strings.ReplaceAll(string(raw), "\r\n", "\n"), "\r", "\n")
+}
+
+// Lines yields each line of decoded text with its number, which counts from 1, and without its end.
+func Lines(text string) iter.Seq2[int, string] {
+	return func(yield func(int, string) bool) {
+		number := 0
+		for line := range strings.SplitSeq(text, "\n") {
+			number++
+			if !yield(number, line) {
+				return
+			}
+		}
+	}
 }

@@ -15,6 +15,9 @@ import (
 // character that CheckCharacters knows. YAML takes a no-break space for a letter, so one in unquoted text is refused even
 // where the file parses: it would change the nesting, or draw a comment into a value.
 func ParseYAML(text string) ([]*yaml.Node, error) {
+	if err := checkYAMLSize(text); err != nil {
+		return nil, err
+	}
 	var documents []*yaml.Node
 	decoder := yaml.NewDecoder(strings.NewReader(text))
 	for {
@@ -65,8 +68,10 @@ func checkUnquoted(text string, node *yaml.Node) error {
 		return nil
 	}
 	// A value can span lines, which YAML has joined, so the character's own line is looked up in the text.
-	lines := strings.SplitN(text, "\n", node.Line)
-	if err := CheckInvisible(withoutCommentsAndQuotes(lines[len(lines)-1]), node.Line); err != nil {
+	for range node.Line - 1 {
+		_, text, _ = strings.Cut(text, "\n")
+	}
+	if err := CheckInvisible(withoutCommentsAndQuotes(text), node.Line); err != nil {
 		return err
 	}
 	return CheckInvisible(node.Value, node.Line)
@@ -82,6 +87,9 @@ func withoutCommentsAndQuotes(text string) string {
 // syntaxLike finds a look-alike that begins a word, or a full-width character: what YAML would have taken for syntax.
 var syntaxLike = regexp.MustCompile(`(?m)^[ \t]*[^\x00-\x7f]|[:,\[{-][ \t]+[^\x00-\x7f]|[\x{ff00}-\x{ff5e}]`)
 
+// maxLookAlikes bounds the search in a file that is all one line.
+const maxLookAlikes = 10_000
+
 // explainSyntax prefers a cause that the user cannot see in the parser's own message.
 func explainSyntax(text string, parserErr error) error {
 	if err := checkFormat(text); err != nil {
@@ -91,8 +99,8 @@ func explainSyntax(text string, parserErr error) error {
 	if err := CheckInvisible(bare, 1); err != nil {
 		return err
 	}
-	for i, line := range strings.Split(bare, "\n") {
-		if err := CheckCharacters(strings.Join(syntaxLike.FindAllString(line, -1), ""), i+1); err != nil {
+	for number, line := range Lines(bare) {
+		if err := CheckCharacters(strings.Join(syntaxLike.FindAllString(line, maxLookAlikes), ""), number); err != nil {
 			return err
 		}
 	}
@@ -118,6 +126,10 @@ var (
 
 // CheckFence refuses text that was copied from Markdown together with its fence.
 func CheckFence(text string) error {
+	// The expression takes a second for a large file, and this does not.
+	if !strings.Contains(text, "```") && !strings.Contains(text, "~~~") {
+		return nil
+	}
 	at := fence.FindStringIndex(text)
 	if at == nil {
 		return nil
@@ -130,14 +142,14 @@ func checkFormat(text string) error {
 	if err := CheckFence(text); err != nil {
 		return err
 	}
-	for i, line := range strings.Split(text, "\n") {
+	for number, line := range Lines(text) {
 		line = strings.TrimSpace(line)
 		if line == "" || strings.HasPrefix(line, "#") || strings.HasPrefix(line, "//") {
 			continue
 		}
 		for _, format := range otherFormats {
 			if format.start.MatchString(line) {
-				return fmt.Errorf("line %d: this looks like %s: write the file as YAML, in lines of key: value", i+1, format.name)
+				return fmt.Errorf("line %d: this looks like %s: write the file as YAML, in lines of key: value", number, format.name)
 			}
 		}
 		break

@@ -26,7 +26,7 @@ type Entry struct {
 	Comments []string
 
 	line   int
-	words  []word // the data as it was written
+	words  []word // the data as it was written, valid until the next record is read
 	setTTL uint32 // the TTL that BIND gives the record's whole set
 }
 
@@ -53,6 +53,7 @@ type parser struct {
 
 	doubts   []doubt
 	warnings []string
+	warned   int // counts the warnings past maxNotes too
 	dig      transcript
 	// badSerial says that the last SOA's serial was too large, and was read as 0.
 	badSerial bool
@@ -76,7 +77,14 @@ func (p *parser) parse(text string) error {
 }
 
 func (p *parser) warn(format string, args ...any) {
-	p.warnings = append(p.warnings, atLine(p.line, fmt.Errorf(format, args...)).Error())
+	p.note(atLine(p.line, fmt.Errorf(format, args...)).Error())
+}
+
+func (p *parser) note(warning string) {
+	p.warned++
+	if p.warned <= maxNotes {
+		p.warnings = append(p.warnings, warning)
+	}
 }
 
 func (p *parser) parseStatement(st statement) error {
@@ -129,6 +137,8 @@ func (p *parser) fullName(text string, meantAsFull func(text, zone string) bool)
 		return name, err
 	case p.full[strings.ToLower(text)]:
 		return absolute(text, ".")
+	case len(p.doubts) == MaxRecords:
+		return "", fmt.Errorf("more than %d names look like full ones and have no final dot: add the dots", MaxRecords)
 	}
 	p.doubts = append(p.doubts, doubt{p.line, text, name})
 	return name, nil

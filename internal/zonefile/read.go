@@ -17,12 +17,6 @@ import (
 	"github.com/tenantzone/tenantzone/internal/textfile"
 )
 
-const (
-	// MaxBytes and MaxRecords bound a file.
-	MaxBytes   = 128 << 20
-	MaxRecords = 1_000_000
-)
-
 // File is what a zone file asks for.
 type File struct {
 	// Records are in their Normal form, and have NoTTL where the file gives no TTL.
@@ -33,7 +27,8 @@ type File struct {
 	Skipped map[string]int
 
 	warnings []string
-	sets     map[setKey]set
+	// lines has the line on which each of the records begins.
+	lines []int32
 }
 
 type setKey struct {
@@ -50,6 +45,9 @@ type set struct {
 // is about a line begins with it.
 func Read(text, zone string, dotless Dotless) (*File, error) {
 	if err := checkFormat(text); err != nil {
+		return nil, err
+	}
+	if err := checkCount(text); err != nil {
 		return nil, err
 	}
 	im, err := importFile(text, zone, nil)
@@ -72,9 +70,12 @@ func Read(text, zone string, dotless Dotless) (*File, error) {
 	}
 	for _, rr := range im.file.Records {
 		h := rr.Header()
-		h.Ttl = im.file.sets[setKey{h.Name, h.Rrtype}].ttl
+		h.Ttl = im.sets[setKey{h.Name, h.Rrtype}].ttl
 	}
 	im.file.warnings = im.parser.warnings
+	if more := im.parser.warned - maxNotes; more > 0 {
+		im.file.warnings = append(im.file.warnings, fmt.Sprintf("and %d more notes", more))
+	}
 	return im.file, nil
 }
 
@@ -82,11 +83,13 @@ func Read(text, zone string, dotless Dotless) (*File, error) {
 type importer struct {
 	parser parser
 	file   *File
+	sets   map[setKey]set
+	budget Budget
 	soas   int
 }
 
 func importFile(text, zone string, full map[string]bool) (*importer, error) {
-	im := &importer{file: &File{Skipped: map[string]int{}, sets: map[setKey]set{}}}
+	im := &importer{file: &File{Skipped: map[string]int{}}, sets: map[setKey]set{}}
 	im.parser = parser{zone: zone, full: full, add: im.add}
 	if err := im.parser.parse(text); err != nil {
 		return nil, err
@@ -103,22 +106,24 @@ func (im *importer) add(e Entry) error {
 		}
 		return nil
 	}
-	if len(f.Records) == MaxRecords {
-		return fmt.Errorf("the file has more than %d records", MaxRecords)
+	rr := newRR(e.Name, e.Type, e.setTTL, e.Data)
+	if err := im.budget.Add(im.parser.zone, rr); err != nil {
+		return tooLarge(err)
 	}
 	if err := im.checkPastedText(e); err != nil {
 		return err
 	}
 	key := setKey{e.Name, e.Type}
-	s, seen := f.sets[key]
+	s, seen := im.sets[key]
 	if !seen {
 		s.line = e.line
 	} else if s.ttl != e.TTL && s.ttl != NoTTL {
 		im.parser.warn("a set has one TTL, so %s %s gets %d, here and in line %d", e.Name, rrtype.Type(e.Type), e.setTTL, s.line)
 	}
 	s.ttl = e.setTTL
-	f.sets[key] = s
-	f.Records = append(f.Records, newRR(e.Name, e.Type, e.setTTL, e.Data))
+	im.sets[key] = s
+	f.Records = append(f.Records, rr)
+	f.lines = append(f.lines, int32(e.line))
 	return nil
 }
 
@@ -142,7 +147,7 @@ func (im *importer) checkPastedText(e Entry) error {
 			return err
 		}
 		if err := textfile.CheckInvisible(w.text, e.line); err != nil {
-			im.parser.warnings = append(im.parser.warnings, err.Error()+", unless it is meant")
+			im.parser.note(err.Error() + ", unless it is meant")
 		}
 	}
 	return nil
@@ -154,7 +159,7 @@ func (im *importer) openDoubts() []doubt {
 		return nil
 	}
 	owners := map[string]bool{}
-	for key := range im.file.sets {
+	for key := range im.sets {
 		owners[key.name] = true
 	}
 	return slices.DeleteFunc(im.parser.doubts, func(d doubt) bool {
@@ -162,8 +167,8 @@ func (im *importer) openDoubts() []doubt {
 	})
 }
 
-// Line is where a set's first record begins.
-func (f *File) Line(name string, recordType uint16) int { return f.sets[setKey{name, recordType}].line }
+// Line is where the record at an index of Records begins.
+func (f *File) Line(index int) int { return int(f.lines[index]) }
 
 // Notes says what was left out, and what may not be as it was meant.
 func (f *File) Notes() []string {
@@ -191,7 +196,7 @@ func Zone(text string) string {
 		name := st.words[0].text
 		if strings.EqualFold(name, "$ORIGIN") {
 			name = st.words[1].text
-		} else if h, _, _ := new(parser).parseHeader(st.words[1:]); h.Rrtype != dns.TypeSOA {
+		} else if !statesSOA(st.words[1:]) {
 			continue
 		}
 		if name != "." && name != "@" {
@@ -199,4 +204,15 @@ func Zone(text string) string {
 		}
 	}
 	return ""
+}
+
+// statesSOA takes the words after a record's owner.
+func statesSOA(words []word) bool {
+	// Few records have such a word, and this saves reading the header of all the others.
+	mayBeSOA := func(w word) bool { return strings.EqualFold(w.text, "SOA") || strings.EqualFold(w.text, "TYPE6") }
+	if !slices.ContainsFunc(words, mayBeSOA) {
+		return false
+	}
+	h, _, _ := new(parser).parseHeader(words)
+	return h.Rrtype == dns.TypeSOA
 }

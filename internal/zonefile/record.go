@@ -108,5 +108,5 @@ func hasData(rr dns.RR, data []byte) bool {
 // Text is a record's data as the library writes it.
 func Text(rr dns.RR) string {
 	fields := strings.SplitN(rr.String(), "\t", 5)
-	return fields[len(fields)-1]
+	return strings.Clone(fields[len(fields)-1]) // The copy lets go of the rest of the line.
 }

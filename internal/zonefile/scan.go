@@ -15,6 +15,8 @@ import (
 type scanner struct {
 	rest string
 	line int // the line that rest begins on
+	// words is the room for a statement's words, which each statement takes over from the one before.
+	words []word
 }
 
 // statement is one line, or several in parentheses.
@@ -37,8 +39,9 @@ func newScanner(text string) *scanner { return &scanner{rest: text, line: 1} }
 func atLine(line int, err error) error { return fmt.Errorf("line %d: %w", line, err) }
 
 // next returns the next statement, which has no words if its line is blank or a comment. An error begins with the line.
+// The words are valid until the next call.
 func (s *scanner) next() (statement, error) {
-	st := statement{line: s.line, indented: strings.HasPrefix(s.rest, " ") || strings.HasPrefix(s.rest, "\t")}
+	st := statement{line: s.line, indented: strings.HasPrefix(s.rest, " ") || strings.HasPrefix(s.rest, "\t"), words: s.words[:0]}
 	depth, afterWord := 0, false
 	for s.rest != "" {
 		size, isWord := 1, false
@@ -68,7 +71,11 @@ func (s *scanner) next() (statement, error) {
 			}
 			w.attached = afterWord
 			st.words = append(st.words, w)
+			s.words = st.words
 			size, isWord = 0, true
+		}
+		if len(st.words)+len(st.comments) > maxWords {
+			return st, atLine(st.line, fmt.Errorf("the record has more than %d words: look for a ( that is not closed", maxWords))
 		}
 		s.rest, afterWord = s.rest[size:], isWord
 	}
@@ -78,15 +85,21 @@ func (s *scanner) next() (statement, error) {
 	return st, nil
 }
 
+// wordEnders are the characters that end a word, and quoteEnders those that end one in quotes.
+var (
+	wordEnders  = [256]bool{' ': true, '\t': true, '\n': true, '(': true, ')': true, ';': true, '"': true}
+	quoteEnders = [256]bool{'\n': true, '"': true}
+)
+
 // word takes the word that the text begins with. A quote ends a word, and begins one, also with no space beside it.
 func (s *scanner) word() (word, error) {
 	text, quoted := strings.CutPrefix(s.rest, `"`)
-	enders := " \t\n();\""
+	enders := &wordEnders
 	if quoted {
-		enders = "\n\""
+		enders = &quoteEnders
 	}
 	end := 0
-	for end < len(text) && strings.IndexByte(enders, text[end]) < 0 {
+	for end < len(text) && !enders[text[end]] {
 		// A backslash takes the next character along. Only in quotes may that be the end of the line.
 		if text[end] == '\\' && end+1 < len(text) && (quoted || text[end+1] != '\n') {
 			end++
@@ -105,7 +118,9 @@ func (s *scanner) word() (word, error) {
 		return w, atLine(s.line, errors.New(`the line ends inside quotes: add the missing ", or write one in the text as \"`))
 	}
 	s.rest = rest
-	s.line += strings.Count(w.text, "\n")
+	if quoted {
+		s.line += strings.Count(w.text, "\n")
+	}
 	return w, nil
 }
 

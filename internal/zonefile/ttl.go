@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
-	"slices"
 	"strings"
 
 	"github.com/miekg/dns"
@@ -44,7 +43,17 @@ type ttls struct {
 type run struct {
 	owner       string // in the file's letter case, which BIND tells apart here
 	first       map[uint16]uint32
-	nameServers []string
+	nameServers map[string]bool
+}
+
+func (r *run) addNameServer(name string) {
+	const most = dns.MaxMsgSize // No answer holds so many, and those at the top of a zone count towards no other limit.
+	if r.nameServers == nil {
+		r.nameServers = map[string]bool{}
+	}
+	if len(r.nameServers) < most {
+		r.nameServers[name] = true
+	}
 }
 
 func (t *ttls) setDefault(ttl uint32) { t.fallback, t.fixed = ttl, true }
@@ -55,7 +64,7 @@ func (t *ttls) enter(owner string) *run {
 	case t.inGlue && owner == t.glue.owner:
 	case owner == t.current.owner:
 		t.inGlue = false
-	case slices.Contains(t.current.nameServers, dns.CanonicalName(owner)):
+	case t.current.nameServers != nil && t.current.nameServers[dns.CanonicalName(owner)]:
 		t.glue, t.inGlue = run{owner: owner, first: map[uint16]uint32{}}, true
 	default:
 		t.current, t.inGlue = run{owner: owner, first: map[uint16]uint32{}}, false
@@ -78,7 +87,7 @@ func (t *ttls) assign(owner string, e Entry, stated uint32) (asked, given uint32
 	}
 	r := t.enter(owner)
 	if e.Type == dns.TypeNS {
-		r.nameServers = append(r.nameServers, dnsname.FromWire(e.Data).String())
+		r.addNameServer(dnsname.FromWire(e.Data).String())
 	}
 	given, seen := r.first[e.Type]
 	// The signatures of each covered type are a set of their own, so their TTLs may differ.

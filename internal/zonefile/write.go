@@ -15,22 +15,23 @@ import (
 // Sort puts the SOA first, and each name after the one above it, so that the same zone always gives the same file.
 func Sort(rrs []dns.RR) {
 	type entry struct {
-		labels []string
-		rank   int
-		data   string
-		rr     dns.RR
+		// name has the labels from the last to the first, each followed by a byte that sorts before any other.
+		name string
+		rank int
+		data string
+		rr   dns.RR
 	}
 	entries := make([]entry, len(rrs))
 	for i, rr := range rrs {
-		e := entry{dns.SplitDomainName(dns.CanonicalName(rr.Header().Name)), int(rr.Header().Rrtype), Text(rr), rr}
-		slices.Reverse(e.labels)
+		labels := dns.SplitDomainName(dns.CanonicalName(rr.Header().Name))
+		slices.Reverse(labels)
+		entries[i] = entry{name: strings.Join(append(labels, ""), "\x00"), rank: int(rr.Header().Rrtype), data: Text(rr), rr: rr}
 		if rr.Header().Rrtype == dns.TypeSOA {
-			e.rank = 0
+			entries[i].rank = 0
 		}
-		entries[i] = e
 	}
 	slices.SortFunc(entries, func(a, b entry) int {
-		return cmp.Or(slices.Compare(a.labels, b.labels), cmp.Compare(a.rank, b.rank), cmp.Compare(a.data, b.data))
+		return cmp.Or(strings.Compare(a.name, b.name), cmp.Compare(a.rank, b.rank), strings.Compare(a.data, b.data))
 	})
 	for i, e := range entries {
 		rrs[i] = e.rr

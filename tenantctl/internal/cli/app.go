@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
@@ -57,9 +56,7 @@ func (a *app) report(r result) error {
 	defer a.outputMu.Unlock()
 	a.reported = true
 	if a.json {
-		encoder := json.NewEncoder(a.stdout)
-		encoder.SetEscapeHTML(false)
-		return encoder.Encode(r)
+		return newJSONEncoder(a.stdout).Encode(r)
 	}
 	text := strings.TrimSuffix(printable(r.Text()), "\n")
 	if text == "" {

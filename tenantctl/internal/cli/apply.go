@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/interrupt"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/site"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/site/declaration"
 )
@@ -43,7 +44,7 @@ The token needs the operator's policy and the onboarding policy.`,
 }
 
 func (a *app) applySite(ctx context.Context, path string, options site.Options) error {
-	file, err := declaration.ReadFile(path)
+	file, err := interrupt.Do(ctx, func() (*declaration.Site, error) { return declaration.ReadFile(path) })
 	if err != nil {
 		return err
 	}

@@ -3,7 +3,8 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
+	"io"
+	"iter"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -35,15 +36,26 @@ type dnsResult struct {
 	Error string `json:"error,omitempty"`
 }
 
-func (r dnsResult) Text() string {
-	var text strings.Builder
-	for _, note := range r.Notes {
-		fmt.Fprintln(&text, "note:", note)
+func (r dnsResult) lines() iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for _, note := range r.Notes {
+			if !yield("note: " + note) {
+				return
+			}
+		}
+		for _, c := range r.Changes {
+			if !yield(c.String()) {
+				return
+			}
+		}
+		yield(r.summary())
 	}
-	for _, c := range r.Changes {
-		fmt.Fprintln(&text, c)
-	}
-	return text.String() + r.summary()
+}
+
+func (r dnsResult) writeJSON(out io.Writer) error {
+	changes := r.Changes
+	r.Changes = []records.Change{}
+	return writeJSONWithList(out, r, changes)
 }
 
 // changesRecords makes cmd a command that applies the operation which parse makes of its arguments.
@@ -63,13 +75,15 @@ func changesRecords(a *app, cmd *cobra.Command, parse func(args []string) (recor
 		if err != nil {
 			result.Error = err.Error()
 		}
-		return errors.Join(err, a.report(result))
+		return errors.Join(err, a.reportLong(result))
 	}
 	return cmd
 }
 
-// readsRecords makes cmd a command that prints what read returns for its one optional argument.
-func readsRecords(a *app, cmd *cobra.Command, read func(context.Context, *records.Publisher, string) (result, error)) *cobra.Command {
+// readsRecords makes cmd a command that reports what read returns for its one optional argument.
+func readsRecords[R any](
+	a *app, cmd *cobra.Command, report func(R) error, read func(context.Context, *records.Publisher, string) (R, error),
+) *cobra.Command {
 	cmd.Args = cobra.MaximumNArgs(1)
 	cmd.ValidArgsFunction = cobra.NoFileCompletions
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -81,7 +95,7 @@ func readsRecords(a *app, cmd *cobra.Command, read func(context.Context, *record
 		if err != nil {
 			return err
 		}
-		return a.report(found)
+		return report(found)
 	}
 	return cmd
 }

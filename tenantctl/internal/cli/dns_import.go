@@ -3,7 +3,6 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/tenantzone/tenantzone/internal/textfile"
 	"github.com/tenantzone/tenantzone/internal/zonefile"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/records"
@@ -27,7 +26,7 @@ of a zone that moves here fetch it.`,
 	flags.BoolVar(&operation.Force, "force", false, "let --prune remove more than half of the zone's records")
 	flags.BoolVar(&dotlessFull, "dotless-full", false, "read a dotless name like mx.example.net as a full name")
 	flags.BoolVar(&dotlessRelative, "dotless-relative", false, "read such a name as relative to the origin, as BIND does")
-	return changesRecords(a, cmd, func(args []string) (_ records.Operation, err error) {
+	return changesRecords(a, cmd, func(args []string) (records.Operation, error) {
 		switch {
 		case dotlessFull && dotlessRelative:
 			return nil, fault.Usage("give either --dotless-full or --dotless-relative")
@@ -42,7 +41,6 @@ of a zone that moves here fetch it.`,
 			operation.Zone = "@" // This is the zone of --zone, which wins over the file's.
 		}
 		operation.Path = args[0]
-		operation.Text, err = textfile.Read(args[0], zonefile.MaxBytes)
-		return operation, err
+		return operation, nil
 	})
 }

@@ -3,8 +3,10 @@ package cli
 import (
 	"context"
 	"fmt"
+	"io"
+	"iter"
+	"strconv"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -17,14 +19,25 @@ type dnsListResult struct {
 	Records []records.Record `json:"records"`
 }
 
-func (r dnsListResult) Text() string {
-	var text strings.Builder
-	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+// lines aligns the columns itself, because a tabwriter would keep the whole table in memory.
+func (r dnsListResult) lines() iter.Seq[string] {
+	var nameWidth, ttlWidth, typeWidth int
 	for _, record := range r.Records {
-		_, _ = fmt.Fprintf(table, "%s\t%d\t%s\t%s\n", record.Name, record.TTL, record.Type, record.Data)
+		nameWidth = max(nameWidth, len(record.Name))
+		ttlWidth = max(ttlWidth, len(strconv.Itoa(int(record.TTL))))
+		typeWidth = max(typeWidth, len(record.Type))
 	}
-	_ = table.Flush() // into memory
-	return text.String()
+	return func(yield func(string) bool) {
+		for _, record := range r.Records {
+			if !yield(fmt.Sprintf("%-*s  %-*d  %-*s  %s", nameWidth, record.Name, ttlWidth, record.TTL, typeWidth, record.Type, record.Data)) {
+				return
+			}
+		}
+	}
+}
+
+func (r dnsListResult) writeJSON(out io.Writer) error {
+	return writeJSONWithList(out, dnsListResult{r.outcome, []records.Record{}}, r.Records)
 }
 
 func newDNSListCommand(a *app) *cobra.Command {
@@ -38,7 +51,7 @@ With a key file, the zones are those of --zone.`,
 		Example: "  tenantctl dns list --type A\n  tenantctl dns list api --json",
 	}
 	cmd.Flags().StringVar(&typeName, "type", "", "list only records of this `type`")
-	return readsRecords(a, cmd, func(ctx context.Context, p *records.Publisher, name string) (_ result, err error) {
+	return readsRecords(a, cmd, a.reportLong, func(ctx context.Context, p *records.Publisher, name string) (_ longResult, err error) {
 		// An unset shell variable must not list every zone.
 		if name == "" && cmd.Flags().NArg() > 0 {
 			return nil, fault.Usage(`"" is not a DNS name: give one, or leave the argument out`)
@@ -75,7 +88,7 @@ func newDNSHistoryCommand(a *app) *cobra.Command {
 
 ZONE is any one of them. Only a key file needs it.`,
 		Example: "  tenantctl dns history",
-	}, func(ctx context.Context, p *records.Publisher, zone string) (result, error) {
+	}, a.report, func(ctx context.Context, p *records.Publisher, zone string) (result, error) {
 		events, err := p.History(ctx, zone)
 		return dnsHistoryResult{Events: events}, err
 	})
@@ -92,7 +105,7 @@ func newDNSExportCommand(a *app) *cobra.Command {
 	return readsRecords(a, &cobra.Command{
 		Use: "export [ZONE]", Short: "Print a zone as a zone file",
 		Example: "  tenantctl dns export > tdemo.zone\n  tenantctl dns export 129.20.10.in-addr.arpa",
-	}, func(ctx context.Context, p *records.Publisher, zone string) (result, error) {
+	}, a.report, func(ctx context.Context, p *records.Publisher, zone string) (result, error) {
 		exported, err := p.Export(ctx, zone)
 		return dnsExportResult{Exported: exported}, err
 	})

@@ -1,6 +1,7 @@
 package records
 
 import (
+	"context"
 	"slices"
 	"strings"
 
@@ -17,40 +18,104 @@ const (
 	maxBytes     = dns.MaxMsgSize - 700
 )
 
-// message is one update, or a part that must stay in one.
+// message is one update, or a part that must stay in one. It has only the names, since the records of all the messages of a
+// large edit would take as much memory again as its draft.
 type message struct {
-	zone                   string
-	prerequisites, updates []dns.RR
-	changes                []Change
-	bytes                  int
+	zone  string
+	nodes []*node
+	bytes int
 	// early is a message that removes PTRs. It goes before the addresses do, since only they say where the PTRs are.
 	early bool
 }
 
 func (m *message) join(other *message) {
-	m.prerequisites = append(m.prerequisites, other.prerequisites...)
-	m.updates = append(m.updates, other.updates...)
-	m.changes = append(m.changes, other.changes...)
+	m.nodes = append(m.nodes, other.nodes...)
 	m.bytes += other.bytes
+}
+
+// update is the content of a message, or one name's share of it.
+type update struct {
+	prerequisites, updates []dns.RR
+	changes                []change
+}
+
+// change is a Change that has not been turned into text yet.
+type change struct {
+	action Action
+	rr     dns.RR
+}
+
+// content returns what the message sends.
+func (m *message) content(renew renewal) update {
+	var all update
+	for _, n := range m.nodes {
+		u := n.compile(renew)
+		all.prerequisites = append(all.prerequisites, u.prerequisites...)
+		all.updates = append(all.updates, u.updates...)
+		all.changes = append(all.changes, u.changes...)
+	}
+	return all
+}
+
+func (u update) bytes() int { return bytesOf(u.prerequisites) + bytesOf(u.updates) }
+
+func bytesOf(rrs []dns.RR) (bytes int) {
+	for _, rr := range rrs {
+		bytes += dns.Len(rr)
+	}
+	return bytes
+}
+
+func (u update) removesPTRs() bool {
+	return slices.ContainsFunc(u.changes, func(c change) bool { return c.action == Removed && c.rr.Header().Rrtype == dns.TypePTR })
+}
+
+// checkAdditionsFit stops a plan as soon as one set has outgrown an update, and not only when it is compiled.
+func checkAdditionsFit(n *node, additions []dns.RR) error { return checkFits(n, bytesOf(additions)) }
+
+func checkFits(n *node, bytes int) error {
+	if bytes > maxBytes {
+		return fault.Usage("the changes to %s take %d bytes, and one update holds %d: spread the records over more names",
+			n.name, bytes, maxBytes)
+	}
+	return nil
 }
 
 // renewal says which of the records that a plan added are sent although the server has them.
 type renewal func(dns.RR) bool
 
-// compile makes the updates that carry out a draft.
+// compile makes the messages that carry out a draft.
 func (d *Draft) compile(renew renewal) ([]*message, error) {
-	families := map[place][]*node{}
-	for _, n := range d.nodes {
-		families[n.family()] = append(families[n.family()], n)
+	describing := map[place][]*node{}
+	for _, nodes := range d.nodes {
+		for _, n := range nodes {
+			if family := n.family(); family != n.place {
+				describing[family] = append(describing[family], n)
+			}
+		}
 	}
 	var early, late []*message
 	open := map[string]*message{}
+	compiled := map[place]bool{} // It has only the families that may have several names.
 	for _, first := range d.touched {
-		parts, err := compileFamily(families[first.family()], renew)
+		if err := context.Cause(d.ctx); err != nil {
+			return nil, err
+		}
+		family := first.family()
+		if compiled[family] {
+			continue
+		}
+		members := describing[family]
+		if len(members) > 0 {
+			compiled[family] = true
+		}
+		if head := d.nodes[family.zone][family.name]; head != nil && head.family() == family {
+			members = append(members, head)
+		}
+		parts, err := compileFamily(members, renew)
 		if err != nil {
 			return nil, err
 		}
-		delete(families, first.family())
 		for _, part := range parts {
 			list, key := &late, part.zone
 			if part.early {
@@ -81,14 +146,11 @@ func compileFamily(nodes []*node, renew renewal) ([]*message, error) {
 	var parts []*message
 	whole := &message{}
 	for _, n := range nodes {
-		part := n.compile(renew, true)
-		if part.bytes > maxBytes {
-			part = n.compile(renew, false)
-		}
-		if len(part.updates) > 0 {
-			if part.bytes > maxBytes {
-				return nil, fault.Usage("the changes to %s take %d bytes, and one update holds %d: spread the records over more names",
-					n.name, part.bytes, maxBytes)
+		u := n.compile(renew)
+		part := &message{zone: n.zone, nodes: []*node{n}, bytes: u.bytes(), early: u.removesPTRs()}
+		if len(u.updates) > 0 {
+			if err := checkFits(n, part.bytes); err != nil {
+				return nil, err
 			}
 			parts = append(parts, part)
 		}
@@ -102,58 +164,74 @@ func compileFamily(nodes []*node, renew renewal) ([]*message, error) {
 	return parts, nil
 }
 
-// compile makes the update of one name. Without byValue, its prerequisites say only which sets exist, which takes less room.
-func (n *node) compile(renew renewal, byValue bool) *message {
-	m, part := new(dns.Msg).SetUpdate(n.zone), &message{zone: n.zone}
-	name := []dns.RR{&dns.ANY{Hdr: Header(n.name, dns.TypeANY, 0)}}
+// compile makes the update of one name. If that is too large, its prerequisites say only which sets exist.
+func (n *node) compile(renew renewal) update {
+	u := n.difference(renew)
+	u.prerequisites = n.prerequisites(true)
+	if u.bytes() > maxBytes {
+		u.prerequisites = n.prerequisites(false)
+	}
+	return u
+}
+
+// prerequisites require that what the plan has read of the name is still so.
+func (n *node) prerequisites(byValue bool) []dns.RR {
+	m := new(dns.Msg).SetUpdate(n.zone)
 	if n.unused {
-		m.NameNotUsed(name)
+		m.NameNotUsed(n.whatever(dns.TypeANY))
 	}
-	if n.wipe {
-		m.RemoveName(name)
+	if n.noCNAME {
+		m.RRsetNotUsed(n.whatever(dns.TypeCNAME))
 	}
-	var adds []dns.RR
-	var added []Change
-	for _, rrtype := range n.types() {
-		s := n.sets[rrtype]
-		whole := []dns.RR{&dns.ANY{Hdr: Header(n.name, rrtype, 0)}}
+	for _, s := range n.sets {
 		switch {
-		case !s.read || n.hiddenBy != "" || zonefile.ServersOwn(n.zone, n.name, rrtype):
+		case !s.read || n.hiddenBy != "" || zonefile.ServersOwn(n.zone, n.name, s.rrtype):
 		case len(s.was) == 0:
-			m.RRsetNotUsed(whole)
+			m.RRsetNotUsed(n.whatever(s.rrtype))
 		case byValue:
 			m.Used(copies(s.was))
 		default:
-			m.RRsetUsed(whole)
+			m.RRsetUsed(n.whatever(s.rrtype))
 		}
-		for _, rr := range s.was {
-			if index(s.now, rr) < 0 {
-				m.Remove([]dns.RR{dns.Copy(rr)})
-				part.changes = append(part.changes, Change{Removed, n.zone, RecordOf(rr)})
-				part.early = part.early || rrtype == dns.TypePTR
-			}
+	}
+	return m.Answer
+}
+
+// whatever stands for any records of a type at the name.
+func (n *node) whatever(rrtype uint16) []dns.RR {
+	return []dns.RR{&dns.ANY{Hdr: Header(n.name, rrtype, 0)}}
+}
+
+// difference returns the updates that lead from what the name had to what the plan has left, with no prerequisites.
+func (n *node) difference(renew renewal) update {
+	m := new(dns.Msg).SetUpdate(n.zone)
+	if n.wipe {
+		m.RemoveName(n.whatever(dns.TypeANY))
+	}
+	var adds []dns.RR
+	var removals, additions []change
+	for _, s := range n.sets {
+		for _, rr := range without(s.was, s.now) {
+			m.Remove([]dns.RR{dns.Copy(rr)})
+			removals = append(removals, change{Removed, rr})
 		}
+		was, added := lookupOf(s.was), lookupOf(s.added)
 		for _, rr := range s.now {
-			i := index(s.was, rr)
+			i := was.index(rr)
 			retimed := i >= 0 && s.was[i].Header().Ttl != rr.Header().Ttl
 			if i < 0 {
-				added = append(added, Change{Added, n.zone, RecordOf(rr)})
+				additions = append(additions, change{Added, rr})
 			} else if retimed {
-				added = append(added, Change{Retimed, n.zone, RecordOf(rr)})
+				additions = append(additions, change{Retimed, rr})
 			}
 			// One record gives the set its TTL. To send the others would take over their leases.
-			if i < 0 || (index(s.added, rr) >= 0 && (n.wipe || retimed || renew(rr))) {
+			if i < 0 || ((n.wipe || retimed || renew(rr)) && added.has(rr)) {
 				adds = append(adds, rr)
 			}
 		}
 	}
 	m.Insert(copies(adds)) // This follows every removal, so that a CNAME finds its name empty.
-	part.prerequisites, part.updates = m.Answer, m.Ns
-	part.changes = append(part.changes, added...)
-	for _, rr := range slices.Concat(m.Answer, m.Ns) {
-		part.bytes += dns.Len(rr)
-	}
-	return part
+	return update{updates: m.Ns, changes: append(removals, additions...)}
 }
 
 // copies is for the library's update methods, which change the class and TTL of what they are given.

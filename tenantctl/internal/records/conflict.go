@@ -53,6 +53,9 @@ func (d *Draft) checkNew(n *node, rr dns.RR, others []dns.RR) error {
 		return d.checkNewCNAME(n)
 	case allowedWithCNAME(rrtype):
 		return nil
+	case n.whole && n.set(dns.TypeCNAME) == nil:
+		n.noCNAME = true
+		return nil
 	}
 	cname, err := d.set(n, dns.TypeCNAME)
 	if err == nil && len(cname.now) > 0 {
@@ -68,9 +71,9 @@ func (d *Draft) checkNewCNAME(n *node) error {
 	}
 	var inTheWay []string
 	n.requireUnused()
-	for _, rrtype := range n.types() {
-		if n.has(rrtype) && !allowedWithCNAME(rrtype) {
-			inTheWay = append(inTheWay, dns.Type(rrtype).String())
+	for _, s := range n.sets {
+		if len(s.now) > 0 && !allowedWithCNAME(s.rrtype) {
+			inTheWay = append(inTheWay, dns.Type(s.rrtype).String())
 		}
 	}
 	if len(inTheWay) > 0 {
@@ -109,7 +112,7 @@ func (d *Draft) hidden(n *node, rrtype uint16) string {
 		return n.hiddenBy
 	}
 	for name := n.name; ; name = parent(name) {
-		above := d.nodes[place{n.zone, name}]
+		above := d.nodes[n.zone][name]
 		switch {
 		case name != n.name && above.has(dns.TypeDNAME):
 			return "the DNAME at " + name
@@ -124,14 +127,5 @@ func (d *Draft) hidden(n *node, rrtype uint16) string {
 
 // isGlue reports whether a record is the address of a name server, which a referral carries.
 func (d *Draft) isGlue(n *node, rrtype uint16) bool {
-	if rrtype != dns.TypeA && rrtype != dns.TypeAAAA {
-		return false
-	}
-	for _, cut := range d.nodes {
-		ns := &dns.NS{Hdr: Header(cut.name, dns.TypeNS, 0), Ns: n.name}
-		if cut.zone == n.zone && cut.has(dns.TypeNS) && index(cut.sets[dns.TypeNS].now, ns) >= 0 {
-			return true
-		}
-	}
-	return false
+	return (rrtype == dns.TypeA || rrtype == dns.TypeAAAA) && d.nameServers[n.place] > 0
 }

@@ -14,13 +14,17 @@ import (
 
 // Draft is the zones as a plan has left them so far. Names are full. A method that fails leaves its records as they were.
 type Draft struct {
-	ctx     context.Context
-	p       *Publisher
-	nodes   map[place]*node
-	loaded  map[string][]dns.RR
-	touched []*node // They are in the order of their first change.
+	ctx    context.Context
+	p      *Publisher
+	nodes  map[string]map[string]*node // They are by zone, and then by name.
+	loaded map[string]*loadedZone
+	// nameServers counts the NS records of a zone that point at a name.
+	nameServers map[place]int
+	touched     []*node // They are in the order of their first change.
 	// stalePTRs are the PTRs that are to go along with their addresses.
 	stalePTRs []pointer
+	// checkedLater says that the edit has them among its leftovers.
+	checkedLater bool
 	// resend has the plan's records sent even if they are there already. That makes a record permanent which another key
 	// added with a lease. Without it, they are sent again only by a key whose own records expire.
 	resend bool
@@ -38,7 +42,7 @@ func (d *Draft) Get(name string, rrtype uint16) ([]dns.RR, error) {
 	if err != nil {
 		return nil, err
 	}
-	return slices.Clone(s.now), nil
+	return slices.Clip(s.now), nil
 }
 
 // All returns the records of a name. For a key that may not transfer the zone, those of a rare type may be missing.
@@ -56,8 +60,8 @@ func (d *Draft) All(name string) ([]dns.RR, error) {
 		}
 	}
 	var all []dns.RR
-	for _, rrtype := range n.types() {
-		all = append(all, n.sets[rrtype].now...)
+	for _, s := range n.sets {
+		all = append(all, s.now...)
 	}
 	return all, nil
 }
@@ -72,17 +76,35 @@ func (d *Draft) InUse(name string) (bool, error) {
 		return false, err
 	}
 	n.requireUnused()
-	return slices.ContainsFunc(n.types(), n.has), nil
+	return slices.ContainsFunc(n.sets, func(s *set) bool { return len(s.now) > 0 }), nil
 }
 
-// Add puts a record in its set, and gives the whole set its TTL, which may be KeepTTL. A record that cannot be at its
-// name is a *ConflictError, so remove what is in the way first.
-func (d *Draft) Add(rr dns.RR) error {
-	n, err := d.find(rr.Header().Name)
+// Add puts records in their sets, and gives each whole set their TTL, which may be KeepTTL. A record that cannot be at its
+// name is a *ConflictError, so remove what is in the way first. Each call costs as much as the sets that it changes.
+func (d *Draft) Add(rrs ...dns.RR) error {
+	return d.eachSet(rrs, func(n *node, rrtype uint16, rrs []dns.RR) error { return d.put(n, rrtype, rrs, true) })
+}
+
+// Remove takes records out of their sets, if they are there. Their TTLs do not matter.
+func (d *Draft) Remove(rrs ...dns.RR) error { return d.eachSet(rrs, d.remove) }
+
+// eachSet calls do for each set among the records, in their normal form.
+func (d *Draft) eachSet(rrs []dns.RR, do func(n *node, rrtype uint16, rrs []dns.RR) error) error {
+	rrs, err := allNormal(rrs)
 	if err != nil {
 		return err
 	}
-	return d.put(n, rr.Header().Rrtype, []dns.RR{rr}, true)
+	for _, members := range groupSets(rrs).all() {
+		h := members[0].Header()
+		n, err := d.find(h.Name)
+		if err != nil {
+			return err
+		}
+		if err := do(n, h.Rrtype, members); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Replace makes rrs the whole set of a name and type. With none, the set goes.
@@ -91,59 +113,79 @@ func (d *Draft) Replace(name string, rrtype uint16, rrs []dns.RR) error {
 	if err != nil {
 		return err
 	}
+	rrs, err = allNormal(rrs)
+	if err != nil {
+		return err
+	}
 	return d.put(n, rrtype, rrs, false)
 }
 
-// put makes rrs the set, or with keep adds them to it.
+// put makes rrs the set, or with keep adds them to it. They are in their normal form.
 func (d *Draft) put(n *node, rrtype uint16, rrs []dns.RR, keep bool) error {
 	s, err := d.set(n, rrtype)
 	if err != nil {
 		return err
 	}
-	var now, added []dns.RR
+	before := lookupOf(s.now)
+	var now, added lookup
 	if keep {
-		now, added = slices.Clone(s.now), slices.Clone(s.added)
+		now, added = lookupOf(s.now), lookupOf(s.added)
 	}
-	ttl := uint32(DefaultTTL)
-	if old := slices.Concat(s.now, s.was); len(old) > 0 {
-		ttl = old[0].Header().Ttl
-	}
+	ttl := s.ttl()
 	for _, rr := range rrs {
-		rr, err := normal(rr)
-		if err != nil {
-			return err
-		}
 		h := rr.Header()
 		if h.Name != n.name || h.Rrtype != rrtype {
 			return fault.Usage("%s does not belong to the set %s %s", RecordOf(rr), n.name, dns.Type(rrtype))
 		}
+		if err := context.Cause(d.ctx); err != nil {
+			return err
+		}
 		if h.Ttl != KeepTTL {
 			ttl = h.Ttl
 		}
-		if index(now, rr) < 0 {
-			secondTarget := len(now) > 0 && (rrtype == dns.TypeCNAME || rrtype == dns.TypeDNAME)
-			if index(s.now, rr) < 0 || secondTarget {
-				if err := d.checkNew(n, rr, now); err != nil {
+		if !now.has(rr) {
+			secondTarget := len(now.rrs) > 0 && (rrtype == dns.TypeCNAME || rrtype == dns.TypeDNAME)
+			if !before.has(rr) || secondTarget {
+				if err := d.checkNew(n, rr, now.rrs); err != nil {
 					return err
 				}
 			}
-			now = append(now, rr)
+			now.add(rr)
 		}
-		if index(added, rr) < 0 {
-			added = append(added, rr)
+		if !added.has(rr) {
+			added.add(rr)
 		}
 	}
-	for i, rr := range now {
-		now[i] = withTTL(rr, ttl)
+	timed := make([]dns.RR, len(now.rrs))
+	for i, rr := range now.rrs {
+		timed[i] = withTTL(rr, ttl)
 	}
-	return d.store(n, rrtype, now, added)
+	if err := checkAdditionsFit(n, without(timed, s.was)); err != nil {
+		return err
+	}
+	if len(added.rrs) == len(timed) {
+		added.rrs = timed // They are the same records, and need not be in memory twice.
+	}
+	return d.store(n, s, timed, added.rrs)
 }
 
-func (d *Draft) store(n *node, rrtype uint16, now, added []dns.RR) error {
-	if len(now) == 0 && n.has(rrtype) && zonefile.ServersOwn(n.zone, n.name, rrtype) {
-		return fault.Refused("%s %s is the server's own, and cannot be removed", n.name, dns.Type(rrtype))
+// ttl is what the set's records get unless the plan gives another.
+func (s *set) ttl() uint32 {
+	switch {
+	case len(s.now) > 0:
+		return s.now[0].Header().Ttl
+	case len(s.was) > 0:
+		return s.was[0].Header().Ttl
 	}
-	n.sets[rrtype].now, n.sets[rrtype].added = now, added
+	return DefaultTTL
+}
+
+func (d *Draft) store(n *node, s *set, now, added []dns.RR) error {
+	if len(now) == 0 && len(s.now) > 0 && zonefile.ServersOwn(n.zone, n.name, s.rrtype) {
+		return fault.Refused("%s %s is the server's own, and cannot be removed", n.name, dns.Type(s.rrtype))
+	}
+	d.setNow(n, s, now)
+	s.added = added
 	if !n.touched {
 		n.touched = true
 		d.touched = append(d.touched, n)
@@ -151,28 +193,26 @@ func (d *Draft) store(n *node, rrtype uint16, now, added []dns.RR) error {
 	return nil
 }
 
-// Remove takes a record out of its set, if it is there. Its TTL does not matter.
-func (d *Draft) Remove(rr dns.RR) error {
-	rr, err := normal(rr)
-	if err != nil {
-		return err
+// setNow changes what a set holds, and keeps nameServers in step.
+func (d *Draft) setNow(n *node, s *set, now []dns.RR) {
+	count := func(rrs []dns.RR, step int) {
+		for _, rr := range rrs {
+			if ns, ok := rr.(*dns.NS); ok {
+				d.nameServers[place{n.zone, dns.CanonicalName(ns.Ns)}] += step
+			}
+		}
 	}
-	n, err := d.find(rr.Header().Name)
-	if err != nil {
-		return err
-	}
-	return d.remove(n, rr)
+	count(s.now, -1)
+	count(now, +1)
+	s.now = now
 }
 
-func (d *Draft) remove(n *node, rr dns.RR) error {
-	s, err := d.set(n, rr.Header().Rrtype)
+func (d *Draft) remove(n *node, rrtype uint16, rrs []dns.RR) error {
+	s, err := d.set(n, rrtype)
 	if err != nil {
 		return err
 	}
-	without := func(rrs []dns.RR) []dns.RR {
-		return slices.DeleteFunc(slices.Clone(rrs), func(other dns.RR) bool { return dns.IsDuplicate(other, rr) })
-	}
-	return d.store(n, rr.Header().Rrtype, without(s.now), without(s.added))
+	return d.store(n, s, without(s.now, rrs), without(s.added, rrs))
 }
 
 // Clear removes all of a name's records but the server's own, and returns them.
@@ -189,8 +229,8 @@ func (d *Draft) Clear(name string) ([]dns.RR, error) {
 		return nil, fault.Refused("%s is hidden by %s: only a key that may transfer the zone can see what is there", n.name, n.hiddenBy)
 	}
 	all = slices.DeleteFunc(all, func(rr dns.RR) bool { return zonefile.ServersOwn(n.zone, n.name, rr.Header().Rrtype) })
-	for _, rr := range all {
-		if err := d.put(n, rr.Header().Rrtype, nil, false); err != nil {
+	for _, members := range groupSets(all).all() {
+		if err := d.put(n, members[0].Header().Rrtype, nil, false); err != nil {
 			return nil, err
 		}
 	}
@@ -201,11 +241,13 @@ func (d *Draft) Clear(name string) ([]dns.RR, error) {
 // zones returns the zones that the plan has read or changed so far, and those whose PTRs the server changes along.
 func (d *Draft) zones() []string {
 	zones := map[string]bool{}
-	for _, n := range d.nodes {
-		zones[n.zone] = true
+	for zone := range d.nodes {
+		zones[zone] = true
+	}
+	for _, n := range d.touched {
 		for _, s := range n.sets {
 			for _, rr := range slices.Concat(s.was, s.now) {
-				if addr, ok := AddressOf(rr); ok && n.touched && d.p.AutoPTR {
+				if addr, ok := AddressOf(rr); ok && d.p.AutoPTR {
 					zone, _ := d.p.ZoneOf(ReverseName(addr))
 					zones[zone] = true
 				}

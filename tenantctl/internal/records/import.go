@@ -5,18 +5,21 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/miekg/dns"
 
+	"github.com/tenantzone/tenantzone/internal/textfile"
 	"github.com/tenantzone/tenantzone/internal/zonefile"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/interrupt"
 )
 
 // Import adds the records of a zone file. Nothing is sent if the file has a mistake or a conflict.
 type Import struct {
-	// Text is the file, and Path is what messages call it.
-	Path, Text string
+	// Path is the file, or - for standard input.
+	Path string
 	// Zone is where the records go. If it is empty, that is the zone which the file names, or else the key's first.
 	Zone    string
 	Dotless zonefile.Dotless
@@ -26,17 +29,18 @@ type Import struct {
 
 // Apply sends the records and then the serial, so that no old secondary fetches a zone that is half filled.
 func (o Import) Apply(ctx context.Context, p *Publisher, dryRun bool) (Result, error) {
-	zone, file, err := o.parse(ctx, p)
+	zone, file, err := o.read(ctx, p)
 	if err != nil {
 		return Result{}, err
 	}
+	soa := file.SOA // Nothing after the edit needs the file, so its records can go while the changes are listed.
 	result := Result{Zones: []string{zone}}
 	result.Changes, err = p.Edit(ctx, dryRun, func(d *Draft) error {
-		found, err := d.importRecords(zone, file.Records, o.Prune)
+		found, err := d.importRecords(zone, file, o.Prune)
 		if err != nil {
 			return err
 		}
-		result.Notes = append(file.Notes(), found.kept...)
+		result.Notes = slices.Concat(file.Notes(), found.kept)
 		if 2*found.pruned > found.prunable && !o.Force {
 			tooMany := fault.Usage("--prune would remove %d of the %d records of %s: check that %s is whole, then give --force",
 				found.pruned, found.prunable, zone, o.Path)
@@ -45,29 +49,30 @@ func (o Import) Apply(ctx context.Context, p *Publisher, dryRun bool) (Result, e
 			}
 			result.Notes = append(result.Notes, tooMany.Error()) // A dry run is the way to see what would go.
 		}
-		return o.conflictError(file, found.conflicts)
+		return o.conflictError(found.conflicts)
 	})
-	if err != nil || file.SOA == nil {
+	if err != nil || soa == nil {
 		return result, err
 	}
-	raised, err := p.raiseSerial(ctx, zone, file.SOA, dryRun)
+	raised, err := p.raiseSerial(ctx, zone, soa, dryRun)
 	result.Changes = append(result.Changes, raised...)
 	return result, err
 }
 
-func (o Import) parse(ctx context.Context, p *Publisher) (zone string, file *zonefile.File, err error) {
-	named := o.Zone
-	if named == "" {
-		if own := zonefile.Zone(o.Text); p.Discover || slices.Contains(p.Zones, own) {
-			named = own
-		}
-	}
-	zone, err = p.Zone(ctx, named)
+// read returns the file, and the zone that it is for.
+func (o Import) read(ctx context.Context, p *Publisher) (string, *zonefile.File, error) {
+	text, err := interrupt.Do(ctx, func() (string, error) { return textfile.Read(o.Path, zonefile.MaxBytes) })
 	if err != nil {
 		return "", nil, err
 	}
-	file, err = zonefile.Read(o.Text, zone, o.Dotless)
+	zone, err := o.findZone(ctx, p, text)
+	if err != nil {
+		return "", nil, err
+	}
+	file, err := interrupt.Do(ctx, func() (*zonefile.File, error) { return zonefile.Read(text, zone, o.Dotless) })
 	switch {
+	case ctx.Err() != nil:
+		return "", nil, context.Cause(ctx)
 	case errors.Is(err, zonefile.ErrDotless):
 		return "", nil, fault.Usage("%s: %w: give --dotless-full for the first reading, or --dotless-relative for the second, "+
 			"which is BIND's", o.Path, err)
@@ -79,72 +84,88 @@ func (o Import) parse(ctx context.Context, p *Publisher) (zone string, file *zon
 	return zone, file, nil
 }
 
-// conflictError lists the first conflicts by their lines. It is nil if there are none.
-func (o Import) conflictError(file *zonefile.File, conflicts []*ConflictError) error {
-	const most = 20
-	if len(conflicts) == 0 {
+func (o Import) findZone(ctx context.Context, p *Publisher, text string) (string, error) {
+	if o.Zone != "" {
+		return p.Zone(ctx, o.Zone)
+	}
+	own, err := interrupt.Do(ctx, func() (string, error) { return zonefile.Zone(text), nil })
+	if err != nil {
+		return "", err
+	}
+	if !p.Discover && !slices.Contains(p.Zones, own) {
+		own = ""
+	}
+	return p.Zone(ctx, own)
+}
+
+// conflictError is nil if there are no conflicts.
+func (o Import) conflictError(found conflicts) error {
+	if found.count == 0 {
 		return nil
 	}
-	line := func(c *ConflictError) int { return file.Line(c.Name, c.Type) }
-	slices.SortFunc(conflicts, func(a, b *ConflictError) int { return cmp.Compare(line(a), line(b)) })
 	var errs []error
-	for _, c := range conflicts[:min(len(conflicts), most)] {
-		errs = append(errs, fmt.Errorf("%s: line %d: %w", o.Path, line(c), c))
+	for _, c := range found.first {
+		errs = append(errs, fmt.Errorf("%s: line %d: %w", o.Path, c.line, c.ConflictError))
 	}
-	return fault.Refused("%w\nthe import stops, with conflicts in %d of its sets", errors.Join(errs...), len(conflicts))
+	return fault.Refused("%w\nthe import stops, with conflicts in %d of its sets", errors.Join(errs...), found.count)
+}
+
+// conflicts counts the sets that were left out, and keeps those that come first in the file.
+type conflicts struct {
+	count int
+	first []conflictAt
+}
+
+type conflictAt struct {
+	*ConflictError
+	line int
+}
+
+func (c *conflicts) add(conflict conflictAt) {
+	const most = 20
+	c.count++
+	i, _ := slices.BinarySearchFunc(c.first, conflict, func(a, b conflictAt) int { return cmp.Compare(a.line, b.line) })
+	c.first = slices.Insert(c.first, i, conflict)
+	c.first = c.first[:min(len(c.first), most)]
 }
 
 // imported is what importRecords found besides its changes.
 type imported struct {
-	// conflicts are the sets that were left out.
-	conflicts []*ConflictError
+	conflicts conflicts
 	// kept says what pruning left in place, and why.
 	kept []string
 	// pruned counts the records that pruning removes, of the prunable ones that it could.
 	pruned, prunable int
 }
 
-type setKey struct {
-	name   string
-	rrtype uint16
-}
-
-// importRecords adds records in their normal form to one zone. With prune, it removes all others that the key can remove.
-func (d *Draft) importRecords(zone string, rrs []dns.RR, prune bool) (imported, error) {
+// importRecords adds a file's records to one zone. With prune, it removes all others that the key can remove.
+func (d *Draft) importRecords(zone string, file *zonefile.File, prune bool) (imported, error) {
 	var result imported
-	there, err := d.Load(zone)
+	_, err := d.Load(zone)
 	if err != nil && (prune || !errors.Is(err, ErrNoTransfer)) {
 		return result, err
 	}
-	sets := map[setKey][]dns.RR{}
-	var order []setKey
-	for _, rr := range rrs {
-		key := setKey{rr.Header().Name, rr.Header().Rrtype}
-		if sets[key] == nil {
-			order = append(order, key)
-		}
-		sets[key] = append(sets[key], rr)
-	}
+	wanted := groupSets(file.Records)
 	if prune {
-		if err := d.prune(zone, there, sets, &result); err != nil {
+		if err := d.prune(zone, d.loaded[zone].sets, wanted, &result); err != nil {
 			return result, err
 		}
 	}
 	// Delegations and DNAMEs go first, so that what they would hide is found wherever it stands in the file.
-	rank := func(key setKey) int {
-		if key.rrtype == dns.TypeNS || key.rrtype == dns.TypeDNAME {
-			return dns.CountLabel(key.name)
+	wanted.order(func(h *dns.RR_Header) int {
+		if h.Rrtype == dns.TypeNS || h.Rrtype == dns.TypeDNAME {
+			return dns.CountLabel(h.Name)
 		}
-		return 255
-	}
-	slices.SortStableFunc(order, func(a, b setKey) int { return cmp.Compare(rank(a), rank(b)) })
-	for _, key := range order {
-		n, err := d.readNode(place{zone, key.name})
+		return math.MaxUint8
+	})
+	for first, members := range wanted.all() {
+		h := members[0].Header()
+		n, err := d.readNode(place{zone, h.Name})
 		if err == nil {
-			err = d.put(n, key.rrtype, sets[key], true)
+			err = d.put(n, h.Rrtype, members, true)
 		}
 		if conflict, ok := errors.AsType[*ConflictError](err); ok {
-			result.conflicts = append(result.conflicts, conflict)
+			result.conflicts.add(conflictAt{conflict, file.Line(first)})
 		} else if err != nil {
 			return result, err
 		}
@@ -152,29 +173,37 @@ func (d *Draft) importRecords(zone string, rrs []dns.RR, prune bool) (imported, 
 	return result, nil
 }
 
-func (d *Draft) prune(zone string, there []dns.RR, wanted map[setKey][]dns.RR, result *imported) error {
-	for _, rr := range there {
-		h := rr.Header()
+func (d *Draft) prune(zone string, there, wanted sets, result *imported) error {
+	for _, members := range there.all() {
+		h := members[0].Header()
 		if zonefile.ServersOwn(zone, h.Name, h.Rrtype) {
 			continue
 		}
-		if index(wanted[setKey{h.Name, h.Rrtype}], rr) >= 0 {
-			result.prunable++
-			continue
-		}
-		why, err := d.keptByServer(rr)
+		n, err := d.readNode(place{zone, h.Name})
 		if err != nil {
 			return err
 		}
-		if why != "" {
-			result.kept = append(result.kept, fmt.Sprintf("kept %s, %s", RecordOf(rr), why))
+		unwanted := without(members, wanted.find(h.Name, h.Rrtype))
+		var going []dns.RR
+		for _, rr := range unwanted {
+			why, err := d.keptByServer(rr)
+			if err != nil {
+				return err
+			}
+			if why == "" {
+				going = append(going, rr)
+			} else {
+				result.kept = append(result.kept, fmt.Sprintf("kept %s, %s", RecordOf(rr), why))
+			}
+		}
+		result.prunable += len(members) - len(unwanted) + len(going)
+		result.pruned += len(going)
+		if len(going) == 0 {
 			continue
 		}
-		if err := d.remove(d.node(place{zone, h.Name}), rr); err != nil {
+		if err := d.remove(n, h.Rrtype, going); err != nil {
 			return err
 		}
-		result.prunable++
-		result.pruned++
 	}
 	return nil
 }

@@ -45,10 +45,8 @@ type Add Values
 // Apply carries out the operation.
 func (o Add) Apply(ctx context.Context, p *Publisher, dryRun bool) (Result, error) {
 	return p.editName(ctx, dryRun, Values(o), func(e nameEdit, rrs []dns.RR) error {
-		for _, rr := range rrs {
-			if err := e.Add(rr); err != nil {
-				return err
-			}
+		if err := e.Add(rrs...); err != nil {
+			return err
 		}
 		return e.addPTRs(rrs)
 	})
@@ -92,10 +90,8 @@ func (o Remove) Apply(ctx context.Context, p *Publisher, dryRun bool) (Result, e
 			}
 			return e.eachAddress(gone, e.RemovePTR)
 		}
-		for _, rr := range rrs {
-			if err := e.Remove(rr); err != nil {
-				return err
-			}
+		if err := e.Remove(rrs...); err != nil {
+			return err
 		}
 		return e.eachAddress(rrs, e.RemovePTR)
 	})
@@ -145,8 +141,7 @@ func (e nameEdit) replace(rrtype uint16, rrs []dns.RR) error {
 	if err := e.Replace(e.name, rrtype, rrs); err != nil {
 		return err
 	}
-	gone := slices.DeleteFunc(old, func(rr dns.RR) bool { return index(rrs, rr) >= 0 })
-	return e.eachAddress(gone, e.RemovePTR)
+	return e.eachAddress(without(old, rrs), e.RemovePTR)
 }
 
 func (e nameEdit) addPTRs(rrs []dns.RR) error {

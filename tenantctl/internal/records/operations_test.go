@@ -1,6 +1,8 @@
 package records_test
 
 import (
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/miekg/dns"
@@ -40,8 +42,8 @@ func TestEachOperationDoesWhatItsDryRunSaidAndCanBeRepeated(t *testing.T) {
 		{records.Set{Name: "api", Type: dns.TypeTXT, Data: []string{"a b"}}, []string{"api AAAA 2001:db8::1", `api TXT "a b"`, alias}},
 		{records.Remove{Name: "api", Data: []string{"2001:db8::1"}}, []string{`api TXT "a b"`, alias}},
 		{records.Remove{Name: "api", Type: dns.TypeTXT}, []string{alias}},
-		{records.Import{Text: "db 60 A 192.0.2.2\n"}, []string{"db A 192.0.2.2", alias}},
-		{records.Import{Text: "db 60 A 192.0.2.2\n", Prune: true}, []string{"db A 192.0.2.2"}},
+		{records.Import{Path: zoneFile(t, "db 60 A 192.0.2.2\n")}, []string{"db A 192.0.2.2", alias}},
+		{records.Import{Path: zoneFile(t, "db 60 A 192.0.2.2\n"), Prune: true}, []string{"db A 192.0.2.2"}},
 		{records.Remove{Name: "db"}, nil},
 	} {
 		require.NotEmpty(t, apply(t, s, server, step.operation).Changes, "%#v", step.operation)
@@ -60,9 +62,9 @@ func TestABadOperationNamesItsCauseAndChangesNothing(t *testing.T) {
 		"at least one value":          records.Set{Name: "api", Type: dns.TypeA},
 		"--ptr is for addresses":      records.Set{Name: "db", Type: dns.TypeTXT, Data: []string{"x"}, PTR: true},
 		"an alias for itself":         records.Add{Name: "db", Type: dns.TypeCNAME, Data: []string{"db"}},
-		"f: line 2: cannot add api":   records.Import{Path: "f", Text: "db 60 A 192.0.2.3\napi 60 CNAME db\n"},
-		"remove 2 of the 2 records":   records.Import{Path: "f", Text: "db 60 A 192.0.2.3\n", Prune: true},
-		"so --prune would empty lab.": records.Import{Path: "f", Prune: true},
+		"f: line 2: cannot add api":   records.Import{Path: zoneFile(t, "db 60 A 192.0.2.3\napi 60 CNAME db\n")},
+		"remove 2 of the 2 records":   records.Import{Path: zoneFile(t, "db 60 A 192.0.2.3\n"), Prune: true},
+		"so --prune would empty lab.": records.Import{Path: zoneFile(t, ""), Prune: true},
 	} {
 		_, err := s.Apply(t.Context(), operation)
 		require.ErrorContains(t, err, want)
@@ -119,5 +121,13 @@ func TestAListAndAnExportShowWhatIsThere(t *testing.T) {
 	exported, err := p.Export(t.Context(), "")
 	require.NoError(t, err)
 	require.Contains(t, exported.File, address.Data)
-	require.Empty(t, apply(t, s, server, records.Import{Text: exported.File, Prune: true}).Changes)
+	require.Empty(t, apply(t, s, server, records.Import{Path: zoneFile(t, exported.File), Prune: true}).Changes)
+}
+
+// zoneFile returns the path of a new file named f.
+func zoneFile(t *testing.T, text string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "f")
+	require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
+	return path
 }

@@ -119,7 +119,8 @@ func (p *Publisher) ZoneOf(name string) (zone string, ok bool) {
 	}
 	for _, z := range p.Zones {
 		z = dns.CanonicalName(z)
-		if dns.IsSubDomain(z, name) && len(z) > len(zone) {
+		// The suffix rules most zones out cheaply, but would take an escaped dot for the end of a label.
+		if len(z) > len(zone) && strings.HasSuffix(name, z) && dns.IsSubDomain(z, name) {
 			zone = z
 		}
 	}

@@ -1,8 +1,9 @@
 package records
 
 import (
+	"cmp"
+	"context"
 	"errors"
-	"maps"
 	"slices"
 	"strings"
 
@@ -18,13 +19,16 @@ type place struct{ zone, name string }
 // node is what a draft knows of one name.
 type node struct {
 	place
-	sets map[uint16]*set
+	// sets are in order of type.
+	sets []*set
+	// hiddenBy is the delegation, DNAME or child zone that keeps queries from the name. It is empty in a loaded zone.
+	hiddenBy string
 	// whole says that a type which is not in sets has no records.
 	whole bool
 	// alias says that the server answers for the name with a CNAME, its own or a wildcard's. So it has nothing else.
 	alias bool
-	// hiddenBy is the delegation, DNAME or child zone that keeps queries from the name. It is empty in a loaded zone.
-	hiddenBy string
+	// noCNAME says that the plan rests on there being no CNAME. It saves most names of a loaded zone an empty set.
+	noCNAME bool
 	// unused says that the name had no records at all, and that the plan rests on that.
 	unused bool
 	// wipe says that the name is to go with all its types, also those that could not be asked for.
@@ -32,74 +36,65 @@ type node struct {
 	touched bool
 }
 
-// set is the records of one name and type.
+// set is the records of one name and type. Its lists may share their memory, so they are replaced and never changed.
 type set struct {
 	was, now []dns.RR
 	// added is the records that the plan added, whether or not they were there.
 	added []dns.RR
 	// read says that the plan looked at the set, so that it must still be the same when the update applies.
-	read bool
+	read   bool
+	rrtype uint16
 }
 
-func (n *node) types() []uint16 { return slices.Sorted(maps.Keys(n.sets)) }
+// set returns nil for a type that is not known yet.
+func (n *node) set(rrtype uint16) *set {
+	i, found := n.search(rrtype)
+	if !found {
+		return nil
+	}
+	return n.sets[i]
+}
+
+func (n *node) search(rrtype uint16) (position int, found bool) {
+	return slices.BinarySearchFunc(n.sets, rrtype, func(s *set, rrtype uint16) int { return cmp.Compare(s.rrtype, rrtype) })
+}
 
 func (n *node) has(rrtype uint16) bool {
-	return n != nil && n.sets[rrtype] != nil && len(n.sets[rrtype].now) > 0
+	if n == nil {
+		return false
+	}
+	s := n.set(rrtype)
+	return s != nil && len(s.now) > 0
 }
 
 // requireUnused makes it a prerequisite that the name has no records, if none were seen.
 func (n *node) requireUnused() {
-	n.unused = n.hiddenBy == "" && !slices.ContainsFunc(n.types(), func(rrtype uint16) bool { return len(n.sets[rrtype].was) > 0 })
+	n.unused = n.hiddenBy == "" && !slices.ContainsFunc(n.sets, func(s *set) bool { return len(s.was) > 0 })
 }
 
-func (n *node) setFound(rrtype uint16, rrs []dns.RR) *set {
-	n.sets[rrtype] = &set{was: rrs, now: slices.Clone(rrs)}
-	return n.sets[rrtype]
-}
-
-// Load returns a whole zone as the server has it, by transfer. Reading its names then takes no query.
-// A key that may not transfer gets ErrNoTransfer.
-func (d *Draft) Load(zone string) ([]dns.RR, error) {
-	zone = dns.CanonicalName(zone)
-	if all, ok := d.loaded[zone]; ok {
-		return all, nil
-	}
-	all, err := d.p.Client.Transfer(d.ctx, zone)
-	if err != nil {
-		return nil, err
-	}
-	d.loaded[zone] = all
-	byName := map[string]map[uint16][]dns.RR{}
-	for _, rr := range all {
-		h := rr.Header()
-		h.Name = dns.CanonicalName(h.Name)
-		if byName[h.Name] == nil {
-			byName[h.Name] = map[uint16][]dns.RR{}
-		}
-		byName[h.Name][h.Rrtype] = append(byName[h.Name][h.Rrtype], rr)
-	}
-	for name, sets := range byName {
-		n := d.node(place{zone, name})
-		for rrtype, rrs := range sets {
-			if n.sets[rrtype] == nil {
-				n.setFound(rrtype, rrs)
-			}
-		}
-	}
-	for _, n := range d.nodes {
-		if n.zone == zone {
-			n.whole, n.hiddenBy = true, ""
-		}
-	}
-	return all, nil
+// setFound gives a node a set that it does not have yet, as the server has it.
+func (d *Draft) setFound(n *node, rrtype uint16, rrs []dns.RR) *set {
+	s := &set{rrtype: rrtype, was: slices.Clip(rrs)}
+	position, _ := n.search(rrtype)
+	n.sets = slices.Insert(n.sets, position, s)
+	d.setNow(n, s, s.was)
+	return s
 }
 
 // node returns a node without asking the server.
 func (d *Draft) node(at place) *node {
-	if d.nodes[at] == nil {
-		d.nodes[at] = &node{place: at, sets: map[uint16]*set{}, whole: d.loaded[at.zone] != nil}
+	if n := d.nodes[at.zone][at.name]; n != nil {
+		return n
 	}
-	return d.nodes[at]
+	if d.nodes[at.zone] == nil {
+		d.nodes[at.zone] = map[string]*node{}
+	}
+	n := &node{place: at}
+	d.nodes[at.zone][at.name] = n
+	if loaded := d.loaded[at.zone]; loaded != nil {
+		d.fill(n, loaded)
+	}
+	return n
 }
 
 // find returns the node of a name, in the zone that holds it.
@@ -114,7 +109,11 @@ func (d *Draft) find(name string) (*node, error) {
 
 // readNode returns a node. Its first question is for the CNAME, whose answer also shows whether queries reach the name.
 func (d *Draft) readNode(at place) (*node, error) {
-	if d.nodes[at] != nil || d.loaded[at.zone] != nil {
+	// Every step of a plan comes by here, also one that asks the server nothing.
+	if err := context.Cause(d.ctx); err != nil {
+		return nil, err
+	}
+	if d.nodes[at.zone][at.name] != nil || d.loaded[at.zone] != nil {
 		return d.node(at), nil
 	}
 	reply, err := d.p.Client.Query(d.ctx, at.name, dns.TypeCNAME)
@@ -133,7 +132,7 @@ func (d *Draft) readNode(at place) (*node, error) {
 		n := d.node(at)
 		n.hiddenBy = hiddenBy
 		if ns := recordsAt(reply.Ns, at.name, dns.TypeNS); len(ns) > 0 && !reply.Authoritative {
-			n.setFound(dns.TypeNS, ns)
+			d.setFound(n, dns.TypeNS, ns)
 		}
 		return n, nil
 	}
@@ -144,13 +143,13 @@ func (d *Draft) readNode(at place) (*node, error) {
 	}
 	n := d.node(at)
 	n.alias = len(cname) > 0
-	n.setFound(dns.TypeCNAME, own)
+	d.setFound(n, dns.TypeCNAME, own)
 	return n, nil
 }
 
 // set returns the records of one type, and notes that the plan rests on them.
 func (d *Draft) set(n *node, rrtype uint16) (*set, error) {
-	s := n.sets[rrtype]
+	s := n.set(rrtype)
 	if s == nil {
 		var own []dns.RR
 		if !n.whole && !n.alias && n.hiddenBy == "" {
@@ -162,7 +161,7 @@ func (d *Draft) set(n *node, rrtype uint16) (*set, error) {
 				return nil, err
 			}
 		}
-		s = n.setFound(rrtype, own)
+		s = d.setFound(n, rrtype, own)
 	}
 	s.read = true
 	return s, nil

@@ -3,7 +3,6 @@ package records
 import (
 	"fmt"
 	"net/netip"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -104,15 +103,23 @@ func normal(rr dns.RR) (dns.RR, error) {
 	return back, nil
 }
 
-func index(set []dns.RR, rr dns.RR) int {
-	return slices.IndexFunc(set, func(other dns.RR) bool { return dns.IsDuplicate(other, rr) })
+func allNormal(rrs []dns.RR) ([]dns.RR, error) {
+	all := make([]dns.RR, len(rrs))
+	for i, rr := range rrs {
+		var err error
+		all[i], err = normal(rr)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
 }
 
-func sameRecords(a, b []dns.RR) bool {
-	return len(a) == len(b) && !slices.ContainsFunc(a, func(rr dns.RR) bool { return index(b, rr) < 0 })
-}
-
+// withTTL leaves rr as it is, since a draft's sets share their records.
 func withTTL(rr dns.RR, ttl uint32) dns.RR {
+	if rr.Header().Ttl == ttl {
+		return rr
+	}
 	rr = dns.Copy(rr)
 	rr.Header().Ttl = ttl
 	return rr

@@ -69,7 +69,7 @@ func FuzzTextStaysText(f *testing.F) {
 // emptyZone is a draft that needs no server.
 func emptyZone(t *testing.T) *Draft {
 	d := (&Publisher{Zones: []string{zone}}).draft(t.Context())
-	d.loaded[zone] = []dns.RR{}
+	d.takeIn(zone, nil)
 	return d
 }
 
@@ -86,11 +86,12 @@ func TestANameAndItsUnderscoreChildrenShareAMessageThatFits(t *testing.T) {
 	require.NoError(t, err)
 	require.Greater(t, len(messages), 1)
 	changes := 0
-	for _, m := range messages {
+	for _, message := range messages {
+		m := message.content(func(dns.RR) bool { return false })
 		assert.LessOrEqual(t, (&dns.Msg{Answer: m.prerequisites, Ns: m.updates}).Len(), maxBytes)
 		perHost := map[string]int{}
 		for _, c := range m.changes {
-			perHost[strings.TrimPrefix(c.Name, "_owner.")]++
+			perHost[strings.TrimPrefix(c.rr.Header().Name, "_owner.")]++
 		}
 		assert.Len(t, m.changes, 2*len(perHost))
 		changes += len(m.changes)
@@ -100,9 +101,8 @@ func TestANameAndItsUnderscoreChildrenShareAMessageThatFits(t *testing.T) {
 
 func TestANameThatFitsNoMessageIsRefusedBeforeAnythingIsSent(t *testing.T) {
 	d := emptyZone(t)
-	for _, letter := range []string{"a", "b"} {
-		require.NoError(t, d.Add(TXT(zone, strings.Repeat(letter, 40000), KeepTTL)))
-	}
+	text := TXT(zone, strings.Repeat("a", 40000), KeepTTL)
+	require.NoError(t, d.Add(text, &dns.SPF{Hdr: Header(zone, dns.TypeSPF, KeepTTL), Txt: text.Txt}))
 	_, err := d.compile(func(dns.RR) bool { return false })
 	assert.ErrorContains(t, err, "spread the records over more names")
 }

@@ -23,6 +23,9 @@ func ParseType(text string) (uint16, error) {
 }
 
 func (e nameEdit) parseValues() ([]dns.RR, error) {
+	if e.values.Type == dns.TypeTXT && len(e.values.Data) > 0 {
+		return e.parseTexts()
+	}
 	var rrs []dns.RR
 	for _, text := range e.values.Data {
 		rr, err := e.parseValue(text)
@@ -37,8 +40,6 @@ func (e nameEdit) parseValues() ([]dns.RR, error) {
 func (e nameEdit) parseValue(text string) (dns.RR, error) {
 	rrtype := e.values.Type
 	switch fields := strings.Fields(text); {
-	case rrtype == dns.TypeTXT:
-		return e.parseText(text)
 	case rrtype == 0 || rrtype == dns.TypeA || rrtype == dns.TypeAAAA:
 		return e.parseAddress(text)
 	case endsInName(rrtype) && len(fields) > 0:
@@ -76,15 +77,27 @@ func (e nameEdit) parseAddress(text string) (dns.RR, error) {
 	return rr, nil
 }
 
-// parseText prefers a record that is there and says the same, however it is cut into strings.
-func (e nameEdit) parseText(text string) (dns.RR, error) {
+// parseTexts prefers a record that is there and says the same, however it is cut into strings.
+func (e nameEdit) parseTexts() ([]dns.RR, error) {
 	set, err := e.Get(e.name, dns.TypeTXT)
-	for _, rr := range set {
-		if txt, ok := rr.(*dns.TXT); ok && rfc2136.Text(txt) == text {
-			return withTTL(rr, e.values.TTL), nil
+	if err != nil {
+		return nil, err
+	}
+	there := map[string]dns.RR{}
+	for _, rr := range slices.Backward(set) {
+		if txt, ok := rr.(*dns.TXT); ok {
+			there[rfc2136.Text(txt)] = rr
 		}
 	}
-	return TXT(e.name, text, e.values.TTL), err
+	var rrs []dns.RR
+	for _, text := range e.values.Data {
+		if rr := there[text]; rr != nil {
+			rrs = append(rrs, withTTL(rr, e.values.TTL))
+		} else {
+			rrs = append(rrs, TXT(e.name, text, e.values.TTL))
+		}
+	}
+	return rrs, nil
 }
 
 // eachAddress calls do for the name and the address of each A and AAAA record.

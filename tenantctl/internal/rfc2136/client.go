@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"os"
 	"strings"
 	"time"
 
@@ -25,13 +26,16 @@ type Client struct {
 	// Server is a host or an address, with or without a port.
 	Server string
 	Key    Key
-	// Unsigned is for a dry run that has no Key. It can only ask what anyone may, and no reply is verified.
+	// Unsigned is for a dry run that has no Key, and for a server that does not know it.
+	// Such a client can only ask what anyone may, and no reply is verified.
 	Unsigned bool
 	// Timeout bounds the wait for each message. Zero is 10 seconds.
 	Timeout time.Duration
 	// RetryFor is how long a server that is away or busy is tried again. OnRetry, if set, gets the first such error.
 	RetryFor time.Duration
 	OnRetry  func(error)
+	// Connections, if set, lets queries and transfers share connections.
+	Connections *Connections
 }
 
 // HostPort gives a server's address DNS's port, unless it has one.
@@ -52,8 +56,8 @@ func (c Client) retry(ctx context.Context, try func() error) error {
 // errNoReply marks a request that may have been carried out, though no reply came.
 var errNoReply = errors.New("no reply")
 
-// roundTrip sends one request, and passes each verified reply to handle until that returns false.
-func (c Client) roundTrip(ctx context.Context, request *dns.Msg, handle func(*dns.Msg) (more bool)) error {
+// roundTrip sends one request, and passes each verified reply to handle until that wants no more, or fails.
+func (c Client) roundTrip(ctx context.Context, request *dns.Msg, handle func(*dns.Msg) (more bool, err error)) error {
 	m := request.Copy()
 	m.Id = dns.Id()
 	m.Compress = true
@@ -69,39 +73,78 @@ func (c Client) roundTrip(ctx context.Context, request *dns.Msg, handle func(*dn
 		return fault.Usage("the request takes %d bytes, and a DNS message holds %d", len(wire), dns.MaxMsgSize)
 	}
 
-	timeout := cmp.Or(c.Timeout, defaultTimeout)
-	socket, err := (&net.Dialer{Timeout: timeout}).DialContext(ctx, "tcp", HostPort(c.Server))
+	// An update always gets a new connection. On an old one, silence would not show whether the server had read it.
+	connections := c.Connections
+	if m.Opcode == dns.OpcodeUpdate {
+		connections = nil
+	}
+	call := call{Client: c, id: m.Id, wire: wire, mac: mac, handle: handle, connections: connections}
+	if socket := connections.take(c.Server); socket != nil {
+		err := call.over(ctx, socket)
+		closedMeanwhile := call.replies == 0 && fault.Is(err, fault.KindUnavailable) && !errors.Is(err, os.ErrDeadlineExceeded)
+		if !closedMeanwhile {
+			return err
+		}
+	}
+	socket, err := (&net.Dialer{Timeout: c.timeout()}).DialContext(ctx, "tcp", HostPort(c.Server))
 	if err != nil {
 		return c.unreachable(ctx, err)
 	}
-	defer socket.Close()
-	defer context.AfterFunc(ctx, func() { socket.Close() })()
-	conn := &dns.Conn{Conn: socket}
-	_ = socket.SetDeadline(time.Now().Add(timeout)) // If this fails, so does the write.
-	if _, err := conn.Write(wire); err != nil {
+	return call.over(ctx, socket)
+}
+
+func (c Client) timeout() time.Duration { return cmp.Or(c.Timeout, defaultTimeout) }
+
+// call is one request on its way.
+type call struct {
+	Client
+	id          uint16
+	wire        []byte
+	mac         string // It is that of the request, and then of the latest reply.
+	handle      func(*dns.Msg) (more bool, err error)
+	connections *Connections
+	replies     int
+}
+
+// over makes the call on a socket, which it then closes or keeps for the next.
+func (c *call) over(ctx context.Context, socket net.Conn) error {
+	stopWatching := context.AfterFunc(ctx, func() { socket.Close() })
+	err := c.converse(ctx, &dns.Conn{Conn: socket})
+	stillOpen := stopWatching()
+	if err != nil || !stillOpen {
+		socket.Close()
+		return err
+	}
+	c.connections.keep(c.Server, socket)
+	return nil
+}
+
+func (c *call) converse(ctx context.Context, conn *dns.Conn) error {
+	_ = conn.SetDeadline(time.Now().Add(c.timeout())) // If this fails, so does the write.
+	if _, err := conn.Write(c.wire); err != nil {
 		return c.unreachable(ctx, err)
 	}
-	for first := true; ; first = false {
+	for {
 		raw, err := conn.ReadMsgHeader(nil)
 		if err != nil {
 			return c.unreachable(ctx, fmt.Errorf("%w: %w", errNoReply, err))
 		}
+		c.replies++
 		reply, masked, err := unpackReply(raw)
-		if err != nil || !reply.Response || reply.Id != m.Id {
+		if err != nil || !reply.Response || reply.Id != c.id {
 			return fmt.Errorf("%s does not answer as a DNS server: check its address and port", c.Server)
 		}
-		if c.Unsigned {
-			handle(reply)
-			return nil
+		if !c.Unsigned {
+			if err := c.verify(reply, masked, c.mac, c.replies == 1); err != nil {
+				return err
+			}
+			c.mac = reply.IsTsig().MAC
 		}
-		if err := c.verify(reply, masked, mac, first); err != nil {
+		more, err := c.handle(reply)
+		if !more || err != nil {
 			return err
 		}
-		if !handle(reply) {
-			return nil
-		}
-		mac = reply.IsTsig().MAC
-		_ = socket.SetDeadline(time.Now().Add(timeout))
+		_ = conn.SetDeadline(time.Now().Add(c.timeout()))
 	}
 }
 
@@ -152,11 +195,11 @@ func (c Client) verify(reply *dns.Msg, masked maskedReply, priorMAC string, firs
 	return nil
 }
 
-// exchange returns the verified reply to a request, whatever its rcode.
-func (c Client) exchange(ctx context.Context, request *dns.Msg) (reply *dns.Msg, err error) {
-	err = c.roundTrip(ctx, request, func(m *dns.Msg) bool {
+// Exchange returns the verified reply to a request, whatever its rcode. It tries once.
+func (c Client) Exchange(ctx context.Context, request *dns.Msg) (reply *dns.Msg, err error) {
+	err = c.roundTrip(ctx, request, func(m *dns.Msg) (bool, error) {
 		reply = m
-		return false
+		return false, nil
 	})
 	return reply, err
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -41,6 +42,18 @@ func Rcode(err error) int {
 		return r.Rcode
 	}
 	return dns.RcodeSuccess
+}
+
+// limitsOfSize are Tenantzone's words for the limits on what a tenant or a zone may hold.
+var limitsOfSize = []string{"max_records", "max_bytes", "a zone holds at most"}
+
+// IsFull reports whether err is the refusal of an update because there is no room for more records.
+func IsFull(err error) bool {
+	r, ok := errors.AsType[*Refusal](err)
+	if !ok || !fault.Is(err, fault.KindRefused) {
+		return false
+	}
+	return slices.ContainsFunc(limitsOfSize, func(words string) bool { return strings.Contains(r.Reason, words) })
 }
 
 func (c Client) refusal(reply *dns.Msg) error {

@@ -1,7 +1,6 @@
 package rfc2136
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/miekg/dns"
 
+	"github.com/tenantzone/tenantzone/internal/zonefile"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 )
 
@@ -19,7 +19,7 @@ var (
 	ErrPrerequisite = errors.New("the zone is not as the update requires")
 	// ErrMaybeApplied comes with ErrPrerequisite when an earlier try got no reply, and may itself have changed the zone.
 	ErrMaybeApplied = errors.New("an earlier try may have been applied")
-	// ErrNoTransfer is a key that may not read a whole zone.
+	// ErrNoTransfer is a key that may not read a whole zone, or a zone that is too large to read.
 	ErrNoTransfer = errors.New("the zone cannot be listed")
 	// ErrNoZone is a name that lies in none of the zones at hand.
 	ErrNoZone = errors.New("no zone")
@@ -32,7 +32,7 @@ func (c Client) Query(ctx context.Context, name string, rrtype uint16) (*dns.Msg
 
 func (c Client) ask(ctx context.Context, q dns.Question) (reply *dns.Msg, err error) {
 	err = c.retry(ctx, func() (err error) {
-		reply, err = c.exchange(ctx, &dns.Msg{Question: []dns.Question{q}})
+		reply, err = c.Exchange(ctx, &dns.Msg{Question: []dns.Question{q}})
 		if err == nil && !slices.Contains([]int{dns.RcodeSuccess, dns.RcodeNameError, dns.RcodeYXDomain}, reply.Rcode) {
 			return c.refusal(reply)
 		}
@@ -97,7 +97,7 @@ func (c Client) Update(ctx context.Context, update *dns.Msg) error {
 func (c Client) update(ctx context.Context, update *dns.Msg) (reply *dns.Msg, err error) {
 	replyLost := false
 	err = c.retry(ctx, func() (err error) {
-		reply, err = c.exchange(ctx, update)
+		reply, err = c.Exchange(ctx, update)
 		if err != nil {
 			replyLost = replyLost || errors.Is(err, errNoReply)
 			return err
@@ -139,25 +139,42 @@ func (c Client) Transfer(ctx context.Context, zone string) (all []dns.RR, err er
 	}
 	err = c.retry(ctx, func() error {
 		all = nil
-		var failure error
-		err := c.roundTrip(ctx, new(dns.Msg).SetAxfr(dns.Fqdn(zone)), func(reply *dns.Msg) bool {
-			all = append(all, reply.Answer...)
-			if reply.Rcode != dns.RcodeSuccess {
-				failure = c.refusal(reply)
-			} else if len(all) == 0 || all[0].Header().Rrtype != dns.TypeSOA {
-				failure = fmt.Errorf("the transfer of %s from %s does not begin with an SOA", zone, c.Server)
-			}
-			return failure == nil && (len(all) == 1 || all[len(all)-1].Header().Rrtype != dns.TypeSOA)
-		})
-		return cmp.Or(err, failure)
+		return c.Walk(ctx, zone, func(rr dns.RR) { all = append(all, rr) })
 	})
-	if Rcode(err) == dns.RcodeRefused && fault.Is(err, fault.KindRefused) {
-		return nil, fault.Refused("%w: %w", ErrNoTransfer, err)
-	}
 	if err != nil {
 		return nil, err
 	}
-	return all[:len(all)-1], nil
+	return all, nil
+}
+
+// Walk is Transfer for a caller that keeps no records. It tries once, and also without a key.
+func (c Client) Walk(ctx context.Context, zone string, visit func(dns.RR)) error {
+	zone = dns.CanonicalName(zone)
+	var budget zonefile.Budget
+	begun := false
+	err := c.roundTrip(ctx, new(dns.Msg).SetAxfr(zone), func(reply *dns.Msg) (more bool, err error) {
+		if reply.Rcode != dns.RcodeSuccess {
+			return false, c.refusal(reply)
+		}
+		if !begun && (len(reply.Answer) == 0 || reply.Answer[0].Header().Rrtype != dns.TypeSOA) {
+			return false, fmt.Errorf("the transfer of %s from %s does not begin with an SOA", zone, c.Server)
+		}
+		for _, rr := range reply.Answer {
+			if begun && rr.Header().Rrtype == dns.TypeSOA {
+				return false, nil
+			}
+			begun = true
+			if err := budget.Add(zone, rr); err != nil {
+				return false, fault.Refused("%w: in %s %w: read it with `dig AXFR`", ErrNoTransfer, zone, err)
+			}
+			visit(rr)
+		}
+		return true, nil
+	})
+	if Rcode(err) == dns.RcodeRefused && fault.Is(err, fault.KindRefused) {
+		return fault.Refused("%w: %w", ErrNoTransfer, err)
+	}
+	return err
 }
 
 // History returns the lines that Tenantzone keeps for the tenant of a zone, oldest first.

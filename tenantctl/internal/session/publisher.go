@@ -46,10 +46,11 @@ func (s *Session) PublisherFor(access Access) *records.Publisher {
 
 func (s *Session) dnsClient(access Access) rfc2136.Client {
 	return rfc2136.Client{
-		Server:   access.Server,
-		Key:      access.Key,
-		Unsigned: access.keyless != nil,
-		RetryFor: s.Settings.Timeout,
-		OnRetry:  func(err error) { s.Progressf("%v; trying again for up to %s", err, s.Settings.Timeout) },
+		Server:      access.Server,
+		Key:         access.Key,
+		Unsigned:    access.keyless != nil,
+		Connections: &s.connections,
+		RetryFor:    s.Settings.Timeout,
+		OnRetry:     func(err error) { s.Progressf("%v; trying again for up to %s", err, s.Settings.Timeout) },
 	}
 }

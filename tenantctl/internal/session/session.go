@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tenantzone/tenantzone/api"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/rfc2136"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/settings"
 )
 
@@ -27,6 +28,7 @@ type Session struct {
 	lease  *lease
 	// dryRunNeedsKey is set once a workload's dry run has found that it cannot read its view without a key.
 	dryRunNeedsKey bool
+	connections    rfc2136.Connections
 }
 
 // foundTenant is the tenant that the caller acts for, and the client for the paths by which it may do so.
@@ -51,6 +53,7 @@ func (s *Session) WithTimeout(timeout time.Duration) *Session {
 
 // Close gives back the leased key and the token, if the session took any.
 func (s *Session) Close() {
+	s.connections.Close()
 	if s.client != nil {
 		// What cannot be given back quickly ends by itself.
 		ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)

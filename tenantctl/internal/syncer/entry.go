@@ -14,8 +14,8 @@ import (
 type draft interface {
 	Get(name string, rrtype uint16) ([]dns.RR, error)
 	InUse(name string) (bool, error)
-	Add(dns.RR) error
-	Remove(dns.RR) error
+	Add(...dns.RR) error
+	Remove(...dns.RR) error
 }
 
 // policy is how one owner writes.
@@ -34,8 +34,6 @@ type entry struct {
 	name string
 	actual
 	plan
-	// marked says that the name has our marker after a step.
-	marked bool
 }
 
 // readEntry reads a name and makes its plan. What it reads becomes the prerequisites of the update.
@@ -120,11 +118,14 @@ func (e *entry) readPTR(addr netip.Addr) error {
 			ptr.toName = true
 			continue
 		}
+		if ptr.toOthers {
+			continue
+		}
 		ours, _, err := e.markerAt(e.d, target)
 		if err != nil && !errors.Is(err, records.ErrNoZone) {
 			return err
 		}
-		ptr.toOthers = ptr.toOthers || ours == nil || !slices.Contains(ours.ptrs, addr)
+		ptr.toOthers = ours == nil || !slices.Contains(ours.ptrs, addr)
 	}
 	e.ptrs[addr] = ptr
 	return nil

@@ -44,7 +44,9 @@ func (z *zones) Get(name string, rrtype uint16) ([]dns.RR, error) {
 	return slices.DeleteFunc(z.all(name), func(rr dns.RR) bool { return rr.Header().Rrtype != rrtype }), nil
 }
 
-func (z *zones) Add(rr dns.RR) error {
+func (z *zones) Add(rrs ...dns.RR) error {
+	require.Len(z.t, rrs, 1)
+	rr := rrs[0]
 	set, err := z.Get(rr.Header().Name, rr.Header().Rrtype)
 	for _, there := range set {
 		if z.writer != person && z.authors[key(there)] != z.writer {
@@ -58,7 +60,9 @@ func (z *zones) Add(rr dns.RR) error {
 	return err
 }
 
-func (z *zones) Remove(rr dns.RR) error {
+func (z *zones) Remove(rrs ...dns.RR) error {
+	require.Len(z.t, rrs, 1)
+	rr := rrs[0]
 	require.Equal(z.t, z.writer, z.authors[key(rr)], "removed %s", key(rr))
 	delete(z.records, key(rr))
 	delete(z.authors, key(rr))

@@ -56,6 +56,9 @@ func (r *reconciler) fullName(ctx context.Context, text string) (string, error) 
 // mergeHosts lists the source's hosts by their full names. A source may give one name several times, as once for each NIC.
 func (r *reconciler) mergeHosts(ctx context.Context, hosts []Host) error {
 	for _, host := range hosts {
+		if err := context.Cause(ctx); err != nil {
+			return err
+		}
 		name, err := r.fullName(ctx, host.Name)
 		if errors.Is(err, errBadName) {
 			r.result.Skipped = append(r.result.Skipped, Note{host.Name, err.Error()})
@@ -69,7 +72,7 @@ func (r *reconciler) mergeHosts(ctx context.Context, hosts []Host) error {
 			Name:          name,
 			Addrs:         earlier.Addrs,
 			Unknown:       cmp.Or(earlier.Unknown, host.Unknown),
-			Keeps:         func(addr netip.Addr) bool { return earlier.keeps(addr) || host.keeps(addr) },
+			Keeps:         eitherKeeps(earlier, host),
 			NoCertificate: host.NoCertificate && (earlier.NoCertificate || !seen),
 			ID:            cmp.Or(earlier.ID, host.ID),
 		}
@@ -86,6 +89,14 @@ func (r *reconciler) mergeHosts(ctx context.Context, hosts []Host) error {
 		r.listed[name] = merged
 	}
 	return nil
+}
+
+// eitherKeeps returns the Keeps of two hosts that are merged. Most have none, and are then spared the memory of one.
+func eitherKeeps(a, b Host) func(netip.Addr) bool {
+	if a.Keeps == nil && b.Keeps == nil {
+		return nil
+	}
+	return func(addr netip.Addr) bool { return a.keeps(addr) || b.keeps(addr) }
 }
 
 // checkCompleteness decides which of the names that the source does not list may be taken for gone.
@@ -135,7 +146,7 @@ func (r *reconciler) findScope(ctx context.Context) error {
 			return err
 		}
 	}
-	all, err := r.transfer(r.publisher.Read(ctx), r.scope)
+	all, err := r.transfer(r.publisher.Read(ctx), r.forwardZones())
 	for _, rr := range all {
 		if m, ok := markerIn(rr); ok && m.owner == r.Owner {
 			r.scope[dns.CanonicalName(rr.Header().Name)] = true
@@ -144,21 +155,26 @@ func (r *reconciler) findScope(ctx context.Context) error {
 	return err
 }
 
-// transfer loads the key's forward zones and those of the names, as far as the key may.
-func (r *reconciler) transfer(d *records.Draft, names map[string]bool) ([]dns.RR, error) {
-	if r.noTransfer {
-		return nil, nil
-	}
+// forwardZones returns the key's forward zones, and those of the names in the scope.
+func (r *reconciler) forwardZones() map[string]bool {
 	zones := map[string]bool{}
 	for _, zone := range r.publisher.Zones {
 		if !dns.IsSubDomain("in-addr.arpa.", zone) && !dns.IsSubDomain("ip6.arpa.", zone) {
 			zones[zone] = true
 		}
 	}
-	for name := range names {
+	for name := range r.scope {
 		if zone, ok := r.publisher.ZoneOf(name); ok {
 			zones[zone] = true
 		}
+	}
+	return zones
+}
+
+// transfer loads zones, as far as the key may.
+func (r *reconciler) transfer(d *records.Draft, zones map[string]bool) ([]dns.RR, error) {
+	if r.noTransfer {
+		return nil, nil
 	}
 	var all []dns.RR
 	for zone := range zones {
@@ -166,6 +182,7 @@ func (r *reconciler) transfer(d *records.Draft, names map[string]bool) ([]dns.RR
 		if err != nil && !fault.Is(err, fault.KindRefused) {
 			return nil, err
 		}
+		r.zoneSizes[zone] = len(rrs)
 		all = append(all, rrs...)
 	}
 	return all, nil

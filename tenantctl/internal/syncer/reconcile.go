@@ -9,11 +9,16 @@ import (
 
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/records"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/rfc2136"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/statefile"
 )
 
-// manyNames is the number of names from which one transfer costs less than their queries.
-const manyNames = 10
+const (
+	// manyNames is the number of names from which one transfer costs less than their queries, if the zone is small.
+	manyNames = 10
+	// recordsPerName is how many records a transfer brings in the time that the queries for one name take.
+	recordsPerName = 200
+)
 
 // reconciler is the DNS half of one round. Its names are full, except for those in only.
 type reconciler struct {
@@ -35,6 +40,21 @@ type reconciler struct {
 	// complete says that a name which is not listed is gone, unless it lies below unlisted.
 	complete bool
 	unlisted string
+
+	// zoneSizes has the number of records in each zone at its last transfer.
+	zoneSizes map[string]int
+	// conflicts has those that are in the result already.
+	conflicts map[Note]bool
+	// full is the refusal of a new name for lack of room. The new names after it get the same, and are not sent.
+	full error
+}
+
+// outcome is what the steps found at one name.
+type outcome struct {
+	upToDate bool
+	// isNew says that the name had no marker of ours before the last step, and marked that it has one after it.
+	isNew, marked bool
+	conflict      string
 }
 
 // run makes DNS agree with what a Source's Read returned. After an error, the result has what was done before it.
@@ -43,7 +63,7 @@ func (r *reconciler) run(ctx context.Context, hosts []Host, readErr error) error
 	if err != nil {
 		return err
 	}
-	r.ledger = map[string]bool{}
+	r.ledger, r.zoneSizes, r.conflicts = map[string]bool{}, map[string]int{}, map[Note]bool{}
 	maps.Copy(r.ledger, ledger)
 	if err := r.mergeHosts(ctx, hosts); err != nil {
 		return err
@@ -80,12 +100,15 @@ func (r *reconciler) run(ctx context.Context, hosts []Host, readErr error) error
 
 // publish first renews the names that need no change, and then changes the others.
 func (r *reconciler) publish(ctx context.Context, names []string) error {
-	entries, refusals, err := r.edit(ctx, names, (*entry).renew)
+	outcomes, refusals, err := r.edit(ctx, names, (*entry).renew)
 	if err != nil {
 		return err
 	}
 	r.result.Failures = refusals
-	names = slices.DeleteFunc(names, func(name string) bool { return entries[name] == nil || entries[name].upToDate() })
+	names = slices.DeleteFunc(names, func(name string) bool {
+		found, read := outcomes[name]
+		return !read || found.upToDate
+	})
 	// The names are saved before they are written, so that a run which is killed leaves no name that the next cannot find.
 	if err := r.saveLedger(names); err != nil {
 		return err
@@ -106,6 +129,7 @@ func (r *reconciler) publish(ctx context.Context, names []string) error {
 func (r *reconciler) change(ctx context.Context, names []string) ([]Failure, error) {
 	var all []Failure
 	for _, next := range steps {
+		r.full = nil // What has been removed since may have made room.
 		_, refusals, err := r.edit(ctx, names, next)
 		all = append(all, refusals...)
 		if err != nil {
@@ -127,84 +151,123 @@ func (r *reconciler) saveLedger(coming []string) error {
 
 // edit takes the steps for each name. If the server refuses, it halves the names until it knows which one is refused,
 // so that one name does not hold up the others.
-func (r *reconciler) edit(ctx context.Context, names []string, steps ...step) (map[string]*entry, []Failure, error) {
+func (r *reconciler) edit(ctx context.Context, names []string, steps ...step) (map[string]outcome, []Failure, error) {
 	if len(names) == 0 {
 		return nil, nil, nil
 	}
-	var entries map[string]*entry
+	var outcomes map[string]outcome
 	changes, err := r.publisher.Edit(ctx, r.dryRun, func(d *records.Draft) (err error) {
-		entries, err = r.plan(d, names, steps)
+		outcomes, err = r.plan(d, names, steps)
 		return err
 	})
 	r.result.Changes = append(r.result.Changes, changes...)
 	switch {
 	case err == nil:
 		for _, name := range names {
-			r.record(entries[name])
+			r.record(name, outcomes[name])
 		}
-		return entries, nil, nil
-	case entries == nil || !fault.Is(err, fault.KindRefused): // A refused read would be refused for any half too.
+		return outcomes, nil, nil
+	case outcomes == nil || !fault.Is(err, fault.KindRefused): // A refused read would be refused for any half too.
 		return nil, nil, err
 	case len(names) == 1:
+		if rfc2136.IsFull(err) && outcomes[names[0]].isNew {
+			r.full = err
+		}
 		return nil, []Failure{{names[0], err}}, nil
 	}
+	return r.editHalves(ctx, names, outcomes, steps)
+}
 
-	clear(entries)
+// editHalves takes the outcomes of the plan that was refused as a whole.
+func (r *reconciler) editHalves(
+	ctx context.Context, names []string, planned map[string]outcome, steps []step,
+) (map[string]outcome, []Failure, error) {
+	outcomes := map[string]outcome{}
 	var refusals []Failure
 	for half := range slices.Chunk(names, (len(names)+1)/2) {
-		done, refused, err := r.edit(ctx, half, steps...)
+		var toSend []string
+		for _, name := range half {
+			// To find each of these by halving would take two updates for every host that does not fit.
+			if found := planned[name]; r.full != nil && found.isNew && found.marked {
+				refusals = append(refusals, Failure{name, r.full})
+			} else {
+				toSend = append(toSend, name)
+			}
+		}
+		done, refused, err := r.edit(ctx, toSend, steps...)
 		refusals = append(refusals, refused...)
 		if err != nil {
 			return nil, refusals, err
 		}
-		maps.Copy(entries, done)
+		maps.Copy(outcomes, done)
 	}
-	return entries, refusals, nil
+	return outcomes, refusals, nil
 }
 
-// plan takes the steps in a draft, and returns each name's last entry.
-func (r *reconciler) plan(d *records.Draft, names []string, steps []step) (map[string]*entry, error) {
-	if len(names) >= manyNames {
-		if _, err := r.transfer(d, nil); err != nil {
-			return nil, err
-		}
+// plan takes the steps in a draft, and returns each name's last outcome.
+func (r *reconciler) plan(d *records.Draft, names []string, steps []step) (map[string]outcome, error) {
+	if _, err := r.transfer(d, r.worthTransfer(names)); err != nil {
+		return nil, err
 	}
-	entries := map[string]*entry{}
+	outcomes := make(map[string]outcome, len(names))
 	for _, next := range steps {
 		for _, name := range names {
-			e, err := r.takeStep(d, name, next)
+			found, err := r.takeStep(d, name, next)
 			if err != nil {
 				return nil, err
 			}
-			entries[name] = e
+			outcomes[name] = found
 		}
 	}
-	return entries, nil
+	return outcomes, nil
 }
 
-func (r *reconciler) takeStep(d *records.Draft, name string, next step) (*entry, error) {
+// worthTransfer returns the zones in which the names have so much to read that a transfer is cheaper than queries.
+func (r *reconciler) worthTransfer(names []string) map[string]bool {
+	reads := map[string]int{}
+	for _, name := range names {
+		zone, _ := r.publisher.ZoneOf(name)
+		reads[zone]++
+		if !r.addsPTRs() {
+			continue
+		}
+		for _, addr := range r.listed[name].Addrs {
+			zone, _ := r.publisher.ZoneOf(records.ReverseName(addr))
+			reads[zone]++
+		}
+	}
+	zones := map[string]bool{}
+	for zone, count := range reads {
+		if zone != "" && count >= max(manyNames, r.zoneSizes[zone]/recordsPerName) {
+			zones[zone] = true
+		}
+	}
+	return zones
+}
+
+func (r *reconciler) takeStep(d *records.Draft, name string, next step) (outcome, error) {
 	host := r.listed[name]
 	keeps := func(addr netip.Addr) bool { return r.inDoubt(name) || host.keeps(addr) }
 	e, err := r.readEntry(d, name, desired{addrs: host.Addrs, keeps: keeps})
 	if err != nil {
-		return nil, err
+		return outcome{}, err
 	}
 	err = next(e)
 	if conflict, ok := errors.AsType[*records.ConflictError](err); ok {
 		e.conflict = conflict.Error()
 	} else if err != nil {
-		return nil, err
+		return outcome{}, err
 	}
 	after, _, err := r.markerAt(d, name)
-	e.marked = after != nil
-	return e, err
+	return outcome{upToDate: e.upToDate(), isNew: e.ours == nil, marked: after != nil, conflict: e.conflict}, err
 }
 
 // record notes whose a name has turned out to be.
-func (r *reconciler) record(e *entry) {
-	r.owned[e.name] = e.marked
-	conflict := Note{e.name, e.conflict}
-	if e.conflict != "" && !slices.Contains(r.result.Conflicts, conflict) {
+func (r *reconciler) record(name string, found outcome) {
+	r.owned[name] = found.marked
+	conflict := Note{name, found.conflict}
+	if found.conflict != "" && !r.conflicts[conflict] {
+		r.conflicts[conflict] = true
 		r.result.Conflicts = append(r.result.Conflicts, conflict)
 	}
 }

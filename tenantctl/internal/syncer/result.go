@@ -55,10 +55,11 @@ func (r Result) Failed() bool { return r.Stopped != nil || len(r.Failures) > 0 }
 
 // Err joins the round's errors. With none, a conflict is the error.
 func (r Result) Err() error {
-	err := r.Stopped
+	errs := []error{r.Stopped}
 	for _, failure := range r.Failures {
-		err = errors.Join(err, fmt.Errorf("%s: %w", failure.Name, failure.Err))
+		errs = append(errs, fmt.Errorf("%s: %w", failure.Name, failure.Err))
 	}
+	err := errors.Join(errs...)
 	if err == nil && len(r.Conflicts) > 0 {
 		return fault.Attention("names that someone else has were left alone: %d", len(r.Conflicts))
 	}

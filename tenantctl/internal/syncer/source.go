@@ -5,6 +5,9 @@ import (
 	"net/netip"
 )
 
+// MaxHosts bounds the hosts in a file, and so the memory of a round.
+const MaxHosts = 200_000
+
 // Host is one machine as a source knows it. Hosts of one name are merged.
 type Host struct {
 	// Name is relative to the tenant's zone, or full. One that is no host name

@@ -100,6 +100,10 @@ func (s *Syncer) round(ctx context.Context, only []string, result *Result) error
 	if err := s.connect(ctx); err != nil {
 		return errors.Join(readErr, err)
 	}
+	// But where nothing expires, a single round reports a wrong file at once, and not after a look at all the names that it had.
+	if len(hosts) == 0 && fault.Is(readErr, fault.KindUsage) && !s.watching && !s.mustRenew(ctx) {
+		return readErr
+	}
 	r := &reconciler{
 		policy:     policy{Options: s.options, autoPTR: s.publisher.AutoPTR},
 		publisher:  s.publisher,
@@ -119,6 +123,22 @@ func (s *Syncer) round(ctx context.Context, only []string, result *Result) error
 		err = s.session.Await(ctx, result.Changes)
 	}
 	return errors.Join(readErr, err)
+}
+
+// mustRenew reports whether a certificate or a record may expire unless a round renews it.
+func (s *Syncer) mustRenew(ctx context.Context) bool {
+	switch {
+	case s.session.DryRun:
+		return false
+	case s.certificates != nil:
+		return true
+	case !s.publisher.Discover:
+		return s.recordLease > 0
+	case len(s.publisher.Zones) == 0:
+		return true
+	}
+	leases, err := s.publisher.Client.Leases(ctx, s.publisher.Zones[0]) // A key file does not say.
+	return leases || err != nil
 }
 
 // connect fetches the key anew. While OpenBao is away the last key is used, since DNS goes on without OpenBao.

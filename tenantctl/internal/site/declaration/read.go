@@ -18,8 +18,10 @@ const (
 	// maxSize is the most bytes in a site file.
 	maxSize = 4 << 20
 	// maxNodes bounds what aliases can make of a small file.
-	maxNodes  = 2_000_000
-	maxErrors = 20
+	maxNodes = 2_000_000
+	// maxExpanded bounds their text likewise.
+	maxExpanded = 64 << 20
+	maxErrors   = 20
 )
 
 // endMarker matches a last line of three dots, after which only comments may come.
@@ -65,7 +67,8 @@ func Parse(text string) (*Site, error) {
 // reader walks the nodes itself, because a decoder would take 010 for 8, and name no line for most mistakes.
 type reader struct {
 	errors []error
-	nodes  int
+	// nodes and text count what has been read, each time that an alias leads to it.
+	nodes, text int
 }
 
 func (r *reader) fail(node *yaml.Node, format string, args ...any) {
@@ -76,7 +79,7 @@ func (r *reader) fail(node *yaml.Node, format string, args ...any) {
 
 // children returns what a node holds, with aliases followed.
 func (r *reader) children(node *yaml.Node) []*yaml.Node {
-	if r.nodes > maxNodes {
+	if r.nodes > maxNodes || r.text > maxExpanded {
 		return nil
 	}
 	r.nodes += len(node.Content)
@@ -89,6 +92,11 @@ func (r *reader) children(node *yaml.Node) []*yaml.Node {
 		if child.Kind == yaml.AliasNode {
 			children[i] = child.Alias
 		}
+		r.text += len(children[i].Value)
+	}
+	if r.text > maxExpanded {
+		r.fail(node, "aliases make more than %d MiB of this file: use fewer", maxExpanded>>20)
+		return nil
 	}
 	return children
 }

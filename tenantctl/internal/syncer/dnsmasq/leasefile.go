@@ -9,27 +9,34 @@ import (
 	"strings"
 
 	"github.com/tenantzone/tenantzone/internal/textfile"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/syncer"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/syncer/file"
 )
+
+var errTooMany = fmt.Errorf("there are more than %d leases: spread them over several owners, each with a dnsmasq of its own",
+	syncer.MaxHosts)
 
 // ParseLeases reads a lease file, as one event for each lease.
 func ParseLeases(text string) ([]Event, error) {
 	var events []Event
-	for i, line := range strings.Split(text, "\n") {
+	for number, line := range textfile.Lines(text) {
 		fields := strings.Fields(line)
 		if len(fields) == 0 || fields[0][0] == '#' || slices.Contains([]string{"duid", "vendorclass", "agent-info"}, fields[0]) {
 			continue
 		}
 		// dnsmasq writes only ASCII. A character that cannot be seen would make one guest seem to be another.
-		if err := textfile.CheckCharacters(strings.Join(fields, " "), i+1); err != nil {
+		if err := textfile.CheckCharacters(strings.Join(fields, " "), number); err != nil {
 			return nil, err
 		}
 		event, ok := parseLease(fields)
 		if !ok {
 			advice := cmp.Or(file.Advise(text, lookalikes), "give the file that dnsmasq's dhcp-leasefile names")
-			return nil, fmt.Errorf("line %d is not EXPIRY MAC IP NAME CLIENT-ID: %s", i+1, advice)
+			return nil, fmt.Errorf("line %d is not EXPIRY MAC IP NAME CLIENT-ID: %s", number, advice)
 		}
 		events = append(events, event)
+		if len(events) > syncer.MaxHosts {
+			return nil, errTooMany
+		}
 	}
 	return events, nil
 }

@@ -99,6 +99,9 @@ func (s *Source) Read(ctx context.Context) ([]syncer.Host, error) {
 				cutShort = append(cutShort, path)
 			}
 			all = append(all, events...)
+			if len(all) > syncer.MaxHosts {
+				return fault.Usage("%s: %w", strings.Join(s.leaseFiles, " and "), errTooMany)
+			}
 		}
 		if len(s.leaseFiles) > 0 {
 			spared = t.Replace(all, func(l Lease) bool { return l.mayBeLostFrom(cutShort) })

@@ -2,9 +2,7 @@ package dnsmasq
 
 import (
 	"cmp"
-	"maps"
 	"net/netip"
-	"slices"
 	"strings"
 	"time"
 
@@ -48,29 +46,10 @@ type Table struct {
 // Apply takes in an event, and leaves each name that it touches pending.
 func (t *Table) Apply(event Event) {
 	t.Events++
-	lease := event.Lease
-	t.markPending(lease.Name)
-	if i := slices.IndexFunc(t.Leases, func(l Lease) bool { return l.Addr == lease.Addr }); i >= 0 {
-		known := t.Leases[i]
-		t.markPending(known.Name)
-		// A lease that is left without a name has lost it to another guest, or is
-		// about to get a new one. Either way it keeps what it has.
-		keepsName := lease.Name == known.Name || (lease.Name == "" && event.Refusal == "")
-		if !event.Ended && known.sameClient(lease) && keepsName {
-			t.Leases[i].File, t.Leases[i].Expires = lease.File, lease.Expires
-			return
-		}
-		t.Leases = slices.Delete(t.Leases, i, i+1)
-	}
-	if event.Ended || lease.Name == "" {
-		return
-	}
-	position := len(t.Leases)
-	lease.Guest = cmp.Or(lease.MAC, lease.DUID, lease.Addr.String())
-	if i := slices.IndexFunc(t.Leases, func(l Lease) bool { return l.Name == lease.Name && l.sameClient(lease) }); i >= 0 {
-		position, lease.Guest = i+1, t.Leases[i].Guest
-	}
-	t.Leases = slices.Insert(t.Leases, position, lease)
+	index := indexLeases(t.Leases)
+	t.markPending(event.Lease.Name)
+	t.markPending(index.apply(event))
+	t.Leases = index.leases()
 }
 
 func (t *Table) markPending(name string) {
@@ -95,24 +74,24 @@ func (t *Table) Settle(names []string, event uint64) {
 // has spared that the list lacks. It leaves no further name pending, since
 // whoever has such a list looks at every name.
 func (t *Table) Replace(all []Event, spare func(Lease) bool) (spared int) {
-	pending, events := maps.Clone(t.Pending), t.Events
-	defer func() { t.Pending, t.Events = pending, events }()
+	index := indexLeases(t.Leases)
 	live := map[netip.Addr]bool{}
 	for _, event := range all {
 		live[event.Lease.Addr] = true
 	}
-	for _, lease := range slices.Clone(t.Leases) {
+	for _, lease := range t.Leases {
 		switch {
 		case live[lease.Addr]:
 		case spare(lease):
 			spared++
 		default:
-			t.Apply(Event{Lease: lease, Ended: true})
+			index.apply(Event{Lease: lease, Ended: true})
 		}
 	}
 	for _, event := range all {
-		t.Apply(event)
+		index.apply(event)
 	}
+	t.Leases = index.leases()
 	return spared
 }
 

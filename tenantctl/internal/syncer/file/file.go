@@ -12,6 +12,7 @@ import (
 
 	"github.com/tenantzone/tenantzone/internal/textfile"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/interrupt"
 )
 
 const (
@@ -25,7 +26,7 @@ func Read(ctx context.Context, path string, limit int64) (string, error) {
 	return retry.DoValue(ctx, backoff, func(ctx context.Context) (string, error) {
 		before, err := os.Stat(path)
 		if err != nil || path == "-" || !before.Mode().IsRegular() {
-			return textfile.Read(path, limit)
+			return interrupt.Do(ctx, func() (string, error) { return textfile.Read(path, limit) }) // A pipe may never end.
 		}
 		select {
 		case <-ctx.Done():

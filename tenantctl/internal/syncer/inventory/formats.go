@@ -47,7 +47,7 @@ func resolve(text, extension string) (map[string]variables, error) {
 	case extension == ".yml" || extension == ".yaml" || yamlStart.MatchString(first):
 		read = readYAML
 	}
-	inv := &inventory{groups: map[string]*group{}, hosts: map[string]*member{}}
+	inv := newInventory()
 	err := read(inv, text)
 	// Some other formats pass for an INI inventory without hosts.
 	if err != nil || len(inv.hosts) == 0 {

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/google/shlex"
 
@@ -34,8 +35,8 @@ func readINI(inv *inventory, text string) error {
 	if err := textfile.CheckFence(text); err != nil {
 		return err
 	}
-	r := iniReader{inventory: inv, current: inv.group(ungrouped), declared: map[string]bool{allGroup: true, ungrouped: true}}
-	for i, line := range strings.Split(text, "\n") {
+	r := iniReader{inventory: inv, current: inv.rest, declared: map[string]bool{allGroup: true, ungrouped: true}}
+	for number, line := range textfile.Lines(text) {
 		line = strings.TrimSpace(line)
 		if isBlankOrComment(line) {
 			continue
@@ -45,11 +46,11 @@ func readINI(inv *inventory, text string) error {
 		if lineErr != nil {
 			names = line
 		}
-		if err := textfile.CheckCharacters(names, i+1); err != nil {
+		if err := textfile.CheckCharacters(names, number); err != nil {
 			return err
 		}
 		if lineErr != nil {
-			return fmt.Errorf("line %d: %w", i+1, lineErr)
+			return fmt.Errorf("line %d: %w", number, lineErr)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.groups)) {
@@ -63,7 +64,11 @@ func readINI(inv *inventory, text string) error {
 // readLine returns the names of the line's group, host and variables.
 func (r *iniReader) readLine(line string) (names string, err error) {
 	if match := sectionLine.FindStringSubmatch(line); match != nil {
-		r.current, r.kind = r.group(match[1]), match[2]
+		r.current, err = r.group(match[1], nil)
+		if err != nil {
+			return "", err
+		}
+		r.kind = match[2]
 		if !slices.Contains([]string{"", "hosts", "children", "vars"}, r.kind) {
 			return "", fmt.Errorf("a section ends in :vars, :children or nothing, not in %q", r.kind)
 		}
@@ -79,21 +84,23 @@ func (r *iniReader) readLine(line string) (names string, err error) {
 			return "", errors.New("write a variable as name=value")
 		}
 		name = strings.TrimSpace(name)
-		return name, r.current.set(variables{name: iniValue(text)})
+		var given variables
+		given.set(name, iniValue(text))
+		return name, r.current.set(given)
 	case r.kind == "children":
 		match := childLine.FindStringSubmatch(line)
 		if match == nil {
 			return "", errors.New("list one group a line under :children")
 		}
-		r.group(match[1]).parents[r.current] = true
-		return strings.Join(strings.Fields(match[1]), " "), nil
+		_, err = r.group(match[1], r.current)
+		return strings.Join(strings.Fields(match[1]), " "), err
 	}
 	return r.readHost(line)
 }
 
 // readHost never quotes a variable in an error, since it may be a password.
 func (r *iniReader) readHost(line string) (names string, err error) {
-	words, err := shlex.Split(pythonSyntax.ReplaceAllStringFunc(line, toShellSyntax))
+	words, err := splitWords(line)
 	switch {
 	case err != nil:
 		return "", errors.New("a quote is not closed, or the line ends in a backslash: keep each host on one line")
@@ -104,17 +111,26 @@ func (r *iniReader) readHost(line string) (names string, err error) {
 	case strings.ContainsAny(words[0], ",;|"):
 		return "", errors.New("this looks like a row of CSV or of a table: " + useHostLine)
 	}
-	own := variables{}
+	var own variables
 	for i, word := range words[1:] {
 		name, text, found := strings.Cut(word, "=")
 		if !found || name == "" {
 			return "", fmt.Errorf(
 				"word %d is not name=value: put no spaces around =, quote a value that has some, and start a comment with #", i+2)
 		}
-		own[name] = iniValue(text)
+		own.set(name, iniValue(text))
 		words[i+1] = name
 	}
 	return strings.Join(words, " "), r.addPattern(words[0], r.current, own)
+}
+
+// splitWords cuts a line as a shell would. Most lines need none of its rules, and are cut ten times faster without them.
+func splitWords(line string) ([]string, error) {
+	special := func(r rune) bool { return r == '"' || r == '\'' || r == '\\' || r == '#' || r > unicode.MaxASCII }
+	if !strings.ContainsFunc(line, special) {
+		return strings.Fields(line), nil
+	}
+	return shlex.Split(pythonSyntax.ReplaceAllStringFunc(line, toShellSyntax))
 }
 
 var (

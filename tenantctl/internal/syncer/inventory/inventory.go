@@ -9,12 +9,20 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+
+	"github.com/tenantzone/tenantzone/tenantctl/internal/syncer"
 )
 
 // maxHosts bounds the hosts that an inventory lists, counted once for each group.
-const maxHosts = 200_000
+const maxHosts = syncer.MaxHosts
 
-var errTooMany = fmt.Errorf("the inventory lists more than %d hosts: check its ranges, or split it", maxHosts)
+// maxGroups allows a group for each host, beside all and ungrouped, and leaves room for those that hold others.
+const maxGroups = 250_000
+
+var (
+	errTooMany       = fmt.Errorf("the inventory lists more than %d hosts: check its ranges, or split it", maxHosts)
+	errTooManyGroups = fmt.Errorf("the inventory has more than %d groups: split it", maxGroups)
+)
 
 const (
 	hostVariable     = "ansible_host"
@@ -32,49 +40,113 @@ var (
 	collection = value{notText: "a list or a mapping"}
 )
 
-type variables map[string]value
+// variables are those that matter here, of all that a host or a group may have. Each is nil unless it is given.
+type variables struct{ host, oldHost, priority *value }
+
+func (v *variables) set(name string, given value) {
+	switch name {
+	case hostVariable:
+		v.host = new(given)
+	case oldHostVariable:
+		v.oldHost = new(given)
+	case priorityVariable:
+		v.priority = new(given)
+	}
+}
 
 // merge copies only the variables that say where a host is.
-func (v variables) merge(from variables) {
-	for _, name := range []string{hostVariable, oldHostVariable} {
-		if given, ok := from[name]; ok {
-			v[name] = given
-		}
-	}
+func (v *variables) merge(from variables) {
+	v.host = cmp.Or(from.host, v.host)
+	v.oldHost = cmp.Or(from.oldHost, v.oldHost)
 }
 
 // member is a host or a group. Each has variables, and belongs to groups.
 type member struct {
-	parents   map[*group]bool
+	parents   []*group // One may be there several times.
 	variables variables
 }
 
-func newMember() *member { return &member{map[*group]bool{}, variables{}} }
-
 type group struct {
-	*member
+	member
 	name     string
 	priority int
 	depth    int // It counts the levels below "all". It is 0 until it is measured, and -1 meanwhile.
+	// winners is set along with depth.
+	winners winners
+}
+
+// winners has, for each variable, the group whose value counts among some groups and all their ancestors.
+type winners struct{ host, oldHost *group }
+
+func (w winners) with(other winners) winners {
+	return winners{stronger(w.host, other.host), stronger(w.oldHost, other.oldHost)}
+}
+
+// stronger returns the deeper group, then the one with the higher priority, and then the later name. Either may be nil.
+func stronger(a, b *group) *group {
+	if a == nil || b == nil {
+		return cmp.Or(a, b)
+	}
+	if cmp.Or(cmp.Compare(a.depth, b.depth), cmp.Compare(a.priority, b.priority), cmp.Compare(a.name, b.name)) > 0 {
+		return a
+	}
+	return b
+}
+
+// own is the winners among the group alone.
+func (g *group) own() (w winners) {
+	if g.variables.host != nil {
+		w.host = g
+	}
+	if g.variables.oldHost != nil {
+		w.oldHost = g
+	}
+	return w
+}
+
+func (w winners) variables() (v variables) {
+	if w.host != nil {
+		v.host = w.host.variables.host
+	}
+	if w.oldHost != nil {
+		v.oldHost = w.oldHost.variables.oldHost
+	}
+	return v
 }
 
 type inventory struct {
 	groups map[string]*group
 	hosts  map[string]*member
 	listed int
+	// all and rest are the two groups that every inventory has.
+	all, rest *group
 }
 
-func (inv *inventory) group(name string) *group {
-	if inv.groups[name] == nil {
-		inv.groups[name] = &group{member: newMember(), name: name, priority: 1}
+func newInventory() *inventory {
+	all, rest := &group{name: allGroup, priority: 1}, &group{name: ungrouped, priority: 1}
+	return &inventory{groups: map[string]*group{allGroup: all, ungrouped: rest}, hosts: map[string]*member{}, all: all, rest: rest}
+}
+
+// group returns the group of a name, which it makes if need be. With a parent, it also makes it a child of that one.
+func (inv *inventory) group(name string, parent *group) (*group, error) {
+	g := inv.groups[name]
+	if g == nil {
+		if len(inv.groups) == maxGroups {
+			return nil, errTooManyGroups
+		}
+		g = &group{name: name, priority: 1}
+		inv.groups[name] = g
 	}
-	return inv.groups[name]
+	if parent != nil {
+		g.parents = append(g.parents, parent)
+	}
+	return g, nil
 }
 
 func (g *group) set(given variables) (err error) {
 	g.variables.merge(given)
-	if priority, ok := given[priorityVariable]; ok {
-		g.priority, err = strconv.Atoi(priority.text)
+	if given.priority != nil {
+		g.priority, err = strconv.Atoi(given.priority.text)
 	}
 	if err != nil {
 		return fmt.Errorf("%s of group %q must be a whole number", priorityVariable, g.name)
@@ -97,18 +169,23 @@ func (inv *inventory) addHosts(g *group, own variables, names ...string) error {
 		return errTooMany
 	}
 	for _, name := range names {
-		if inv.hosts[name] == nil {
-			inv.hosts[name] = newMember()
+		host := inv.hosts[name]
+		if host == nil {
+			host = &member{}
+			inv.hosts[name] = host
 		}
-		if g.name != allGroup && g.name != ungrouped {
-			inv.hosts[name].parents[g] = true
+		if g != inv.all && g != inv.rest {
+			host.parents = append(host.parents, g)
 		}
-		inv.hosts[name].variables.merge(own)
+		host.variables.merge(own)
+	}
+	if len(inv.hosts) > maxHosts {
+		return errTooMany
 	}
 	return nil
 }
 
-// measureDepth also finds a group that contains itself.
+// measureDepth also finds the group's winners, and a group that contains itself.
 func (g *group) measureDepth() error {
 	switch {
 	case g.depth < 0:
@@ -120,49 +197,37 @@ func (g *group) measureDepth() error {
 	}
 	g.depth = -1
 	depth := 1
-	for parent := range g.parents {
+	for _, parent := range g.parents {
 		if err := parent.measureDepth(); err != nil {
 			return err
 		}
 		depth = max(depth, parent.depth+1)
+		g.winners = g.winners.with(parent.winners)
 	}
 	g.depth = depth
+	g.winners = g.winners.with(g.own())
 	return nil
 }
 
-// resolve gives each host its variables. Its own win over those of its groups. Among the groups, the deeper one wins,
-// then the one with the higher priority, and then the later name.
+// resolve gives each host its variables. Its own win over those of its groups.
 func (inv *inventory) resolve() (map[string]variables, error) {
-	all, rest := inv.group(allGroup), inv.group(ungrouped)
 	for _, name := range slices.Sorted(maps.Keys(inv.groups)) {
 		if err := inv.groups[name].measureDepth(); err != nil {
 			return nil, err
 		}
 	}
-	byPrecedence := func(a, b *group) int {
-		return cmp.Or(cmp.Compare(a.depth, b.depth), cmp.Compare(a.priority, b.priority), cmp.Compare(a.name, b.name))
-	}
-	resolved := map[string]variables{}
+	resolved := make(map[string]variables, len(inv.hosts))
 	for name, host := range inv.hosts {
 		if len(host.parents) == 0 {
-			host.parents[rest] = true
+			host.parents = []*group{inv.rest}
 		}
-		groups := map[*group]bool{all: true}
-		host.collectAncestors(groups)
-		resolved[name] = variables{}
-		for _, g := range slices.SortedFunc(maps.Keys(groups), byPrecedence) {
-			resolved[name].merge(g.variables)
+		found := inv.all.own()
+		for _, parent := range host.parents {
+			found = found.with(parent.winners)
 		}
-		resolved[name].merge(host.variables)
+		given := found.variables()
+		given.merge(host.variables)
+		resolved[name] = given
 	}
 	return resolved, nil
-}
-
-func (m *member) collectAncestors(into map[*group]bool) {
-	for parent := range m.parents {
-		if !into[parent] {
-			into[parent] = true
-			parent.collectAncestors(into)
-		}
-	}
 }

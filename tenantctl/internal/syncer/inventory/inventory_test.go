@@ -44,8 +44,7 @@ func TestInventoriesAreReadAsAnsibleReadsThem(t *testing.T) {
 			require.NoError(t, json.Unmarshal([]byte(listed), &theirs))
 			want := map[string]variables{}
 			for host, given := range theirs.Meta.HostVars {
-				want[host] = variables{}
-				want[host].merge(given)
+				want[host] = variables{host: given.host, oldHost: given.oldHost}
 			}
 			require.Greater(t, len(want), 10)
 			for form, text := range map[string]string{"file": sample(t, name), "list": listed, "export": ansibleList(t, name, "--export")} {

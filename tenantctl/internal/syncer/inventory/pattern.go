@@ -26,7 +26,9 @@ func expand(pattern string) ([]string, error) {
 	if len(pattern) > maxPattern {
 		return nil, fmt.Errorf("a host's name is longer than %d characters: check that this is an inventory", maxPattern)
 	}
-	pattern = withPort.ReplaceAllString(pattern, "$1$2")
+	if strings.Contains(pattern, ":") {
+		pattern = withPort.ReplaceAllString(pattern, "$1$2")
+	}
 	if pattern == "" {
 		return nil, errors.New("a host has no name: give it one")
 	}

@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/tenantzone/tenantzone/internal/textfile"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/interrupt"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/syncer"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/syncer/file"
 )
@@ -42,11 +44,13 @@ func (s Source) Read(ctx context.Context) ([]syncer.Host, error) {
 	if err != nil {
 		return nil, err
 	}
-	hosts, err := Parse(text, filepath.Ext(s.path))
-	if err != nil {
-		return nil, fault.Usage("inventory %s: %w", s.path, err)
-	}
-	return hosts, nil
+	return interrupt.Do(ctx, func() ([]syncer.Host, error) {
+		hosts, err := Parse(text, filepath.Ext(s.path))
+		if err != nil {
+			return nil, fault.Usage("inventory %s: %w", s.path, err)
+		}
+		return hosts, nil
+	})
 }
 
 // VariableFolder returns a folder beside the file from which Ansible would take further variables, which are not read here.
@@ -84,11 +88,10 @@ func Parse(text, extension string) ([]syncer.Host, error) {
 func locate(name string, given variables) syncer.Host {
 	const useAddress = "give the address itself"
 	// The SSH connection prefers the older variable.
-	variable := oldHostVariable
-	if given[variable] == (value{}) {
-		variable = hostVariable
+	variable, where := hostVariable, *cmp.Or(given.host, &value{})
+	if given.oldHost != nil && *given.oldHost != (value{}) {
+		variable, where = oldHostVariable, *given.oldHost
 	}
-	where := given[variable]
 	text := strings.TrimSpace(where.text)
 	addr, err := netip.ParseAddr(strings.TrimSuffix(strings.TrimPrefix(text, "["), "]"))
 	h := syncer.Host{Name: name}

@@ -116,17 +116,17 @@ func (r *yamlReader) members(node *yaml.Node) ([]entry, error) {
 
 func (r *yamlReader) variables(node *yaml.Node) (variables, error) {
 	entries, err := r.mapping(node, 0)
-	given := variables{}
+	var given variables
 	for _, e := range entries {
 		switch {
 		case strings.HasPrefix(e.node.Tag, "!vault"):
-			given[e.key.Value] = encrypted
+			given.set(e.key.Value, encrypted)
 		case e.node.Kind != yaml.ScalarNode:
-			given[e.key.Value] = collection
+			given.set(e.key.Value, collection)
 		case isNull(e.node):
-			given[e.key.Value] = value{}
+			given.set(e.key.Value, value{})
 		default:
-			given[e.key.Value] = value{text: e.node.Value}
+			given.set(e.key.Value, value{text: e.node.Value})
 		}
 	}
 	return given, err
@@ -141,10 +141,11 @@ func (r *yamlReader) readGroups(node *yaml.Node, parent *group, nesting int) err
 		return err
 	}
 	for _, child := range children {
-		g := r.group(child.key.Value)
-		if parent != nil {
-			g.parents[parent] = true
-		} else if g.name == "plugin" && child.node.ShortTag() == "!!str" {
+		g, err := r.group(child.key.Value, parent)
+		if err != nil {
+			return fmt.Errorf("line %d: %w", child.key.Line, err)
+		}
+		if parent == nil && g.name == "plugin" && child.node.ShortTag() == "!!str" {
 			return errors.New("this configures an inventory plugin: " + useList + " instead")
 		}
 		sections, err := r.mapping(child.node, 0)

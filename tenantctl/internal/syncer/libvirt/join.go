@@ -53,7 +53,12 @@ func (s *Source) hostsOn(n network, domains []domain, addrs map[mac][]netip.Addr
 			}
 		}
 	}
-	taken := slices.Concat(slices.Collect(maps.Values(addrs))...)
+	taken := map[netip.Addr]bool{}
+	for _, leased := range addrs {
+		for _, addr := range leased {
+			taken[addr] = true
+		}
+	}
 	var hosts []syncer.Host
 	for _, d := range domains {
 		for _, m := range d.macsOn(n) {
@@ -76,10 +81,10 @@ func (s *Source) hostsOn(n network, domains []domain, addrs map[mac][]netip.Addr
 
 // keepsWhileRunning is for a NIC that has the addresses own. libvirt lists no leases, and no error, if its file of them is
 // lost, as it is when a network is restarted. So a running domain keeps an address until it, or the address, has moved on.
-func (s *Source) keepsWhileRunning(n network, own, taken []netip.Addr) func(netip.Addr) bool {
+func (s *Source) keepsWhileRunning(n network, own []netip.Addr, taken map[netip.Addr]bool) func(netip.Addr) bool {
 	return func(old netip.Addr) bool {
 		replaced := slices.ContainsFunc(own, func(addr netip.Addr) bool { return addr.Is4() == old.Is4() })
-		return !replaced && !slices.Contains(taken, old) && n.mayLease(old) && s.NAT.Passes(old, n.Name, n.behindNAT())
+		return !replaced && !taken[old] && n.mayLease(old) && s.NAT.Passes(old, n.Name, n.behindNAT())
 	}
 }
 
@@ -115,15 +120,15 @@ func (t snapshot) mayHide(c nic) bool {
 
 // partialError is nil if the daemon described all that it listed.
 func (t snapshot) partialError() error {
-	var unread error
+	var errs []error
 	for _, name := range slices.Sorted(maps.Keys(t.unreadDomains)) {
-		unread = errors.Join(unread, fault.Refused("libvirt cannot read domain %q: %w", name, t.unreadDomains[name]))
+		errs = append(errs, fault.Refused("libvirt cannot read domain %q: %w", name, t.unreadDomains[name]))
 	}
 	for _, name := range slices.Sorted(maps.Keys(t.unreadNetworks)) {
-		unread = errors.Join(unread, fault.Refused("libvirt cannot read network %q: %w", name, t.unreadNetworks[name]))
+		errs = append(errs, fault.Refused("libvirt cannot read network %q: %w", name, t.unreadNetworks[name]))
 	}
-	if unread == nil {
+	if len(errs) == 0 {
 		return nil
 	}
-	return &syncer.PartialError{Err: unread}
+	return &syncer.PartialError{Err: errors.Join(errs...)}
 }

@@ -2,6 +2,7 @@
 package lxd
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
 	"encoding/json"
@@ -20,6 +21,8 @@ import (
 const (
 	requestTimeout = time.Minute
 	maxAnswer      = 128 << 20
+	// These bound the memory of a decoded answer, in which an object of two bytes can take hundreds.
+	maxObjects, maxValues = 600_000, 4_000_000
 )
 
 // Client reaches one daemon. It only reads.
@@ -80,10 +83,13 @@ func decode[T any](status int, body []byte, result *T) error {
 	if len(body) > maxAnswer {
 		return fmt.Errorf("the answer is over %d MiB", maxAnswer>>20)
 	}
+	if bytes.Count(body, []byte("{")) > maxObjects || bytes.Count(body, []byte(",")) > maxValues {
+		return fmt.Errorf("the answer has over %d objects or %d values: spread the instances over more projects", maxObjects, maxValues)
+	}
 	var answer struct {
-		Type     string          `json:"type"`
-		Error    string          `json:"error"`
-		Metadata json.RawMessage `json:"metadata"`
+		Type     string  `json:"type"`
+		Error    string  `json:"error"`
+		Metadata present `json:"metadata"`
 	}
 	err := json.Unmarshal(body, &answer)
 	switch {
@@ -93,10 +99,20 @@ func decode[T any](status int, body []byte, result *T) error {
 		return fault.Refused("status %d %q; have the daemon trust this client for the project", status, answer.Error)
 	case answer.Type == "error":
 		return fault.Refused("status %d %q", status, answer.Error)
-	case err != nil || status != http.StatusOK || answer.Type != "sync" || answer.Metadata == nil:
+	case err != nil || status != http.StatusOK || answer.Type != "sync" || !bool(answer.Metadata):
 		return fmt.Errorf("the answer (status %d) is not that of LXD or Incus", status)
 	}
-	return json.Unmarshal(answer.Metadata, result)
+	return json.Unmarshal(body, &struct {
+		Metadata *T `json:"metadata"`
+	}{result})
+}
+
+// present says that a JSON object has a field. Unlike a json.RawMessage, it keeps no copy.
+type present bool
+
+func (p *present) UnmarshalJSON([]byte) error {
+	*p = true
+	return nil
 }
 
 func (c *Client) connectionError(err error) error {

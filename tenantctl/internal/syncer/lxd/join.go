@@ -14,6 +14,9 @@ import (
 type segment struct {
 	network
 	nics []nic
+	// byInstance has the NICs by their instances' names in lower case, and sharers the instances that have a NIC with a MAC.
+	byInstance map[string][]nic
+	sharers    map[string][]string
 	// addrs holds the addresses of each MAC, and taken those of anybody.
 	addrs map[string][]netip.Addr
 	taken map[netip.Addr]bool
@@ -31,7 +34,13 @@ func (seg *segment) add(mac string, addr netip.Addr) {
 // hostsOn returns the hosts of a network also if it returns an error, which says what could not be read.
 func (s *Source) hostsOn(ctx context.Context, n network, nics []nic) ([]syncer.Host, error) {
 	seg := &segment{network: n, nics: nics, addrs: map[string][]netip.Addr{}, taken: map[netip.Addr]bool{}}
+	seg.byInstance, seg.sharers = map[string][]nic{}, map[string][]string{}
 	for _, c := range nics {
+		name := c.instance.Name
+		seg.byInstance[strings.ToLower(name)] = append(seg.byInstance[strings.ToLower(name)], c)
+		if c.mac != "" && !slices.Contains(seg.sharers[c.mac], name) {
+			seg.sharers[c.mac] = append(seg.sharers[c.mac], name)
+		}
 		for _, addr := range c.static {
 			seg.add(c.mac, addr)
 		}
@@ -76,8 +85,8 @@ func (s *Source) joinLeases(ctx context.Context, seg *segment, leases []lease) [
 		default:
 			// A DHCPv6 lease has no MAC, and a guest may have chosen its host name. So that name only says whom to ask
 			// about: the lease counts if the daemon sees the address on that instance's NIC.
-			for _, c := range seg.nics {
-				if strings.EqualFold(c.instance.Name, l.Hostname) && slices.Contains(s.observed(ctx, c), addr) {
+			for _, c := range seg.byInstance[strings.ToLower(l.Hostname)] {
+				if slices.Contains(s.observed(ctx, c), addr) {
 					seg.add(c.mac, addr)
 				}
 			}
@@ -118,7 +127,7 @@ func (s *Source) hostsOf(seg *segment, c nic) []syncer.Host {
 	addrs := seg.addrs[c.mac]
 	known := s.filtered(seg.network, c.instance.Name, addrs)
 	known.ID = c.instance.Config["volatile.uuid"]
-	if names := seg.sharers(c.mac); len(names) > 1 && len(known.Addrs) > 0 {
+	if names := seg.sharers[c.mac]; len(names) > 1 && len(known.Addrs) > 0 {
 		known.Addrs, known.Keeps = nil, nil
 		known.Unknown = fmt.Sprintf("%s share the MAC %s", strings.Join(names, " and "), c.mac)
 	}
@@ -141,17 +150,6 @@ func (s *Source) hostsOf(seg *segment, c nic) []syncer.Host {
 // mayKeep is false for an address that is known to be somebody else's, on another network, or behind NAT.
 func (s *Source) mayKeep(seg *segment, old netip.Addr) bool {
 	return !seg.taken[old] && seg.mayHave(old) && s.NAT.Passes(old, seg.Name, seg.behindNAT())
-}
-
-// sharers names the instances that have a NIC with the MAC.
-func (seg *segment) sharers(mac string) []string {
-	var names []string
-	for _, c := range seg.nics {
-		if c.mac == mac && !slices.Contains(names, c.instance.Name) {
-			names = append(names, c.instance.Name)
-		}
-	}
-	return names
 }
 
 // filtered is a host with those of the addresses that pass the NAT filter. Where the daemon withholds whether there is
