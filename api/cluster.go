@@ -41,6 +41,7 @@ func newCluster(config Config) (*cluster, error) {
 		TLSHandshakeTimeout:   config.NodeTimeout,
 		ResponseHeaderTimeout: config.NodeTimeout,
 		IdleConnTimeout:       time.Minute,
+		MaxIdleConnsPerHost:   16, // With the default of 2, concurrent calls would keep opening connections.
 		ForceAttemptHTTP2:     true,
 		// Without pings, a connection to a machine that lost power stays in use.
 		HTTP2: &http.HTTP2Config{SendPingTimeout: config.Timeout},

@@ -71,6 +71,14 @@ func (h hostIdentities) Entity(id string) (tenancy.EntityState, error) {
 	return tenancy.EntityEnabled, nil
 }
 
+func (h hostIdentities) EntityName(id string) (string, error) {
+	entity, err := h.system.EntityInfo(id)
+	if err != nil {
+		return "", fmt.Errorf("looking up entity %s: %w", id, err)
+	}
+	return entity.GetName(), nil
+}
+
 func (h hostIdentities) Groups(entityID string) ([]string, error) {
 	groups, err := h.system.GroupsForEntity(entityID)
 	if err != nil {

@@ -77,7 +77,7 @@ func (p tenantPaths) routes() []route {
 		name:       "tenants",
 		synopsis:   "The tenants.",
 		help:       "Lists the names of the tenants, in pages.",
-		operations: listing("List the tenants.", func(ctx context.Context, _ *call) ([]string, error) { return p.tenants.Names(ctx) }),
+		operations: p.listTenants(),
 	}, {
 		pattern:  operatorPrefix.pattern,
 		name:     operatorPrefix.name,

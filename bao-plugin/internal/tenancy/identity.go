@@ -13,6 +13,8 @@ import (
 type Identities interface {
 	// Entity returns what has become of an entity.
 	Entity(id string) (EntityState, error)
+	// EntityName returns an entity's name, or "" if it is deleted.
+	EntityName(id string) (string, error)
 	// Groups returns the IDs of an entity's groups, with those that it inherits.
 	Groups(entityID string) ([]string, error)
 }

@@ -39,6 +39,8 @@ func (noCertificates) RevokeOrphans(context.Context, func(context.Context) ([]*s
 // entities is an identity store, by entity ID.
 type entities map[string]*site.Caller
 
+func (entities) EntityName(id string) (string, error) { return id, nil }
+
 func (e entities) Entity(id string) (EntityState, error) {
 	if e[id] == nil {
 		return EntityDeleted, nil

@@ -44,6 +44,11 @@ func (t Tenants) All(ctx context.Context) ([]*site.Tenant, error) {
 	})
 }
 
+// Get returns a tenant, or nil if there is none. The caller must not change it.
+func (t Tenants) Get(ctx context.Context, name string) (*site.Tenant, error) {
+	return view(ctx, t.db, func(s *state) (*site.Tenant, error) { return s.tenants.get(name), nil })
+}
+
 // Names returns the names of the tenants, in order.
 func (t Tenants) Names(ctx context.Context) ([]string, error) {
 	return view(ctx, t.db, func(s *state) ([]string, error) { return s.tenants.names(), nil })

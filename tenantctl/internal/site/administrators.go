@@ -16,15 +16,11 @@ func (p *planner) planTenantAndLogin(ctx context.Context, tenant declaration.Obj
 	delete(wanted.Fields, declaration.AppRole)
 	if tenant.Fields[declaration.AppRole] == declaration.Of(false) {
 		p.tenantObjects().planWrite(wanted, live, loses)
-		steps, err := p.deleteLoginSteps(ctx, tenant.Name)
-		p.deletions = append(p.deletions, steps...)
-		return err
+		p.deletions = append(p.deletions, p.deleteLoginSteps(tenant.Name)...)
+		return nil
 	}
 
-	l, err := p.readLogin(ctx, tenant.Name)
-	if err != nil {
-		return err
-	}
+	l := p.belongings[tenant.Name].login
 	// The file cannot know the ID of the login's entity, so a list that it declares does not push that entity out.
 	declaredIDs := wanted.Fields["entity_ids"].List()
 	keepsLogin := live != nil && declaredIDs != nil && slices.Contains(live.EntityIDs, l.entity.ID)
@@ -37,6 +33,11 @@ func (p *planner) planTenantAndLogin(ctx context.Context, tenant declaration.Obj
 	if inheritsLogin && !p.emptyMount && !asksForLogin(tenant) {
 		p.refuseTenant(tenant, "the login %s is left from an earlier tenant of that name: "+
 			"delete that AppRole and entity, or let its holder in with approle: true", l.name)
+	}
+
+	if l.settled {
+		p.tenantObjects().planWrite(wanted, live, loses)
+		return nil
 	}
 
 	admins := patched(live, wanted.Fields).EntityIDs

@@ -20,13 +20,38 @@ func fieldsOf[T any](object *T) declaration.Fields {
 	return declaration.As[declaration.Fields](declaration.Value(encoded))
 }
 
+// liveFields returns those fields of an object that are among the wanted ones, or nil if there is no object. It costs a
+// fraction of fieldsOf, which puts every value in its one form.
+func liveFields[T any](object *T, wanted declaration.Fields) declaration.Fields {
+	if object == nil || len(wanted) == 0 {
+		return nil
+	}
+	all := rawFieldsOf(object)
+	fields := declaration.Fields{}
+	for field := range wanted {
+		if raw, found := all[field]; found {
+			fields[field] = declaration.As[declaration.Value](declaration.Value(raw))
+		}
+	}
+	return fields
+}
+
+func rawFieldsOf[T any](object *T) map[string]json.RawMessage {
+	encoded, _ := json.Marshal(object)
+	return declaration.As[map[string]json.RawMessage](declaration.Value(encoded))
+}
+
 func objectOf[T any](fields declaration.Fields) T {
 	encoded, _ := json.Marshal(fields)
 	return declaration.As[T](declaration.Value(encoded))
 }
 
-// patched returns a copy of an object in which the declared fields have their new values.
+// patched returns a copy of an object in which the declared fields have their new values. The copy may share lists with
+// the object, so they must not be changed.
 func patched[T any](object *T, declared declaration.Fields) T {
+	if object != nil && len(changes(liveFields(object, declared), declared)) == 0 {
+		return *object
+	}
 	all := declaration.Fields{}
 	maps.Copy(all, fieldsOf(object))
 	maps.Copy(all, declared)
@@ -65,7 +90,7 @@ func requestFor[Request any](step Step) Request {
 func writeStep[T, Request any](
 	kind Kind, path string, live *T, wanted declaration.Fields, loses []string, write func(context.Context, Request) (T, error),
 ) []Step {
-	step := Step{Action: Update, Kind: kind, Name: path, Changes: changes(fieldsOf(live), wanted), Loses: loses}
+	step := Step{Action: Update, Kind: kind, Name: path, Changes: changes(liveFields(live, wanted), wanted), Loses: loses}
 	if live == nil {
 		step.Action = Create
 	} else if len(step.Changes) == 0 {

@@ -43,6 +43,8 @@ type login struct {
 	entity entity
 	// foreign describes an object that has the name, and that someone else made. It is empty if there is none.
 	foreign string
+	// settled says that the login administers its tenant, and needs no change. roleID and foreign have then not been read.
+	settled bool
 }
 
 // namePrefix returns the mount as it is spelled in the names of policies, AppRoles and entities.
@@ -50,14 +52,22 @@ func namePrefix(client *api.Client) string {
 	return strings.ReplaceAll(strings.Trim(client.Path(""), "/"), "/", "-")
 }
 
-func (p *planner) readLogin(ctx context.Context, tenant string) (*login, error) {
+func (p *planner) newLogin(tenant string) *login {
 	name := namePrefix(p.client) + "." + tenant
-	l := &login{name: name, rolePath: "auth/" + p.session.Settings.AuthMount + "/role/" + name, entityPath: "identity/entity/name/" + name}
-	err := p.fillLogin(ctx, l)
-	if api.CodeOf(err) == api.CodePermissionDenied {
-		err = fmt.Errorf("%w: give your token deploy/policies/onboarding.hcl too, or declare tenant %s with approle: false", err, tenant)
+	return &login{name: name, rolePath: "auth/" + p.session.Settings.AuthMount + "/role/" + name, entityPath: "identity/entity/name/" + name}
+}
+
+func (p *planner) readLogin(ctx context.Context, tenant string) (*login, error) {
+	l := p.newLogin(tenant)
+	return l, p.fillLogin(ctx, l)
+}
+
+// explainDenial adds the mend to the error of a token that may not read a tenant's login.
+func explainDenial(err error, tenant string) error {
+	if api.CodeOf(err) != api.CodePermissionDenied {
+		return err
 	}
-	return l, err
+	return fmt.Errorf("%w: give your token deploy/policies/onboarding.hcl too, or declare tenant %s with approle: false", err, tenant)
 }
 
 func (p *planner) fillLogin(ctx context.Context, l *login) error {
@@ -125,6 +135,8 @@ func (p *planner) hasSecretID(ctx context.Context, l *login) (bool, error) {
 }
 
 func (p *planner) findAuthAccessor(ctx context.Context) error {
+	p.authAccessorMu.Lock()
+	defer p.authAccessorMu.Unlock()
 	if p.authAccessor != "" {
 		return nil
 	}

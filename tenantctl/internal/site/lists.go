@@ -1,7 +1,6 @@
 package site
 
 import (
-	"context"
 	"slices"
 	"strings"
 
@@ -10,10 +9,10 @@ import (
 )
 
 // planTenantLists plans a tenant's zones, roles and peers. The zones go first, because a role may name them.
-func (p *planner) planTenantLists(ctx context.Context, tenant declaration.Object, live *api.Tenant, next api.Tenant) error {
-	client, exists := p.client.Tenant(tenant.Name), live != nil
+func (p *planner) planTenantLists(tenant declaration.Object, live *api.Tenant, next api.Tenant) {
+	client, found := p.client.Tenant(tenant.Name), p.belongings[tenant.Name]
 
-	err := objectsIn(p, KindZone, client.Zones()).planList(ctx, tenant, exists, func(zone declaration.Object, liveZone *api.Zone) []string {
+	objectsIn(p, KindZone, client.Zones()).planList(tenant, found.zones, func(zone declaration.Object, liveZone *api.Zone) []string {
 		if !mayHaveZone(next, zone.Name) {
 			p.refuse(zone, "zone %s is not below %s: add it to the tenant's allowed_zones", zone.Name, next.Zone)
 		}
@@ -22,18 +21,13 @@ func (p *planner) planTenantLists(ctx context.Context, tenant declaration.Object
 		}
 		return alignPools(zone.Fields, liveZone, live, next)
 	})
-	if err != nil {
-		return err
-	}
-	err = objectsIn(p, KindRole, client.Roles()).planList(ctx, tenant, exists, func(role declaration.Object, _ *api.Role) []string {
-		p.checkPatterns(role, tenant, next)
+	zones := append(furtherZones(tenant, next), next.Zone)
+	objectsIn(p, KindRole, client.Roles()).planList(tenant, found.roles, func(role declaration.Object, _ *api.Role) []string {
+		p.checkPatterns(role, zones, next)
 		return nil
 	})
-	if err != nil {
-		return err
-	}
 	peers := objectsIn(p, KindPeer, client.Peers().Collection)
-	return peers.planList(ctx, tenant, exists, func(peer declaration.Object, _ *api.Peer) []string {
+	peers.planList(tenant, found.peers, func(peer declaration.Object, _ *api.Peer) []string {
 		if pool := peer.Fields["pool"].Text(); pool != "" {
 			p.checkInPool(KindPeer, peer, tenant.Name, next, pool)
 		}
@@ -47,8 +41,7 @@ func (p *planner) checkInPool(kind Kind, declared declaration.Object, tenant str
 	}
 }
 
-func (p *planner) checkPatterns(role, tenant declaration.Object, next api.Tenant) {
-	zones := append(furtherZones(tenant, next), next.Zone)
+func (p *planner) checkPatterns(role declaration.Object, zones []string, next api.Tenant) {
 	for _, pattern := range role.Fields["names"].List() {
 		name, absolute := strings.CutSuffix(pattern, ".")
 		// The engine alone judges a pattern in a reverse zone.
@@ -87,8 +80,14 @@ func mayHaveZone(tenant api.Tenant, zone string) bool {
 // furtherZones returns those that a tenant has after its writes, and before any is pruned.
 func furtherZones(tenant declaration.Object, next api.Tenant) []string {
 	zones := slices.DeleteFunc(slices.Clone(next.FurtherZones), func(zone string) bool { return !mayHaveZone(next, zone) })
+	has := map[string]bool{}
+	for _, zone := range zones {
+		has[zone] = true
+	}
 	for _, zone := range tenant.Lists["zones"] {
-		zones = including(zones, zone.Name)
+		if !has[zone.Name] {
+			zones = append(zones, zone.Name)
+		}
 	}
 	return zones
 }

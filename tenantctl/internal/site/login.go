@@ -94,20 +94,21 @@ func (p *planner) nameEntity(ctx context.Context, l *login) error {
 }
 
 // deleteLoginSteps returns the step that deletes a tenant's login, or nothing if it has none that this package made.
-func (p *planner) deleteLoginSteps(ctx context.Context, tenant string) ([]Step, error) {
-	l, err := p.readLogin(ctx, tenant)
-	if api.CodeOf(err) == api.CodePermissionDenied {
+func (p *planner) deleteLoginSteps(tenant string) []Step {
+	found := p.belongings[tenant]
+	if found.loginErr != nil {
 		const note = "Your token may not see AppRoles and entities, so none is deleted. That takes deploy/policies/onboarding.hcl."
 		if p.Prune {
 			p.plan.Notes = including(p.plan.Notes, note)
 		}
-		return nil, nil
+		return nil
 	}
-	if err != nil || l.foreign != "" || l.roleID == "" {
-		return nil, err
+	l := found.login
+	if l.foreign != "" || l.roleID == "" {
+		return nil
 	}
 	run := func(ctx context.Context) error { return p.deleteLogin(ctx, l) }
-	return []Step{{Action: Delete, Kind: KindLogin, Name: l.name, run: run}}, nil
+	return []Step{{Action: Delete, Kind: KindLogin, Name: l.name, run: run}}
 }
 
 func (p *planner) deleteLogin(ctx context.Context, l *login) error {

@@ -74,32 +74,32 @@ func (o objects[T, Request]) deleteStep(name string) Step {
 	return Step{Action: Delete, Kind: o.kind, Name: o.path() + "/" + name, run: run}
 }
 
+// readIfListed is readAll for the peers, roles or zones of an owner. It reads nothing if the file leaves that list out.
+func (o objects[T, Request]) readIfListed(ctx context.Context, owner declaration.Object) (map[string]*T, error) {
+	if _, listed := owner.Lists[o.list()]; !listed {
+		return nil, nil
+	}
+	return o.readAll(ctx)
+}
+
+// list is the key of the collection in the file.
+func (o objects[T, Request]) list() string { return string(o.kind) + "s" }
+
 // planList plans the peers, roles or zones of an owner, which is a pool or a tenant. prepare, unless it is nil, is called
 // before each write is planned. It may adjust the two sides of the comparison, and returns what the write takes away.
 func (o objects[T, Request]) planList(
-	ctx context.Context, owner declaration.Object, ownerExists bool, prepare func(declared declaration.Object, live *T) []string,
-) error {
-	list := string(o.kind) + "s"
-	entries, listed := owner.Lists[list]
-	var live map[string]*T
-	if listed && ownerExists {
-		var err error
-		live, err = o.readAll(ctx)
-		if err != nil {
-			return err
-		}
-	}
-	for _, declared := range entries {
+	owner declaration.Object, live map[string]*T, prepare func(declared declaration.Object, live *T) []string,
+) {
+	for _, declared := range owner.Lists[o.list()] {
 		var loses []string
 		if prepare != nil {
 			loses = prepare(declared, live[declared.Name])
 		}
 		o.planWrite(declared, live[declared.Name], loses)
 	}
-	for _, name := range undeclared(owner, list, live) {
+	for _, name := range undeclared(owner, o.list(), live) {
 		o.planner.deletions = append(o.planner.deletions, o.deleteStep(name))
 	}
-	return nil
 }
 
 // nilIfAbsent takes the results of a read. It goes by the status, because several codes mean that nothing is there: an

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/tenantzone/tenantzone/api"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
@@ -41,7 +42,10 @@ type planner struct {
 	config api.Site
 	pools  map[string]*api.Pool
 	// authAccessor identifies the AppRole method in the identity store. It is empty until it is first needed.
-	authAccessor string
+	authAccessor   string
+	authAccessorMu sync.Mutex // Several tenants are read at once.
+	// belongings has an entry for each tenant that is live or declared.
+	belongings map[string]*belongings
 	// emptyMount says that there is no tenant yet.
 	emptyMount bool
 }
@@ -78,7 +82,7 @@ func (p *planner) compare(ctx context.Context, file *declaration.Site) error {
 	if err != nil {
 		return err
 	}
-	tenants, err := p.tenantObjects().readAll(ctx)
+	tenants, err := p.readTenants(ctx, file)
 	if err != nil {
 		return err
 	}
@@ -106,9 +110,9 @@ func (p *planner) note(format string, args ...any) {
 	p.plan.Notes = append(p.plan.Notes, fmt.Sprintf(format, args...))
 }
 
-// reportProgress speaks only at every hundredth object, so that a small site is planned in silence.
+// reportProgress speaks only at every thousandth object, so that a small site is planned in silence.
 func (p *planner) reportProgress(what string, done, total int) {
-	if done > 0 && done%100 == 0 {
+	if done > 0 && done%1000 == 0 {
 		p.session.Progressf("%d of %d %s", done, total, what)
 	}
 }

@@ -19,9 +19,15 @@ func (p *planner) planPools(ctx context.Context, file *declaration.Site) error {
 		}
 		p.poolObjects().planWrite(pool, live, nil)
 		p.pools[pool.Name] = &next
-		if err := p.poolPeers(pool.Name).planList(ctx, pool, live != nil, nil); err != nil {
-			return err
+		var peers map[string]*api.Peer
+		if live != nil {
+			var err error
+			peers, err = p.poolPeers(pool.Name).readIfListed(ctx, pool)
+			if err != nil {
+				return err
+			}
 		}
+		p.poolPeers(pool.Name).planList(pool, peers, nil)
 	}
 	return nil
 }

@@ -25,18 +25,16 @@ func (p *planner) planTenants(ctx context.Context, file *declaration.Site, tenan
 	leaving := map[string][]Step{}
 	for _, name := range undeclared(file.Object, "tenants", tenants) {
 		// The login goes first, because no later run would look for it once the tenant is gone.
-		steps, err := p.deleteLoginSteps(ctx, name)
-		if err != nil {
-			return err
-		}
-		leaving[name] = append(steps, p.tenantObjects().deleteStep(name))
+		leaving[name] = append(p.deleteLoginSteps(name), p.tenantObjects().deleteStep(name))
 		delete(tenants, name)
 	}
 	declared := file.Lists["tenants"]
 	p.plan.emptiesSite = p.Prune && len(leaving) > 0 && len(declared) == 0
 
-	for i, tenant := range declared {
-		p.reportProgress("tenants compared", i, len(declared))
+	for _, tenant := range declared {
+		if err := context.Cause(ctx); err != nil {
+			return err
+		}
 		live := tenants[tenant.Name]
 		next := p.nextTenant(tenant, live)
 		before := claims[tenant.Name]
@@ -54,9 +52,7 @@ func (p *planner) planTenants(ctx context.Context, file *declaration.Site, tenan
 		if err := p.planTenantAndLogin(ctx, tenant, live, loses); err != nil {
 			return err
 		}
-		if err := p.planTenantLists(ctx, tenant, live, next); err != nil {
-			return err
-		}
+		p.planTenantLists(tenant, live, next)
 	}
 	for _, name := range slices.Sorted(maps.Keys(leaving)) {
 		p.deletions = append(p.deletions, leaving[name]...)
