@@ -16,19 +16,21 @@ import (
 	"github.com/tenantzone/tenantzone/tenantctl/internal/rfc2136"
 )
 
-// checkAnswers asks each of a pool's addresses for each zone, as a resolver would.
-func (c *checkup) checkAnswers(ctx context.Context, p *pool, followsFeed bool) {
+// checkAnswers asks each of a pool's addresses for each zone, as a resolver would. It returns those that have them all.
+func (c *checkup) checkAnswers(ctx context.Context, p *pool, followsFeed bool) (answering []string) {
+	zones := p.zones()
 	for _, address := range p.Addresses {
 		address = rfc2136.HostPort(address)
 		// A view may keep its zones from this machine. A tenant cannot read whether there is one.
 		inView := len(p.MatchClients) > 0 || c.config == nil && followsFeed && address == rfc2136.HostPort(p.UpdateServer)
-		found, err := c.askAddress(ctx, address, p.zones())
+		found, err := c.askAddress(ctx, address, zones)
 		missing := found.zones
 		switch {
 		case err != nil:
 			c.fail("answers", c.reachMend(p, "addresses"), "pool %s: %s does not answer %v", p.Name, address, err)
 		case len(missing) == 0:
-			c.pass("answers", "pool %s: %s answers for all zones (%d)", p.Name, address, len(p.zones()))
+			c.pass("answers", "pool %s: %s answers for all zones (%d)", p.Name, address, len(zones))
+			answering = append(answering, address)
 		case found.failure != "":
 			c.fail("answers", failureMend, "pool %s: %s answers SERVFAIL for %s: %q", p.Name, address, firstFew(missing), found.failure)
 		case inView && found.refused == len(missing):
@@ -41,6 +43,7 @@ func (c *checkup) checkAnswers(ctx context.Context, p *pool, followsFeed bool) {
 			c.fail("answers", mend, "pool %s: %s has no authority for %s", p.Name, address, firstFew(missing))
 		}
 	}
+	return answering
 }
 
 // ednsSize is the size of answer that a query offers to take. Only a query with EDNS is told the reason for a failure.
@@ -157,10 +160,10 @@ func (c *checkup) resolver() (string, error) {
 // exchange asks a second time after silence, since one lost datagram is no fault.
 func (c *checkup) exchange(ctx context.Context, client *dns.Client, server string, m *dns.Msg) (*dns.Msg, error) {
 	client.Timeout, client.UDPSize = c.answerTimeout(), dns.DefaultMsgSize
-	reply, _, err := client.ExchangeContext(ctx, m.Copy(), server) // Signing takes the TSIG out of its message.
+	reply, err := c.sockets.exchange(ctx, client, server, m)
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		c.session.Progressf("%s is silent; asking again", server)
-		reply, _, err = client.ExchangeContext(ctx, m, server)
+		reply, err = c.sockets.exchange(ctx, client, server, m)
 	}
 	return reply, err
 }

@@ -37,7 +37,7 @@ type Finding struct {
 // checks is in the order of the path, so that the first failure is the one to mend first.
 var checks = []string{
 	"reachable", "unsealed", "clock", "login", "mount", "config", "pools", "tenant", "ca", "crl", "acme",
-	"restored", "servers", "feed", "update", "dns-clock", "answers", "delegation",
+	"restored", "servers", "feed", "update", "dns-clock", "answers", "records", "delegation",
 }
 
 // Report is the outcome of all checks.
@@ -74,6 +74,7 @@ type checkup struct {
 	hasCA  bool
 	// soaSources is the primary and contact in each SOA that the pools' own servers gave, by zone.
 	soaSources map[string][]string
+	sockets    sockets
 }
 
 // Run makes every check that the session's token allows. A check that fails is a finding and not an error: Run fails only
@@ -83,7 +84,8 @@ func Run(ctx context.Context, s *session.Session, options Options) (Report, erro
 	if err != nil {
 		return Report{}, err
 	}
-	c := &checkup{Options: options, session: s, settings: s.Settings, client: client, soaSources: map[string][]string{}}
+	c := &checkup{Options: options, session: s, settings: s.Settings, client: client, soaSources: map[string][]string{}, sockets: sockets{}}
+	defer c.sockets.close()
 	c.checkAll(ctx)
 	return newReport(c.findings), context.Cause(ctx)
 }
@@ -100,8 +102,11 @@ func (c *checkup) checkAll(ctx context.Context) {
 	c.checkCA(ctx)
 	c.checkACME(ctx)
 	for _, p := range pools {
-		followsFeed := c.checkPrimary(ctx, p)
-		c.checkAnswers(ctx, p, followsFeed)
+		probe, followsFeed := c.checkPrimary(ctx, p)
+		answering := c.checkAnswers(ctx, p, followsFeed)
+		if followsFeed {
+			c.checkRecords(ctx, p, probe, answering)
+		}
 	}
 	c.checkDelegation(ctx)
 	// The servers' reports come last, because the checks above have made the servers poll.

@@ -89,13 +89,10 @@ func (c *checkup) checkTenants(ctx context.Context) []api.Tenant {
 		c.pass("tenant", "%s has the zone %s", tenant.Name, tenant.Zone)
 		return []api.Tenant{tenant}
 	}
-	names, err := c.client.Tenants().List(ctx)
-	tenants := make([]api.Tenant, len(names))
-	for i := 0; i < len(names) && err == nil; i++ {
-		if i > 0 && i%100 == 0 {
-			c.session.Progressf("%d of %d tenants read", i, len(names))
-		}
-		tenants[i], err = c.client.Tenants().Get(ctx, names[i])
+	listed, err := c.client.AllTenants(ctx)
+	names, tenants := make([]string, len(listed)), make([]api.Tenant, len(listed))
+	for i, tenant := range listed {
+		names[i], tenants[i] = tenant.Name, tenant.Tenant
 	}
 	switch {
 	case err != nil:

@@ -33,22 +33,25 @@ type probeKey struct {
 	credsPath string
 }
 
-// checkPrimary checks a pool's update server, and reports whether it follows the feed.
-func (c *checkup) checkPrimary(ctx context.Context, p *pool) bool {
+// checkPrimary checks a pool's update server, and reports whether it follows the feed, and so knows the key.
+func (c *checkup) checkPrimary(ctx context.Context, p *pool) (probeKey, bool) {
 	if len(p.tenants) == 0 {
 		c.note("feed", Skipped, "", "pool %s has no tenant whose key could show it", p.Name)
-		return false
+		return probeKey{}, false
 	}
 	probe, err := c.newProbeKey(ctx, p)
 	if err != nil {
 		mend := "do as the error says, until `bao write " + shellQuote(probe.credsPath) + " ttl=1m` works"
 		c.fail("feed", mend, "pool %s: there is no key to try: %v", p.Name, err)
-		return false
+		return probeKey{}, false
 	}
 	if c.config == nil {
 		p.Addresses, p.UpdateServer = probe.key.Addresses, probe.key.Server
 	}
+	return probe, c.checkFeed(ctx, p, probe)
+}
 
+func (c *checkup) checkFeed(ctx context.Context, p *pool, probe probeKey) bool {
 	reply, asked, err := c.askUntilKeyIsKnown(ctx, probe)
 	if theirs, known := serverTime(reply); known {
 		clockIsRight := c.checkClock("dns-clock", probe.server, theirs, asked, time.Now())

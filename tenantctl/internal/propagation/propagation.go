@@ -19,10 +19,12 @@ import (
 // State is what one address has of a zone.
 type State string
 
-// The states. Foreign is another zone of the same name.
+// The states. Foreign is another zone of the same name. Different has the primary's serial but not its records, which
+// only an Audit finds.
 const (
 	Current          State = "current"
 	Behind           State = "behind"
+	Different        State = "different"
 	Foreign          State = "foreign"
 	NotAuthoritative State = "not_authoritative"
 	Unreachable      State = "unreachable"
@@ -82,7 +84,7 @@ func (c Checker) Await(ctx context.Context, zone string, timeout time.Duration) 
 	result := Zone{Zone: zone, Serial: wanted.Serial, Servers: make([]Server, len(c.Addresses))}
 	var all sync.WaitGroup
 	for i, address := range c.Addresses {
-		p := &probe{primary: c.Primary, zone: zone, address: rfc2136.HostPort(address), wanted: wanted}
+		p := &probe{primary: c.Primary, zone: zone, address: rfc2136.HostPort(address), wanted: wanted, networks: []string{"udp", "tcp"}}
 		all.Go(func() { result.Servers[i] = c.poll(ctx, p, timeout) })
 	}
 	all.Wait()
@@ -91,12 +93,15 @@ func (c Checker) Await(ctx context.Context, zone string, timeout time.Duration) 
 
 var errNotCurrent = retry.RetryableError(errors.New("the server is not current"))
 
+func pauses(timeout time.Duration) retry.Backoff {
+	return retry.WithMaxDuration(timeout, retry.WithCappedDuration(maxPause, retry.NewExponential(firstPause)))
+}
+
 // poll returns the last answer of one address.
 func (c Checker) poll(ctx context.Context, p *probe, timeout time.Duration) Server {
 	var last Server
 	nextReport := time.Now().Add(time.Second)
-	backoff := retry.WithMaxDuration(timeout, retry.WithCappedDuration(maxPause, retry.NewExponential(firstPause)))
-	_ = retry.Do(ctx, backoff, func(ctx context.Context) error { // The outcome is in last.
+	_ = retry.Do(ctx, pauses(timeout), func(ctx context.Context) error { // The outcome is in last.
 		if c.OnWait != nil && time.Now().After(nextReport) {
 			c.OnWait(p.zone, last)
 			nextReport = time.Now().Add(10 * time.Second)
@@ -115,6 +120,8 @@ type probe struct {
 	primary       rfc2136.Client
 	zone, address string
 	wanted        *dns.SOA
+	// networks are tried in order. An audit prefers TCP, since a rate limit would drop some of its many datagrams.
+	networks []string
 	// refusesKey says that the address has refused the key, as a secondary does.
 	refusesKey bool
 }
@@ -126,7 +133,8 @@ func (p *probe) ask(ctx context.Context) Server {
 	if s.State == Current || s.State == Unreachable || p.refusesKey {
 		return s
 	}
-	soa, err := rfc2136.Client{Server: p.address, Key: p.primary.Key, Timeout: askTimeout}.SOA(ctx, p.zone)
+	signing := rfc2136.Client{Server: p.address, Key: p.primary.Key, Timeout: askTimeout, Connections: p.primary.Connections}
+	soa, err := signing.SOA(ctx, p.zone)
 	if err != nil {
 		p.refusesKey = !fault.Is(err, fault.KindUnavailable)
 		return s
@@ -137,9 +145,9 @@ func (p *probe) ask(ctx context.Context) Server {
 func (p *probe) askUnsigned(ctx context.Context) Server {
 	question := new(dns.Msg).SetQuestion(p.zone, dns.TypeSOA).SetEdns0(1232, false)
 	question.RecursionDesired = false
-	reply, _, err := (&dns.Client{Timeout: askTimeout}).ExchangeContext(ctx, question, p.address)
+	reply, err := p.exchange(ctx, p.networks[0], question)
 	if err != nil || reply.Truncated {
-		reply, _, err = (&dns.Client{Net: "tcp", Timeout: askTimeout}).ExchangeContext(ctx, question, p.address)
+		reply, err = p.exchange(ctx, p.networks[1], question)
 	}
 	if err != nil {
 		return Server{Address: p.address, State: Unreachable, Detail: err.Error()}
@@ -152,6 +160,15 @@ func (p *probe) askUnsigned(ctx context.Context) Server {
 		detail = "a resolver answers in its place, so check the address, and that nothing on the way redirects DNS"
 	}
 	return Server{Address: p.address, State: NotAuthoritative, Detail: detail}
+}
+
+func (p *probe) exchange(ctx context.Context, network string, question *dns.Msg) (*dns.Msg, error) {
+	if network == "tcp" {
+		client := rfc2136.Client{Server: p.address, Unsigned: true, Timeout: askTimeout, Connections: p.primary.Connections}
+		return client.Exchange(ctx, question)
+	}
+	reply, _, err := (&dns.Client{Timeout: askTimeout}).ExchangeContext(ctx, question, p.address)
+	return reply, err
 }
 
 // compare believes that an SOA is from a copy of the zone only if the primary could have given out its serial.

@@ -1,22 +1,19 @@
-// Package status finds out whether anything of a tenant's needs a person: a name server that lags, or a certificate that is due.
+// Package status finds out whether anything of a tenant's needs a person: a name server that lags or differs,
+// or a certificate that is due.
 package status
 
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certificates"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/propagation"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/session"
 )
-
-// zonesAtOnce keeps a tenant with many reverse zones from flooding the name servers.
-const zonesAtOnce = 16
 
 // Report is what a check found.
 type Report struct {
@@ -71,28 +68,22 @@ func (r *Report) checkZones(ctx context.Context, s *session.Session, access sess
 		r.Notes = append(r.Notes, "only the primary was asked: name the other servers with --addresses")
 	}
 
-	results := make([]propagation.Zone, len(access.Zones))
-	errs := make([]error, len(access.Zones))
-	deadline := time.Now().Add(s.Wait.Timeout)
-	var group errgroup.Group
-	group.SetLimit(zonesAtOnce)
-	for i, zone := range access.Zones {
-		group.Go(func() error {
-			results[i], errs[i] = checker.Await(ctx, zone, time.Until(deadline))
-			return nil
-		})
+	audit := propagation.Audit{Addresses: checker.Addresses, Patience: s.Wait.Timeout, OnWait: checker.OnWait}
+	findings, err := audit.Run(ctx, propagation.Subjects(checker.Primary, access.Zones, access.Issued))
+	if err != nil {
+		return err
 	}
-	_ = group.Wait() // Each zone's error is in errs.
-
-	for i, zone := range access.Zones {
-		if errs[i] != nil {
-			r.Problems = append(r.Problems, fmt.Sprintf("%s: %v", zone, errs[i]))
+	for _, f := range findings {
+		if f.Err != nil {
+			r.Problems = append(r.Problems, fmt.Sprintf("%s: %v", f.Zone.Zone, f.Err))
 			continue
 		}
-		r.Zones = append(r.Zones, results[i])
-		for _, server := range results[i].Lagging() {
-			r.Problems = append(r.Problems, fmt.Sprintf("%s: %s", zone, server))
+		r.Zones = append(r.Zones, f.Zone)
+		for _, server := range f.Lagging() {
+			r.Problems = append(r.Problems, fmt.Sprintf("%s: %s", f.Zone.Zone, server))
 		}
+		r.Notes = append(r.Notes, f.Doubts...)
 	}
+	r.Notes = slices.Compact(r.Notes)
 	return nil
 }
