@@ -27,9 +27,15 @@ const (
 
 // checkRecords compares the zones at the addresses that answer with those of the update server.
 func (c *checkup) checkRecords(ctx context.Context, p *pool, probe probeKey, addresses []string) {
+	allAnswer := len(addresses) == len(p.Addresses)
+	if !allAnswer {
+		c.note("records", Skipped, "", "pool %s: an address that does not show all zones is not compared", p.Name)
+	}
 	addresses = slices.DeleteFunc(addresses, func(address string) bool { return address == probe.server })
 	if len(addresses) == 0 {
-		c.pass("records", "pool %s: no address but the update server %s has records to compare", p.Name, probe.server)
+		if allAnswer {
+			c.pass("records", "pool %s: its only address is the update server %s", p.Name, probe.server)
+		}
 		return
 	}
 	keys, errs := c.tenantKeys(ctx, p, probe)
