@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -15,33 +16,32 @@ import (
 	"github.com/tenantzone/tenantzone/integration/internal/stacktest"
 )
 
-// oneCallersPlaces is the requests of one caller that may be in progress or waiting.
-const oneCallersPlaces = 8 + 256
+const (
+	// oneCallersPlaces is the requests of one caller that may be in progress or waiting.
+	oneCallersPlaces = 8 + 256
+	tooMany          = oneCallersPlaces + 50
+)
 
 func rotateDefaultKey(ctx context.Context, tenant *stack.Tenant) error {
 	_, err := tenant.Write(ctx, "self/keys/default/rotate", fields{"force": true})
 	return err
 }
 
-// flood keeps more rotations under way than there is room for, until the test ends. It returns the first 429.
+// flood keeps a caller's queue full of rotations until the test ends. It starts more senders than there is room for, and each
+// stops at its first error. It returns the first 429.
 func flood(t *testing.T, tenant *stack.Tenant) error {
 	t.Helper()
-	busy := make(chan error, 1)
+	busy := make(chan error, tooMany)
 	var senders sync.WaitGroup
 	t.Cleanup(senders.Wait)
-	for range oneCallersPlaces + 50 {
+	for range tooMany {
 		senders.Go(func() {
-			for t.Context().Err() == nil {
-				err := rotateDefaultKey(t.Context(), tenant)
-				if stack.Status(err) == http.StatusTooManyRequests {
-					select {
-					case busy <- err:
-					default:
-					}
-				}
-				if err != nil {
-					time.Sleep(100 * time.Millisecond) // Refusals would otherwise take all the processors.
-				}
+			var err error
+			for err == nil {
+				err = rotateDefaultKey(t.Context(), tenant)
+			}
+			if stack.Status(err) == http.StatusTooManyRequests {
+				busy <- err
 			}
 		})
 	}
@@ -77,20 +77,32 @@ func TestAFloodGets429AndOthersAreStillServed(t *testing.T) {
 	read(t, workload, "self/creds")
 	require.NoError(t, s.Host.Root.API.Sys().RevokeWithContext(ctx, lease))
 
-	client, err := api.New(api.Config{Addresses: []string{s.Host.Addr}, Mount: s.Mount, Token: api.Secret{Text: tenant.Token()}})
-	require.NoError(t, err)
-	var senders sync.WaitGroup
-	for range 4 {
-		senders.Go(func() {
-			_, err := client.Self().Get(ctx)
-			assert.NoError(t, err, "the client waits a full queue out")
-		})
-	}
-	senders.Wait()
-
 	read(t, s.Operator, "tenants/tdemo")
 	write(t, s.Operator, "tenants/tdemo", fields{"max_keys": 1})
 	require.NoError(t, s.Operator.Delete(ctx, "tenants/tdemo"))
+}
+
+func TestTheGoClientWaitsAFullQueueOut(t *testing.T) {
+	s, tenant := signingSite(t)
+	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
+	defer cancel()
+	var turnedAway atomic.Bool
+	client, err := api.New(api.Config{
+		Addresses: []string{s.Host.Addr}, Mount: s.Mount, Token: api.Secret{Text: tenant.Token()}, Timeout: 5 * time.Minute,
+		OnRetry: func(err error) { turnedAway.Store(api.CodeOf(err) == api.CodeBusy) },
+	})
+	require.NoError(t, err)
+	var senders sync.WaitGroup
+	for range tooMany {
+		senders.Go(func() {
+			var err error
+			for err == nil && !turnedAway.Load() {
+				_, err = client.Self().Keys().Rotate(ctx, "default", api.RotateRequest{Force: true})
+			}
+			assert.NoError(t, err)
+		})
+	}
+	senders.Wait()
 }
 
 func TestTheHostSealsDuringAFlood(t *testing.T) {
