@@ -37,6 +37,9 @@ type folder struct {
 	// changing is held shared while one certificate is issued or revoked. It is held exclusively while a revocation
 	// picks its certificates, so that none slips past.
 	changing sync.RWMutex
+	// reading is held while several certificates are read side by side. So all of a tenant's lists and searches together make
+	// as many calls to the host at once as one of them does.
+	reading sync.Mutex
 	// orphaned is set once the tenant is known to be deleted, and all of its certificates are revoked.
 	orphaned atomic.Bool
 
@@ -106,6 +109,10 @@ func (f *folder) read(ctx context.Context, entries []*entry, visit func(i int, l
 }
 
 func (f *folder) readAtOnce(ctx context.Context, entries []*entry, visit func(i int, leaf *x509.Certificate)) error {
+	if len(entries) > 1 {
+		f.reading.Lock()
+		defer f.reading.Unlock()
+	}
 	names := make([]string, len(entries))
 	for i, e := range entries {
 		names[i] = e.name
