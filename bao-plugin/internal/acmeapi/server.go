@@ -36,6 +36,8 @@ type Server struct {
 	LogFault func(error)
 
 	nonces acme.Nonces
+	// A tenant's lock in verifying is held while a signature is tried against several keys of one of its accounts.
+	verifying turns.Locks[site.TenantID]
 }
 
 // Request is an HTTP request, as much of it as a host passes on.

@@ -50,7 +50,7 @@ func (s *Server) asAccount(handle signedHandler) handler {
 	}
 }
 
-// runAsAccount checks the signature before it takes any lock, so that a stranger cannot delay a tenant.
+// runAsAccount checks the signature before it takes the account's turn or a lock of its tenant, so that a stranger cannot delay a tenant.
 func (s *Server) runAsAccount(ctx context.Context, c call, jws *acme.JWS, handle signedHandler) (reply, error) {
 	if jws.KeyID == "" {
 		return reply{}, acme.Malformed.Because("this request needs an account: send its URL as kid, in place of jwk")
@@ -64,7 +64,7 @@ func (s *Server) runAsAccount(ctx context.Context, c call, jws *acme.JWS, handle
 		return reply{}, errAccountGone
 	}
 	signed := signedCall{call: c}
-	signed.payload, signed.key, err = jws.VerifyAny(signer.Key, signer.FurtherKeys)
+	signed.payload, signed.key, err = s.verify(ctx, c, jws, signer)
 	if err != nil {
 		return reply{}, err
 	}

@@ -3,6 +3,7 @@ package backend
 import (
 	"context"
 	"net/http"
+	"path"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -11,7 +12,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/acme"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/acmestore"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/catest"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/jwstest"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/tenancy"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/turns"
 )
@@ -39,6 +42,27 @@ func TestAFullQueueIsARateLimitInACME(t *testing.T) {
 		c.want(http.StatusOK, "", s.acme(logical.ReadOperation, renewalInfo, nil))
 		s.fill(turns.Strangers, "")
 		c.want(http.StatusTooManyRequests, acme.RateLimited, s.acme(logical.ReadOperation, renewalInfo, nil))
+	})
+}
+
+func TestTryingSeveralKeysOfAnAccountTakesAStrangersTurn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newFaultSite(t).withACME()
+		single := s.account(acmeAdmin, nil)
+		several := s.account(acmeAdmin, nil)
+		id := acmestore.ID(path.Base(several.url))
+		var further acme.Key
+		text, err := jwstest.JWK(catest.Key(t)).MarshalJSON()
+		require.NoError(t, err)
+		require.NoError(t, further.UnmarshalJSON(text))
+		account, err := s.backend.accounts.Store.Account(t.Context(), id)
+		require.NoError(t, err)
+		account.FurtherKeys = []acme.Key{further}
+
+		several.want(http.StatusCreated, "", several.order(www))
+		s.fill(turns.Strangers, "")
+		several.want(http.StatusTooManyRequests, acme.RateLimited, several.order(www))
+		single.want(http.StatusCreated, "", single.order(www))
 	})
 }
 

@@ -107,6 +107,7 @@ func TestOneTenantsRevocationsHoldUpNoOtherTenant(t *testing.T) {
 		require.NoError(t, onboard(ctx, r, "a", 1, site.DefaultPool))
 		moved := begin(func() error { return onboard(ctx, r, "a", 2, site.DefaultPool) })
 
+		require.NoError(t, writePool(ctx, r, "another"))
 		require.NoError(t, onboard(ctx, r, "b", 3, site.DefaultPool))
 		require.NoError(t, writeKey(ctx, r, "b", "new", leased))
 		require.NoError(t, r.Keys.Tidy(ctx))
@@ -115,6 +116,20 @@ func TestOneTenantsRevocationsHoldUpNoOtherTenant(t *testing.T) {
 		require.Empty(t, moved)
 		close(revoker.resume)
 		require.NoError(t, <-moved)
+	})
+}
+
+func TestATenantJoinsNoPoolThatWasDeletedDuringItsRevocations(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx := t.Context()
+		_, storage := newSite(ctx, t, time.Now)
+		revoker := slowRevoker{resume: make(chan struct{})}
+		r := New(storage, time.Now, entities{}, revoker)
+		require.NoError(t, onboard(ctx, r, "a", 1, site.DefaultPool))
+		moved := begin(func() error { return onboard(ctx, r, "a", 2, "edge") })
+		require.NoError(t, r.Pools.Delete(ctx, "edge"))
+		close(revoker.resume)
+		require.ErrorContains(t, <-moved, "there is no pool")
 	})
 }
 
@@ -149,7 +164,7 @@ func TestTheFeedLosesNothingWhileManyTenantsWriteAndSomeWritesFail(t *testing.T)
 	}()
 	follower, fresh := reader{pool: site.DefaultPool}, reader{pool: site.DefaultPool}
 	for len(ended) == 0 {
-		require.NotEqual(t, feed.UnknownHistory, follower.catchUp(ctx, t, r))
+		require.NotEqual(t, feed.UnknownHistory, follower.readToEnd(ctx, t, r))
 	}
 	require.NotEqual(t, feed.UnknownHistory, follower.catchUp(ctx, t, r))
 	fresh.catchUp(ctx, t, open(storage, time.Now))

@@ -30,11 +30,12 @@ type db struct {
 	sessions turns.Locks[string]
 	// A tenant's lock in records is held from the checks of a change to its last write. This makes max_keys exact.
 	records turns.Locks[string]
-	// layout is shared by the changes that may give a tenant a zone or a pool. A change to the site holds it exclusively,
-	// since the two are checked against each other.
+	// A claim in zones is held from finding that a zone is free to storing its owner.
+	zones zoneClaims
+	// layout is shared from the last check to the write of a change that may give a tenant a zone or a pool. A change to
+	// the site holds it exclusively, since the two are checked against each other.
 	layout sync.RWMutex
-	// zones and keyNames are held from finding that a name is free to storing its owner.
-	zones    zoneClaims
+	// keyNames is to TSIG names what zones is to zones.
 	keyNames turns.Locks[string]
 	// outnumbering is held while headKey is written.
 	outnumbering sync.Mutex

@@ -97,6 +97,13 @@ type reader struct {
 
 // catchUp reads to the end, and returns the reset of the first page.
 func (f *reader) catchUp(ctx context.Context, t require.TestingT, r *Registry) feed.Reset {
+	reset := f.readToEnd(ctx, t, r)
+	f.byKey.requireSameAs(t, f.tenants)
+	return reset
+}
+
+// readToEnd is catchUp while changes go on, during which the two formats may be read at different states.
+func (f *reader) readToEnd(ctx context.Context, t require.TestingT, r *Registry) feed.Reset {
 	var reset feed.Reset
 	for more := true; more; {
 		page, err := r.Feed.Page(ctx, f.pool, f.version, feed.WholeTenants)
@@ -111,7 +118,6 @@ func (f *reader) catchUp(ctx context.Context, t require.TestingT, r *Registry) f
 		f.version, more = page.Version, page.More
 	}
 	f.byKey.catchUp(ctx, t, r, f.pool)
-	f.byKey.requireSameAs(t, f.tenants)
 	return reset
 }
 

@@ -62,8 +62,6 @@ func (t Tenants) Write(ctx context.Context, name string, force bool, edit func(*
 		return site.Tenant{}, err
 	}
 	defer unlock()
-	t.layout.RLock()
-	defer t.layout.RUnlock()
 
 	old, err := t.tenantRecord(ctx, name)
 	if err != nil {
@@ -92,26 +90,53 @@ func (t Tenants) Write(ctx context.Context, name string, force bool, edit func(*
 	if err := checkRoom(old, *next.record, roomForTenant); err != nil {
 		return site.Tenant{}, err
 	}
+	if old.Tenant != nil {
+		if err := t.endWhatIsLost(ctx, *old.Tenant, tenant, force); err != nil {
+			return site.Tenant{}, err
+		}
+	}
+
+	// That may have taken long, so the site is kept from changing only from here on.
+	t.layout.RLock()
+	defer t.layout.RUnlock()
+	if err := t.checkAgain(ctx, tenant); err != nil {
+		return site.Tenant{}, err
+	}
 	if old.Tenant == nil {
 		return tenant, t.onboard(ctx, next, now)
 	}
-	return tenant, t.replace(ctx, *old.Tenant, next, force, now)
+	return tenant, t.replace(ctx, *old.Tenant, next, now)
+}
+
+// endWhatIsLost ends the certificates and the creds that a change no longer allows. They go before the tenant's write, so
+// that none outlives its zone or its administrator, wherever the writes stop.
+func (t Tenants) endWhatIsLost(ctx context.Context, old, tenant site.Tenant, force bool) error {
+	if err := t.revokeLost(ctx, old, tenant, force); err != nil {
+		return err
+	}
+	return t.removeCreds(ctx, tenant.Name, func(key site.Key) bool { return tenant.EndsCreds(key, old) })
+}
+
+// checkAgain refuses a tenant that no longer fits the settings and the pools, which the operator may have written meanwhile.
+func (t Tenants) checkAgain(ctx context.Context, tenant site.Tenant) error {
+	again := tenant
+	if err := t.inspect(ctx, func(s *state) error { return s.resolveTenant(&tenant, &again) }); err != nil {
+		return err
+	}
+	if !same(&tenant, &again) {
+		return refusal.Invalid("config was changed while tenant %s was being written: send the request again", tenant.Name)
+	}
+	_, err := t.checkZones(ctx, tenant, tenant.Zones()...)
+	return err
 }
 
 func (t Tenants) tenantRecord(ctx context.Context, name string) (record, error) {
 	return view(ctx, t.db, func(s *state) (record, error) { return s.tenants.records[name], nil })
 }
 
-// replace stores a change to a tenant that exists, after what must end before it.
-func (t Tenants) replace(ctx context.Context, old site.Tenant, next write, force bool, now time.Time) error {
+// replace stores a change to a tenant that exists.
+func (t Tenants) replace(ctx context.Context, old site.Tenant, next write, now time.Time) error {
 	tenant := *next.record.Tenant
-	if err := t.revokeLost(ctx, old, tenant, force); err != nil {
-		return err
-	}
-	// The creds go first, so that none outlives its administrator, wherever the writes stop.
-	if err := t.removeCreds(ctx, tenant.Name, func(key site.Key) bool { return tenant.EndsCreds(key, old) }); err != nil {
-		return err
-	}
 	var writes []write
 	if !same(&old, &tenant) {
 		writes = append(writes, next)

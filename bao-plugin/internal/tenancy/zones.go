@@ -35,8 +35,6 @@ func (t Tenants) WriteZone(
 		return site.Tenant{}, err
 	}
 	defer unlock()
-	t.layout.RLock()
-	defer t.layout.RUnlock()
 
 	tenant := *old.Tenant
 	zone, _ := tenant.FurtherZone(name)
@@ -51,6 +49,8 @@ func (t Tenants) WriteZone(
 		return site.Tenant{}, err
 	}
 	defer release()
+	t.layout.RLock()
+	defer t.layout.RUnlock()
 	now, err := t.checkZones(ctx, tenant, name)
 	if refusal.Is(err) && actor.Caller != nil {
 		// One answer for every cause, so that a tenant learns neither who is there nor under which name.

@@ -30,7 +30,7 @@ const (
 	Members Kind = iota
 	// Operators is those whom the host's ACL alone has admitted.
 	Operators
-	// Strangers is those who ask about one of the tenant's certificates with no token and no account.
+	// Strangers is those who have shown no token and no account's signature.
 	Strangers
 )
 
