@@ -174,7 +174,7 @@ func TestTheUpdateRateAlsoBoundsTheBytesThatAreWritten(t *testing.T) {
 	for accepted < 100 && s.send(key, origin, everyName[accepted%2]...) == "ok" {
 		accepted++
 	}
-	assert.Equal(t, 128<<20/(100*largeSize)+1, accepted)
+	assert.Equal(t, 256<<20/(100*largeSize)+1, accepted)
 	assert.Equal(t, "ok", s.send(other, "other.test.", "add a TXT a"))
 
 	refused := s.sign(key, "add small TXT a")

@@ -13,10 +13,12 @@ type Edit struct {
 	zone.Result
 }
 
-// Size is about the bytes that the edit writes: each name that it touches is stored whole, or goes into the journal.
-func (e Edit) Size() (bytes int) {
+// Size is about the bytes that the edit writes. Each name that it touches is stored whole, and the journal has each record
+// that it adds or removes, with its owner.
+func (e Edit) Size() int {
+	bytes := journal.Entry{Removed: e.Removed, Added: e.Added}.Size()
 	for _, w := range e.Writes {
-		bytes += len(w.Name) + max(len(w.Before), len(w.After))
+		bytes += len(w.Name) + len(w.After)
 	}
 	return bytes
 }

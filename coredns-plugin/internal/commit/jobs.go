@@ -18,7 +18,7 @@ const (
 )
 
 const (
-	// An update that takes longer than slowJob to decide makes its tenant rest for twice the excess. Turns alone would let
+	// An update that takes longer than slowJob makes its tenant rest for twice the excess. Turns alone would let
 	// a tenant whose every update is slow hold the write lock nearly all the time.
 	slowJob = 10 * time.Millisecond
 	// maxYield is the longest that Yield waits, so that a stream of updates cannot stop a transfer.
@@ -122,11 +122,14 @@ func (c *Committer) commitJobs(jobs []*Job) ([]*Job, error) {
 			break
 		}
 		jobs = append(jobs, j)
-		began := time.Now()
+		began, sizeBefore := time.Now(), b.size
 		c.decide(j, &b, now)
-		if excess := time.Since(began) - slowJob; excess > 0 && j.Origin.Cause == journal.Update {
-			c.rest(j.Tenant, 2*excess)
+		if b.size-sizeBefore >= maxBatchBytes {
+			// This job ends the batch and is most of it, so the time to store and to log the batch counts as its own.
+			defer c.restIfSlow(j, began)
+			break
 		}
+		c.restIfSlow(j, began)
 	}
 
 	switch {
@@ -138,11 +141,15 @@ func (c *Committer) commitJobs(jobs []*Job) ([]*Job, error) {
 	return jobs, c.commit(&b)
 }
 
-// rest passes over a tenant's jobs for a while.
-func (c *Committer) rest(tenant zoneset.TenantID, pause time.Duration) {
-	c.queue.pause(tenant)
-	time.AfterFunc(pause, func() {
-		wasIdle := c.queue.resume(tenant)
+// restIfSlow passes over the other jobs of a slow update's tenant for a while.
+func (c *Committer) restIfSlow(j *Job, began time.Time) {
+	excess := time.Since(began) - slowJob
+	if excess <= 0 || j.Origin.Cause != journal.Update {
+		return
+	}
+	c.queue.pause(j.Tenant)
+	time.AfterFunc(2*excess, func() {
+		wasIdle := c.queue.resume(j.Tenant)
 		if wasIdle {
 			c.drain()
 		}

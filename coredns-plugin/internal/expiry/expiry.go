@@ -3,6 +3,7 @@ package expiry
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -18,7 +19,7 @@ import (
 
 const (
 	sweepEvery = time.Second
-	// parallel is how many zones are swept at once, so that they share syncs.
+	// parallel is how many tenants are swept at once, so that they share syncs.
 	parallel = 64
 )
 
@@ -29,36 +30,62 @@ type Sweeper struct {
 	Now       func() time.Time
 }
 
-// Run sweeps until ctx ends.
+// Run sweeps until ctx ends. A sweep does not wait for the one before, so a tenant with a long queue delays only itself.
 func (s Sweeper) Run(ctx context.Context) {
 	ticker := time.NewTicker(sweepEvery)
 	defer ticker.Stop()
+	running := newSweeps()
 	for {
 		select {
 		case <-ticker.C:
-			s.Sweep()
+			s.start(running)
 		case <-ctx.Done():
+			_ = running.group.Wait()
 			return
 		}
 	}
 }
 
-// Sweep removes all that has expired. What it cannot store waits for the next call.
+// Sweep removes all that has expired. What it cannot store waits for the next sweep.
 func (s Sweeper) Sweep() {
+	running := newSweeps()
+	s.start(running)
+	_ = running.group.Wait()
+}
+
+// sweeps is those under way, at most one for each tenant.
+type sweeps struct {
+	group   errgroup.Group
+	tenants sync.Map
+}
+
+func newSweeps() *sweeps {
+	var running sweeps
+	running.group.SetLimit(parallel)
+	return &running
+}
+
+// start begins a sweep for each tenant that has expired records, unless one is under way.
+func (s Sweeper) start(running *sweeps) {
 	now := s.Now()
-	var group errgroup.Group
-	group.SetLimit(parallel)
 	for _, v := range s.Views.All() {
 		for z := range v.Pool.Index().Zones() {
-			if hasExpired(z, now) {
-				group.Go(func() error {
-					s.sweepZone(z, now)
-					return nil
-				})
+			if !hasExpired(z, now) {
+				continue
 			}
+			_, underWay := running.tenants.LoadOrStore(z.Tenant, true)
+			if underWay {
+				continue
+			}
+			running.group.Go(func() error {
+				defer running.tenants.Delete(z.Tenant)
+				for _, own := range z.Tenant.Zones() {
+					s.sweepZone(own, now)
+				}
+				return nil
+			})
 		}
 	}
-	_ = group.Wait()
 }
 
 // sweepZone goes through the tenant's lane in the queue, so a refresh that got there first saves its record. One job removes

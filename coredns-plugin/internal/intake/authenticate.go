@@ -80,7 +80,7 @@ func (in *Intake) pollThatMayHelp(r *dnsrequest.Request, v keyring.Verdict) func
 	case v.Refusal != nil && isQuery:
 		return in.pollForKey(r)
 	case v.Refusal != nil:
-		return func() bool { return in.Polls.PollEarly(in.verifies(r)) }
+		return func() bool { return in.Polls.PollEarly(clientOf(r), in.verifies(r)) }
 	// Clients find their zone by asking for its SOA. Secondaries ask for every zone's day and night, and learn only a serial
 	// from it, so their keys need not be fresh.
 	case asksForSOA && (v.Key == nil || v.Key.IsPeer()):
@@ -97,13 +97,18 @@ func (in *Intake) pollThatMayHelp(r *dnsrequest.Request, v keyring.Verdict) func
 	}
 	return func() bool {
 		if !reachesZone {
-			in.Polls.PollEarly(func() bool { return in.reachesZone(r, cmp.Or(in.verify(r).Key, v.Key)) })
+			in.Polls.PollEarly(clientOf(r), func() bool { return in.reachesZone(r, cmp.Or(in.verify(r).Key, v.Key)) })
 		}
 		if stale := in.Polls.StaleFollower(pool); stale != nil {
 			stale.Refresh()
 		}
 		return true
 	}
+}
+
+// clientOf needs a signed request.
+func clientOf(r *dnsrequest.Request) poller.Client {
+	return poller.Client{Source: r.Source, Key: r.Signature.Key}
 }
 
 func (in *Intake) pollForKey(r *dnsrequest.Request) func() bool {

@@ -5,18 +5,14 @@ import (
 	"time"
 )
 
-const (
-	// earlyPollWait keeps a reply inside the 500 ms that the least patient client, Kea, allows.
-	earlyPollWait = 400 * time.Millisecond
-	// maxWaiting bounds the requests that wait for an early poll. Others are answered from what is known.
-	maxWaiting = 256
-)
+// earlyPollWait keeps a reply inside the 500 ms that the least patient client, Kea, allows.
+const earlyPollWait = 400 * time.Millisecond
 
 // Group is the followers of all the served pools, for those who want news sooner than the next poll. The zero value has
 // none, and then nothing waits. It is safe for concurrent use.
 type Group struct {
 	followers atomic.Pointer[map[string]*Follower]
-	waiting   atomic.Int32
+	waiters   waiters
 	misses    misses
 }
 
@@ -51,13 +47,16 @@ func (g *Group) Poll(patience time.Duration) { AwaitAll(g.hurry(), patience) }
 
 // PollEarly is Poll for a client's request. It reports whether it waited. found says whether the news has come that the request
 // needs. If not, that may be in a backlog, and so it waits on while there is one.
-func (g *Group) PollEarly(found func() bool) bool {
+func (g *Group) PollEarly(by Client, found func() bool) bool {
 	polls := g.hurry()
-	waiting := g.waiting.Add(1)
-	defer g.waiting.Add(-1)
-	if waiting > maxWaiting || len(polls) == 0 {
+	if len(polls) == 0 {
 		return false
 	}
+	leave := g.waiters.enter(by)
+	if leave == nil {
+		return false
+	}
+	defer leave()
 	deadline := time.Now().Add(earlyPollWait)
 	AwaitAll(polls, earlyPollWait)
 	for time.Now().Before(deadline) {
@@ -84,7 +83,7 @@ func (g *Group) PollFor(what Miss, now time.Time, found func() bool) bool {
 	if !g.misses.worthAPoll(what, now) {
 		return false
 	}
-	waited := g.PollEarly(found)
+	waited := g.PollEarly(Client{what.Source, what.Key}, found)
 	if waited && !found() {
 		g.misses.foundNothing(what, now)
 	}

@@ -15,7 +15,7 @@ const (
 	// bytesPerUpdate turns max_update_rate into a limit on what a tenant writes to the disk. Without one, it could write
 	// faster than the store can compact. burstBytes lets it fill its zones twice over at full speed.
 	bytesPerUpdate = 4 << 10
-	burstBytes     = 128 << 20
+	burstBytes     = 256 << 20
 
 	// These bound a tenant's updates that are refused for their zone, source or time, since each costs a write.
 	strayRate, strayBurst = 100, 200
