@@ -16,6 +16,8 @@ const (
 	maxBars = 10_000
 	// unknownHolder stands for whoever had a certificate that is no longer on record.
 	unknownHolder = "unknown"
+	// unknownWorkload is the same where a workload made the report, so that its reports lift no bar of an administrator's.
+	unknownWorkload = "unknown-workload"
 )
 
 // bar is the record of a barred key. Those that v0.1.0 stored are empty, and so count as the tenant's own and oldest.

@@ -120,7 +120,7 @@ func TestADeletedTenantLeavesNothingOnceItsCertificatesHaveEnded(t *testing.T) {
 	w.sign("a", day)
 	w.sign("b", 2*day)
 	require.NoError(t, w.RevokeOrphans(t.Context(), existing()))
-	w.clock = w.clock.Add(2*day + time.Hour)
+	w.clock = w.clock.Add(3*day + time.Hour)
 	for range 3 {
 		w.tidy()
 	}

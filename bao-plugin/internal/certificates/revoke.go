@@ -127,6 +127,8 @@ func (f *folder) barKey(ctx context.Context, request RevokeRequest, onRecord *en
 	holder := unknownHolder
 	if onRecord != nil {
 		holder = onRecord.workload
+	} else if request.MayRevoke != nil {
+		holder = unknownWorkload
 	}
 	return others, 0, f.putBar(ctx, key, holder)
 }

@@ -195,7 +195,7 @@ func TestAnEntryLeavesOnlyAfterItsGraceAndACRLIssuedAfterItsEnd(t *testing.T) {
 	for _, firstTidy := range []time.Duration{time.Minute, 24 * time.Hour} {
 		w := newWorld(t)
 		require.NoError(t, w.revoke(1, 1))
-		end := w.clock.Add(time.Hour)
+		end := w.clock.Add(2 * time.Hour) // The hour that it had left, and as long again.
 		w.crl()
 		w.clock = end.Add(firstTidy)
 		w.tidy()
@@ -211,6 +211,23 @@ func TestAnEntryLeavesOnlyAfterItsGraceAndACRLIssuedAfterItsEnd(t *testing.T) {
 		require.Empty(t, w.crl().RevokedCertificateEntries)
 		require.Empty(t, w.storage.Snapshot())
 	}
+}
+
+func TestAClockThatWasAheadTakesNoValidCertificateOffTheCRL(t *testing.T) {
+	w := newWorld(t)
+	right := w.clock
+	entry := func(serial Serial, left time.Duration) []Entry {
+		return []Entry{{Serial: serial, At: right.Unix(), NotAfter: right.Add(left).Unix()}}
+	}
+	require.NoError(t, w.Add(t.Context(), w.issuer.ID, append(entry("0a", 0), entry("0b", 8*time.Hour)...)))
+	w.clock = right.Add(14 * time.Hour)
+	w.tidy()
+	w.tidy()
+
+	w.clock = right
+	require.NoError(t, w.Add(t.Context(), w.issuer.ID, entry("0c", time.Hour)))
+	w.tidy()
+	require.Len(t, w.crl().RevokedCertificateEntries, 2)
 }
 
 func TestOneLongLivedEntryDoesNotKeepItsBatchInStorage(t *testing.T) {

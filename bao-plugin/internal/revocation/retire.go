@@ -12,12 +12,23 @@ import (
 // Grace is the least time for which an entry stays on the CRL after it has lapsed.
 const Grace = 10 * time.Minute
 
-// lapsed is when the certificate has both ended and been revoked.
-func (e Entry) lapsed() int64 { return max(e.NotAfter, e.At) }
+// maxClockError is how far ahead the clock may be, as with a wrong time zone, and still retire no entry too early.
+const maxClockError = 24 * time.Hour
+
+// lapsed is when the certificate has both ended and been revoked, with a margin. Retiring cannot be undone, so a clock that
+// is ahead for some minutes must not do it. The margin is no longer than the life that the certificate had left, so that
+// short-lived ones still leave promptly.
+func (e Entry) lapsed() int64 {
+	if e.At >= e.NotAfter {
+		return e.At
+	}
+	return e.NotAfter + min(e.NotAfter-e.At, int64(maxClockError.Seconds()))
+}
 
 // retired reports whether an entry is off the CRL for good.
 func (s *issuerState) retired(e Entry, now time.Time) bool {
-	return e.lapsed() < s.retiredBefore || PastRetention(e.NotAfter, now)
+	// retiredBefore is ahead of the clock if that has since been set back.
+	return e.lapsed() < min(s.retiredBefore, now.Add(-Grace).Unix()) || PastRetention(e.NotAfter, now)
 }
 
 // Retired reports whether a certificate's entry is off the CRL for good, and only waits to be forgotten.
@@ -70,7 +81,11 @@ func (s *State) retire(id string, before int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	issuer := s.issuers[id]
-	if issuer == nil || before <= issuer.retiredBefore {
+	if issuer == nil {
+		return
+	}
+	if before < issuer.retiredBefore { // The clock was set back.
+		issuer.retiredBefore, issuer.changed = before, s.changes.Add(1)
 		return
 	}
 	for _, entry := range issuer.entries {
