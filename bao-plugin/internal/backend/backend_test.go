@@ -137,7 +137,7 @@ func TestStorageOfTheFirstReleaseOpensAndAnswersAsDescribed(t *testing.T) {
 	}
 	require.Equal(t, "10.20.128.0/17", call(logical.ReadOperation, "config", nil)["tenant_network"])
 	require.Equal(t, "dns.admin@example.net", call(logical.ReadOperation, "pools/default", nil)["hostmaster"])
-	require.Equal(t, []string{"tdemo"}, call(logical.ListOperation, "tenants/", nil)["keys"])
+	require.Equal(t, []string{"tdemo"}, call(logical.ListOperation, "tenants/", map[string]any{"details": true})["keys"])
 	require.Equal(t, []string{"129.20.10.in-addr.arpa", "8.b.d.0.1.0.0.2.ip6.arpa"},
 		call(logical.ReadOperation, "self", nil)["reverse_zones"])
 	require.Contains(t, text, call(logical.ReadOperation, "self/keys/default", nil)["secret"])
