@@ -15,7 +15,7 @@ import (
 var version = "v0.1.0"
 
 // memoryGoal has the garbage collector work harder near it. Otherwise a large input takes twice the memory that it needs.
-const memoryGoal = 800 << 20
+const memoryGoal = 850 << 20
 
 func main() {
 	if os.Getenv("GOMEMLIMIT") == "" {

@@ -176,7 +176,7 @@ func (n *node) compile(renew renewal) update {
 
 // prerequisites require that what the plan has read of the name is still so.
 func (n *node) prerequisites(byValue bool) []dns.RR {
-	m := new(dns.Msg).SetUpdate(n.zone)
+	m := n.scratch()
 	if n.unused {
 		m.NameNotUsed(n.whatever(dns.TypeANY))
 	}
@@ -197,6 +197,11 @@ func (n *node) prerequisites(byValue bool) []dns.RR {
 	return m.Answer
 }
 
+// scratch returns an update that only collects records. SetUpdate would also draw a random ID, which is slow.
+func (n *node) scratch() *dns.Msg {
+	return &dns.Msg{Question: []dns.Question{{Name: n.zone, Qtype: dns.TypeSOA, Qclass: dns.ClassINET}}}
+}
+
 // whatever stands for any records of a type at the name.
 func (n *node) whatever(rrtype uint16) []dns.RR {
 	return []dns.RR{&dns.ANY{Hdr: Header(n.name, rrtype, 0)}}
@@ -204,7 +209,7 @@ func (n *node) whatever(rrtype uint16) []dns.RR {
 
 // difference returns the updates that lead from what the name had to what the plan has left, with no prerequisites.
 func (n *node) difference(renew renewal) update {
-	m := new(dns.Msg).SetUpdate(n.zone)
+	m := n.scratch()
 	if n.wipe {
 		m.RemoveName(n.whatever(dns.TypeANY))
 	}

@@ -120,7 +120,7 @@ func (d *Draft) Replace(name string, rrtype uint16, rrs []dns.RR) error {
 	return d.put(n, rrtype, rrs, false)
 }
 
-// put makes rrs the set, or with keep adds them to it. They are in their normal form.
+// put makes rrs the set, or with keep adds them to it. They are in their normal form, and one with KeepTTL is given its TTL.
 func (d *Draft) put(n *node, rrtype uint16, rrs []dns.RR, keep bool) error {
 	s, err := d.set(n, rrtype)
 	if err != nil {
@@ -158,6 +158,9 @@ func (d *Draft) put(n *node, rrtype uint16, rrs []dns.RR, keep bool) error {
 	}
 	timed := make([]dns.RR, len(now.rrs))
 	for i, rr := range now.rrs {
+		if rr.Header().Ttl == KeepTTL {
+			rr.Header().Ttl = ttl // This spares an import a copy of each record.
+		}
 		timed[i] = withTTL(rr, ttl)
 	}
 	if err := checkAdditionsFit(n, without(timed, s.was)); err != nil {

@@ -35,7 +35,9 @@ func (o Import) Apply(ctx context.Context, p *Publisher, dryRun bool) (Result, e
 	}
 	soa := file.SOA // Nothing after the edit needs the file, so its records can go while the changes are listed.
 	result := Result{Zones: []string{zone}}
+	restoreTTLs := rememberKeptTTLs(file.Records)
 	result.Changes, err = p.Edit(ctx, dryRun, func(d *Draft) error {
+		restoreTTLs()
 		found, err := d.importRecords(zone, file, o.Prune)
 		if err != nil {
 			return err
@@ -57,6 +59,22 @@ func (o Import) Apply(ctx context.Context, p *Publisher, dryRun bool) (Result, e
 	raised, err := p.raiseSerial(ctx, zone, soa, dryRun)
 	result.Changes = append(result.Changes, raised...)
 	return result, err
+}
+
+// rememberKeptTTLs returns a function that gives records KeepTTL again. A plan fills in the TTLs that their sets have, and the
+// next plan may find others.
+func rememberKeptTTLs(rrs []dns.RR) (restore func()) {
+	var positions []int32
+	for i, rr := range rrs {
+		if rr.Header().Ttl == KeepTTL {
+			positions = append(positions, int32(i))
+		}
+	}
+	return func() {
+		for _, i := range positions {
+			rrs[i] = withTTL(rrs[i], KeepTTL)
+		}
+	}
 }
 
 // read returns the file, and the zone that it is for.

@@ -103,7 +103,9 @@ func readJSON(inv *inventory, text string) error {
 	lineAt := func(offset int) int { return 1 + strings.Count(text[:offset], "\n") }
 	raw := []byte(text)
 	var top struct {
-		Meta json.RawMessage `json:"_meta"`
+		Meta *struct {
+			HostVars map[string]struct{} `json:"hostvars"`
+		} `json:"_meta"`
 	}
 	err := json.Unmarshal(raw, &top)
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
@@ -113,7 +115,7 @@ func readJSON(inv *inventory, text string) error {
 			fmt.Errorf("line %d: %w: save the whole output of ansible-inventory --list and nothing else; "+
 				"JSON allows no comment, and no comma before a closing bracket", line, err))
 	}
-	if err != nil {
+	if err != nil && top.Meta == nil { // A mistake inside _meta gets a better message below.
 		return errors.New("the JSON is not an object of groups: " + useList)
 	}
 	if top.Meta == nil {
@@ -121,6 +123,9 @@ func readJSON(inv *inventory, text string) error {
 			return fmt.Errorf("it has no _meta, as the output of ansible-inventory --list has, and is no YAML inventory either: %w", err)
 		}
 		return nil
+	}
+	if len(top.Meta.HostVars) > maxHosts {
+		return errTooMany // Reading the groups would find the same, and take four times as long.
 	}
 	err = each(raw, '{', func(name string, group json.RawMessage) error {
 		if err := inv.addJSON(name, group); err != nil {
