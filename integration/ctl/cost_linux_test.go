@@ -29,7 +29,9 @@ func TestSoakEachInputAtItsLimitFitsInAGigabyte(t *testing.T) {
 	}{
 		{"short.zone", "", importing, 1_000_000, func(i int) string { return fmt.Sprintf("h%d A %s", i, numberedAddress(i)) }},
 		{"long.zone", "", importing, 1_000_000, func(i int) string { return fmt.Sprintf("h%d TXT %s", i, strings.Repeat("x", 120)) }},
-		{"hosts.ini", "", inventory, 200_000, func(i int) string { return fmt.Sprintf("[g%d]\nh%[1]d ansible_host=%s", i, numberedAddress(i)) }},
+		{"hosts.ini", "", inventory, 200_000, func(i int) string {
+			return fmt.Sprintf("[g%d]\nh%[1]d ansible_host=%s", i, numberedAddress(i))
+		}},
 		{"hosts.yml", "all:\n hosts:\n", inventory, 200_000, func(i int) string {
 			return fmt.Sprintf("  h%d: {ansible_host: %s, a, b, c, d}", i, numberedAddress(i))
 		}},

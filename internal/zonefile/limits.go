@@ -68,7 +68,7 @@ func checkCount(text string) error {
 	for s := newScanner(text); s.rest != ""; {
 		st, err := s.next()
 		if err != nil {
-			break
+			return nil //nolint:nilerr // The parser reports it, after any mistake that comes before it.
 		}
 		if p.surelyImports(st) {
 			records++

@@ -53,9 +53,9 @@ func (r dnsResult) lines() iter.Seq[string] {
 }
 
 func (r dnsResult) writeJSON(out io.Writer) error {
-	changes := r.Changes
-	r.Changes = []records.Change{}
-	return writeJSONWithList(out, r, changes)
+	rest := r
+	rest.Changes = []records.Change{}
+	return writeJSONWithList(out, rest, r.Changes)
 }
 
 // changesRecords makes cmd a command that applies the operation which parse makes of its arguments.

@@ -29,7 +29,8 @@ func (r dnsListResult) lines() iter.Seq[string] {
 	}
 	return func(yield func(string) bool) {
 		for _, record := range r.Records {
-			if !yield(fmt.Sprintf("%-*s  %-*d  %-*s  %s", nameWidth, record.Name, ttlWidth, record.TTL, typeWidth, record.Type, record.Data)) {
+			line := fmt.Sprintf("%-*s  %-*d  %-*s  %s", nameWidth, record.Name, ttlWidth, record.TTL, typeWidth, record.Type, record.Data)
+			if !yield(line) {
 				return
 			}
 		}

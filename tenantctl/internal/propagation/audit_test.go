@@ -39,7 +39,8 @@ func serveZones(t *testing.T, knowsKey bool, current func(dns.Question) version)
 		mu.Unlock()
 		q := r.Question[0]
 		v := current(q)
-		soa := &dns.SOA{Hdr: dns.RR_Header{Name: q.Name, Rrtype: dns.TypeSOA, Class: dns.ClassINET}, Ns: "ns.", Mbox: "me.", Serial: v.serial}
+		header := dns.RR_Header{Name: q.Name, Rrtype: dns.TypeSOA, Class: dns.ClassINET}
+		soa := &dns.SOA{Hdr: header, Ns: "ns.", Mbox: "me.", Serial: v.serial}
 		a := &dns.A{Hdr: dns.RR_Header{Name: q.Name, Rrtype: dns.TypeA, Class: dns.ClassINET}, A: net.IPv4(192, 0, 2, v.address)}
 		reply := new(dns.Msg).SetReply(r)
 		reply.Authoritative = true

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"runtime/debug"
 	"slices"
 
 	"github.com/miekg/dns"
@@ -77,6 +78,8 @@ func rememberKeptTTLs(rrs []dns.RR) (restore func()) {
 	}
 }
 
+const parsingGCPercent = 20
+
 // read returns the file, and the zone that it is for.
 func (o Import) read(ctx context.Context, p *Publisher) (string, *zonefile.File, error) {
 	text, err := interrupt.Do(ctx, func() (string, error) { return textfile.Read(o.Path, zonefile.MaxBytes) })
@@ -87,6 +90,10 @@ func (o Import) read(ctx context.Context, p *Publisher) (string, *zonefile.File,
 	if err != nil {
 		return "", nil, err
 	}
+	// Parsing leaves its garbage between the records, in gaps that nothing can use afterwards. With frequent collections, later
+	// records fill those gaps.
+	usual := debug.SetGCPercent(parsingGCPercent)
+	defer debug.SetGCPercent(usual)
 	file, err := interrupt.Do(ctx, func() (*zonefile.File, error) { return zonefile.Read(text, zone, o.Dotless) })
 	switch {
 	case ctx.Err() != nil:

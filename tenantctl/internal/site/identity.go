@@ -54,7 +54,8 @@ func namePrefix(client *api.Client) string {
 
 func (p *planner) newLogin(tenant string) *login {
 	name := namePrefix(p.client) + "." + tenant
-	return &login{name: name, rolePath: "auth/" + p.session.Settings.AuthMount + "/role/" + name, entityPath: "identity/entity/name/" + name}
+	rolePath := "auth/" + p.session.Settings.AuthMount + "/role/" + name
+	return &login{name: name, rolePath: rolePath, entityPath: "identity/entity/name/" + name}
 }
 
 func (p *planner) readLogin(ctx context.Context, tenant string) (*login, error) {
