@@ -81,7 +81,9 @@ func parsePosition(text string) (p Position, valid bool) {
 		if err != nil {
 			return Position{}, false
 		}
-		p.Backlog = append(p.Backlog, TenantPosition{fields[0], number(fields[1], p.Head), number(fields[2], p.Head), WireName(string(name))})
+		p.Backlog = append(p.Backlog, TenantPosition{
+			tenant: fields[0], seen: number(fields[1], p.Head), keys: number(fields[2], p.Head), inventory: WireName(string(name)),
+		})
 	}
 	return p, valid
 }

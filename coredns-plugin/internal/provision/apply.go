@@ -76,7 +76,8 @@ func (p *pool) commitPage(page *feed.Page, pl *plan) (*plan, error) {
 			p.Log.Infof("pool %s: zone %s is deleted; its records are kept for 7 days", p.name, z.Name)
 		}
 		for _, info := range zones.purged {
-			p.Log.Infof("pool %s: the kept records of zone %s are dropped, to make room for its tenant's later deletions", p.name, info.Name)
+			p.Log.Infof("pool %s: the kept records of zone %s are dropped, to make room for its tenant's later deletions",
+				p.name, info.Name)
 		}
 		for name := range pl.Tenants {
 			affected[name] = true
