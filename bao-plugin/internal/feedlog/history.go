@@ -24,6 +24,8 @@ type History struct {
 	starts  map[string]uint64
 	tenants map[string]*TenantLog
 	log     log // The tenants and the pools' peers.
+	// placed has the same subjects, in an order that changes to a tenant's zones and keys do not disturb.
+	placed log
 	// loaded is the head when this run read the records. They do not tell which keys went before that.
 	loaded uint64
 }
@@ -66,7 +68,13 @@ func (h *History) AddEpoch(id string, seq uint64) {
 func (h *History) MarkLoaded() { h.loaded = h.head }
 
 // AddChange notes a change to a pool's peer.
-func (h *History) AddChange(subject string, seq uint64) { h.log.add(subject, seq) }
+func (h *History) AddChange(subject string, seq uint64) {
+	h.log.add(subject, seq)
+	h.placed.add(subject, seq)
+}
+
+// AddPlacement notes that a change made or deleted a tenant, or gave it other pools. A reader from before that needs all its keys.
+func (h *History) AddPlacement(tenant string, seq uint64) { h.placed.add(tenant, seq) }
 
 // AddTenantChange notes a change to a tenant or one of its keys. It returns the tenant's log, for the caller to say which.
 func (h *History) AddTenantChange(tenant string, seq uint64, at time.Time) *TenantLog {

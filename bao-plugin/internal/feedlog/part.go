@@ -49,7 +49,7 @@ func (h *History) nextPart(from TenantPosition, source Source, room int) *part {
 		return p
 	}
 
-	p.keys = feed.KeyChanges{Zone: WireName(zone), Restart: l.placed > from.seen}
+	p.keys = feed.KeyChanges{Zone: WireName(zone), Restart: h.placed.latest[from.tenant] > from.seen}
 	p.size += keyChangesFrame + sizeOf(p.keys.Zone)
 	if p.keys.Restart {
 		p.next.keys = 0
@@ -69,9 +69,10 @@ func (h *History) nextPart(from TenantPosition, source Source, room int) *part {
 	return p
 }
 
+// addDeletions also names a key that has been made again, so that the old secret stops before the new one has had its turn.
 func (p *part) addDeletions(l *TenantLog, seen uint64, source Source) {
 	for _, r := range l.removals {
-		if r.seq > seen && r.pool == source.Pool() && !source.HasKeyName(p.next.tenant, r.keyName) {
+		if r.seq > seen && r.pool == source.Pool() {
 			name := WireName(r.keyName)
 			p.keys.Deleted = append(p.keys.Deleted, name)
 			p.size += sizeOf(name)

@@ -20,7 +20,23 @@ type Position struct {
 	Base uint64
 	// Backlog is the tenants that Cursor has passed, and whose changes have not all been sent. The next in turn is first.
 	Backlog []TenantPosition
+	// Sweep is the pass over all tenants that is under way, or nil.
+	Sweep *Sweep
 }
+
+// Sweep sends each tenant's changes since one point. It is how a full listing is sent, and how tenants catch up for whom the
+// backlog had no place. It goes in the order of the tenants' placements, so that it ends however much they change meanwhile.
+type Sweep struct {
+	// since is 0 in a full listing.
+	since uint64
+	// cursor is the last placement that it has passed.
+	cursor uint64
+	// again is the since of a further sweep, for tenants that this one had already passed. It is 0 if none is needed.
+	again uint64
+}
+
+// Behind reports whether the reader lacks changes to tenants that Cursor has passed.
+func (p Position) Behind() bool { return len(p.Backlog) > 0 || p.Sweep != nil }
 
 // TenantPosition is how far a reader has come with one tenant.
 type TenantPosition struct {
@@ -41,11 +57,14 @@ func (p Position) impliedBase() uint64 {
 	return 0
 }
 
-// String is <head>.<cursor>[.<base>[.<tenant>~<seen>~<keys>~<inventory>]...].
+// String is <head>.<cursor>[.<base>[~<since>~<cursor>~<again>][.<tenant>~<seen>~<keys>~<inventory>]...].
 func (p Position) String() string {
 	text := fmt.Sprintf("%d.%d", p.Head, p.Cursor)
-	if p.Base != p.impliedBase() || len(p.Backlog) > 0 {
+	if p.Base != p.impliedBase() || p.Behind() {
 		text += fmt.Sprintf(".%d", p.Base)
+	}
+	if p.Sweep != nil {
+		text += fmt.Sprintf("~%d~%d~%d", p.Sweep.since, p.Sweep.cursor, p.Sweep.again)
 	}
 	for _, t := range p.Backlog {
 		inventory := base64.RawURLEncoding.EncodeToString([]byte(t.inventory.String()))
@@ -71,7 +90,13 @@ func parsePosition(text string) (p Position, valid bool) {
 		p.Base = p.impliedBase()
 		return p, valid
 	}
-	p.Base = number(parts[2], p.Cursor)
+	base, sweep, sweeping := strings.Cut(parts[2], "~")
+	p.Base = number(base, p.Cursor)
+	if sweeping {
+		since, rest, _ := strings.Cut(sweep, "~")
+		cursor, again, _ := strings.Cut(rest, "~")
+		p.Sweep = &Sweep{number(since, p.Head), number(cursor, p.Head), number(again, p.Head)}
+	}
 	for _, part := range parts[3:] {
 		fields := strings.SplitN(part, "~", 4)
 		if len(fields) != 4 {

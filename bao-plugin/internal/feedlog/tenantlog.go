@@ -18,9 +18,8 @@ type TenantLog struct {
 	// UpdatedAt is the time of the last change to any part.
 	UpdatedAt time.Time
 
-	entry  uint64 // The last change to the tenant's entry, which has its zones, its policy and its peers.
-	placed uint64 // The last time that it was made, deleted or given other pools.
-	keys   log    // By the keys' names in storage.
+	entry uint64 // The last change to the tenant's entry, which has its zones, its policy and its peers.
+	keys  log    // By the keys' names in storage.
 
 	removals  []removal // In order.
 	forgotten uint64    // The last removal that is no longer among them.
@@ -34,13 +33,6 @@ type removal struct {
 
 // EntryChanged notes a change to the tenant or to one of its peers.
 func (l *TenantLog) EntryChanged(seq uint64) { l.entry = max(l.entry, seq) }
-
-// Placed notes that the tenant was made, deleted or given other pools. A reader from before that needs all its keys.
-func (l *TenantLog) Placed(seq uint64) {
-	if seq > l.placed {
-		l.placed, l.removals = seq, nil
-	}
-}
 
 // KeyChanged notes that a key was written.
 func (l *TenantLog) KeyChanged(name string, seq uint64) { l.keys.add(name, seq) }

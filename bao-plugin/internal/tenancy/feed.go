@@ -56,7 +56,7 @@ func (s *state) page(pool, version string, format int) feedlog.Page {
 func (s *state) fillWithWholeTenants(page *feed.Page, from feedlog.Position, source poolSource) feedlog.Position {
 	page.Format = feed.WholeTenants
 	cursor, items := from.Cursor, 0
-	if len(from.Backlog) > 0 {
+	if from.Behind() {
 		cursor = 0 // The version is from a page of the newer format, which had passed over some tenants.
 	}
 	for subject, seq := range s.history.Since(cursor) {

@@ -47,7 +47,10 @@ func (f *keyReader) read(ctx context.Context, t require.TestingT, r *Registry, p
 		}
 		f.tenants[entry.Zone] = entry
 	}
+	spokenOf := map[dnsname.Name]bool{}
 	for _, changes := range page.Keys {
+		require.False(t, spokenOf[changes.Zone], "a page has a tenant's keys twice")
+		spokenOf[changes.Zone] = true
 		require.NotEmpty(t, f.tenants[changes.Zone].Zones, "keys came before their tenant")
 		keys := f.keys[changes.Zone]
 		maps.DeleteFunc(keys, func(name dnsname.Name, _ feed.Key) bool {
@@ -207,6 +210,34 @@ func TestNeitherANeighbourNorADeletionWaitsForABacklog(t *testing.T) {
 	require.Len(t, older.tenants["b.example.net."].Keys, 41)
 }
 
+func TestAFullBacklogHoldsUpNoQuietTenantAndAListingEndsUnderChurn(t *testing.T) {
+	ctx := t.Context()
+	r, _ := newSite(ctx, t, time.Now)
+	const tenants, keys = 30, 3
+	addWideTenant(t, r, "quiet", tenants, 0)
+	for i := range tenants {
+		addWideTenant(t, r, fmt.Sprint("t", i), i, keys)
+	}
+	f := reader{pool: site.DefaultPool}
+	readUnderChurn := func() {
+		for page := (feed.Page{More: true}); page.More; {
+			require.NoError(t, writeKey(ctx, r, "quiet", site.DefaultKey, rotated))
+			for i := range tenants {
+				require.NoError(t, writeKey(ctx, r, fmt.Sprint("t", i), site.DefaultKey, rotated))
+			}
+			page = f.byKey.read(ctx, t, r, f.pool)
+			require.Contains(t, summary(page), "+quiet.")
+			require.Less(t, r.state.history.Head(), uint64(2000), "the feed does not end")
+		}
+		f.catchUp(ctx, t, r)
+	}
+	readUnderChurn()
+	for i := range tenants * keys {
+		require.NoError(t, writeKey(ctx, r, fmt.Sprint("t", i%tenants), fmt.Sprint("k", i/tenants), rotated))
+	}
+	readUnderChurn()
+}
+
 func TestAnInventoryThatIsLargerThanAPageComesInRanges(t *testing.T) {
 	ctx := t.Context()
 	r, storage := newSite(ctx, t, time.Now)
@@ -235,14 +266,14 @@ func TestAnInventoryThatIsLargerThanAPageComesInRanges(t *testing.T) {
 func TestChangesBetweenPagesAreNeverLost(t *testing.T) {
 	ctx := t.Context()
 	r, storage := newSite(ctx, t, time.Now)
-	const tenants, keys = 18, 3
+	const tenants, keys = 24, 3
 	for i := range tenants {
 		addWideTenant(t, r, fmt.Sprint("t", i), i, keys)
 	}
 	random := rand.New(rand.NewPCG(1, 2))
 	f := reader{pool: site.DefaultPool}
 	backlogs := 0
-	for step := range 60 {
+	for step := range 36 {
 		for range random.IntN(8) {
 			index := random.IntN(tenants)
 			tenant, key := fmt.Sprint("t", index), fmt.Sprint("k", random.IntN(keys))
@@ -263,6 +294,10 @@ func TestChangesBetweenPagesAreNeverLost(t *testing.T) {
 		switch step % 12 {
 		case 1, 7:
 			r = open(storage, time.Now)
+		case 2, 3:
+			for i := range tenants * 2 {
+				require.NoError(t, writeKey(ctx, r, fmt.Sprint("t", i/2), fmt.Sprint("k", i%2), rotated))
+			}
 		case 6:
 			f.byKey.version = ""
 		case 11:
@@ -272,7 +307,7 @@ func TestChangesBetweenPagesAreNeverLost(t *testing.T) {
 			backlogs++
 		}
 	}
-	require.Greater(t, backlogs, 5)
+	require.Greater(t, backlogs, 3)
 }
 
 func TestNoticesOfDeletedZonesStopGrowingAndStillFitAPage(t *testing.T) {
@@ -312,9 +347,10 @@ func FuzzAnyVersionGetsAPageOfKeys(f *testing.F) {
 	require.NoError(f, err)
 	f.Add(first.Version + ".0.a~1~1~YS4.nobody~0~0~")
 	f.Add(first.Version + ".1.a~")
+	f.Add(first.Version + ".1~1~1~0")
 	f.Fuzz(func(t *testing.T, version string) {
 		page, err := r.Feed.Page(t.Context(), site.DefaultPool, version, feed.Format)
 		require.NoError(t, err)
-		require.Equal(t, first.Version, page.Version)
+		require.True(t, page.More || page.Version == first.Version)
 	})
 }

@@ -71,11 +71,6 @@ func (p poolSource) Key(tenant, name string) (feed.Key, bool) {
 	return feedlog.NewKey(key), true
 }
 
-func (p poolSource) HasKeyName(tenant, keyName string) bool {
-	key, found := p.state.keys.withSameName(site.Key{TSIG: site.TSIG{KeyName: keyName}})
-	return found && key.Tenant == tenant && p.works(key)
-}
-
 func (p poolSource) KeyNames(tenant string) (keyNames []string) {
 	for _, key := range p.state.keys.byTenant[tenant] {
 		if p.works(key) {

@@ -118,7 +118,7 @@ func (s *state) applyTenant(name string, r record) {
 	log := s.history.AddTenantChange(name, r.Seq, r.At)
 	log.EntryChanged(r.Seq)
 	if old == nil || r.Tenant == nil || old.ID != r.Tenant.ID || !slices.Equal(old.Pools, r.Tenant.Pools) {
-		log.Placed(r.Seq)
+		s.history.AddPlacement(name, r.Seq)
 	}
 }
 

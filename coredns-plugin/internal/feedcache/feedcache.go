@@ -231,9 +231,14 @@ func (c *Cache) Load() (map[string]*Pool, error) {
 	return pools, c.keys.each(func(name, key string, value []byte) error { return c.loadSecrets(pools[name], entry{name, key, value}) })
 }
 
-// Save is durable when it returns. The keys go first: a crash between the files leaves the old version, and the feed
-// then sends the same changes again.
+// Save is durable when it returns. The version goes last: a crash before it leaves the old one, and the feed then sends the
+// same changes again. The ended secrets go first, since only the keys that they replace tell of them.
 func (c *Cache) Save(pool string, changed Pool) error {
+	var revokedErr error
+	if len(changed.Revoked) > 0 {
+		revokedErr = c.feed.update(func(c *change) error { return changed.saveRevoked(c, pool) })
+	}
+	// The keys are saved even if that failed, so that a restart does not bring back one that was deleted.
 	if c.keys != nil && (len(changed.Tenants) > 0 || len(changed.Keys) > 0 || changed.Peers != nil) {
 		err := c.keys.update(func(tx *change) (err error) {
 			for _, mend := range c.mends {
@@ -245,6 +250,9 @@ func (c *Cache) Save(pool string, changed Pool) error {
 			return err
 		}
 		c.mends, c.feed.keys = nil, c.keys.last
+	}
+	if revokedErr != nil {
+		return revokedErr
 	}
 	return c.feed.update(func(c *change) error { return changed.saveRest(c, pool) })
 }
@@ -259,6 +267,10 @@ func (p Pool) saveRest(c *change, pool string) (err error) {
 		bare.Keys, bare.Peers = nil, nil
 		err = errors.Join(err, put(c, pool, id.String(), bare))
 	}
+	return errors.Join(err, put(c, pool, stateKey, p.State))
+}
+
+func (p Pool) saveRevoked(c *change, pool string) (err error) {
 	for fingerprint, ending := range p.Revoked {
 		if key := revokedPrefix + string(fingerprint); ending == nil {
 			err = errors.Join(err, c.set(pool, key, nil))
@@ -266,7 +278,7 @@ func (p Pool) saveRest(c *change, pool string) (err error) {
 			err = errors.Join(err, put(c, pool, key, *ending))
 		}
 	}
-	return errors.Join(err, put(c, pool, stateKey, p.State))
+	return err
 }
 
 // Close closes the files.

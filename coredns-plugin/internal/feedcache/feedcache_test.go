@@ -8,6 +8,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.etcd.io/bbolt"
+
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/revoked"
 )
 
 func TestANewerFormatIsRefusedUntouched(t *testing.T) {
@@ -36,4 +38,18 @@ func TestASecondServerIsToldThatTheDirectoryIsInUse(t *testing.T) {
 	_, err = Open(dir, true)
 	assert.ErrorContains(t, err, "give each server its own data_dir")
 	require.NoError(t, c.Close())
+}
+
+func TestAnEndedSecretIsSavedBeforeItsKeyGoes(t *testing.T) {
+	dir, want := filled(t)
+	c, err := Open(dir, true)
+	require.NoError(t, err)
+	require.NoError(t, c.keys.close()) // The save stops here.
+	require.Error(t, c.Save("p", Pool{State: State{Version: "later"}, Keys: want.Keys, Revoked: revoked.Changes{"ended": {}}}))
+	require.NoError(t, c.Close())
+
+	got, err := load(t, dir)
+	require.NoError(t, err)
+	assert.Len(t, got.Revoked, 1)
+	assert.Equal(t, want.State.Version, got.State.Version)
 }
