@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/tenantzone/tenantzone/api"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
@@ -13,8 +14,12 @@ import (
 
 // The bounds of one Line.
 const (
-	// MaxRunning is enough for Raft to commit several of a tenant's writes together, and leaves the processors to others.
+	// MaxRunning is enough for Raft to commit several of a tenant's writes together.
 	MaxRunning = 8
+	// MaxRunningBeside applies instead while another tenant is active. Its writes then wait behind few others in Raft's log.
+	MaxRunningBeside = 3
+	// activeFor is how long a tenant counts as active after a request.
+	activeFor = time.Minute
 	// MaxWaiting is generous, because a request that waits costs less than one that is refused and sent again.
 	MaxWaiting = 1024
 	// MaxWaitingPerCaller leaves room for the tenant's other callers.
@@ -44,6 +49,13 @@ type Line struct {
 type Queues struct {
 	mu    sync.Mutex
 	lines map[Line]*queue
+	// latest is the newest request, and earlier is the newest of any other tenant.
+	latest, earlier arrival
+}
+
+type arrival struct {
+	tenant site.TenantID
+	at     time.Time
 }
 
 type queue struct {
@@ -92,10 +104,14 @@ func (q *Queues) join(line Line, callerName string) (chan struct{}, error) {
 	if q.lines[line] == nil {
 		q.lines[line] = &queue{}
 	}
+	if q.latest.tenant != line.Tenant {
+		q.earlier = q.latest
+	}
+	q.latest = arrival{line.Tenant, time.Now()}
 	own, ticket := q.lines[line], make(chan struct{})
 	i := own.find(callerName)
 	switch {
-	case own.running < MaxRunning:
+	case own.running < q.places(line) && own.waiting == 0:
 		own.running++
 		close(ticket)
 		return ticket, nil
@@ -112,6 +128,18 @@ func (q *Queues) join(line Line, callerName string) (chan struct{}, error) {
 	return ticket, nil
 }
 
+// places is how many requests of a line may be in progress now.
+func (q *Queues) places(line Line) int {
+	other := q.latest
+	if other.tenant == line.Tenant {
+		other = q.earlier
+	}
+	if time.Since(other.at) < activeFor {
+		return MaxRunningBeside
+	}
+	return MaxRunning
+}
+
 func (q *queue) find(callerName string) int {
 	return slices.IndexFunc(q.callers, func(c *caller) bool { return c.name == callerName })
 }
@@ -121,19 +149,23 @@ func (q *Queues) finish(line Line) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	own := q.lines[line]
-	if own.waiting == 0 {
-		own.running--
-		if own.running == 0 {
-			delete(q.lines, line)
-		}
-		return
+	own.running--
+	for own.waiting > 0 && own.running < q.places(line) {
+		own.startNext()
 	}
-	next := own.callers[0]
+	if own.running == 0 {
+		delete(q.lines, line)
+	}
+}
+
+func (q *queue) startNext() {
+	next := q.callers[0]
 	close(next.tickets[0])
-	own.waiting--
-	own.callers, next.tickets = own.callers[1:], next.tickets[1:]
+	q.waiting--
+	q.running++
+	q.callers, next.tickets = q.callers[1:], next.tickets[1:]
 	if len(next.tickets) > 0 {
-		own.callers = append(own.callers, next)
+		q.callers = append(q.callers, next)
 	}
 }
 

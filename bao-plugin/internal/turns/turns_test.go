@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -60,6 +61,27 @@ func TestCallersAreServedInRotation(t *testing.T) {
 			c.end <- struct{}{}
 			require.Equal(t, next, <-c.started)
 		}
+		c.requireAllEnd(t)
+	})
+}
+
+func TestATenantHasFewerPlacesWhileAnotherIsActive(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCrowd()
+		c.send(t.Context(), "flood", 100)
+		done, err := c.Wait(t.Context(), Line{Tenant: site.NewTenantID()}, "neighbour")
+		require.NoError(t, err)
+		done()
+		for range 20 {
+			c.end <- struct{}{}
+		}
+		synctest.Wait()
+		require.Equal(t, MaxRunningBeside, c.lines[c.line].running)
+
+		time.Sleep(activeFor) // The clock of a bubble moves at once.
+		c.end <- struct{}{}
+		synctest.Wait()
+		require.Equal(t, MaxRunning, c.lines[c.line].running)
 		c.requireAllEnd(t)
 	})
 }
