@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -41,17 +42,24 @@ func lines(t *testing.T, name, head string, count int, line func(i int) string) 
 
 func numberedAddress(i int) string { return fmt.Sprintf("10.%d.%d.%d", 64+i>>16, i>>8&255, i&255) }
 
-func TestARepeatedApplyMakesOneRequestForEachTenant(t *testing.T) {
+// The long form logs the time that the manual gives.
+func TestSoakARepeatedApplyMakesOneRequestForEachTenant(t *testing.T) {
 	t.Parallel()
-	const tenants = 30
+	tenants := 30
+	if stacktest.Soak() {
+		tenants = 10_000
+	}
 	w := newWorld(t)
 	var requests atomic.Int64
 	proxy := inFrontOf(t, w.site.Host, func(http.ResponseWriter, *http.Request, http.Handler) bool {
 		requests.Add(1)
 		return false
 	})
-	file := lines(t, "site.yaml", "tenants:\n", tenants, func(i int) string { return fmt.Sprintf("- {name: t%d, index: %d}", i, 10+i) })
-	variables := append(asOnboarder(t, w.site), "BAO_ADDR="+proxy)
+	file := lines(t, "site.yaml", "tenants:\n", tenants, func(i int) string {
+		return fmt.Sprintf("- {name: t%d, networks: [10.%d.%d.0/24]}", i, 64+i>>8, i&255)
+	})
+	onboarder := asOnboarder(t, w.site)
+	variables := append(slices.Clip(onboarder), "BAO_ADDR="+proxy)
 	out, err := w.command(variables, "apply", file).CombinedOutput()
 	require.NoError(t, err, string(out))
 
@@ -59,8 +67,13 @@ func TestARepeatedApplyMakesOneRequestForEachTenant(t *testing.T) {
 	out, err = w.command(variables, "apply", file).CombinedOutput()
 	require.NoError(t, err, string(out))
 	assert.Contains(t, string(out), "no change")
-	// The others are for the pools, the config, the list of tenants, and the two tenants that the file lacks.
-	assert.LessOrEqual(t, requests.Load(), int64(tenants+15))
+	// The others are for the pools, the config, the pages of the list of tenants, and the two tenants that the file lacks.
+	assert.LessOrEqual(t, requests.Load(), int64(tenants+15+tenants/100))
+
+	direct := w.command(onboarder, "apply", file)
+	began := time.Now()
+	require.NoError(t, direct.Run())
+	t.Logf("%d tenants, with no proxy: %s", tenants, time.Since(began))
 }
 
 func TestTheListOfTenantsHasDetailsInPages(t *testing.T) {

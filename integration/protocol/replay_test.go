@@ -28,12 +28,10 @@ func capture(t *testing.T, key signer, m *dns.Msg) captured {
 }
 
 // gets sends the message, and requires a signed reply with this rcode.
-func (m captured) gets(t *testing.T, c client, rcode int) *dns.Msg {
+func (m captured) gets(t *testing.T, c client, rcode int) {
 	t.Helper()
 	v := m.verifier
-	reply := v.verify(t, c.exchange(t, m.raw))
-	requireRcode(t, rcode, reply)
-	return reply
+	requireRcode(t, rcode, v.verify(t, c.exchange(t, m.raw)))
 }
 
 func deleting(label string) *dns.Msg {

@@ -28,7 +28,8 @@ func Token(path string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	lineNumber := 1 + strings.Count(text[:strings.Index(text, token)], "\n")
+	before, _, _ := strings.Cut(text, token)
+	lineNumber := 1 + strings.Count(before, "\n")
 	if err := textfile.CheckCharacters(token, lineNumber); err != nil {
 		return "", fmt.Errorf("%s: %w", path, err)
 	}

@@ -17,14 +17,16 @@ func file(t *testing.T, content string) string {
 }
 
 func TestACredentialReadsTheSameHoweverItWasSaved(t *testing.T) {
-	for _, content := range []string{"s.Ab", "s.Ab\n", "\ufeffs.Ab\r\n", "\r\n  s.Ab\t\n\n", "# the token\rs.Ab"} {
+	for _, content := range []string{
+		"s.Ab", "s.Ab\n", "\ufeffs.Ab\r\n", "\r\n  s.Ab\t\n\n", "# the token\rs.Ab", "\xff\xfes\x00.\x00A\x00b\x00",
+	} {
 		value, err := Token(file(t, content))
 		require.NoError(t, err, "%q", content)
 		assert.Equal(t, "s.Ab", value)
 	}
 	for content, cause := range map[string]string{
 		"\n": "is empty", "s.Ab\ns.Cd": "more than one line", "token s.Ab": "spaces", `"s.Ab"`: "quotes",
-		"\xff\xfes\x00": "UTF-16", strings.Repeat("s.Ab", 20000): "larger than",
+		"s\x00.\x00": "is binary", strings.Repeat("s.Ab", 20000): "larger than",
 	} {
 		_, err := Token(file(t, content))
 		require.ErrorContains(t, err, cause)

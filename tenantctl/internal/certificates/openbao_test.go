@@ -131,7 +131,7 @@ func (b *fakeBao) signAsEngine(w http.ResponseWriter, r *http.Request) {
 	for _, label := range request.Labels {
 		csr.DNSNames = append(csr.DNSNames, strings.TrimPrefix(label+"."+request.Zone, "@."))
 	}
-	id := fmt.Sprint(csr.RawSubjectPublicKeyInfo, csr.DNSNames)
+	id := fmt.Sprintf("%x %v", csr.RawSubjectPublicKeyInfo, csr.DNSNames)
 	if b.reused[id] == nil {
 		b.reused[id] = b.sign(csr)
 	}
