@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/tenantzone/tenantzone/internal/pemtext"
@@ -13,6 +14,9 @@ import (
 )
 
 const maxSecretFile, maxPEMFile = 64 << 10, 8 << 20
+
+// decorated matches the usual slips in copying a value from what bao prints. A custom secret ID may itself have a space or a quote.
+var decorated = regexp.MustCompile(`^["'].*["']$|^(?i:token|role_id|secret_id)[\s:=]|\p{Cc}`)
 
 // Token reads a token or an ID. Blank lines and comments around it are skipped.
 func Token(path string) (string, error) {
@@ -32,6 +36,9 @@ func Token(path string) (string, error) {
 	lineNumber := 1 + strings.Count(before, "\n")
 	if err := textfile.CheckCharacters(token, lineNumber); err != nil {
 		return "", fmt.Errorf("%s: %w", path, err)
+	}
+	if decorated.MatchString(token) {
+		return "", fmt.Errorf("%s has quotes, a field's name and spaces, or a control character: put only the token or ID in it", path)
 	}
 	return token, nil
 }

@@ -46,7 +46,7 @@ func FuzzATokenIsFitForAHeader(f *testing.F) {
 	f.Add("\ufeff# note\r\ns.Ab\r\n")
 	f.Fuzz(func(t *testing.T, content string) {
 		if value, err := Token(file(t, content)); err == nil {
-			require.Regexp(t, `^[!-~]+$`, value)
+			require.Regexp(t, `^\P{Cc}+$`, value)
 		}
 	})
 }
