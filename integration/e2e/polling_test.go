@@ -112,7 +112,7 @@ func TestAPatternThatTheServerCannotReadCostsOnlyItsKey(t *testing.T) {
 	w.publishes(t, w.demo, "www")
 	w.publishes(t, w.other, "www")
 	require.Contains(t, w.as(&scoped).Send(t, addA(demoZone, "future", "10.20.129.1")...), badKey)
-	require.Contains(t, w.server.Process.Log(), `key "scoped.tdemo." of tenant "tdemo" does not work here`)
+	require.Contains(t, w.server.Process.Log(), `key "scoped.tdemo." of tenant "`+demoZone+`" does not work here`)
 
 	// As after an upgrade, the next start gets an entry that it can read, though the engine has no change to tell of.
 	w.server.Process.Stop()

@@ -26,7 +26,7 @@ func TestACredentialReadsTheSameHoweverItWasSaved(t *testing.T) {
 	}
 	for content, cause := range map[string]string{
 		"\n": "is empty", "s.Ab\ns.Cd": "more than one line", "token s.Ab": "spaces", `"s.Ab"`: "quotes",
-		"s\x00.\x00": "is binary", strings.Repeat("s.Ab", 20000): "larger than",
+		"s\x00.\x00": "is binary", strings.Repeat("s.Ab", 20000): "is over 65536 bytes",
 	} {
 		_, err := Token(file(t, content))
 		require.ErrorContains(t, err, cause)
