@@ -84,7 +84,7 @@ func TestTheListOfTenantsHasDetailsInPages(t *testing.T) {
 		groups = append(groups, fmt.Sprintf("00000000-0000-0000-0000-%012d", i))
 	}
 	for _, name := range []string{"a", "b"} {
-		_, err := w.site.Operator.Write(t.Context(), "tenants/"+name, stack.Fields{"group_ids": groups})
+		_, err := w.site.Operator.Write(t.Context(), "tenants/"+name, stack.Fields{"group_ids": strings.Join(groups, ",")})
 		require.NoError(t, err)
 	}
 	page := func(after string) (keys []string, entityNames map[string]map[string]string) {
