@@ -10,6 +10,8 @@ import (
 	"log"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"reflect"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -45,6 +47,11 @@ func (w *world) pebble(dnsServer string, needsEAB bool) *pebble {
 	signer := ca.New(logger, p.store, "", "ecdsa", 0, 1, map[string]ca.Profile{"default": {}})
 	front := wfe.New(logger, p.store, va.New(logger, 0, 0, false, dnsServer, p.store), signer, []string{"pebble.test"}, false, needsEAB, 0,
 		0)
+	if os.Getenv("PEBBLE_AUTHZREUSE") == "0" {
+		// At 0, Pebble still reuses one authorization in a hundred, and it takes no lower value from the environment.
+		percent := reflect.ValueOf(&front).Elem().FieldByName("authzReusePercent")
+		*(*int)(percent.Addr().UnsafePointer()) = -1
+	}
 	handler := refuseNonces(front.Handler())
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) {
 		if p.away.Load() {
