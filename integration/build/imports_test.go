@@ -43,7 +43,7 @@ var dnsLayers = [][]string{
 
 // purePackages decide things from their arguments alone, so they can be tested without a server, a disk or a network.
 var purePackages = []string{
-	"api/rrtype", "api/scope", "bao-plugin/internal/profile",
+	"api/rrtype", "api/scope", "bao-plugin/internal/profile", "internal/reverse",
 	"coredns-plugin/internal/render", "coredns-plugin/internal/update", "coredns-plugin/internal/zone",
 }
 
