@@ -22,6 +22,7 @@ const (
 	CodeAmbiguousTenant Code = "ambiguous_tenant" // The token's entity belongs to several tenants, and none was named.
 	CodeUnknownTenant   Code = "unknown_tenant"   // The tenant that was named does not exist.
 	CodeNoCA            Code = "no_ca"            // The engine has no CA to sign with yet.
+	CodeSuspended       Code = "suspended"        // The operator has suspended the tenant.
 )
 
 // Failures before a request reaches the engine. The client works these codes out by itself.

@@ -45,6 +45,9 @@ type Tenant struct {
 	GroupIDs        []string `json:"group_ids"`
 	AllowUpdateFrom []string `json:"allow_update_from"`
 	AutoPTR         bool     `json:"auto_ptr"`
+	// Suspended stops its keys, creds, signing and ACME. SuspendedAt is zero unless it is set.
+	Suspended   bool `json:"suspended"`
+	SuspendedAt Time `json:"suspended_at"`
 
 	// These widen what its certificates may hold.
 	AllowSubdomains bool `json:"allow_subdomains"`
@@ -87,6 +90,7 @@ type TenantRequest struct {
 	GroupIDs        IDs               `json:"group_ids,omitzero"`
 	AllowUpdateFrom []string          `json:"allow_update_from,omitzero"`
 	AutoPTR         *bool             `json:"auto_ptr,omitzero"`
+	Suspended       *bool             `json:"suspended,omitzero"`
 	AllowSubdomains *bool             `json:"allow_subdomains,omitzero"`
 	AllowWildcards  *bool             `json:"allow_wildcards,omitzero"`
 	AllowApex       *bool             `json:"allow_apex,omitzero"`

@@ -105,6 +105,10 @@ type Tenant struct {
 	MaxUpdateRate   int            `json:"max_update_rate,omitempty"`
 	Keys            []Key          `json:"keys,omitempty"`
 	Peers           []Peer         `json:"peers,omitempty"`
+
+	// Suspended stops the tenant's keys, but not its peers. No record's lease ends meanwhile, nor before LeasesHeldUntil.
+	Suspended       bool      `json:"suspended,omitempty"`
+	LeasesHeldUntil time.Time `json:"leases_held_until,omitzero"`
 }
 
 // DefaultMaxBytes is the limit of a tenant whose entry names none.

@@ -113,6 +113,9 @@ func (s *Server) register(ctx context.Context, c call, request acme.AccountReque
 		return nil, err
 	}
 	defer session.Release()
+	if err := session.Tenant.CheckActive(); err != nil {
+		return nil, err
+	}
 	locked, err := s.Accounts.Store.Lock(ctx, session.Tenant.ID)
 	if err != nil {
 		return nil, err

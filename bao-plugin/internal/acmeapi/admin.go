@@ -3,6 +3,7 @@ package acmeapi
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -39,6 +40,8 @@ func (a Accounts) NewCredentials(
 	ctx context.Context, session *tenancy.Session, names []scope.Entry, roleName string, ttl time.Duration,
 ) (Credentials, error) {
 	switch {
+	case session.Tenant.Suspended:
+		return Credentials{}, session.Tenant.CheckActive()
 	case !session.Config.ACME:
 		return Credentials{}, errACMEOff
 	case ttl > maxCredentialsTTL:
@@ -128,5 +131,12 @@ func (a Accounts) find(ctx context.Context, session *tenancy.Session, id acmesto
 	return a.Store.Account(ctx, id)
 }
 
-// Tidy deletes the orders and accounts that have ended.
-func (a Accounts) Tidy(ctx context.Context) error { return a.Store.Tidy(ctx, a.holderGone) }
+// Tidy deletes the orders and accounts that have ended. Those of a suspended tenant are idle through no fault of theirs, and stay.
+func (a Accounts) Tidy(ctx context.Context) error {
+	suspended, err := a.Access.Suspended(ctx)
+	failures := []error{err}
+	for _, tenant := range suspended {
+		failures = append(failures, a.Store.Keep(ctx, tenant))
+	}
+	return errors.Join(append(failures, a.Store.Tidy(ctx, a.holderGone))...)
+}

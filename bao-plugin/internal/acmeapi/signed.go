@@ -39,14 +39,20 @@ func (s *Server) parseJWS(c call) (*acme.JWS, error) {
 	return acme.ParseRequest(c.Body, c.url(c.Path), &s.nonces)
 }
 
-// asAccount runs a handler for the account that signed the request.
+// asAccount runs a handler for the account that signed the request, unless its tenant is suspended. Only a revocation
+// does not come this way.
 func (s *Server) asAccount(handle signedHandler) handler {
 	return func(ctx context.Context, c call) (reply, error) {
 		jws, err := s.parseJWS(c)
 		if err != nil {
 			return reply{}, err
 		}
-		return s.runAsAccount(ctx, c, jws, handle)
+		return s.runAsAccount(ctx, c, jws, func(ctx context.Context, c signedCall) (reply, error) {
+			if err := c.session.Tenant.CheckActive(); err != nil {
+				return reply{}, err
+			}
+			return handle(ctx, c)
+		})
 	}
 }
 

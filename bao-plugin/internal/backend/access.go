@@ -51,6 +51,17 @@ func (s sessions) forMembers(prefix tenantPrefix, handle sessionHandler) handler
 	return inSession(s, prefix, s.access.AsMember, handle)
 }
 
+// unlessSuspended keeps a suspended tenant's own callers from a secret. They can still delete it, which is how it is revoked.
+func unlessSuspended(handle sessionHandler) sessionHandler {
+	return func(ctx context.Context, c *call, session *tenancy.Session) (*logical.Response, error) {
+		err := session.CheckManages()
+		if err != nil && c.request.Operation != logical.DeleteOperation {
+			return nil, err
+		}
+		return handle(ctx, c, session)
+	}
+}
+
 // names is forAdministrators for a listing.
 func (s sessions) names(prefix tenantPrefix, list func(*tenancy.Session, context.Context) ([]string, error)) lister {
 	return inSession(s, prefix, s.access.AsAdministrator, func(ctx context.Context, _ *call, session *tenancy.Session) ([]string, error) {

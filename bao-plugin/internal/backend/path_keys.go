@@ -122,7 +122,7 @@ func (p keyPaths) withKey(prefix tenantPrefix, handle sessionHandler) handler {
 		if err := site.CheckName("key", get[string](c, "key")); err != nil {
 			return nil, err
 		}
-		return handle(ctx, c, session)
+		return unlessSuspended(handle)(ctx, c, session)
 	})
 }
 

@@ -130,15 +130,16 @@ func (p peerPaths) tenantAsOwner(prefix tenantPrefix) peerOwner {
 		pattern: prefix.pattern, name: prefix.name, segments: prefix.segments,
 		takes: peerAddress.with(peerPool), operatorOnly: peerImport, transfers: "a tenant's zones",
 		list: p.sessions.names(prefix, (*tenancy.Session).PeerNames),
-		read: p.sessions.forAdministrators(prefix, func(ctx context.Context, c *call, session *tenancy.Session) (*logical.Response, error) {
-			return peerResponse(session.Peer(ctx, get[string](c, "peer")))
-		}),
+		read: p.sessions.forAdministrators(prefix, unlessSuspended(
+			func(ctx context.Context, c *call, session *tenancy.Session) (*logical.Response, error) {
+				return peerResponse(session.Peer(ctx, get[string](c, "peer")))
+			})),
 		delete: p.sessions.forAdministrators(prefix,
 			func(ctx context.Context, c *call, session *tenancy.Session) (*logical.Response, error) {
 				return nil, session.DeletePeer(ctx, get[string](c, "peer"))
 			}),
 		change: func(ctx context.Context, c *call, create bool, edit tenancy.PeerEdit) (*logical.Response, error) {
-			handle := p.sessions.forAdministrators(prefix,
+			handle := p.sessions.forAdministrators(prefix, unlessSuspended(
 				func(ctx context.Context, c *call, session *tenancy.Session) (*logical.Response, error) {
 					return peerResponse(session.WritePeer(ctx, get[string](c, "peer"), create, func(peer *site.Peer, now time.Time) error {
 						set(c, "pool", &peer.Pool, verbatim)
@@ -148,7 +149,7 @@ func (p peerPaths) tenantAsOwner(prefix tenantPrefix) peerOwner {
 						}
 						return err
 					}))
-				})
+				}))
 			return handle(ctx, c)
 		},
 	}

@@ -57,6 +57,8 @@ func (p tenantPaths) routes() []route {
 			"The default is 1000, and 0 is unlimited."),
 		"max_certs": field(framework.TypeInt, "The most certificates on record. The default is 10000, and 0 is unlimited."),
 		"max_zones": field(framework.TypeInt, "The most further zones. The default is 50, and 0 is unlimited."),
+		"suspended": field(framework.TypeBool, "Whether the tenant's keys, creds, signing and ACME are stopped. "+
+			"Its names go on resolving, and false brings all back with the same secrets."),
 		"metadata": field(framework.TypeKVPairs, "The operator's notes, as key=value pairs. The tenant can read them. "+
 			"A write replaces them all."),
 	}
@@ -65,6 +67,7 @@ func (p tenantPaths) routes() []route {
 		"max_bytes":     field(framework.TypeInt, "The most bytes that the tenant's records may take in a pool. 0 is unlimited."),
 		"zone":          field(framework.TypeString, "The tenant's own zone, <tenant>.<domain>."),
 		"subnet":        field(framework.TypeString, "The subnet that index stands for, or empty."),
+		"suspended_at":  field(framework.TypeString, "When the tenant was suspended, in RFC 3339. Empty unless it is."),
 		"further_zones": field(framework.TypeStringSlice, "The zones under zones/."),
 		"reverse_zones": field(framework.TypeStringSlice, "The reverse zones of subnet and networks."),
 	})
@@ -127,7 +130,7 @@ func readTenant(_ context.Context, _ *call, session *tenancy.Session) (*logical.
 // workloadsView is what a workload reads of its tenant. A field that is not here stays hidden from it.
 var workloadsView = []string{
 	"name", "zone", "subnet", "networks", "reverse_zones", "further_zones", "pools", "auto_ptr",
-	"allow_subdomains", "allow_wildcards", "allow_apex", "allow_ip_sans",
+	"allow_subdomains", "allow_wildcards", "allow_apex", "allow_ip_sans", "suspended", "suspended_at",
 }
 
 func (p tenantPaths) readOwnTenant(ctx context.Context, _ *call, session *tenancy.Session) (*logical.Response, error) {
@@ -190,6 +193,7 @@ func (p tenantPaths) writeTenant(ctx context.Context, c *call) (*logical.Respons
 		setBool(c, "allow_wildcards", &tenant.AllowWildcards)
 		setBool(c, "allow_apex", &tenant.AllowApex)
 		setBool(c, "allow_ip_sans", &tenant.AllowIPSANs)
+		setBool(c, "suspended", &tenant.Suspended)
 		setPairs(c, "metadata", &tenant.Metadata)
 		return c.err
 	})
@@ -260,6 +264,8 @@ func tenantResponse(tenant site.Tenant) *logical.Response {
 		"allowed_zones":     texts(tenant.AllowedZones),
 		"further_zones":     texts(tenant.ForwardZones()[1:]),
 		"pool_attributes":   pairsOrEmpty(tenant.PoolAttributes),
+		"suspended":         tenant.Suspended,
+		"suspended_at":      timeText(tenant.SuspendedAt),
 		"metadata":          pairsOrEmpty(tenant.Metadata),
 	}}
 }

@@ -31,6 +31,9 @@ type Signed struct {
 
 // Sign checks a request against the profile, and returns a certificate that is already stored.
 func (s Signer) Sign(ctx context.Context, session *tenancy.Session, input profile.Input) (Signed, error) {
+	if err := session.Tenant.CheckActive(); err != nil {
+		return Signed{}, err
+	}
 	issuer, err := s.Issuers.Active(ctx)
 	if err != nil {
 		return Signed{}, err

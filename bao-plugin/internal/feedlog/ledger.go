@@ -1,6 +1,7 @@
 package feedlog
 
 import (
+	"net/netip"
 	"slices"
 	"time"
 
@@ -18,6 +19,10 @@ const (
 	noticeRetention = 30 * 24 * time.Hour
 	keptNotices     = 500
 )
+
+// nowhere is the sources of a suspended tenant's updates: only the broadcast address, from which nothing comes. So a server
+// that does not know of suspensions refuses them too. Leaving out the keys would make it take their secrets for revoked.
+var nowhere = []netip.Prefix{netip.MustParsePrefix("255.255.255.255/32")}
 
 // Event is the time that something happened to a zone in a pool.
 type Event struct {
@@ -131,6 +136,10 @@ func (l Ledger) Entries(pool, name string, tenant *site.Tenant, updatedAt time.T
 	entry := entryFor(tenant.Zone)
 	entry.ID = tenant.ID.String()
 	entry.AllowUpdateFrom, entry.AutoPTR = tenant.AllowUpdateFrom, tenant.AutoPTR
+	entry.Suspended, entry.LeasesHeldUntil = tenant.Suspended, tenant.LeasesHeldUntil
+	if tenant.Suspended {
+		entry.AllowUpdateFrom = nowhere
+	}
 	entry.MaxRecords, entry.MaxUpdateRate = tenant.MaxRecords, tenant.MaxUpdateRate
 	if tenant.MaxBytes != feed.DefaultMaxBytes {
 		entry.MaxBytes = new(tenant.MaxBytes)

@@ -54,7 +54,7 @@ func Status(err error) int {
 	switch CodeOf(err) {
 	case "":
 		return 0
-	case api.CodeForbidden, api.CodeNoEntity, api.CodeNoTenant:
+	case api.CodeForbidden, api.CodeNoEntity, api.CodeNoTenant, api.CodeSuspended:
 		return http.StatusForbidden
 	case api.CodeNotFound, api.CodeUnknownTenant, api.CodeNoCA:
 		return http.StatusNotFound

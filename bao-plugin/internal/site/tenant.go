@@ -78,6 +78,7 @@ type Tenant struct {
 	PoolAttributes map[string]string `json:"pool_attributes,omitempty"`
 	OptIns
 	Limits
+	Suspension
 
 	// Derived by Resolve.
 	Zone         hostname.Name   `json:"zone"`

@@ -17,6 +17,9 @@ type Lease struct {
 
 // IssueCreds makes a key that ends after ttl. edit narrows it, and a workload's key is kept to the role that is named.
 func (s *Session) IssueCreds(ctx context.Context, role string, ttl time.Duration, edit func(*site.Key) error) (site.Key, Lease, error) {
+	if err := s.Tenant.CheckActive(); err != nil {
+		return site.Key{}, Lease{}, err
+	}
 	key, err := s.WriteKey(ctx, site.NewLeasedName(), func(key *site.Key, now time.Time) error {
 		key.ExpiresAt = now.Add(ttl)
 		if err := edit(key); err != nil {
@@ -63,6 +66,7 @@ func (c Creds) Revoke(ctx context.Context, lease Lease) error {
 }
 
 // Renew lets a lease's key last for ttl from now. A key that cannot be renewed is deleted, and need not wait for the tidy.
+// A suspended tenant's key can be renewed, so that it is still there afterwards. The DNS servers refuse it meanwhile.
 func (c Creds) Renew(ctx context.Context, lease Lease, ttl time.Duration) (site.Key, error) {
 	key, err := c.extend(ctx, lease, ttl)
 	if !refusal.Is(err) {

@@ -74,6 +74,7 @@ func (t Tenants) Write(ctx context.Context, name string, force bool, edit func(*
 	if err := edit(&tenant); err != nil {
 		return site.Tenant{}, err
 	}
+	tenant.DateSuspension(t.now())
 	if err := t.inspect(ctx, func(s *state) error { return s.resolveTenant(old.Tenant, &tenant) }); err != nil {
 		return site.Tenant{}, err
 	}

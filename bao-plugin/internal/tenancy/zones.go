@@ -96,6 +96,8 @@ func (t Tenants) lockZones(ctx context.Context, actor Actor) (old record, unlock
 			"ask the operator to add it to the tenant's entity_ids", actor.Caller.EntityID, actor.Tenant)
 	case old.Tenant == nil:
 		err = noTenant(actor.Tenant)
+	case actor.Caller != nil && old.Tenant.Suspended:
+		err = old.Tenant.CheckActive()
 	default:
 		return old, unlock, nil
 	}

@@ -79,7 +79,7 @@ func Open(c Config) (*Authority, error) {
 	a.Restorer = &restore.Restorer{
 		Committer: committer, Provisioner: a.Provisioner, Views: a.Views, Polls: a.polls, Store: c.Store, Now: c.Now,
 	}
-	a.sweeper = expiry.Sweeper{Committer: committer, Views: a.Views, Now: c.Now}
+	a.sweeper = expiry.Sweeper{Committer: committer, Views: a.Views, Keys: keys, Now: c.Now}
 
 	committer.Subscribe(a.Provisioner.Committed)
 	committer.Subscribe(a.Peers.Committed)

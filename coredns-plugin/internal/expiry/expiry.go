@@ -11,6 +11,7 @@ import (
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/commit"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/derived"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/journal"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/keyring"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/update"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/views"
@@ -27,6 +28,7 @@ const (
 type Sweeper struct {
 	Committer *commit.Committer
 	Views     *views.Views
+	Keys      *keyring.Ring
 	Now       func() time.Time
 }
 
@@ -70,7 +72,7 @@ func (s Sweeper) start(running *sweeps) {
 	now := s.Now()
 	for _, v := range s.Views.All() {
 		for z := range v.Pool.Index().Zones() {
-			if !hasExpired(z, now) {
+			if !hasExpired(z, now) || s.Keys.HoldsLeases(z.Tenant.ID, now) {
 				continue
 			}
 			_, underWay := running.tenants.LoadOrStore(z.Tenant, true)

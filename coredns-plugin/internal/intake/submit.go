@@ -34,7 +34,7 @@ func (in *Intake) Submit(r *dnsrequest.Request, lease update.Lease, done func(*r
 	switch {
 	case refused == nil:
 		in.Committer.Submit(&commit.Job{Tenant: u.zone.Tenant.ID, Origin: originOf(r), Decide: u.decide, Done: u.finish})
-	case refused.Rule == refusal.ForeignZone || refused.Rule == refusal.Source:
+	case refused.Rule == refusal.ForeignZone || refused.Rule == refusal.Source || refused.Rule == refusal.Suspended:
 		in.refuseWithReceipt(r.Signature, r.Key, refused, u.finish)
 	default:
 		u.finish(refused)

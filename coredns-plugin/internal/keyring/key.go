@@ -62,7 +62,11 @@ func (k *Key) Terms(asked update.Lease, now time.Time) update.Terms {
 func (k *Key) Lease(asked update.Lease) update.Lease { return asked.AtMost(k.spec.ExpireRecordsAfter) }
 
 // Zone returns the key's zone of that name. The refusal is the same whether or not another tenant has such a zone.
+// A suspended tenant's key has none.
 func (k *Key) Zone(name dnsname.Name) (*zoneset.Zone, *refusal.Refusal) {
+	if refused := k.checkActive(); refused != nil {
+		return nil, refused
+	}
 	index := k.grant.pool.Index()
 	z := index.Zone(name)
 	if !k.OfPool() {

@@ -23,6 +23,7 @@ var (
 	BadTime      = Rule{"bad_time", dns.RcodeNotAuth}
 	Peer         = Rule{"peer", dns.RcodeRefused}
 	HeldBack     = Rule{"held_back", dns.RcodeServerFailure}
+	Suspended    = Rule{"suspended", dns.RcodeRefused}
 	ForeignZone  = Rule{"foreign_zone", dns.RcodeRefused}
 	Source       = Rule{"source", dns.RcodeRefused}
 	Rate         = Rule{"rate", dns.RcodeRefused}

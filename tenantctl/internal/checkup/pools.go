@@ -86,6 +86,11 @@ func (c *checkup) checkTenants(ctx context.Context) []api.Tenant {
 			c.fail("tenant", mend, "%v", err)
 			return nil
 		}
+		if tenant.Suspended {
+			c.fail("tenant", "the operator runs `bao write "+c.quotedPath("tenants/"+tenant.Name)+" suspended=false`",
+				"%s is suspended, since %s", tenant.Name, utc(tenant.SuspendedAt.Time))
+			return nil
+		}
 		c.pass("tenant", "%s has the zone %s", tenant.Name, tenant.Zone)
 		return []api.Tenant{tenant}
 	}
@@ -103,5 +108,21 @@ func (c *checkup) checkTenants(ctx context.Context) []api.Tenant {
 	default:
 		c.pass("tenant", "the site has %s", firstFew(names))
 	}
-	return tenants
+	return c.withoutSuspended(tenants)
+}
+
+// withoutSuspended leaves out the tenants that have no working key to check their zones with.
+func (c *checkup) withoutSuspended(tenants []api.Tenant) (active []api.Tenant) {
+	var suspended []string
+	for _, tenant := range tenants {
+		if tenant.Suspended {
+			suspended = append(suspended, tenant.Name)
+		} else {
+			active = append(active, tenant)
+		}
+	}
+	if len(suspended) > 0 {
+		c.note("tenant", Skipped, "", "the zones of suspended tenants are not checked: %s", firstFew(suspended))
+	}
+	return active
 }

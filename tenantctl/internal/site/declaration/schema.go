@@ -61,6 +61,7 @@ var tenantSchema = &schema{noun: "tenant", name: tenantName, fields: map[string]
 	"entity_ids":        identities,
 	"group_ids":         identities,
 	"allow_update_from": list(prefix, 0, 256),
+	"suspended":         boolean,
 	"auto_ptr":          boolean,
 	"allow_subdomains":  boolean,
 	"allow_wildcards":   boolean,
