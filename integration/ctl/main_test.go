@@ -108,7 +108,7 @@ func (w *world) environment(dir string) []string {
 	return append(host.QuietEnv(),
 		"PATH="+bin+":"+os.Getenv("PATH"), "HOME="+dir,
 		"BAO_ADDR="+w.site.Host.Addr, "BAO_TOKEN="+w.demo.Token(), "MOUNT="+w.site.Mount, "TENANTCTL_MOUNT="+w.site.Mount,
-		"TENANTCTL_STATE_DIR="+filepath.Join(dir, "state"), "TENANTCTL_CONFIG="+os.DevNull,
+		"TENANTCTL_STATE_DIR="+filepath.Join(dir, "state"), "TENANTCTL_CONFIG="+os.DevNull, stack.NoResolver,
 		"OPERATOR_TOKEN="+w.site.Operator.Token(), "TOTHER_TOKEN="+w.other.Token(), "ROOT_TOKEN="+w.site.Host.Root.Token(),
 		"ROLE_ID="+w.demo.RoleID, "SECRET_ID="+w.demo.SecretID,
 		"DNS="+w.server.Addr().String(), "DNS_PORT="+strconv.Itoa(int(w.server.Addr().Port())),

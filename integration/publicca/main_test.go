@@ -101,7 +101,7 @@ func (w *world) command(program string, args ...string) *exec.Cmd {
 	cmd.Dir = w.dir
 	cmd.Env = append([]string{
 		"PATH=" + os.Getenv("PATH"), "HOME=" + w.dir, "LC_ALL=C.UTF-8", "TENANTCTL_CONFIG=" + os.DevNull,
-		"TENANTCTL_STATE_DIR=" + w.path("state"),
+		"TENANTCTL_STATE_DIR=" + w.path("state"), stack.NoResolver,
 	}, w.login...)
 	return cmd
 }

@@ -110,7 +110,7 @@ func (b *backend) addPaths(identities tenancy.Identities) {
 		poolPaths{r.Pools}.routes(),
 		tenantPaths{sessions, r.Tenants, r.Pools, identities}.routes(),
 		rolePaths{sessions, r.Roles, identities}.routes(),
-		zonePaths{sessions, r.Tenants}.routes(),
+		zonePaths{sessions, r.Tenants, b.issuers}.routes(),
 		keyPaths{sessions, r.Keys, r.Pools, b.servers}.routes(),
 		creds.routes(),
 		ceremonyPaths{r.Settings, b.issuers, b.inventory}.routes(),

@@ -2,11 +2,14 @@ package backend
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/openbao/openbao/sdk/v2/framework"
 	"github.com/openbao/openbao/sdk/v2/logical"
 
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/ca"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/hostname"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/issuers"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/tenancy"
@@ -16,6 +19,7 @@ import (
 type zonePaths struct {
 	sessions sessions
 	tenants  tenancy.Tenants
+	issuers  *issuers.Store
 }
 
 func (p zonePaths) routes() []route {
@@ -105,7 +109,21 @@ func (p zonePaths) writeZone(ctx context.Context, c *call, actor tenancy.Actor, 
 	if err != nil {
 		return nil, err
 	}
-	return zoneResponse(tenant, name), nil
+	response := zoneResponse(tenant, name)
+	p.warnOfNameConstraints(ctx, name, response)
+	return response, nil
+}
+
+// warnOfNameConstraints says nothing if there is no CA to ask, since the zone is made and needs none.
+func (p zonePaths) warnOfNameConstraints(ctx context.Context, zone hostname.Name, response *logical.Response) {
+	issuer, err := p.issuers.Active(ctx)
+	if err != nil {
+		return
+	}
+	if by := issuer.ForbidsZone(zone); by != nil {
+		response.AddWarning(fmt.Sprintf("zone %s is outside the name constraints of CA %s, so it can have no certificates from this "+
+			"engine: get them from another CA, or ask the operator for a CA that covers it. Its DNS is not affected", zone, ca.Describe(by)))
+	}
 }
 
 func (p zonePaths) deleteZone(ctx context.Context, _ *call, actor tenancy.Actor, name hostname.Name) (*logical.Response, error) {

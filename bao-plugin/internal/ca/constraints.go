@@ -24,6 +24,15 @@ func (i *Issuer) ForbidsDomain(domain hostname.Name) *x509.Certificate {
 	return i.constrainedBy(coversAllBelow(domain), coversAllBelow(domain))
 }
 
+// ForbidsZone returns a certificate that rules out every name below a zone's apex, or nil. One that permits some of them passes.
+func (i *Issuer) ForbidsZone(zone hostname.Name) *x509.Certificate {
+	all := coversAllBelow(zone)
+	some := func(constraint string) bool {
+		return all(constraint) || strings.HasSuffix(strings.ToLower(constraint), "."+zone.String())
+	}
+	return i.constrainedBy(some, all)
+}
+
 // ForbidsWildcard is Forbids for *.<parent>. It is ruled out if any name that it matches is, which OpenSSL does not check.
 func (i *Issuer) ForbidsWildcard(parent hostname.Name) *x509.Certificate {
 	all := coversAllBelow(parent)

@@ -136,6 +136,7 @@ func (d *demo) writeFiles() error {
 		{"TDEMO_TOKEN", d.tdemo.Token()}, {"TOTHER_TOKEN", d.other.Token()},
 		{"OPERATOR_TOKEN", d.site.Operator.Token()}, {"ROOT_TOKEN", h.Root.Token()}, {"UNSEAL_KEY", h.UnsealKey},
 		{"TENANTCTL_STATE_DIR", d.state.path("tenantctl")}, {"TENANTCTL_CONFIG", os.DevNull},
+		{"TENANTCTL_RESOLVER", d.dns.Addr().String()}, // The machine's own knows nothing of the demo's zones.
 		{"DNS_PORT", strconv.Itoa(int(d.dns.Addr().Port()))}, {"HTTPS_PORT", strconv.Itoa(int(d.https.Number()))},
 	} {
 		fmt.Fprintf(&env, "export %s=%s\n", variable[0], stack.ShellQuote(variable[1]))

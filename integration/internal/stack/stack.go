@@ -75,7 +75,11 @@ func Environ(extra ...string) []string {
 	return slices.Concat(env, loopbackOnly, extra)
 }
 
-var loopbackOnly = append(host.QuietEnv(), "CHECKPOINT_DISABLE=1", "AWS_EC2_METADATA_DISABLED=true", "TENANTCTL_CONFIG="+os.DevNull)
+// NoResolver keeps tenantctl from asking the machine's resolver. A test that wants one asked starts its own, and names it.
+const NoResolver = "TENANTCTL_RESOLVER=none"
+
+var loopbackOnly = append(host.QuietEnv(),
+	"CHECKPOINT_DISABLE=1", "AWS_EC2_METADATA_DISABLED=true", "TENANTCTL_CONFIG="+os.DevNull, NoResolver)
 
 // WriteFile replaces a private file in one step, so that a server which watches it never reads half.
 func WriteFile(path, text string) error {

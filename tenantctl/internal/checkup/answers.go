@@ -5,14 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"net"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/miekg/dns"
 
+	"github.com/tenantzone/tenantzone/tenantctl/internal/resolver"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/rfc2136"
 )
 
@@ -51,21 +49,6 @@ const ednsSize = 1232
 
 const failureMend = "the operator does as that reason says, or runs `tenantctl doctor` and reads the DNS server's log"
 
-// failureReason returns the text that a SERVFAIL gives in an extended error (RFC 8914). Quote it before it is shown.
-func failureReason(reply *dns.Msg) string {
-	if reply == nil || reply.Rcode != dns.RcodeServerFailure || reply.IsEdns0() == nil {
-		return ""
-	}
-	var texts []string
-	for _, option := range reply.IsEdns0().Option {
-		extended, isError := option.(*dns.EDNS0_EDE)
-		if isError && extended.ExtraText != "" {
-			texts = append(texts, extended.ExtraText)
-		}
-	}
-	return strings.Join(texts, "; ")
-}
-
 // missingZones is the zones that an address has no authority for.
 type missingZones struct {
 	zones []string
@@ -95,12 +78,12 @@ func (c *checkup) askAddress(ctx context.Context, address string, zones []string
 		if err != nil {
 			return missingZones{}, err
 		}
-		if soa := soaOf(reply, zone); soa != nil && reply.Authoritative {
-			c.soaSources[zone] = append(c.soaSources[zone], soaSource(soa))
+		if soa := resolver.SOAOf(reply, zone); soa != nil && reply.Authoritative {
+			c.soaSources[zone] = append(c.soaSources[zone], resolver.Source(soa))
 			continue
 		}
 		found.zones = append(found.zones, zone)
-		found.failure = cmp.Or(found.failure, failureReason(reply))
+		found.failure = cmp.Or(found.failure, resolver.FailureReason(reply))
 		if reply.Rcode == dns.RcodeRefused {
 			found.refused++
 		}
@@ -109,52 +92,35 @@ func (c *checkup) askAddress(ctx context.Context, address string, zones []string
 }
 
 // checkDelegation wants from the resolver the SOA that the pool's own servers gave, and not that of a zone of the same
-// name elsewhere. Serials are not compared, since the resolver's may be from its cache.
+// name elsewhere.
 func (c *checkup) checkDelegation(ctx context.Context) {
 	if len(c.soaSources) == 0 {
 		return
 	}
-	resolver, err := c.resolver()
-	if err != nil {
-		c.fail("delegation", "name one with `tenantctl doctor --resolver IP`", "there is no resolver to ask: %v", err)
+	if c.settings.Resolver == resolver.None {
+		c.note("delegation", Skipped, "", "the resolver is set to %s", resolver.None)
 		return
 	}
-	mend := fmt.Sprintf("the operator runs `bao read -field=config %s format=unbound > /etc/unbound/unbound.conf.d/tenantzone.conf` "+
-		"and `unbound-control reload` on the resolver. There are also format=bind and format=zone", c.quotedPath("delegations"))
+	asked, err := resolver.New(c.settings.Resolver, c.answerTimeout())
+	if err != nil {
+		c.fail("delegation", "name one with `tenantctl doctor --resolver IP`", "%v", err)
+		return
+	}
+	mend := resolver.Mend(c.quotedPath("delegations"))
+	misses, err := asked.Check(ctx, c.soaSources)
+	if err != nil {
+		c.fail("delegation", "check that it runs, or name another with --resolver. If it does run, "+mend, "%v", err)
+		return
+	}
 	var wrong []string
-	for _, zone := range slices.Sorted(maps.Keys(c.soaSources)) {
-		query := new(dns.Msg).SetQuestion(dns.Fqdn(zone), dns.TypeSOA).SetEdns0(ednsSize, false)
-		reply, err := c.exchange(ctx, new(dns.Client), resolver, query)
-		if err != nil {
-			c.fail("delegation", "check that it runs, or name another with --resolver. If it does run, "+mend,
-				"the resolver %s gives no answer for %s: %v", resolver, zone, err)
-			return
-		}
-		if soa := soaOf(reply, zone); soa == nil {
-			wrong = append(wrong, fmt.Sprintf("%s (%s, no SOA)", zone, dns.RcodeToString[reply.Rcode]))
-		} else if !slices.Contains(c.soaSources[zone], soaSource(soa)) {
-			wrong = append(wrong, fmt.Sprintf("%s (another zone of that name, from %s)", zone, soa.Ns))
-		}
+	for _, miss := range misses {
+		wrong = append(wrong, miss.String())
 	}
 	if len(wrong) > 0 {
-		c.fail("delegation", mend, "the resolver %s does not lead to %s", resolver, firstFew(wrong))
+		c.fail("delegation", mend, "the resolver %s does not lead to %s", asked.Address(), firstFew(wrong))
 		return
 	}
-	c.pass("delegation", "the resolver %s leads to all zones (%d)", resolver, len(c.soaSources))
-}
-
-func (c *checkup) resolver() (string, error) {
-	if c.Resolver != "" {
-		return rfc2136.HostPort(c.Resolver), nil
-	}
-	system, err := dns.ClientConfigFromFile("/etc/resolv.conf")
-	if err != nil {
-		return "", err
-	}
-	if len(system.Servers) == 0 {
-		return "", errors.New("/etc/resolv.conf names none")
-	}
-	return net.JoinHostPort(system.Servers[0], system.Port), nil
+	c.pass("delegation", "the resolver %s leads to all zones (%d)", asked.Address(), len(c.soaSources))
 }
 
 // exchange asks a second time after silence, since one lost datagram is no fault.
@@ -166,18 +132,4 @@ func (c *checkup) exchange(ctx context.Context, client *dns.Client, server strin
 		reply, err = c.sockets.exchange(ctx, client, server, m)
 	}
 	return reply, err
-}
-
-func soaOf(reply *dns.Msg, zone string) *dns.SOA {
-	for _, record := range reply.Answer {
-		if soa, ok := record.(*dns.SOA); ok && dns.CanonicalName(soa.Hdr.Name) == dns.CanonicalName(zone) {
-			return soa
-		}
-	}
-	return nil
-}
-
-// soaSource returns the names in an SOA that tell two zones of one name apart.
-func soaSource(soa *dns.SOA) string {
-	return dns.CanonicalName(soa.Ns) + " " + dns.CanonicalName(soa.Mbox)
 }

@@ -56,15 +56,8 @@ func (r Report) Err() error {
 	return fault.Attention("%d of %d checks failed: mend the first, and run doctor again", r.Failed, len(r.Checks))
 }
 
-// Options is what the checks need beyond the session's settings.
-type Options struct {
-	// Resolver is host[:port], or empty for the system's.
-	Resolver string
-}
-
 // checkup is the state of one run.
 type checkup struct {
-	Options
 	session  *session.Session
 	settings settings.Settings
 	client   *api.Client
@@ -79,12 +72,12 @@ type checkup struct {
 
 // Run makes every check that the session's token allows. A check that fails is a finding and not an error: Run fails only
 // if the settings give no client of OpenBao, or if ctx ends.
-func Run(ctx context.Context, s *session.Session, options Options) (Report, error) {
+func Run(ctx context.Context, s *session.Session) (Report, error) {
 	client, err := s.Client()
 	if err != nil {
 		return Report{}, err
 	}
-	c := &checkup{Options: options, session: s, settings: s.Settings, client: client, soaSources: map[string][]string{}, sockets: sockets{}}
+	c := &checkup{session: s, settings: s.Settings, client: client, soaSources: map[string][]string{}, sockets: sockets{}}
 	defer c.sockets.close()
 	c.checkAll(ctx)
 	return newReport(c.findings), context.Cause(ctx)

@@ -15,6 +15,7 @@ import (
 
 	"github.com/tenantzone/tenantzone/api"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/resolver"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/rfc2136"
 )
 
@@ -63,12 +64,12 @@ func (c *checkup) checkFeed(ctx context.Context, p *pool, probe probeKey) bool {
 	case reply == nil:
 		return c.fail("feed", c.reachMend(p, "update_server"), "pool %s: the update server %s does not answer over UDP: %v",
 			p.Name, probe.server, err)
-	case failureReason(reply) != "":
+	case resolver.FailureReason(reply) != "":
 		return c.fail("feed", failureMend, "pool %s: %s answers SERVFAIL for %s: %q",
-			p.Name, probe.server, probe.zone, failureReason(reply))
+			p.Name, probe.server, probe.zone, resolver.FailureReason(reply))
 	case err != nil:
 		return c.fail("feed", c.feedMend(p), "pool %s: %s does not follow the feed: %v", p.Name, probe.server, err)
-	case soaOf(reply, probe.zone) == nil:
+	case resolver.SOAOf(reply, probe.zone) == nil:
 		return c.fail("feed", c.feedMend(p), "pool %s: %s knows a new key, but answers %s for %s",
 			p.Name, probe.server, dns.RcodeToString[reply.Rcode], probe.zone)
 	}

@@ -12,8 +12,7 @@ import (
 func init() { register(newDoctorCommand) }
 
 func newDoctorCommand(a *app) *cobra.Command {
-	var options checkup.Options
-	cmd := &cobra.Command{
+	return &cobra.Command{
 		Use:   "doctor",
 		Short: "Check the whole path from OpenBao to the resolver, and say what to mend",
 		Long: `Checks OpenBao, the login, the engine, the CA and its CRL, ACME, what a restore
@@ -26,7 +25,7 @@ It exits with 5 if a check fails. A warning alone does not fail it.`,
   tenantctl doctor --tenant tdemo --resolver 10.20.99.1`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			report, err := checkup.Run(cmd.Context(), a.session, options)
+			report, err := checkup.Run(cmd.Context(), a.session)
 			if err != nil {
 				return err
 			}
@@ -36,9 +35,6 @@ It exits with 5 if a check fails. A warning alone does not fail it.`,
 			return report.Err()
 		},
 	}
-	cmd.Flags().StringVar(&options.Resolver, "resolver", "",
-		"the resolver that clients use, as `host[:port]` (default the first in /etc/resolv.conf)")
-	return cmd
 }
 
 type doctorResult struct {

@@ -29,6 +29,9 @@ func (r statusResult) Text() string {
 			fmt.Fprintf(&text, "  %s\n", s)
 		}
 	}
+	if r.Resolver != nil && r.Resolver.OK {
+		fmt.Fprintf(&text, "the resolver %s leads to all zones\n", r.Resolver.Address)
+	}
 	for _, c := range r.Certificates {
 		fmt.Fprintln(&text, findingText(c))
 	}
@@ -44,8 +47,9 @@ func (r statusResult) Text() string {
 func newStatusCommand(a *app) *cobra.Command {
 	var within time.Duration
 	cmd := &cobra.Command{
-		Use: "status", Short: "Check that the name servers are current, and that no certificate is due", Args: cobra.NoArgs,
-		Long: `Check that the name servers are current, and that no certificate is due.
+		Use: "status", Short: "Check the name servers, the resolver and the certificates", Args: cobra.NoArgs,
+		Long: `Check that the name servers are current, that this machine's resolver (or that
+of --resolver) leads to the zones, and that no certificate is due.
 
 It exits 5 when something needs a person, and says what on standard error.`,
 		Example: "  tenantctl status\n  tenantctl status --within 2160h --json",

@@ -25,6 +25,9 @@ type Settings struct {
 	KeyFile, Server   string
 	Zones             []string
 
+	// Resolver is host[:port], "none", or empty for the machine's own.
+	Resolver string
+
 	DHCP DHCP
 
 	StateDir string
@@ -67,6 +70,7 @@ var options = []option{
 	{name: "key-file", path: true, help: "TSIG key `file`: with --server, DNS commands need no OpenBao"},
 	{name: "server", help: "DNS server to update, as `host[:port]`"},
 	{name: "zone", help: "`zone` of relative names; after commas, the key's other zones"},
+	{name: "resolver", help: "resolver that status and doctor ask, as `host[:port]`, or none (default: as in /etc/resolv.conf)"},
 	{name: "state-dir", path: true,
 		help: "`directory` for what tenantctl remembers (default /var/lib/tenantctl, or ~/.local/state/tenantctl)"},
 	{name: "timeout", fallback: "30s", help: "how long to keep trying a server that is away (`duration`)"},
@@ -126,8 +130,9 @@ func Load(flags *pflag.FlagSet) (Settings, error) {
 		Addr: text("addr"), Mount: strings.Trim(text("mount"), "/"), Namespace: text("namespace"), CACert: text("ca-cert"),
 		AuthMount: strings.Trim(text("auth-mount"), "/"), Tenant: text("tenant"), Role: text("role"), Key: text("key"),
 		KeyFile: text("key-file"), Server: text("server"), StateDir: cmp.Or(text("state-dir"), defaultStateDir()), File: path,
-		Zones: strings.FieldsFunc(text("zone"), func(r rune) bool { return r == ',' || r == ' ' }),
-		DHCP:  DHCP{text("dhcp-owner"), text("dhcp-subdomain"), text("dhcp-ttl"), text("dhcp-certs"), text("dhcp-exec")},
+		Zones:    strings.FieldsFunc(text("zone"), func(r rune) bool { return r == ',' || r == ' ' }),
+		Resolver: text("resolver"),
+		DHCP:     DHCP{text("dhcp-owner"), text("dhcp-subdomain"), text("dhcp-ttl"), text("dhcp-certs"), text("dhcp-exec")},
 	}
 	if s.Timeout, err = time.ParseDuration(text("timeout")); err != nil || s.Timeout < 0 {
 		return s, fault.Usage("timeout: %q is not a duration: write it like 30s or 5m", text("timeout"))

@@ -1,5 +1,5 @@
 // Package status finds out whether anything of a tenant's needs a person: a name server that lags or differs,
-// or a certificate that is due.
+// a resolver that does not lead to the zones, or a certificate that is due.
 package status
 
 import (
@@ -21,9 +21,17 @@ type Report struct {
 	// Zones are those for which the primary answered.
 	Zones        []propagation.Zone     `json:"zones"`
 	Certificates []certificates.Finding `json:"certificates"`
+	// Resolver is nil unless one has answered.
+	Resolver *Resolver `json:"resolver,omitempty"`
 	// Problems has a line for each thing that needs a person.
 	Problems []string `json:"problems"`
 	Notes    []string `json:"notes,omitempty"`
+}
+
+// Resolver is the one that was asked, and whether it leads to every zone.
+type Resolver struct {
+	Address string `json:"address"`
+	OK      bool   `json:"ok"`
 }
 
 // Check looks at the zones and the certificates. A name server has the session's Wait.Timeout to catch up, and
@@ -55,7 +63,7 @@ func Check(ctx context.Context, s *session.Session, within time.Duration) (Repor
 	return report, nil
 }
 
-// checkZones compares every zone at every name server with the primary.
+// checkZones compares every zone at every name server with the primary, and then asks the resolver.
 func (r *Report) checkZones(ctx context.Context, s *session.Session, access session.Access) error {
 	if len(access.Zones) == 0 {
 		return fault.Usage("a key file does not say which zones it is for: give --zone")
@@ -85,5 +93,5 @@ func (r *Report) checkZones(ctx context.Context, s *session.Session, access sess
 		r.Notes = append(r.Notes, f.Doubts...)
 	}
 	r.Notes = slices.Compact(r.Notes)
-	return nil
+	return r.checkResolver(ctx, s, access, checker.Primary)
 }

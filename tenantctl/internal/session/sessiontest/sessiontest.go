@@ -16,6 +16,7 @@ import (
 	"github.com/miekg/dns"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tenantzone/tenantzone/tenantctl/internal/resolver"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/session"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/settings"
 )
@@ -55,6 +56,7 @@ func New(t *testing.T) (*session.Session, *Server) {
 	keyFile := filepath.Join(t.TempDir(), "key")
 	require.NoError(t, os.WriteFile(keyFile, fmt.Appendf(nil, "key %q { algorithm hmac-sha256; secret %q; };", KeyName, Secret), 0o600))
 	given := settings.Settings{KeyFile: keyFile, Server: s.Address, Zones: []string{Zone, Reverse}, StateDir: t.TempDir()}
+	given.Resolver = resolver.None
 	return &session.Session{Settings: given}, s
 }
 
