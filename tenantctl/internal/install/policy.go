@@ -54,6 +54,11 @@ func (p Policies) For(role Role) Policy {
 	if err != nil {
 		panic(err) // Each Role has a file, which is built in.
 	}
+	return Policy{Name: p.Prefix() + "-" + string(role), Text: p.Render(string(text))}
+}
+
+// Render returns the text of a policy that was written for the mounts tenant-pki and approle, with these mounts in their place.
+func (p Policies) Render(template string) string {
 	// The first pair that matches wins, so the names of policies and logins come before the mount's path.
 	rename := strings.NewReplacer(
 		PluginName+"-", p.Prefix()+"-",
@@ -61,7 +66,7 @@ func (p Policies) For(role Role) Policy {
 		PluginName, p.mount,
 		"auth/approle", "auth/"+p.authMount,
 	)
-	return Policy{Name: p.Prefix() + "-" + string(role), Text: rename.Replace(string(text))}
+	return rename.Replace(template)
 }
 
 // ForPeople returns every policy but the DNS servers'.
