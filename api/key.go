@@ -36,6 +36,9 @@ type Key struct {
 	// Server is where to send updates, as host:port. Addresses is where resolvers ask, as ip:port.
 	Server    string   `json:"server"`
 	Addresses []string `json:"addresses"`
+
+	// Voucher is a secret of the caller's own, which puts its entity into the history. Do not pass it on with the key.
+	Voucher string `json:"voucher"`
 }
 
 // KeyRequest makes or changes a [Key]. No field is required.

@@ -54,6 +54,9 @@ func (h *handler) ServeDNS(ctx context.Context, w dns.ResponseWriter, r *dns.Msg
 		return refuse(w, r, refusal.Malformed.Because("%v", err))
 	}
 	if asksForHistory(r, name) {
+		if q.Qtype == dns.TypeNULL {
+			return streamHistory(a.Intake, w, r, name, in)
+		}
 		return sendHistory(a.Intake, w, r, name, in.Key)
 	}
 	by := views.Asker{Key: in.Key, Source: in.Source}

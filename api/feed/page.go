@@ -76,6 +76,8 @@ type Pool struct {
 	CatalogZone  dnsname.Name   `json:"catalog_zone,omitzero"`
 	UpdateServer string         `json:"update_server,omitempty"`
 	MatchClients []netip.Prefix `json:"match_clients,omitempty"`
+	// VoucherKey is the public key that vouchers are checked with. It is nil until the engine has issued one.
+	VoucherKey []byte `json:"voucher_key,omitempty"`
 }
 
 // Peer is a secondary, known by the name of its key. With no Address it is only the notice of a deletion.

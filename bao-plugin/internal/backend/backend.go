@@ -24,6 +24,7 @@ import (
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/store"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/tenancy"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/turns"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/vouchers"
 )
 
 const help = `
@@ -43,6 +44,7 @@ type backend struct {
 	inventory *certificates.Inventory
 	accounts  acmeapi.Accounts
 	servers   *servers.Tracker
+	vouchers  *vouchers.Issuer
 	queues    turns.Queues
 	// lifetime ends when the mount is unloaded.
 	lifetime context.Context
@@ -68,7 +70,7 @@ func newBackend(ctx context.Context, conf *logical.BackendConfig, version string
 		Invalidate:     b.invalidate,
 		Clean:          func(context.Context) { end() },
 		PathsSpecial: &logical.Paths{
-			SealWrapStorage: []string{issuers.Prefix, tenancy.KeysPrefix, tenancy.PeersPrefix, acmestore.AccountsPrefix},
+			SealWrapStorage: []string{issuers.Prefix, tenancy.KeysPrefix, tenancy.PeersPrefix, acmestore.AccountsPrefix, vouchers.Prefix},
 		},
 	}
 	setup := *conf
@@ -85,6 +87,7 @@ func newBackend(ctx context.Context, conf *logical.BackendConfig, version string
 	b.accounts = acmeapi.Accounts{Store: acmestore.New(storage, now), Access: b.registry.Access, Identities: identities}
 	// The tracker's own writes are not counted, because the count is how it learns that the others have written.
 	b.servers = servers.New(storage.Storage, storage.Writes, now, b.Logger())
+	b.vouchers = vouchers.New(storage.Storage) // A restore that loses this key loses nothing.
 	b.addPaths(identities)
 	return b, nil
 }
@@ -99,19 +102,20 @@ func (b *backend) addPaths(identities tenancy.Identities) {
 		Settings: r.Settings, Accounts: b.accounts, Issuers: b.issuers, Inventory: b.inventory, Signer: signer, Revoker: revoker,
 		Queues: &b.queues, LogFault: func(err error) { b.Logger().Error("an ACME request failed", "error", err) },
 	}
-	creds := credsPaths{sessions, r.Creds, r.Pools, b.System()}
+	handout := keyHandout{r.Pools, identities, b.vouchers}
+	creds := credsPaths{sessions, r.Creds, handout, b.System()}
 	b.Secrets = []*framework.Secret{creds.leasedKey()}
 
 	// The SDK tries the patterns in order, so the busiest paths go first.
 	routes := slices.Concat(
 		signPaths{sessions, signer}.routes(),
-		feedPaths{r.Feed, b.servers}.routes(),
+		feedPaths{r.Feed, b.servers, b.vouchers}.routes(),
 		configPaths{r.Settings}.routes(),
 		poolPaths{r.Pools}.routes(),
 		tenantPaths{sessions, r.Tenants, r.Pools, identities}.routes(),
 		rolePaths{sessions, r.Roles, identities}.routes(),
 		zonePaths{sessions, r.Tenants, b.issuers}.routes(),
-		keyPaths{sessions, r.Keys, r.Pools, b.servers}.routes(),
+		keyPaths{sessions, r.Keys, handout, b.servers}.routes(),
 		creds.routes(),
 		ceremonyPaths{r.Settings, b.issuers, b.inventory}.routes(),
 		caPaths{b.issuers}.routes(),
@@ -189,6 +193,8 @@ func (b *backend) invalidate(_ context.Context, key string) {
 		b.accounts.Store.Invalidate(key)
 	case strings.HasPrefix(key, servers.Prefix):
 		b.servers.Invalidate()
+	case strings.HasPrefix(key, vouchers.Prefix):
+		b.vouchers.Invalidate()
 	}
 }
 

@@ -38,7 +38,7 @@ func leaseOf(req *logical.Request) tenancy.Lease {
 type credsPaths struct {
 	sessions sessions
 	creds    tenancy.Creds
-	pools    tenancy.Pools
+	handout  keyHandout
 	system   logical.SystemView
 }
 
@@ -87,7 +87,7 @@ func (p credsPaths) issueCreds(ctx context.Context, c *call, session *tenancy.Se
 	if err != nil {
 		return nil, err
 	}
-	described, err := keyResponse(ctx, p.pools, session.Tenant, key)
+	described, err := p.handout.response(ctx, c, session, key)
 	if err != nil {
 		return nil, err
 	}

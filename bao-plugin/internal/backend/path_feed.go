@@ -10,6 +10,7 @@ import (
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/servers"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/tenancy"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/vouchers"
 	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
 
@@ -33,8 +34,9 @@ var reportFields = fields{
 
 // feedPaths serves the feed that the DNS servers poll.
 type feedPaths struct {
-	feed    tenancy.Feed
-	servers *servers.Tracker
+	feed     tenancy.Feed
+	servers  *servers.Tracker
+	vouchers *vouchers.Issuer
 }
 
 func (p feedPaths) routes() []route {
@@ -99,6 +101,8 @@ func (p feedPaths) readFeed(ctx context.Context, c *call) (*logical.Response, er
 		data["stamp"] = timeText(page.Stamp)
 	}
 	if page.Pool != nil {
+		// A server must get its page, with any revoked keys, even if this cannot be read. Whoever reads a key is warned then.
+		page.Pool.VoucherKey, _ = p.vouchers.PublicKey(ctx)
 		data["pool"] = page.Pool
 	}
 	if len(page.Peers) > 0 {

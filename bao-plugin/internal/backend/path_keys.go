@@ -48,7 +48,7 @@ var (
 		"force": field(framework.TypeBool,
 			"Rotate although the last overlap has not ended. The secret before that rotation stops at once."),
 	}
-	keyFields = keySettings.with(importFields).with(fields{
+	keyFields = keySettings.with(importFields).with(voucherFields).with(fields{
 		"addresses":  field(framework.TypeStringSlice, "Where the public asks for the pool's zones, as ip:port."),
 		"key_file":   field(framework.TypeString, "The key in BIND's format, for nsupdate -k and dig -k."),
 		"zones":      field(framework.TypeStringSlice, "The tenant's zones, which the key can update as far as names and types allow."),
@@ -63,7 +63,7 @@ var (
 type keyPaths struct {
 	sessions sessions
 	keys     tenancy.Keys
-	pools    tenancy.Pools
+	handout  keyHandout
 	servers  *servers.Tracker
 }
 
@@ -131,7 +131,7 @@ func (p keyPaths) readKey(ctx context.Context, c *call, session *tenancy.Session
 	if err != nil {
 		return nil, err
 	}
-	return keyResponse(ctx, p.pools, session.Tenant, key)
+	return p.handout.response(ctx, c, session, key)
 }
 
 func (p keyPaths) writeKey(ctx context.Context, c *call, session *tenancy.Session) (*logical.Response, error) {
@@ -153,7 +153,7 @@ func (p keyPaths) writeKey(ctx context.Context, c *call, session *tenancy.Sessio
 	if err != nil {
 		return nil, err
 	}
-	return keyResponse(ctx, p.pools, session.Tenant, key)
+	return p.handout.response(ctx, c, session, key)
 }
 
 func setSecret(c *call, key *site.TSIG, now, restored time.Time) {
@@ -182,7 +182,7 @@ func (p keyPaths) rotateKey(ctx context.Context, c *call, session *tenancy.Sessi
 	if err != nil {
 		return nil, err
 	}
-	return keyResponse(ctx, p.pools, session.Tenant, key)
+	return p.handout.response(ctx, c, session, key)
 }
 
 func rotate(c *call, key *site.TSIG, now time.Time) error {

@@ -70,7 +70,7 @@ func TestThereAreNoIncrementsPastTheJournalOrAChangeOfTheSOA(t *testing.T) {
 	assert.Empty(t, s.snapshot(key).Since(first-2), "before the zone was made")
 
 	text := strings.Repeat(" "+strings.Repeat("x", 250), 200)
-	for i := range 2*store.JournalBytes/len(text) + 2 {
+	for i := range store.JournalBytes/len(text) + 2 {
 		require.Equal(t, "ok", s.send(key, origin, fmt.Sprint("add h", i, " TXT", text)))
 	}
 	last := s.serial()

@@ -49,6 +49,7 @@ type Committer struct {
 	write        sync.Mutex
 	lostRace     bool // the last commit got store.ErrBehind
 	storeFailing bool
+	lastJobTime  time.Time
 }
 
 // Open loads the zones from the store. The caller closes the store, once nothing uses the Committer.

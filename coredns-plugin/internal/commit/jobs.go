@@ -163,10 +163,21 @@ func (c *Committer) decide(j *Job, b *Batch, now time.Time) {
 			j.outcome = refusal.Store.Because("the server failed on this update: tell the operator")
 		}
 	}()
-	j.Origin.Time = now
+	j.Origin.Time = c.uniqueTime(now)
 	edits, refused := j.Decide(b, now)
 	j.outcome = refused
 	for _, e := range edits {
 		b.Add(e, j.Origin)
 	}
+}
+
+// uniqueTime is now, or a few nanoseconds more. The history tells the jobs of one batch apart by that. The caller holds the
+// write lock.
+func (c *Committer) uniqueTime(now time.Time) time.Time {
+	ahead := c.lastJobTime.Sub(now.Round(0))
+	if ahead >= 0 && ahead < time.Millisecond { // Any more is a clock that has stepped back.
+		now = now.Add(ahead + 1)
+	}
+	c.lastJobTime = now.Round(0) // It is the wall clock that is stored.
+	return now
 }

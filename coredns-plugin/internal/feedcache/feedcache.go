@@ -59,6 +59,14 @@ type State struct {
 	History int `json:"history,omitempty"`
 }
 
+// VoucherKey returns the engine's public key for vouchers, or nil.
+func (s State) VoucherKey() []byte {
+	if s.Pool == nil {
+		return nil
+	}
+	return s.Pool.VoucherKey
+}
+
 // Tenant is the feed's last word on a tenant. It has no Keys, which are kept apart, and no DeletedZones, which are carried out.
 type Tenant struct {
 	feed.Tenant

@@ -1,16 +1,14 @@
 // Package history knows what became of each tenant's updates. What changed a zone is in the zone's journal, and the rest
-// is kept in memory. An Event is data. It becomes text only for the log and for a client, in text.go.
+// is kept in memory. An Event is data. It becomes text only for the log and for dig, in text.go. A View is what one key may
+// see, and data.go sends that to tenantctl.
 package history
 
 import (
-	"fmt"
 	"slices"
 	"sync"
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/journal"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zoneset"
 	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
 
@@ -67,7 +65,9 @@ func (r *Recent) add(e Event) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	alike := func(o Event) bool {
-		return o.Key == e.Key && o.Source == e.Source && o.Zone == e.Zone && o.Outcome == e.Outcome && o.Refusal == e.Refusal
+		samePerson := o.Person == e.Person || o.Person != nil && e.Person != nil && *o.Person == *e.Person
+		sameSender := o.Key == e.Key && o.Source == e.Source && samePerson
+		return sameSender && o.Zone == e.Zone && o.Outcome == e.Outcome && o.Refusal == e.Refusal
 	}
 	if e.Outcome == Refused {
 		r.refused = push(r.refused, e, maxRefused, alike)
@@ -98,35 +98,4 @@ func (r *Recent) events() []Event {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return slices.Concat(r.refused, r.unchanged, r.unproven)
-}
-
-// Read returns a tenant's newest changes and its other recent events, oldest first. It leaves out those that are not visible.
-func Read(s store.Store, zones []*zoneset.Zone, recent *Recent, visible func(journal.Entry) bool) ([]Event, error) {
-	var changes []Event
-	for _, z := range zones {
-		var newest []Event
-		for entry, err := range s.Journal(z.ID, z.Name) {
-			if err != nil {
-				return nil, fmt.Errorf("reading the journal of %s: %w", z.Name, err)
-			}
-			tooOld := len(changes) == MaxChanges && entry.Time.Before(changes[0].Time)
-			if tooOld || len(newest) == MaxChanges {
-				break
-			}
-			if visible(entry) {
-				newest = append(newest, Event{Entry: entry, Zone: z.Name, Outcome: Changed})
-			}
-		}
-		slices.Reverse(newest)
-		changes = oldestFirst(changes, newest)
-		changes = changes[max(0, len(changes)-MaxChanges):]
-	}
-	others := slices.DeleteFunc(recent.events(), func(e Event) bool { return !visible(e.Entry) })
-	return oldestFirst(changes, others), nil
-}
-
-func oldestFirst(some, more []Event) []Event {
-	all := slices.Concat(some, more)
-	slices.SortStableFunc(all, func(a, b Event) int { return a.Time.Compare(b.Time) })
-	return all
 }

@@ -86,6 +86,9 @@ func (e Event) appendOrigin(line []byte) []byte {
 	if e.Source.IsValid() {
 		line = e.Source.AppendTo(appendAll(line, " from="))
 	}
+	if e.Person != nil {
+		line = e.Person.AppendText(line)
+	}
 	if e.Cause != journal.Update {
 		line = appendAll(line, " by=", e.Cause.String())
 	}

@@ -90,14 +90,14 @@ func (in *Intake) pollThatMayHelp(r *dnsrequest.Request, v keyring.Verdict) func
 	}
 
 	pool := v.Key.Tenant().Pool
-	reachesZone := in.reachesZone(r, v.Key)
+	needsNews := !in.upToDate(r, v.Key)
 	in.Polls.Busy(pool)
-	if reachesZone && in.Polls.StaleFollower(pool) == nil {
+	if !needsNews && in.Polls.StaleFollower(pool) == nil {
 		return nil
 	}
 	return func() bool {
-		if !reachesZone {
-			in.Polls.PollEarly(clientOf(r), func() bool { return in.reachesZone(r, cmp.Or(in.verify(r).Key, v.Key)) })
+		if needsNews {
+			in.Polls.PollEarly(clientOf(r), func() bool { return in.upToDate(r, cmp.Or(in.verify(r).Key, v.Key)) })
 		}
 		if stale := in.Polls.StaleFollower(pool); stale != nil {
 			stale.Refresh()
@@ -126,6 +126,11 @@ func (in *Intake) pollForZone(name dnsname.Name, by views.Asker) func() bool {
 		return nil
 	}
 	return func() bool { return in.Polls.PollFor(poller.Miss{Zone: name}, in.Now(), found) }
+}
+
+// upToDate reports whether the feed has brought all that a well-signed request needs.
+func (in *Intake) upToDate(r *dnsrequest.Request, key *keyring.Key) bool {
+	return in.reachesZone(r, key) && !key.AwaitsVoucherKey(r.Message)
 }
 
 // reachesZone reports whether the zone that a request names is there for its key.

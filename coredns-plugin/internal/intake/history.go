@@ -1,8 +1,13 @@
 package intake
 
 import (
+	"encoding/binary"
+	"errors"
+	"io"
+
 	"github.com/miekg/dns"
 
+	api "github.com/tenantzone/tenantzone/api/history"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsrequest"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/history"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/journal"
@@ -14,13 +19,17 @@ import (
 	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
 
+// originOf needs a request with a good signature. It leaves out the person, which takes time to check.
 func originOf(r *dnsrequest.Request) journal.Origin {
-	return journal.Origin{Cause: journal.Update, Key: r.Key.Name(), Source: r.Source}
+	origin := journal.Origin{Cause: journal.Update, Key: r.Key.Name(), Source: r.Source}
+	if command := r.Message.Option(api.CommandOption); len(command) == 8 {
+		origin.Command = binary.BigEndian.Uint64(command)
+	}
+	return origin
 }
 
 // recordSigned tells the log and the key's tenant of a well-signed update that changed nothing.
-func (in *Intake) recordSigned(r *dnsrequest.Request, outcome history.Outcome, refused *refusal.Refusal) {
-	origin := originOf(r)
+func (in *Intake) recordSigned(r *dnsrequest.Request, origin journal.Origin, outcome history.Outcome, refused *refusal.Refusal) {
 	origin.Time = in.Now()
 	in.History.Signed(&r.Key.Account().Recent, history.NewEvent(r.Message.Name, origin, outcome, refused))
 }
@@ -49,35 +58,59 @@ func (in *Intake) recordUnproven(r *dnsrequest.Request, named *keyring.Key, refu
 // ReadHistory returns the recent events of a key's tenant, oldest first. name must be one of its zones. key is nil for an
 // unsigned query.
 func (in *Intake) ReadHistory(name dnsname.Name, key *keyring.Key) ([]history.Event, *refusal.Refusal) {
-	if key == nil {
-		return nil, refusal.Unsigned.Because("sign the query with a key of the zone's tenant")
-	}
-	if key.IsPeer() {
-		return nil, refusal.Peer.Because("key %s is a secondary's: use a key of the zone's tenant", key.Name())
-	}
-	if refused := in.Views.CheckPool(key.Tenant().Pool); refused != nil {
-		return nil, refused
-	}
-	if _, refused := key.Zone(name); refused != nil {
-		return nil, refused
-	}
-	release, refused := in.Reads.Begin(key.Account().Usage, false)
+	view, release, refused := in.openHistory(name, key)
 	if refused != nil {
 		return nil, refused
 	}
 	defer release()
+	events, err := view.Latest()
+	return events, in.historyFault(err)
+}
 
-	bytesRead := 0
-	visible := func(e journal.Entry) bool {
-		bytesRead += e.Size()
-		// A key that may not transfer zones sees only its own events, since the others' would show it the records.
-		return key.MayTransfer() || e.Key == key.Name()
+// WriteHistory is ReadHistory for all that is kept, which it writes as data. A refusal can follow some of that.
+func (in *Intake) WriteHistory(w io.Writer, name dnsname.Name, r *dnsrequest.Request) *refusal.Refusal {
+	view, release, refused := in.openHistory(name, r.Key)
+	if refused != nil {
+		return refused
 	}
-	events, err := history.Read(in.Store, key.Zones(), &key.Account().Recent, visible)
-	in.Reads.Pace(key.Account().Usage, bytesRead)
-	if err != nil {
+	defer release()
+	if person := r.Key.Person(r.Message, r.Signature); person != nil {
+		view.EntityID = person.EntityID
+	}
+	return in.historyFault(view.WriteAll(w))
+}
+
+// openHistory takes one of the places for a long read, which the caller must release.
+func (in *Intake) openHistory(name dnsname.Name, key *keyring.Key) (view history.View, release func(), refused *refusal.Refusal) {
+	if key == nil {
+		return view, nil, refusal.Unsigned.Because("sign the query with a key of the zone's tenant")
+	}
+	if key.IsPeer() {
+		return view, nil, refusal.Peer.Because("key %s is a secondary's: use a key of the zone's tenant", key.Name())
+	}
+	if refused := in.Views.CheckPool(key.Tenant().Pool); refused != nil {
+		return view, nil, refused
+	}
+	if _, refused := key.Zone(name); refused != nil {
+		return view, nil, refused
+	}
+	account := key.Account()
+	view = history.View{
+		Store: in.Store, Zones: key.Zones(), Recent: &account.Recent,
+		Pace:  func(bytes int) { in.Reads.Pace(account.Usage, bytes) },
+		Whole: key.MayTransfer(), Key: key.Name(), Scope: key.Scope(),
+	}
+	release, refused = in.Reads.Begin(account.Usage, false)
+	return view, release, refused
+}
+
+// historyFault logs a fault of the store, but not a client that has gone.
+func (in *Intake) historyFault(err error) *refusal.Refusal {
+	if err == nil {
+		return nil
+	}
+	if errors.Is(err, history.ErrUnreadable) {
 		in.History.Log.Errorf("%v", err)
-		return nil, refusal.Store.Because("the server cannot read its journal: tell the operator")
 	}
-	return events, nil
+	return refusal.Store.Because("the server cannot read its journal: tell the operator")
 }

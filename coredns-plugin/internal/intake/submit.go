@@ -9,6 +9,7 @@ import (
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/derived"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsrequest"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/history"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/journal"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/metrics"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/quota"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
@@ -26,14 +27,15 @@ func (in *Intake) Submit(r *dnsrequest.Request, lease update.Lease, done func(*r
 		return
 	}
 
-	u := &submission{in: in, request: r, lease: lease, done: done}
+	u := &submission{in: in, request: r, origin: originOf(r), lease: lease, done: done}
 	refused := u.authorize()
 	if refused == nil {
+		u.origin.Person = r.Key.Person(r.Message, r.Signature) // By now the tenant's rate bounds what this costs.
 		u.changes, refused = update.Parse(r.Message)
 	}
 	switch {
 	case refused == nil:
-		in.Committer.Submit(&commit.Job{Tenant: u.zone.Tenant.ID, Origin: originOf(r), Decide: u.decide, Done: u.finish})
+		in.Committer.Submit(&commit.Job{Tenant: u.zone.Tenant.ID, Origin: u.origin, Decide: u.decide, Done: u.finish})
 	case refused.Rule == refusal.ForeignZone || refused.Rule == refusal.Source || refused.Rule == refusal.Suspended:
 		in.refuseWithReceipt(r.Signature, r.Key, refused, u.finish)
 	default:
@@ -45,6 +47,7 @@ func (in *Intake) Submit(r *dnsrequest.Request, lease update.Lease, done func(*r
 type submission struct {
 	in      *Intake
 	request *dnsrequest.Request
+	origin  journal.Origin
 	lease   update.Lease // as the client asked
 	done    func(*refusal.Refusal)
 
@@ -141,7 +144,7 @@ func (u *submission) finish(refused *refusal.Refusal) {
 		metrics.Updated.Inc()
 	}
 	if u.outcome != history.Changed { // A change is recorded with its commit.
-		u.in.recordSigned(u.request, u.outcome, refused)
+		u.in.recordSigned(u.request, u.origin, u.outcome, refused)
 	}
 	u.in.Polls.Busy(u.request.Key.Tenant().Pool) // The next poll tells the engine the store's new position.
 	u.done(refused)

@@ -3,13 +3,17 @@
 package journal
 
 import (
+	"crypto/sha256"
 	"encoding/binary"
-	"errors"
+	"encoding/hex"
 	"iter"
 	"net/netip"
 	"slices"
 	"time"
 
+	"github.com/miekg/dns"
+
+	"github.com/tenantzone/tenantzone/api/history"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
 	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
@@ -27,9 +31,9 @@ const (
 	Restore Cause = 6 // the operator put back records, from a backup or a deleted zone
 )
 
-func (c Cause) String() string {
-	return map[Cause]string{Update: "update", Pool: "pool", Expiry: "expiry", AutoPTR: "auto_ptr", Zones: "zones", Restore: "restore"}[c]
-}
+var causeNames = map[Cause]string{Update: "update", Pool: "pool", Expiry: "expiry", AutoPTR: "auto_ptr", Zones: "zones", Restore: "restore"}
+
+func (c Cause) String() string { return causeNames[c] }
 
 // Origin is who made a change, and when. Key and Source are set where a tenant did.
 type Origin struct {
@@ -37,6 +41,10 @@ type Origin struct {
 	Cause  Cause
 	Key    dnsname.Name
 	Source netip.Addr
+	// Command is the number by which a client marked several updates as one change, or 0.
+	Command uint64
+	// Person is nil unless the update had a good voucher.
+	Person *history.Person
 }
 
 // Entry is the step from one serial to the next.
@@ -44,6 +52,11 @@ type Entry struct {
 	Origin
 	From, To       uint32
 	Removed, Added []zone.RR
+
+	// Stripped means that the signing records were left out, so that the entry is of no use for a transfer.
+	Stripped bool
+	// Dropped is set for a Mark.
+	Dropped bool
 }
 
 // NewEntry describes a result that moved the serial.
@@ -69,40 +82,6 @@ func Increments(z *zone.Zone, changes []Entry) iter.Seq[zone.RR] {
 	}
 }
 
-// ErrDamaged means that stored bytes are not an entry.
-var ErrDamaged = errors.New("damaged journal entry")
-
-// Encode packs the entry as unsigned varints and length-prefixed strings, in the order of its fields. Owners are kept
-// without the apex.
-func (e Entry) Encode(apex dnsname.Name) []byte {
-	b := make([]byte, 0, 128)
-	number := func(n uint64) { b = binary.AppendUvarint(b, n) }
-	text := func(s string) { number(uint64(len(s))); b = append(b, s...) }
-
-	number(uint64(e.Time.UnixNano()))
-	number(uint64(e.Cause))
-	text(string(e.Key))
-	text(string(e.Source.AsSlice()))
-	number(uint64(e.From))
-	number(uint64(e.To))
-	for _, list := range [][]zone.RR{e.Removed, e.Added} {
-		number(uint64(len(list)))
-		for _, rr := range list {
-			text(string(rr.Owner[len(apex):]))
-			number(uint64(rr.Type))
-			number(uint64(rr.TTL))
-			text(rr.Data)
-		}
-	}
-	return b
-}
-
-// TimeOf returns the time of an encoded entry, without reading the rest.
-func TimeOf(b []byte) time.Time {
-	d := decoder{rest: b}
-	return time.Unix(0, int64(d.number()))
-}
-
 // Size is about the bytes that the entry's records take.
 func (e Entry) Size() (bytes int) {
 	for _, list := range [][]zone.RR{e.Removed, e.Added} {
@@ -113,50 +92,44 @@ func (e Entry) Size() (bytes int) {
 	return bytes
 }
 
-// Decode reverses Encode.
-func Decode(b []byte, apex dnsname.Name) (Entry, error) {
-	d := decoder{rest: b}
-	var e Entry
-	e.Time = time.Unix(0, int64(d.number())).UTC()
-	e.Cause = Cause(d.number())
-	e.Key = dnsname.Name(d.text())
-	e.Source, _ = netip.AddrFromSlice([]byte(d.text()))
-	e.From, e.To = uint32(d.number()), uint32(d.number())
-	for _, list := range []*[]zone.RR{&e.Removed, &e.Added} {
-		for n := d.number(); n > 0 && !d.failed; n-- {
-			*list = append(*list, zone.RR{
-				Owner: apex + dnsname.Name(d.text()), Type: uint16(d.number()), TTL: uint32(d.number()), Data: d.text(),
-			})
-		}
-	}
-	if d.failed || len(d.rest) > 0 {
-		return Entry{}, ErrDamaged
-	}
-	return e, nil
+// HasRecords is false for an entry that changed only the SOA.
+func (e Entry) HasRecords() bool { return len(e.Removed)+len(e.Added) > 0 }
+
+// Without returns a copy that lacks some records.
+func (e Entry) Without(unwanted func(zone.RR) bool) Entry {
+	e.Removed = slices.DeleteFunc(slices.Clone(e.Removed), unwanted)
+	e.Added = slices.DeleteFunc(slices.Clone(e.Added), unwanted)
+	return e
 }
 
-type decoder struct {
-	rest   []byte
-	failed bool
+// IsSigning reports the records that a signer makes. Transfers need them, and they are no part of a tenant's history.
+func IsSigning(rr zone.RR) bool {
+	switch rr.Type {
+	case dns.TypeRRSIG, dns.TypeNSEC, dns.TypeNSEC3, dns.TypeNSEC3PARAM, dns.TypeDNSKEY, dns.TypeCDS, dns.TypeCDNSKEY:
+		return true
+	}
+	return false
 }
 
-func (d *decoder) number() uint64 {
-	n, size := binary.Uvarint(d.rest)
-	if size <= 0 {
-		d.failed = true
-		return 0
-	}
-	d.rest = d.rest[size:]
-	return n
+// Signed reports whether the entry has any record that IsSigning.
+func (e Entry) Signed() bool {
+	return slices.ContainsFunc(e.Removed, IsSigning) || slices.ContainsFunc(e.Added, IsSigning)
 }
 
-func (d *decoder) text() string {
-	n := d.number()
-	if n > uint64(len(d.rest)) {
-		d.failed = true
-		return ""
+// Mark returns what stands in a history for this entry and all before it, once they are dropped.
+func (e Entry) Mark() Entry { return Entry{Origin: e.Origin, Dropped: true} }
+
+// ChangeID is the same for all the entries of one update, or of one command that took several, on every server.
+func (o Origin) ChangeID() string {
+	what := o.Command
+	if what == 0 {
+		what = uint64(o.Time.UnixNano())
 	}
-	s := string(d.rest[:n])
-	d.rest = d.rest[n:]
-	return s
+	// A client chooses its command's number. So the sender counts too, or it could add to another's change.
+	b := appendText(binary.BigEndian.AppendUint64([]byte{byte(o.Cause), byte(flag(o.Command != 0, 1))}, what), o.Key)
+	if o.Person != nil {
+		b = o.Person.AppendText(b)
+	}
+	sum := sha256.Sum256(b)
+	return hex.EncodeToString(sum[:8])
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tenantzone/tenantzone/api/feed"
+	"github.com/tenantzone/tenantzone/api/scope"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/revoked"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/update"
@@ -24,6 +25,8 @@ type Key struct {
 	// The ring keeps a tenant's keys without their grant, so that a change to the tenant costs nothing for each key. Verify
 	// hands out a copy that has it.
 	grant *grant
+	// voucherKey is the engine's public key, or nil. It too is only in the copy.
+	voucherKey []byte
 	// These are set for a secret that had ended before the engine was restored from a snapshot.
 	revived, previousRevived *revoked.Ending
 }
@@ -44,6 +47,9 @@ func (k *Key) IsPeer() bool { return k.Peer.IsValid() }
 
 // MayTransfer reports whether the key may read whole zones.
 func (k *Key) MayTransfer() bool { return k.IsPeer() || k.spec.Transfer }
+
+// Scope is the names and types that the key may change.
+func (k *Key) Scope() scope.Scope { return k.spec.Scope }
 
 // Account is shared by all the keys of a tenant.
 func (k *Key) Account() *Account { return k.grant.account }

@@ -42,6 +42,8 @@ type snapshot struct {
 	// Two keys seldom share a name: an orphan's, and a newer tenant's of another domain.
 	byName *btree.Map[dnsname.Name, []*Key]
 	grants *btree.Map[dnsname.Name, *grant] // by the tenant's own zone
+
+	voucherKey []byte
 }
 
 // withGrant returns a key with what its tenant has been given, or nil if the feed has not named the tenant.
@@ -54,7 +56,7 @@ func (s *snapshot) withGrant(stored *Key) *Key {
 		return nil
 	}
 	k := *stored
-	k.grant = g
+	k.grant, k.voucherKey = g, s.voucherKey
 	return &k
 }
 
@@ -85,7 +87,7 @@ func (r *Ring) Serve(names []string) {
 func (r *Ring) pool(name string) *pool {
 	if r.pools[name] == nil {
 		p := &pool{zones: r.zones.Pool(name), peerKeys: map[dnsname.Name][]*Key{}, revived: map[*Key]bool{}}
-		p.current.Store(&snapshot{btree.NewMap[dnsname.Name, []*Key](0), btree.NewMap[dnsname.Name, *grant](0)})
+		p.current.Store(&snapshot{byName: btree.NewMap[dnsname.Name, []*Key](0), grants: btree.NewMap[dnsname.Name, *grant](0)})
 		r.pools[name] = p
 	}
 	return r.pools[name]
@@ -99,7 +101,10 @@ func (r *Ring) Update(poolName string, changed feedcache.Pool) {
 	p.revoked.Apply(changed.Revoked)
 
 	before := p.current.Load()
-	next := &snapshot{before.byName.Copy(), before.grants.Copy()}
+	next := &snapshot{before.byName.Copy(), before.grants.Copy(), before.voucherKey}
+	if changed.State.Pool != nil {
+		next.voucherKey = changed.State.VoucherKey()
+	}
 	for name, record := range changed.Tenants {
 		r.updateTenant(p, next, name, record)
 	}

@@ -1,6 +1,7 @@
 package provision
 
 import (
+	"bytes"
 	"cmp"
 
 	"github.com/tenantzone/tenantzone/api/feed"
@@ -16,7 +17,8 @@ import (
 func (p *pool) apply(page *feed.Page) error {
 	pl := p.plan(page)
 	hasNews := len(pl.Tenants) > 0 || len(pl.claims) > 0 || pl.Peers != nil || pl.newHead || pl.needsCatalog() || p.outdatesFence(pl)
-	if !hasNews && len(pl.Keys) == 0 && pl.State.Version == p.known.State.Version {
+	sameVoucherKey := bytes.Equal(pl.State.VoucherKey(), p.known.State.VoucherKey()) // It comes with no new version.
+	if !hasNews && len(pl.Keys) == 0 && sameVoucherKey && pl.State.Version == p.known.State.Version {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		p.known.State = pl.State

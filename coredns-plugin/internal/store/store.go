@@ -14,12 +14,14 @@ import (
 )
 
 const (
-	// JournalBytes is how much of each zone's journal is kept, if its tenant has the room. A store keeps no more than twice
-	// that, and one entry. A deleted zone has no journal.
-	JournalBytes = 1 << 20
-	// TenantJournalBytes bounds the journals of all the zones of one tenant in a pool. The oldest entries go first. A store
-	// may be over it by JournalBytes and the tenant's last commit.
-	TenantJournalBytes = 16 << 20
+	// HistoryBytes bounds the histories of all the zones of one tenant in a pool. The oldest entries go first, and so do those
+	// past HistoryAge. A store may be over it by TrimEvery and the tenant's last commit. A deleted zone has no history.
+	HistoryBytes = 16 << 20
+	HistoryAge   = 90 * 24 * time.Hour
+	// TrimEvery is how much a tenant adds to its history between two checks of those bounds.
+	TrimEvery = 1 << 20
+	// JournalBytes is how far back an incremental transfer reaches, and one entry more.
+	JournalBytes = 2 << 20
 )
 
 // ID identifies a zone in the store. A zone that is deleted and made again gets a new one.
@@ -90,7 +92,7 @@ type Batch struct {
 	Receipts []Receipt
 	// Meta is values about the store as a whole. Each replaces the one with the same key.
 	Meta map[string]string
-	// Time is the present, by which the store drops old receipts. It is not stored, and may be zero.
+	// Time is the present, by which the store drops old receipts and history. It is not stored, and may be zero.
 	Time time.Time
 }
 
@@ -123,8 +125,12 @@ type Store interface {
 	// Meta returns the newest value of each key in a Batch.Meta.
 	Meta() (map[string]string, error)
 
-	// Journal yields the entries of a zone, newest first, with no gap. It stops after an error.
+	// Journal yields the newest JournalBytes of a zone's entries, whole, newest first and with no gap. It stops after an error.
 	Journal(id ID, apex dnsname.Name) iter.Seq2[journal.Entry, error]
+
+	// History is Journal for all that is kept, without signing records and the entries that had no others. If older entries
+	// were dropped, the last is a mark.
+	History(id ID, apex dnsname.Name) iter.Seq2[journal.Entry, error]
 
 	// Records reads a zone as it is stored, also a deleted one.
 	Records(Info) (*zone.Zone, error)
@@ -145,8 +151,8 @@ type Replica interface {
 	// CommitAt is Commit, and stores the position with the batch.
 	CommitAt(b Batch, position string) error
 	// Export calls fn with all that is stored, in several batches, as of the position that it returns. Each zone comes
-	// whole, also a deleted one, with the newest journalBytes of its journal. Commits go on meanwhile.
-	Export(journalBytes int, fn func(Batch) error) (position string, err error)
+	// whole, also a deleted one, with the newest of its history. The zones share historyBytes. Commits go on meanwhile.
+	Export(historyBytes int, fn func(Batch) error) (position string, err error)
 }
 
 // Shared is a Store that other servers write too. Commit fails with ErrBehind unless this server has taken in all

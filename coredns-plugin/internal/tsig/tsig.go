@@ -16,6 +16,7 @@ import (
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
 	"github.com/tenantzone/tenantzone/internal/dnsname"
+	"github.com/tenantzone/tenantzone/internal/voucher"
 )
 
 // These make a request FORMERR.
@@ -98,6 +99,12 @@ func Find(m *wire.Message) (*Signature, error) {
 		originalID: binary.BigEndian.Uint16(data[macEnd:]),
 	}
 	return s, nil
+}
+
+// Message returns what a voucher signs. plain is false if the record has an error or other data, which a voucher does not
+// cover, and which no request needs.
+func (s *Signature) Message() (m voucher.Message, plain bool) {
+	return voucher.Message{Raw: s.message, OriginalID: s.originalID, SignedAt: s.signedAt, Fudge: s.fudge}, s.code == 0 && len(s.other) == 0
 }
 
 // wellSized reports whether the MAC is a whole hash of a supported algorithm, or at least its first half (§5.2.2.1).

@@ -17,8 +17,8 @@ const (
 	// A checkpoint follows this many bytes of the log, or as many as the last one had. So writing them at most doubles
 	// what commits cost, and etcd holds a small multiple of the records.
 	checkpointEvery = 4 << 20
-	// checkpointJournals is shared between the zones' journals in a checkpoint.
-	checkpointJournals = 16 << 20
+	// checkpointHistory is shared between the zones' histories in a checkpoint. etcd holds several times this.
+	checkpointHistory = 128 << 20
 )
 
 // checkpointer writes every zone whole to etcd, so that the log before that can be deleted. It also judges whether a
@@ -101,9 +101,7 @@ func (c *checkpointer) seed() error {
 
 // stageCheckpoint puts the local copy into etcd as parts, which nothing refers to yet.
 func (c *checkpointer) stageCheckpoint() (e entry, err error) {
-	zones := len(c.replica.localZones())
-	journalBytes := min(store.JournalBytes, checkpointJournals/max(zones, 1))
-	at, err := c.replica.local.Export(journalBytes, func(batch store.Batch) (err error) {
+	at, err := c.replica.local.Export(checkpointHistory, func(batch store.Batch) (err error) {
 		e.body, err = appendBatch(e.body, batch)
 		return errors.Join(err, c.etcd.ctx.Err())
 	})

@@ -97,6 +97,11 @@ func (s *Store) Journal(id store.ID, apex dnsname.Name) iter.Seq2[journal.Entry,
 	return s.local.Journal(id, apex)
 }
 
+// History implements store.Store.
+func (s *Store) History(id store.ID, apex dnsname.Name) iter.Seq2[journal.Entry, error] {
+	return s.local.History(id, apex)
+}
+
 // Records implements store.Store.
 func (s *Store) Records(info store.Info) (*zone.Zone, error) { return s.local.Records(info) }
 

@@ -1,10 +1,8 @@
 package pebblestore
 
 import (
-	"encoding/binary"
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -15,9 +13,10 @@ import (
 
 // journals knows where each zone's journal ends, and whose it is. Store.writing guards it.
 type journals struct {
-	ends    map[store.ID]uint64 // a cache of the ends that are stored with the heads
-	owners  map[store.ID]*tenantJournals
-	tenants map[tenantID]*tenantJournals
+	ends       map[store.ID]uint64 // a cache of the ends that are stored with the heads
+	signedEnds map[store.ID]uint64 // a cache too
+	owners     map[store.ID]*tenantJournals
+	tenants    map[tenantID]*tenantJournals
 }
 
 type tenantID struct {
@@ -33,7 +32,7 @@ type tenantJournals struct {
 }
 
 func newJournals() journals {
-	return journals{map[store.ID]uint64{}, map[store.ID]*tenantJournals{}, map[tenantID]*tenantJournals{}}
+	return journals{map[store.ID]uint64{}, map[store.ID]uint64{}, map[store.ID]*tenantJournals{}, map[tenantID]*tenantJournals{}}
 }
 
 // noteOwner counts a live zone's journal toward its tenant, and a deleted one's no longer.
@@ -58,29 +57,72 @@ func (js journals) noteOwner(info store.Info) {
 	}
 }
 
-// append adds a change's entries to its zone's journal, and returns the journal's new end.
+// clear drops all of a zone's entries, and starts their offsets again.
+func (js journals) clear(b *pebble.Batch, id store.ID) error {
+	js.ends[id], js.signedEnds[id] = 0, 0
+	return errors.Join(deleteSpan(b, span(journalKind, id)), deleteSpan(b, span(signedKind, id)))
+}
+
+// append adds a change's entries to its zone's journal, and returns the journal's new end. An entry with signing records is
+// kept whole for a short while, and counts toward the history only with its other records.
 func (js journals) append(r reader, b *pebble.Batch, c store.Change) (end uint64, err error) {
 	start, err := js.end(r, c.ID)
-	end, newest := start, start
+	end = start
 	for _, e := range c.Journal {
+		if e.Signed() {
+			err = errors.Join(err, js.appendSigned(r, b, c.ID, e.Encode(c.Zone.Apex())))
+			e = e.Without(journal.IsSigning)
+			e.Stripped = true
+			if !e.HasRecords() {
+				continue
+			}
+		}
 		value := e.Encode(c.Zone.Apex())
 		err = errors.Join(err, b.Set(journalKey(c.ID, end), value, nil))
-		newest = end
 		end += uint64(len(value))
-	}
-	// Range deletions slow Pebble down, so trim only once for each JournalBytes written.
-	if end/store.JournalBytes != start/store.JournalBytes && newest > store.JournalBytes {
-		err = errors.Join(err, dropBefore(b, c.ID, min(end-store.JournalBytes, newest)))
 	}
 	js.ends[c.ID] = end
 	if t := js.owners[c.ID]; t != nil {
 		t.written += end - start
+	} else { // A catalog has no tenant, and needs its journal only for transfers.
+		err = errors.Join(err, keepForTransfers(b, journalKind, c.ID, start, end))
 	}
 	return end, err
 }
 
-func dropBefore(b *pebble.Batch, id store.ID, offset uint64) error {
-	return b.DeleteRange(journalKey(id, 0), journalKey(id, offset), nil)
+func (js journals) appendSigned(r reader, b *pebble.Batch, id store.ID, value []byte) error {
+	start, known := js.signedEnds[id]
+	if !known {
+		it, err := r.NewIter(span(signedKind, id))
+		if err != nil {
+			return err
+		}
+		if it.Last() {
+			start = offsetOf(it.Key()) + uint64(len(it.Value()))
+		}
+		if err := it.Close(); err != nil {
+			return err
+		}
+	}
+	end := start + uint64(len(value))
+	js.signedEnds[id] = end
+	return errors.Join(b.Set(entryKey(signedKind, id, start), value, nil), keepForTransfers(b, signedKind, id, start, end))
+}
+
+// keepForTransfers drops what no transfer reaches, after entries were added from start to end. Range deletions slow Pebble
+// down, so it does that only once for each store.TrimEvery.
+func keepForTransfers(b *pebble.Batch, kind byte, id store.ID, start, end uint64) error {
+	if end/store.TrimEvery == start/store.TrimEvery || end <= store.JournalBytes {
+		return nil
+	}
+	return dropBefore(b, kind, id, min(start, end-store.JournalBytes))
+}
+
+func dropBefore(b *pebble.Batch, kind byte, id store.ID, offset uint64) error {
+	if offset == 0 {
+		return nil
+	}
+	return b.DeleteRange(entryKey(kind, id, 0), entryKey(kind, id, offset), nil)
 }
 
 func (js journals) end(r reader, id store.ID) (uint64, error) {
@@ -92,61 +134,4 @@ func (js journals) end(r reader, id store.ID) (uint64, error) {
 		return 0, nil
 	}
 	return end, err
-}
-
-// cursor is the oldest entry of a journal that is to stay.
-type cursor struct {
-	*pebble.Iterator
-	zone  store.ID
-	first uint64 // the offset of the oldest entry that is stored
-	kept  uint64 // the offset of this entry
-	time  time.Time
-}
-
-// trimTenant drops the oldest entries of all the zones of one tenant, until store.TenantJournalBytes are left. It measures
-// what is stored, so it must run before anything else goes into the batch. The tenant is the one that has the given zone.
-func (js journals) trimTenant(r reader, b *pebble.Batch, zone store.ID) (err error) {
-	t := js.owners[zone]
-	if t == nil || t.written < store.JournalBytes {
-		return nil
-	}
-	t.written = 0
-
-	var cursors []*cursor
-	var total uint64
-	for _, id := range t.zones {
-		end, err := js.end(r, id)
-		if err != nil {
-			return err
-		}
-		it, err := r.NewIter(span(journalKind, id))
-		if err != nil {
-			return err
-		}
-		defer it.Close()
-		if it.First() {
-			first := binary.BigEndian.Uint64(it.Key()[1+8:])
-			cursors = append(cursors, &cursor{it, id, first, first, journal.TimeOf(it.Value())})
-			total += end - first
-		}
-	}
-
-	for left := slices.Clone(cursors); total > store.TenantJournalBytes && len(left) > 0; {
-		oldest := slices.MinFunc(left, func(x, y *cursor) int { return x.time.Compare(y.time) })
-		size := uint64(len(oldest.Value()))
-		total -= size
-		oldest.kept += size
-		if oldest.Next() {
-			oldest.time = journal.TimeOf(oldest.Value())
-		} else {
-			left = slices.DeleteFunc(left, func(c *cursor) bool { return c == oldest })
-		}
-	}
-	for _, c := range cursors {
-		err = errors.Join(err, c.Error())
-		if c.kept > c.first {
-			err = errors.Join(err, dropBefore(b, c.zone, c.kept))
-		}
-	}
-	return err
 }

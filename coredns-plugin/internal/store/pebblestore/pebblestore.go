@@ -4,6 +4,7 @@
 //	'h' id              the end of its journal (8 bytes), then its zone.Head
 //	'n' id name         a zone.Node, under its name with the apex cut off
 //	'j' id offset       a journal entry, under the count of the journal's bytes before it
+//	's' id offset       the same for a recent entry with signing records, which 'j' has only without them
 //	'r' expiry MAC      the rest of a store.Receipt
 //	'm' key             a value of store.Batch.Meta
 //	'p'                 the position in a shared log, if this is a copy of one
@@ -32,6 +33,7 @@ const (
 	headKind     = 'h'
 	nodeKind     = 'n'
 	journalKind  = 'j'
+	signedKind   = 's'
 	receiptKind  = 'r'
 	metaKind     = 'm'
 	positionKind = 'p'
@@ -87,9 +89,11 @@ func key(kind byte, id store.ID) []byte {
 	return binary.BigEndian.AppendUint64(append(make([]byte, 0, 48), kind), uint64(id))
 }
 
-func journalKey(id store.ID, offset uint64) []byte {
-	return binary.BigEndian.AppendUint64(key(journalKind, id), offset)
+func entryKey(kind byte, id store.ID, offset uint64) []byte {
+	return binary.BigEndian.AppendUint64(key(kind, id), offset)
 }
+
+func journalKey(id store.ID, offset uint64) []byte { return entryKey(journalKind, id, offset) }
 
 // span covers every key of one kind and zone. No name starts with 0xff, and no offset gets there.
 func span(kind byte, id store.ID) *pebble.IterOptions {
@@ -117,6 +121,7 @@ func (s *Store) CommitAt(batch store.Batch, position string) error {
 	}
 	if err != nil {
 		clear(s.journals.ends)
+		clear(s.journals.signedEnds)
 		s.filters = nil // Undoing the commit may bring back receipts that it deleted.
 		return s.unwritable(err)
 	}
@@ -133,7 +138,7 @@ func (s *Store) commit(batch store.Batch, position string) error {
 		err = errors.Join(err, b.Delete([]byte{positionKind}, nil))
 	}
 	for _, c := range batch.Changes {
-		err = errors.Join(err, s.journals.trimTenant(reader{s.current.db}, b, c.ID))
+		err = errors.Join(err, s.journals.trimTenant(reader{s.current.db}, b, c.ID, batch.Time))
 	}
 	for _, c := range batch.Changes {
 		err = errors.Join(err, s.add(b, c))
@@ -170,13 +175,14 @@ func (s *Store) add(b *pebble.Batch, c store.Change) (err error) {
 		s.journals.noteOwner(info)
 	}
 	if c.Whole || !info.DeletedAt.IsZero() {
-		keep(deleteSpan(b, span(journalKind, c.ID)))
+		keep(s.journals.clear(b, c.ID))
 	}
 	if c.Whole || info.Purged {
 		keep(deleteSpan(b, span(nodeKind, c.ID)))
 	}
 	if info.Forgotten {
 		delete(s.journals.ends, c.ID)
+		delete(s.journals.signedEnds, c.ID)
 		return errors.Join(err, b.Delete(key(infoKind, c.ID), nil), b.Delete(key(headKind, c.ID), nil))
 	}
 	if c.Zone == nil {

@@ -7,12 +7,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"iter"
-	"slices"
 
 	"github.com/cockroachdb/pebble/v2"
 
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/journal"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
 	"github.com/tenantzone/tenantzone/internal/dnsname"
@@ -100,6 +97,10 @@ func (s *Store) noteLoaded(info store.Info, journalEnd uint64) {
 	if _, ok := s.journals.ends[info.ID]; !ok {
 		s.journals.ends[info.ID] = journalEnd
 	}
+	// The count goes on where it was, or a tenant that writes little between two restarts would never be trimmed.
+	if t := s.journals.owners[info.ID]; t != nil {
+		t.written = (t.written + journalEnd) % store.TrimEvery
+	}
 }
 
 // Records implements store.Store.
@@ -112,22 +113,6 @@ func (s *Store) Records(info store.Info) (z *zone.Zone, err error) {
 		return r.nodes(info, z.Load)
 	})
 	return z, err
-}
-
-// Journal implements store.Store.
-func (s *Store) Journal(id store.ID, apex dnsname.Name) iter.Seq2[journal.Entry, error] {
-	return func(yield func(journal.Entry, error) bool) {
-		more := true
-		err := s.read(func(r reader) error {
-			return r.journal(id, apex, func(e journal.Entry, _ int) bool {
-				more = yield(e, nil)
-				return more
-			})
-		})
-		if err != nil && more {
-			yield(journal.Entry{}, err)
-		}
-	}
 }
 
 // Position implements store.Replica.
@@ -158,7 +143,7 @@ func (r reader) meta() (map[string]string, error) {
 }
 
 // Export implements store.Replica.
-func (s *Store) Export(journalBytes int, fn func(store.Batch) error) (position string, err error) {
+func (s *Store) Export(historyBytes int, fn func(store.Batch) error) (position string, err error) {
 	err = s.read(func(r reader) (err error) {
 		position, err = r.position()
 		if err != nil {
@@ -171,8 +156,12 @@ func (s *Store) Export(journalBytes int, fn func(store.Batch) error) (position s
 		if err := cmp.Or(fn(store.Batch{Meta: meta}), r.exportReceipts(fn)); err != nil {
 			return err
 		}
+		share, err := r.historyShare(historyBytes)
+		if err != nil {
+			return err
+		}
 		return r.infos(func(info store.Info) error {
-			change, err := r.wholeZone(info, journalBytes)
+			change, err := r.wholeZone(info, share)
 			if err != nil {
 				return err
 			}
@@ -182,8 +171,8 @@ func (s *Store) Export(journalBytes int, fn func(store.Batch) error) (position s
 	return position, err
 }
 
-// wholeZone returns the change that makes a zone from nothing, with the newest journalBytes of its journal.
-func (r reader) wholeZone(info store.Info, journalBytes int) (store.Change, error) {
+// wholeZone returns the change that makes a zone from nothing, with the newest historyBytes of its history.
+func (r reader) wholeZone(info store.Info, historyBytes int) (store.Change, error) {
 	head, _, err := r.head(info)
 	if err != nil {
 		return store.Change{}, err
@@ -195,14 +184,7 @@ func (r reader) wholeZone(info store.Info, journalBytes int) (store.Change, erro
 	if err != nil {
 		return c, err
 	}
-	err = r.journal(info.ID, info.Name, func(e journal.Entry, size int) bool {
-		journalBytes -= size
-		if journalBytes >= 0 {
-			c.Journal = append(c.Journal, e)
-		}
-		return journalBytes > 0
-	})
-	slices.Reverse(c.Journal)
+	c.Journal, err = r.newestHistory(info, historyBytes)
 	return c, err
 }
 
@@ -254,22 +236,6 @@ func takeNode(k, value []byte, fn func(below dnsname.Name, n zone.Node)) error {
 	}
 	fn(dnsname.Name(k[1+8:]), node)
 	return nil
-}
-
-// journal goes from the newest entry back, while fn returns true.
-func (r reader) journal(id store.ID, apex dnsname.Name, fn func(e journal.Entry, size int) bool) error {
-	it, err := r.NewIter(span(journalKind, id))
-	if err != nil {
-		return err
-	}
-	for it.Last(); it.Valid(); it.Prev() {
-		var e journal.Entry
-		e, err = journal.Decode(it.Value(), apex)
-		if err != nil || !fn(e, len(it.Value())) {
-			break
-		}
-	}
-	return errors.Join(err, it.Close())
 }
 
 func (r reader) scan(bounds *pebble.IterOptions, fn func(key, value []byte) error) error {

@@ -16,9 +16,9 @@ import (
 // ReplicaSite is a Site whose stores are replicas.
 type ReplicaSite func(t *testing.T) func() store.Replica
 
-// Export returns all of r, with journalBytes of each journal.
-func Export(t *testing.T, r store.Replica, journalBytes int) (all store.Batch, position string) {
-	position, err := r.Export(journalBytes, func(batch store.Batch) error {
+// Export returns all of r, with historyBytes of history.
+func Export(t *testing.T, r store.Replica, historyBytes int) (all store.Batch, position string) {
+	position, err := r.Export(historyBytes, func(batch store.Batch) error {
 		all.Add(batch)
 		return nil
 	})
@@ -88,6 +88,10 @@ func RunReplica(t *testing.T, site ReplicaSite) {
 			c := all.Changes[0]
 			assert.Equal(t, f.Info, *c.Info)
 			assert.Len(t, c.Writes, 3)
+			if room < size {
+				require.True(t, c.Journal[0].Dropped, "a mark stands for what is left out")
+				c.Journal = c.Journal[1:]
+			}
 			require.Len(t, c.Journal, want)
 			serial := c.Zone.Head().Serial()
 			for _, e := range slices.Backward(c.Journal) {

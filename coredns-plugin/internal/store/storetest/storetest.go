@@ -107,16 +107,7 @@ func Run(t *testing.T, site Site) {
 		assert.Equal(t, 2, count)
 	})
 
-	t.Run("TheJournalIsBounded", func(t *testing.T) {
-		f := NewFixture(t, site(t)())
-		const entry = 50 << 10
-		for i := range 4 * store.JournalBytes / entry {
-			f.put(fmt.Sprintf(`h%d TYPE65280 \# %d %s`, i, entry, strings.Repeat("ab", entry)))
-		}
-		_, size := f.journal()
-		assert.Greater(t, size, store.JournalBytes-2*entry)
-		assert.Less(t, size, 2*store.JournalBytes+2*entry)
-	})
+	t.Run("History", func(t *testing.T) { runHistory(t, site) })
 
 	t.Run("ATenantsJournalsShareOneBoundOldestFirst", func(t *testing.T) {
 		s := site(t)()
@@ -129,7 +120,7 @@ func Run(t *testing.T, site Site) {
 				f.Info.Tenant = dnstest.Name("quiet")
 			}
 			batch := store.Batch{Changes: []store.Change{{ID: f.Info.ID, Info: &f.Info, Zone: f.Zone}}}
-			for n := range store.JournalBytes / entry {
+			for n := range store.TrimEvery / entry {
 				edit := f.Zone.Edit()
 				edit.At(dnstest.Name(fmt.Sprint("h", n))).Put(65280, 60, zone.Record{Data: strings.Repeat("x", entry)})
 				next := f.Batch(edit.Finish())
@@ -148,10 +139,10 @@ func Run(t *testing.T, site Site) {
 			sizes, total = append(sizes, size/entry), total+size
 		}
 		assert.IsNonDecreasing(t, sizes)
-		assert.Greater(t, total, store.TenantJournalBytes-2*entry)
-		assert.Less(t, total, store.TenantJournalBytes+2*store.JournalBytes)
+		assert.Greater(t, total, store.HistoryBytes-2*entry)
+		assert.Less(t, total, store.HistoryBytes+2*store.TrimEvery)
 		count, _ := fixtures[0].journal()
-		assert.Equal(t, store.JournalBytes/entry, count, "another tenant's older entries stay")
+		assert.Equal(t, store.TrimEvery/entry, count, "another tenant's older entries stay")
 	})
 
 	t.Run("AForgottenZoneLeavesNothing", func(t *testing.T) {
