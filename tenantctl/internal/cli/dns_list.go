@@ -6,7 +6,6 @@ import (
 	"io"
 	"iter"
 	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -66,32 +65,6 @@ With a key file, the zones are those of --zone.`,
 		}
 		list, err := p.List(ctx, query)
 		return dnsListResult{Records: list}, err
-	})
-}
-
-type dnsHistoryResult struct {
-	outcome
-	Events []records.Event `json:"events"`
-}
-
-func (r dnsHistoryResult) Text() string {
-	var text strings.Builder
-	for _, e := range r.Events {
-		fmt.Fprintln(&text, e.Time, e.Text)
-	}
-	return text.String()
-}
-
-func newDNSHistoryCommand(a *app) *cobra.Command {
-	return readsRecords(a, &cobra.Command{
-		Use: "history [ZONE]", Short: "Show the tenant's latest changes and refusals",
-		Long: `Show the tenant's latest changes and refusals, oldest first, in all of its zones.
-
-ZONE is any one of them. Only a key file needs it.`,
-		Example: "  tenantctl dns history",
-	}, a.report, func(ctx context.Context, p *records.Publisher, zone string) (result, error) {
-		events, err := p.History(ctx, zone)
-		return dnsHistoryResult{Events: events}, err
 	})
 }
 

@@ -3,6 +3,7 @@ package records
 import (
 	"context"
 	"errors"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -20,7 +21,8 @@ const maxPlans = 20
 // the plan read of its names is still so; if it is not, plan runs again on a new draft.
 // A name, with its _label children, changes all at once. With an error come the changes that were made before it.
 func (p *Publisher) Edit(ctx context.Context, dryRun bool, plan func(*Draft) error) ([]Change, error) {
-	e := &edit{p: p, dryRun: dryRun}
+	e := &edit{p: p, client: p.Client, dryRun: dryRun}
+	e.client.Command = rand.Uint64()
 	err := e.run(ctx, plan)
 	if err == nil && len(e.leftovers) > 0 {
 		e.cleaningUp = true
@@ -31,7 +33,9 @@ func (p *Publisher) Edit(ctx context.Context, dryRun bool, plan func(*Draft) err
 
 // edit is one call of Edit, through all of its plans.
 type edit struct {
-	p      *Publisher
+	p *Publisher
+	// client marks its updates as one change in the history.
+	client rfc2136.Client
 	dryRun bool
 	// done is what the messages have changed so far, and plans is how many plans they came from.
 	done  []sent
@@ -133,7 +137,7 @@ func (e *edit) send(ctx context.Context, d *Draft, plan func(*Draft) error) erro
 		}
 		request := new(dns.Msg).SetUpdate(m.zone)
 		request.Answer, request.Ns = content.prerequisites, content.updates
-		err := e.p.Client.Update(ctx, request)
+		err := e.client.Update(ctx, request)
 		// A key needs no scope in the reverse zone if the server makes the PTRs, which a key file does not say.
 		// So a refused PTR is looked at again once its address has changed.
 		if fault.Is(err, fault.KindRefused) && !e.cleaningUp {

@@ -3,7 +3,6 @@ package records
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	"github.com/miekg/dns"
 
@@ -86,24 +85,4 @@ func (p *Publisher) Export(ctx context.Context, named string) (Exported, error) 
 	zonefile.Sort(rrs)
 	file, err := zonefile.Write(zone, rrs)
 	return Exported{zone, file}, err
-}
-
-// Event is a change or a refusal that the server remembers.
-type Event struct {
-	Time string `json:"time"`
-	Text string `json:"text"`
-}
-
-// History returns the events of a zone's tenant, in all of its zones, oldest first. With no name, the zone is the first.
-func (p *Publisher) History(ctx context.Context, named string) ([]Event, error) {
-	zone, err := p.Zone(ctx, named)
-	if err != nil {
-		return nil, err
-	}
-	lines, err := p.Client.History(ctx, zone)
-	events := make([]Event, len(lines))
-	for i, line := range lines {
-		events[i].Time, events[i].Text, _ = strings.Cut(line, " ")
-	}
-	return events, err
 }

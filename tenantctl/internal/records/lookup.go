@@ -84,3 +84,6 @@ func without(set, others []dns.RR) []dns.RR {
 }
 
 func sameRecords(a, b []dns.RR) bool { return len(a) == len(b) && len(without(a, b)) == 0 }
+
+// Without returns the records of a set that are not among the others, whatever their TTLs.
+func Without(set, others []dns.RR) []dns.RR { return without(set, others) }

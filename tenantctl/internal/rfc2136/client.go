@@ -26,6 +26,10 @@ type Client struct {
 	// Server is a host or an address, with or without a port.
 	Server string
 	Key    Key
+	// Voucher, if set, is what OpenBao gave with the key. It puts the caller's entity into the server's history.
+	Voucher string
+	// Command, if set, makes the updates that share it one change there.
+	Command uint64
 	// Unsigned is for a dry run that has no Key, and for a server that does not know it.
 	// Such a client can only ask what anyone may, and no reply is verified.
 	Unsigned bool
@@ -155,13 +159,21 @@ func (c Client) encode(m *dns.Msg) (wire []byte, mac string, err error) {
 		if err := c.Key.Check(); err != nil {
 			return nil, "", fault.Usage("%w", err)
 		}
-		m.SetTsig(dns.CanonicalName(c.Key.Name), dns.CanonicalName(c.Key.Algorithm), fudge, time.Now().Unix())
-		wire, mac, err = dns.TsigGenerate(m, c.Key.Secret, "", false)
+		wire, mac, err = c.sign(m)
 	}
 	if err != nil {
 		return nil, "", fault.Usage("the request cannot be encoded: %w", err)
 	}
 	return wire, mac, nil
+}
+
+func (c Client) sign(m *dns.Msg) (wire []byte, mac string, err error) {
+	now := time.Now().Unix()
+	if err := c.identify(m, now); err != nil {
+		return nil, "", err
+	}
+	m.SetTsig(dns.CanonicalName(c.Key.Name), dns.CanonicalName(c.Key.Algorithm), fudge, now)
+	return dns.TsigGenerate(m, c.Key.Secret, "", false)
 }
 
 func (c Client) unreachable(ctx context.Context, err error) error {

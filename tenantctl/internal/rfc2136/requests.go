@@ -177,25 +177,6 @@ func (c Client) Walk(ctx context.Context, zone string, visit func(dns.RR)) error
 	return err
 }
 
-// History returns the lines that Tenantzone keeps for the tenant of a zone, oldest first.
-func (c Client) History(ctx context.Context, zone string) ([]string, error) {
-	reply, err := c.ask(ctx, dns.Question{Name: "history." + dns.Fqdn(zone), Qtype: dns.TypeTXT, Qclass: dns.ClassCHAOS})
-	refusal, refused := errors.AsType[*Refusal](err)
-	if (refused && refusal.Reason == "") || (err == nil && reply.Rcode != dns.RcodeSuccess) {
-		return nil, fault.Refused("%s keeps no history that can be asked for, as only Tenantzone does: look in its log", c.Server)
-	}
-	if err != nil {
-		return nil, err
-	}
-	var lines []string
-	for _, rr := range reply.Answer {
-		if txt, ok := rr.(*dns.TXT); ok {
-			lines = append(lines, printable(Text(txt)))
-		}
-	}
-	return lines, nil
-}
-
 // Text is what a TXT record says: its strings joined, without the escapes of a zone file.
 func Text(txt *dns.TXT) string {
 	var text []byte

@@ -45,9 +45,14 @@ func (s *Session) PublisherFor(access Access) *records.Publisher {
 }
 
 func (s *Session) dnsClient(access Access) rfc2136.Client {
+	var voucher string
+	if access.Issued != nil {
+		voucher = access.Issued.Voucher
+	}
 	return rfc2136.Client{
 		Server:      access.Server,
 		Key:         access.Key,
+		Voucher:     voucher,
 		Unsigned:    access.keyless != nil,
 		Connections: &s.connections,
 		RetryFor:    s.Settings.Timeout,
