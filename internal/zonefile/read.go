@@ -167,8 +167,13 @@ func (im *importer) openDoubts() []doubt {
 	})
 }
 
-// Line is where the record at an index of Records begins.
-func (f *File) Line(index int) int { return int(f.lines[index]) }
+// Line is where the record at an index of Records begins. A transfer has no lines, and counts its records instead.
+func (f *File) Line(index int) int {
+	if f.lines == nil {
+		return index + 1
+	}
+	return int(f.lines[index])
+}
 
 // Notes says what was left out, and what may not be as it was meant.
 func (f *File) Notes() []string {

@@ -46,3 +46,17 @@ func TestAnAddressIsHeldToTheRangesOfItsOwnFamily(t *testing.T) {
 		require.Equal(t, c.want, issuer.ForbidsIP(netip.MustParseAddr(c.address)) != nil, c.address)
 	}
 }
+
+func TestAZoneIsRuledOutOnlyIfAllItsNamesAre(t *testing.T) {
+	forbids := func(cert *x509.Certificate) bool {
+		return (&Issuer{Chain: []*x509.Certificate{cert}}).ForbidsZone(hostname.Must("lab.example.org")) != nil
+	}
+	for permitted, want := range map[string]bool{
+		"example.org": false, ".lab.example.org": false, "WWW.Lab.example.org": false, "example.net": true, "xlab.example.org": true,
+	} {
+		require.Equal(t, want, forbids(&x509.Certificate{PermittedDNSDomains: []string{permitted}}), permitted)
+	}
+	for excluded, want := range map[string]bool{"example.org": true, "lab.example.org": true, "www.lab.example.org": false} {
+		require.Equal(t, want, forbids(&x509.Certificate{ExcludedDNSDomains: []string{excluded}}), excluded)
+	}
+}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"os"
 	"os/signal"
@@ -24,10 +25,13 @@ func newSyncCommand(a *app) *cobra.Command {
 		Short: "Keep the names of many machines in step with a list of them",
 		Long: `Gives each machine of a source its A, AAAA and PTR records, and removes them when
 it goes. Each name gets a TXT marker, and nothing that the marker does not list
-is ever changed. A source that cannot be read deletes nothing.`,
+is ever changed. A source that cannot be read deletes nothing.
+
+delegations does the same for the site's zones, in a parent that is served elsewhere.`,
 		Example: "  tenantctl sync inventory hosts.yml --certs /etc/tls/hosts",
 	}
-	cmd.AddCommand(newSyncInventoryCommand(a), newSyncDnsmasqCommand(a), newSyncLXDCommand(a), newSyncLibvirtCommand(a))
+	cmd.AddCommand(newSyncInventoryCommand(a), newSyncDnsmasqCommand(a), newSyncLXDCommand(a), newSyncLibvirtCommand(a),
+		newSyncDelegationsCommand(a))
 	return cmd
 }
 
@@ -48,17 +52,38 @@ func addNATFlag(a *app, cmd *cobra.Command, byDefault nat.Families) *nat.Filter 
 	return filter
 }
 
-// syncFlags are the flags that every subcommand of sync has.
-type syncFlags struct {
-	*syncer.Options
+// roundFlags are the flags that every subcommand of sync has.
+type roundFlags struct {
 	watch    bool
 	interval time.Duration
+}
+
+// syncFlags are those of a subcommand that publishes hosts.
+type syncFlags struct {
+	*syncer.Options
+	roundFlags
 }
 
 // syncs makes cmd publish the source that open returns. open must not need the source to be there, since --watch waits for it.
 func syncs(a *app, cmd *cobra.Command, open func(args []string, flags syncFlags) (syncer.Source, error)) *cobra.Command {
 	flags := syncFlags{Options: addSyncFlags(cmd)}
 	cmd.Flags().BoolVar(&flags.AllowEmpty, "allow-empty", false, "take a source that lists no hosts at its word")
+	return reconciles(a, cmd, &flags.roundFlags, func(args []string) (reconciler, error) {
+		source, err := open(args, flags)
+		if err != nil {
+			return nil, err
+		}
+		return syncer.New(a.session, source, *flags.Options)
+	})
+}
+
+type reconciler interface {
+	Round(context.Context) syncer.Result
+	Watch(context.Context, syncer.WatchOptions) error
+}
+
+// reconciles makes cmd run one round of the reconciler that open returns, or with --watch many.
+func reconciles(a *app, cmd *cobra.Command, flags *roundFlags, open func(args []string) (reconciler, error)) *cobra.Command {
 	cmd.Flags().BoolVar(&flags.watch, "watch", false, "keep running, and follow the source; SIGHUP starts a round")
 	cmd.Flags().DurationVar(&flags.interval, "interval", 10*time.Second, "time between rounds with --watch")
 	a.writes(cmd)
@@ -67,11 +92,7 @@ func syncs(a *app, cmd *cobra.Command, open func(args []string, flags syncFlags)
 		if flags.interval < 100*time.Millisecond {
 			return fault.Usage("--interval %s is too short: give 100ms or more", flags.interval)
 		}
-		source, err := open(args, flags)
-		if err != nil {
-			return err
-		}
-		s, err := syncer.New(a.session, source, *flags.Options)
+		s, err := open(args)
 		if err != nil {
 			return err
 		}

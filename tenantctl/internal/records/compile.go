@@ -89,7 +89,7 @@ func (d *Draft) compile(renew renewal) ([]*message, error) {
 	describing := map[place][]*node{}
 	for _, nodes := range d.nodes {
 		for _, n := range nodes {
-			if family := n.family(); family != n.place {
+			if family := d.family(n); family != n.place {
 				describing[family] = append(describing[family], n)
 			}
 		}
@@ -101,7 +101,7 @@ func (d *Draft) compile(renew renewal) ([]*message, error) {
 		if err := context.Cause(d.ctx); err != nil {
 			return nil, err
 		}
-		family := first.family()
+		family := d.family(first)
 		if compiled[family] {
 			continue
 		}
@@ -109,7 +109,7 @@ func (d *Draft) compile(renew renewal) ([]*message, error) {
 		if len(members) > 0 {
 			compiled[family] = true
 		}
-		if head := d.nodes[family.zone][family.name]; head != nil && head.family() == family {
+		if head := d.nodes[family.zone][family.name]; head != nil && d.family(head) == family {
 			members = append(members, head)
 		}
 		parts, err := compileFamily(members, renew)
@@ -132,8 +132,11 @@ func (d *Draft) compile(renew renewal) ([]*message, error) {
 	return append(early, late...), nil
 }
 
-// family is shared by a name and the names such as _owner.name that describe it. They change together.
-func (n *node) family() place {
+// family is shared by a name and the names such as _owner.name that describe it, or were tied to it. They change together.
+func (d *Draft) family(n *node) place {
+	if family, tied := d.ties[n.place]; tied {
+		return family
+	}
 	if strings.HasPrefix(n.name, "_") && n.name != n.zone {
 		return place{n.zone, parent(n.name)}
 	}

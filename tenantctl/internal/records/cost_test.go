@@ -54,7 +54,7 @@ func TestAnImportAllocatesInProportionToItsRecords(t *testing.T) {
 		d.takeIn(zone, fileOf(t, min(len(c.there), 1)*count, c.there).Records)
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		found, err := d.importRecords(zone, file, true)
+		found, err := d.importRecords(zone, file, importRules{prune: true})
 		if err == nil {
 			_, err = d.compile(never)
 		}
@@ -72,11 +72,11 @@ func TestPlanningAndCompilingEndWithTheirContext(t *testing.T) {
 	d := (&Publisher{Zones: []string{zone}}).draft(ctx)
 	d.takeIn(zone, nil)
 	file := fileOf(t, 2, "h%d-%d A 10.0.0.1")
-	_, err := d.importRecords(zone, file, false)
+	_, err := d.importRecords(zone, file, importRules{})
 	require.NoError(t, err)
 
 	cancel()
-	_, err = d.importRecords(zone, file, false)
+	_, err = d.importRecords(zone, file, importRules{})
 	assert.ErrorIs(t, err, context.Canceled)
 	_, err = d.compile(never)
 	assert.ErrorIs(t, err, context.Canceled)

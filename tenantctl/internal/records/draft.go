@@ -21,6 +21,8 @@ type Draft struct {
 	// nameServers counts the NS records of a zone that point at a name.
 	nameServers map[place]int
 	touched     []*node // They are in the order of their first change.
+	// ties has the family of each name that Tie was given.
+	ties map[place]place
 	// stalePTRs are the PTRs that are to go along with their addresses.
 	stalePTRs []pointer
 	// checkedLater says that the edit has them among its leftovers.
@@ -87,6 +89,19 @@ func (d *Draft) Add(rrs ...dns.RR) error {
 
 // Remove takes records out of their sets, if they are there. Their TTLs do not matter.
 func (d *Draft) Remove(rrs ...dns.RR) error { return d.eachSet(rrs, d.remove) }
+
+// Tie puts the changes to a companion, such as a marker's name, into the same update as those to a name of the same zone.
+func (d *Draft) Tie(companion, name string) error {
+	n, err := d.find(name)
+	if err != nil {
+		return err
+	}
+	if d.ties == nil {
+		d.ties = map[place]place{}
+	}
+	d.ties[place{n.zone, dns.CanonicalName(companion)}] = d.family(n)
+	return nil
+}
 
 // eachSet calls do for each set among the records, in their normal form.
 func (d *Draft) eachSet(rrs []dns.RR, do func(n *node, rrtype uint16, rrs []dns.RR) error) error {

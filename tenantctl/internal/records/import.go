@@ -34,19 +34,37 @@ func (o Import) Apply(ctx context.Context, p *Publisher, dryRun bool) (Result, e
 	if err != nil {
 		return Result{}, err
 	}
+	return importRules{origin: o.Path, prune: o.Prune, force: o.Force}.apply(ctx, p, zone, file, dryRun)
+}
+
+// importRules is how the records of a file or a transfer are taken in.
+type importRules struct {
+	// origin names the file or the server in messages.
+	origin       string
+	prune, force bool
+	// pulled says that the origin is a transfer. earlier, if set, has what the ones before it brought.
+	pulled  bool
+	earlier ledger
+}
+
+func (o importRules) apply(ctx context.Context, p *Publisher, zone string, file *zonefile.File, dryRun bool) (Result, error) {
 	soa := file.SOA // Nothing after the edit needs the file, so its records can go while the changes are listed.
 	result := Result{Zones: []string{zone}}
 	restoreTTLs := rememberKeptTTLs(file.Records)
+	var err error
 	result.Changes, err = p.Edit(ctx, dryRun, func(d *Draft) error {
 		restoreTTLs()
-		found, err := d.importRecords(zone, file, o.Prune)
+		found, err := d.importRecords(zone, file, o)
 		if err != nil {
 			return err
 		}
 		result.Notes = slices.Concat(file.Notes(), found.kept)
-		if 2*found.pruned > found.prunable && !o.Force {
+		if found.extra > 0 {
+			result.Notes = append(result.Notes, fmt.Sprintf("kept %d records that are not in %s: --prune removes them", found.extra, o.origin))
+		}
+		if 2*found.pruned > found.prunable && !o.force {
 			tooMany := fault.Usage("--prune would remove %d of the %d records of %s: check that %s is whole, then give --force",
-				found.pruned, found.prunable, zone, o.Path)
+				found.pruned, found.prunable, zone, o.origin)
 			if !dryRun {
 				return tooMany
 			}
@@ -57,7 +75,7 @@ func (o Import) Apply(ctx context.Context, p *Publisher, dryRun bool) (Result, e
 	if err != nil || soa == nil {
 		return result, err
 	}
-	raised, err := p.raiseSerial(ctx, zone, soa, dryRun)
+	raised, err := p.raiseSerial(ctx, zone, soa, o.pulled, dryRun)
 	result.Changes = append(result.Changes, raised...)
 	return result, err
 }
@@ -124,13 +142,17 @@ func (o Import) findZone(ctx context.Context, p *Publisher, text string) (string
 }
 
 // conflictError is nil if there are no conflicts.
-func (o Import) conflictError(found conflicts) error {
+func (o importRules) conflictError(found conflicts) error {
 	if found.count == 0 {
 		return nil
 	}
 	var errs []error
 	for _, c := range found.first {
-		errs = append(errs, fmt.Errorf("%s: line %d: %w", o.Path, c.line, c.ConflictError))
+		if o.pulled {
+			errs = append(errs, fmt.Errorf("%s: %w", o.origin, c.ConflictError))
+		} else {
+			errs = append(errs, fmt.Errorf("%s: line %d: %w", o.origin, c.line, c.ConflictError))
+		}
 	}
 	return fault.Refused("%w\nthe import stops, with conflicts in %d of its sets", errors.Join(errs...), found.count)
 }
@@ -161,18 +183,20 @@ type imported struct {
 	kept []string
 	// pruned counts the records that pruning removes, of the prunable ones that it could.
 	pruned, prunable int
+	// extra counts those that stay because there is no pruning.
+	extra int
 }
 
-// importRecords adds a file's records to one zone. With prune, it removes all others that the key can remove.
-func (d *Draft) importRecords(zone string, file *zonefile.File, prune bool) (imported, error) {
+// importRecords adds a file's records to one zone. It removes the others as far as the rules say, and the key can.
+func (d *Draft) importRecords(zone string, file *zonefile.File, rules importRules) (imported, error) {
 	var result imported
 	_, err := d.Load(zone)
-	if err != nil && (prune || !errors.Is(err, ErrNoTransfer)) {
+	if err != nil && (rules.prune || rules.earlier != nil || !errors.Is(err, ErrNoTransfer)) {
 		return result, err
 	}
 	wanted := groupSets(file.Records)
-	if prune {
-		if err := d.prune(zone, d.loaded[zone].sets, wanted, &result); err != nil {
+	if loaded := d.loaded[zone]; loaded != nil && (rules.prune || rules.pulled) {
+		if err := d.prune(zone, loaded.sets, wanted, rules, &result); err != nil {
 			return result, err
 		}
 	}
@@ -198,7 +222,7 @@ func (d *Draft) importRecords(zone string, file *zonefile.File, prune bool) (imp
 	return result, nil
 }
 
-func (d *Draft) prune(zone string, there, wanted sets, result *imported) error {
+func (d *Draft) prune(zone string, there, wanted sets, rules importRules, result *imported) error {
 	for _, members := range there.all() {
 		h := members[0].Header()
 		if zonefile.ServersOwn(zone, h.Name, h.Rrtype) {
@@ -215,14 +239,19 @@ func (d *Draft) prune(zone string, there, wanted sets, result *imported) error {
 			if err != nil {
 				return err
 			}
-			if why == "" {
-				going = append(going, rr)
-			} else {
+			switch {
+			case why != "":
 				result.kept = append(result.kept, fmt.Sprintf("kept %s, %s", RecordOf(rr), why))
+			case rules.earlier.has(rr):
+				going = append(going, rr)
+			case rules.prune:
+				going = append(going, rr)
+				result.pruned++
+			default:
+				result.extra++
 			}
 		}
 		result.prunable += len(members) - len(unwanted) + len(going)
-		result.pruned += len(going)
 		if len(going) == 0 {
 			continue
 		}

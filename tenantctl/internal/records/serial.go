@@ -11,20 +11,28 @@ import (
 	"github.com/tenantzone/tenantzone/tenantctl/internal/rfc2136"
 )
 
+// serialLead is how far a Pull takes the serial past the source's. The source goes on counting until the cut-over. If it came
+// to a serial that the zone has had here, its secondaries would be sent the differences from a version that they never had.
+const serialLead = 1_000_000
+
 // raiseSerial takes a zone's serial past that of the SOA which it had on its old server. The old secondaries hold that
 // one, and fetch the zone only for a later one. With an error comes the change that was made before it.
-func (p *Publisher) raiseSerial(ctx context.Context, zone string, old *dns.SOA, dryRun bool) ([]Change, error) {
+func (p *Publisher) raiseSerial(ctx context.Context, zone string, old *dns.SOA, pulled, dryRun bool) ([]Change, error) {
 	soa, err := p.Client.SOA(ctx, zone)
 	if err != nil || isPast(soa, old) {
 		return nil, err
 	}
+	whose, toPass := "the file's", old.Serial
+	if pulled {
+		whose, toPass = "the source's", old.Serial+serialLead
+	}
 	var changes []Change
-	for _, serial := range stepsPast(soa.Serial, old.Serial) {
+	for _, serial := range stepsPast(soa.Serial, toPass) {
 		soa.Serial = serial
 		if !dryRun {
 			if err := p.sendSerial(ctx, zone, soa); err != nil {
-				return changes, fmt.Errorf("the serial of %s must pass the file's %d, or the old secondaries stay as they are: %w",
-					zone, old.Serial, err)
+				return changes, fmt.Errorf("the serial of %s must pass %s %d, or the old secondaries stay as they are: %w",
+					zone, whose, old.Serial, err)
 			}
 		}
 		changes = append(changes, Change{Raised, zone, RecordOf(soa)})

@@ -44,6 +44,18 @@ func (s *Session) PublisherFor(access Access) *records.Publisher {
 	}
 }
 
+// OtherServer returns a client of a DNS server that is not the site's. Without a key file it signs nothing.
+func (s *Session) OtherServer(server, keyFile string) (rfc2136.Client, error) {
+	client := s.dnsClient(Access{Server: rfc2136.HostPort(server)})
+	client.Unsigned = keyFile == ""
+	if client.Unsigned {
+		return client, nil
+	}
+	key, err := readKeyFile(keyFile)
+	client.Key = key
+	return client, err
+}
+
 func (s *Session) dnsClient(access Access) rfc2136.Client {
 	var voucher string
 	if access.Issued != nil {

@@ -10,6 +10,7 @@ import (
 	"github.com/sethvargo/go-retry"
 
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/session"
 )
 
 // WatchOptions say when rounds run, besides on the source's own events, and who gets their results.
@@ -24,14 +25,18 @@ type WatchOptions struct {
 // Watch runs rounds until ctx ends. It waits out every failure, and passes each problem to the session's Progress when
 // the problem begins. It returns an error only for settings with which no round could work.
 func (s *Syncer) Watch(ctx context.Context, options WatchOptions) error {
-	w := &watch{syncer: *s, report: options.Report}
-	w.syncer.watching = true
-	w.syncer.session = s.session.WithTimeout(0) // The next round is the retry.
-	defer w.syncer.session.Close()
-	if err := w.syncer.connect(ctx); fault.Is(err, fault.KindUsage) {
+	watching := *s
+	watching.watching = true
+	watching.session = s.session.WithTimeout(0) // The next round is the retry.
+	defer watching.session.Close()
+	if err := watching.connect(ctx); fault.Is(err, fault.KindUsage) {
 		return err
 	}
 	s.session.Progressf("watching as owner %s", s.options.Owner)
+	w := &watch{
+		session: watching.session, run: watching.Round, report: options.Report,
+		recordLease: func() time.Duration { return watching.recordLease },
+	}
 	loop{
 		source:   s.source,
 		interval: options.Interval,
@@ -42,10 +47,18 @@ func (s *Syncer) Watch(ctx context.Context, options WatchOptions) error {
 	return nil
 }
 
+// Repeat is Watch for the rounds of a reconciler that has no Source, and whose records do not expire.
+func Repeat(ctx context.Context, s *session.Session, round func(context.Context) Result, options WatchOptions) {
+	w := &watch{session: s, run: round, report: options.Report, recordLease: func() time.Duration { return 0 }}
+	loop{interval: options.Interval, signals: options.Signals, round: w.round}.run(ctx)
+}
+
 // watch is what one round of Watch leaves for the next.
 type watch struct {
-	syncer Syncer
-	report func(Result)
+	session     *session.Session
+	run         func(context.Context) Result
+	report      func(Result)
+	recordLease func() time.Duration
 	// logged has the ProblemKey of each problem that is not known to be over.
 	logged map[string]bool
 	// backoff is nil unless the last round failed.
@@ -54,7 +67,7 @@ type watch struct {
 
 // round runs one round, and returns how soon the next is needed, or 0 to leave that to the interval.
 func (w *watch) round(ctx context.Context) time.Duration {
-	result := w.syncer.Round(ctx)
+	result := w.run(ctx)
 	w.report(result)
 	if ctx.Err() != nil {
 		return 0
@@ -62,13 +75,13 @@ func (w *watch) round(ctx context.Context) time.Duration {
 	w.logNewProblems(result)
 
 	// With three rounds to a lease, one can fail and no record expires.
-	renewIn := w.syncer.recordLease / 3
+	renewIn := w.recordLease() / 3
 	if !result.Failed() {
 		w.backoff = nil
 		return renewIn
 	}
 	if fault.Is(result.Err(), fault.KindRefused) {
-		w.syncer.session.ForgetAccess() // The key may have been rotated or revoked.
+		w.session.ForgetAccess() // The key may have been rotated or revoked.
 	}
 	if w.backoff == nil {
 		w.backoff = retry.WithCappedDuration(time.Hour, retry.NewExponential(firstRetry))
@@ -85,7 +98,7 @@ func (w *watch) logNewProblems(result Result) {
 	if result.Failed() {
 		lines = append(lines, strings.Split(result.Err().Error(), "\n")...)
 	} else if w.backoff != nil {
-		w.syncer.session.Progressf("working again")
+		w.session.Progressf("working again")
 	}
 	// A round that was cut short does not know whether the earlier problems are over.
 	current := map[string]bool{}
@@ -95,7 +108,7 @@ func (w *watch) logNewProblems(result Result) {
 	for _, line := range lines {
 		key := ProblemKey(line)
 		if !w.logged[key] {
-			w.syncer.session.Progressf("%s", line)
+			w.session.Progressf("%s", line)
 		}
 		current[key] = true
 	}

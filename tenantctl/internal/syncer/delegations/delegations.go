@@ -1,0 +1,164 @@
+// Package delegations keeps the parent's side of a site's zones on a server that is not the site's, by RFC 2136. It knows
+// little of what that side holds: it keeps whatever records the engine's delegations path lists.
+//
+// A round starts here. listing.go asks the engine, parent.go sorts a parent's records into ours and others' by the markers
+// of marker.go, and plan.go makes the changes.
+package delegations
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/miekg/dns"
+
+	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/records"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/session"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/syncer"
+)
+
+// Options say which delegations are kept.
+type Options struct {
+	// Owner is the ID in the markers. The default is one for this machine, this engine and Pool.
+	Owner string
+	// Pool, if set, keeps to the zones of one pool.
+	Pool   string
+	NoGlue bool
+	// AllowEmpty believes a listing with no zone, and Force any listing.
+	AllowEmpty, Force bool
+}
+
+// Keeper runs the rounds of one owner, in the zones and with the key file of its session's settings. It is for one goroutine.
+type Keeper struct {
+	session *session.Session
+	options Options // Its Owner is always set.
+	// settled has the parents in which the last round found nothing to do.
+	settled map[string]settled
+}
+
+// settled spares a parent its transfer for as long as neither it nor the listing changes.
+type settled struct {
+	serial             uint32
+	wanted             string
+	conflicts, skipped []syncer.Note
+}
+
+// New checks the settings. It contacts no server.
+func New(s *session.Session, options Options) (*Keeper, error) {
+	given := s.Settings
+	switch {
+	case len(given.Zones) == 0:
+		return nil, fault.Usage("name the parent zones, as in `tenantctl sync delegations example.net 10.in-addr.arpa`")
+	case given.KeyFile == "" || given.Server == "":
+		return nil, fault.Usage("give the parent's primary server with --server, and a key that may update it with --key-file")
+	case given.Addr == "":
+		return nil, fault.Usage("OpenBao's address is not set: set BAO_ADDR, since the engine lists the delegations")
+	}
+	// A round looks only into its own zones, so they need not go into the owner, and one can be added later.
+	given.Zones = nil
+	place := strings.Join([]string{given.Origin(), given.Namespace, given.Mount, options.Pool}, "\n")
+	owner, err := syncer.Owner(given, syncer.Info{Kind: "delegations", Place: place}, options.Owner)
+	if err != nil {
+		return nil, err
+	}
+	options.Owner = owner
+	return &Keeper{session: s, options: options, settled: map[string]settled{}}, nil
+}
+
+// Round reads the engine's listing once, and makes the parents agree with it.
+func (k *Keeper) Round(ctx context.Context) syncer.Result {
+	result := syncer.NewResult(k.options.Owner)
+	result.Stopped = k.round(ctx, &result)
+	return result
+}
+
+// Watch runs rounds until ctx ends, as a Syncer does.
+func (k *Keeper) Watch(ctx context.Context, options syncer.WatchOptions) error {
+	watching := *k
+	watching.session = k.session.WithTimeout(0) // The next round is the retry.
+	defer watching.session.Close()
+	watching.session.Progress = onceEach(k.session) // The engine repeats its warnings with every listing.
+	if _, err := watching.session.Publisher(ctx); err != nil {
+		return err
+	}
+	if _, err := watching.session.Client(); err != nil {
+		return err
+	}
+	k.session.Progressf("watching as owner %s", k.options.Owner)
+	syncer.Repeat(ctx, k.session, watching.Round, options)
+	return nil
+}
+
+func (k *Keeper) round(ctx context.Context, result *syncer.Result) error {
+	publisher, err := k.session.Publisher(ctx)
+	if err != nil {
+		return err
+	}
+	publisher.Discover = false // The parents are all the zones that a round may touch.
+	listed, err := k.list(ctx, publisher)
+	if err != nil {
+		return err
+	}
+	for _, zone := range publisher.Zones {
+		err := k.keep(ctx, publisher, zone, listed, result)
+		if errors.Is(err, records.ErrNoTransfer) {
+			err = fmt.Errorf("%w. Let the key transfer the parent, since only that shows what a delegation would hide", err)
+		}
+		if err != nil {
+			result.Failures = append(result.Failures, syncer.Failure{Name: zone, Err: err})
+		}
+	}
+	return k.session.Await(ctx, result.Changes, publisher.Zones...)
+}
+
+// keep makes one parent agree with the listing.
+func (k *Keeper) keep(ctx context.Context, publisher *records.Publisher, zone string, listed listing, result *syncer.Result) error {
+	soa, err := publisher.Client.SOA(ctx, zone)
+	if err != nil {
+		return err
+	}
+	wanted := listed[zone].text()
+	state, known := k.settled[zone]
+	if known && state.serial == soa.Serial && state.wanted == wanted {
+		result.Conflicts = append(result.Conflicts, state.conflicts...)
+		result.Skipped = append(result.Skipped, state.skipped...)
+		return nil
+	}
+
+	var p plan
+	var doubt error
+	changes, err := publisher.Edit(ctx, k.session.DryRun, func(d *records.Draft) error {
+		all, err := d.Load(zone)
+		if err != nil {
+			return err
+		}
+		p = newPlan(d, readParent(zone, k.options.Owner, all), listed[zone])
+		doubt = k.doubt(ctx, listed, p.losses())
+		return p.carryOut(doubt == nil)
+	})
+	result.Changes = append(result.Changes, changes...)
+	result.Conflicts = append(result.Conflicts, p.conflicts...)
+	result.Skipped = append(result.Skipped, p.skipped...)
+	err = errors.Join(err, doubt)
+	if err == nil && len(changes) == 0 {
+		k.settled[zone] = settled{soa.Serial, wanted, p.conflicts, p.skipped}
+	}
+	return err
+}
+
+// byName has records by their owners' names, in lower case.
+type byName map[string][]dns.RR
+
+func (b byName) names() []string { return slices.Sorted(maps.Keys(b)) }
+
+func (b byName) text() string {
+	var text strings.Builder
+	for _, name := range b.names() {
+		fmt.Fprintln(&text, b[name])
+	}
+	return text.String()
+}

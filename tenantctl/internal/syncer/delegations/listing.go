@@ -1,0 +1,100 @@
+package delegations
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/miekg/dns"
+
+	"github.com/tenantzone/tenantzone/api"
+	"github.com/tenantzone/tenantzone/internal/zonefile"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/records"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/session"
+)
+
+// fewZones is how many delegations may go at once from a parent, however few are left. One tenant has several.
+const fewZones = 10
+
+// listing has the records that the engine wants in each parent. A parent in which it wants none is left out.
+type listing map[string]byName
+
+// list asks the engine about every parent. It fails as a whole, since one parent may hold the glue for another.
+func (k *Keeper) list(ctx context.Context, publisher *records.Publisher) (listing, error) {
+	client, err := k.session.Client()
+	if err != nil {
+		return nil, err
+	}
+	listed := listing{}
+	for _, zone := range publisher.Zones {
+		request := api.DelegationsRequest{Format: "zone", Pool: k.options.Pool, Parent: strings.TrimSuffix(zone, "."), NoGlue: k.options.NoGlue}
+		answer, err := client.Delegations(ctx, request)
+		if err != nil {
+			return nil, err
+		}
+		// The engine's text has at least a comment, and ends with a whole line.
+		if !strings.HasSuffix(answer.Config, "\n") {
+			return nil, fmt.Errorf("the engine's delegations for %s are cut short: check what stands between here and OpenBao", zone)
+		}
+		file, err := zonefile.Read(answer.Config, zone, zonefile.DotlessIsRelative)
+		if err != nil {
+			return nil, fmt.Errorf("the engine's delegations for %s cannot be read: %w", zone, err)
+		}
+		// This puts a name's NS records before its DS, which needs them.
+		slices.SortStableFunc(file.Records, func(a, b dns.RR) int { return cmp.Compare(a.Header().Rrtype, b.Header().Rrtype) })
+		for _, rr := range file.Records {
+			name := rr.Header().Name
+			closest, _ := publisher.ZoneOf(name) // One of the parents may lie in another.
+			if listed[closest] == nil {
+				listed[closest] = byName{}
+			}
+			if find(listed[closest][name], rr) == nil {
+				listed[closest][name] = append(listed[closest][name], rr)
+			}
+		}
+	}
+	return listed, nil
+}
+
+// doubt says why a listing may be short, so that what it lacks must stay. It is nil if nothing is to go.
+func (k *Keeper) doubt(ctx context.Context, listed listing, lost losses) error {
+	switch {
+	case lost.records == 0 || k.options.Force:
+		return nil
+	case len(listed) == 0:
+		if !k.options.AllowEmpty {
+			return fault.Attention("the engine lists no zones, so %d records are kept: give --allow-empty to remove them", lost.records)
+		}
+	case lost.zones > fewZones && 2*lost.zones > lost.of:
+		return fault.Attention("the engine no longer lists %d of the %d delegations, so they are kept: "+
+			"if that is right, run once with --force", lost.zones, lost.of)
+	}
+	client, err := k.session.Client()
+	if err != nil {
+		return err
+	}
+	_, err = client.RestoreNotice(ctx)
+	switch {
+	case api.CodeOf(err) == api.CodeNotFound:
+		return nil
+	case err != nil:
+		return fmt.Errorf("%d records are kept, since it is not known whether OpenBao was restored: %w", lost.records, err)
+	}
+	return fault.Attention("OpenBao was restored or rebuilt and may lack zones, so %d records are kept: "+
+		"mend what `tenantctl doctor` names, and delete %s", lost.records, client.Path("restored"))
+}
+
+// onceEach returns a Progress that passes a line on to a session's only the first time.
+func onceEach(s *session.Session) func(line string) {
+	var seen sync.Map
+	return func(line string) {
+		_, repeated := seen.LoadOrStore(line, true)
+		if !repeated {
+			s.Progressf("%s", line)
+		}
+	}
+}
