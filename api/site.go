@@ -71,6 +71,8 @@ type Delegations struct {
 	Config string `json:"config"`
 	// Options is what goes into BIND's options block.
 	Options string `json:"options"`
+	// Aliases is the zone file that BIND's Config names if a network is smaller than a /24, with the CNAMEs of RFC 2317.
+	Aliases string `json:"aliases"`
 }
 
 // RestoreNotice says that a DNS server has seen changes which the mount lacks.

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/tenantzone/tenantzone/internal/reverse"
 )
 
 const (
@@ -43,12 +45,26 @@ func ParseEntry(text string, zones []string) (Entry, error) {
 	}
 	inside := slices.ContainsFunc(zones, compile(text).within)
 	switch {
+	case absolute && !inside && classlessBeside(text, zones) != "":
+		return Entry{}, fmt.Errorf("is not inside a zone of the tenant, whose network is smaller than a /24: "+
+			"name its PTRs under the classless zone, as *.%s. does", classlessBeside(text, zones))
 	case absolute && !inside:
 		return Entry{}, fmt.Errorf("ends in a dot but is not inside a zone of the tenant: leave the dot out for a name under %s", own)
 	case !absolute && inside:
 		return Entry{}, fmt.Errorf("would have %s added to it: end a full name with a dot", own)
 	}
 	return Entry{Written: strings.ToLower(text), Absolute: compile(full)}, nil
+}
+
+// classlessBeside returns a classless zone (RFC 2317) in the /24 that a pattern lies in, or "".
+func classlessBeside(text string, zones []string) string {
+	for _, zone := range zones {
+		name := compile(zone).labels
+		if _, classless := reverse.Classless(name); classless && compile(text).labels.Within(name.Parent()) {
+			return zone
+		}
+	}
+	return ""
 }
 
 func (p Pattern) within(zone string) bool {

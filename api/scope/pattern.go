@@ -2,12 +2,9 @@ package scope
 
 import (
 	"fmt"
-	"net/netip"
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/miekg/dns"
 
 	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
@@ -43,11 +40,8 @@ func ParsePattern(text string) (Pattern, error) {
 // OfHost returns the pattern of all the names that a certificate for a valid host name, or for a wildcard, is good for.
 func OfHost(host string) Pattern { return compile(host) }
 
-// OfAddress returns the pattern of the one name that holds the PTR of a valid address.
-func OfAddress(addr netip.Addr) Pattern {
-	name, _ := dns.ReverseAddr(addr.WithZone("").String())
-	return compile(name)
-}
+// OfName returns the pattern that matches only one name.
+func OfName(name dnsname.Name) Pattern { return Pattern{labels: name} }
 
 // compile takes text whose syntax is right as an absolute pattern, with or without its final dot.
 func compile(text string) Pattern {

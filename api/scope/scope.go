@@ -18,7 +18,7 @@ type Scope struct {
 }
 
 // HasName reports whether some record at name may be changed.
-func (s Scope) HasName(name dnsname.Name) bool { return s.covers(Pattern{labels: name}) }
+func (s Scope) HasName(name dnsname.Name) bool { return s.covers(OfName(name)) }
 
 // HasType reports whether records of the type may be changed.
 func (s Scope) HasType(recordType uint16) bool {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tenantzone/tenantzone/integration/internal/stack"
 	"github.com/tenantzone/tenantzone/integration/internal/stacktest"
+	"github.com/tenantzone/tenantzone/integration/internal/tool"
 )
 
 // The name and the secret have every sign that they can, and the algorithm is no client's default.
@@ -75,4 +76,22 @@ func TestAShellAndAnINIReaderFindTheExportedValues(t *testing.T) {
 		"dns_rfc2136_server": host, "dns_rfc2136_port": port, "dns_rfc2136_name": importedName,
 		"dns_rfc2136_algorithm": "HMAC-SHA512", "dns_rfc2136_secret": importedSecret,
 	}, got)
+}
+
+func TestKeaGetsItsPTRsFromAutoPTRInASmallNetwork(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	small := stack.Fields{"index": "", "networks": "10.20.129.32/27,fd00::/64", "auto_ptr": true, "force": true}
+	_, err := w.site.Operator.Write(t.Context(), "tenants/tdemo", small)
+	require.NoError(t, err)
+	config := w.export("kea")
+	require.Contains(t, config, "auto_ptr")
+	w.awaitFeed()
+	pointers := func() []string { return tool.Dig(t, w.server.Addr(), "50.32-63."+reverse, "PTR").Values() }
+
+	kea, l := w.startD2(config), lease{"a", 50}
+	kea.tell(granted, l, "ADD_SUCCEEDED")
+	require.Equal(t, []string{"pc." + zone}, pointers())
+	kea.tell(released, l, "REMOVE_SUCCEEDED")
+	require.Empty(t, pointers())
 }

@@ -79,12 +79,15 @@ view resolver {
     %s
 };`
 
-func bindResolver(t *testing.T, s *stack.Site) netip.AddrPort {
+// bindResolver may have zone statements of its own.
+func bindResolver(t *testing.T, s *stack.Site, zones ...string) netip.AddrPort {
 	t.Helper()
 	answer := read(t, s.Operator, "delegations", "format=bind")
 	require.Empty(t, check(t, "options {\n"+answer.Text("options")+"};\n"+answer.Text("config"), "bind9-utils", "named-checkconf"))
+	statements := answer.Text("config") + strings.Join(zones, "\n")
 	return tool.StartNamed(t, tool.NamedConfig{
-		Body: fmt.Sprintf(resolverView, stacktest.Port(t).Number(), answer.Text("options"), answer.Text("config")),
+		Body:  fmt.Sprintf(resolverView, stacktest.Port(t).Number(), answer.Text("options"), statements),
+		Files: map[string]string{"tenants-aliases.db": answer.Text("aliases")},
 	}).Addr
 }
 

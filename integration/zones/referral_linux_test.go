@@ -66,3 +66,23 @@ func TestOnPort53ZonesResolveThroughAReferralFromBINDAndThroughStaticStubs(t *te
 		requireResolves(t, bindResolver(t, s))
 	})
 }
+
+func TestOnPort53SmallNetworksResolveThroughTheParentsRecordsAndThroughStaticStubs(t *testing.T) {
+	t.Parallel()
+	stacktest.InOwnNetwork(t, func(t *testing.T) {
+		s, _ := newSite(t)
+		onboardNeighbours(t, s, serveOnPort53(t, s))
+
+		parent := tool.NamedConfig{Port: stacktest.Port(t), Files: map[string]string{}}
+		resolver := "server:\n\tdo-not-query-localhost: no\n"
+		for _, zone := range []string{stack.Domain, "10.in-addr.arpa", "0.18.198.in-addr.arpa"} {
+			parent.Files[zone] = parentZone(t, s, zone)
+			parent.Body += fmt.Sprintf("zone %[1]q { type primary; file %[1]q; };\n", zone)
+			resolver += fmt.Sprintf("server:\n\tlocal-zone: %[1]q nodefault\nstub-zone:\n\tname: %[1]q\n\tstub-addr: 127.0.0.1@%d\n", zone,
+				parent.Port.Number())
+		}
+		tool.StartNamed(t, parent)
+		requireSmallHostsResolve(t, tool.Unbound(t, resolver))
+		requireSmallHostsResolve(t, bindResolver(t, s))
+	})
+}

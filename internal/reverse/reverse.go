@@ -74,6 +74,16 @@ func Classless(zone dnsname.Name) (netip.Prefix, bool) {
 	return network, true
 }
 
+// Enclosing returns every classless zone that has all of a network's addresses, from its own zone to that of its /25.
+// Their names are siblings, so the DNS does not show that they overlap.
+func Enclosing(network netip.Prefix) []dnsname.Name {
+	var zones []dnsname.Name
+	for length := network.Bits(); network.Addr().Is4() && length > longestClassful; length-- {
+		zones = append(zones, Zones(netip.PrefixFrom(network.Addr(), length).Masked())...)
+	}
+	return zones
+}
+
 // Owner returns the name of a valid address's PTR for the holder of these zones: its name in the classless zone that has
 // the address, or else its ordinary name, which need not lie in any of them.
 func Owner(addr netip.Addr, zones []dnsname.Name) dnsname.Name {

@@ -66,6 +66,13 @@ func TestOnlyTheNameOfAWholeSmallNetworkIsClassless(t *testing.T) {
 	}
 }
 
+func TestASmallNetworkLiesInTheWiderOnesUpToA25(t *testing.T) {
+	assert.Equal(t, names("32-63.99.20.10.in-addr.arpa 0-63.99.20.10.in-addr.arpa 0-127.99.20.10.in-addr.arpa"),
+		reverse.Enclosing(netip.MustParsePrefix("10.20.99.32/27")))
+	assert.Empty(t, reverse.Enclosing(netip.MustParsePrefix("10.20.99.0/24")))
+	assert.Empty(t, reverse.Enclosing(netip.MustParsePrefix("2001:db8::/32")))
+}
+
 func TestAnAddressOutsideTheRangeKeepsItsOrdinaryName(t *testing.T) {
 	zones := names("t.example 32-63.99.20.10.in-addr.arpa 98.20.10.in-addr.arpa")
 	for addr, want := range map[string]string{

@@ -21,10 +21,15 @@ const renewalPoll = "3600"
 
 var errNoCert = acme.NotFound("the account has no such certificate: use one of its tenant's, all of whose names the account may have")
 
+// owns reports whether the account may have every name and address of one of its tenant's certificates.
+func (c signedCall) owns(leaf *x509.Certificate) bool {
+	return c.restriction().Owns(c.session.Tenant, leaf)
+}
+
 // accountCert returns a certificate within an account's reach. Any other gets the same answer as an unknown one.
 func (s *Server) accountCert(ctx context.Context, c signedCall, serial revocation.Serial) (certificates.Status, error) {
 	status, err := s.Inventory.Get(ctx, c.session.Tenant.ID, serial)
-	if refusal.Is(err) || err == nil && !c.restriction().Owns(status.Leaf) {
+	if refusal.Is(err) || err == nil && !c.owns(status.Leaf) {
 		return certificates.Status{}, errNoCert
 	}
 	return status, err
@@ -92,7 +97,7 @@ func (s *Server) revokeAsAccount(ctx context.Context, c signedCall) (reply, erro
 		return reply{}, err
 	}
 	return s.revokeOnce(ctx, leaf, certificates.RevokeRequest{
-		Leaf: status.Leaf, Issuer: status.Issuer, Reason: reason, Tenant: &c.session.Tenant.ID, MayRevoke: c.restriction().Owns,
+		Leaf: status.Leaf, Issuer: status.Issuer, Reason: reason, Tenant: &c.session.Tenant.ID, MayRevoke: c.owns,
 	})
 }
 

@@ -26,7 +26,7 @@ func (p configPaths) routes() []route {
 			"Needed before the CA ceremony."),
 		"tenant_network": field(framework.TypeString, "The IPv4 prefix whose subnets a tenant's index counts. "+
 			"Once set, it cannot change while tenants exist."),
-		"tenant_prefix_length": field(framework.TypeInt, "The length of each subnet of tenant_network, from 8 to 24. The default is 24."),
+		"tenant_prefix_length": field(framework.TypeInt, "The length of each subnet of tenant_network, from 8 to 30. The default is 24."),
 		"reserved_names": field(framework.TypeCommaStringSlice, "Labels that no tenant may have, "+
 			"such as those that the site uses under the domain."),
 		"cert_ttl": field(framework.TypeDurationSecond, "The lifetime of a certificate. The default is 8760h."),

@@ -37,8 +37,10 @@ func (p delegationPaths) routes() []route {
 			returns: fields{
 				"config": field(framework.TypeString, "A file to include."),
 				"options": field(framework.TypeString,
-					"With format bind: a file to include inside options, for a resolver that validates. "+
+					"With format bind: a file to include inside options, for a resolver that validates or has aliases. "+
 						"Otherwise empty."),
+				"aliases": field(framework.TypeString, "With format bind, if a network is smaller than a /24: the zone file that "+
+					"config names, with the CNAMEs of RFC 2317. Otherwise empty."),
 			},
 			handle: p.readDelegations,
 		}},
@@ -58,13 +60,14 @@ func (p delegationPaths) readDelegations(ctx context.Context, c *call) (*logical
 		return nil, err
 	}
 	zones = delegation.Below(zones, parent)
-	var config, options string
+	var config, options, aliases string
 	var warnings []string
 	switch format := get[string](c, "format"); format {
 	case "", "unbound":
 		config = delegation.Unbound(zones)
 	case "bind":
 		config, options = delegation.BIND(zones), delegation.BINDOptions(zones)
+		aliases, warnings = delegation.BINDAliases(zones)
 	case "zone":
 		config, warnings = delegation.Records(zones, parent, glue)
 	default:
@@ -73,5 +76,5 @@ func (p delegationPaths) readDelegations(ctx context.Context, c *call) (*logical
 	if len(zones) == 0 && !parent.IsZero() {
 		warnings = append(warnings, "parent: no zone lies below "+parent.String()+": check the name")
 	}
-	return &logical.Response{Warnings: warnings, Data: map[string]any{"config": config, "options": options}}, nil
+	return &logical.Response{Warnings: warnings, Data: map[string]any{"config": config, "options": options, "aliases": aliases}}, nil
 }

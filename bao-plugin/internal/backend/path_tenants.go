@@ -29,7 +29,7 @@ func (p tenantPaths) routes() []route {
 		"index": field(framework.TypeInt, "Which subnet of tenant_network the tenant owns, counted from 0. "+
 			"Empty or null means none."),
 		"networks": field(framework.TypeCommaStringSlice, "Further prefixes whose reverse zones the tenant owns: "+
-			"IPv4 from /8 to /24, IPv6 from /8 to /124."),
+			"IPv4 from /8 to /32, IPv6 from /8 to /124."),
 		"pools": field(framework.TypeCommaStringSlice, "The pools that serve the tenant's zones. "+
 			"The default is the pool named default."),
 		"pool_attributes": field(framework.TypeKVPairs,

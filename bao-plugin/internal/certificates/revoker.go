@@ -122,14 +122,14 @@ func (r Revoker) RevokeByName(
 func requestWithin(session *tenancy.Session, status Status, reason revocation.Reason) RevokeRequest {
 	request := RevokeRequest{Leaf: status.Leaf, Issuer: status.Issuer, Reason: reason, Tenant: &session.Tenant.ID}
 	if session.Workload != nil {
-		request.MayRevoke = session.Workload.Owns
+		request.MayRevoke = func(leaf *x509.Certificate) bool { return session.Workload.Owns(session.Tenant, leaf) }
 	}
 	return request
 }
 
 // checkRoles refuses a workload whose roles do not cover all of one of the tenant's certificates.
 func checkRoles(session *tenancy.Session, leaf *x509.Certificate) error {
-	if session.Workload != nil && !session.Workload.Owns(leaf) {
+	if session.Workload != nil && !session.Workload.Owns(session.Tenant, leaf) {
 		return refusal.Forbidden("the certificate has a name or address outside the roles of entity %s: "+
 			"leave it to one of the tenant's administrators", session.Workload.EntityID)
 	}

@@ -27,10 +27,13 @@ func BIND(zones []Zone) string {
 		}
 		out.WriteString(" };\n};\n")
 	}
+	if needAliases(zones) {
+		writeBINDPolicyZone(&out)
+	}
 	return out.String()
 }
 
-// BINDOptions returns what a validating resolver needs inside its options, where BIND takes no zone statement.
+// BINDOptions returns what the resolver needs inside its options, where BIND takes no zone statement.
 func BINDOptions(zones []Zone) string {
 	var out strings.Builder
 	out.WriteString("# Tenant zones are not signed.\nvalidate-except {\n")
@@ -38,5 +41,8 @@ func BINDOptions(zones []Zone) string {
 		fmt.Fprintf(&out, "\t%q;\n", zone.Name.Absolute())
 	}
 	out.WriteString("};\n")
+	if needAliases(zones) {
+		writeBINDPolicy(&out)
+	}
 	return out.String()
 }

@@ -32,5 +32,8 @@ func Unbound(zones []Zone) string {
 		// transparent, because nodefault lifts a built-in zone only by its exact name, and not a zone below it.
 		fmt.Fprintf(&out, "\tlocal-zone: %[1]q transparent\n\tprivate-domain: %[1]q\n\tdomain-insecure: %[1]q\n", zone.Name.Absolute())
 	}
+	for _, zone := range zones {
+		writeUnboundAliases(&out, zone)
+	}
 	return out.String()
 }

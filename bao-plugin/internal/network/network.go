@@ -4,17 +4,15 @@ package network
 import (
 	"encoding/binary"
 	"net/netip"
-	"strconv"
 	"strings"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/hostname"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
 )
 
 // The prefix lengths that reverse zones can be cut for.
 const (
 	ShortestIPv4 = 8
-	LongestIPv4  = 24
+	longestIPv4  = 32
 	shortestIPv6 = 8
 	longestIPv6  = 124
 )
@@ -37,7 +35,7 @@ func ParsePrefix(text string) (netip.Prefix, error) {
 	return prefix, nil
 }
 
-// ParseDelegable reads a prefix that whole reverse zones can cover.
+// ParseDelegable reads a prefix that can have reverse zones of its own.
 func ParseDelegable(text string) (netip.Prefix, error) {
 	prefix, err := ParsePrefix(text)
 	if err != nil {
@@ -45,7 +43,7 @@ func ParseDelegable(text string) (netip.Prefix, error) {
 	}
 	shortest, longest := shortestIPv6, longestIPv6
 	if prefix.Addr().Is4() {
-		shortest, longest = ShortestIPv4, LongestIPv4
+		shortest, longest = ShortestIPv4, longestIPv4
 	}
 	if prefix.Bits() < shortest || prefix.Bits() > longest {
 		return netip.Prefix{}, refusal.Invalid("%s cannot have reverse zones of its own: "+
@@ -64,34 +62,6 @@ func Subnet(network netip.Prefix, length, index int) (netip.Prefix, error) {
 	offset := uint32(index) << (32 - length)
 	binary.BigEndian.PutUint32(octets[:], binary.BigEndian.Uint32(octets[:])+offset)
 	return netip.PrefixFrom(netip.AddrFrom4(octets), length), nil
-}
-
-// ReverseZones returns the zones that cover exactly a prefix from ParseDelegable or Subnet. They are cut at the next
-// octet (RFC 1035 section 3.5) or nibble (RFC 3596 section 2.5).
-func ReverseZones(prefix netip.Prefix) []hostname.Name {
-	width, base, parent := 8, 10, "in-addr.arpa"
-	digits := prefix.Addr().AsSlice()
-	if prefix.Addr().Is6() {
-		width, base, parent = 4, 16, "ip6.arpa"
-		digits = nil
-		for _, octet := range prefix.Addr().AsSlice() {
-			digits = append(digits, octet>>4, octet&0xf)
-		}
-	}
-	labels := (prefix.Bits() + width - 1) / width
-	for _, digit := range digits[:labels-1] {
-		parent = strconv.FormatInt(int64(digit), base) + "." + parent
-	}
-	zones := make([]hostname.Name, 1<<(labels*width-prefix.Bits()))
-	for i := range zones {
-		zones[i] = hostname.Must(strconv.FormatInt(int64(digits[labels-1])+int64(i), base) + "." + parent)
-	}
-	return zones
-}
-
-// IsReverse reports whether a name lies in, or holds, one of the reverse trees.
-func IsReverse(name hostname.Name) bool {
-	return name.String() == "arpa" || name.Within(hostname.Must("in-addr.arpa")) || name.Within(hostname.Must("ip6.arpa"))
 }
 
 func looksLikeAddress(text string) bool {

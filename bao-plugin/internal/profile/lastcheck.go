@@ -32,7 +32,7 @@ func (r *Request) lastCheck(leaf *x509.Certificate) error {
 			return err
 		}
 	}
-	if !(Restriction{r.workload, r.boundNames}).Owns(leaf) {
+	if !(Restriction{r.workload, r.boundNames}).Owns(r.tenant, leaf) {
 		return errors.New("it reaches outside the caller's roles or names")
 	}
 	return nil

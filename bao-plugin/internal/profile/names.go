@@ -143,11 +143,11 @@ func (r *Request) checkAddress(addr netip.Addr) error {
 	switch {
 	case !r.tenant.AllowIPSANs:
 		return refusal.Invalid(
-			"this tenant's certificates hold DNS names boundNames: ask for no address, or ask the operator to set allow_ip_sans")
+			"this tenant's certificates hold DNS names only: ask for no address, or ask the operator to set allow_ip_sans")
 	case !r.tenant.HasAddress(addr):
 		return refusal.Invalid("%s is outside the tenant's subnet and networks: read self to see them", addr)
 	}
-	if err := r.checkRestriction(addr, scope.OfAddress(addr)); err != nil {
+	if err := r.checkRestriction(addr, r.tenant.PTRPattern(addr)); err != nil {
 		return err
 	}
 	return ruledOut(addr, r.issuer.ForbidsIP(addr))

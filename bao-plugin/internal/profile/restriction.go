@@ -18,9 +18,9 @@ type Restriction struct {
 }
 
 // Owns reports whether the restriction allows every name and address of one of the tenant's certificates.
-func (s Restriction) Owns(leaf *x509.Certificate) bool {
+func (s Restriction) Owns(tenant site.Tenant, leaf *x509.Certificate) bool {
 	bound := site.Workload{Roles: []site.Role{{Names: s.BoundNames}}}
-	return (s.Workload == nil || s.Workload.Owns(leaf)) && (len(s.BoundNames) == 0 || bound.Owns(leaf))
+	return (s.Workload == nil || s.Workload.Owns(tenant, leaf)) && (len(s.BoundNames) == 0 || bound.Owns(tenant, leaf))
 }
 
 // NameChecker applies Validate's rules for names and addresses, before there is a CSR.

@@ -50,6 +50,9 @@ func DefaultConfig() Config {
 	return Config{TenantPrefixLength: 24, CertTTL: 8760 * time.Hour, RenewBefore: 1440 * time.Hour, ACMETTL: 720 * time.Hour}
 }
 
+// longestSubnet is the smallest subnet with room for a router and a host, beside its network and broadcast addresses.
+const longestSubnet = 30
+
 // Check reports the first rule that the settings break.
 func (c Config) Check() error {
 	switch {
@@ -57,9 +60,9 @@ func (c Config) Check() error {
 		return refusal.Invalid("domain is required: give the name that tenants' zones go under, such as mobile.example.net")
 	case network.IsReverse(c.Domain):
 		return refusal.Invalid("domain: %s belongs to reverse zones: give a forward name, such as mobile.example.net", c.Domain)
-	case c.TenantPrefixLength < network.ShortestIPv4 || c.TenantPrefixLength > network.LongestIPv4:
-		return refusal.Invalid("tenant_prefix_length: a /%d cannot have reverse zones of its own: "+
-			"use %d to %d", c.TenantPrefixLength, network.ShortestIPv4, network.LongestIPv4)
+	case c.TenantPrefixLength < network.ShortestIPv4 || c.TenantPrefixLength > longestSubnet:
+		return refusal.Invalid("tenant_prefix_length: a /%d cannot be a tenant's subnet: "+
+			"use %d to %d, and give a tenant anything smaller in its networks", c.TenantPrefixLength, network.ShortestIPv4, longestSubnet)
 	case c.TenantNetwork.Addr().Is6():
 		return refusal.Invalid("tenant_network: %s is not IPv4: give IPv6 prefixes in each tenant's networks", c.TenantNetwork)
 	case c.TenantNetwork.Bits() > c.TenantPrefixLength:

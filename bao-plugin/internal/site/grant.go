@@ -6,7 +6,10 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/tenantzone/tenantzone/api/scope"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/hostname"
+	"github.com/tenantzone/tenantzone/internal/dnsname"
+	"github.com/tenantzone/tenantzone/internal/reverse"
 )
 
 // OptIns is how far the operator has widened the signing profile for a tenant.
@@ -52,6 +55,17 @@ func (t Tenant) Prefixes() []netip.Prefix {
 // take it for the IPv4 address, which an IPv6 prefix does not grant.
 func (t Tenant) HasAddress(addr netip.Addr) bool {
 	return !addr.Is4In6() && slices.ContainsFunc(t.Prefixes(), func(prefix netip.Prefix) bool { return prefix.Contains(addr) })
+}
+
+// PTRPattern returns the pattern that stands for an address in a role: the name of its PTR in the tenant's zones.
+func (t Tenant) PTRPattern(addr netip.Addr) scope.Pattern {
+	var zones []dnsname.Name
+	for _, prefix := range t.Prefixes() {
+		if prefix.Contains(addr) {
+			zones = reverse.Zones(prefix)
+		}
+	}
+	return scope.OfName(reverse.Owner(addr, zones))
 }
 
 // Owns reports whether every name and address of a certificate is in the tenant's zones and networks.

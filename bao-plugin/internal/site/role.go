@@ -106,11 +106,11 @@ func (w Workload) Covers(pattern scope.Pattern) bool {
 	return slices.ContainsFunc(w.Roles, func(role Role) bool { return role.Covers(pattern) })
 }
 
-// Owns reports whether the workload's roles cover every name and address of a certificate.
-func (w Workload) Owns(leaf *x509.Certificate) bool {
+// Owns reports whether the workload's roles cover every name and address of one of the tenant's certificates.
+func (w Workload) Owns(tenant Tenant, leaf *x509.Certificate) bool {
 	return allNames(leaf,
 		func(host hostname.Host) bool { return w.Covers(scope.OfHost(host.String())) },
-		func(addr netip.Addr) bool { return w.Covers(scope.OfAddress(addr)) })
+		func(addr netip.Addr) bool { return w.Covers(tenant.PTRPattern(addr)) })
 }
 
 // Role returns the workload's role of that name, or with no name its only one. A key is never made from two roles,

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/hostname"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/network"
 )
 
 // zoneClaims is the zones that tenants are about to gain. A change holds its claim from checking that the zones are free
@@ -16,13 +17,20 @@ type zoneClaims struct {
 }
 
 type zoneClaim struct {
-	zones    []hostname.Name
+	zones []hostname.Name
+	// lineage has the zones, and every name whose zone would cover one of them.
+	lineage  map[hostname.Name]bool
 	released chan struct{}
 }
 
-// claim waits until no other claim has a zone at, above or below one of these.
+// claim waits until no other claim has a zone that overlaps one of these.
 func (c *zoneClaims) claim(ctx context.Context, zones []hostname.Name) (release func(), err error) {
-	own := &zoneClaim{zones, make(chan struct{})}
+	own := &zoneClaim{zones: zones, lineage: map[hostname.Name]bool{}, released: make(chan struct{})}
+	for _, zone := range zones {
+		for name := range network.Lineage(zone) {
+			own.lineage[name] = true
+		}
+	}
 	for {
 		rival := c.add(own)
 		if rival == nil {
@@ -54,13 +62,9 @@ func (c *zoneClaims) remove(own *zoneClaim) {
 	close(own.released)
 }
 
-func (z *zoneClaim) overlaps(other *zoneClaim) bool {
-	for _, mine := range z.zones {
-		for _, theirs := range other.zones {
-			if mine.Within(theirs) || theirs.Within(mine) {
-				return true
-			}
-		}
-	}
-	return false
+func (z *zoneClaim) overlaps(other *zoneClaim) bool { return z.covers(other) || other.covers(z) }
+
+// covers reports whether one of z's zones covers one of the other's.
+func (z *zoneClaim) covers(other *zoneClaim) bool {
+	return slices.ContainsFunc(z.zones, func(zone hostname.Name) bool { return other.lineage[zone] })
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/hostname"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/network"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 )
 
@@ -43,7 +44,7 @@ func (t *tenantTable) index(tenant *site.Tenant, present bool) {
 	}
 	for _, zone := range tenant.Zones() {
 		t.owners.set(tenant.Name, present, zone)
-		t.beneath.set(tenant.Name, present, slices.Collect(zone.Lineage())...)
+		t.beneath.set(tenant.Name, present, slices.Collect(network.Lineage(zone))...)
 	}
 	t.byID.set(tenant.Name, present, tenant.ID)
 	t.inPool.set(tenant.Name, present, tenant.Pools...)
@@ -64,7 +65,7 @@ func (t *tenantTable) names() []string {
 
 // ownerOf returns a tenant, other than except, with a zone that holds name.
 func (t *tenantTable) ownerOf(name hostname.Name, except string) (string, bool) {
-	for zone := range name.Lineage() {
+	for zone := range network.Lineage(name) {
 		if tenant, found := t.owners.other(zone, except); found {
 			return tenant, true
 		}

@@ -10,18 +10,14 @@ import (
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
 	"github.com/tenantzone/tenantzone/internal/dnsname"
 	"github.com/tenantzone/tenantzone/internal/rdata"
-)
-
-var (
-	reverse4 = dnsname.MustParse("in-addr.arpa")
-	reverse6 = dnsname.MustParse("ip6.arpa")
+	"github.com/tenantzone/tenantzone/internal/reverse"
 )
 
 // IsReverse reports whether a zone can hold derived PTRs.
-func IsReverse(apex dnsname.Name) bool { return apex.Within(reverse4) || apex.Within(reverse6) }
+func IsReverse(apex dnsname.Name) bool { return reverse.InTree(apex) }
 
-// Zones returns the edit of the tenant's reverse zone that holds name, or nil if there is none.
-type Zones func(name dnsname.Name) *zone.Edit
+// Zones returns the name of an address's PTR, and the edit of the tenant's reverse zone that holds it, or nil if there is none.
+type Zones func(address netip.Addr) (dnsname.Name, *zone.Edit)
 
 // Follow makes the changes that go with a change to a forward zone.
 func Follow(forward zone.Result, zones Zones) {
@@ -35,20 +31,21 @@ func Follow(forward zone.Result, zones Zones) {
 
 // Keep amends a change to a reverse zone, so that it removes no PTR that an address record still calls for. forward
 // returns the tenant's records at a name.
-func Keep(reverse zone.Result, forward func(dnsname.Name) zone.Node) zone.Result {
+func Keep(change zone.Result, forward func(dnsname.Name) zone.Node) zone.Result {
 	var edit *zone.Edit
-	for _, ptr := range reverse.Removed {
+	for _, ptr := range change.Removed {
 		if ptr.Type != dns.TypePTR {
 			continue
 		}
-		only := Zones(func(name dnsname.Name) *zone.Edit {
-			if name != ptr.Owner {
-				return nil
+		own, isAddress := reverse.Address(ptr.Owner)
+		only := Zones(func(address netip.Addr) (dnsname.Name, *zone.Edit) {
+			if !isAddress || address != own {
+				return dnsname.Root, nil
 			}
 			if edit == nil {
-				edit = reverse.Reopen()
+				edit = change.Reopen()
 			}
-			return edit
+			return ptr.Owner, edit
 		})
 		target := dnsname.FromWire(ptr.Data)
 		for rr := range forward(target).Records(target) {
@@ -57,7 +54,7 @@ func Keep(reverse zone.Result, forward func(dnsname.Name) zone.Node) zone.Result
 		}
 	}
 	if edit == nil {
-		return reverse
+		return change
 	}
 	return edit.Finish()
 }
@@ -79,9 +76,9 @@ func Withdraw(forward *zone.Zone, zones Zones) {
 }
 
 // Strip starts an edit that removes every derived PTR of a reverse zone.
-func Strip(reverse *zone.Zone) *zone.Edit {
-	edit := reverse.Edit()
-	for name := range reverse.Nodes() {
+func Strip(z *zone.Zone) *zone.Edit {
+	edit := z.Edit()
+	for name := range z.Nodes() {
 		edit.At(name).DeleteFunc(func(r zone.Record) bool { return r.Derived })
 	}
 	return edit
@@ -117,12 +114,10 @@ func (zones Zones) at(rr zone.RR) *zone.Draft {
 		return nil
 	}
 	address, _ := netip.AddrFromSlice([]byte(rr.Data))
-	text, err := dns.ReverseAddr(address.String())
-	if err != nil || address.Is4In6() {
+	if !address.IsValid() || address.Is4In6() {
 		return nil
 	}
-	name := dnsname.MustParse(text)
-	if edit := zones(name); edit != nil {
+	if name, edit := zones(address); edit != nil {
 		return edit.At(name)
 	}
 	return nil

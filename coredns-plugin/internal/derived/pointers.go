@@ -1,6 +1,8 @@
 package derived
 
 import (
+	"net/netip"
+
 	"github.com/miekg/dns"
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/autoptr"
@@ -40,12 +42,13 @@ func WithdrawPointers(b *commit.Batch, z *zoneset.Zone) []commit.Edit {
 // editReverseZones opens each of the tenant's zones that change asks for.
 func editReverseZones(b *commit.Batch, t *zoneset.Tenant, change func(autoptr.Zones)) (edits []commit.Edit) {
 	open := map[*zoneset.Zone]*zone.Edit{}
-	change(func(name dnsname.Name) *zone.Edit {
+	change(func(address netip.Addr) (dnsname.Name, *zone.Edit) {
+		name := t.PTRName(address)
 		z := t.Closest(name)
 		if z != nil && open[z] == nil {
 			open[z] = b.Current(z).Edit()
 		}
-		return open[z]
+		return name, open[z]
 	})
 	for z, edit := range open {
 		edits = append(edits, commit.Edit{Zone: z, Result: edit.Finish()})
@@ -114,7 +117,10 @@ func AlignPointers(b *commit.Batch, t *zoneset.Tenant, results map[*zoneset.Zone
 func derivePointers(t *zoneset.Tenant, records func(*zoneset.Zone) *zone.Zone, open map[*zoneset.Zone]*zone.Edit) {
 	for _, z := range t.Zones() {
 		if !autoptr.IsReverse(z.Name) {
-			autoptr.Derive(records(z), func(name dnsname.Name) *zone.Edit { return open[t.Closest(name)] })
+			autoptr.Derive(records(z), func(address netip.Addr) (dnsname.Name, *zone.Edit) {
+				name := t.PTRName(address)
+				return name, open[t.Closest(name)]
+			})
 		}
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"strings"
 	"text/template"
 
+	"github.com/tenantzone/tenantzone/tenantctl/internal/records"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/rfc2136"
 )
 
@@ -52,6 +53,8 @@ type values struct {
 	Server, Host            string
 	Port                    uint64
 	Zones, Forward, Reverse []string
+	// Classless is whether a reverse zone belongs to a network smaller than a /24 (RFC 2317).
+	Classless bool
 }
 
 // Render returns the configuration of one of Tools.
@@ -130,6 +133,7 @@ func check(access Access) (values, error) {
 			v.Forward = append(v.Forward, zone)
 		}
 	}
+	v.Classless = len(records.ClasslessZones(v.Reverse)) > 0
 	return v, nil
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/tenantzone/tenantzone/api/scope"
+	"github.com/tenantzone/tenantzone/internal/dnsname"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/records"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/session"
@@ -80,7 +81,7 @@ func (m machine) plan(d *records.Draft) (notes []string, err error) {
 	for _, addr := range m.addrs {
 		if !m.access.AutoPTR && !m.mayPoint(addr) {
 			notes = append(notes,
-				fmt.Sprintf("%s gets no PTR: the key's names and types do not cover %s PTR", addr, records.ReverseName(addr)))
+				fmt.Sprintf("%s gets no PTR: the key's names and types do not cover %s PTR", addr, m.publisher.ReverseName(addr)))
 			continue
 		}
 		err := d.AddPTR(m.name, addr)
@@ -102,8 +103,9 @@ func (m machine) mayPoint(addr netip.Addr) bool {
 	if len(key.Types) > 0 && !slices.Contains(key.Types, "PTR") {
 		return false
 	}
+	owner := scope.OfName(dnsname.MustParse(m.publisher.ReverseName(addr)))
 	return len(key.Names) == 0 || slices.ContainsFunc(key.Names, func(text string) bool {
 		pattern, err := scope.ParsePattern(text)
-		return err == nil && pattern.Covers(scope.OfAddress(addr))
+		return err == nil && pattern.Covers(owner)
 	})
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/miekg/dns"
 
+	"github.com/tenantzone/tenantzone/internal/dnsname"
 	"github.com/tenantzone/tenantzone/internal/zonefile"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 )
@@ -23,6 +24,8 @@ type Draft struct {
 	touched     []*node // They are in the order of their first change.
 	// ties has the family of each name that Tie was given.
 	ties map[place]place
+	// served says which of the classless zones that were asked for the server has.
+	served map[dnsname.Name]bool
 	// stalePTRs are the PTRs that are to go along with their addresses.
 	stalePTRs []pointer
 	// checkedLater says that the edit has them among its leftovers.
@@ -266,7 +269,7 @@ func (d *Draft) zones() []string {
 		for _, s := range n.sets {
 			for _, rr := range slices.Concat(s.was, s.now) {
 				if addr, ok := AddressOf(rr); ok && d.p.AutoPTR {
-					zone, _ := d.p.ZoneOf(ReverseName(addr))
+					zone, _ := d.p.ZoneOf(d.p.ReverseName(addr))
 					zones[zone] = true
 				}
 			}

@@ -183,14 +183,13 @@ func isPTR(c change) bool { return c.rr.Header().Rrtype == dns.TypePTR }
 
 // stalePTRTest returns a test for whether a change removes the PTR of an address that goes.
 func (d *Draft) stalePTRTest() func(change) bool {
-	type record struct{ owner, target string }
-	stale := map[record]bool{}
+	stale := map[pointer]bool{}
 	for _, p := range d.stalePTRs {
-		stale[record{ReverseName(p.addr), dns.CanonicalName(p.name)}] = true
+		stale[pointer{dns.CanonicalName(p.name), p.addr.Unmap().WithZone("")}] = true
 	}
 	return func(c change) bool {
 		ptr, ok := c.rr.(*dns.PTR)
-		return ok && c.action == Removed && stale[record{ptr.Hdr.Name, dns.CanonicalName(ptr.Ptr)}]
+		return ok && c.action == Removed && stale[pointer{dns.CanonicalName(ptr.Ptr), addressAt(ptr.Hdr.Name)}]
 	}
 }
 

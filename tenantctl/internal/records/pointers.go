@@ -18,21 +18,10 @@ type pointer struct {
 	addr netip.Addr
 }
 
-// ReverseName is the name of an address's PTR.
-func ReverseName(addr netip.Addr) string {
-	name, _ := dns.ReverseAddr(addr.Unmap().WithZone("").String()) // Only the zero Addr fails, and has no name.
-	return name
-}
-
-// pointerRecord follows a CNAME at the reverse name, which is how a part of a /24 is delegated (RFC 2317).
 func (d *Draft) pointerRecord(p pointer, ttl uint32) (dns.RR, error) {
-	owner := ReverseName(p.addr)
-	alias, err := d.Get(owner, dns.TypeCNAME)
+	owner, err := d.FindPTRName(p.addr)
 	if err != nil {
 		return nil, err
-	}
-	if len(alias) > 0 {
-		owner = RecordOf(alias[0]).Data
 	}
 	return &dns.PTR{Hdr: Header(owner, dns.TypePTR, ttl), Ptr: dns.CanonicalName(p.name)}, nil
 }
@@ -43,7 +32,7 @@ func (d *Draft) AddPTR(name string, addr netip.Addr) error {
 	if strings.HasPrefix(name, "*.") {
 		return fault.Usage("%s is a wildcard, and a PTR must point at one name", name)
 	}
-	if _, err := d.p.FindZone(d.ctx, ReverseName(addr)); err != nil {
+	if _, err := d.findReverseName(addr); err != nil {
 		return fmt.Errorf("%s can have no PTR: %w", addr, err)
 	}
 	if d.p.AutoPTR {
@@ -113,8 +102,8 @@ func (d *Draft) isAutoPTR(rr dns.RR) (bool, error) {
 	if !ok || !d.p.AutoPTR {
 		return false, nil
 	}
-	rrtype := dns.TypeA
-	if strings.HasSuffix(ptr.Hdr.Name, ".ip6.arpa.") {
+	own, rrtype := addressAt(ptr.Hdr.Name), dns.TypeA
+	if own.Is6() {
 		rrtype = dns.TypeAAAA
 	}
 	set, err := d.Get(ptr.Ptr, rrtype)
@@ -123,6 +112,6 @@ func (d *Draft) isAutoPTR(rr dns.RR) (bool, error) {
 	}
 	return slices.ContainsFunc(set, func(rr dns.RR) bool {
 		addr, _ := AddressOf(rr)
-		return ReverseName(addr) == ptr.Hdr.Name
+		return addr == own
 	}), err
 }

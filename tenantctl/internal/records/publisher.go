@@ -12,6 +12,8 @@ import (
 
 	"github.com/miekg/dns"
 
+	"github.com/tenantzone/tenantzone/internal/dnsname"
+	"github.com/tenantzone/tenantzone/internal/reverse"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/rfc2136"
 )
@@ -38,6 +40,8 @@ type Publisher struct {
 	Progress func(sent, total int)
 
 	found map[string]string // It maps a name to the zone that the server gave for it.
+	// classless is those of Zones that belong to small networks, or nil until it is needed.
+	classless []dnsname.Name
 }
 
 // Name makes a full name, in lower case and with its final dot, of one that a user wrote.
@@ -90,6 +94,9 @@ func (p *Publisher) Target(text string) (string, error) {
 }
 
 func (p *Publisher) outside(name string) error {
+	if addr := addressAt(name); addr.Is4() && p.ReverseName(addr) != reverse.Name(addr).String() {
+		return fault.Usage("%w of yours holds %s: the PTR of %s is at %s", ErrNoZone, name, addr, p.ReverseName(addr))
+	}
 	return fault.Usage("%w of yours holds %s: you have %s", ErrNoZone, name, strings.Join(p.Zones, " "))
 }
 

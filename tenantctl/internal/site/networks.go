@@ -5,8 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
 
 	"github.com/tenantzone/tenantzone/api"
+	"github.com/tenantzone/tenantzone/internal/dnsname"
+	"github.com/tenantzone/tenantzone/internal/reverse"
 )
 
 // networksOf returns the subnet that a tenant's index stands for, and its further networks.
@@ -36,25 +39,15 @@ func networksOf(tenant api.Tenant, config api.Site) ([]netip.Prefix, error) {
 	return append(networks, netip.PrefixFrom(addr, length)), nil
 }
 
-// zoneLength is the prefix length of a network's reverse zones, which are cut at the next octet or nibble.
-func zoneLength(network netip.Prefix) int {
-	step := 4
-	if network.Addr().Is4() {
-		step = 8
-	}
-	return (network.Bits() + step - 1) / step * step
-}
-
-// keepsZones reports whether networks, which do not overlap, give every reverse zone that old gave.
+// keepsZones reports whether networks give every reverse zone that old gave.
 func keepsZones(old netip.Prefix, networks []netip.Prefix) bool {
-	length := zoneLength(old)
-	missing := 1 << (length - old.Bits())
+	var kept []dnsname.Name
 	for _, network := range networks {
-		if network.Overlaps(old) && zoneLength(network) == length {
-			missing -= 1 << (length - network.Bits())
+		if network.Overlaps(old) {
+			kept = append(kept, reverse.Zones(network)...)
 		}
 	}
-	return missing <= 0
+	return !slices.ContainsFunc(reverse.Zones(old), func(zone dnsname.Name) bool { return !slices.Contains(kept, zone) })
 }
 
 // overlap returns one of these networks that overlaps one of those.

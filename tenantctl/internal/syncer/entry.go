@@ -14,6 +14,7 @@ import (
 type draft interface {
 	Get(name string, rrtype uint16) ([]dns.RR, error)
 	InUse(name string) (bool, error)
+	FindPTRName(netip.Addr) (string, error)
 	Add(...dns.RR) error
 	Remove(...dns.RR) error
 }
@@ -99,13 +100,9 @@ func (e *entry) readAddresses(addrs []netip.Addr) error {
 }
 
 func (e *entry) readPTR(addr netip.Addr) error {
-	at := records.ReverseName(addr)
-	alias, err := e.d.Get(at, dns.TypeCNAME) // A part of a /24 is delegated by CNAMEs (RFC 2317).
+	at, err := e.d.FindPTRName(addr)
 	if err != nil {
 		return err
-	}
-	if len(alias) > 0 {
-		at = dns.CanonicalName(records.RecordOf(alias[0]).Data)
 	}
 	set, err := e.d.Get(at, dns.TypePTR)
 	if err != nil {

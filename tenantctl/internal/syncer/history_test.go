@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"github.com/tenantzone/tenantzone/internal/reverse"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/records"
 )
 
@@ -28,6 +29,8 @@ func key(rr dns.RR) string {
 	shown := records.RecordOf(rr)
 	return shown.Name + " " + shown.Type + " " + shown.Data
 }
+
+func (z *zones) FindPTRName(addr netip.Addr) (string, error) { return reverse.Name(addr).String(), nil }
 
 func (z *zones) InUse(name string) (bool, error) { return len(z.all(name)) > 0, nil }
 
@@ -110,7 +113,7 @@ func (z *zones) sync(owner string, wanted map[string]desired, writes int) (entri
 }
 
 func pointerTo(name string, addr netip.Addr) dns.RR {
-	return &dns.PTR{Hdr: records.Header(records.ReverseName(addr), dns.TypePTR, 7), Ptr: name}
+	return &dns.PTR{Hdr: records.Header(reverse.Name(addr).String(), dns.TypePTR, 7), Ptr: name}
 }
 
 func drawDesired(t *rapid.T, keep bool) map[string]desired {

@@ -232,7 +232,7 @@ func (r *reconciler) worthTransfer(names []string) map[string]bool {
 			continue
 		}
 		for _, addr := range r.listed[name].Addrs {
-			zone, _ := r.publisher.ZoneOf(records.ReverseName(addr))
+			zone, _ := r.publisher.ZoneOf(r.publisher.ReverseName(addr))
 			reads[zone]++
 		}
 	}

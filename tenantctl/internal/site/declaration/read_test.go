@@ -36,7 +36,7 @@ func TestAMistakeIsNamedWithItsLine(t *testing.T) {
 		tenant + "auto_ptr: no":                     "give true or false",
 		tenant + "networks: 10.0.0.0/8":             "give a list",
 		tenant + "networks: [10.0.0.1/8]":           "write 10.0.0.0/8",
-		tenant + "networks: [10.0.0.0/25]":          "/8 to /24",
+		tenant + "networks: [10.0.0.0/7]":           "/8 to /32",
 		tenant + "pools: []":                        "give 1 to 16",
 		tenant + `entity_ids: ["a,b"]`:              "not an ID",
 		tenant + "metadata: {a: 1, a: 2}":           `line 3: "a" is given on line 3 too`,

@@ -18,7 +18,7 @@ var configSchema = &schema{noun: "config", fields: map[string]parser{
 	"organization":         optional(printable(64)),
 	"site":                 optional(printable(46)),
 	"tenant_network":       optional(reversePrefix),
-	"tenant_prefix_length": number(8, 24),
+	"tenant_prefix_length": number(8, 30),
 	"reserved_names":       list(label, 0, 10_000),
 	"cert_ttl":             duration(1),
 	"renew_before":         duration(1),

@@ -75,7 +75,7 @@ func prefix(typed string) (string, error) {
 	return parsed.String(), nil
 }
 
-// reversePrefix is a prefix that whole reverse zones can cover.
+// reversePrefix is a prefix that can have reverse zones of its own.
 func reversePrefix(typed string) (string, error) {
 	spelled, err := prefix(typed)
 	if err != nil {
@@ -83,7 +83,7 @@ func reversePrefix(typed string) (string, error) {
 	}
 	parsed, longest := netip.MustParsePrefix(spelled), 124
 	if parsed.Addr().Is4() {
-		longest = 24
+		longest = 32
 	}
 	if parsed.Bits() < 8 || parsed.Bits() > longest {
 		return "", fmt.Errorf("%s cannot have reverse zones of its own: use a length from /8 to /%d", parsed, longest)
