@@ -51,6 +51,8 @@ func requireSmallHostsResolve(t *testing.T, resolver netip.AddrPort) {
 		}
 	}
 	require.Equal(t, "NXDOMAIN", tool.Dig(t, resolver, "-x", "10.20.99.40").Status)
+	// This is what doctor asks.
+	require.Equal(t, []string{"48." + leftZone + "."}, tool.Dig(t, resolver, "48."+slash24, "CNAME").Values())
 }
 
 func TestSmallNetworksResolveThroughEveryFormatOfDelegations(t *testing.T) {

@@ -8,12 +8,15 @@ import (
 
 	"github.com/tenantzone/tenantzone/api"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certificates"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/records"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/session"
 )
 
 func TestOnlyAnAbsolutePatternWithTheTypeCoversAPTR(t *testing.T) {
 	addr := netip.MustParseAddr("10.20.129.5")
-	mayPoint := func(key *api.Key) bool { return machine{access: session.Access{Issued: key}}.mayPoint(addr) }
+	mayPoint := func(key *api.Key) bool {
+		return machine{publisher: &records.Publisher{}, access: session.Access{Issued: key}}.mayPoint(addr)
+	}
 	for pattern, want := range map[string]bool{
 		"5.129.20.10.in-addr.arpa.": true, "*.129.20.10.in-addr.arpa.": true, "**.20.10.in-addr.arpa.": true,
 		"**.129.20.10.in-addr.arpa.": true, "**.5.129.20.10.in-addr.arpa.": false,

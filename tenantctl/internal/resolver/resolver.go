@@ -93,6 +93,12 @@ func (r *Resolver) Check(ctx context.Context, sources map[string][]string) ([]Mi
 			misses = append(misses, Miss{Zone: zone, Got: describeFailure(reply)})
 		case !slices.Contains(sources[zone], Source(soa)):
 			misses = append(misses, Miss{Zone: zone, Got: "another zone of that name, from " + soa.Ns, Foreign: true})
+		default:
+			unaliased, err := r.checkAliases(ctx, zone)
+			if err != nil {
+				return nil, err
+			}
+			misses = append(misses, unaliased...)
 		}
 	}
 	return misses, nil
