@@ -37,9 +37,11 @@ type ACMEAccount struct {
 	// Status is valid or deactivated.
 	Status string `json:"status"`
 	// Role and EntityID are the workload that it was made for, if any.
-	Role     string   `json:"role"`
-	EntityID string   `json:"entity_id"`
-	Contact  []string `json:"contact"`
+	Role     string `json:"role"`
+	EntityID string `json:"entity_id"`
+	// RequestedBy is the name of who got its credentials.
+	RequestedBy string   `json:"requested_by"`
+	Contact     []string `json:"contact"`
 	// Thumbprint is that of its key (RFC 7638). FurtherThumbprints is of the keys that were registered along with it.
 	Thumbprint         string    `json:"thumbprint"`
 	FurtherThumbprints []string  `json:"further_thumbprints"`

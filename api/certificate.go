@@ -66,6 +66,11 @@ type Certificate struct {
 	Reason         string   `json:"reason"`
 	// ReplacedBy is the serial number of the newest certificate for the same names and addresses, or empty.
 	ReplacedBy string `json:"replaced_by"`
+	// RequestedBy is the name of who asked for it, and EntityID that entity. With an ACMEAccount, they say who got the account's
+	// credentials. All are empty for a certificate of an earlier release.
+	RequestedBy string `json:"requested_by"`
+	EntityID    string `json:"entity_id"`
+	ACMEAccount string `json:"acme_account"`
 	// Certificate is in PEM. A list leaves it empty.
 	Certificate string `json:"certificate"`
 }

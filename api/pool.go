@@ -82,6 +82,8 @@ type Server struct {
 	State    ServerState `json:"state"`
 	// Reason is why it holds back: new_store or behind.
 	Reason string `json:"reason"`
+	// Health is nil until the server has sent it, which it does with each poll.
+	Health *feed.Health `json:"health"`
 
 	// RevivedKeys is the keys that it refuses, because a restore brought their revoked secrets back.
 	RevivedKeys     []string `json:"revived_keys"`

@@ -1,6 +1,7 @@
 package feed
 
 import (
+	"encoding/json"
 	"net/url"
 	"slices"
 	"strconv"
@@ -34,6 +35,8 @@ type Query struct {
 	// Position is the store's, and Follows that of the last mark which the store was found to cover.
 	Position, Follows string
 	Status
+	// Health may be nil.
+	Health *Health
 }
 
 // Status is the part of a query that seldom changes. The engine is told at once when it does.
@@ -92,5 +95,9 @@ func (q Query) Values(from Server) url.Values {
 	setSample("revived_key", q.RevivedKeys)
 	setSample("contested_zone", q.ContestedZones)
 	setSample("orphan_zone", q.OrphanZones)
+	if q.Health != nil {
+		health, _ := json.Marshal(q.Health) // It holds only text and numbers.
+		set("health", string(health))
+	}
 	return values
 }

@@ -155,6 +155,14 @@ func (w world) useCertificates(tenant api.TenantClient) {
 	w.check(tenant.Certificate(ctx, sign("web")))
 	w.check(tenant.Certificates(ctx))
 	w.check(tenant.Expiring(ctx, 7200))
+	page, err := w.operator.Certificates(ctx, api.CertificateQuery{Name: "web.tdemo." + stack.Domain})
+	require.Len(w.t, page.Certificates, 1)
+	require.Equal(w.t, "tdemo", page.Certificates[0].Tenant)
+	w.checkRows(page.Certificates, err)
+	page, err = w.operator.Expiring(ctx, api.CertificateQuery{Within: 7200})
+	require.Len(w.t, page.Certificates, 1)
+	w.checkRows(page.Certificates, err)
+	w.check(w.operator.Usage(ctx))
 	w.check(tenant.Revoke(ctx, api.RevokeRequest{SerialNumber: sign("db"), Reason: "key_compromise"}))
 	w.check(ca.Revoke(ctx, api.RevokeRequest{SerialNumber: sign("mail")}))
 	revoked, err := tenant.RevokeName(ctx, "web.tdemo."+stack.Domain, "superseded")
@@ -187,6 +195,7 @@ func (w world) useACME(tenant api.TenantClient) {
 func (w world) pollAsAServer() {
 	ctx := w.t.Context()
 	query := feed.Query{Stamp: time.Now().Add(time.Minute), Position: "1", Status: feed.Status{Store: "store"}}
+	query.Health = new(feed.NewHealth([]feed.PeerLag{{Name: "own", Tenant: "tdemo"}}, []feed.Usage{{Tenant: "tdemo", Limit: "max_records"}}))
 	page, err := w.client(w.site.DNS).Feed(ctx, "default", feed.Server{Name: "ns1", Release: "v1"}, query)
 	require.NoError(w.t, err)
 	require.Empty(w.t, page.Faults)

@@ -86,6 +86,14 @@ func (w *wire) check(result any, err error) {
 	w.compare(goType, data)
 }
 
+// checkRows is check for a listing whose type also has fields that only a read gives.
+func (w *wire) checkRows(result any, err error) {
+	w.t.Helper()
+	require.NoError(w.t, err)
+	data := w.object(w.object(*w.last.Load())["data"])
+	w.compare(reflect.MapOf(reflect.TypeFor[string](), reflect.TypeOf(result).Elem()), data["key_info"])
+}
+
 // checkOnly is check for a call that returns one field of the answer.
 func (w *wire) checkOnly(field string, err error) {
 	w.t.Helper()
@@ -96,7 +104,7 @@ func (w *wire) checkOnly(field string, err error) {
 
 // expect enters the fields of a type, and of the types within it, in sent.
 func (w *wire) expect(goType reflect.Type) {
-	if goType.Kind() == reflect.Slice || goType.Kind() == reflect.Map {
+	if goType.Kind() == reflect.Slice || goType.Kind() == reflect.Map || goType.Kind() == reflect.Pointer {
 		w.expect(goType.Elem())
 	}
 	for name, fieldType := range jsonFields(goType) {
@@ -112,6 +120,8 @@ func (w *wire) compare(goType reflect.Type, raw json.RawMessage) {
 	w.t.Helper()
 	fields := jsonFields(goType)
 	switch {
+	case goType.Kind() == reflect.Pointer:
+		w.compare(goType.Elem(), raw)
 	case goType.Kind() == reflect.Slice:
 		var items []json.RawMessage
 		require.NoError(w.t, json.Unmarshal(raw, &items))

@@ -68,7 +68,7 @@ func (a Accounts) NewCredentials(
 		return Credentials{}, err
 	}
 	defer locked.Unlock()
-	account, err := locked.NewCredentials(ctx, names, holder, cmp.Or(ttl, defaultCredentialsTTL))
+	account, err := locked.NewCredentials(ctx, names, holder, session.Requester, cmp.Or(ttl, defaultCredentialsTTL))
 	return Credentials{Account: account, Allowed: key.Names, DirectoryURL: session.Config.BaseURL + "/" + pathDirectory}, err
 }
 

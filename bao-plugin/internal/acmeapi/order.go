@@ -160,6 +160,7 @@ func (s *Server) finalize(ctx context.Context, c signedCall) (reply, error) {
 	if err := s.checkIdentifiers(ctx, c, acme.Unauthorized, order.Identifiers); err != nil {
 		return reply{}, err
 	}
+	c.session.Requester = c.account.Requester()
 	signed, err := s.Signer.Sign(ctx, c.session, profile.Input{
 		CSR: pemfile.EncodeRequest(csr.DER), AltNames: csr.Names, IPSANs: csr.Addresses,
 		TTL: c.session.Config.ACMETTL, Force: true, BoundNames: c.account.Names,

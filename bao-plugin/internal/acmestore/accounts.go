@@ -1,6 +1,7 @@
 package acmestore
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"maps"
@@ -51,9 +52,16 @@ type Account struct {
 	EndsAt time.Time `json:"ends_at"`
 	// FurtherKeys were registered in parallel with Key, and sign for the account just as it does.
 	FurtherKeys []acme.Key `json:"further_keys,omitempty"`
+	// RequestedBy is who got the credentials. An account of an earlier release lacks it.
+	RequestedBy site.Requester `json:"requested_by,omitzero"`
 
 	// parallel is never stored, so that storage holds no secret of a registered account.
 	parallel parallelWindow
+}
+
+// Requester is who asks, when the account orders a certificate.
+func (a Account) Requester() site.Requester {
+	return site.Requester{EntityID: cmp.Or(a.RequestedBy.EntityID, a.Holder.EntityID), Name: a.RequestedBy.Name, ACMEAccount: string(a.ID)}
 }
 
 // Keys returns the keys that sign for the account: none until it is registered.
@@ -120,10 +128,12 @@ func (s *Store) Registered(ctx context.Context, tenant site.TenantID) (map[Holde
 }
 
 // NewCredentials makes credentials for one account.
-func (t LockedTenant) NewCredentials(ctx context.Context, names []scope.Entry, holder Holder, ttl time.Duration) (*Account, error) {
+func (t LockedTenant) NewCredentials(
+	ctx context.Context, names []scope.Entry, holder Holder, by site.Requester, ttl time.Duration,
+) (*Account, error) {
 	account := &Account{
 		ID: newID(t.tenant), Names: names, Holder: holder, Secret: make([]byte, secretSize), CreatedAt: t.nowInSeconds(),
-		EndsAt: t.nowInSeconds().Add(ttl),
+		EndsAt: t.nowInSeconds().Add(ttl), RequestedBy: by,
 	}
 	if err := t.makeAccountRoom(ctx, unusedLimit, holder, 1); err != nil {
 		return nil, err

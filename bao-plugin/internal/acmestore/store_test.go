@@ -31,7 +31,7 @@ func newWorld(t *testing.T) *world {
 }
 
 func (w *world) invite(entity string) (*Account, error) {
-	return w.NewCredentials(w.t.Context(), nil, Holder{EntityID: entity}, time.Hour)
+	return w.NewCredentials(w.t.Context(), nil, Holder{EntityID: entity}, site.Requester{}, time.Hour)
 }
 
 func (w *world) key() (key acme.Key) {
@@ -98,7 +98,7 @@ func TestTheNamesOfAccountsAreBounded(t *testing.T) {
 	entry, err := scope.ParseEntry("www", []string{"a.example.net"})
 	require.NoError(t, err)
 	inviteLarge := func() (*Account, error) {
-		return w.NewCredentials(t.Context(), slices.Repeat([]scope.Entry{entry}, 100), Holder{EntityID: "vm"}, time.Hour)
+		return w.NewCredentials(t.Context(), slices.Repeat([]scope.Entry{entry}, 100), Holder{EntityID: "vm"}, site.Requester{}, time.Hour)
 	}
 	var small []*Account
 	for range 10 {

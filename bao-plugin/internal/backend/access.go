@@ -62,13 +62,6 @@ func unlessSuspended(handle sessionHandler) sessionHandler {
 	}
 }
 
-// names is forAdministrators for a listing.
-func (s sessions) names(prefix tenantPrefix, list func(*tenancy.Session, context.Context) ([]string, error)) lister {
-	return inSession(s, prefix, s.access.AsAdministrator, func(ctx context.Context, _ *call, session *tenancy.Session) ([]string, error) {
-		return list(session, ctx)
-	})
-}
-
 func inSession[T any](
 	s sessions,
 	prefix tenantPrefix,

@@ -96,6 +96,7 @@ func newBackend(ctx context.Context, conf *logical.BackendConfig, version string
 func (b *backend) addPaths(identities tenancy.Identities) {
 	r := b.registry
 	sessions := sessions{r.Access, &b.queues}
+	requesters := newRequesters(identities)
 	signer := certificates.Signer{Issuers: b.issuers, Inventory: b.inventory}
 	revoker := certificates.Revoker{Issuers: b.issuers, Inventory: b.inventory, Tenants: r.Tenants}
 	acmeServer := &acmeapi.Server{
@@ -108,7 +109,7 @@ func (b *backend) addPaths(identities tenancy.Identities) {
 
 	// The SDK tries the patterns in order, so the busiest paths go first.
 	routes := slices.Concat(
-		signPaths{sessions, signer}.routes(),
+		signPaths{sessions, signer, requesters}.routes(),
 		feedPaths{r.Feed, b.servers, b.vouchers}.routes(),
 		configPaths{r.Settings}.routes(),
 		poolPaths{r.Pools}.routes(),
@@ -127,8 +128,10 @@ func (b *backend) addPaths(identities tenancy.Identities) {
 		metricsPaths{r.Tenants, b.issuers, b.inventory, b.servers}.routes(),
 		peerPaths{sessions, r.PoolPeers, b.servers}.routes(),
 		acmePaths{acmeServer}.routes(),
-		acmeAccountPaths{sessions, b.accounts}.routes(),
+		acmeAccountPaths{sessions, b.accounts, requesters}.routes(),
 		serverPaths{r.Pools, r.Keys, b.servers}.routes(),
+		siteCertPaths{r.Settings, r.Tenants, b.inventory}.routes(),
+		usagePaths{r.Tenants, b.inventory}.routes(),
 		restoredPaths{b.servers, b.inventory}.routes(),
 	)
 	for _, route := range routes {

@@ -16,8 +16,9 @@ import (
 
 // acmeAccountPaths serves a tenant's acme-eab and acme-accounts/.
 type acmeAccountPaths struct {
-	sessions sessions
-	accounts acmeapi.Accounts
+	sessions   sessions
+	accounts   acmeapi.Accounts
+	requesters requesters
 }
 
 func (p acmeAccountPaths) routes() []route {
@@ -41,6 +42,7 @@ func (p acmeAccountPaths) routes() []route {
 		"further_thumbprints": field(framework.TypeStringSlice, "Those of the keys that the client registered in parallel."),
 		"role":                field(framework.TypeString, "The role that limits the account, if a workload made it."),
 		"entity_id":           field(framework.TypeString, "That workload."),
+		"requested_by":        field(framework.TypeString, "Who got the account's credentials."),
 		"created_at":          field(framework.TypeString, "When the account was registered."),
 		"expiration": field(framework.TypeInt64,
 			"When the account is deleted unless it gets another certificate, in Unix seconds."),
@@ -74,7 +76,7 @@ func (p acmeAccountPaths) routes() []route {
 			segments:   prefix.segments,
 			synopsis:   "A tenant's ACME accounts.",
 			help:       "Lists the IDs of the accounts, in pages.",
-			operations: listing("List a tenant's ACME accounts.", p.sessions.names(prefix, p.accountIDs)),
+			operations: accountColumns.listing("List a tenant's ACME accounts.", p.sessions.forAdministrators(prefix, p.listAccounts)),
 		}, route{
 			pattern:  prefix.pattern + "/acme-accounts/" + segment("id"),
 			name:     prefix.name + "-acme-account",
@@ -103,6 +105,11 @@ func (p acmeAccountPaths) newCredentials(ctx context.Context, c *call, session *
 	if c.err != nil {
 		return nil, c.err
 	}
+	var err error
+	session.Requester, err = p.requesters.of(c)
+	if err != nil {
+		return nil, err
+	}
 	credentials, err := p.accounts.NewCredentials(ctx, session, names, get[string](c, "role"), ttl)
 	if err != nil {
 		return nil, err
@@ -116,8 +123,20 @@ func (p acmeAccountPaths) newCredentials(ctx context.Context, c *call, session *
 	}}, nil
 }
 
-func (p acmeAccountPaths) accountIDs(session *tenancy.Session, ctx context.Context) ([]string, error) {
-	return p.accounts.IDs(ctx, session)
+var accountColumns = columns{"status", "names", "contact", "role", "requested_by", "created_at", "expiration"}
+
+func (p acmeAccountPaths) listAccounts(ctx context.Context, c *call, session *tenancy.Session) (*logical.Response, error) {
+	ids, err := p.accounts.IDs(ctx, session)
+	if err != nil {
+		return nil, err
+	}
+	return accountColumns.page(c, ids, func(id string) (map[string]any, error) {
+		account, err := p.accounts.Store.Account(ctx, acmestore.ID(id))
+		if account == nil {
+			return nil, err
+		}
+		return accountResponse(account).Data, nil
+	})
 }
 
 func (p acmeAccountPaths) readAccount(ctx context.Context, c *call, session *tenancy.Session) (*logical.Response, error) {
@@ -125,6 +144,10 @@ func (p acmeAccountPaths) readAccount(ctx context.Context, c *call, session *ten
 	if err != nil {
 		return nil, err
 	}
+	return accountResponse(account), nil
+}
+
+func accountResponse(account *acmestore.Account) *logical.Response {
 	further := []string{}
 	for _, key := range account.FurtherKeys {
 		further = append(further, key.Thumbprint())
@@ -140,7 +163,8 @@ func (p acmeAccountPaths) readAccount(ctx context.Context, c *call, session *ten
 		"entity_id":           account.Holder.EntityID,
 		"created_at":          account.CreatedAt.Format(time.RFC3339),
 		"expiration":          account.EndsAt.Unix(),
-	}}, nil
+		"requested_by":        requesterName(account.Requester()),
+	}}
 }
 
 func (p acmeAccountPaths) deactivateAccount(ctx context.Context, c *call, session *tenancy.Session) (*logical.Response, error) {

@@ -29,6 +29,10 @@ var (
 		"ip_sans":    field(framework.TypeStringSlice, "The IP addresses in the certificate."),
 		"not_before": field(framework.TypeInt64, "When the certificate starts, in Unix seconds."),
 		"expiration": field(framework.TypeInt64, "When the certificate ends, in Unix seconds."),
+		"requested_by": field(framework.TypeString, "Who asked for it: the entity's name at the time, or token: and the display name "+
+			"of a token that has no entity. By ACME, who got the account's credentials."),
+		"entity_id":    field(framework.TypeString, "The ID of that entity, or empty."),
+		"acme_account": field(framework.TypeString, "The ACME account that ordered it, or empty."),
 		"replaced_by": field(framework.TypeString,
 			"The serial number of a later certificate for the same names that is not revoked, or empty."),
 	})
@@ -160,5 +164,8 @@ func statusData(status certificates.Status) map[string]any {
 		"not_before":      status.Leaf.NotBefore.Unix(),
 		"expiration":      status.Leaf.NotAfter.Unix(),
 		"replaced_by":     status.ReplacedBy.String(),
+		"requested_by":    requesterName(status.RequestedBy),
+		"entity_id":       status.RequestedBy.EntityID,
+		"acme_account":    status.RequestedBy.ACMEAccount,
 	}
 }

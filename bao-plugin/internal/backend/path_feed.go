@@ -24,6 +24,7 @@ var reportFields = fields{
 	"follows":              field(framework.TypeString, "The position of the last mark, if the server's store covers it."),
 	"held_back":            field(framework.TypeString, "Why the server holds back: new_store or behind."),
 	"stamp":                field(framework.TypeString, "The stamp from the last page."),
+	"health":               field(framework.TypeString, "JSON with the lag of peers, and the tenants near max_records or max_bytes."),
 	"revived_keys":         field(framework.TypeString, "Up to 10 keys that a restore brought back, with commas between."),
 	"revived_key_count":    field(framework.TypeString, "How many such keys there are."),
 	"contested_zones":      field(framework.TypeString, "Up to 10 zones that are listed under an earlier holder."),

@@ -27,18 +27,12 @@ type issuerPaths struct {
 }
 
 func (p issuerPaths) routes() []route {
-	list := listing("List the issuers.", p.issuerIDs)[logical.ListOperation]
-	list.returns = list.returns.with(fields{
-		"key_info": field(framework.TypeMap, "By ID: issuer_id, active, subject, serial_number, not_before and expiration, "+
-			"as issuer/<id> gives them."),
-	})
-	list.handle = p.withIssuerInfo(list.handle)
 	return []route{{
 		pattern:    "issuers/?",
 		name:       "issuers",
 		synopsis:   "The CAs that the engine holds.",
 		help:       "One signs certificates. The others stay, each with its CRL, for the certificates that they signed.",
-		operations: operations{logical.ListOperation: list},
+		operations: issuerColumns.listing("List the issuers.", p.listIssuers),
 	}, {
 		pattern:  issuerPattern,
 		name:     "issuer",
@@ -64,32 +58,18 @@ func (p issuerPaths) routes() []route {
 	}}
 }
 
-func (p issuerPaths) issuerIDs(ctx context.Context, _ *call) ([]string, error) {
-	all, err := p.issuers.Issuers(ctx)
-	ids := make([]string, len(all))
-	for i, issuer := range all {
-		ids[i] = issuer.ID
-	}
-	return ids, err
-}
+var issuerColumns = columns{"issuer_id", "active", "subject", "serial_number", "not_before", "expiration"}
 
-func (p issuerPaths) withIssuerInfo(list handler) handler {
-	return func(ctx context.Context, c *call) (*logical.Response, error) {
-		page, err := list(ctx, c)
-		if err != nil {
-			return nil, err
-		}
-		ids, _ := page.Data["keys"].([]string)
-		info := map[string]any{}
-		for _, id := range ids {
-			issuer, err := p.issuers.Issuer(ctx, id)
-			if err != nil {
-				return nil, err
-			}
-			info[id] = issuerSummary(issuer)
-		}
-		return logical.ListResponseWithInfo(ids, info), nil
+func (p issuerPaths) listIssuers(ctx context.Context, c *call) (*logical.Response, error) {
+	all, err := p.issuers.Issuers(ctx)
+	if err != nil {
+		return nil, err
 	}
+	ids, summaries := make([]string, len(all)), map[string]map[string]any{}
+	for i, issuer := range all {
+		ids[i], summaries[issuer.ID] = issuer.ID, issuerSummary(issuer)
+	}
+	return issuerColumns.page(c, ids, func(id string) (map[string]any, error) { return summaries[id], nil })
 }
 
 func (p issuerPaths) readIssuer(ctx context.Context, c *call) (*logical.Response, error) {

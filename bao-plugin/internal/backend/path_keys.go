@@ -86,7 +86,7 @@ func (p keyPaths) routes() []route {
 			segments:   prefix.segments,
 			synopsis:   "A tenant's TSIG keys.",
 			help:       "Lists the names of the keys, in pages. Keys from creds are not among them.",
-			operations: listing("List a tenant's keys.", p.sessions.names(prefix, (*tenancy.Session).KeyNames)),
+			operations: keyColumns.listing("List a tenant's keys.", p.sessions.forAdministrators(prefix, listKeys)),
 		}, route{
 			pattern:  prefix.pattern + "/keys/" + segment("key"),
 			name:     prefix.name + "-key",
@@ -124,6 +124,26 @@ func (p keyPaths) withKey(prefix tenantPrefix, handle sessionHandler) handler {
 		}
 		return unlessSuspended(handle)(ctx, c, session)
 	})
+}
+
+var keyColumns = columns{"key_name", "algorithm", "pool", "names", "types", "transfer", "expire_records_after"}
+
+func listKeys(ctx context.Context, c *call, session *tenancy.Session) (*logical.Response, error) {
+	names, err := session.KeyNames(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return keyColumns.page(c, names, func(name string) (map[string]any, error) {
+		key, err := session.Key(ctx, name)
+		return keyRow(key), err
+	})
+}
+
+func keyRow(key site.Key) map[string]any {
+	return map[string]any{
+		"key_name": key.KeyName, "algorithm": string(key.Algorithm), "pool": key.Pool, "names": texts(key.Names), "types": texts(key.Types),
+		"transfer": key.Transfer, "expire_records_after": seconds(key.ExpireRecordsAfter),
+	}
 }
 
 func (p keyPaths) readKey(ctx context.Context, c *call, session *tenancy.Session) (*logical.Response, error) {

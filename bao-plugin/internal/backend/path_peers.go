@@ -46,8 +46,7 @@ type peerOwner struct {
 	// transfers says what a peer may transfer.
 	transfers string
 
-	list         lister
-	read, delete handler
+	list, read, delete handler
 	// change edits the peer. create says whether it may be a new one.
 	change func(ctx context.Context, c *call, create bool, edit tenancy.PeerEdit) (*logical.Response, error)
 }
@@ -75,7 +74,7 @@ func (p peerPaths) routesOf(o peerOwner) []route {
 		segments:   o.segments,
 		synopsis:   "The secondaries that may transfer " + o.transfers + ".",
 		help:       "Lists the names of the peers, in pages.",
-		operations: listing("List the peers.", o.list),
+		operations: peerColumns.listing("List the peers.", o.list),
 	}, {
 		pattern:  o.pattern + "/peers/" + segment("peer"),
 		name:     o.name + "-peer",
@@ -110,8 +109,13 @@ func (p peerPaths) poolAsOwner() peerOwner {
 	return peerOwner{
 		pattern: "pools/" + segment("pool"), name: "pool", segments: poolSegment,
 		takes: peerAddress.with(peerImport), transfers: "every zone of a pool",
-		list: func(ctx context.Context, c *call) ([]string, error) {
-			return p.poolPeers.Names(ctx, get[string](c, "pool"))
+		list: func(ctx context.Context, c *call) (*logical.Response, error) {
+			pool := get[string](c, "pool")
+			names, err := p.poolPeers.Names(ctx, pool)
+			if err != nil {
+				return nil, err
+			}
+			return peerColumns.page(c, names, func(name string) (map[string]any, error) { return peerRow(p.poolPeers.Get(ctx, pool, name)) })
 		},
 		read: func(ctx context.Context, c *call) (*logical.Response, error) {
 			return peerResponse(p.poolPeers.Get(ctx, get[string](c, "pool"), get[string](c, "peer")))
@@ -129,7 +133,7 @@ func (p peerPaths) tenantAsOwner(prefix tenantPrefix) peerOwner {
 	owner := peerOwner{
 		pattern: prefix.pattern, name: prefix.name, segments: prefix.segments,
 		takes: peerAddress.with(peerPool), operatorOnly: peerImport, transfers: "a tenant's zones",
-		list: p.sessions.names(prefix, (*tenancy.Session).PeerNames),
+		list: p.sessions.forAdministrators(prefix, listTenantsPeers),
 		read: p.sessions.forAdministrators(prefix, unlessSuspended(
 			func(ctx context.Context, c *call, session *tenancy.Session) (*logical.Response, error) {
 				return peerResponse(session.Peer(ctx, get[string](c, "peer")))
@@ -175,6 +179,23 @@ func (p peerPaths) writePeer(o peerOwner) handler {
 
 func (o peerOwner) rotate(ctx context.Context, c *call) (*logical.Response, error) {
 	return o.change(ctx, c, false, func(peer *site.Peer, now time.Time) error { return rotate(c, &peer.TSIG, now) })
+}
+
+var peerColumns = columns{"address", "pool", "key_name"}
+
+func listTenantsPeers(ctx context.Context, c *call, session *tenancy.Session) (*logical.Response, error) {
+	names, err := session.PeerNames(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return peerColumns.page(c, names, func(name string) (map[string]any, error) { return peerRow(session.Peer(ctx, name)) })
+}
+
+func peerRow(setup secondary.Setup, err error) (map[string]any, error) {
+	if err != nil {
+		return nil, err
+	}
+	return map[string]any{"address": setup.Peer.Address.String(), "pool": setup.Peer.Pool, "key_name": setup.Peer.KeyName}, nil
 }
 
 func peerResponse(setup secondary.Setup, err error) (*logical.Response, error) {

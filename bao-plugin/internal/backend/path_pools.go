@@ -50,7 +50,7 @@ func (p poolPaths) routes() []route {
 		name:       "pools",
 		synopsis:   "The pools.",
 		help:       "Lists the names of the pools, in pages.",
-		operations: listing("List the pools.", func(ctx context.Context, _ *call) ([]string, error) { return p.pools.Names(ctx) }),
+		operations: poolColumns.listing("List the pools.", p.listPools),
 	}, {
 		pattern:  "pools/" + segment("pool"),
 		name:     "pool",
@@ -63,6 +63,22 @@ func (p poolPaths) routes() []route {
 			logical.DeleteOperation: {summary: "Delete a pool that has no tenants and no peers.", handle: p.deletePool},
 		},
 	}}
+}
+
+var poolColumns = columns{"nameservers", "addresses", "update_server", "match_clients"}
+
+func (p poolPaths) listPools(ctx context.Context, c *call) (*logical.Response, error) {
+	names, err := p.pools.Names(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return poolColumns.page(c, names, func(name string) (map[string]any, error) {
+		pool, err := p.pools.Get(ctx, name)
+		if pool == nil {
+			return nil, err
+		}
+		return poolResponse(*pool).Data, nil
+	})
 }
 
 func (p poolPaths) readPool(ctx context.Context, c *call) (*logical.Response, error) {

@@ -47,7 +47,7 @@ func (p rolePaths) routes() []route {
 			segments:   prefix.segments,
 			synopsis:   "A tenant's roles.",
 			help:       "Lists the names of the roles, in pages.",
-			operations: listing("List a tenant's roles.", p.sessions.names(prefix, (*tenancy.Session).RoleNames)),
+			operations: roleColumns.listing("List a tenant's roles.", p.sessions.forAdministrators(prefix, listRoles)),
 		}, route{
 			pattern:  prefix.pattern + "/roles/" + segment("role"),
 			name:     prefix.name + "-role",
@@ -59,6 +59,19 @@ func (p rolePaths) routes() []route {
 		})
 	}
 	return routes
+}
+
+var roleColumns = columns{"names", "types", "entity_ids", "group_ids"}
+
+func listRoles(ctx context.Context, c *call, session *tenancy.Session) (*logical.Response, error) {
+	names, err := session.RoleNames(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return roleColumns.page(c, names, func(name string) (map[string]any, error) {
+		role, err := session.Role(ctx, name)
+		return roleResponse(role).Data, err
+	})
 }
 
 func readRole(ctx context.Context, c *call, session *tenancy.Session) (*logical.Response, error) {

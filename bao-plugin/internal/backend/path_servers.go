@@ -115,6 +115,7 @@ func (p serverPaths) serverReport(ctx context.Context, server servers.Server) (m
 	}
 	report := serverSummary(server)
 	report["name"] = server.Name
+	report["health"] = server.Health
 	report["store"] = server.Store
 	report["position"] = server.Position
 	report["revived_keys"] = orEmpty(server.RevivedKeys.Names)

@@ -17,8 +17,9 @@ import (
 
 // signPaths serves sign, under each prefix.
 type signPaths struct {
-	sessions sessions
-	signer   certificates.Signer
+	sessions   sessions
+	signer     certificates.Signer
+	requesters requesters
 }
 
 func (p signPaths) routes() []route {
@@ -80,6 +81,10 @@ func (p signPaths) routes() []route {
 
 func (p signPaths) sign(ctx context.Context, c *call, session *tenancy.Session) (*logical.Response, error) {
 	input, err := signInput(c)
+	if err != nil {
+		return nil, err
+	}
+	session.Requester, err = p.requesters.of(c)
 	if err != nil {
 		return nil, err
 	}

@@ -80,7 +80,7 @@ func (p tenantPaths) routes() []route {
 		name:       "tenants",
 		synopsis:   "The tenants.",
 		help:       "Lists the names of the tenants, in pages.",
-		operations: p.listTenants(),
+		operations: p.tenantListing(),
 	}, {
 		pattern:  operatorPrefix.pattern,
 		name:     operatorPrefix.name,

@@ -12,27 +12,39 @@ import (
 // maxPageEntries ends a page of details. A tenant counts once, and once more for each entry of its long lists.
 const maxPageEntries = 2000
 
-// listTenants is the listing of the tenants' names, which can also describe each.
-func (p tenantPaths) listTenants() operations {
-	names := func(ctx context.Context, _ *call) ([]string, error) { return p.tenants.Names(ctx) }
-	op := listing("List the tenants.", names)[logical.ListOperation]
+var tenantColumns = columns{"zone", "subnet", "networks", "pools", "suspended"}
+
+// tenantListing is the listing of the tenants, which can also describe each in full.
+func (p tenantPaths) tenantListing() operations {
+	op := tenantColumns.listing("List the tenants.", p.listTenants)[logical.ListOperation]
 	op.takes = op.takes.with(fields{
-		"details": field(framework.TypeBool, "Describe each tenant too. A page may then end before limit, so ask until one is empty."),
+		"details": field(framework.TypeBool, "Give all that tenants/<tenant> returns, and in entity_names the name of each of its "+
+			"entity_ids that exists. A page may then end before limit, so ask until one is empty."),
 	})
-	op.returns = op.returns.with(fields{
-		"key_info": field(framework.TypeMap, "With details: for each name, what tenants/<tenant> returns, "+
-			"and in entity_names the name of each of its entity_ids that exists."),
-	})
-	listNames := op.handle
-	op.handle = func(ctx context.Context, c *call) (*logical.Response, error) {
-		response, err := listNames(ctx, c)
-		if err != nil || !get[bool](c, "details") {
-			return response, err
-		}
-		page, _ := response.Data["keys"].([]string)
-		return p.describeTenants(ctx, page)
-	}
 	return operations{logical.ListOperation: op}
+}
+
+func (p tenantPaths) listTenants(ctx context.Context, c *call) (*logical.Response, error) {
+	names, err := p.tenants.Names(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if get[bool](c, "details") {
+		names, err = namesOnPage(c, names)
+		if err != nil {
+			return nil, err
+		}
+		return p.describeTenants(ctx, names)
+	}
+	return tenantColumns.page(c, names, func(name string) (map[string]any, error) {
+		t, err := p.tenants.Get(ctx, name)
+		if t == nil {
+			return nil, err
+		}
+		return map[string]any{
+			"zone": t.Zone.String(), "subnet": prefixText(t.Subnet), "networks": texts(t.Networks), "pools": t.Pools, "suspended": t.Suspended,
+		}, nil
+	})
 }
 
 // describeTenants returns as many of the named tenants as fit a page. It passes over one that has just been deleted.

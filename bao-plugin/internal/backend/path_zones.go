@@ -42,7 +42,7 @@ func (p zonePaths) routes() []route {
 			segments:   prefix.segments,
 			synopsis:   "A tenant's further zones.",
 			help:       "Lists their names, in pages. The tenant's own zone and its reverse zones are not among them.",
-			operations: listing("List a tenant's further zones.", p.sessions.names(prefix, furtherZoneNames)),
+			operations: zoneColumns.listing("List a tenant's further zones.", p.sessions.forAdministrators(prefix, listZones)),
 		}, route{
 			pattern:  prefix.pattern + "/zones/" + segment("zone"),
 			name:     prefix.name + "-zone",
@@ -66,8 +66,13 @@ func (p zonePaths) routes() []route {
 	return routes
 }
 
-func furtherZoneNames(session *tenancy.Session, _ context.Context) ([]string, error) {
-	return texts(session.Tenant.ForwardZones()[1:]), nil
+var zoneColumns = columns{"pools", "description"}
+
+func listZones(_ context.Context, c *call, session *tenancy.Session) (*logical.Response, error) {
+	return zoneColumns.page(c, texts(session.Tenant.ForwardZones()[1:]), func(text string) (map[string]any, error) {
+		name, err := site.ParseZoneName(text)
+		return zoneResponse(session.Tenant, name).Data, err
+	})
 }
 
 func readZone(_ context.Context, c *call, session *tenancy.Session) (*logical.Response, error) {

@@ -38,9 +38,6 @@ func (r route) glob() string { return anySegment.ReplaceAllString(r.pattern, "+"
 
 type handler func(context.Context, *call) (*logical.Response, error)
 
-// lister returns all the names of a listing, in order.
-type lister func(context.Context, *call) ([]string, error)
-
 type operations map[logical.Operation]operation
 
 // route is one path of the API.
@@ -149,36 +146,4 @@ func (op operation) checkFields(req *logical.Request) error {
 			strings.Join(slices.Sorted(maps.Keys(op.takes)), ", "))
 	}
 	return nil
-}
-
-// listing is the operation that lists names in pages.
-func listing(summary string, names lister) operations {
-	return operations{logical.ListOperation: {
-		summary: summary,
-		takes: fields{
-			"after": field(framework.TypeString, "List only the names that sort after this one: the last name of the page before."),
-			"limit": field(framework.TypeInt, "The most names to return. The default, 0, returns all."),
-		},
-		returns: fields{"keys": field(framework.TypeStringSlice, "The names, in order.")},
-		handle: func(ctx context.Context, c *call) (*logical.Response, error) {
-			var limit int
-			setNumber(c, "limit", &limit)
-			if c.err != nil {
-				return nil, c.err
-			}
-			all, err := names(ctx, c)
-			if err != nil {
-				return nil, err
-			}
-			start, found := slices.BinarySearch(all, get[string](c, "after"))
-			if found {
-				start++
-			}
-			all = all[start:]
-			if limit > 0 {
-				all = all[:min(limit, len(all))]
-			}
-			return logical.ListResponse(all), nil
-		},
-	}}
 }

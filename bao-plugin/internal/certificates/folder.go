@@ -22,7 +22,12 @@ const readStep = 256
 type record struct {
 	Certificate []byte `json:"certificate"`
 	Issuer      string `json:"issuer"`
+	// RequestedBy is zero in a record of an earlier release.
+	RequestedBy site.Requester `json:"requested_by,omitzero"`
 }
+
+// visitor gets an entry's position, its certificate, and who asked for that.
+type visitor func(i int, leaf *x509.Certificate, by site.Requester)
 
 // folder is what is known of one tenant's records. The locks are taken in the order that they are declared.
 type folder struct {
@@ -99,16 +104,21 @@ func (f *folder) list(ctx context.Context) (*index, error) {
 
 // read calls visit with each entry's position and certificate, in order. It passes over one that was tidied meanwhile.
 func (f *folder) read(ctx context.Context, entries []*entry, visit func(i int, leaf *x509.Certificate)) error {
+	return f.readRecords(ctx, entries, func(i int, leaf *x509.Certificate, _ site.Requester) { visit(i, leaf) })
+}
+
+func (f *folder) readRecords(ctx context.Context, entries []*entry, visit visitor) error {
 	for first := 0; first < len(entries); first += readStep {
 		step := entries[first:min(first+readStep, len(entries))]
-		if err := f.readAtOnce(ctx, step, func(i int, leaf *x509.Certificate) { visit(first+i, leaf) }); err != nil {
+		err := f.readAtOnce(ctx, step, func(i int, leaf *x509.Certificate, by site.Requester) { visit(first+i, leaf, by) })
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (f *folder) readAtOnce(ctx context.Context, entries []*entry, visit func(i int, leaf *x509.Certificate)) error {
+func (f *folder) readAtOnce(ctx context.Context, entries []*entry, visit visitor) error {
 	if len(entries) > 1 {
 		f.reading.Lock()
 		defer f.reading.Unlock()
@@ -129,7 +139,7 @@ func (f *folder) readAtOnce(ctx context.Context, entries []*entry, visit func(i 
 		if err != nil {
 			return fmt.Errorf("%s in storage is damaged: restore the mount from a snapshot: %w", f.prefix+names[i], err)
 		}
-		visit(i, leaf)
+		visit(i, leaf, r.RequestedBy)
 	}
 	return nil
 }

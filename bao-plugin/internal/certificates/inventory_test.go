@@ -10,6 +10,7 @@ import (
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/catest"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/profile"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/revocation"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/storetest"
 )
 
@@ -34,7 +35,7 @@ func TestANewCertificateCostsOneWriteAndItsFirstRepeatOneRead(t *testing.T) {
 		{"a", storetest.Calls{Lists: 2, Writes: 1}}, {"b", storetest.Calls{Writes: 1}}, {"a", storetest.Calls{Reads: 1}},
 		{"a", storetest.Calls{}},
 	} {
-		_, _, err := v.obtain(t.Context(), request(step.label, 0))
+		_, _, err := v.obtain(t.Context(), request(step.label, 0), site.Requester{})
 		require.NoError(t, err)
 		require.Equal(t, step.calls, storage.TakeCalls())
 	}
@@ -69,7 +70,7 @@ func TestACertificateIsReusedUntilRenewBeforeOrAThirdRemains(t *testing.T) {
 		clock, storage, request := catest.Now, &storetest.Storage{}, requests(t)("api", ttl)
 		reusedAfter := func(age time.Duration) bool {
 			clock = catest.Now.Add(age)
-			_, reused, err := New(storage, func() time.Time { return clock }).obtain(t.Context(), request)
+			_, reused, err := New(storage, func() time.Time { return clock }).obtain(t.Context(), request, site.Requester{})
 			require.NoError(t, err)
 			return reused
 		}
@@ -85,11 +86,11 @@ func TestACertificateThatMayNotBeStoredIsNotReturned(t *testing.T) {
 		storage, request := &storetest.Storage{}, requests(t)("api", 0)
 		v := New(storage, func() time.Time { return catest.Now })
 		storage.FailWrite(1, applied)
-		cert, _, err := v.obtain(t.Context(), request)
+		cert, _, err := v.obtain(t.Context(), request, site.Requester{})
 		require.ErrorIs(t, err, storetest.ErrInjected)
 		require.Nil(t, cert)
 
-		_, reused, err := v.obtain(t.Context(), request)
+		_, reused, err := v.obtain(t.Context(), request, site.Requester{})
 		require.NoError(t, err)
 		require.Equal(t, applied, reused)
 		require.Len(t, storage.Snapshot(), 1)

@@ -11,6 +11,7 @@ import (
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/issuers"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/profile"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/revocation"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/store"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/tenancy"
 )
@@ -43,12 +44,14 @@ func (s Signer) Sign(ctx context.Context, session *tenancy.Session, input profil
 	if err != nil {
 		return Signed{}, err
 	}
-	cert, reused, err := s.Inventory.obtain(ctx, request)
+	cert, reused, err := s.Inventory.obtain(ctx, request, session.Requester)
 	return Signed{Certificate: cert, Issuer: issuer, Reused: reused}, err
 }
 
 // obtain returns the stored certificate that answers a request, or else issues and stores one.
-func (v *Inventory) obtain(ctx context.Context, request *profile.Request) (cert *profile.Certificate, reused bool, err error) {
+func (v *Inventory) obtain(
+	ctx context.Context, request *profile.Request, by site.Requester,
+) (cert *profile.Certificate, reused bool, err error) {
 	fingerprint := request.Fingerprint()
 	e := &entry{
 		names: hex.EncodeToString(fingerprint.Names[:]), request: hex.EncodeToString(fingerprint.Request[:]),
@@ -75,7 +78,7 @@ func (v *Inventory) obtain(ctx context.Context, request *profile.Request) (cert 
 			return cert, cert != nil, err
 		}
 	}
-	cert, err = v.issue(ctx, f, request, e)
+	cert, err = v.issue(ctx, f, request, e, by)
 	return cert, false, err
 }
 
@@ -104,7 +107,9 @@ func (v *Inventory) reuse(ctx context.Context, f *folder, request *profile.Reque
 }
 
 // issue completes e from the certificate that it signs.
-func (v *Inventory) issue(ctx context.Context, f *folder, request *profile.Request, e *entry) (*profile.Certificate, error) {
+func (v *Inventory) issue(
+	ctx context.Context, f *folder, request *profile.Request, e *entry, by site.Requester,
+) (*profile.Certificate, error) {
 	displaced, err := f.reserve(ctx, e, request.MaxCerts())
 	if err != nil {
 		return nil, err
@@ -121,7 +126,7 @@ func (v *Inventory) issue(ctx context.Context, f *folder, request *profile.Reque
 		e.issuedAt, e.notAfter = cert.IssuedAt.UnixNano(), cert.X509.NotAfter.Unix()
 		e.name = e.format()
 		e.noteContents(cert.X509, request.Footprint())
-		err = store.Put(ctx, v.storage, f.prefix+e.name, &record{Certificate: cert.X509.Raw, Issuer: e.issuer})
+		err = store.Put(ctx, v.storage, f.prefix+e.name, &record{Certificate: cert.X509.Raw, Issuer: e.issuer, RequestedBy: by})
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -30,7 +30,8 @@ type Status struct {
 	// ReplacedBy is a later certificate for the same names that is not revoked, or empty.
 	ReplacedBy revocation.Serial
 	// Revocation is zero unless the state is Revoked.
-	Revocation revocation.Entry
+	Revocation  revocation.Entry
+	RequestedBy site.Requester
 }
 
 // Page is a part of a list. The zero Page is all of it.
@@ -139,8 +140,8 @@ func (f *folder) statuses(ctx context.Context, pick func(*snapshot) []*entry) ([
 	if err != nil {
 		return nil, err
 	}
-	err = f.read(ctx, entries, func(i int, leaf *x509.Certificate) {
-		known[i].Leaf = leaf
+	err = f.readRecords(ctx, entries, func(i int, leaf *x509.Certificate, by site.Requester) {
+		known[i].Leaf, known[i].RequestedBy = leaf, by
 		found = append(found, known[i])
 	})
 	return found, err

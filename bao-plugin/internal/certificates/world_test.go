@@ -49,7 +49,7 @@ func (w *world) ask(in profile.Input) (*x509.Certificate, error) {
 	if err != nil {
 		return nil, err
 	}
-	cert, _, err := w.obtain(w.t.Context(), request)
+	cert, _, err := w.obtain(w.t.Context(), request, site.Requester{})
 	if err != nil {
 		return nil, err
 	}

@@ -23,6 +23,8 @@ type Server struct {
 	LastPoll time.Time `json:"last_poll"`
 	Position string    `json:"position,omitempty"`
 	Status
+	// Health is not stored. It is nil until the server has sent it to this run, and never changes.
+	Health *feed.Health `json:"-"`
 }
 
 // Pool is what the engine knows of a pool's servers, as it is stored.
@@ -58,7 +60,7 @@ func (p *poolState) nextMark(report Report, now time.Time) feed.Mark {
 
 // note keeps a report as its server's last. mark is the one that the server is about to be sent.
 func (p *poolState) note(report Report, mark feed.Mark, now time.Time) {
-	server := Server{Name: report.Server, LastPoll: now, Position: report.Position, Status: report.Status}
+	server := Server{Name: report.Server, LastPoll: now, Position: report.Position, Status: report.Status, Health: report.Health}
 
 	// A server with another store learns only from this page that it must hold back, but the engine knows already.
 	hasOtherStore := report.Store != "" && report.Store != mark.Store && report.Follows != mark.Position

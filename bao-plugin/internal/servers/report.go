@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tenantzone/tenantzone/api/feed"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 )
 
@@ -35,6 +36,7 @@ type Report struct {
 	// Follows is the position of the last mark that the server has checked its store against.
 	Follows string
 	Stamp   time.Time
+	Health  *feed.Health
 	Status
 }
 
@@ -67,6 +69,7 @@ func ParseReport(field func(name string) string) Report {
 		Position: parseOpaque(field("position")),
 		Follows:  parseOpaque(field("follows")),
 		Stamp:    parseStamp(field("stamp")),
+		Health:   parseHealth(field("health")),
 		Status: Status{
 			Release:        parseWord(field("release")),
 			Store:          parseOpaque(field("store")),

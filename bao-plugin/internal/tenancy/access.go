@@ -19,6 +19,8 @@ type Session struct {
 	Caller *site.Caller
 	// Workload is nil for the operator and for the tenant's administrators.
 	Workload *site.Workload
+	// Requester is set by whoever goes on to ask for a certificate or for ACME credentials, and is stored with them.
+	Requester site.Requester
 
 	db     *db
 	unlock func()

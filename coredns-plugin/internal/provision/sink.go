@@ -30,6 +30,8 @@ type sink struct {
 	repeated bool       // whether this poll has already asked again for the position's sake
 	oldPages int
 	tidiedAt time.Time
+	health   *feed.Health
+	healthAt time.Time
 
 	// These are what has been logged, so that a lasting fault is logged once.
 	failures []openbao.Cause // since the last good poll
@@ -40,6 +42,7 @@ type sink struct {
 func (s *sink) Query() feed.Query {
 	_ = s.pool.Committer.Identify() // The store has logged its fault, and the next poll tries again.
 	s.asked = s.pool.query()
+	s.asked.Health = s.recentHealth()
 	return s.asked
 }
 

@@ -22,6 +22,10 @@ type Listed struct {
 	Expiration  time.Time `json:"expiration"`
 	ReplacedBy  string    `json:"replaced_by,omitempty"`
 	Directories []string  `json:"directories"`
+	// These say who asked, for a certificate in the engine's inventory.
+	RequestedBy string `json:"requested_by,omitempty"`
+	EntityID    string `json:"entity_id,omitempty"`
+	ACMEAccount string `json:"acme_account,omitempty"`
 }
 
 // List returns the tenant's certificates and this machine's from other CAs, by name. A workload gets only this machine's.
@@ -83,6 +87,7 @@ func listInventory(inventory []api.Certificate, here []*certstore.Record) (list 
 		list[i] = Listed{
 			Serial: c.SerialNumber, CA: certstore.KindEngine, Names: c.Names, Addresses: c.IPSANs, State: State(c.State),
 			Expiration: c.Expiration.Time(), ReplacedBy: c.ReplacedBy, Directories: append([]string{}, directories[c.SerialNumber]...),
+			RequestedBy: c.RequestedBy, EntityID: c.EntityID, ACMEAccount: c.ACMEAccount,
 		}
 	}
 	for _, r := range here {

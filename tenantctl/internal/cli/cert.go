@@ -136,16 +136,20 @@ func (l certificateList) Text() string {
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	// The last column is left out while every certificate is from the engine.
-	columns := 5
+	columns := 6
 	if slices.ContainsFunc(l.Certificates, func(c certificates.Listed) bool { return c.CA != certstore.KindEngine }) {
-		columns = 6
+		columns = 7
 	}
 	row := func(cells ...string) { _, _ = fmt.Fprintln(table, strings.Join(cells[:columns], "\t")) }
-	row("NAMES", "STATE", "UNTIL", "SERIAL", "HERE", "CA")
+	row("NAMES", "STATE", "UNTIL", "SERIAL", "BY", "HERE", "CA")
 	for _, c := range l.Certificates {
 		names := strings.Join(slices.Concat(c.Names, c.Addresses), ",")
 		here := cmp.Or(strings.Join(c.Directories, ","), "-")
-		row(names, string(c.State), c.Expiration.Format(time.DateOnly), strings.ReplaceAll(c.Serial, ":", ""), here, c.CA)
+		by := cmp.Or(c.RequestedBy, "-")
+		if c.ACMEAccount != "" {
+			by = strings.TrimPrefix(c.RequestedBy+"/acme", "/")
+		}
+		row(names, string(c.State), c.Expiration.Format(time.DateOnly), strings.ReplaceAll(c.Serial, ":", ""), by, here, c.CA)
 	}
 	_ = table.Flush()
 	return text.String()
