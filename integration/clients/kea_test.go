@@ -92,7 +92,7 @@ const (
 	released
 )
 
-var outcome = regexp.MustCompile(`DHCP_DDNS_(ADD|REMOVE)_(SUCCEEDED|FAILED)`)
+var outcome = regexp.MustCompile(`DHCP_DDNS_((ADD|REMOVE)_(SUCCEEDED|FAILED)|NO_REV_MATCH_ERROR)`)
 
 // tell sends a NameChangeRequest, and requires its outcome.
 func (d *d2) tell(change changeType, l lease, want string) {
@@ -143,5 +143,14 @@ func TestKeaDeletesWholeNamesWithAScopedKey(t *testing.T) {
 	kea.tell(granted, l, "ADD_SUCCEEDED")
 	w.holds(l.records()...)
 	kea.tell(released, l, "REMOVE_SUCCEEDED")
+	w.holds()
+}
+
+// This is why the export for a small network has no reverse domain at all.
+func TestKeaDropsTheForwardUpdateTooIfNoReverseDomainHoldsTheAddress(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	kea := w.startD2(edit(t, w.configuration("Kea", w.tenant.Key), reverse, "32-63."+reverse))
+	kea.tell(granted, lease{"a", 50}, "NO_REV_MATCH_ERROR")
 	w.holds()
 }
