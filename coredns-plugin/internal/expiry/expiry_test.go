@@ -12,6 +12,7 @@ import (
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnstest"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/expiry"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/journal"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/keyring"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/views"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
 )
@@ -26,7 +27,7 @@ func TestASweepRemovesOnlyWhatHasExpiredInAServedPool(t *testing.T) {
 		}
 		b.Add(commit.Edit{Zone: z, Result: edit.Finish()}, journal.Origin{})
 	})
-	sweeper := expiry.Sweeper{Committer: c, Views: &views.Views{}, Now: coretest.Now}
+	sweeper := expiry.Sweeper{Committer: c, Views: &views.Views{}, Keys: keyring.New(c.Zones), Now: coretest.Now}
 
 	sweeper.Sweep()
 	assert.Len(t, dnstest.Dump(z.Records()), 2)
