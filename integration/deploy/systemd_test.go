@@ -22,20 +22,23 @@ const (
 	renewUnit  = "tenantctl-renew.service"
 	renewTimer = "tenantctl-renew.timer"
 	syncUnit   = "tenantctl-sync@.service"
+
+	backupUnit  = "tenantzone-backup.service"
+	backupTimer = "tenantzone-backup.timer"
 )
 
 func TestSystemdFindsNoFaultInTheUnits(t *testing.T) {
 	t.Parallel()
 	m := newMachine(t)
-	m.install(dnsUnit, renewUnit, renewTimer, syncUnit)
-	m.verify(dnsUnit, renewUnit, renewTimer, syncUnit)
+	m.install(dnsUnit, renewUnit, renewTimer, syncUnit, backupUnit, backupTimer)
+	m.verify(dnsUnit, renewUnit, renewTimer, syncUnit, backupUnit, backupTimer)
 }
 
 func TestTheUnitsStayHardened(t *testing.T) {
 	t.Parallel()
 	m, analyze := newMachine(t), stacktest.Tool(t, "systemd-analyze", "systemd")
 	// From 0, shut in, to 100, exposed. A unit with no sandbox has 96.
-	for name, most := range map[string]int{dnsUnit: 20, renewUnit: 35, syncUnit: 35} {
+	for name, most := range map[string]int{dnsUnit: 20, backupUnit: 20, renewUnit: 35, syncUnit: 35} {
 		out := m.run(analyze, "security", "--offline=true", fmt.Sprintf("--threshold=%d", most), shippedPath(t, "systemd/"+name))
 		t.Log(regexp.MustCompile(`Overall exposure.*`).FindString(out))
 	}
@@ -49,6 +52,7 @@ func TestSysusersDeclaresTheDNSServersUser(t *testing.T) {
 	user := regexp.MustCompile(`Creating user '?(\w+)`).FindStringSubmatch(out)
 	require.NotNil(t, user, out)
 	require.Contains(t, shipped(t, "systemd/"+dnsUnit), "\nUser="+user[1]+"\n")
+	require.Contains(t, shipped(t, "systemd/"+backupUnit), "\nUser="+user[1]+"\n")
 }
 
 func awaitLog(t *testing.T, process *proc.Process, text string) {

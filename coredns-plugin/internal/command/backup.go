@@ -20,13 +20,28 @@ const (
 )
 
 func (v *invocation) backup(ctx context.Context) error {
-	var dir string
-	if err := v.parse(&dir); err != nil {
+	var rotation backup.Rotation
+	v.flags.Func("keep", "save in a directory below DIRECTORY, named after the time, and keep only this `number` of those",
+		func(text string) (err error) {
+			rotation.Keep, err = strconv.Atoi(text)
+			if err != nil || rotation.Keep < 1 {
+				return errors.New("give a number of backups, 1 or more")
+			}
+			return nil
+		})
+	if err := v.parse(&rotation.Dir); err != nil {
 		return err
 	}
-	return v.server.Backup(ctx, func(at time.Time, zones []store.Info, next func() ([]byte, error)) error {
+	rotates := rotation.Keep > 0
+	var takenAt time.Time
+	err := v.server.Backup(ctx, func(at time.Time, zones []store.Info, next func() ([]byte, error)) error {
 		if len(zones) == 0 {
 			return errors.New("the server has no zones, so nothing was saved: see in its log whether it follows the feed")
+		}
+		takenAt = at
+		dir := rotation.Dir
+		if rotates {
+			dir = rotation.Path(at)
 		}
 		if err := backup.Write(dir, at, zones, next); err != nil {
 			return err
@@ -34,6 +49,14 @@ func (v *invocation) backup(ctx context.Context) error {
 		fmt.Fprintf(v.out, "saved %s as of %s in %s\n", count(len(zones), "zone"), stamp(at), dir)
 		return nil
 	})
+	if err != nil || !rotates {
+		return err
+	}
+	deleted, err := rotation.Prune(takenAt)
+	for _, dir := range deleted {
+		fmt.Fprintf(v.out, "deleted %s\n", dir)
+	}
+	return err
 }
 
 func (v *invocation) restore(ctx context.Context) error {
