@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"net/http"
 	"net/url"
 )
 
@@ -27,6 +28,12 @@ func List(ctx context.Context, c *Client, path string) ([]string, error) {
 // Delete deletes any path in OpenBao.
 func Delete(ctx context.Context, c *Client, path string) error {
 	return remove(ctx, endpoint{client: c, path: path})
+}
+
+// DeleteWhere is Delete for a path that takes a query, such as one version in the catalog of plugins.
+func DeleteWhere(ctx context.Context, c *Client, path string, query url.Values) error {
+	_, err := call[struct{}](ctx, endpoint{client: c, path: path}, http.MethodDelete, query, nil)
+	return err
 }
 
 // Fetch gets a path that needs no token, such as sys/seal-status. If OpenBao refuses, the File still has its Header.

@@ -55,6 +55,7 @@ func (w world) configure() {
 		TenantNetwork: new(stack.TenantNetwork),
 	}))
 	w.check(w.operator.Site(ctx))
+	w.check(w.operator.Plugin(ctx))
 	pool := api.PoolRequest{Nameservers: []string{stack.NameServer}, Addresses: []string{w.site.DNSPort.V4().String()}}
 	w.check(pools.Write(ctx, "default", pool))
 	w.check(pools.Get(ctx, "default"))

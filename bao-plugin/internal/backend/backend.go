@@ -45,6 +45,7 @@ type backend struct {
 	accounts  acmeapi.Accounts
 	servers   *servers.Tracker
 	vouchers  *vouchers.Issuer
+	plugin    pluginPaths
 	queues    turns.Queues
 	// lifetime ends when the mount is unloaded.
 	lifetime context.Context
@@ -88,6 +89,7 @@ func newBackend(ctx context.Context, conf *logical.BackendConfig, version string
 	// The tracker's own writes are not counted, because the count is how it learns that the others have written.
 	b.servers = servers.New(storage.Storage, storage.Writes, now, b.Logger())
 	b.vouchers = vouchers.New(storage.Storage) // A restore that loses this key loses nothing.
+	b.plugin = newPluginPaths(version, storage.Storage)
 	b.addPaths(identities)
 	return b, nil
 }
@@ -133,6 +135,7 @@ func (b *backend) addPaths(identities tenancy.Identities) {
 		siteCertPaths{r.Settings, r.Tenants, b.inventory}.routes(),
 		usagePaths{r.Tenants, b.inventory}.routes(),
 		restoredPaths{b.servers, b.inventory}.routes(),
+		b.plugin.routes(),
 	)
 	for _, route := range routes {
 		b.Paths = append(b.Paths, route.path())

@@ -36,7 +36,7 @@ type Finding struct {
 
 // checks is in the order of the path, so that the first failure is the one to mend first.
 var checks = []string{
-	"reachable", "unsealed", "clock", "login", "mount", "config", "pools", "tenant", "ca", "crl", "acme",
+	"reachable", "unsealed", "clock", "login", "mount", "plugin", "config", "pools", "tenant", "ca", "crl", "acme",
 	"restored", "servers", "feed", "update", "dns-clock", "answers", "records", "delegation",
 }
 
@@ -91,6 +91,7 @@ func (c *checkup) checkAll(ctx context.Context) {
 			return
 		}
 	}
+	c.checkPlugin(ctx)
 	pools := c.checkPools(ctx)
 	c.checkCA(ctx)
 	c.checkACME(ctx)

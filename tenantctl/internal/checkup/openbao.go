@@ -91,10 +91,17 @@ func (c *checkup) checkMount(ctx context.Context) bool {
 	_, err := c.client.WithoutRetry().CA().Chain(ctx)
 	// A host may ask for the token with status 400, and then only its words tell that from another bad request.
 	asksForToken := isDenied(err) || err != nil && strings.Contains(err.Error(), "missing client token")
+	isAbsent := asksForToken || api.CodeOf(err) == api.CodeNotMounted
+	if isAbsent || api.IsTemporary(err) {
+		explained := c.explainDeadMount(ctx, err)
+		if explained {
+			return false
+		}
+	}
 	switch {
 	case api.IsTemporary(err):
-		return c.fail("mount", fmt.Sprintf("read OpenBao's log, then run `bao plugin reload -mounts=%s`", shellQuote(mount)), "%v", err)
-	case asksForToken, api.CodeOf(err) == api.CodeNotMounted:
+		return c.fail("mount", c.reloadMend(), "%v", err)
+	case isAbsent:
 		mend := fmt.Sprintf("name the right path with --mount, or run `bao secrets enable -path=%s tenant-pki`", shellQuote(mount))
 		return c.fail("mount", mend, "the engine is not mounted at %s", mount)
 	}
