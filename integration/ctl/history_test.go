@@ -1,13 +1,18 @@
 package ctl_test
 
 import (
+	"bufio"
 	"encoding/json"
 	"fmt"
+	"io"
+	"net"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
+	"github.com/miekg/dns"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -63,11 +68,47 @@ func (u undoer) records() string {
 	return strings.Join(kept, "\n")
 }
 
+// beforeFirstUpdate returns the address of a relay to a DNS server, which holds the first update back while do runs.
+func beforeFirstUpdate(t *testing.T, server string, do func()) string {
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	t.Cleanup(func() { listener.Close() })
+	once := sync.OnceFunc(do)
+	relay := func(client net.Conn) {
+		defer client.Close()
+		upstream, err := new(net.Dialer).DialContext(t.Context(), "tcp", server)
+		if err != nil {
+			return // The client reports that.
+		}
+		defer upstream.Close()
+		// An update has a connection of its own. Its opcode follows the length and the ID.
+		in := bufio.NewReader(client)
+		start, err := in.Peek(5)
+		if err == nil && start[4]>>3 == dns.OpcodeUpdate {
+			once()
+		}
+		go func() { _, _ = io.Copy(client, upstream) }()
+		_, _ = io.Copy(upstream, in)
+	}
+	go func() {
+		for {
+			client, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			go relay(client)
+		}
+	}()
+	return listener.Addr().String()
+}
+
 func TestUndo(t *testing.T) {
 	t.Parallel()
 	w, dir := newWorld(t), t.TempDir()
 	env := w.environment(dir)
-	run := func(name string, test func(*testing.T, undoer)) { t.Run(name, func(t *testing.T) { test(t, undoer{t, env}) }) }
+	run := func(name string, test func(*testing.T, undoer)) {
+		t.Run(name, func(t *testing.T) { test(t, undoer{t, env}) })
+	}
 	setTenant := func(t *testing.T, fields stack.Fields) {
 		_, err := w.site.Operator.Write(t.Context(), "tenants/tdemo", fields)
 		require.NoError(t, err)
@@ -100,6 +141,18 @@ func TestUndo(t *testing.T) {
 		assert.Contains(t, u.exits(0, "undo --change "+removal.ID), "no change")
 		assert.Contains(t, u.exits(0, "remove bystander"), "changed")
 		assert.Equal(t, before, u.records())
+	})
+
+	run("AChangeThatComesJustBeforeTheUpdateIsNotOverwritten", func(t *testing.T, u undoer) {
+		u.exits(0, "add raced 10.20.129.50")
+		u.exits(0, "set raced 10.20.129.51")
+		slow := beforeFirstUpdate(t, w.server.Addr().String(), func() {
+			cmd := exec.CommandContext(t.Context(), stacktest.Built(t, stack.CLIBinary), "dns", "set", "raced", "10.20.129.52")
+			cmd.Env = env
+			assert.NoError(t, cmd.Run())
+		})
+		assert.Contains(t, u.exits(3, "undo --server "+slow), "changed later")
+		assert.Regexp(t, `^raced.* 10.20.129.52\n$`, u.exits(0, "list raced"))
 	})
 
 	run("AnImportOfManyUpdatesIsOneChange", func(t *testing.T, u undoer) {
