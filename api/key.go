@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"net/http"
+	"net/url"
 )
 
 // TSIG is what a client needs to sign DNS messages.
@@ -37,8 +38,8 @@ type Key struct {
 	Server    string   `json:"server"`
 	Addresses []string `json:"addresses"`
 
-	// Voucher is a secret of the caller's own, which puts its entity into the history. Do not pass it on with the key.
-	Voucher string `json:"voucher"`
+	// Voucher is a secret of the caller's own, which puts its entity into the history. It is empty unless it was asked for.
+	Voucher string `json:"voucher,omitempty"`
 }
 
 // KeyRequest makes or changes a [Key]. No field is required.
@@ -59,6 +60,11 @@ func (t TenantClient) Keys() RotatableCollection[Key, KeyRequest] {
 	return RotatableCollection[Key, KeyRequest]{Collection[Key, KeyRequest]{t.root.below("keys")}}
 }
 
+// KeyWithVoucher reads a lasting key, with the caller's voucher for it.
+func (t TenantClient) KeyWithVoucher(ctx context.Context, name string) (Key, error) {
+	return get[Key](ctx, t.root.below("keys").named(name), url.Values{"with_voucher": {"true"}})
+}
+
 // CredsRequest asks for a key under a lease. No field is required.
 type CredsRequest struct {
 	// TTL is an hour by default.
@@ -68,6 +74,8 @@ type CredsRequest struct {
 	Pool  string   `json:"pool,omitzero"`
 	// Role chooses one for a workload that has several.
 	Role string `json:"role,omitzero"`
+	// WithVoucher asks for [Key.Voucher].
+	WithVoucher bool `json:"with_voucher,omitzero"`
 }
 
 // Creds is a key that ends with its lease, or with the token that got it.

@@ -86,6 +86,7 @@ func (w world) useKeys(administrator *api.Client) {
 	w.check(keys.Write(ctx, "web", api.KeyRequest{Names: []string{"web"}}))
 	w.check(keys.Rotate(ctx, "web", api.RotateRequest{}))
 	w.check(keys.Get(ctx, "default"))
+	w.check(administrator.Self().KeyWithVoucher(ctx, "default"))
 	names, err := keys.List(ctx)
 	require.NoError(w.t, err)
 	require.Equal(w.t, []string{"default", "web"}, names)

@@ -45,7 +45,7 @@ type credsPaths struct {
 func (p credsPaths) routes() []route {
 	var routes []route
 	for _, prefix := range tenantPrefixes {
-		takes := scopeFields.with(fields{
+		takes := scopeFields.with(voucherRequest).with(fields{
 			"ttl": field(framework.TypeDurationSecond, "How long the key lasts unless its lease is renewed. "+
 				"The default is 1h, and the mount's max_lease_ttl is the most."),
 		})
@@ -54,7 +54,8 @@ func (p credsPaths) routes() []route {
 				"the one whose names and types the key gets, or narrows.")
 		}
 		issue := operation{
-			summary: "Get a new key under a lease.", takes: takes, returns: keyFields, handle: p.sessions.forMembers(prefix, p.issueCreds),
+			summary: "Get a new key under a lease.", takes: takes, returns: keyFields.with(voucherFields),
+			handle: p.sessions.forMembers(prefix, p.issueCreds),
 		}
 		routes = append(routes, route{
 			pattern:  prefix.pattern + "/creds",

@@ -48,7 +48,7 @@ var (
 		"force": field(framework.TypeBool,
 			"Rotate although the last overlap has not ended. The secret before that rotation stops at once."),
 	}
-	keyFields = keySettings.with(importFields).with(voucherFields).with(fields{
+	keyFields = keySettings.with(importFields).with(fields{
 		"addresses":  field(framework.TypeStringSlice, "Where the public asks for the pool's zones, as ip:port."),
 		"key_file":   field(framework.TypeString, "The key in BIND's format, for nsupdate -k and dig -k."),
 		"zones":      field(framework.TypeStringSlice, "The tenant's zones, which the key can update as far as names and types allow."),
@@ -95,7 +95,10 @@ func (p keyPaths) routes() []route {
 			help: "Returns the secret, with all that a DNS client needs to use it. The first write makes the key. " +
 				"A later one changes only the fields that it names, and keeps the secret.",
 			operations: operations{
-				logical.ReadOperation:   {summary: "Read a key and its secret.", returns: keyFields, handle: p.withKey(prefix, p.readKey)},
+				logical.ReadOperation: {
+					summary: "Read a key and its secret.", takes: voucherRequest, returns: keyFields.with(voucherFields),
+					handle: p.withKey(prefix, p.readKey),
+				},
 				logical.UpdateOperation: write,
 				logical.DeleteOperation: {summary: "Delete a key. The records that it added stay.", handle: p.withKey(prefix, p.deleteKey)},
 			},
@@ -173,7 +176,7 @@ func (p keyPaths) writeKey(ctx context.Context, c *call, session *tenancy.Sessio
 	if err != nil {
 		return nil, err
 	}
-	return p.handout.response(ctx, c, session, key)
+	return keyResponse(ctx, p.handout.pools, session.Tenant, key)
 }
 
 func setSecret(c *call, key *site.TSIG, now, restored time.Time) {
@@ -202,7 +205,7 @@ func (p keyPaths) rotateKey(ctx context.Context, c *call, session *tenancy.Sessi
 	if err != nil {
 		return nil, err
 	}
-	return p.handout.response(ctx, c, session, key)
+	return keyResponse(ctx, p.handout.pools, session.Tenant, key)
 }
 
 func rotate(c *call, key *site.TSIG, now time.Time) error {

@@ -14,12 +14,16 @@ import (
 	"github.com/tenantzone/tenantzone/internal/voucher"
 )
 
-var voucherFields = fields{
-	"voucher": field(framework.TypeString, "A secret of the caller's own, with which tenantctl puts the caller's entity "+
-		"into the history. Leave it out when you pass the key on."),
-}
+// A voucher comes only on request, so that a key's answer can be passed on whole, and the name of whoever read it stays behind.
+var (
+	voucherRequest = fields{"with_voucher": field(framework.TypeBool, "Also return the caller's voucher for the key.")}
+	voucherFields  = fields{
+		"voucher": field(framework.TypeString, "Only for with_voucher: a secret of the caller's own, with which tenantctl puts "+
+			"the caller's entity into the history."),
+	}
+)
 
-// keyHandout answers with a tenant's key, and with the voucher of whoever asked for it.
+// keyHandout answers with a tenant's key, and with the caller's voucher if it asks for that.
 type keyHandout struct {
 	pools      tenancy.Pools
 	identities tenancy.Identities
@@ -28,8 +32,8 @@ type keyHandout struct {
 
 func (h keyHandout) response(ctx context.Context, c *call, session *tenancy.Session, key site.Key) (*logical.Response, error) {
 	response, err := keyResponse(ctx, h.pools, session.Tenant, key)
-	if err != nil {
-		return nil, err
+	if err != nil || !get[bool](c, "with_voucher") {
+		return response, err
 	}
 	// The key may have been stored by now, and works without a voucher. So a fault here must not withhold it.
 	response.Data["voucher"], err = h.voucher(ctx, c, session, key)

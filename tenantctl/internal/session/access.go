@@ -119,7 +119,7 @@ func (s *Session) accessFromEngine(ctx context.Context) (Access, error) {
 	if isWorkload {
 		key, err = s.leasedKey(ctx, tenant.client)
 	} else {
-		key, err = tenant.client.Keys().Get(ctx, s.Settings.Key)
+		key, err = s.lastingKey(ctx, tenant.client)
 	}
 	return Access{
 		Server:    key.Server,
@@ -131,13 +131,31 @@ func (s *Session) accessFromEngine(ctx context.Context) (Access, error) {
 	}, err
 }
 
+func (s *Session) lastingKey(ctx context.Context, tenant api.TenantClient) (api.Key, error) {
+	key, err := tenant.KeyWithVoucher(ctx, s.Settings.Key)
+	if knowsNoVouchers(err) {
+		return tenant.Keys().Get(ctx, s.Settings.Key)
+	}
+	return key, err
+}
+
+// knowsNoVouchers recognises the engine of v0.1.0. Records must still be changeable while a site is being upgraded, or goes back.
+func knowsNoVouchers(err error) bool {
+	return api.CodeOf(err) == api.CodeInvalid && strings.Contains(err.Error(), "with_voucher")
+}
+
 // leasedKey keeps a key for half of its lifetime, so that the work that follows has the other half to finish in.
 func (s *Session) leasedKey(ctx context.Context, tenant api.TenantClient) (api.Key, error) {
 	if s.lease != nil && time.Now().Before(s.lease.replaceAt) {
 		return s.lease.Key, nil
 	}
 	s.revokeLease(ctx)
-	creds, err := tenant.Creds(ctx, api.CredsRequest{TTL: api.SecondsOf(leaseTTL), Role: s.Settings.Role})
+	request := api.CredsRequest{TTL: api.SecondsOf(leaseTTL), Role: s.Settings.Role, WithVoucher: true}
+	creds, err := tenant.Creds(ctx, request)
+	if knowsNoVouchers(err) {
+		request.WithVoucher = false
+		creds, err = tenant.Creds(ctx, request)
+	}
 	if err != nil {
 		return api.Key{}, err
 	}
