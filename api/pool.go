@@ -13,6 +13,11 @@ type Pools struct{ Collection[Pool, PoolRequest] }
 // Peers returns the secondaries that get every zone of a pool.
 func (p Pools) Peers(pool string) Peers { return peersAt(p.at.named(pool)) }
 
+// Keys returns the keys of a pool's site zones.
+func (p Pools) Keys(pool string) RotatableCollection[Key, KeyRequest] {
+	return RotatableCollection[Key, KeyRequest]{Collection[Key, KeyRequest]{p.at.named(pool).below("keys")}}
+}
+
 // Servers returns what the DNS servers of a pool last reported.
 func (p Pools) Servers(ctx context.Context, pool string) (Servers, error) {
 	return get[Servers](ctx, p.at.named(pool).below("servers"), nil)
@@ -37,6 +42,8 @@ type Pool struct {
 	// Attributes is what a tenant's PoolAttributes are matched against.
 	Attributes  map[string]string `json:"attributes"`
 	CatalogZone string            `json:"catalog_zone"`
+	// SiteZones is the parent zones that the pool serves itself. The tenants' zones below them are delegated with no further step.
+	SiteZones []string `json:"site_zones"`
 }
 
 // PoolRequest makes or changes a [Pool]. A new one needs Nameservers and Addresses.
@@ -53,6 +60,9 @@ type PoolRequest struct {
 	Expire       *Seconds          `json:"expire,omitzero"`
 	MatchClients []string          `json:"match_clients,omitzero"`
 	Attributes   map[string]string `json:"attributes,omitzero"`
+	SiteZones    []string          `json:"site_zones,omitzero"`
+	// Force allows a change that takes a site zone away, with its records.
+	Force bool `json:"force,omitzero"`
 }
 
 // Servers is the reports of a pool's DNS servers.

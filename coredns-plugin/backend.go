@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/miekg/dns"
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/authority"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/control"
@@ -136,6 +137,10 @@ func (b *backend) Close() {
 	}
 }
 
-func (b *backend) Find(name dnsname.Name, source netip.Addr) *zone.Zone {
-	return b.dir.Views.Find(name, views.Asker{Source: source})
+func (b *backend) Find(name dnsname.Name, qtype uint16, source netip.Addr) *zone.Zone {
+	by := views.Asker{Source: source}
+	if qtype == dns.TypeSOA && b.dir.Views.MayBeInNewZone(name, by) {
+		return nil
+	}
+	return b.dir.Views.Find(name, by)
 }

@@ -78,6 +78,11 @@ type Pool struct {
 	MatchClients []netip.Prefix `json:"match_clients,omitempty"`
 	// VoucherKey is the public key that vouchers are checked with. It is nil until the engine has issued one.
 	VoucherKey []byte `json:"voucher_key,omitempty"`
+
+	// These are set for a pool with site zones. Addresses is what its name servers get there, and SiteLabels the labels just
+	// below the domain that no tenant can take.
+	Addresses  []netip.Addr `json:"addresses,omitempty"`
+	SiteLabels []string     `json:"site_labels,omitempty"`
 }
 
 // Peer is a secondary, known by the name of its key. With no Address it is only the notice of a deletion.

@@ -19,7 +19,7 @@ import (
 )
 
 // serveOnPort53 runs the DNS server at 127.0.0.2:53, which only a test in its own network may take.
-func serveOnPort53(t *testing.T, s *stack.Site) netip.AddrPort {
+func serveOnPort53(t *testing.T, s *stack.Site, zone string) netip.AddrPort {
 	t.Helper()
 	addr := netip.MustParseAddrPort("127.0.0.2:53")
 	write(t, s.Operator, "pools/default", fields{"addresses": addr.Addr().String()})
@@ -33,8 +33,8 @@ func serveOnPort53(t *testing.T, s *stack.Site) netip.AddrPort {
 	process, err := proc.Start(cmd, corefile+".log")
 	require.NoError(t, err)
 	t.Cleanup(process.Stop)
-	require.NoError(t, process.WaitFor(t.Context(), "the tenant's zone", func(context.Context) error {
-		if !strings.Contains(process.Log(), "CoreDNS-") || tool.Dig(t, addr, own, "SOA").Status != "NOERROR" {
+	require.NoError(t, process.WaitFor(t.Context(), "the zone "+zone, func(context.Context) error {
+		if !strings.Contains(process.Log(), "CoreDNS-") || tool.Dig(t, addr, zone, "SOA").Status != "NOERROR" {
 			return errors.New("it is not served")
 		}
 		return nil
@@ -46,7 +46,7 @@ func TestOnPort53ZonesResolveThroughAReferralFromBINDAndThroughStaticStubs(t *te
 	t.Parallel()
 	stacktest.InOwnNetwork(t, func(t *testing.T) {
 		s, tenant := wideSite(t)
-		publish(t, serveOnPort53(t, s), tenant)
+		publish(t, serveOnPort53(t, s, own), tenant)
 
 		// The resolver is told only where the parents are.
 		parent := tool.NamedConfig{Port: stacktest.Port(t), Files: map[string]string{}}
@@ -71,7 +71,7 @@ func TestOnPort53SmallNetworksResolveThroughTheParentsRecordsAndThroughStaticStu
 	t.Parallel()
 	stacktest.InOwnNetwork(t, func(t *testing.T) {
 		s, _ := newSite(t)
-		onboardNeighbours(t, s, serveOnPort53(t, s))
+		onboardNeighbours(t, s, serveOnPort53(t, s, own))
 
 		parent := tool.NamedConfig{Port: stacktest.Port(t), Files: map[string]string{}}
 		resolver := "server:\n\tdo-not-query-localhost: no\n"
@@ -84,5 +84,15 @@ func TestOnPort53SmallNetworksResolveThroughTheParentsRecordsAndThroughStaticStu
 		tool.StartNamed(t, parent)
 		requireSmallHostsResolve(t, tool.Unbound(t, resolver))
 		requireSmallHostsResolve(t, bindResolver(t, s))
+	})
+}
+
+func TestOnPort53ResolversThatKnowOnlyTheSiteZonesFindANewTenant(t *testing.T) {
+	t.Parallel()
+	stacktest.InOwnNetwork(t, func(t *testing.T) {
+		s, _ := siteWithZones(t)
+		server := serveOnPort53(t, s, stack.Domain)
+		require.NotContains(t, read(t, s.Operator, "delegations").Text("config"), "forward")
+		requireNewTenantsResolve(t, s, server)
 	})
 }

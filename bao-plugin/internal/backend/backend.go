@@ -106,6 +106,7 @@ func (b *backend) addPaths(identities tenancy.Identities) {
 		Queues: &b.queues, LogFault: func(err error) { b.Logger().Error("an ACME request failed", "error", err) },
 	}
 	handout := keyHandout{r.Pools, identities, b.vouchers}
+	keys := keyPaths{sessions, r.Keys, handout, b.servers}
 	creds := credsPaths{sessions, r.Creds, handout, b.System()}
 	b.Secrets = []*framework.Secret{creds.leasedKey()}
 
@@ -118,7 +119,8 @@ func (b *backend) addPaths(identities tenancy.Identities) {
 		tenantPaths{sessions, r.Tenants, r.Pools, identities}.routes(),
 		rolePaths{sessions, r.Roles, identities}.routes(),
 		zonePaths{sessions, r.Tenants, b.issuers}.routes(),
-		keyPaths{sessions, r.Keys, handout, b.servers}.routes(),
+		keys.routes(),
+		siteKeyPaths{r.Access, keys}.routes(),
 		creds.routes(),
 		ceremonyPaths{r.Settings, b.issuers, b.inventory}.routes(),
 		caPaths{b.issuers}.routes(),

@@ -35,6 +35,8 @@ func TestEveryListingHasDetailsAndNoSecret(t *testing.T) {
 		secrets = append(secrets, s.must(logical.UpdateOperation, owner+"/peers/ns2", object{"address": "192.0.2.2"}).Secret)
 	}
 	s.must(logical.UpdateOperation, acmeTenant+"/zones/lab"+acmeZone, nil)
+	s.must(logical.UpdateOperation, "pools/default", object{"site_zones": "site.test"})
+	secrets = append(secrets, s.must(logical.UpdateOperation, "pools/default/keys/ops", nil).Secret)
 	segments := strings.NewReplacer(segment("tenant"), faultTenant, segment("pool"), "default", "/?", "/", "^", "", "$", "")
 
 	for _, route := range s.backend.Paths {

@@ -22,7 +22,7 @@ func (p delegationPaths) routes() []route {
 		pattern:  "delegations",
 		name:     "delegations",
 		synopsis: "What sends the site's resolver, or a parent zone, to the tenants' zones.",
-		help:     "Covers every forward and reverse zone. Read it again when tenants, zones or pools change.",
+		help:     "Covers the site zones, and every zone that none of those leads to. Read it again when any of these change.",
 		operations: operations{logical.ReadOperation: {
 			summary: "Read the parent's side of the tenants' zones.",
 			takes: fields{

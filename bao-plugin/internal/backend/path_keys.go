@@ -121,12 +121,16 @@ func (p keyPaths) routes() []route {
 
 // withKey is forAdministrators for a path that names a key.
 func (p keyPaths) withKey(prefix tenantPrefix, handle sessionHandler) handler {
-	return p.sessions.forAdministrators(prefix, func(ctx context.Context, c *call, session *tenancy.Session) (*logical.Response, error) {
+	return p.sessions.forAdministrators(prefix, checkingKeyName(handle))
+}
+
+func checkingKeyName(handle sessionHandler) sessionHandler {
+	return func(ctx context.Context, c *call, session *tenancy.Session) (*logical.Response, error) {
 		if err := site.CheckName("key", get[string](c, "key")); err != nil {
 			return nil, err
 		}
-		return unlessSuspended(handle)(ctx, c, session)
-	})
+		return handle(ctx, c, session)
+	}
 }
 
 var keyColumns = columns{"key_name", "algorithm", "pool", "names", "types", "transfer", "expire_records_after"}

@@ -39,7 +39,10 @@ func (p poolPaths) routes() []route {
 			"on a server that has several pools. Empty means anyone."),
 		"attributes": field(framework.TypeKVPairs, "What a tenant's pool_attributes are matched against, as key=value pairs. "+
 			"A write replaces them all."),
+		"site_zones": field(framework.TypeCommaStringSlice, "The parent zones that the pool serves itself, such as the domain and "+
+			"20.10.in-addr.arpa. Each tenant's zone below one is delegated there, so resolvers need to know only these."),
 	}
+	force := fields{"force": field(framework.TypeBool, "Take a site zone away although that deletes its records.")}
 	pool := settings.with(fields{
 		"name": poolSegment["pool"],
 		"catalog_zone": field(framework.TypeString, "The catalog zone (RFC 9432) that lists the pool's zones for its peers. "+
@@ -59,13 +62,13 @@ func (p poolPaths) routes() []route {
 		help:     "Tenants go to the pool named default unless they name others. A write changes only the fields that it names.",
 		operations: operations{
 			logical.ReadOperation:   {summary: "Read a pool.", returns: pool, handle: p.readPool},
-			logical.UpdateOperation: {summary: "Make or change a pool.", takes: settings, returns: pool, handle: p.writePool},
-			logical.DeleteOperation: {summary: "Delete a pool that has no tenants and no peers.", handle: p.deletePool},
+			logical.UpdateOperation: {summary: "Make or change a pool.", takes: settings.with(force), returns: pool, handle: p.writePool},
+			logical.DeleteOperation: {summary: "Delete a pool that has no tenants, peers or site zones.", handle: p.deletePool},
 		},
 	}}
 }
 
-var poolColumns = columns{"nameservers", "addresses", "update_server", "match_clients"}
+var poolColumns = columns{"nameservers", "addresses", "update_server", "match_clients", "site_zones"}
 
 func (p poolPaths) listPools(ctx context.Context, c *call) (*logical.Response, error) {
 	names, err := p.pools.Names(ctx)
@@ -90,7 +93,7 @@ func (p poolPaths) readPool(ctx context.Context, c *call) (*logical.Response, er
 }
 
 func (p poolPaths) writePool(ctx context.Context, c *call) (*logical.Response, error) {
-	pool, err := p.pools.Write(ctx, get[string](c, "pool"), func(pool *site.Pool) error {
+	pool, err := p.pools.Write(ctx, get[string](c, "pool"), get[bool](c, "force"), func(pool *site.Pool) error {
 		setList(c, "nameservers", &pool.Nameservers, hostname.Parse)
 		setList(c, "addresses", &pool.Addresses, network.ParseAddress)
 		set(c, "update_server", &pool.UpdateServer, network.ParseEndpoint)
@@ -103,6 +106,7 @@ func (p poolPaths) writePool(ctx context.Context, c *call) (*logical.Response, e
 		setDuration(c, "expire", &pool.Expire)
 		setList(c, "match_clients", &pool.MatchClients, network.ParsePrefix)
 		setPairs(c, "attributes", &pool.Attributes)
+		setList(c, "site_zones", &pool.SiteZones, hostname.Parse)
 		return c.err
 	})
 	if err != nil {
@@ -130,6 +134,7 @@ func poolResponse(pool site.Pool) *logical.Response {
 		"expire":        seconds(pool.Expire),
 		"match_clients": texts(pool.MatchClients),
 		"attributes":    pairsOrEmpty(pool.Attributes),
+		"site_zones":    texts(pool.SiteZones),
 		"catalog_zone":  pool.CatalogZone.String(),
 	}}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/openbao/openbao/sdk/v2/logical"
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/servers"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/tenancy"
 )
 
@@ -132,6 +133,8 @@ func (p serverPaths) serverReport(ctx context.Context, server servers.Server) (m
 func pathOfKey(owner tenancy.KeyOwner) string {
 	key, peer := owner.Key, owner.Peer
 	switch {
+	case key != nil && key.Tenant == site.SiteOwnerName(key.Pool):
+		return "pools/" + key.Pool + "/keys/" + key.Name
 	case key != nil && key.Leased():
 		return "tenants/" + key.Tenant + "/creds"
 	case key != nil:

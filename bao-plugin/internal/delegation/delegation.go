@@ -3,6 +3,7 @@
 package delegation
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/hostname"
@@ -16,10 +17,38 @@ const banner = "Tenant zones, from the engine's delegations path. Read it again 
 type Zone struct {
 	Name hostname.Name
 	Pool site.Pool
-	// Inside is the tenant's nearest zone above this one, if there is any.
+	// Site is whether it is a site zone of the pool, and not a tenant's.
+	Site bool
+	// Inside is the nearest zone above this one that is its tenant's or the site's, if there is any.
 	Inside hostname.Name
 	// Automatic is whether the DNS servers delegate the zone from Inside by themselves.
 	Automatic bool
+}
+
+// Outermost leaves out the zones that a resolver finds through a site zone of their own pool.
+func Outermost(zones []Zone) []Zone {
+	sitePools := map[hostname.Name]string{}
+	for _, zone := range zones {
+		if zone.Site {
+			sitePools[zone.Name] = zone.Pool.Name
+		}
+	}
+	var outermost []Zone
+	for _, zone := range zones {
+		var siteZone hostname.Name
+		for above := range zone.Name.Lineage() {
+			if above != zone.Name && sitePools[above] != "" {
+				siteZone = above
+				break
+			}
+		}
+		if sitePools[siteZone] == zone.Pool.Name && (zone.Automatic || zone.Inside.IsZero()) {
+			continue
+		}
+		zone.Inside = cmp.Or(zone.Inside, siteZone)
+		outermost = append(outermost, zone)
+	}
+	return outermost
 }
 
 // Below returns the zones below parent, or all of them if it is no name.

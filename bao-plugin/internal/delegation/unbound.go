@@ -15,9 +15,13 @@ func Unbound(zones []Zone) string {
 	out.WriteString("# " + banner)
 	loopback := false
 	for _, zone := range zones {
-		fmt.Fprintf(&out, "stub-zone:\n\tname: %q\n", zone.Name.Absolute())
+		kind := "stub"
+		if zone.Site && slices.ContainsFunc(zone.Pool.Addresses, onOtherPort) {
+			kind = "forward" // Below a stub, Unbound would go on to a tenant's name servers, on port 53.
+		}
+		fmt.Fprintf(&out, "%s-zone:\n\tname: %q\n", kind, zone.Name.Absolute())
 		for _, address := range zone.Pool.Addresses {
-			fmt.Fprintf(&out, "\tstub-addr: %s@%d\n", address.Host, address.PortOrDefault())
+			fmt.Fprintf(&out, "\t%s-addr: %s@%d\n", kind, address.Host, address.PortOrDefault())
 		}
 		loopback = loopback || slices.ContainsFunc(zone.Pool.Addresses, network.Endpoint.IsLoopback)
 	}

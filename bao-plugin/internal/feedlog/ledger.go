@@ -59,13 +59,22 @@ type Ledger struct {
 
 // Update returns the ledger after the tenant has been given exactly its zones in exactly its pools.
 func (l Ledger) Update(tenant site.Tenant, now time.Time) Ledger {
+	return l.update(tenant.Zone, tenant.Pools, tenant.ZonesIn, now)
+}
+
+// UpdateSiteZones returns the ledger after a pool has been given exactly these site zones.
+func (l Ledger) UpdateSiteZones(pool string, zones []hostname.Name, now time.Time) Ledger {
+	return l.update(hostname.Name{}, []string{pool}, func(string) []hostname.Name { return zones }, now)
+}
+
+func (l Ledger) update(ownZone hostname.Name, pools []string, zonesIn func(pool string) []hostname.Name, now time.Time) Ledger {
 	since := make(map[poolZone]time.Time, len(l.Grants))
 	for _, grant := range l.Grants {
 		since[grant.poolZone()] = grant.At
 	}
 	next := Ledger{Departures: l.Departures}
-	for _, pool := range tenant.Pools {
-		for _, zone := range tenant.ZonesIn(pool) {
+	for _, pool := range pools {
+		for _, zone := range zonesIn(pool) {
 			at, had := since[poolZone{pool, zone}]
 			if !had {
 				at = now
@@ -75,7 +84,7 @@ func (l Ledger) Update(tenant site.Tenant, now time.Time) Ledger {
 		}
 	}
 	for _, lost := range l.Lost {
-		if _, again := since[lost.poolZone()]; !again && slices.Contains(tenant.Pools, lost.Pool) {
+		if _, again := since[lost.poolZone()]; !again && slices.Contains(pools, lost.Pool) {
 			next.Lost = append(next.Lost, lost)
 		}
 	}
@@ -83,9 +92,9 @@ func (l Ledger) Update(tenant site.Tenant, now time.Time) Ledger {
 		_, gone := since[grant.poolZone()]
 		switch {
 		case !gone:
-		case slices.Contains(tenant.Pools, grant.Pool):
+		case slices.Contains(pools, grant.Pool):
 			next.Lost = append(next.Lost, Event{grant.Pool, grant.Zone, now})
-		case grant.Zone == tenant.Zone:
+		case grant.Zone == ownZone:
 			next.Departures = addDeparture(next.Departures, Departure{Event{grant.Pool, grant.Zone, now}, grant.At})
 		}
 	}
@@ -144,15 +153,21 @@ func (l Ledger) Entries(pool, name string, tenant *site.Tenant, updatedAt time.T
 	if tenant.MaxBytes != feed.DefaultMaxBytes {
 		entry.MaxBytes = new(tenant.MaxBytes)
 	}
+	entry.Zones, entry.DeletedZones = l.ZonesIn(pool)
+	return entries
+}
+
+// ZonesIn returns the zones that are held in a pool, and those that were lost there.
+func (l Ledger) ZonesIn(pool string) (zones []feed.Zone, deleted []feed.DeletedZone) {
 	for _, grant := range l.Grants {
 		if grant.Pool == pool {
-			entry.Zones = append(entry.Zones, feed.Zone{Name: WireName(grant.Zone.Absolute()), CreatedAt: grant.At})
+			zones = append(zones, feed.Zone{Name: WireName(grant.Zone.Absolute()), CreatedAt: grant.At})
 		}
 	}
 	for _, lost := range l.Lost {
 		if lost.Pool == pool {
-			entry.DeletedZones = append(entry.DeletedZones, feed.DeletedZone{Name: WireName(lost.Zone.Absolute()), DeletedAt: lost.At})
+			deleted = append(deleted, feed.DeletedZone{Name: WireName(lost.Zone.Absolute()), DeletedAt: lost.At})
 		}
 	}
-	return entries
+	return zones, deleted
 }

@@ -116,6 +116,12 @@ func (n Name) Below(zone Name) int {
 // Within reports whether n is zone or lies below it.
 func (n Name) Within(zone Name) bool { return n.Below(zone) >= 0 }
 
+// LabelBelow returns the label of n that is just below zone, and whether n lies below zone.
+func (n Name) LabelBelow(zone Name) (string, bool) {
+	front, below := strings.CutSuffix(n.text, "."+zone.text)
+	return front[strings.LastIndex(front, ".")+1:], below
+}
+
 // Lineage yields n and then each name above it, short of the root.
 func (n Name) Lineage() iter.Seq[Name] {
 	return func(yield func(Name) bool) {

@@ -60,6 +60,9 @@ func (k *Key) Complete(tenant Tenant) error {
 	if k.Name == DefaultKey {
 		generated = k.Tenant + "."
 	}
+	if pool, ofSite := PoolOfSiteOwner(k.Tenant); ofSite {
+		generated = k.Name + "." + pool + ".site."
+	}
 	k.KeyName = cmp.Or(k.KeyName, generated)
 	k.Pool = cmp.Or(k.Pool, tenant.Pools[0])
 	k.Algorithm = cmp.Or(k.Algorithm, defaultAlgorithm)

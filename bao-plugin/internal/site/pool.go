@@ -38,6 +38,10 @@ type Pool struct {
 	MatchClients []netip.Prefix     `json:"match_clients,omitempty"`
 	Attributes   map[string]string  `json:"attributes,omitempty"`
 
+	// SiteZones is the parent zones that the pool serves itself. SiteID is to their keys what a tenant's ID is to its own.
+	SiteZones []hostname.Name `json:"site_zones,omitempty"`
+	SiteID    TenantID        `json:"site_id,omitzero"`
+
 	// CatalogZone is set by WithDefaults. It stays zero where the names of the pool and the domain leave no room for one.
 	CatalogZone hostname.Name `json:"-"`
 }
@@ -101,6 +105,23 @@ func (p Pool) Hosts() []hostname.Name {
 		hosts = append(hosts, name)
 	}
 	return hosts
+}
+
+// ServerAddresses returns what the name servers' address records hold. A referral leads only to port 53, so addresses on
+// another port are left out, unless there are no others.
+func (p Pool) ServerAddresses() []netip.Addr {
+	var all, usual []netip.Addr
+	for _, endpoint := range p.Addresses {
+		address, _ := netip.ParseAddr(endpoint.Host) // Only addresses are stored here.
+		all = append(all, address)
+		if endpoint.PortOrDefault() == 53 {
+			usual = append(usual, address)
+		}
+	}
+	if len(usual) == 0 {
+		return all
+	}
+	return usual
 }
 
 // Mailbox is the contact in an SOA record.

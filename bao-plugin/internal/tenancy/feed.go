@@ -39,6 +39,9 @@ func (s *state) page(pool, version string, format int) feedlog.Page {
 	}
 	if stored, found := s.pools[pool]; found {
 		page.Pool, page.PoolLife = feedlog.NewPool(s.pool(pool), stored.At), stored.CreatedSeq
+		if len(stored.Pool.SiteZones) > 0 {
+			page.Pool.Addresses, page.Pool.SiteLabels = stored.Pool.ServerAddresses(), s.siteLabels()
+		}
 		if position.Head <= stored.CreatedSeq {
 			position = feedlog.Position{} // The reader may have passed over notices while there was no pool.
 		}
@@ -68,6 +71,9 @@ func (s *state) fillWithWholeTenants(page *feed.Page, from feedlog.Position, sou
 		page.Peers = append(page.Peers, peers...)
 		items += len(peers)
 		for _, entry := range source.Entries(subject) {
+			if feed.IsSiteOwner(entry.Zone) {
+				continue // Such a reader would serve the site zones with no delegations, and let their keys write any name.
+			}
 			if len(entry.Zones) > 0 {
 				entry.Keys = source.allKeys(subject)
 			}

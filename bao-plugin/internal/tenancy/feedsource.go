@@ -34,6 +34,9 @@ func (p poolSource) PoolPeer(path string) (entries []feed.Peer, isPeer bool) {
 }
 
 func (p poolSource) Entries(tenant string) []feed.Tenant {
+	if _, ofSite := site.PoolOfSiteOwner(tenant); ofSite {
+		return p.siteEntries(tenant)
+	}
 	stored, found := p.state.tenants.records[tenant]
 	if !found {
 		return nil
@@ -52,9 +55,12 @@ func (p poolSource) Entries(tenant string) []feed.Tenant {
 }
 
 func (p poolSource) OwnZone(name string) (zone string, inPool bool) {
-	tenant := p.state.tenants.get(name)
+	tenant := p.state.tenants.keyOwner(name)
 	if tenant == nil || !slices.Contains(tenant.Pools, p.pool) {
 		return "", false
+	}
+	if _, ofSite := site.PoolOfSiteOwner(name); ofSite {
+		return p.siteOwner().String(), true
 	}
 	return tenant.Zone.Absolute(), true
 }

@@ -131,7 +131,7 @@ func (d *db) claimKeyName(ctx context.Context, key site.Key, refuse func(other s
 
 // nameTaken tells a tenant's own caller nothing of another tenant.
 func (s *Session) nameTaken(other site.Key) error {
-	whose := fmt.Sprintf("key %s of tenant %s", other.Name, other.Tenant)
+	whose := fmt.Sprintf("key %s of %s", other.Name, site.DescribeOwner(other.Tenant))
 	if s.Caller != nil && other.Tenant != s.Tenant.Name {
 		whose = "a key that the operator imported"
 	}

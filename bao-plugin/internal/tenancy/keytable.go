@@ -93,14 +93,14 @@ func (t *keyTable) erase(tenant string, names []string) []write {
 func (t *keyTable) get(tenant, name string) (site.Key, error) {
 	key, stored := t.byTenant[tenant][name]
 	if !stored || t.leftOver(key) {
-		return site.Key{}, refusal.NotFound("tenant %s has no key %s: list keys/ to see those that it has", tenant, name)
+		return site.Key{}, refusal.NotFound("%s has no key %s: list keys/ to see those that it has", site.DescribeOwner(tenant), name)
 	}
 	return key, nil
 }
 
 // leftOver reports whether a key is left over from a tenant that is gone, or that was never stored.
 func (t *keyTable) leftOver(key site.Key) bool {
-	tenant := t.tenants.get(key.Tenant)
+	tenant := t.tenants.keyOwner(key.Tenant)
 	return tenant == nil || tenant.ID != key.TenantID
 }
 

@@ -1,6 +1,7 @@
 package tenancy
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -37,10 +38,15 @@ func (p Pools) Names(ctx context.Context) ([]string, error) {
 }
 
 // Write lets edit change a pool, or a new one, and stores it if it meets the rules. It returns the pool with its
-// defaults filled in.
-func (p Pools) Write(ctx context.Context, name string, edit func(*site.Pool) error) (site.Pool, error) {
+// defaults filled in. Taking a site zone away needs force.
+func (p Pools) Write(ctx context.Context, name string, force bool, edit func(*site.Pool) error) (site.Pool, error) {
+	unlock, err := p.lockTenant(ctx, site.SiteOwnerName(name)) // No key of the site zones is written meanwhile.
+	if err != nil {
+		return site.Pool{}, err
+	}
+	defer unlock()
 	var result site.Pool
-	err := p.changeSite(ctx, func(s *state, _ time.Time) ([]write, error) {
+	err = p.changeSite(ctx, func(s *state, now time.Time) ([]write, error) {
 		config, err := s.requireConfig()
 		if err != nil {
 			return nil, err
@@ -50,10 +56,11 @@ func (p Pools) Write(ctx context.Context, name string, edit func(*site.Pool) err
 		if old.Pool != nil {
 			pool, createdSeq = *old.Pool, old.CreatedSeq
 		}
+		before := pool
 		if err := edit(&pool); err != nil {
 			return nil, err
 		}
-		if err := pool.Check(); err != nil {
+		if err := cmp.Or(pool.Check(), pool.ResolveSiteZones(before, config, force), s.checkSiteZones(pool)); err != nil {
 			return nil, err
 		}
 		for _, host := range pool.Hosts() {
@@ -66,17 +73,18 @@ func (p Pools) Write(ctx context.Context, name string, edit func(*site.Pool) err
 		if same(old.Pool, &pool) {
 			return nil, nil
 		}
-		return []write{{poolsPrefix + name, &record{Pool: &pool, CreatedSeq: createdSeq}}}, nil
+		ledger := s.siteLedger(name, pool.SiteZones, now)
+		return []write{{poolsPrefix + name, &record{Pool: &pool, CreatedSeq: createdSeq, Ledger: ledger}}}, nil
 	})
 	return result, err
 }
 
-// Delete deletes a pool that has no tenants and no peers.
+// Delete deletes a pool that has no tenants, no peers and no site zones.
 func (p Pools) Delete(ctx context.Context, name string) error {
 	if err := site.CheckName("pool", name); err != nil {
 		return err
 	}
-	return p.changeSite(ctx, func(s *state, _ time.Time) ([]write, error) {
+	return p.changeSite(ctx, func(s *state, now time.Time) ([]write, error) {
 		if tenant, used := s.tenants.inPool.other(name, ""); used {
 			return nil, refusal.Invalid("pool %s is in use by %d tenant(s), such as %s: "+
 				"move or delete them first", name, len(s.tenants.inPool[name]), tenant)
@@ -87,7 +95,11 @@ func (p Pools) Delete(ctx context.Context, name string) error {
 		if s.pools[name].Pool == nil {
 			return nil, nil
 		}
-		return []write{{poolsPrefix + name, &record{}}}, nil
+		if len(s.pools[name].Pool.SiteZones) > 0 {
+			return nil, refusal.Invalid("pool %s has site zones, whose records would be lost: "+
+				"write site_zones= and force=true to it first", name)
+		}
+		return []write{{poolsPrefix + name, &record{Ledger: s.siteLedger(name, nil, now)}}}, nil
 	})
 }
 

@@ -55,7 +55,7 @@ func open(storage store.Storage, now func() time.Time) *Registry {
 }
 
 func writePool(ctx context.Context, r *Registry, name string) error {
-	_, err := r.Pools.Write(ctx, name, func(pool *site.Pool) error {
+	_, err := r.Pools.Write(ctx, name, false, func(pool *site.Pool) error {
 		pool.Nameservers, pool.Addresses = []hostname.Name{hostname.Must("ns.example.org")}, []network.Endpoint{{Host: "10.0.0.53"}}
 		return nil
 	})

@@ -58,6 +58,12 @@ func (s *state) checkConfig(config site.Config) error {
 		return refusal.Invalid("domain cannot change from %s while a pool has peers, whose keys and catalog are named after it: "+
 			"delete them first", s.config.Domain)
 	}
+	for name, pool := range s.pools {
+		if len(pool.Pool.SiteZones) > 0 && config.Domain != s.config.Domain {
+			return refusal.Invalid("domain cannot change from %s while pool %s has site zones: "+
+				"write site_zones= and force=true to it first", s.config.Domain, name)
+		}
+	}
 	if len(s.tenants.owners) > 0 {
 		return config.CheckSameNumbering(*s.config)
 	}

@@ -36,7 +36,8 @@ type record struct {
 	// CreatedSeq is the head of the history just before the pool was made.
 	CreatedSeq uint64 `json:"created_seq,omitempty"`
 
-	Tenant *site.Tenant   `json:"tenant,omitempty"`
+	Tenant *site.Tenant `json:"tenant,omitempty"`
+	// Ledger is a tenant's, or that of a pool's site zones.
 	Ledger feedlog.Ledger `json:"ledger,omitzero"`
 
 	Key *site.Key `json:"key,omitempty"`
@@ -96,10 +97,8 @@ func (s *state) apply(w write) {
 		s.config = r.Config
 	case folder == epochsPrefix && w.record != nil:
 		s.history.AddEpoch(name, r.Seq)
-	case folder == poolsPrefix && r.Pool == nil:
-		delete(s.pools, name)
 	case folder == poolsPrefix:
-		s.pools[name] = r
+		s.applyPool(name, r)
 	case folder == tenantPrefix:
 		s.applyTenant(name, r)
 	case folder == rolesPrefix:
@@ -110,6 +109,14 @@ func (s *state) apply(w write) {
 		tenant, key, _ := strings.Cut(name, ".")
 		s.applyKey(tenant, key, w.record)
 	}
+}
+
+func (s *state) applyPool(name string, r record) {
+	s.pools[name] = r
+	if r.Pool == nil {
+		delete(s.pools, name)
+	}
+	s.applySiteOwner(name, r)
 }
 
 func (s *state) applyTenant(name string, r record) {

@@ -177,9 +177,9 @@ func (t Tenants) onboard(ctx context.Context, first write, now time.Time) error 
 		return err
 	}
 	release, err := t.claimKeyName(ctx, key, func(other site.Key) error {
-		return refusal.Invalid("the TSIG name %s, which this tenant's default key needs, belongs to key %s of tenant %s: "+
+		return refusal.Invalid("the TSIG name %s, which this tenant's default key needs, belongs to key %s of %s: "+
 			"choose another name for the tenant, or delete that key or give it another key_name",
-			key.KeyName, other.Name, other.Tenant)
+			key.KeyName, other.Name, site.DescribeOwner(other.Tenant))
 	})
 	if err != nil {
 		return err

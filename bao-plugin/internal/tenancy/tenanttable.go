@@ -1,6 +1,7 @@
 package tenancy
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/hostname"
@@ -12,6 +13,8 @@ import (
 type tenantTable struct {
 	// records has the deleted tenants too, as the feed's notices.
 	records map[string]record
+	// siteOwners has the like of a tenant's record for each pool that has had site zones. They are in no index.
+	siteOwners map[string]record
 
 	byID     relation[site.TenantID]
 	owners   relation[hostname.Name] // The tenant that has each zone.
@@ -23,7 +26,7 @@ type tenantTable struct {
 
 func newTenantTable() *tenantTable {
 	return &tenantTable{
-		records: map[string]record{}, byID: relation[site.TenantID]{},
+		records: map[string]record{}, siteOwners: map[string]record{}, byID: relation[site.TenantID]{},
 		owners: relation[hostname.Name]{}, beneath: relation[hostname.Name]{},
 		inPool: relation[string]{}, byEntity: relation[string]{}, byGroup: relation[string]{},
 	}
@@ -31,6 +34,11 @@ func newTenantTable() *tenantTable {
 
 // get returns nil for a tenant that is deleted or unknown.
 func (t *tenantTable) get(name string) *site.Tenant { return t.records[name].Tenant }
+
+// keyOwner is get for whatever can have keys: a tenant, or the owner of a pool's site zones.
+func (t *tenantTable) keyOwner(name string) *site.Tenant {
+	return cmp.Or(t.records[name].Tenant, t.siteOwners[name].Tenant)
+}
 
 func (t *tenantTable) apply(name string, r record) {
 	t.index(t.get(name), false)

@@ -168,6 +168,9 @@ func (s *state) checkFree(tenant site.Tenant, zone hostname.Name) error {
 			}
 		}
 	}
+	if err := s.checkHoldsNoSiteZone(zone); err != nil {
+		return err
+	}
 	if _, further := tenant.FurtherZone(zone); further {
 		for _, host := range s.config.OutsideHosts() {
 			if host.Within(zone) {

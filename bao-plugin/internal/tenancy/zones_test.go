@@ -47,7 +47,7 @@ func TestOfRacingClaimsToOneBranchExactlyOneWins(t *testing.T) {
 			group.Go(func() { results <- putZone(ctx, r, tenant, front+branch, pools[len(front)/2%2]) })
 		}
 		group.Go(func() {
-			_, err := r.Pools.Write(ctx, "edge", func(pool *site.Pool) error {
+			_, err := r.Pools.Write(ctx, "edge", false, func(pool *site.Pool) error {
 				pool.Primary = hostname.Must("ns.y.x." + branch)
 				return nil
 			})

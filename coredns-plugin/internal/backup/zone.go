@@ -16,7 +16,7 @@ import (
 	"github.com/tenantzone/tenantzone/internal/zonefile"
 )
 
-// A zone file has no field for a lease or for the mark of a derived PTR, so a backup keeps them in a comment.
+// A zone file has no field for a lease or for the mark of a derived record, so a backup keeps them in a comment.
 const (
 	notePrefix  = "tenantzone:"
 	noteExpires = "expires="
@@ -33,6 +33,9 @@ var commonTypes = []uint16{
 	dns.TypeA, dns.TypeAAAA, dns.TypeNS, dns.TypeSOA, dns.TypeCNAME, dns.TypeDNAME, dns.TypePTR, dns.TypeMX, dns.TypeTXT,
 	dns.TypeSRV, dns.TypeCAA, dns.TypeSSHFP, dns.TypeTLSA, dns.TypeDS, dns.TypeDHCID, dns.TypeHINFO, dns.TypeSPF,
 }
+
+// derivedTypes are those of automatic PTRs, and of what the server keeps in a site zone.
+var derivedTypes = []uint16{dns.TypePTR, dns.TypeNS, dns.TypeCNAME, dns.TypeA, dns.TypeAAAA}
 
 // WriteZone returns a zone's file: ASCII, with a line for each record and every name in full.
 func WriteZone(z *zone.Zone) []byte {
@@ -129,8 +132,8 @@ func (b *zoneBuilder) add(entry zonefile.Entry) error {
 	if err != nil {
 		return err
 	}
-	if record.Derived && entry.Type != dns.TypePTR {
-		return errors.New("only a PTR can be derived: remove the comment")
+	if record.Derived && !slices.Contains(derivedTypes, entry.Type) {
+		return fmt.Errorf("the server derives no %s record: remove the comment", dns.Type(entry.Type))
 	}
 	// Turning auto_ptr on may take a name over the limit, so derived records do not count.
 	if !record.Derived {

@@ -181,7 +181,7 @@ var mistakes = map[string]string{
 	"a 1 TXT x\na 2 TXT y":                 "one TTL",
 	"a DS 1 8 9 AB":                        "no delegation",
 	"a DNSKEY 256 3 8 AAAA":                "not signed",
-	"a TXT x ; tenantzone: derived":        "only a PTR",
+	"a TXT x ; tenantzone: derived":        "derives no TXT",
 	"a TXT x ; tenantzone: expires=Friday": "nor a lease",
 }
 

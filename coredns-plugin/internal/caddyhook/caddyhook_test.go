@@ -38,7 +38,7 @@ func (counting) Open() error { openBackends.Add(1); return nil }
 func (counting) Activate()   {}
 func (counting) Close()      { openBackends.Add(-1) }
 
-func (counting) Find(dnsname.Name, netip.Addr) *zone.Zone { return nil }
+func (counting) Find(dnsname.Name, uint16, netip.Addr) *zone.Zone { return nil }
 
 func (counting) Submit(_ *dnsrequest.Request, _ update.Lease, done func(*refusal.Refusal)) {
 	done(refusal.Unsigned.Because("it is not signed"))

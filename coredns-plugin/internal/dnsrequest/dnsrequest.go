@@ -44,8 +44,9 @@ type Backend interface {
 	// next query sees it.
 	Submit(request *Request, lease update.Lease, done func(*refusal.Refusal))
 
-	// Find returns the zone that the plugin would answer an unsigned query from, or nil. It must not block, or keep name.
-	Find(name dnsname.Name, source netip.Addr) *zone.Zone
+	// Find returns the zone that the plugin would answer an unsigned query from. It returns nil if there is none, or if
+	// the query may be a client's search for a zone that a poll would bring. It must not block, or keep name.
+	Find(name dnsname.Name, qtype uint16, source netip.Addr) *zone.Zone
 }
 
 type contextKey struct{}

@@ -26,7 +26,7 @@ const secret = "c2VjcmV0" // "secret"
 // backend serves one zone, and gives YXDOMAIN to every update.
 type backend struct{ zone *zone.Zone }
 
-func (b backend) Find(dnsname.Name, netip.Addr) *zone.Zone { return b.zone }
+func (b backend) Find(dnsname.Name, uint16, netip.Addr) *zone.Zone { return b.zone }
 
 func (backend) Authenticate(m *wire.Message, sig *tsig.Signature, source netip.Addr, mayWait bool) (*dnsrequest.Request, bool) {
 	if mayWait {

@@ -48,7 +48,7 @@ func (f *Queries) Answer(r *Route, in *datagram.Request, room []byte) (reply []b
 		return nil, false
 	}
 	source := in.From.Source()
-	z := r.Backend.Find(q.Name, source)
+	z := r.Backend.Find(q.Name, q.qtype, source)
 	if z == nil {
 		return nil, false
 	}

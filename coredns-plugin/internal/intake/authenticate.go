@@ -121,7 +121,7 @@ func (in *Intake) verifies(r *dnsrequest.Request) func() bool {
 }
 
 func (in *Intake) pollForZone(name dnsname.Name, by views.Asker) func() bool {
-	found := func() bool { return in.Views.Zone(name, by) != nil }
+	found := func() bool { return !in.Views.MayBeInNewZone(name, by) }
 	if name == dnsname.Root || found() {
 		return nil
 	}
@@ -140,5 +140,9 @@ func (in *Intake) reachesZone(r *dnsrequest.Request, key *keyring.Key) bool {
 		_, refused := key.Zone(m.Name)
 		return refused == nil && key.CheckPeerAddress(r.Source) == nil
 	}
-	return in.Views.Zone(m.Name, views.Asker{Key: key, Source: r.Source}) != nil
+	by := views.Asker{Key: key, Source: r.Source}
+	if key.OfSite() {
+		return in.Views.Zone(m.Name, by) != nil
+	}
+	return !in.Views.MayBeInNewZone(m.Name, by)
 }

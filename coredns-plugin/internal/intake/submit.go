@@ -15,6 +15,7 @@ import (
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/update"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zoneset"
 )
 
@@ -119,12 +120,12 @@ func (u *submission) plan(b *commit.Batch, changes *update.Request, now time.Tim
 	if u.zone.Deleted() {
 		return nil, key.Foreign(u.zone.Name)
 	}
-	result, refused := changes.Apply(b.Current(u.zone), key.Terms(u.lease, now))
-	if refused != nil {
-		return nil, refused
+	apply := u.applyToTenantZone
+	if u.zone.Tenant.IsSite() {
+		apply = u.applyToSiteZone
 	}
-	edit := commit.Edit{Zone: u.zone, Result: result}
-	if refused := derived.CheckDelegations(edit); refused != nil {
+	edit, refused := apply(b.Current(u.zone), changes, key.Terms(u.lease, now))
+	if refused != nil {
 		return nil, refused
 	}
 	edits := derived.WithPointers(b, edit)
@@ -133,6 +134,15 @@ func (u *submission) plan(b *commit.Batch, changes *update.Request, now time.Tim
 		return nil, refused
 	}
 	return edits, nil
+}
+
+func (u *submission) applyToTenantZone(records *zone.Zone, changes *update.Request, terms update.Terms) (commit.Edit, *refusal.Refusal) {
+	result, refused := changes.Apply(records, terms)
+	if refused != nil {
+		return commit.Edit{}, refused
+	}
+	edit := commit.Edit{Zone: u.zone, Result: result}
+	return edit, derived.CheckDelegations(edit)
 }
 
 // finish runs once the update is durable and visible, or has been refused.

@@ -42,6 +42,9 @@ func (k *Key) Tenant() zoneset.TenantID {
 // OfPool reports whether the key is that of a peer of the whole pool, which may read every zone of it.
 func (k *Key) OfPool() bool { return k.grant.tenant == nil }
 
+// OfSite reports whether the key is the operator's, for the pool's site zones.
+func (k *Key) OfSite() bool { return feed.IsSiteOwner(k.owner) }
+
 // IsPeer reports whether the key is a secondary's, which only reads.
 func (k *Key) IsPeer() bool { return k.Peer.IsValid() }
 
@@ -102,8 +105,11 @@ func (k *Key) Zones() []*zoneset.Zone {
 
 // Foreign is the refusal for a zone that a tenant's key does not have.
 func (k *Key) Foreign(name dnsname.Name) *refusal.Refusal {
-	return refusal.ForeignZone.Because("%s is not a zone of key %s: use one of the key's zones, such as %s",
-		name, k.Name(), k.grant.tenant.Zone)
+	example := k.grant.tenant.Zone
+	if k.OfSite() && len(k.grant.zones) > 0 {
+		example = k.grant.zones[0].Name
+	}
+	return refusal.ForeignZone.Because("%s is not a zone of key %s: use one of the key's zones, such as %s", name, k.Name(), example)
 }
 
 // CheckPeerAddress refuses a peer's key from any address but the peer's. Other keys pass.

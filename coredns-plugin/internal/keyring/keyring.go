@@ -44,6 +44,8 @@ type snapshot struct {
 	grants *btree.Map[dnsname.Name, *grant] // by the tenant's own zone
 
 	voucherKey []byte
+	// settings has what bounds the keys of the site zones. It is never nil.
+	settings *feed.Pool
 }
 
 // withGrant returns a key with what its tenant has been given, or nil if the feed has not named the tenant.
@@ -87,7 +89,9 @@ func (r *Ring) Serve(names []string) {
 func (r *Ring) pool(name string) *pool {
 	if r.pools[name] == nil {
 		p := &pool{zones: r.zones.Pool(name), peerKeys: map[dnsname.Name][]*Key{}, revived: map[*Key]bool{}}
-		p.current.Store(&snapshot{byName: btree.NewMap[dnsname.Name, []*Key](0), grants: btree.NewMap[dnsname.Name, *grant](0)})
+		p.current.Store(&snapshot{
+			byName: btree.NewMap[dnsname.Name, []*Key](0), grants: btree.NewMap[dnsname.Name, *grant](0), settings: &feed.Pool{},
+		})
 		r.pools[name] = p
 	}
 	return r.pools[name]
@@ -101,9 +105,9 @@ func (r *Ring) Update(poolName string, changed feedcache.Pool) {
 	p.revoked.Apply(changed.Revoked)
 
 	before := p.current.Load()
-	next := &snapshot{before.byName.Copy(), before.grants.Copy(), before.voucherKey}
+	next := &snapshot{before.byName.Copy(), before.grants.Copy(), before.voucherKey, before.settings}
 	if changed.State.Pool != nil {
-		next.voucherKey = changed.State.VoucherKey()
+		next.voucherKey, next.settings = changed.State.VoucherKey(), changed.State.Pool
 	}
 	for name, record := range changed.Tenants {
 		r.updateTenant(p, next, name, record)
@@ -200,6 +204,13 @@ func (r *Ring) Account(id zoneset.TenantID) *Account {
 		return g.account
 	}
 	return nil
+}
+
+// Settings returns a pool as the feed last gave it. The caller must not change it.
+func (r *Ring) Settings(poolName string) *feed.Pool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.pool(poolName).current.Load().settings
 }
 
 // Revoked returns the secrets that have ended in a pool. It is not a copy, so only the goroutine that calls Update for that

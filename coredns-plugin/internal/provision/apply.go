@@ -100,7 +100,7 @@ func (p *pool) deriveRecords(pl *plan, tenants map[dnsname.Name]bool) *commit.Ba
 	index, now := p.zones.Index(), p.Now()
 	for name := range tenants {
 		t := index.Tenant(name)
-		if t == nil {
+		if t == nil || t.IsSite() {
 			continue
 		}
 		derived.SyncDelegations(&b, t, journal.Origin{Time: now, Cause: journal.Zones})

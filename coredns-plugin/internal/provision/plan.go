@@ -3,11 +3,13 @@ package provision
 import (
 	"cmp"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/tenantzone/tenantzone/api/feed"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feedcache"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/revoked"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zoneset"
 	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
@@ -66,9 +68,14 @@ func newPlan(in planInput, page *feed.Page) *plan {
 
 	if spec := pl.State.Pool; spec != nil {
 		// A full listing checks every head, since the store may be older than the saved feed.
-		pl.newHead = page.Reset != "" || before.Pool == nil || headSpec(spec).Head(0) != headSpec(before.Pool).Head(0)
+		pl.newHead = page.Reset != "" || before.Pool == nil || !sameServers(spec, before.Pool)
 	}
 	return pl
+}
+
+// sameServers reports whether two states of a pool give its zones the same head, and its name servers the same addresses.
+func sameServers(a, b *feed.Pool) bool {
+	return zone.PoolHead(a).Head(0) == zone.PoolHead(b).Head(0) && slices.Equal(a.Addresses, b.Addresses)
 }
 
 func nextState(s feedcache.State, page *feed.Page) feedcache.State {

@@ -5,7 +5,6 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/tenantzone/tenantzone/api/feed"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/catalog"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/commit"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/derived"
@@ -21,15 +20,23 @@ type zoneChanges struct {
 	plan *plan
 	now  time.Time
 
-	batch   commit.Batch
-	created []store.Info
-	deleted []*zoneset.Zone
-	lost    map[*zoneset.Tenant][]store.Info // those of the deleted zones whose tenant stays in the pool
-	purged  []store.Info                     // the zones that were deleted earlier, and make room for those
+	batch    commit.Batch
+	created  []store.Info
+	newZones map[dnsname.Name]newZone // the same, by name
+	deleted  []*zoneset.Zone
+	lost     map[*zoneset.Tenant][]store.Info // those of the deleted zones whose tenant stays in the pool
+	purged   []store.Info                     // the zones that were deleted earlier, and make room for those
+}
+
+// newZone is a zone that the batch makes.
+type newZone struct {
+	info    store.Info
+	records *zone.Zone
 }
 
 // prepare fills the batch. With newHead it rewrites the SOA and NS records of every zone. fence may be nil.
 func (c *zoneChanges) prepare(newHead bool, fence *store.FeedMark) error {
+	c.newZones = map[dnsname.Name]newZone{}
 	for name, claim := range c.plan.claims {
 		if err := c.settle(name, claim); err != nil {
 			return err
@@ -43,6 +50,7 @@ func (c *zoneChanges) prepare(newHead bool, fence *store.FeedMark) error {
 		c.rewriteHeads()
 	}
 	c.withdrawPointers()
+	c.updateSiteZones(newHead)
 	if c.plan.needsCatalog() {
 		c.replaceCatalog(fence)
 	} else {
@@ -71,8 +79,9 @@ func (c *zoneChanges) settle(name dnsname.Name, claim *claim) error {
 		return errors.New("the feed lists zones but no pool")
 	}
 	info := store.Info{ID: store.ID(rand.Uint64()), Pool: c.plan.pool, Name: name, Tenant: claim.tenant, GrantedAt: claim.grantedAt}
-	head := headSpec(c.plan.State.Pool).Head(firstSerial(c.now, lastSerial, hadLife))
-	c.batch.Create(info, zone.New(name, head), nil)
+	head := zone.PoolHead(c.plan.State.Pool).Head(firstSerial(c.now, lastSerial, hadLife))
+	c.newZones[name] = newZone{info, zone.New(name, head)}
+	c.batch.Create(info, c.newZones[name].records, nil)
 	c.created = append(c.created, info)
 	return nil
 }
@@ -95,7 +104,7 @@ func (c *zoneChanges) rewriteHeads() {
 	for z := range c.plan.zones.Zones() {
 		if !c.plan.ends(z.Name) {
 			edit := z.Records().Edit()
-			edit.SetHead(headSpec(c.plan.State.Pool))
+			edit.SetHead(zone.PoolHead(c.plan.State.Pool))
 			c.batch.Add(commit.Edit{Zone: z, Result: edit.Finish()}, journal.Origin{Time: c.now, Cause: journal.Pool})
 		}
 	}
@@ -121,7 +130,7 @@ func (c *zoneChanges) updateCatalog(newHead bool, fence *store.FeedMark) {
 		edit := catalog.Change(z.Records())
 		origin := journal.Origin{Time: c.now, Cause: journal.Zones}
 		if newHead {
-			edit.SetHead(catalog.Head(headSpec(c.plan.State.Pool)))
+			edit.SetHead(catalog.Head(zone.PoolHead(c.plan.State.Pool)))
 			origin.Cause = journal.Pool
 		}
 		c.batch.Add(commit.Edit{Zone: z, Result: c.finishCatalog(edit)}, origin)
@@ -140,7 +149,7 @@ func (c *zoneChanges) replaceCatalog(fence *store.FeedMark) {
 	}
 	name := c.plan.State.Pool.CatalogZone
 	lastSerial, hadLife := c.plan.zones.LastSerial(name)
-	head := catalog.Head(headSpec(c.plan.State.Pool)).Head(firstSerial(c.now, lastSerial, hadLife))
+	head := catalog.Head(zone.PoolHead(c.plan.State.Pool)).Head(firstSerial(c.now, lastSerial, hadLife))
 	edit := catalog.Change(zone.New(name, head))
 	for z := range c.plan.zones.Zones() {
 		edit.Add(z.Info())
@@ -158,13 +167,6 @@ func (c *zoneChanges) finishCatalog(edit catalog.Edit) zone.Result {
 		edit.Add(info)
 	}
 	return edit.Finish()
-}
-
-func headSpec(p *feed.Pool) zone.HeadSpec {
-	return zone.HeadSpec{
-		Nameservers: p.Nameservers, Primary: p.Primary, Hostmaster: p.Hostmaster,
-		TTL: p.TTL, NegativeTTL: p.NegativeTTL, Refresh: p.Refresh, Retry: p.Retry, Expire: p.Expire,
-	}
 }
 
 // firstSerial starts a zone at the clock, which keeps it ahead even after the loss of the store. Where a deleted zone of the

@@ -33,6 +33,7 @@ var (
 	Replay       = Rule{"replay", dns.RcodeRefused}
 	Scope        = Rule{"scope", dns.RcodeRefused}
 	Apex         = Rule{"apex", dns.RcodeRefused}
+	SiteName     = Rule{"site_name", dns.RcodeRefused}
 	NameAbsent   = Rule{"prerequisite", dns.RcodeNameError}
 	NameInUse    = Rule{"prerequisite", dns.RcodeYXDomain}
 	SetAbsent    = Rule{"prerequisite", dns.RcodeNXRrset}

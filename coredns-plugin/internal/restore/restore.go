@@ -9,6 +9,7 @@ import (
 	"github.com/miekg/dns"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/tenantzone/tenantzone/api/feed"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/commit"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/derived"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/journal"
@@ -135,6 +136,9 @@ func (c Copy) asOf(now time.Time, extend time.Duration) (z *zone.Zone, lapsed in
 				}
 			}
 		}
+	}
+	if feed.IsSiteOwner(c.Info.Tenant) {
+		derived.Strip(edit, c.Zone)
 	}
 	for _, name := range c.Info.Children {
 		if name.Within(c.Zone.Apex()) {

@@ -2,6 +2,7 @@
 package update
 
 import (
+	"iter"
 	"math"
 
 	"github.com/miekg/dns"
@@ -65,6 +66,24 @@ func Parse(m *wire.Message) (*Request, *refusal.Refusal) {
 		}
 	}
 	return r, nil
+}
+
+// Target is what one change is aimed at. The type of a deletion can be ANY.
+type Target struct {
+	Owner dnsname.Name
+	Type  uint16
+	Adds  bool
+}
+
+// Targets yields those of the changes, in order.
+func (r *Request) Targets() iter.Seq[Target] {
+	return func(yield func(Target) bool) {
+		for _, c := range r.changes {
+			if !yield(Target{c.Owner, c.Type, c.form == add}) {
+				return
+			}
+		}
+	}
 }
 
 func readRecord(m *wire.Message, rec wire.Record, hasData bool) (zone.RR, *refusal.Refusal) {

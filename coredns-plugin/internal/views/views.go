@@ -74,7 +74,18 @@ func (vs *Views) Find(name dnsname.Name, by Asker) *zone.Zone {
 	if z == nil || v.Gap != lineage.None {
 		return nil
 	}
+	// A site zone must not deny a name that belongs to a pool which is held back, and lacks the zone.
+	if z.Tenant.IsSite() && vs.CheckName(name, by) != nil {
+		return nil
+	}
 	return z.Records()
+}
+
+// MayBeInNewZone reports whether a name could be in a zone that this server has yet to hear of. That is so if no zone holds
+// it, or a site zone does and has no record there. It does not keep name.
+func (vs *Views) MayBeInNewZone(name dnsname.Name, by Asker) bool {
+	z, _ := vs.closest(name, by)
+	return z == nil || z.Tenant.IsSite() && !z.Records().InUse(name)
 }
 
 // Zone is Find for the zone itself, also one that is held back.

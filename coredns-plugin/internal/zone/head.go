@@ -6,6 +6,7 @@ import (
 
 	"github.com/miekg/dns"
 
+	"github.com/tenantzone/tenantzone/api/feed"
 	"github.com/tenantzone/tenantzone/internal/dnsname"
 	"github.com/tenantzone/tenantzone/internal/rdata"
 )
@@ -18,6 +19,14 @@ type HeadSpec struct {
 	Nameservers                              []dnsname.Name
 	Primary, Hostmaster                      dnsname.Name
 	TTL, NegativeTTL, Refresh, Retry, Expire uint32
+}
+
+// PoolHead returns what a pool gives each of its zones.
+func PoolHead(p *feed.Pool) HeadSpec {
+	return HeadSpec{
+		Nameservers: p.Nameservers, Primary: p.Primary, Hostmaster: p.Hostmaster,
+		TTL: p.TTL, NegativeTTL: p.NegativeTTL, Refresh: p.Refresh, Retry: p.Retry, Expire: p.Expire,
+	}
 }
 
 // The SOA is a head's last set, and ends in five numbers of which the serial is the first.

@@ -85,6 +85,16 @@ func (s Set) Records() iter.Seq[Record] {
 	}
 }
 
+// IsDerived reports whether the set exists, and the server made all of it.
+func (s Set) IsDerived() bool {
+	for r := range s.Records() {
+		if !r.Derived {
+			return false
+		}
+	}
+	return s.Exists()
+}
+
 // First is the data of the first member: all there is, for SOA, CNAME and DNAME.
 func (s Set) First() string {
 	for r := range s.Records() {

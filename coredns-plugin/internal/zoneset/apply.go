@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/tenantzone/tenantzone/api/feed"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
 	"github.com/tenantzone/tenantzone/internal/dnsname"
@@ -95,7 +96,7 @@ func (s *Set) putInfo(r *reshaping, c store.Change) {
 	}
 	z.Tenant = index.Tenant(info.Tenant)
 	if z.Tenant == nil {
-		z.Tenant = &Tenant{ID: TenantID{info.Pool, info.Tenant}}
+		z.Tenant = &Tenant{ID: TenantID{info.Pool, info.Tenant}, site: feed.IsSiteOwner(info.Tenant)}
 		index.tenants.Set(info.Tenant, z.Tenant)
 	}
 	index.zones.Set(z.Name, z)

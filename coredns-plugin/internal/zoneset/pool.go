@@ -88,6 +88,17 @@ func (x *Index) Closest(name dnsname.Name) *Zone {
 	return nil
 }
 
+// FirstBelow returns the name of some zone strictly below a name, or the root if there is none.
+func (x *Index) FirstBelow(name dnsname.Name) (below dnsname.Name) {
+	x.zones.Ascend(name, func(next dnsname.Name, _ *Zone) bool {
+		if next != name && next.Within(name) {
+			below = next
+		}
+		return next == name
+	})
+	return below
+}
+
 // Zones yields the zones in the order of their names.
 func (x *Index) Zones() iter.Seq[*Zone] { return values(x.zones) }
 

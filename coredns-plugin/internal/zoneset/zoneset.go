@@ -86,7 +86,8 @@ type TenantID struct {
 
 // Tenant is the owner of one or more zones in a pool.
 type Tenant struct {
-	ID TenantID
+	ID   TenantID
+	site bool
 
 	zones   atomic.Pointer[[]*Zone] // sorted by name, and replaced whole
 	autoPTR atomic.Bool
@@ -118,6 +119,9 @@ func (t *Tenant) Closest(name dnsname.Name) *Zone {
 	}
 	return nil
 }
+
+// IsSite reports whether this is no tenant, but the site as the owner of its site zones.
+func (t *Tenant) IsSite() bool { return t.site }
 
 // AutoPTR reports whether the server keeps PTR records for the tenant's addresses.
 func (t *Tenant) AutoPTR() bool { return t.autoPTR.Load() }
