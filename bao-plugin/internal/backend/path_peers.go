@@ -115,7 +115,9 @@ func (p peerPaths) poolAsOwner() peerOwner {
 			if err != nil {
 				return nil, err
 			}
-			return peerColumns.page(c, names, func(name string) (map[string]any, error) { return peerRow(p.poolPeers.Get(ctx, pool, name)) })
+			return peerColumns.page(c, names, func(name string) (map[string]any, error) {
+				return peerRow(p.poolPeers.Get(ctx, pool, name))
+			})
 		},
 		read: func(ctx context.Context, c *call) (*logical.Response, error) {
 			return peerResponse(p.poolPeers.Get(ctx, get[string](c, "pool"), get[string](c, "peer")))

@@ -42,7 +42,8 @@ func (p tenantPaths) listTenants(ctx context.Context, c *call) (*logical.Respons
 			return nil, err
 		}
 		return map[string]any{
-			"zone": t.Zone.String(), "subnet": prefixText(t.Subnet), "networks": texts(t.Networks), "pools": t.Pools, "suspended": t.Suspended,
+			"zone": t.Zone.String(), "subnet": prefixText(t.Subnet), "networks": texts(t.Networks),
+			"pools": t.Pools, "suspended": t.Suspended,
 		}, nil
 	})
 }

@@ -21,7 +21,8 @@ func TestStoredServersAndANoticeOpenAndAnswerAsDescribed(t *testing.T) {
 		"pools/default/servers": `{
 			"mark": {"store": "a", "position": "a.7", "at": "2026-12-31T14:21:04.195414606Z"},
 			"servers": [{
-				"name": "ns1", "version": "v0.2.0", "health": null, "last_poll": "2026-12-31T14:21:04.198744856Z", "store": "a", "position": "a.7",
+				"name": "ns1", "version": "v0.2.0", "health": null,
+				"last_poll": "2026-12-31T14:21:04.198744856Z", "store": "a", "position": "a.7",
 				"state": "held_back", "reason": "behind",
 				"revived_keys": ["tdemo."], "revived_key_count": 11, "revived_key_paths": {"tdemo.": "tenants/tdemo/keys/default"},
 				"contested_zones": ["tdemo.example.net."], "contested_zone_count": 1,

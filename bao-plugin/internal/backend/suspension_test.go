@@ -16,7 +16,8 @@ import (
 
 // as makes a request as an entity.
 func (s *faultSite) as(entity string, operation logical.Operation, path string, data object) (*logical.Response, error) {
-	response, err := s.backend.HandleRequest(s.t.Context(), &logical.Request{Operation: operation, Path: path, Data: data, EntityID: entity})
+	request := &logical.Request{Operation: operation, Path: path, Data: data, EntityID: entity}
+	response, err := s.backend.HandleRequest(s.t.Context(), request)
 	if response.IsError() {
 		return nil, response.Error()
 	}
