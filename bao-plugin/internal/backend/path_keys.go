@@ -121,7 +121,7 @@ func (p keyPaths) routes() []route {
 
 // withKey is forAdministrators for a path that names a key.
 func (p keyPaths) withKey(prefix tenantPrefix, handle sessionHandler) handler {
-	return p.sessions.forAdministrators(prefix, checkingKeyName(handle))
+	return p.sessions.forAdministrators(prefix, checkingKeyName(unlessSuspended(handle)))
 }
 
 func checkingKeyName(handle sessionHandler) sessionHandler {
