@@ -76,7 +76,8 @@ func Gather(ctx context.Context, client *api.Client, within time.Duration) (Site
 		return Site{}, err
 	}
 	s := Site{Domain: config.Domain, Problems: []string{}, Servers: []Server{}, Peers: []Peer{}, NearLimit: []Usage{}}
-	for _, gather := range []func(context.Context, *api.Client) error{s.gatherRestore, s.gatherPools, s.gatherCA, s.gatherTenants} {
+	// The tenants go first, because that step tells of an engine which is too old for the others.
+	for _, gather := range []func(context.Context, *api.Client) error{s.gatherTenants, s.gatherRestore, s.gatherPools, s.gatherCA} {
 		if err := gather(ctx, client); err != nil {
 			return Site{}, err
 		}
