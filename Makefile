@@ -20,7 +20,7 @@ export GOWORK := off
 export CGO_ENABLED := 0
 
 # The folders of the root module. integration/ is a module of its own.
-SHIPPED := api internal bao-plugin coredns-plugin tenantctl
+SHIPPED := api internal deploy bao-plugin coredns-plugin tenantctl
 PARTS   := $(SHIPPED) integration
 BUILDS  := $(addprefix build-,$(notdir $(PROGRAMS)))
 TESTS   := $(addprefix test-,$(PARTS))

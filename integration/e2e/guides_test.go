@@ -35,7 +35,7 @@ func commandsOf(t *testing.T, page string) string {
 	return script.String()
 }
 
-func TestTheGuidesWorkAsWritten(t *testing.T) {
+func TestTheSetUpByHandAndTheTenantsGuideWorkAsWritten(t *testing.T) {
 	t.Parallel()
 	ctx, dir, dnsPort := t.Context(), t.TempDir(), stacktest.Port(t)
 	repo, err := stack.Repo()
@@ -71,7 +71,7 @@ func TestTheGuidesWorkAsWritten(t *testing.T) {
 		"/etc/", "etc/",
 		"/var/", "var/",
 		" &\n", " &\nuntil "+digHere+" +tries=1 >/dev/null; do kill -0 $!; sleep 0.1; done\n",
-	).Replace(commandsOf(t, filepath.Join(repo, "docs/guides/operator.md")) + commandsOf(t, filepath.Join(repo, "docs/guides/tenant.md")))
+	).Replace(commandsOf(t, filepath.Join(repo, "docs/reference/setup.md")) + commandsOf(t, filepath.Join(repo, "docs/guides/tenant.md")))
 	require.NotRegexp(t, `10\.20\.99\.|https://`, script, "a command is still aimed beyond loopback")
 
 	// The shell stays up for the DNS server that it started, and takes that along when it is told to end.

@@ -55,7 +55,7 @@ func (d *demo) setUp(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	heading("The operator sets up the site (docs/guides/operator.md has the commands)")
+	heading("The operator sets up the site (docs/reference/setup.md has the commands)")
 
 	h, err := stack.StartHost(ctx, binary.Path, d.state.path("host"))
 	if err != nil {
