@@ -31,5 +31,6 @@ func TestATransferIsTidiedAsAClientWouldReadIt(t *testing.T) {
 	for i, want := range []string{"www.lab.test.\t60\t", "www.lab.test.\t60\t", "long.lab.test.\t0\t"} {
 		require.Contains(t, file.Records[i].String(), want)
 	}
-	require.Regexp(t, "1 SOA, 1 ZONEMD; skipped 1 records that lie outside the zone; 1 records are PowerDNS's", strings.Join(file.Notes(), "; "))
+	notes := strings.Join(file.Notes(), "; ")
+	require.Contains(t, notes, "1 SOA, 1 ZONEMD; skipped 1 records that lie outside the zone; 1 records are PowerDNS's")
 }

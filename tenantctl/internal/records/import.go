@@ -60,7 +60,8 @@ func (o importRules) apply(ctx context.Context, p *Publisher, zone string, file 
 		}
 		result.Notes = slices.Concat(file.Notes(), found.kept)
 		if found.extra > 0 {
-			result.Notes = append(result.Notes, fmt.Sprintf("kept %d records that are not in %s: --prune removes them", found.extra, o.origin))
+			note := fmt.Sprintf("kept %d records that are not in %s: --prune removes them", found.extra, o.origin)
+			result.Notes = append(result.Notes, note)
 		}
 		if 2*found.pruned > found.prunable && !o.force {
 			tooMany := fault.Usage("--prune would remove %d of the %d records of %s: check that %s is whole, then give --force",

@@ -69,7 +69,8 @@ func hasSeveralViews(ctx context.Context, s *session.Session, access session.Acc
 func (r *Report) noteOtherViews(misses []resolver.Miss) []resolver.Miss {
 	return slices.DeleteFunc(misses, func(miss resolver.Miss) bool {
 		if miss.Foreign {
-			r.Notes = append(r.Notes, fmt.Sprintf("the resolver does not give this key's view of %s: `tenantctl doctor` checks every pool", miss))
+			note := fmt.Sprintf("the resolver does not give this key's view of %s: `tenantctl doctor` checks every pool", miss)
+			r.Notes = append(r.Notes, note)
 		}
 		return miss.Foreign
 	})

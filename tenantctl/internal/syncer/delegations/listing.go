@@ -31,8 +31,9 @@ func (k *Keeper) list(ctx context.Context, publisher *records.Publisher) (listin
 	}
 	listed := listing{}
 	for _, zone := range publisher.Zones {
-		request := api.DelegationsRequest{Format: "zone", Pool: k.options.Pool, Parent: strings.TrimSuffix(zone, "."), NoGlue: k.options.NoGlue}
-		answer, err := client.Delegations(ctx, request)
+		answer, err := client.Delegations(ctx, api.DelegationsRequest{
+			Format: "zone", Pool: k.options.Pool, Parent: strings.TrimSuffix(zone, "."), NoGlue: k.options.NoGlue,
+		})
 		if err != nil {
 			return nil, err
 		}
