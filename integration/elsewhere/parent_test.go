@@ -254,3 +254,23 @@ func TestSyncDelegationsSaysWhatItLacks(t *testing.T) {
 	require.Contains(t, p.exits(3, p.sync+" example.org"), "example.org.: ")
 	require.Contains(t, p.records(), delegation("tdemo."+domain))
 }
+
+func TestASiteZoneIsDelegatedWithTheGlueThatLiesInsideIt(t *testing.T) {
+	t.Parallel()
+	p := newParents(t, "")
+	before := p.records("SOA")
+	const siteZone = "edge." + domain
+	p.write("pools/default", fields{"site_zones": siteZone, "nameservers": "ns1." + siteZone})
+	p.exits(0, p.sync)
+	referral := tool.Dig(t, p.bind.Addr, "+norecurse", "www."+siteZone)
+	require.Equal(t, []string{siteZone + " 3600 IN NS ns1." + siteZone}, referral.Authority)
+	require.Equal(t, []string{"ns1." + siteZone + " 3600 IN A 127.0.0.2"}, referral.Additional)
+	require.Contains(t, p.exits(0, p.sync), "no change")
+
+	p.write("pools/default", fields{"addresses": "127.0.0.3"})
+	p.exits(0, p.sync)
+	require.Equal(t, []string{"ns1." + siteZone + " 3600 IN A 127.0.0.3"}, tool.Dig(t, p.bind.Addr, "+norecurse", "www."+siteZone).Additional)
+	p.write("pools/default", fields{"site_zones": "", "force": true})
+	p.exits(0, p.sync+" --allow-empty")
+	require.Equal(t, before, p.records("SOA"))
+}

@@ -19,7 +19,7 @@ type pool struct {
 
 // zones returns those that the pool surely serves: where a tenant has several pools, a further zone may be in only some.
 func (p *pool) zones() []string {
-	var zones []string
+	zones := slices.Clone(p.SiteZones)
 	for _, tenant := range p.tenants {
 		zones = append(append(zones, tenant.Zone), tenant.ReverseZones...)
 		if len(tenant.Pools) == 1 {
@@ -104,7 +104,7 @@ func (c *checkup) checkTenants(ctx context.Context) []api.Tenant {
 		c.fail("tenant", "give the token deploy/policies/operator.hcl, and try `bao list "+c.quotedPath("tenants")+"`", "%v", err)
 		return nil
 	case len(names) == 0:
-		c.note("tenant", Warning, "onboard one with `tenantctl apply FILE`", "there is no tenant, so no zone can be checked")
+		c.note("tenant", Warning, "onboard one with `tenantctl apply FILE`", "there is no tenant, so no key and no update can be checked")
 	default:
 		c.pass("tenant", "the site has %s", firstFew(names))
 	}

@@ -43,17 +43,23 @@ func (c *checkup) checkRecords(ctx context.Context, p *pool, probe probeKey, add
 	var connections rfc2136.Connections
 	defer connections.Close()
 	var subjects []propagation.Subject
+	addZonesOf := func(key api.Key) {
+		primary := rfc2136.Client{
+			Server: probe.server, Key: rfc2136.Key{Name: key.KeyName, Algorithm: key.Algorithm, Secret: key.Secret},
+			Timeout: c.answerTimeout(), Connections: &connections,
+		}
+		subjects = append(subjects, propagation.Subjects(primary, key.Zones, &key)...)
+	}
+	if key, found := c.siteKey(ctx, p); found {
+		addZonesOf(key)
+	}
 	var doubts []string
 	for i, key := range keys {
 		if errs[i] != nil {
 			doubts = append(doubts, fmt.Sprintf("tenant %s has no key to read with: %v", p.tenants[i].Name, errs[i]))
 			continue
 		}
-		primary := rfc2136.Client{
-			Server: probe.server, Key: rfc2136.Key{Name: key.KeyName, Algorithm: key.Algorithm, Secret: key.Secret},
-			Timeout: c.answerTimeout(), Connections: &connections,
-		}
-		subjects = append(subjects, propagation.Subjects(primary, key.Zones, &key.Key)...)
+		addZonesOf(key.Key)
 	}
 	findings, err := propagation.Audit{
 		Addresses: addresses,
@@ -105,6 +111,28 @@ func (c *checkup) judgeRecords(p *pool, addresses []string, findings []propagati
 		c.note("records", Warning, "run doctor again, as the tenant's administrator or the operator",
 			"pool %s: %s", p.Name, firstFew(slices.Compact(doubts)))
 	}
+}
+
+// siteKey returns a key that may transfer the pool's site zones. If it has such zones and no such key, that is noted.
+func (c *checkup) siteKey(ctx context.Context, p *pool) (key api.Key, found bool) {
+	if len(p.SiteZones) == 0 {
+		return api.Key{}, false
+	}
+	keys := c.client.Pools().Keys(p.Name)
+	names, err := keys.List(ctx)
+	for _, name := range names {
+		key, err = keys.Get(ctx, name)
+		if err == nil && key.Transfer {
+			return key, true
+		}
+	}
+	if err != nil {
+		c.note("records", Warning, "give the token deploy/policies/operator.hcl", "pool %s: its keys cannot be read: %v", p.Name, err)
+		return api.Key{}, false
+	}
+	mend := fmt.Sprintf("make one with `bao write -f %s`", c.quotedPath("pools/"+p.Name+"/keys/KEY"))
+	c.note("records", Skipped, mend, "pool %s: the site zones are not compared, since the pool has no key that may transfer them", p.Name)
+	return api.Key{}, false
 }
 
 // tenantKeys returns a key or an error for each of the pool's tenants. Only a tenant's own key can transfer its zones.

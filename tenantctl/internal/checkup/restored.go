@@ -84,7 +84,7 @@ func (c *checkup) checkLeftovers(p *pool, servers []api.Server) {
 	c.noteUnnamed(p, revived, "revived keys")
 	if orphans.count > 0 {
 		mend := fmt.Sprintf("to keep one and its records, write its tenant again with the same index, networks and zones. "+
-			"To drop it, run `bao delete %s`", c.quotedPath("tenants/TENANT"))
+			"To drop it, run `bao delete %s`. A site zone is kept by writing the pool's site_zones again", c.quotedPath("tenants/TENANT"))
 		c.note("restored", Warning, mend, "pool %s: the DNS server keeps zones that the engine does not list (%d), such as %s",
 			p.Name, orphans.count, strings.Join(orphans.names, ", "))
 	}

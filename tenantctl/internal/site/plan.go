@@ -52,7 +52,7 @@ type Step struct {
 	// Name is the object's path in the mount. For a login and its credentials, it is the AppRole's name.
 	Name    string   `json:"name"`
 	Changes []Change `json:"changes,omitempty"`
-	// Loses is what an update takes away, with the records there.
+	// Loses is what the step takes away, with the records there.
 	Loses []string `json:"loses,omitempty"`
 
 	// run may rely on the earlier steps having run.

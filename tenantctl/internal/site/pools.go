@@ -17,7 +17,7 @@ func (p *planner) planPools(ctx context.Context, file *declaration.Site) error {
 		if least := next.Refresh + next.Retry; next.Expire < least {
 			p.refuse(pool, "pool %s: expire is less than refresh plus retry: give at least %d seconds", pool.Name, least)
 		}
-		p.poolObjects().planWrite(pool, live, nil)
+		p.poolObjects().planWrite(pool, live, siteZonesLeft(live, next))
 		p.pools[pool.Name] = &next
 		var peers map[string]*api.Peer
 		if live != nil {
@@ -54,9 +54,41 @@ func (p *planner) prunePools(ctx context.Context, file *declaration.Site, tenant
 		for _, peer := range peerNames {
 			p.deletions = append(p.deletions, peers.deleteStep(peer))
 		}
-		p.deletions = append(p.deletions, p.poolObjects().deleteStep(name))
+		p.deletions = append(p.deletions, p.deletePoolStep(name))
 	}
 	return nil
+}
+
+// deletePoolStep first takes the pool's site zones away, since the engine deletes no pool that has any.
+func (p *planner) deletePoolStep(name string) Step {
+	step := p.poolObjects().deleteStep(name)
+	step.Loses = siteZonesLeft(p.pools[name], api.Pool{})
+	if len(step.Loses) == 0 {
+		return step
+	}
+	deletePool := step.run
+	step.run = func(ctx context.Context) error {
+		_, err := p.client.Pools().Write(ctx, name, api.PoolRequest{SiteZones: []string{}, Force: true})
+		if err != nil {
+			return err
+		}
+		return deletePool(ctx)
+	}
+	return step
+}
+
+// siteZonesLeft describes the site zones that a pool loses. live is nil for a new pool.
+func siteZonesLeft(live *api.Pool, next api.Pool) []string {
+	if live == nil {
+		return nil
+	}
+	var lost []string
+	for _, zone := range live.SiteZones {
+		if !slices.Contains(next.SiteZones, zone) {
+			lost = append(lost, "site zone "+zone)
+		}
+	}
+	return lost
 }
 
 // poolsWith returns the names of the pools that have all these attributes.
