@@ -274,3 +274,25 @@ func TestASiteZoneIsDelegatedWithTheGlueThatLiesInsideIt(t *testing.T) {
 	p.exits(0, p.sync+" --allow-empty")
 	require.Equal(t, before, p.records("SOA"))
 }
+
+func TestTenantsStayDelegatedUntilASiteZoneHasTakenOver(t *testing.T) {
+	t.Parallel()
+	p := newParents(t, "")
+	p.write("tenants/tdemo", fields{"networks": "10.20.99.32/30"})
+	p.exits(0, p.sync)
+	tool.NSUpdate{Server: p.bind.Addr, Key: p.key}.Apply(t, "zone "+reverseParent, "update add 1.99."+reverseParent+" 60 TXT theirs")
+	before := p.records()
+
+	p.write("pools/default", fields{"site_zones": "99." + reverseParent})
+	require.Contains(t, p.exits(5, p.sync), "would hide the parent's 1.99.")
+	require.Equal(t, before, p.records())
+	p.write("pools/default", fields{"site_zones": "99." + reverseParent + "," + domain})
+	require.Contains(t, p.exits(5, p.sync+" --allow-empty"), "a pool now serves "+domain+" itself")
+	require.Equal(t, before, p.records())
+
+	tool.NSUpdate{Server: p.bind.Addr, Key: p.key}.Apply(t, "zone "+reverseParent, "update delete 1.99."+reverseParent+" TXT")
+	p.exits(0, p.sync+" --force")
+	require.ElementsMatch(t, []string{
+		domain + " 300 IN NS ns.example.net.", reverseParent + " 300 IN NS ns.example.net.", delegation("99." + reverseParent),
+	}, p.records("SOA", "TXT"))
+}

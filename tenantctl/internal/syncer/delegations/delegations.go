@@ -137,7 +137,7 @@ func (k *Keeper) keep(ctx context.Context, publisher *records.Publisher, zone st
 			return err
 		}
 		p = newPlan(d, readParent(zone, k.options.Owner, all), listed[zone])
-		doubt = k.doubt(ctx, listed, p.losses())
+		doubt = k.doubt(ctx, zone, listed, p.losses())
 		return p.carryOut(doubt == nil)
 	})
 	result.Changes = append(result.Changes, changes...)

@@ -25,29 +25,13 @@ type listing map[string]byName
 
 // list asks the engine about every parent. It fails as a whole, since one parent may hold the glue for another.
 func (k *Keeper) list(ctx context.Context, publisher *records.Publisher) (listing, error) {
-	client, err := k.session.Client()
-	if err != nil {
-		return nil, err
-	}
 	listed := listing{}
 	for _, zone := range publisher.Zones {
-		answer, err := client.Delegations(ctx, api.DelegationsRequest{
-			Format: "zone", Pool: k.options.Pool, Parent: strings.TrimSuffix(zone, "."), NoGlue: k.options.NoGlue,
-		})
+		below, err := k.read(ctx, zone)
 		if err != nil {
 			return nil, err
 		}
-		// The engine's text has at least a comment, and ends with a whole line.
-		if !strings.HasSuffix(answer.Config, "\n") {
-			return nil, fmt.Errorf("the engine's delegations for %s are cut short: check what stands between here and OpenBao", zone)
-		}
-		file, err := zonefile.Read(answer.Config, zone, zonefile.DotlessIsRelative)
-		if err != nil {
-			return nil, fmt.Errorf("the engine's delegations for %s cannot be read: %w", zone, err)
-		}
-		// This puts a name's NS records before its DS, which needs them.
-		slices.SortStableFunc(file.Records, func(a, b dns.RR) int { return cmp.Compare(a.Header().Rrtype, b.Header().Rrtype) })
-		for _, rr := range file.Records {
+		for _, rr := range below {
 			name := rr.Header().Name
 			closest, _ := publisher.ZoneOf(name) // One of the parents may lie in another.
 			if listed[closest] == nil {
@@ -61,19 +45,66 @@ func (k *Keeper) list(ctx context.Context, publisher *records.Publisher) (listin
 	return listed, nil
 }
 
+// read returns the engine's records for one parent. For the root, they are those of all parents.
+func (k *Keeper) read(ctx context.Context, zone string) ([]dns.RR, error) {
+	client, err := k.session.Client()
+	if err != nil {
+		return nil, err
+	}
+	answer, err := client.Delegations(ctx, api.DelegationsRequest{
+		Format: "zone", Pool: k.options.Pool, Parent: strings.TrimSuffix(zone, "."), NoGlue: k.options.NoGlue,
+	})
+	if err != nil {
+		return nil, err
+	}
+	// The engine's text has at least a comment, and ends with a whole line.
+	if !strings.HasSuffix(answer.Config, "\n") {
+		return nil, fmt.Errorf("the engine's delegations for %s are cut short: check what stands between here and OpenBao", zone)
+	}
+	file, err := zonefile.Read(answer.Config, zone, zonefile.DotlessIsRelative)
+	if err != nil {
+		return nil, fmt.Errorf("the engine's delegations for %s cannot be read: %w", zone, err)
+	}
+	// This puts a name's NS records before its DS, which needs them.
+	slices.SortStableFunc(file.Records, func(a, b dns.RR) int { return cmp.Compare(a.Header().Rrtype, b.Header().Rrtype) })
+	return file.Records, nil
+}
+
 // doubt says why a listing may be short, so that what it lacks must stay. It is nil if nothing is to go.
-func (k *Keeper) doubt(ctx context.Context, listed listing, lost losses) error {
-	switch {
-	case lost.records == 0 || k.options.Force:
+func (k *Keeper) doubt(ctx context.Context, zone string, listed listing, lost losses) error {
+	if lost.records == 0 || k.options.Force {
 		return nil
-	case len(listed) == 0:
-		if !k.options.AllowEmpty {
-			return fault.Attention("the engine lists no zones, so %d records are kept: give --allow-empty to remove them", lost.records)
-		}
-	case lost.zones > fewZones && 2*lost.zones > lost.of:
+	}
+	if err := k.checkNotSiteZone(ctx, zone, lost); err != nil {
+		return err
+	}
+	switch {
+	case len(listed) == 0 && !k.options.AllowEmpty:
+		return fault.Attention("the engine lists no zones, so %d records are kept: give --allow-empty to remove them", lost.records)
+	case len(listed) > 0 && lost.zones > fewZones && 2*lost.zones > lost.of:
 		return fault.Attention("the engine no longer lists %d of the %d delegations, so they are kept: "+
 			"if that is right, run once with --force", lost.zones, lost.of)
 	}
+	return k.checkNotRestored(ctx, lost)
+}
+
+// checkNotSiteZone is for a parent that a pool has begun to serve itself. The engine then stops listing the zones below it,
+// while resolvers may go on asking the old server for a long time.
+func (k *Keeper) checkNotSiteZone(ctx context.Context, zone string, lost losses) error {
+	all, err := k.read(ctx, ".")
+	if err != nil {
+		return err
+	}
+	for _, ns := range ofType(all, dns.TypeNS) {
+		if dns.IsSubDomain(ns.Header().Name, zone) {
+			return fault.Attention("a pool now serves %s itself, so %d records are kept and no longer follow the tenants: "+
+				"once resolvers ask the pool, run once with --force, and stop naming this parent", ns.Header().Name, lost.records)
+		}
+	}
+	return nil
+}
+
+func (k *Keeper) checkNotRestored(ctx context.Context, lost losses) error {
 	client, err := k.session.Client()
 	if err != nil {
 		return err

@@ -24,31 +24,51 @@ type plan struct {
 }
 
 func newPlan(draft *records.Draft, p parent, wanted byName) plan {
-	return plan{parent: p, draft: draft, wanted: wanted, stale: findStale(p, wanted), hides: findHidden(p, wanted)}
+	made := plan{parent: p, draft: draft, wanted: wanted, hides: findHidden(p, wanted)}
+	made.stale = made.findStale()
+	return made
 }
 
-// findStale spares the last addresses of a name server that someone else's NS record has come to rely on.
-func findStale(p parent, wanted byName) byName {
+// findStale spares what lies below a delegation that cannot be made, since that was to take its place. It also spares the
+// last addresses of a name server that such a record, or someone else's, relies on.
+func (p *plan) findStale() byName {
 	reliedOn := map[string]bool{}
-	for _, list := range p.theirs {
+	rely := func(list []dns.RR) {
 		for _, rr := range list {
 			if ns, ok := rr.(*dns.NS); ok {
 				reliedOn[dns.CanonicalName(ns.Ns)] = true
 			}
 		}
 	}
+	for _, list := range p.theirs {
+		rely(list)
+	}
+	spared := map[string]bool{}
+	for name, list := range p.ours {
+		if p.isBelowConflict(name) {
+			spared[name] = true
+			rely(list)
+		}
+	}
 	stale := byName{}
 	for name, list := range p.ours {
-		if reliedOn[name] && len(addresses(wanted[name])) == 0 && len(addresses(list)) == len(list) {
+		isNeededGlue := reliedOn[name] && len(addresses(p.wanted[name])) == 0 && len(addresses(list)) == len(list)
+		if spared[name] || isNeededGlue {
 			continue
 		}
 		for _, rr := range list {
-			if find(wanted[name], rr) == nil {
+			if find(p.wanted[name], rr) == nil {
 				stale[name] = append(stale[name], rr)
 			}
 		}
 	}
 	return stale
+}
+
+func (p *plan) isBelowConflict(name string) bool {
+	return slices.ContainsFunc(dns.Split(name)[1:], func(start int) bool {
+		return delegates(p.wanted[name[start:]]) && p.conflictAt(name[start:]) != ""
+	})
 }
 
 func findHidden(p parent, wanted byName) map[string]dns.RR {
@@ -82,7 +102,7 @@ func (p *plan) losses() losses {
 		if delegates(list) {
 			lost.of++
 		}
-		if delegates(list) && !delegates(p.wanted[name]) {
+		if delegates(p.stale[name]) && !delegates(p.wanted[name]) {
 			lost.zones++
 		}
 	}
