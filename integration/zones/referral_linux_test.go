@@ -96,3 +96,11 @@ func TestOnPort53ResolversThatKnowOnlyTheSiteZonesFindANewTenant(t *testing.T) {
 		requireNewTenantsResolve(t, s, server)
 	})
 }
+
+func TestOnPort53SmallNetworksResolveThroughASiteZone(t *testing.T) {
+	t.Parallel()
+	stacktest.InOwnNetwork(t, func(t *testing.T) {
+		s, _ := newSite(t)
+		requireSmallHostsResolveUnderSiteZones(t, s, serveOnPort53(t, s, own))
+	})
+}

@@ -87,6 +87,43 @@ func TestSmallNetworksResolveThroughEveryFormatOfDelegations(t *testing.T) {
 	require.Empty(t, read(t, s.Operator, "delegations", "format=bind", "parent="+stack.Domain).Text("aliases"))
 }
 
+// requireSmallHostsResolveUnderSiteZones starts both resolvers while the site has no small network.
+func requireSmallHostsResolveUnderSiteZones(t *testing.T, s *stack.Site, server netip.AddrPort) {
+	t.Helper()
+	write(t, s.Operator, "pools/default", fields{"site_zones": bothZones + ",0.18.198.in-addr.arpa"})
+	config := read(t, s.Operator, "delegations").Text("config")
+	resolvers := []netip.AddrPort{tool.Unbound(t, config), bindResolver(t, s)}
+	left := onboardNeighbours(t, s, server)
+	require.Equal(t, config, read(t, s.Operator, "delegations").Text("config"))
+
+	// The neighbour's CNAME is in the site zone, which no tenant's key reaches.
+	require.Contains(t, left.Send(t, "zone "+siteReverse, "update delete 64."+slash24), "REFUSED")
+	require.Contains(t, tool.Dig(t, server, "-k", tool.KeyFile(t, left.Key), "history.left."+stack.Domain, "CH", "TXT").Text,
+		"write PTRs in its zone "+leftZone)
+	for _, resolver := range resolvers {
+		requireSmallHostsResolve(t, resolver)
+	}
+}
+
+func TestSmallNetworksResolveThroughASiteZone(t *testing.T) {
+	t.Parallel()
+	s, _ := newSite(t)
+	server := stacktest.CoreDNS(t, s, stack.CoreDNSConfig{})
+	requireSmallHostsResolveUnderSiteZones(t, s, server.Addr())
+
+	// The CNAMEs follow a network that grows, and one that shrinks.
+	target := func(address string) []string { return tool.Dig(t, server.Addr(), "-x", address).Values() }
+	write(t, s.Operator, "tenants/left", fields{"networks": "10.20.99.0/26", "force": true})
+	settle(t, server)
+	require.Equal(t, []string{"1.0-63." + slash24 + "."}, target("10.20.99.1"))
+	require.Equal(t, []string{"63.0-63." + slash24 + "."}, target("10.20.99.63"))
+	write(t, s.Operator, "tenants/left", fields{"networks": "10.20.99.48/28", "force": true})
+	settle(t, server)
+	require.Empty(t, target("10.20.99.47"))
+	require.Equal(t, []string{"48.48-63." + slash24 + "."}, target("10.20.99.48"))
+	require.Equal(t, []string{"64." + rightZone + "."}, target("10.20.99.64"))
+}
+
 func TestTenantsInOneSlash24CannotTouchEachOthersAddresses(t *testing.T) {
 	t.Parallel()
 	s, _ := newSite(t)
@@ -105,8 +142,8 @@ func TestTenantsInOneSlash24CannotTouchEachOthersAddresses(t *testing.T) {
 	}
 	refused(t, s.Operator, "tenants/left/keys/k", fields{"names": "40." + slash24 + "."}, "*."+leftZone+".")
 
-	require.Contains(t, left.Send(t, "zone "+rightZone, "update delete 64."+rightZone), "NOTAUTH")
-	require.Contains(t, left.Send(t, "zone "+slash24, "update add 64."+slash24+" 60 PTR evil.test."), "NOTAUTH")
+	require.Contains(t, left.Send(t, "zone "+rightZone, "update delete 64."+rightZone), "REFUSED")
+	require.Contains(t, left.Send(t, "zone "+slash24, "update add 64."+slash24+" 60 PTR evil.test."), "REFUSED")
 	require.Contains(t, left.Send(t, "zone "+leftZone, "update delete 64."+rightZone), "NOTZONE")
 	require.Equal(t, []string{"only.right." + stack.Domain + "."}, pointers("64."+rightZone))
 	require.Empty(t, pointers("64."+leftZone))

@@ -13,6 +13,7 @@ import (
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zoneset"
 	"github.com/tenantzone/tenantzone/internal/dnsname"
+	"github.com/tenantzone/tenantzone/internal/reverse"
 )
 
 // Key is a TSIG key as the feed last gave it. It never changes: news from the feed makes a new one.
@@ -105,6 +106,16 @@ func (k *Key) Zones() []*zoneset.Zone {
 
 // Foreign is the refusal for a zone that a tenant's key does not have.
 func (k *Key) Foreign(name dnsname.Name) *refusal.Refusal {
+	// A client that computes the ordinary reverse name ends up at a zone above the classless one (RFC 2317).
+	for _, z := range k.grant.zones {
+		if z.Name == name || !z.Name.Within(name) {
+			continue
+		}
+		if _, classless := reverse.Classless(z.Name); classless {
+			return refusal.ForeignZone.Because("%s is not a zone of key %s, whose network is smaller than a /24: "+
+				"write PTRs in its zone %s, or leave them to auto_ptr", name, k.Name(), z.Name)
+		}
+	}
 	example := k.grant.tenant.Zone
 	if k.OfSite() && len(k.grant.zones) > 0 {
 		example = k.grant.zones[0].Name

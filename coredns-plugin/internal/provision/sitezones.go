@@ -61,15 +61,18 @@ func (c *zoneChanges) delegateAll(edits siteEdits) {
 	for _, name := range names {
 		c.delegate(edits, name)
 	}
+	c.settleAliases(edits, names)
 }
 
 // delegateChanged goes through all the zones of each tenant that gains or loses one, since that may come between another and
 // the site zone.
 func (c *zoneChanges) delegateChanged(edits siteEdits) {
+	var changed []dnsname.Name
 	tenants := map[dnsname.Name]bool{}
 	for _, z := range c.deleted {
 		tenants[z.Tenant.ID.Name] = true
 		c.withdraw(edits, z.Name)
+		changed = append(changed, z.Name)
 	}
 	for _, info := range c.created {
 		tenants[info.Tenant] = true
@@ -78,8 +81,10 @@ func (c *zoneChanges) delegateChanged(edits siteEdits) {
 		for _, name := range c.plan.zonesOf(tenant) {
 			c.withdraw(edits, name)
 			c.delegate(edits, name)
+			changed = append(changed, name)
 		}
 	}
+	c.settleAliases(edits, changed)
 }
 
 func (c *zoneChanges) withdraw(edits siteEdits, name dnsname.Name) {

@@ -89,14 +89,18 @@ func (x *Index) Closest(name dnsname.Name) *Zone {
 }
 
 // FirstBelow returns the name of some zone strictly below a name, or the root if there is none.
-func (x *Index) FirstBelow(name dnsname.Name) (below dnsname.Name) {
-	x.zones.Ascend(name, func(next dnsname.Name, _ *Zone) bool {
-		if next != name && next.Within(name) {
-			below = next
-		}
-		return next == name
-	})
-	return below
+func (x *Index) FirstBelow(name dnsname.Name) dnsname.Name {
+	for z := range x.Below(name) {
+		return z.Name
+	}
+	return dnsname.Root
+}
+
+// Below yields the zones strictly below a name, in order.
+func (x *Index) Below(name dnsname.Name) iter.Seq[*Zone] {
+	return func(yield func(*Zone) bool) {
+		x.zones.Ascend(name, func(next dnsname.Name, z *Zone) bool { return next == name || next.Within(name) && yield(z) })
+	}
 }
 
 // Zones yields the zones in the order of their names.
