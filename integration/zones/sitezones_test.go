@@ -1,9 +1,11 @@
 package zones_test
 
 import (
+	"fmt"
 	"net/netip"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -131,6 +133,15 @@ func TestASiteKeyWritesOnlyWhatNoTenantHasOrCouldTake(t *testing.T) {
 	operator.Apply(t, "zone "+stack.Domain, "update delete "+stack.NameServer)
 	assert.Equal(t, []string{"127.0.0.1"}, tool.Dig(t, server.Addr(), stack.NameServer).Values())
 
+	leased := keyOf(t, write(t, s.Operator, "pools/default/keys/leased", fields{"expire_records_after": 1}))
+	tool.NSUpdate{Server: server.Addr(), Key: leased}.Apply(t, "update add "+stack.NameServer+" 60 A 10.20.0.54")
+	stacktest.Eventually(t, "the pool's address to follow an expired one", func() error {
+		if values := tool.Dig(t, server.Addr(), stack.NameServer).Values(); !slices.Equal(values, []string{"127.0.0.1"}) {
+			return fmt.Errorf("the name server has %v", values)
+		}
+		return nil
+	})
+
 	for record, cause := range map[string]string{
 		own + " 60 NS elsewhere.test":                 "lies in the zone " + own,
 		"api." + own + " 60 A 10.0.0.1":               "lies in the zone " + own,
@@ -234,7 +245,7 @@ func TestSiteZonesAreInTheCatalogAndComeBackFromABackup(t *testing.T) {
 	backup := filepath.Join(t.TempDir(), "backup")
 	command("backup", backup)
 
-	operator.Apply(t, "update delete www."+stack.Domain)
+	operator.Apply(t, "update delete www."+stack.Domain, "update add "+stack.NameServer+" 60 A 10.20.0.53")
 	require.NoError(t, s.Operator.Delete(t.Context(), "tenants/tgone"))
 	stacktest.Onboard(t, s, "tdemo", nil)
 	command("restore", "-zone", stack.Domain, backup)

@@ -77,7 +77,7 @@ func Open(c Config) (*Authority, error) {
 		Keys: keys, Views: a.Views, Polls: a.polls, Committer: committer, History: recorder, Reads: reads, Store: c.Store, Now: c.Now,
 	}
 	a.Restorer = &restore.Restorer{
-		Committer: committer, Provisioner: a.Provisioner, Views: a.Views, Polls: a.polls, Store: c.Store, Now: c.Now,
+		Committer: committer, Provisioner: a.Provisioner, Keys: keys, Views: a.Views, Polls: a.polls, Store: c.Store, Now: c.Now,
 	}
 	a.sweeper = expiry.Sweeper{Committer: committer, Views: a.Views, Keys: keys, Now: c.Now}
 

@@ -47,7 +47,7 @@ func SyncDelegations(b *commit.Batch, t *zoneset.Tenant, origin journal.Origin) 
 // KeepDelegations amends an edit of live, so that the delegations to child zones stay as the server made them.
 func KeepDelegations(z *zoneset.Zone, live *zone.Zone, edit *zone.Edit) {
 	if z.Tenant.IsSite() {
-		keepSiteRecords(live, edit)
+		keepSiteDelegations(live, edit)
 	}
 	for _, name := range z.Info().Children {
 		delegate(edit, name, live.Set(name, dns.TypeNS))

@@ -1,10 +1,9 @@
 package derived
 
 import (
-	"net/netip"
-
 	"github.com/miekg/dns"
 
+	"github.com/tenantzone/tenantzone/api/feed"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
 	"github.com/tenantzone/tenantzone/internal/dnsname"
 	"github.com/tenantzone/tenantzone/internal/rdata"
@@ -15,11 +14,9 @@ import (
 // addresses of the pool's name servers. There may be very many, so each record is marked as derived, and no list is kept.
 
 // DelegateFromSite writes the delegation of a child zone into an edit of a site zone.
-func DelegateFromSite(edit *zone.Edit, child dnsname.Name, pool zone.HeadSpec) {
+func DelegateFromSite(edit *zone.Edit, child dnsname.Name, pool *feed.Pool) {
 	cut := edit.At(child)
-	for _, rrtype := range []uint16{dns.TypeNS, dns.TypeDS, dns.TypeCNAME, dns.TypeDNAME} {
-		cut.DeleteSet(rrtype)
-	}
+	clearCut(cut)
 	for _, server := range pool.Nameservers {
 		cut.Put(dns.TypeNS, pool.TTL, zone.Record{Data: rdata.FromName(server), Derived: true})
 	}
@@ -47,7 +44,7 @@ func Strip(edit *zone.Edit, z *zone.Zone) {
 
 // AddServerAddresses gives an address to each name server that lies in a site zone, since a resolver that learns an NS set
 // asks for those. A pool does not say which address is whose, so each gets them all, until the operator gives it its own.
-func AddServerAddresses(edit *zone.Edit, apex dnsname.Name, pool zone.HeadSpec, addresses []netip.Addr) {
+func AddServerAddresses(edit *zone.Edit, apex dnsname.Name, pool *feed.Pool) {
 	for _, server := range pool.Nameservers {
 		if !server.Within(apex) {
 			continue
@@ -60,7 +57,7 @@ func AddServerAddresses(edit *zone.Edit, apex dnsname.Name, pool zone.HeadSpec, 
 		if draft.Has(dns.TypeA) || draft.Has(dns.TypeAAAA) || draft.Has(dns.TypeCNAME) {
 			continue
 		}
-		for _, address := range addresses {
+		for _, address := range pool.Addresses {
 			rrtype := dns.TypeAAAA
 			if address.Is4() {
 				rrtype = dns.TypeA
@@ -70,40 +67,37 @@ func AddServerAddresses(edit *zone.Edit, apex dnsname.Name, pool zone.HeadSpec, 
 	}
 }
 
-// keepSiteRecords amends an edit of live, a site zone, so that its delegations stay as the server made them. So do the
-// addresses of a name server, unless the edit gives it some.
-func keepSiteRecords(live *zone.Zone, edit *zone.Edit) {
+// WithServerAddresses amends any change to a site zone, so that a name server has either the operator's addresses or the pool's.
+func WithServerAddresses(result zone.Result, pool *feed.Pool) zone.Result {
+	edit := result.Reopen()
+	AddServerAddresses(edit, result.After.Apex(), pool)
+	return edit.Finish()
+}
+
+// keepSiteDelegations amends an edit of live, a site zone, so that its delegations stay as the server made them.
+func keepSiteDelegations(live *zone.Zone, edit *zone.Edit) {
 	for name, node := range live.Nodes() {
-		var own []zone.Set
-		for set := range node.Sets() {
-			if set.IsDerived() {
-				own = append(own, set)
-			}
+		if alias := node.Set(dns.TypeCNAME); alias.IsDerived() {
+			edit.At(name).Clear()
+			putSet(edit.At(name), alias)
 		}
-		if len(own) > 0 {
-			keepSets(edit.At(name), own)
+		if servers := node.Set(dns.TypeNS); servers.IsDerived() {
+			clearCut(edit.At(name))
+			putSet(edit.At(name), servers)
 		}
 	}
 }
 
-func keepSets(draft *zone.Draft, sets []zone.Set) {
-	draft.DeleteFunc(isDerived)
-	switch sets[0].Type {
-	case dns.TypeCNAME:
-		draft.Clear()
-	case dns.TypeNS:
-		for _, rrtype := range []uint16{dns.TypeNS, dns.TypeDS, dns.TypeCNAME, dns.TypeDNAME} {
-			draft.DeleteSet(rrtype)
-		}
-	default:
-		if draft.Has(dns.TypeA) || draft.Has(dns.TypeAAAA) || draft.Has(dns.TypeCNAME) {
-			return
-		}
+// clearCut removes what would stand in the way of a delegation.
+func clearCut(draft *zone.Draft) {
+	for _, rrtype := range []uint16{dns.TypeNS, dns.TypeDS, dns.TypeCNAME, dns.TypeDNAME} {
+		draft.DeleteSet(rrtype)
 	}
-	for _, set := range sets {
-		for r := range set.Records() {
-			draft.Put(set.Type, set.TTL, r)
-		}
+}
+
+func putSet(draft *zone.Draft, set zone.Set) {
+	for r := range set.Records() {
+		draft.Put(set.Type, set.TTL, r)
 	}
 }
 

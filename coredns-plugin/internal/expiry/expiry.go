@@ -97,7 +97,11 @@ func (s Sweeper) sweepZone(z *zoneset.Zone, now time.Time) {
 		if z.Deleted() {
 			return nil, refusal.NotServed.Because("the zone was deleted")
 		}
-		return derived.WithPointers(b, commit.Edit{Zone: z, Result: update.Expire(b.Current(z), now)}), nil
+		result := update.Expire(b.Current(z), now)
+		if z.Tenant.IsSite() {
+			result = derived.WithServerAddresses(result, s.Keys.Settings(z.Tenant.ID.Pool))
+		}
+		return derived.WithPointers(b, commit.Edit{Zone: z, Result: result}), nil
 	}
 	for hasExpired(z, now) {
 		refused := s.Committer.Do(&commit.Job{Tenant: z.Tenant.ID, Origin: journal.Origin{Cause: journal.Expiry}, Decide: decide})

@@ -37,7 +37,7 @@ func (u *submission) applyToSiteZone(records *zone.Zone, changes *update.Request
 	if refused != nil {
 		return commit.Edit{}, refused
 	}
-	return site.withServerAddresses(result), nil
+	return commit.Edit{Zone: u.zone, Result: derived.WithServerAddresses(result, site.pool)}, nil
 }
 
 // check refuses a request that would take a name from a present or a future tenant.
@@ -98,11 +98,4 @@ func (s siteUpdate) checkHidesNoZone(target update.Target) *refusal.Refusal {
 	}
 	return refusal.SiteName.Because("%s %s would hide %s, which is below it: choose another name",
 		target.Owner, dns.Type(target.Type), hidden)
-}
-
-// withServerAddresses amends a result, so that a name server has either the operator's addresses or the pool's.
-func (s siteUpdate) withServerAddresses(result zone.Result) commit.Edit {
-	edit := result.Reopen()
-	derived.AddServerAddresses(edit, s.zone.Name, zone.PoolHead(s.pool), s.pool.Addresses)
-	return commit.Edit{Zone: s.zone, Result: edit.Finish()}
 }

@@ -47,12 +47,11 @@ func (c *zoneChanges) delegateAll(edits siteEdits) {
 	for _, info := range c.created {
 		names = append(names, info.Name)
 	}
-	spec := c.plan.State.Pool
 	for _, name := range names {
 		if feed.IsSiteOwner(c.plan.claim(name).tenant) {
 			edit := c.open(edits, name)
 			derived.Strip(edit, c.current(name))
-			derived.AddServerAddresses(edit, name, zone.PoolHead(spec), spec.Addresses)
+			derived.AddServerAddresses(edit, name, c.plan.State.Pool)
 		}
 	}
 	if len(edits) == 0 {
@@ -95,7 +94,7 @@ func (c *zoneChanges) withdraw(edits siteEdits, name dnsname.Name) {
 
 func (c *zoneChanges) delegate(edits siteEdits, name dnsname.Name) {
 	if siteZone, isParent := c.siteZoneAbove(name); isParent {
-		derived.DelegateFromSite(c.open(edits, siteZone), name, zone.PoolHead(c.plan.State.Pool))
+		derived.DelegateFromSite(c.open(edits, siteZone), name, c.plan.State.Pool)
 	}
 }
 

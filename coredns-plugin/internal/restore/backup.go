@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/commit"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/keyring"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/poller"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/provision"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
@@ -25,6 +26,7 @@ const commandPollWait = 10 * time.Second
 type Restorer struct {
 	Committer   *commit.Committer
 	Provisioner *provision.Provisioner
+	Keys        *keyring.Ring
 	Views       *views.Views
 	Polls       *poller.Group
 	Store       store.Store // only for the records of deleted zones

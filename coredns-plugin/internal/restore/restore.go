@@ -155,7 +155,7 @@ func (c Copy) asOf(now time.Time, extend time.Duration) (z *zone.Zone, lapsed in
 
 func (r *Restorer) restoreTenant(t *zoneset.Tenant, zones map[*zoneset.Zone]restoration, o Options) (outcomes []Outcome) {
 	decide := func(b *commit.Batch, _ time.Time) (edits []commit.Edit, refused *refusal.Refusal) {
-		edits, outcomes, refused = plan(b, t, zones, o.Merge)
+		edits, outcomes, refused = r.plan(b, t, zones, o.Merge)
 		if o.DryRun {
 			return nil, refused
 		}
@@ -174,37 +174,40 @@ func (r *Restorer) restoreTenant(t *zoneset.Tenant, zones map[*zoneset.Zone]rest
 
 // plan holds the zones to the limits of the server, but not to the tenant's max_records and max_bytes, which are the
 // operator's own.
-func plan(
+func (r *Restorer) plan(
 	b *commit.Batch, t *zoneset.Tenant, zones map[*zoneset.Zone]restoration, merge bool,
 ) (edits []commit.Edit, outcomes []Outcome, refused *refusal.Refusal) {
 	results, kept := map[*zoneset.Zone]zone.Result{}, map[*zoneset.Zone]int{}
-	for z, r := range zones {
+	for z, work := range zones {
 		if z.Deleted() {
 			return nil, nil, refusal.NotServed.Because("the zone %s was deleted meanwhile: run this again", z.Name)
 		}
 		live := b.Current(z)
 		edit := live.Edit()
 		if merge {
-			kept[z] = mergeInto(edit, live, r.source)
+			kept[z] = mergeInto(edit, live, work.source)
 		} else {
-			replaceWith(edit, live, r.source)
+			replaceWith(edit, live, work.source)
 		}
 		derived.KeepDelegations(z, live, edit)
+		if t.IsSite() {
+			derived.AddServerAddresses(edit, z.Name, r.Keys.Settings(t.ID.Pool))
+		}
 		results[z] = edit.Finish()
 	}
 	derived.AlignPointers(b, t, results)
 
 	for z, result := range results {
-		r, chosen := zones[z]
+		work, chosen := zones[z]
 		if chosen {
-			result = result.Past(r.floor)
+			result = result.Past(work.floor)
 		} else if !result.Changed() {
 			continue
 		}
 		edits = append(edits, commit.Edit{Zone: z, Result: result})
 		outcomes = append(outcomes, Outcome{
 			Pool: t.ID.Pool, Zone: z.Name, From: result.Before.Head().Serial(), To: result.After.Head().Serial(),
-			Added: len(result.Added), Removed: len(result.Removed), Lapsed: r.lapsed, Kept: kept[z],
+			Added: len(result.Added), Removed: len(result.Removed), Lapsed: work.lapsed, Kept: kept[z],
 		})
 	}
 	if refused := quota.CheckGrowth(b, edits, zone.Usage{}); refused != nil {
