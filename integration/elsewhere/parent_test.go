@@ -65,7 +65,8 @@ func newParents(t *testing.T, forwardRecords string) *parents {
 
 // records returns both parents' records, without the types that are given.
 func (p *parents) records(without ...string) []string {
-	return slices.Concat(contents(p.t, p.bind.Addr, p.key, domain, without...), contents(p.t, p.bind.Addr, p.key, reverseParent, without...))
+	forward := contents(p.t, p.bind.Addr, p.key, domain, without...)
+	return slices.Concat(forward, contents(p.t, p.bind.Addr, p.key, reverseParent, without...))
 }
 
 func (p *parents) update(commands ...string) {
@@ -102,7 +103,8 @@ func TestTheParentsFollowTheTenantsAndEndAsTheyBegan(t *testing.T) {
 
 	p.exits(0, p.sync)
 	require.ElementsMatch(t, append([]string{
-		delegation("tdemo." + domain), delegation("tother." + domain), delegation("129." + reverseParent), delegation("130." + reverseParent),
+		delegation("tdemo." + domain), delegation("tother." + domain),
+		delegation("129." + reverseParent), delegation("130." + reverseParent),
 		"ns1." + domain + " 3600 IN A 127.0.0.2",
 	}, before...), p.records("SOA", "TXT"))
 	require.Equal(t, []string{delegation("tdemo." + domain)}, tool.Dig(t, p.bind.Addr, "+norecurse", "api.tdemo."+domain).Authority)
@@ -194,7 +196,10 @@ func TestEveryKindOfRecordThatTheEngineListsIsKept(t *testing.T) {
 	p.sync += " --owner site"
 	before := p.records("SOA")
 	p.write("tenants/tdemo", nil)
-	more := []string{"tdemo." + domain + " 3600 IN DS 1 13 1 " + strings.Repeat("AB", 20), "alias." + domain + " 3600 IN CNAME a.tdemo." + domain}
+	more := []string{
+		"tdemo." + domain + " 3600 IN DS 1 13 1 " + strings.Repeat("AB", 20),
+		"alias." + domain + " 3600 IN CNAME a.tdemo." + domain,
+	}
 	firstNS := regexp.MustCompile(`\\ntdemo\.`)
 	withMore := p.through(func(_ string, answer *httptest.ResponseRecorder) {
 		answer.Body = bytes.NewBuffer(firstNS.ReplaceAll(answer.Body.Bytes(), []byte(`\n`+strings.Join(more, `\n`)+`$0`)))
@@ -269,7 +274,8 @@ func TestASiteZoneIsDelegatedWithTheGlueThatLiesInsideIt(t *testing.T) {
 
 	p.write("pools/default", fields{"addresses": "127.0.0.3"})
 	p.exits(0, p.sync)
-	require.Equal(t, []string{"ns1." + siteZone + " 3600 IN A 127.0.0.3"}, tool.Dig(t, p.bind.Addr, "+norecurse", "www."+siteZone).Additional)
+	referral = tool.Dig(t, p.bind.Addr, "+norecurse", "www."+siteZone)
+	require.Equal(t, []string{"ns1." + siteZone + " 3600 IN A 127.0.0.3"}, referral.Additional)
 	p.write("pools/default", fields{"site_zones": "", "force": true})
 	p.exits(0, p.sync+" --allow-empty")
 	require.Equal(t, before, p.records("SOA"))

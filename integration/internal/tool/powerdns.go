@@ -47,7 +47,8 @@ func StartPowerDNS(t testing.TB, config PowerDNSConfig) Server {
 	s.save(t, map[string]string{"pdns.conf": fmt.Sprintf(powerDNSBase, s.Addr, config.Options)})
 	commands := [][]string{{stacktest.Tool(t, "sqlite3", "sqlite3"), "-bail", "zones.db", ".read " + powerDNSSchema}}
 	for _, args := range config.Setup {
-		commands = append(commands, append([]string{stacktest.Tool(t, "pdnsutil", "pdns-server"), "--config-dir=."}, strings.Fields(args)...))
+		pdnsutil := []string{stacktest.Tool(t, "pdnsutil", "pdns-server"), "--config-dir=."}
+		commands = append(commands, append(pdnsutil, strings.Fields(args)...))
 	}
 	for _, command := range commands {
 		cmd := exec.CommandContext(t.Context(), command[0], command[1:]...)
