@@ -53,7 +53,8 @@ func OpenPlugin(ctx context.Context, path string) (Plugin, error) {
 	}
 	printed, err := exec.CommandContext(ctx, path, "--version").Output()
 	if err != nil {
-		return Plugin{}, fault.Usage("%s --version failed: --plugin takes %s, executable and built for this machine: %w", path, Program, err)
+		return Plugin{}, fault.Usage("%s --version failed: --plugin takes %s, executable and built for this machine: %w",
+			path, Program, err)
 	}
 	version := strings.TrimSpace(string(printed))
 	if !semanticVersion.MatchString(version) {
@@ -86,7 +87,8 @@ func PluginDirectory(ctx context.Context, client *api.Client) (string, error) {
 			"make that directory, and restart it")
 	}
 	if !filepath.IsAbs(config.PluginDirectory) {
-		return "", fault.Usage("OpenBao's plugin_directory is the relative path %q: give the whole path with --plugin-dir", config.PluginDirectory)
+		return "", fault.Usage("OpenBao's plugin_directory is the relative path %q: give the whole path with --plugin-dir",
+			config.PluginDirectory)
 	}
 	return config.PluginDirectory, nil
 }

@@ -39,7 +39,8 @@ var plainPath = regexp.MustCompile(`^\w[\w.-]*(/\w[\w.-]*)*$`)
 func NewPolicies(mount, authMount string) (Policies, error) {
 	for _, path := range []string{mount, authMount} {
 		if !plainPath.MatchString(path) {
-			return Policies{}, fault.Usage("a policy cannot name the mount %q: use letters, digits, dots, - and _, with / between parts", path)
+			return Policies{}, fault.Usage("a policy cannot name the mount %q: use letters, digits, dots, - and _, with / between parts",
+				path)
 		}
 	}
 	return Policies{mount, authMount}, nil

@@ -93,7 +93,7 @@ func corefile(listen []netip.AddrPort, properties [][]string) (string, error) {
 		for _, word := range property {
 			// A Corefile has no way to escape the braces with which it reads the environment.
 			if strings.ContainsAny(word, `"\{}`) || strings.ContainsFunc(word, unicode.IsControl) {
-				return "", fault.Usage("a Corefile cannot hold %q: choose a name with no quote, backslash, brace or control character", word)
+				return "", fault.Usage("a Corefile cannot hold %q: use a name with no quote, backslash, brace or control character", word)
 			}
 			if strings.Contains(word, "#") || strings.ContainsFunc(word, unicode.IsSpace) {
 				word = `"` + word + `"`

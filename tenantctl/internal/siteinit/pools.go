@@ -66,7 +66,8 @@ func (p *pass) createPool(ctx context.Context, name string, first bool) error {
 	}
 	step := fmt.Sprintf("write pools/%s: nameservers=%s addresses=%s site_zones=%s", name,
 		strings.Join(p.pool.Nameservers, ","), strings.Join(p.pool.Addresses, ","), strings.Join(p.pool.SiteZones, ","))
-	return p.writePool(ctx, step, api.PoolRequest{Nameservers: p.pool.Nameservers, Addresses: p.pool.Addresses, SiteZones: p.pool.SiteZones})
+	request := api.PoolRequest{Nameservers: p.pool.Nameservers, Addresses: p.pool.Addresses, SiteZones: p.pool.SiteZones}
+	return p.writePool(ctx, step, request)
 }
 
 // completePool gives a pool that exists site zones only if they are named, since they take names from whoever serves them now.

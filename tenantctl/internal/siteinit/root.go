@@ -35,7 +35,8 @@ func (p *pass) signWithOwnRoot(ctx context.Context) error {
 		}
 	}
 	if lacks := p.rootLimits().Outside(root.Certificate); lacks != "" {
-		return fault.Usage("--new-root: %s is a root that cannot vouch for %s, and is never overwritten: name another file", p.NewRoot, lacks)
+		return fault.Usage("--new-root: %s is a root that cannot vouch for %s, and is never overwritten: name another file",
+			p.NewRoot, lacks)
 	}
 	if !exists(p.inFolder(rootFile)) {
 		if err := p.write(rootFile, keypair.Encode(root.Certificate)); err != nil {
@@ -76,7 +77,7 @@ func (p *pass) findRoot() (*rootca.Root, error) {
 	}
 	root, err := rootca.Parse(text)
 	if err != nil {
-		return nil, fault.Usage("--new-root: %s exists, and is not a root from site init (%w): it is never overwritten, so name another file",
+		return nil, fault.Usage("--new-root: %s is not a root from site init (%w): it is never overwritten, so name another file",
 			p.NewRoot, err)
 	}
 	return root, nil
@@ -145,7 +146,8 @@ func (p *pass) checkPermitted(ctx context.Context, issuers []api.IssuerSummary) 
 	}
 	for _, certificate := range chain {
 		if lacks := limitsOf(p.Permit).Outside(certificate); lacks != "" {
-			return fault.Usage("--permit: the site's CA cannot vouch for %s, and cannot be widened: see docs/guides/ca.md to change it", lacks)
+			return fault.Usage("--permit: the site's CA cannot vouch for %s, and cannot be widened: see docs/guides/ca.md to change it",
+				lacks)
 		}
 	}
 	return nil
