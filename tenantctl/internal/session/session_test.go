@@ -2,9 +2,11 @@ package session_test
 
 import (
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"path"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -87,4 +89,22 @@ func TestAWaitThatCannotWorkIsRefusedBeforeAnythingChanges(t *testing.T) {
 	_, err = s.Apply(t.Context(), addAPI)
 	require.NoError(t, err)
 	require.Equal(t, []string{"api A 192.0.2.1"}, server.Records())
+}
+
+func TestAnEngineThatKnowsNoVouchersStillGivesAKey(t *testing.T) {
+	for caller, roles := range map[string]string{"administrator": `{}`, "workload": `{"web": {}}`} {
+		openbao := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			body, _ := io.ReadAll(r.Body)
+			if strings.Contains(r.URL.RawQuery+string(body), "with_voucher") {
+				http.Error(w, `{"errors": ["unknown field \"with_voucher\": this request takes no fields"]}`, http.StatusBadRequest)
+				return
+			}
+			_, _ = fmt.Fprintf(w, `{"data": {"roles": %s, "key_name": "key.", "server": "127.0.0.1:53"}}`, roles)
+		}))
+		t.Cleanup(openbao.Close)
+		given := settings.Settings{Addr: openbao.URL, Mount: "tenant-pki", Key: "default", Token: api.Secret{Text: "token"}}
+		access, err := (&session.Session{Settings: given}).Access(t.Context())
+		require.NoError(t, err, caller)
+		require.Equal(t, "key.", access.Key.Name, caller)
+	}
 }
