@@ -63,6 +63,8 @@ type Entry struct {
 	Source  netip.Addr   `json:"source,omitzero"`
 	Person
 
+	// ZoneDeleted means that the zone has since been deleted, even if there is a new one of its name.
+	ZoneDeleted bool `json:"zone_deleted,omitempty"`
 	// Serial is the one that the change gave the zone.
 	Serial  uint32   `json:"serial,omitempty"`
 	Removed []Record `json:"removed,omitempty"`

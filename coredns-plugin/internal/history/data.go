@@ -3,11 +3,12 @@ package history
 import (
 	"encoding/json"
 	"io"
+	"slices"
 
 	api "github.com/tenantzone/tenantzone/api/history"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/journal"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zoneset"
 	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
 
@@ -17,7 +18,11 @@ func (v View) WriteAll(w io.Writer) error {
 	if err := out.Encode(api.Reader{Scope: v.Scope}); err != nil {
 		return err
 	}
+	zones := slices.Clone(v.Deleted)
 	for _, z := range v.Zones {
+		zones = append(zones, z.Info())
+	}
+	for _, z := range zones {
 		if err := v.writeChanges(out, z); err != nil {
 			return err
 		}
@@ -40,7 +45,7 @@ type recordSet struct {
 	rrtype uint16
 }
 
-func (v View) writeChanges(out *json.Encoder, z *zoneset.Zone) error {
+func (v View) writeChanges(out *json.Encoder, z store.Info) error {
 	// A key that cannot see a later change must still not undo its own over it.
 	superseded := map[recordSet]bool{}
 	for entry, err := range v.entries(z) {
@@ -57,6 +62,7 @@ func (v View) writeChanges(out *json.Encoder, z *zoneset.Zone) error {
 		}
 		data := originData(z.Name, shown.Origin)
 		data.ID, data.Outcome, data.Serial = shown.ChangeID(), api.Changed, shown.To
+		data.ZoneDeleted = !z.DeletedAt.IsZero()
 		data.Removed, data.Added = recordData(shown.Removed, superseded), recordData(shown.Added, superseded)
 		if err := out.Encode(data); err != nil {
 			return err

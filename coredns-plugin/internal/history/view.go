@@ -21,9 +21,11 @@ var ErrUnreadable = errors.New("reading the journal")
 
 // View is a tenant's history as one key may see it.
 type View struct {
-	Store  store.Store
-	Zones  []*zoneset.Zone
-	Recent *Recent
+	Store store.Store
+	Zones []*zoneset.Zone
+	// Deleted are the zones that this tenant has lost.
+	Deleted []store.Info
+	Recent  *Recent
 	// Pace is told about how many bytes were read, and may pause.
 	Pace func(bytes int)
 
@@ -46,7 +48,7 @@ func (v View) Latest() ([]Event, error) {
 	var changes []Event
 	for _, z := range v.Zones {
 		var newest []Event
-		for entry, err := range v.entries(z) {
+		for entry, err := range v.entries(z.Info()) {
 			if err != nil {
 				return nil, err
 			}
@@ -77,7 +79,7 @@ func (v View) others() []Event {
 }
 
 // entries yields all that is stored of a zone's history, newest first.
-func (v View) entries(z *zoneset.Zone) iter.Seq2[journal.Entry, error] {
+func (v View) entries(z store.Info) iter.Seq2[journal.Entry, error] {
 	return func(yield func(journal.Entry, error) bool) {
 		read := 0
 		defer func() { v.Pace(read) }()

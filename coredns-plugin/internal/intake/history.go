@@ -96,7 +96,7 @@ func (in *Intake) openHistory(name dnsname.Name, key *keyring.Key) (view history
 	}
 	account := key.Account()
 	view = history.View{
-		Store: in.Store, Zones: key.Zones(), Recent: &account.Recent,
+		Store: in.Store, Zones: key.Zones(), Deleted: key.DeletedZones(), Recent: &account.Recent,
 		Pace:  func(bytes int) { in.Reads.Pace(account.Usage, bytes) },
 		Whole: key.MayTransfer(), Key: key.Name(), Scope: key.Scope(),
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/tenantzone/tenantzone/api/scope"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/revoked"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/update"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zoneset"
@@ -102,6 +103,16 @@ func (k *Key) Zones() []*zoneset.Zone {
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(t.Zones()), func(z *zoneset.Zone) bool { return !k.grant.covers(z) })
+}
+
+// DeletedZones returns the zones that the key's tenant has lost and whose records are kept. None is an earlier namesake's.
+func (k *Key) DeletedZones() []store.Info {
+	index := k.grant.pool.Index()
+	own := index.Zone(k.grant.tenant.Zone)
+	if own == nil || !k.grant.covers(own) {
+		return nil
+	}
+	return index.DeletedBy(own.ID)
 }
 
 // Foreign is the refusal for a zone that a tenant's key does not have.

@@ -15,7 +15,7 @@ import (
 
 const (
 	// HistoryBytes bounds the histories of all the zones of one tenant in a pool. The oldest entries go first, and so do those
-	// past HistoryAge. A store may be over it by TrimEvery and the tenant's last commit. A deleted zone has no history.
+	// past HistoryAge. A store may be over it by TrimEvery and the tenant's last commit.
 	HistoryBytes = 16 << 20
 	HistoryAge   = 90 * 24 * time.Hour
 	// TrimEvery is how much a tenant adds to its history between two checks of those bounds.
@@ -66,6 +66,10 @@ func (i Info) HeldSince() time.Time {
 	return i.FirstGrantedAt
 }
 
+// KeepsHistory is true for a live zone, and for one that its tenant has lost for as long as the records are kept. Otherwise
+// deleting a zone would wipe out who did what in it.
+func (i Info) KeepsHistory() bool { return i.DeletedAt.IsZero() || i.Home != 0 && !i.Purged }
+
 // FeedMark is the newest page of a pool's feed that any server has acted on. The times are the engine's.
 type FeedMark struct {
 	Version  string    `json:"version"`
@@ -76,7 +80,7 @@ type FeedMark struct {
 // Change is what one commit does to one zone.
 type Change struct {
 	ID ID
-	// Info, if set, makes the zone or replaces its info. With DeletedAt it drops the journal, and with Purged the records.
+	// Info, if set, makes the zone or replaces its info. Without KeepsHistory it drops the journal, and with Purged the records.
 	Info *Info
 	// Zone is the zone after the change. Its head is stored. It may be nil where only Info changes.
 	Zone    *zone.Zone

@@ -106,7 +106,7 @@ func later(a, b time.Time) time.Time {
 // keepZonesInOrder takes the entries of one zone after those of another.
 func keepZonesInOrder(entries []*entry) {
 	for i := 1; i < len(entries); i++ {
-		if entries[i].Zone == entries[i-1].Zone {
+		if entries[i].Zone == entries[i-1].Zone && !entries[i].ZoneDeleted && !entries[i-1].ZoneDeleted {
 			entries[i].order = later(entries[i].order, entries[i-1].order)
 		}
 	}

@@ -59,7 +59,7 @@ func touchedSets(h *History, chosen map[string]bool) []*recordSet {
 		return atPlace[at][i].stepOf(e, chosen[e.ID], r.Superseded)
 	}
 	for _, e := range h.entries {
-		if e.automatic || e.Cause == api.Expiry {
+		if e.automatic || e.ZoneDeleted || e.Cause == api.Expiry {
 			continue
 		}
 		for _, r := range e.Removed {

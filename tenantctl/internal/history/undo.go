@@ -44,7 +44,9 @@ func (o Undo) Apply(ctx context.Context, p *records.Publisher, dryRun bool) (rec
 	for _, e := range chosen {
 		ids[e.ID()] = true
 		for _, part := range e.entries {
-			zones[part.Zone.String()] = true
+			if !part.ZoneDeleted {
+				zones[part.Zone.String()] = true
+			}
 		}
 	}
 	result.Zones = slices.Sorted(maps.Keys(zones))
@@ -92,13 +94,16 @@ func chooseByID(changes []*Event, id string) ([]*Event, error) {
 		return nil, fault.Refused("%s was made by the server, and only what a key did can be undone: "+
 			"add or remove the records yourself, or ask the operator", changes[i].brief())
 	}
+	if changes[i].inDeletedZones() {
+		return nil, fault.Refused("%s was made in a zone that has since been deleted: ask the operator to restore that", changes[i].brief())
+	}
 	return changes[i : i+1], nil
 }
 
 func chooseSince(changes []*Event, to time.Time) (chosen, left []*Event) {
 	for _, e := range changes {
 		switch {
-		case !e.Time().After(to) || !e.hasRecords():
+		case !e.Time().After(to) || !e.hasRecords() || e.inDeletedZones():
 		case e.first().Cause == api.Update:
 			chosen = append(chosen, e)
 		default:
@@ -111,7 +116,8 @@ func chooseSince(changes []*Event, to time.Time) (chosen, left []*Event) {
 func chooseLast(changes []*Event) ([]*Event, error) {
 	var last *Event
 	for _, e := range changes {
-		if e.first().Cause == api.Update && e.hasRecords() && (last == nil || !e.last().order.Before(last.last().order)) {
+		reversible := e.first().Cause == api.Update && e.hasRecords() && !e.inDeletedZones()
+		if reversible && (last == nil || !e.last().order.Before(last.last().order)) {
 			last = e
 		}
 	}
@@ -125,6 +131,10 @@ func chooseLast(changes []*Event) ([]*Event, error) {
 func (e *Event) hasRecords() bool {
 	added, removed := e.count()
 	return added+removed > 0
+}
+
+func (e *Event) inDeletedZones() bool {
+	return !slices.ContainsFunc(e.entries, func(part *entry) bool { return !part.ZoneDeleted && !part.automatic })
 }
 
 func describe(verb string, changes []*Event) []string {

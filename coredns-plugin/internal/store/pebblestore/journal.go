@@ -24,7 +24,7 @@ type tenantID struct {
 	name dnsname.Name
 }
 
-// tenantJournals is the live zones of one tenant.
+// tenantJournals is the zones of one tenant that have a history.
 type tenantJournals struct {
 	zones []store.ID
 	// written counts the bytes that were added since the journals were last measured.
@@ -35,20 +35,20 @@ func newJournals() journals {
 	return journals{map[store.ID]uint64{}, map[store.ID]uint64{}, map[store.ID]*tenantJournals{}, map[tenantID]*tenantJournals{}}
 }
 
-// noteOwner counts a live zone's journal toward its tenant, and a deleted one's no longer.
+// noteOwner counts a zone's journal toward its tenant, for as long as it has one.
 func (js journals) noteOwner(info store.Info) {
 	id := tenantID{info.Pool, info.Tenant}
 	t := js.owners[info.ID]
-	live := info.DeletedAt.IsZero() && !info.Catalog
+	counts := info.KeepsHistory() && !info.Catalog
 	switch {
-	case live && t == nil:
+	case counts && t == nil:
 		if js.tenants[id] == nil {
 			js.tenants[id] = &tenantJournals{}
 		}
 		t = js.tenants[id]
 		t.zones = append(t.zones, info.ID)
 		js.owners[info.ID] = t
-	case !live && t != nil:
+	case !counts && t != nil:
 		delete(js.owners, info.ID)
 		t.zones = slices.DeleteFunc(t.zones, func(zone store.ID) bool { return zone == info.ID })
 		if len(t.zones) == 0 {

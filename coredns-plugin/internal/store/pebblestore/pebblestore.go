@@ -174,8 +174,10 @@ func (s *Store) add(b *pebble.Batch, c store.Change) (err error) {
 		keep(b.Set(key(infoKind, c.ID), value, nil))
 		s.journals.noteOwner(info)
 	}
-	if c.Whole || !info.DeletedAt.IsZero() {
+	if c.Whole || !info.KeepsHistory() {
 		keep(s.journals.clear(b, c.ID))
+	} else if !info.DeletedAt.IsZero() {
+		keep(deleteSpan(b, span(signedKind, c.ID)))
 	}
 	if c.Whole || info.Purged {
 		keep(deleteSpan(b, span(nodeKind, c.ID)))
