@@ -79,7 +79,7 @@ func (e *Event) author() string {
 	if first.Source.IsValid() {
 		b = fmt.Appendf(b, " from=%s", first.Source)
 	}
-	b = first.Person.AppendText(b)
+	b = first.AppendText(b)
 	if first.Cause != api.Update {
 		b = fmt.Appendf(b, " by=%s", first.Cause)
 	}
