@@ -89,9 +89,9 @@ func loadFixture(t *testing.T) (*world, *stack.CoreDNS, storedSite) {
 	return w, server, stored
 }
 
-func (w *world) key(tenant, name string) stack.Key {
+func (w *world) defaultKey(tenant string) stack.Key {
 	w.t.Helper()
-	key, err := stack.Decode[stack.Key](w.read(mount + "/tenants/" + tenant + "/keys/" + name))
+	key, err := stack.Decode[stack.Key](w.read(mount + "/tenants/" + tenant + "/keys/default"))
 	require.NoError(w.t, err)
 	return key
 }
@@ -167,19 +167,22 @@ func TestRecordAFixture(t *testing.T) {
 	require.NoError(t, server.WaitFirstPoll(t.Context()))
 	for _, tenant := range []string{"tdemo", "tlab", "tgone"} {
 		zone := tenant + "." + stack.Domain + "."
-		client := tool.NSUpdate{Server: server.Addr(), Key: w.key(tenant, "default")}
-		for _, record := range []string{"www 60 A 10.20.129.1", "www 60 AAAA fd00:30::1", `txt 300 TXT "a b" "c"`, "* 60 CNAME www." + zone} {
+		client := tool.NSUpdate{Server: server.Addr(), Key: w.defaultKey(tenant)}
+		for _, record := range []string{
+			"www 60 A 10.20.129.1", "www 60 AAAA fd00:30::1", `txt 300 TXT "a b" "c"`, "* 60 CNAME www." + zone,
+		} {
 			client.Apply(t, "zone "+zone, "add "+strings.Replace(record, " ", "."+zone+" ", 1))
 		}
 	}
 	require.NoError(t, w.host.Root.Delete(t.Context(), mount+"/tenants/tgone"))
 	require.NoError(t, server.WaitPolls(t.Context(), stack.PollOK, 2))
 	for tenant, zones := range map[string][]string{
-		"tdemo": {demoZone, "child." + demoZone, "129.20.10.in-addr.arpa."}, "tlab": {"tlab." + stack.Domain + ".", "0.30.10.in-addr.arpa."},
+		"tdemo": {demoZone, "child." + demoZone, "129.20.10.in-addr.arpa."},
+		"tlab":  {"tlab." + stack.Domain + ".", "0.30.10.in-addr.arpa."},
 	} {
 		stored.Zones[tenant] = map[string][]string{}
 		for _, zone := range zones {
-			stored.Zones[tenant][zone] = tool.Transfer(t, server.Addr(), w.key(tenant, "default"), zone).Answer
+			stored.Zones[tenant][zone] = tool.Transfer(t, server.Addr(), w.defaultKey(tenant), zone).Answer
 		}
 	}
 	server.Process.Stop()

@@ -34,7 +34,7 @@ func TestASiteOfTheFirstReleaseIsUpgradedUnderLoadAndLosesNothing(t *testing.T) 
 	t.Parallel()
 	w, server, stored := loadFixture(t)
 	require.NoError(t, server.Start(t.Context()))
-	load := startLoad(t, server, w.key("tdemo", "default"))
+	load := startLoad(t, server, w.defaultKey("tdemo"))
 	load.advance()
 	tenant := stacktest.Onboard(t, w.site, "tnew", nil)
 	lease, err := tenant.Read(t.Context(), "self/creds")
@@ -75,7 +75,7 @@ func TestASiteOfTheFirstReleaseIsUpgradedUnderLoadAndLosesNothing(t *testing.T) 
 	for name, zones := range stored.Zones {
 		for zone, records := range zones {
 			require.NotEmpty(t, records)
-			now := tool.Transfer(t, server.Addr(), w.key(name, "default"), zone).Answer
+			now := tool.Transfer(t, server.Addr(), w.defaultKey(name), zone).Answer
 			assert.ElementsMatch(t, withoutSOA(records), withoutSOA(now), zone)
 			assert.GreaterOrEqual(t, serial(t, now), serial(t, records), zone)
 		}
@@ -115,5 +115,6 @@ func (w *world) checkCA(stored storedSite) {
 	crl, err := x509.ParseRevocationList(der)
 	require.NoError(w.t, err)
 	require.Len(w.t, crl.RevokedCertificateEntries, 1)
-	require.Equal(w.t, strings.ReplaceAll(stored.Revoked, ":", ""), fmt.Sprintf("%x", crl.RevokedCertificateEntries[0].SerialNumber.Bytes()))
+	listed := fmt.Sprintf("%x", crl.RevokedCertificateEntries[0].SerialNumber.Bytes())
+	require.Equal(w.t, strings.ReplaceAll(stored.Revoked, ":", ""), listed)
 }

@@ -16,7 +16,8 @@ func TestARotationDeletesOnlyItsOwnOldestBackups(t *testing.T) {
 		require.NoError(t, Write(r.Path(day(n)), day(n), nil, nil))
 	}
 	require.NoError(t, Write(filepath.Join(r.Dir, "2030-01-01-0300"), day(1), nil, nil))
-	for _, name := range []string{"2030-01-02T030000Z", ".2030-01-03T030000Z.partial-1", ".2030-01-08T025959Z.partial-2", ".mine.partial-3"} {
+	others := []string{"2030-01-02T030000Z", ".2030-01-03T030000Z.partial-1", ".2030-01-08T025959Z.partial-2", ".mine.partial-3"}
+	for _, name := range others {
 		require.NoError(t, os.Mkdir(filepath.Join(r.Dir, name), 0o700))
 	}
 
@@ -29,7 +30,8 @@ func TestARotationDeletesOnlyItsOwnOldestBackups(t *testing.T) {
 		left[i] = filepath.Base(left[i])
 	}
 	require.Equal(t, []string{
-		".2030-01-08T025959Z.partial-2", ".mine.partial-3", "2030-01-01-0300", "2030-01-02T030000Z", "2030-01-07T030000Z", "2030-01-08T030000Z",
+		".2030-01-08T025959Z.partial-2", ".mine.partial-3", "2030-01-01-0300", "2030-01-02T030000Z",
+		"2030-01-07T030000Z", "2030-01-08T030000Z",
 	}, left)
 }
 

@@ -85,13 +85,12 @@ func Run(ctx context.Context, s *session.Session) (Report, error) {
 
 func (c *checkup) checkAll(ctx context.Context) {
 	// Nothing else can be checked once one of these has failed.
-	for _, check := range []func(context.Context) bool{c.checkOpenBao, c.checkLogin, c.checkMount, c.checkConfig} {
+	for _, check := range []func(context.Context) bool{c.checkOpenBao, c.checkLogin, c.checkMount, c.checkPlugin, c.checkConfig} {
 		canGoOn := check(ctx)
 		if !canGoOn {
 			return
 		}
 	}
-	c.checkPlugin(ctx)
 	pools := c.checkPools(ctx)
 	c.checkCA(ctx)
 	c.checkACME(ctx)

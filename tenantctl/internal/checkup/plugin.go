@@ -11,13 +11,13 @@ import (
 
 const upgradeMend = "as an administrator of OpenBao, run `tenantctl site upgrade --plugin NEW_BINARY`"
 
-// checkPlugin finds a file that OpenBao would refuse to start, while the engine still runs. Other checks do not depend on it.
-func (c *checkup) checkPlugin(ctx context.Context) {
+// checkPlugin finds a file that OpenBao would refuse to start, while the engine still runs. So the other checks can always go on.
+func (c *checkup) checkPlugin(ctx context.Context) bool {
 	plugin, err := c.client.WithoutRetry().Plugin(ctx)
 	switch {
 	case isDenied(err):
 		c.note("plugin", Skipped, "", "only the operator can check its file")
-		return
+		return true
 	case err != nil:
 		// An engine of v0.1.0 cannot tell of its file.
 		plugin, err = upgrade.RegisteredFile(ctx, c.session)
@@ -35,6 +35,7 @@ func (c *checkup) checkPlugin(ctx context.Context) {
 		c.fail("plugin", upgradeMend, "the plugin's file %s is %s: the engine runs now, but not after OpenBao restarts or is sealed",
 			plugin.File, plugin.FileState)
 	}
+	return true
 }
 
 // explainDeadMount reports whether it has made a finding: that the engine is mounted, but its plugin does not run.

@@ -43,7 +43,8 @@ It needs an administrator's token. See docs/guides/upgrade.md.`,
 	flags.StringVar(&options.PluginDir, "plugin-dir", "", "OpenBao's plugin `directory` on this machine (default: ask OpenBao)")
 	flags.BoolVar(&options.Copied, "copied", false, "you have put the binary on every node, under the name that --dry-run gives")
 	flags.BoolVar(&options.Downgrade, "downgrade", false, "allow a lower version than the one that runs")
-	flags.StringSliceVar(&options.ReplacePolicies, "replace-policy", nil, "write this `policy` although you have edited it, and print what it was")
+	flags.StringSliceVar(&options.ReplacePolicies, "replace-policy", nil,
+		"write this `policy` although you have edited it, and print what it was")
 	cmd.MarkFlagsMutuallyExclusive("copied", "plugin-dir")
 	_ = cmd.MarkFlagDirname("plugin-dir")
 	return cmd

@@ -66,7 +66,8 @@ func planMove(ctx context.Context, h host, options Options) (*move, error) {
 	m.NeedsUnseal = running.ReadOnly || errors.Is(health, errNotStarted)
 	old, _ := h.registeredFile(ctx, from, options.PluginDir) // From another machine, the file cannot be seen.
 	isOverwritten := old.FileState == api.FileOverwritten && !options.Copied
-	if health == nil && !isOverwritten && from.SHA256 == plugin.SHA256 && from.Version == plugin.Version && mount.Version == plugin.Version {
+	isSame := from.SHA256 == plugin.SHA256 && from.Version == plugin.Version && mount.Version == plugin.Version
+	if isSame && health == nil && !isOverwritten {
 		return m, nil
 	}
 
@@ -103,7 +104,8 @@ func (m *move) checkAllowed(nodes int, options Options) error {
 		return fault.Usage("%s is older than %s, which runs now: read how to go back in docs/guides/upgrade.md, and then add --downgrade",
 			m.To.Version, m.From.Version)
 	case nodes > 1 && !options.Copied:
-		return fault.Usage("OpenBao has %d nodes, and one that lacks the new file would have no engine after a failover: %s", nodes, m.howToCopy())
+		return fault.Usage("OpenBao has %d nodes, and one that lacks the new file would have no engine after a failover: %s",
+			nodes, m.howToCopy())
 	}
 	return nil
 }
@@ -123,7 +125,8 @@ func (m *move) noteOtherMounts(ctx context.Context) error {
 	mounts, err := api.Read[map[string]install.Mount](ctx, m.host.client, "sys/mounts", nil)
 	for _, path := range slices.Sorted(maps.Keys(mounts)) {
 		other := mounts[path]
-		if other.Type == install.PluginName && other.Version == m.To.Version && other.RunningSHA256 != m.To.SHA256 && path != m.host.mount+"/" {
+		sharesEntry := other.Type == install.PluginName && other.Version == m.To.Version
+		if sharesEntry && other.RunningSHA256 != m.To.SHA256 && path != m.host.mount+"/" {
 			m.note("%s has the version %s too, and so gets the new binary as well: run this command for it next", path, other.Version)
 		}
 	}
