@@ -142,5 +142,5 @@ func (b *backend) Find(name dnsname.Name, qtype uint16, source netip.Addr) *zone
 	if qtype == dns.TypeSOA && b.dir.Views.MayBeInNewZone(name, by) {
 		return nil
 	}
-	return b.dir.Views.Find(name, by)
+	return b.dir.Views.FindFor(name, qtype, by)
 }

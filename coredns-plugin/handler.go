@@ -67,7 +67,7 @@ func (h *handler) ServeDNS(ctx context.Context, w dns.ResponseWriter, r *dns.Msg
 	var z *zone.Zone
 	ours := r.Opcode == dns.OpcodeQuery && q.Qclass == dns.ClassINET
 	if ours {
-		z = find(a.Views, name, q.Qtype, by)
+		z = a.Views.FindFor(name, q.Qtype, by)
 	}
 	if ours && z == nil {
 		if refused := a.Views.CheckName(name, by); refused != nil {
@@ -84,7 +84,8 @@ func (h *handler) ServeDNS(ctx context.Context, w dns.ResponseWriter, r *dns.Msg
 		notServed := refusal.NotServed.Because("no zone here holds this name, and this server does not recurse")
 		return refuse(w, r, cmp.Or(a.Peers.CheckAddress(name, by), notServed))
 	}
-	answer := z.Lookup(name, q.Qtype)
+	opt := r.IsEdns0()
+	answer := z.Lookup(zone.Question{Name: name, Type: q.Qtype, DNSSECOK: opt != nil && opt.Do()})
 	transport.AnsweredFrom(ctx, answer.Wildcard)
 	m, err := render.Message(r, &answer)
 	if err != nil {
@@ -128,16 +129,6 @@ func leaseOption(r *dns.Msg) *dns.EDNS0_UL {
 		}
 	}
 	return nil
-}
-
-// find picks the zone that answers. A zone's DS set is its parent's, where that is served too (RFC 4035 §3.1.4.1).
-func find(served *views.Views, name dnsname.Name, qtype uint16, by views.Asker) *zone.Zone {
-	if qtype == dns.TypeDS {
-		if z := served.Find(name.Parent(), by); z != nil {
-			return z
-		}
-	}
-	return served.Find(name, by)
 }
 
 // reply starts a response.

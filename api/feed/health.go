@@ -17,6 +17,8 @@ type Health struct {
 	// NearLimit is the fullest of the NearLimitCount limits on records that tenants are near.
 	NearLimit      []Usage `json:"near_limit,omitempty"`
 	NearLimitCount int     `json:"near_limit_count,omitempty"`
+	// Signing is zero for a pool that has nothing to do with DNSSEC.
+	Signing SigningProgress `json:"signing,omitzero"`
 }
 
 // PeerLag is how far a secondary is behind.

@@ -49,6 +49,9 @@ type Page struct {
 	// Backlog means that More is set only for tenants whose changes did not fit their share of the page.
 	Backlog bool `json:"backlog,omitempty"`
 
+	// DNSSEC is on every page of a pool that is or was signed. It holds secrets, unlike Pool.
+	DNSSEC *DNSSEC `json:"dnssec,omitempty"`
+
 	// Domain is the root while the engine has no settings.
 	Domain dnsname.Name `json:"domain,omitzero"`
 	// Mark is the store that the pool was last served from, or zero.

@@ -46,6 +46,9 @@ type Status struct {
 	// Domains is those of the zones that the server holds, with commas between.
 	Domains                                  string
 	RevivedKeys, ContestedZones, OrphanZones Sample
+	// SigningKeysReady is the DNSSEC keys that a parent may name for any zone of the pool. SigningKeysInUse is those that any
+	// zone publishes.
+	SigningKeysReady, SigningKeysInUse KeyTags
 }
 
 // Sample is the first few of some names, with commas between, and how many there are.
@@ -95,6 +98,8 @@ func (q Query) Values(from Server) url.Values {
 	setSample("revived_key", q.RevivedKeys)
 	setSample("contested_zone", q.ContestedZones)
 	setSample("orphan_zone", q.OrphanZones)
+	set("dnssec_ready", string(q.SigningKeysReady))
+	set("dnssec_in_use", string(q.SigningKeysInUse))
 	if q.Health != nil {
 		health, _ := json.Marshal(q.Health) // It holds only text and numbers.
 		set("health", string(health))

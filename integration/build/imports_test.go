@@ -28,7 +28,7 @@ var dnsLayers = [][]string{
 	{"guard", "datagram", "render"},
 	{"authority"},
 	{"restore"},
-	{"intake", "provision", "expiry"},
+	{"intake", "provision", "expiry", "resign"},
 	{"peers", "dnsrequest"},
 	{"views"},
 	{"keyring"},
@@ -37,14 +37,14 @@ var dnsLayers = [][]string{
 	{"zoneset"},
 	{"store/etcdstore", "store/pebblestore", "store/storetest", "backup", "catalog", "feedcache", "notify", "poller"},
 	{"store", "metrics", "openbao", "revoked", "durable"},
-	{"update", "autoptr", "journal", "lineage", "tsig", "cookie", "ratelimit", "dnstest"},
+	{"update", "signer", "autoptr", "journal", "lineage", "tsig", "cookie", "ratelimit", "dnstest"},
 	{"zone", "wire", "refusal", "serverlog"},
 }
 
 // purePackages decide things from their arguments alone, so they can be tested without a server, a disk or a network.
 var purePackages = []string{
 	"api/rrtype", "api/scope", "bao-plugin/internal/profile", "internal/reverse",
-	"coredns-plugin/internal/render", "coredns-plugin/internal/update", "coredns-plugin/internal/zone",
+	"coredns-plugin/internal/render", "coredns-plugin/internal/signer", "coredns-plugin/internal/update", "coredns-plugin/internal/zone",
 }
 
 // goPackage is what `go list` says of one of our packages, without its tests. Our own paths have lost the module's name.

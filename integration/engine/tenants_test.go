@@ -39,7 +39,7 @@ func TestAWriteChangesOnlyTheFieldsItNames(t *testing.T) {
 	write(t, s.Operator, "pools/default", fields{"nameservers": "ns1.example.net,ns2.example.net"})
 	requireData(t, `{"name": "default", "nameservers": ["ns1.example.net", "ns2.example.net"], "primary": "ns1.example.net",
 		"addresses": ["10.20.99.30", "[2001:db8::1]:5353"], "update_server": "10.20.99.30", "hostmaster": "hostmaster@mobile.example.net",
-		"attributes": {}, "match_clients": [], "catalog_zone": "default.mobile.example.net.catalog.invalid",
+		"attributes": {}, "match_clients": [], "catalog_zone": "default.mobile.example.net.catalog.invalid", "site_zones": [],
 		"ttl": 3600, "negative_ttl": 10, "refresh": 3600, "retry": 300, "expire": 1209600}`, read(t, s.Operator, "pools/default"))
 
 	tenant := stacktest.Onboard(t, s, "tdemo", fields{"index": "1", "allow_update_from": "10.20.99.0/24,2001:db8::7"})

@@ -74,6 +74,14 @@ func Compare(rrtype uint16, a, b string) int {
 	return strings.Compare(fields.fold(a), fields.fold(b))
 }
 
+// Canonical is checked data as DNSSEC signs it. Names are in lower case only in the types that RFC 4034 §6.2 lists.
+func Canonical(rrtype uint16, data string) string {
+	if rrtype == dns.TypeSVCB || rrtype == dns.TypeHTTPS || rrtype == dns.TypeNSAPPTR {
+		return data
+	}
+	return layouts[rrtype].fold(data)
+}
+
 // RR makes the library's record. The common types get their own structs, which other plugins can read and the library
 // can compress. All others stay opaque, since not every struct gives back the bytes that it was made from.
 func RR(owner string, rrtype uint16, ttl uint32, data string) dns.RR {

@@ -19,6 +19,7 @@ import (
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/poller"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/provision"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/quota"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/resign"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/restore"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/serverlog"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
@@ -48,6 +49,7 @@ type Authority struct {
 	committer *commit.Committer
 	polls     *poller.Group
 	sweeper   expiry.Sweeper
+	resigner  resign.Resigner
 
 	cancel  context.CancelFunc // nil unless the background work is running
 	running sync.WaitGroup
@@ -80,6 +82,7 @@ func Open(c Config) (*Authority, error) {
 		Committer: committer, Provisioner: a.Provisioner, Keys: keys, Views: a.Views, Polls: a.polls, Store: c.Store, Now: c.Now,
 	}
 	a.sweeper = expiry.Sweeper{Committer: committer, Views: a.Views, Keys: keys, Now: c.Now}
+	a.resigner = resign.Resigner{Committer: committer, Views: a.Views, Now: c.Now}
 
 	committer.Subscribe(a.Provisioner.Committed)
 	committer.Subscribe(a.Peers.Committed)
@@ -112,8 +115,10 @@ func (a *Authority) Follow(pools []string, source func(pool string) poller.Sourc
 
 	// No secondary hears from this server before it knows whether to hold back.
 	poller.AwaitAll(a.Provisioner.FirstPolls(), firstPollWait)
-	// What expired while the server was down is never served.
+	// What expired while the server was down is never served, be it a record or a signature.
 	a.sweeper.Sweep()
+	a.resigner.RenewStale(ctx)
+	a.running.Go(func() { a.resigner.Run(ctx) })
 	a.running.Go(func() { a.sweeper.Run(ctx) })
 	a.running.Go(func() { a.Peers.Run(ctx) })
 	a.polls.Set(followers)

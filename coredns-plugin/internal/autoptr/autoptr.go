@@ -70,8 +70,10 @@ func Derive(forward *zone.Zone, zones Zones) {
 
 // Withdraw removes the PTRs of a whole forward zone.
 func Withdraw(forward *zone.Zone, zones Zones) {
-	for rr := range forward.Transfer() {
-		zones.remove(rr)
+	for name, node := range forward.Nodes() {
+		for rr := range node.Records(name) {
+			zones.remove(rr)
+		}
 	}
 }
 

@@ -34,8 +34,8 @@ var commonTypes = []uint16{
 	dns.TypeSRV, dns.TypeCAA, dns.TypeSSHFP, dns.TypeTLSA, dns.TypeDS, dns.TypeDHCID, dns.TypeHINFO, dns.TypeSPF,
 }
 
-// derivedTypes are those of automatic PTRs, and of what the server keeps in a site zone.
-var derivedTypes = []uint16{dns.TypePTR, dns.TypeNS, dns.TypeCNAME, dns.TypeA, dns.TypeAAAA}
+// derivedTypes are those of automatic PTRs and DS records, and of what the server keeps in a site zone.
+var derivedTypes = []uint16{dns.TypePTR, dns.TypeNS, dns.TypeDS, dns.TypeCNAME, dns.TypeA, dns.TypeAAAA}
 
 // WriteZone returns a zone's file: ASCII, with a line for each record and every name in full.
 func WriteZone(z *zone.Zone) []byte {

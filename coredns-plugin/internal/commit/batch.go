@@ -2,15 +2,19 @@ package commit
 
 import (
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/journal"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/signer"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zoneset"
+	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
 
 // Edit is a change to the records of one zone.
 type Edit struct {
 	Zone *zoneset.Zone
 	zone.Result
+	// Resign is names whose signatures are to be renewed.
+	Resign []dnsname.Name
 }
 
 // Size is about the bytes that the edit writes. Each name that it touches is stored whole, and the journal has each record
@@ -31,6 +35,10 @@ type Batch struct {
 	// These are indexes into contents.
 	changes  map[store.ID]int
 	receipts map[store.MessageID]int
+
+	unsigned    map[store.ID]*unsignedChange
+	namesToSign int // by the jobs
+	presigned   signer.Memo
 }
 
 // Current returns a zone as the batch leaves it so far.
@@ -47,6 +55,7 @@ func (b *Batch) Add(e Edit, origin journal.Origin) {
 		return
 	}
 	c := b.change(e.Zone.ID)
+	b.noteUnsigned(e.Zone.ID, e.Zone.Tenant.ID.Pool, e.signingChange())
 	b.size += e.Size()
 	c.Zone = e.After
 	c.Writes = append(c.Writes, e.Writes...)
@@ -58,6 +67,7 @@ func (b *Batch) Add(e Edit, origin journal.Origin) {
 // Create makes a zone. writes must be all the names that it has records at.
 func (b *Batch) Create(info store.Info, z *zone.Zone, writes []zone.Write) {
 	*b.change(info.ID) = store.Change{ID: info.ID, Info: &info, Zone: z, Writes: writes}
+	b.noteUnsigned(info.ID, info.Pool, signer.Change{After: z})
 }
 
 // SetInfo replaces a zone's info. That is also how a zone is deleted.
@@ -85,6 +95,14 @@ func (b *Batch) AddReceipt(r store.Receipt) {
 	}
 	b.receipts[r.MessageID] = len(b.contents.Receipts)
 	b.contents.Receipts = append(b.contents.Receipts, r)
+}
+
+// dropReceipts takes back all but the first few.
+func (b *Batch) dropReceipts(kept int) {
+	for _, r := range b.contents.Receipts[kept:] {
+		delete(b.receipts, r.MessageID)
+	}
+	b.contents.Receipts = b.contents.Receipts[:kept]
 }
 
 // change returns the batch's one change of a zone.

@@ -37,6 +37,8 @@ type Committer struct {
 	// The Lineage is the store's identity and its position, which the engine records as the pool's mark.
 	Zones   *zoneset.Set
 	Lineage *lineage.Lineage
+	// SigningKeys signs the changes to each pool's zones.
+	SigningKeys SigningKeys
 
 	store       store.Store
 	shared      store.Shared // the same store if other servers write it too, and otherwise nil
@@ -131,15 +133,18 @@ func whileBehind(attempt func() error) error {
 	}
 }
 
-// commit stores a batch with one sync, and publishes it. The caller holds the write lock.
+// commit signs a batch, stores it with one sync, and publishes it. The caller holds the write lock.
 //
 // A crash before the sync loses only what nobody has seen or been promised. A crash after it keeps changes whose authors
 // will ask again, and they then get their answer from the receipts.
 func (c *Committer) commit(b *Batch) error {
-	stored := b.contents
-	if stored.Empty() {
+	if b.contents.Empty() {
 		return nil
 	}
+	if err := c.sign(b, c.now()); err != nil {
+		return err
+	}
+	stored := b.contents
 	// The store's position moves in the same commit, so that an older copy of the store is known to be one.
 	stored.Meta = c.Lineage.Next()
 	maps.Copy(stored.Meta, b.contents.Meta)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/journal"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/signer"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zoneset"
 )
@@ -31,13 +32,14 @@ type Job struct {
 	// Origin goes into the journal. The Committer sets its time.
 	Origin journal.Origin
 	// Decide reads the zones through the batch, and returns what it makes of them. It runs under the write lock, and again
-	// if another server commits first.
+	// if another server commits first, or once a large change has been signed ahead.
 	Decide func(b *Batch, now time.Time) ([]Edit, *refusal.Refusal)
 	// Done is called once, when the change is durable and visible or has been refused. It must not block.
 	Done func(*refusal.Refusal)
 
-	outcome *refusal.Refusal
-	next    *Job // in the tenant's lane
+	outcome   *refusal.Refusal
+	presigned signer.Memo // is nil until the job has been signed ahead
+	next      *Job        // in the tenant's lane
 }
 
 // Submit puts a job in the queue, and does not wait for it.
@@ -114,17 +116,20 @@ func (c *Committer) commitJobs(jobs []*Job) ([]*Job, error) {
 	var b Batch
 	now, start := c.now(), time.Now()
 	for _, j := range jobs {
-		c.decide(j, &b, now)
+		c.decide(j, &b, now, false)
 	}
-	for len(jobs) == 0 || len(jobs) < maxBatchJobs && b.size < maxBatchBytes && time.Since(start) < maxBatchTime {
+	for len(jobs) == 0 || len(jobs) < maxBatchJobs && b.hasRoom() && time.Since(start) < maxBatchTime {
 		j := c.queue.take()
 		if j == nil {
 			break
 		}
-		jobs = append(jobs, j)
 		began, sizeBefore := time.Now(), b.size
-		c.decide(j, &b, now)
-		if b.size-sizeBefore >= maxBatchBytes {
+		postponed := c.decide(j, &b, now, j.presigned == nil)
+		if postponed {
+			continue
+		}
+		jobs = append(jobs, j)
+		if b.size-sizeBefore >= maxBatchBytes || j.presigned != nil {
 			// This job ends the batch and is most of it, so the time to store and to log the batch counts as its own.
 			defer c.restIfSlow(j, began)
 			break
@@ -148,26 +153,52 @@ func (c *Committer) restIfSlow(j *Job, began time.Time) {
 		return
 	}
 	c.queue.pause(j.Tenant)
-	time.AfterFunc(2*excess, func() {
-		wasIdle := c.queue.resume(j.Tenant)
-		if wasIdle {
-			c.drain()
-		}
-	})
+	time.AfterFunc(2*excess, func() { c.resume(j.Tenant) })
 }
 
-func (c *Committer) decide(j *Job, b *Batch, now time.Time) {
-	defer func() {
-		if fault := recover(); fault != nil { // A bug that one tenant finds must not stop the others.
-			c.log.Errorf("panic in an update: %v\n%s", fault, debug.Stack())
-			j.outcome = refusal.Store.Because("the server failed on this update: tell the operator")
-		}
-	}()
+// resume ends a pause of a tenant's lane. It may take the jobs itself, so it is for a goroutine that has nothing else to do.
+func (c *Committer) resume(tenant zoneset.TenantID) {
+	wasIdle := c.queue.resume(tenant)
+	if wasIdle {
+		c.drain()
+	}
+}
+
+func (b *Batch) hasRoom() bool { return b.size < maxBatchBytes && b.namesToSign < maxNamesToSign }
+
+// decide adds a job to a batch. If it may, it postpones a job that has many names to sign, which is then in the queue again.
+func (c *Committer) decide(j *Job, b *Batch, now time.Time, mayPostpone bool) (postponed bool) {
+	defer c.survivePanic(j)
 	j.Origin.Time = c.uniqueTime(now)
+	receipts := len(b.contents.Receipts)
 	edits, refused := j.Decide(b, now)
 	j.outcome = refused
+
+	names, noKey := c.signingCost(edits)
+	switch {
+	case noKey != nil:
+		b.dropReceipts(receipts) // So a retry is tried anew.
+		j.outcome = noKey
+		return false
+	case names > maxNamesToSign && mayPostpone:
+		b.dropReceipts(receipts)
+		c.signAhead(j, edits, now)
+		return true
+	case j.presigned != nil:
+		b.addPresigned(j.presigned)
+	}
+	b.namesToSign += names
 	for _, e := range edits {
 		b.Add(e, j.Origin)
+	}
+	return false
+}
+
+// survivePanic is deferred around a job's work. A bug that one tenant finds must not stop the others.
+func (c *Committer) survivePanic(j *Job) {
+	if fault := recover(); fault != nil {
+		c.log.Errorf("panic in an update: %v\n%s", fault, debug.Stack())
+		j.outcome = refusal.Store.Because("the server failed on this update: tell the operator")
 	}
 }
 

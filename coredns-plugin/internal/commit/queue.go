@@ -23,7 +23,7 @@ type queue struct {
 type lane struct {
 	first, last *Job
 	length      int
-	paused      bool
+	pauses      int  // It is paused until each of these has ended.
 	inLine      bool // it is between queue.first and queue.last
 	next        *lane
 }
@@ -61,7 +61,7 @@ func (q *queue) lane(tenant zoneset.TenantID) *lane {
 
 // offer puts a lane that has a job in line, unless it is paused.
 func (q *queue) offer(l *lane) (wasIdle bool) {
-	if l.paused {
+	if l.pauses > 0 {
 		return false
 	}
 	if !l.inLine {
@@ -79,7 +79,7 @@ func (q *queue) take() *Job {
 	for q.first != nil {
 		l := q.first
 		q.first, l.inLine = l.next, false
-		if l.paused {
+		if l.pauses > 0 {
 			continue // resume puts it in line again.
 		}
 		j := l.first
@@ -99,7 +99,20 @@ func (q *queue) take() *Job {
 func (q *queue) pause(tenant zoneset.TenantID) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.lane(tenant).paused = true
+	q.lane(tenant).pauses++
+}
+
+// putBack undoes take, and pauses the job's lane.
+func (q *queue) putBack(j *Job) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	l := q.lane(j.Tenant)
+	if l.length == 0 {
+		l.last = j
+	}
+	l.first, j.next = j, l.first
+	l.length++
+	l.pauses++
 }
 
 // resume ends a pause. wasIdle is as for add.
@@ -107,8 +120,8 @@ func (q *queue) resume(tenant zoneset.TenantID) (wasIdle bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	l := q.lane(tenant)
-	l.paused = false
-	if l.length == 0 {
+	l.pauses--
+	if l.length == 0 && l.pauses == 0 {
 		delete(q.lanes, tenant)
 		return false
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
 
-// SyncDelegations gives each of a tenant's zones the NS set of each of the tenant's zones directly below it. A zone's info
+// SyncDelegations gives each of a tenant's zones the NS and DS sets of each of the tenant's zones directly below it. A zone's info
 // lists those children, and is stored in the same commit.
 func SyncDelegations(b *commit.Batch, t *zoneset.Tenant, origin journal.Origin) {
 	children := map[*zoneset.Zone][]dnsname.Name{}
@@ -35,6 +35,7 @@ func SyncDelegations(b *commit.Batch, t *zoneset.Tenant, origin journal.Origin) 
 		}
 		for _, name := range children[z] {
 			delegate(edit, name, b.Current(t.Zone(name)).Set(name, dns.TypeNS))
+			putDS(edit, b.Current(t.Zone(name)))
 		}
 		b.Add(commit.Edit{Zone: z, Result: edit.Finish()}, origin)
 		if !slices.Equal(info.Children, children[z]) {
@@ -51,6 +52,7 @@ func KeepDelegations(z *zoneset.Zone, live *zone.Zone, edit *zone.Edit) {
 	}
 	for _, name := range z.Info().Children {
 		delegate(edit, name, live.Set(name, dns.TypeNS))
+		putSet(edit.At(name), live.Set(name, dns.TypeDS))
 	}
 }
 
@@ -67,7 +69,7 @@ func delegate(edit *zone.Edit, name dnsname.Name, servers zone.Set) {
 // CheckDelegations refuses a tenant's edit of the delegation to one of its child zones.
 func CheckDelegations(e commit.Edit) *refusal.Refusal {
 	for _, w := range e.Writes {
-		untouched := w.Before.Set(dns.TypeNS) == w.After.Set(dns.TypeNS) && !w.After.Set(dns.TypeDS).Exists()
+		untouched := w.Before.Set(dns.TypeNS) == w.After.Set(dns.TypeNS) && w.Before.Set(dns.TypeDS) == w.After.Set(dns.TypeDS)
 		if !untouched && slices.Contains(e.Zone.Info().Children, w.Name) {
 			return refusal.Apex.Because("%s is a zone of this tenant, so its delegation comes from the pool: "+
 				"leave it out, or delete that zone", w.Name)

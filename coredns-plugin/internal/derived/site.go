@@ -14,13 +14,14 @@ import (
 // addresses of the pool's name servers. There may be very many, so each record is marked as derived, and no list is kept.
 
 // DelegateFromSite writes the delegation of a child zone into an edit of a site zone.
-func DelegateFromSite(edit *zone.Edit, child dnsname.Name, pool *feed.Pool) {
-	cut := edit.At(child)
+func DelegateFromSite(edit *zone.Edit, child *zone.Zone, pool *feed.Pool) {
+	cut := edit.At(child.Apex())
 	clearCut(cut)
+	putDS(edit, child)
 	for _, server := range pool.Nameservers {
 		cut.Put(dns.TypeNS, pool.TTL, zone.Record{Data: rdata.FromName(server), Derived: true})
 	}
-	for _, alias := range reverse.Aliases(child) {
+	for _, alias := range reverse.Aliases(child.Apex()) {
 		draft := edit.At(alias.Name)
 		draft.Clear() // A CNAME stands alone, and the address is the tenant's now.
 		draft.Put(dns.TypeCNAME, pool.TTL, zone.Record{Data: rdata.FromName(alias.Target), Derived: true})
@@ -84,6 +85,7 @@ func keepSiteDelegations(live *zone.Zone, edit *zone.Edit) {
 		if servers := node.Set(dns.TypeNS); servers.IsDerived() {
 			clearCut(edit.At(name))
 			putSet(edit.At(name), servers)
+			putSet(edit.At(name), node.Set(dns.TypeDS))
 		}
 	}
 }

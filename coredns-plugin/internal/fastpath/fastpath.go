@@ -46,6 +46,17 @@ func (r *Route) fastBlock(name dnsname.Name) (index int, ok bool) {
 	return 0, false
 }
 
+// servesParent reports whether a name's block is the only one at or above it, and lies above it. Otherwise CoreDNS may give a
+// DS query to another block than the name's.
+func (r *Route) servesParent(index int, name dnsname.Name) bool {
+	for i := range r.Blocks {
+		if i != index && name.Within(r.Blocks[i].Zone) {
+			return false
+		}
+	}
+	return name != r.Blocks[index].Zone
+}
+
 // counters keeps the metrics of each block for one goroutine, so that no request has to look a series up.
 type counters struct {
 	route   *Route

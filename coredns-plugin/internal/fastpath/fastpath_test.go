@@ -61,7 +61,7 @@ func TestOnlyAPlainQueryOfAFastBlockIsAnswered(t *testing.T) {
 
 	for why, raw := range map[string][]byte{
 		"a slow block": query("a.logged", dns.TypeA), "no block": query("other.test.", dns.TypeA),
-		"DS": query("www", dns.TypeDS), "AXFR": query("@", dns.TypeAXFR),
+		"DS of the block's own name": query("@", dns.TypeDS), "AXFR": query("@", dns.TypeAXFR),
 		"cut short": plain[:len(plain)-1], "a byte too many": append(query("www", dns.TypeA), 0), "a response": reply,
 	} {
 		_, done := queries.Answer(route, &datagram.Request{Data: raw}, nil)

@@ -39,12 +39,11 @@ func (f *Queries) Answer(r *Route, in *datagram.Request, room []byte) (reply []b
 	q := &f.query
 	f.names.Reset()
 	isPlain := q.read(in.Data, &f.names)
-	// A DS query may belong to another server block than its name does.
-	if !isPlain || q.qtype == dns.TypeDS || q.qtype == dns.TypeAXFR || q.qtype == dns.TypeIXFR {
+	if !isPlain || q.qtype == dns.TypeAXFR || q.qtype == dns.TypeIXFR {
 		return nil, false
 	}
 	block, fast := r.fastBlock(q.Name)
-	if !fast {
+	if !fast || q.qtype == dns.TypeDS && !r.servesParent(block, q.Name) {
 		return nil, false
 	}
 	source := in.From.Source()
@@ -64,7 +63,7 @@ func (f *Queries) Answer(r *Route, in *datagram.Request, room []byte) (reply []b
 		optLen = wire.OPTLen
 	}
 	limit := max(dns.MinMsgSize, min(int(q.udpSize), datagram.MaxReply)) - optLen - len(options)
-	z.LookupInto(&f.answer, &f.names, q.Name, q.qtype)
+	z.LookupInto(&f.answer, &f.names, zone.Question{Name: q.Name, Type: q.qtype, DNSSECOK: q.dnssecOK})
 	reply, fullSize, fits := f.writer.Reply(room, &q.Question, &f.answer, &f.names, limit)
 	if !fits {
 		return nil, false

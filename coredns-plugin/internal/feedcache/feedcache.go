@@ -4,6 +4,7 @@
 package feedcache
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"io/fs"
@@ -27,8 +28,9 @@ const (
 	firstFormat = "1"
 
 	poolPrefix = "pool/"
-	stateKey   = "state" // a tenant's key ends in a dot
-	peersKey   = "peers" // in keys.db: alone for the pool's, and after a tenant's key for its own
+	stateKey   = "state"  // a tenant's key ends in a dot
+	peersKey   = "peers"  // in keys.db: alone for the pool's, and after a tenant's key for its own
+	dnssecKey  = "dnssec" // in keys.db
 	// keyPrefix, a tenant's own zone, a space and a TSIG name are the key of a storedKey, in keys.db.
 	keyPrefix = "key "
 	// revokedPrefix and a fingerprint are the key of a revoked.Ending, in feed.db.
@@ -95,6 +97,8 @@ type Pool struct {
 	// Peers is all of them, by the name of their keys, or nil if none changed.
 	Peers   map[dnsname.Name]Peer
 	Revoked revoked.Changes
+	// DNSSEC is all the signing keys that the server holds, or nil if they have not changed.
+	DNSSEC *feed.DNSSEC
 }
 
 // Add makes p have a later change too.
@@ -103,6 +107,7 @@ func (p *Pool) Add(later Pool) {
 		p.Tenants, p.Keys, p.Revoked = map[dnsname.Name]*Tenant{}, Keys{}, revoked.Changes{}
 	}
 	p.State = later.State
+	p.DNSSEC = cmp.Or(later.DNSSEC, p.DNSSEC)
 	maps.Copy(p.Tenants, later.Tenants)
 	for tenant, keys := range later.Keys {
 		for name, key := range keys {
@@ -198,7 +203,7 @@ func (c *Cache) markRelist() error {
 	})
 }
 
-func put[T State | Tenant | revoked.Ending | storedKey | []feed.Peer | []Peer](c *change, pool, key string, value T) error {
+func put[T State | Tenant | revoked.Ending | storedKey | []feed.Peer | []Peer | feed.DNSSEC](c *change, pool, key string, value T) error {
 	raw, err := json.Marshal(value)
 	if err != nil {
 		return err
@@ -247,7 +252,7 @@ func (c *Cache) Save(pool string, changed Pool) error {
 		revokedErr = c.feed.update(func(c *change) error { return changed.saveRevoked(c, pool) })
 	}
 	// The keys are saved even if that failed, so that a restart does not bring back one that was deleted.
-	if c.keys != nil && (len(changed.Tenants) > 0 || len(changed.Keys) > 0 || changed.Peers != nil) {
+	if c.keys != nil && (len(changed.Tenants) > 0 || len(changed.Keys) > 0 || changed.Peers != nil || changed.DNSSEC != nil) {
 		err := c.keys.update(func(tx *change) (err error) {
 			for _, mend := range c.mends {
 				err = errors.Join(err, tx.set(mend.pool, mend.key, mend.value))

@@ -45,6 +45,8 @@ func (c *Cache) loadSecrets(p *Pool, e entry) error {
 	case p == nil:
 		c.discard(e)
 		return nil
+	case e.key == dnssecKey:
+		return json.Unmarshal(e.value, &p.DNSSEC)
 	case e.key == peersKey:
 		var peers []Peer
 		err := json.Unmarshal(e.value, &peers)
@@ -121,6 +123,9 @@ func (p Pool) saveSecrets(c *change, pool string) (err error) {
 				err = errors.Join(err, put(c, pool, keyOfKey(id, name), storedKey{id, *key}))
 			}
 		}
+	}
+	if p.DNSSEC != nil {
+		err = errors.Join(err, put(c, pool, dnssecKey, *p.DNSSEC))
 	}
 	if p.Peers != nil {
 		err = errors.Join(err, put(c, pool, peersKey, slices.Collect(maps.Values(p.Peers))))

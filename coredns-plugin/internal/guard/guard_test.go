@@ -14,6 +14,7 @@ import (
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/guard"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/ratelimit"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/render"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
 )
 
 func TestOnlyOurCookieFromItsOwnAddressLiftsTheLimit(t *testing.T) {
@@ -34,7 +35,7 @@ func TestBothPathsCountTheSameRepliesAsOne(t *testing.T) {
 	for i, group := range groups {
 		for _, label := range group {
 			name := dnstest.Name(label)
-			answer := z.Lookup(name, dns.TypeA)
+			answer := z.Lookup(zone.Question{Name: name, Type: dns.TypeA})
 			m, err := render.Message(new(dns.Msg).SetQuestion(name.String(), dns.TypeA), &answer)
 			require.NoError(t, err)
 			identity := guard.IdentifyAnswer(&answer)

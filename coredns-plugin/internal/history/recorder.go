@@ -8,6 +8,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/commit"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/journal"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/serverlog"
 )
 
@@ -32,6 +33,9 @@ func (r *Recorder) Committed(event commit.Event) {
 	var lines []string
 	for _, c := range event.Batch.Changes {
 		for _, entry := range c.Journal {
+			if entry.Cause == journal.Signing {
+				continue
+			}
 			for line := range (Event{Entry: entry, Zone: c.Zone.Apex(), Outcome: Changed}).lines(logLine) {
 				if len(lines) == maxLogLines {
 					r.Log.InfoLines(lines)

@@ -54,6 +54,7 @@ type submission struct {
 
 	zone    *zoneset.Zone
 	changes *update.Request
+	counted bool            // against the tenant's rate of bytes, which a second decision does not do again
 	outcome history.Outcome // if it is not refused
 }
 
@@ -87,7 +88,7 @@ func (u *submission) authorize() (refused *refusal.Refusal) {
 // later one (see replay.go).
 func (u *submission) decide(b *commit.Batch, now time.Time) ([]commit.Edit, *refusal.Refusal) {
 	// This limit cannot be checked sooner, since only the jobs that were ahead in the queue tell what they write.
-	if refused := u.request.Key.Account().Usage.CheckWritten(now); refused != nil {
+	if refused := u.request.Key.Account().Usage.CheckWritten(now); refused != nil && !u.counted {
 		return nil, refused
 	}
 	id := messageID(u.request.Signature)
@@ -129,7 +130,13 @@ func (u *submission) plan(b *commit.Batch, changes *update.Request, now time.Tim
 		return nil, refused
 	}
 	edits := derived.WithPointers(b, edit)
-	key.Account().Usage.CountWritten(now, edits) // The work is done, even if the update is now refused.
+	if !u.counted {
+		key.Account().Usage.CountWritten(now, edits) // The work is done, even if the update is now refused.
+		u.counted = true
+	}
+	if refused := quota.CheckDepth(edit); refused != nil {
+		return nil, refused
+	}
 	if refused := quota.CheckGrowth(b, edits, key.Limit()); refused != nil {
 		return nil, refused
 	}

@@ -11,8 +11,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/miekg/dns"
-
 	"github.com/tenantzone/tenantzone/api/history"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
 	"github.com/tenantzone/tenantzone/internal/dnsname"
@@ -29,9 +27,12 @@ const (
 	AutoPTR Cause = 4 // auto_ptr was turned on or off, or has a new reverse zone
 	Zones   Cause = 5 // another zone was made or deleted, which this one lists, delegates or has PTRs for
 	Restore Cause = 6 // the operator put back records, from a backup or a deleted zone
+	Signing Cause = 7 // DNSSEC: the whole step of a signed zone, for transfers, and no part of any history
 )
 
-var causeNames = map[Cause]string{Update: "update", Pool: "pool", Expiry: "expiry", AutoPTR: "auto_ptr", Zones: "zones", Restore: "restore"}
+var causeNames = map[Cause]string{
+	Update: "update", Pool: "pool", Expiry: "expiry", AutoPTR: "auto_ptr", Zones: "zones", Restore: "restore", Signing: "signing",
+}
 
 func (c Cause) String() string { return causeNames[c] }
 
@@ -102,18 +103,10 @@ func (e Entry) Without(unwanted func(zone.RR) bool) Entry {
 	return e
 }
 
-// IsSigning reports the records that a signer makes. Transfers need them, and they are no part of a tenant's history.
-func IsSigning(rr zone.RR) bool {
-	switch rr.Type {
-	case dns.TypeRRSIG, dns.TypeNSEC, dns.TypeNSEC3, dns.TypeNSEC3PARAM, dns.TypeDNSKEY, dns.TypeCDS, dns.TypeCDNSKEY:
-		return true
-	}
-	return false
-}
-
-// Signed reports whether the entry has any record that IsSigning.
-func (e Entry) Signed() bool {
-	return slices.ContainsFunc(e.Removed, IsSigning) || slices.ContainsFunc(e.Added, IsSigning)
+// NeedsWholeZone reports whether a secondary cannot take this step as an increment. The journal does not keep the old fields of
+// an SOA. And where a restore stepped over lost serials, the secondary may have the same serial from the lost store.
+func (e Entry) NeedsWholeZone() bool {
+	return e.Cause == Pool || e.Cause == Restore && e.To != zone.NextSerial(e.From)
 }
 
 // Mark returns what stands in a history for this entry and all before it, once they are dropped.

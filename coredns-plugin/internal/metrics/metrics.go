@@ -45,6 +45,9 @@ type Pool struct {
 	RevivedKeys, Contested  int
 	HeldBack                lineage.Gap
 	Peers                   []Peer
+	// SignaturesEnd is zero unless a zone is signed. Expire is the SOA's.
+	SignaturesEnd time.Time
+	Expire        time.Duration
 }
 
 // Peer is how far one secondary is behind. Tenant is empty for a peer of the whole pool.
@@ -57,6 +60,9 @@ type Peer struct {
 var (
 	heldBack = prometheus.NewDesc(prefix+"held_back", "1 while a pool gets SERVFAIL, since the store may lack its records.",
 		[]string{"pool", "reason"}, nil)
+
+	signaturesEnd = prometheus.NewDesc(prefix+"signatures_end_timestamp_seconds", "A time before which no DNSSEC signature ends.",
+		[]string{"pool"}, nil)
 
 	peerLabels = []string{"pool", "tenant", "peer"}
 	peerBehind = prometheus.NewDesc(prefix+"peer_zones_behind", "Zones whose newest version a peer is not known to have.", peerLabels, nil)
@@ -89,6 +95,8 @@ var pools = &poolCollector{gauges: []gauge{
 		func(p Pool) float64 { return float64(p.Contested) }),
 	poolGauge("records", "Tenants' records, without SOA and apex NS.",
 		func(p Pool) float64 { return float64(p.Records) }),
+	poolGauge("soa_expire_seconds", "How long a secondary serves a zone without hearing from this server.",
+		func(p Pool) float64 { return p.Expire.Seconds() }),
 	poolGauge("feed_age_seconds", "Time since the feed was last read to its end.",
 		func(p Pool) float64 { return p.FeedAge.Seconds() }),
 }}
@@ -105,6 +113,7 @@ func (c *poolCollector) Describe(ch chan<- *prometheus.Desc) {
 		ch <- g.desc
 	}
 	ch <- heldBack
+	ch <- signaturesEnd
 	ch <- peerBehind
 	ch <- peerLag
 }
@@ -117,6 +126,9 @@ func (c *poolCollector) Collect(ch chan<- prometheus.Metric) {
 	for _, p := range (*source)() {
 		for _, g := range c.gauges {
 			ch <- prometheus.MustNewConstMetric(g.desc, prometheus.GaugeValue, g.value(p), p.Name)
+		}
+		if !p.SignaturesEnd.IsZero() {
+			ch <- prometheus.MustNewConstMetric(signaturesEnd, prometheus.GaugeValue, float64(p.SignaturesEnd.Unix()), p.Name)
 		}
 		for _, gap := range []lineage.Gap{lineage.NewStore, lineage.Behind} {
 			value := 0.0

@@ -90,12 +90,8 @@ func (t *Transfer) Since(serial uint32) (changes []journal.Entry) {
 			return nil
 		case len(changes) == 0 && zone.SerialAfter(e.To, wanted):
 			continue // This was stored after the transfer began.
-		case e.To != wanted:
+		case e.To != wanted || e.NeedsWholeZone():
 			return nil
-		case e.Cause == journal.Pool:
-			return nil // The SOA changed, and the journal does not keep its old fields.
-		case e.Cause == journal.Restore && e.To != zone.NextSerial(e.From):
-			return nil // A restore stepped over lost serials. The client may have the same serial from the lost store.
 		}
 		changes = append(changes, e)
 		wanted = e.From

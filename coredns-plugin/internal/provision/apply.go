@@ -66,7 +66,7 @@ func (p *pool) commitPage(page *feed.Page, pl *plan) (*plan, error) {
 		}
 		newHead = newHead || otherHeads
 
-		zones := zoneChanges{plan: pl, now: p.Now()}
+		zones := zoneChanges{plan: pl, signingKeys: p.Committer.SigningKeys.Of(p.name), now: p.Now()}
 		if err := zones.prepare(newHead, fence); err != nil {
 			return err
 		}

@@ -17,6 +17,9 @@ func (s *sink) recentHealth() *feed.Health {
 	if s.health == nil || now.Sub(s.healthAt).Abs() >= healthEvery {
 		s.health, s.healthAt = new(feed.NewHealth(s.pool.peerLags(), s.pool.nearLimits())), now
 	}
+	if s.pool.known.DNSSEC != nil {
+		s.health.Signing = s.pool.signingProgress().SigningProgress
+	}
 	return s.health
 }
 

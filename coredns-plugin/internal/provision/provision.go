@@ -16,6 +16,7 @@ import (
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/peers"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/poller"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/serverlog"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/signer"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/views"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zoneset"
 	"github.com/tenantzone/tenantzone/internal/dnsname"
@@ -71,6 +72,7 @@ type pool struct {
 	polledAt time.Time             // the end of the last good poll
 	gap      lineage.Gap           // as in the pool's view
 	suspects map[dnsname.Name]bool // the tenants that may have orphans or contested zones
+	progress *signer.Progress      // nil if the zones have changed since it was made
 }
 
 // Open loads the saved feed, and hands on its keys and peers. Nothing is served until Serve names the pools.
@@ -127,6 +129,7 @@ func (p *pool) load(saved feedcache.Pool, storeIsEmpty bool) {
 	}
 	saved.Revoked = nil
 	p.handOn(saved)
+	p.loadSigningKeys(saved)
 
 	state := &p.known.State
 	lacksZones := p.lacksZones()
@@ -179,6 +182,13 @@ func (pr *Provisioner) Committed(event commit.Event) {
 		p := pr.pool(t.ID.Pool)
 		p.mu.Lock()
 		p.suspects[t.ID.Name] = true
+		p.progress = nil
+		p.mu.Unlock()
+	}
+	for _, z := range event.Stepped {
+		p := pr.pool(z.Tenant.ID.Pool)
+		p.mu.Lock()
+		p.progress = nil
 		p.mu.Unlock()
 	}
 	for _, v := range pr.config.Views.All() {

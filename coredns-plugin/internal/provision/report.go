@@ -3,6 +3,7 @@ package provision
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tenantzone/tenantzone/api/feed"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feedcache"
@@ -82,6 +83,10 @@ func (p *pool) query() feed.Query {
 	p.mu.Lock()
 	q.HeldBack = string(p.gap)
 	p.mu.Unlock()
+	if p.known.DNSSEC != nil {
+		progress := p.signingProgress()
+		q.SigningKeysReady, q.SigningKeysInUse = progress.Ready, progress.InUse
+	}
 	if !state.Listing { // Until a listing ends, every zone that it has not reached looks like an orphan.
 		found := p.troubles()
 		q.RevivedKeys = feed.NewSample(found.revivedKeys)
@@ -97,7 +102,11 @@ func (p *pool) measure() metrics.Pool {
 	for z := range index.Zones() {
 		m.Records += z.Records().Usage().Records
 	}
+	m.SignaturesEnd = p.signingProgress().EarliestEnd
 	p.mu.Lock()
+	if spec := p.known.State.Pool; spec != nil {
+		m.Expire = time.Duration(spec.Expire) * time.Second
+	}
 	m.FeedAge = max(0, p.Now().Sub(p.polledAt))
 	m.HeldBack = p.gap
 	listing := p.known.State.Listing

@@ -1,6 +1,7 @@
 package provision
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -59,7 +60,8 @@ func (s *sink) Apply(page *feed.Page) (more bool, err error) {
 	p.judge(page.Mark)
 	p.endFirstPoll()
 
-	err = p.apply(page)
+	keysErr := p.takeSigningKeys(page) // The page goes on all the same, since it may revoke a key.
+	err = cmp.Or(p.apply(page), keysErr)
 	if errors.Is(err, errOldPage) {
 		s.oldPages++
 		if s.oldPages <= maxOldPages {

@@ -94,7 +94,7 @@ func (c *zoneChanges) withdraw(edits siteEdits, name dnsname.Name) {
 
 func (c *zoneChanges) delegate(edits siteEdits, name dnsname.Name) {
 	if siteZone, isParent := c.siteZoneAbove(name); isParent {
-		derived.DelegateFromSite(c.open(edits, siteZone), name, c.plan.State.Pool)
+		derived.DelegateFromSite(c.open(edits, siteZone), c.current(name), c.plan.State.Pool)
 	}
 }
 

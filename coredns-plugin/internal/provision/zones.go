@@ -9,6 +9,7 @@ import (
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/commit"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/derived"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/journal"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/signer"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zoneset"
@@ -17,8 +18,9 @@ import (
 
 // zoneChanges turns a plan's claims into one batch, which also keeps the catalog in step.
 type zoneChanges struct {
-	plan *plan
-	now  time.Time
+	plan        *plan
+	signingKeys *signer.Keys
+	now         time.Time
 
 	batch    commit.Batch
 	created  []store.Info
@@ -80,7 +82,7 @@ func (c *zoneChanges) settle(name dnsname.Name, claim *claim) error {
 	}
 	info := store.Info{ID: store.ID(rand.Uint64()), Pool: c.plan.pool, Name: name, Tenant: claim.tenant, GrantedAt: claim.grantedAt}
 	head := zone.PoolHead(c.plan.State.Pool).Head(firstSerial(c.now, lastSerial, hadLife))
-	c.newZones[name] = newZone{info, zone.New(name, head)}
+	c.newZones[name] = newZone{info, signer.Born(zone.New(name, head), c.signingKeys, c.now)}
 	c.batch.Create(info, c.newZones[name].records, nil)
 	c.created = append(c.created, info)
 	return nil

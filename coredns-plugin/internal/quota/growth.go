@@ -44,3 +44,25 @@ func CheckGrowth(b *commit.Batch, edits []commit.Edit, limit zone.Usage) *refusa
 	}
 	return nil
 }
+
+// maxSignedDepth is how many labels a new name may have below the apex of a signed zone. Each may be an empty non-terminal, which
+// takes a signed NSEC3 record and counts toward no limit. The name of an IPv6 address always fits.
+const maxSignedDepth = 32
+
+// CheckDepth refuses an edit of a signed zone that makes a name deeper than maxSignedDepth.
+func CheckDepth(e commit.Edit) *refusal.Refusal {
+	if e.After.Signing() == nil {
+		return nil
+	}
+	for _, w := range e.Writes {
+		depth := 0
+		for range w.Name[len(e.Zone.Name):].Labels() {
+			depth++
+		}
+		if w.Before == "" && depth > maxSignedDepth {
+			return refusal.NameSize.Because("%s has %d labels below its zone, and a signed zone takes at most %d: use a shorter name",
+				w.Name, depth, maxSignedDepth)
+		}
+	}
+	return nil
+}

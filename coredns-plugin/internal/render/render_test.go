@@ -11,6 +11,7 @@ import (
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnstest"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/render"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
 	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
 
@@ -23,7 +24,7 @@ func TestTheLibraryPacksAMessageToTheWritersBytes(t *testing.T) {
 			query := new(dns.Msg).SetQuestion(label+"."+dnstest.Origin, qtype)
 			head := dnstest.Pack(t, query)
 			question := render.Question{Head: head, Name: dnstest.Name(label), Spelled: string(head[wire.HeaderLen : len(head)-4])}
-			answer := z.Lookup(question.Name, qtype)
+			answer := z.Lookup(zone.Question{Name: question.Name, Type: qtype})
 
 			packed, fullSize, fits := w.Reply(nil, &question, &answer, new(dnsname.Scratch), dns.MinMsgSize)
 			require.True(t, fits)
@@ -44,7 +45,7 @@ func TestAMessageHasTypedRecordsAndNoSizeLimit(t *testing.T) {
 	for i := range 1000 {
 		lines = append(lines, fmt.Sprintf("many MX %d host%[1]d", i))
 	}
-	answer := dnstest.Zone(t, lines...).Lookup(dnstest.Name("many"), dns.TypeMX)
+	answer := dnstest.Zone(t, lines...).Lookup(zone.Question{Name: dnstest.Name("many"), Type: dns.TypeMX})
 	query := new(dns.Msg).SetQuestion("MANY."+dnstest.Origin, dns.TypeMX)
 	m, err := render.Message(query, &answer)
 	require.NoError(t, err)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"iter"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/journal"
@@ -90,6 +91,11 @@ type Change struct {
 	Whole bool
 }
 
+// HasProofs reports whether the change writes anything of DNSSEC's.
+func (c Change) HasProofs() bool {
+	return c.Zone != nil && slices.ContainsFunc(c.Writes, func(w zone.Write) bool { return w.IsProof(c.Zone.Apex()) })
+}
+
 // Batch is what one commit stores.
 type Batch struct {
 	Changes  []Change
@@ -132,7 +138,7 @@ type Store interface {
 	// Journal yields the newest JournalBytes of a zone's entries, whole, newest first and with no gap. It stops after an error.
 	Journal(id ID, apex dnsname.Name) iter.Seq2[journal.Entry, error]
 
-	// History is Journal for all that is kept, without signing records and the entries that had no others. If older entries
+	// History is Journal for all that is kept, but for the entries whose cause is journal.Signing. If older entries
 	// were dropped, the last is a mark.
 	History(id ID, apex dnsname.Name) iter.Seq2[journal.Entry, error]
 

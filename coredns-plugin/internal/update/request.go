@@ -140,7 +140,7 @@ func changeFault(rec wire.Record, apex dnsname.Name) *refusal.Refusal {
 	case rec.Class != dns.ClassINET && rec.TTL != 0:
 		return malformed(rec, "a deletion must have TTL 0")
 	case isSigningType(rec.Type):
-		return refusal.DNSSEC.Because("%s %s: zones here are not signed, so leave out DNSSEC signing records",
+		return refusal.DNSSEC.Because("%s %s: the server makes the DNSSEC signing records itself, so leave them out",
 			rec.Owner, dns.Type(rec.Type))
 	}
 	return nil

@@ -190,7 +190,7 @@ func FuzzAnUpdateKeepsTheZoneSound(f *testing.F) {
 			require.True(t, node.Valid())
 			for set := range node.Sets() {
 				require.True(t, !node.Set(dns.TypeCNAME).Exists() || set.Type == dns.TypeCNAME || set.Type == dns.TypeKEY)
-				after.Lookup(name, set.Type)
+				after.Lookup(zone.Question{Name: name, Type: set.Type})
 			}
 		}
 	})

@@ -9,6 +9,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/miekg/dns"
+
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/keyring"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/lineage"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
@@ -79,6 +81,17 @@ func (vs *Views) Find(name dnsname.Name, by Asker) *zone.Zone {
 		return nil
 	}
 	return z.Records()
+}
+
+// FindFor is Find for a question of a type. A zone's DS set is its parent's, where that is served too (RFC 4035 §3.1.4.1).
+func (vs *Views) FindFor(name dnsname.Name, qtype uint16, by Asker) *zone.Zone {
+	if qtype != dns.TypeDS {
+		return vs.Find(name, by)
+	}
+	if z := vs.Find(name.Parent(), by); z != nil && vs.CheckName(name, by) == nil {
+		return z
+	}
+	return vs.Find(name, by)
 }
 
 // MayBeInNewZone reports whether a name could be in a zone that this server has yet to hear of. That is so if no zone holds

@@ -100,23 +100,25 @@ func (e *Edit) Finish() Result {
 // With returns the version that has this head and these writes, of which only Name and After count. As with Edit, only
 // one goroutine at a time may make new versions of a zone.
 func (z *Zone) With(head Head, writes []Write) *Zone {
-	next := &Zone{apex: z.apex, head: head, nodes: z.nodes.Copy(), apexNode: z.apexNode, usage: z.usage}
+	next := &Zone{apex: z.apex, head: head, nodes: z.nodes.Copy(), apexNode: z.apexNode, usage: z.usage, proofs: z.proofs}
 	if z.expiries != nil {
 		next.expiries = z.expiries.Copy()
 	}
 	for _, w := range writes {
 		below := w.Name[len(next.apex):]
-		var before item
-		if w.After == "" {
-			before, _ = next.nodes.Delete(newItem(below, ""))
-		} else {
-			before, _ = next.nodes.Set(newItem(below, w.After))
+		if isProof(below) {
+			if next.proofs == z.proofs {
+				next.proofs = z.proofs.clone()
+			}
+			next.proofs.put(below, w.After)
+			continue
 		}
+		before := replace(next.nodes, below, w.After)
 		if below == dnsname.Root {
 			next.apexNode = w.After
 		}
-		next.reindex(below, before.node(), w.After)
-		next.usage = next.usage.Plus(w.After.usage(len(w.Name) + 1)).Minus(before.node().usage(len(w.Name) + 1))
+		next.reindex(below, before, w.After)
+		next.usage = next.usage.Plus(w.After.usage(len(w.Name) + 1)).Minus(before.usage(len(w.Name) + 1))
 	}
 	return next
 }

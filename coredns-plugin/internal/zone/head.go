@@ -65,6 +65,15 @@ func (h Head) WithSerial(serial uint32) Head {
 	return Head(b)
 }
 
+// Timers is the SOA's times, in seconds. NegativeTTL is what a negative answer is cached for (RFC 9077).
+type Timers struct{ TTL, NegativeTTL, Retry, Expire uint32 }
+
+// Timers reads the SOA.
+func (h Head) Timers() Timers {
+	numbers := string(h[len(h)-serialFromEnd:]) // serial, refresh, retry, expire and minimum
+	return Timers{TTL: Node(h).Set(dns.TypeSOA).TTL, NegativeTTL: h.negativeSOA().TTL, Retry: be32(numbers[8:]), Expire: be32(numbers[12:])}
+}
+
 // negativeSOA is the SOA with the TTL that a negative answer gives it (RFC 2308 §3).
 func (h Head) negativeSOA() Set {
 	soa := Node(h).Set(dns.TypeSOA)

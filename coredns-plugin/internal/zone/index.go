@@ -28,6 +28,17 @@ func newIndex() *index {
 	}, btree.Options{Degree: treeDegree, NoLocks: true})
 }
 
+// replace gives a name a node, or none, and returns the one that it had.
+func replace(tree *index, below dnsname.Name, n Node) Node {
+	var before item
+	if n == "" {
+		before, _ = tree.Delete(newItem(below, ""))
+	} else {
+		before, _ = tree.Set(newItem(below, n))
+	}
+	return before.node()
+}
+
 // newItem allocates only if there is a node.
 func newItem(below dnsname.Name, n Node) item {
 	var start [8]byte

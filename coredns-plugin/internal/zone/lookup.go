@@ -26,20 +26,32 @@ type Answer struct {
 
 	Answer, Authority, Additional []Entry
 
-	names *dnsname.Scratch
+	names      *dnsname.Scratch
+	withProofs bool
+}
+
+// Question is what a client asks. DNSSECOK is the DO bit (RFC 3225), which asks for signatures and proofs.
+type Question struct {
+	Name     dnsname.Name
+	Type     uint16
+	DNSSECOK bool
 }
 
 // Lookup answers a question about a name within the zone (RFC 1034 §4.3.2).
-func (z *Zone) Lookup(name dnsname.Name, qtype uint16) (a Answer) {
-	z.LookupInto(&a, new(dnsname.Scratch), name, qtype)
+func (z *Zone) Lookup(q Question) (a Answer) {
+	z.LookupInto(&a, new(dnsname.Scratch), q)
 	return a
 }
 
 // LookupInto is Lookup with no allocation, once a and names have grown. The answer lasts until names is reset.
-func (z *Zone) LookupInto(a *Answer, names *dnsname.Scratch, name dnsname.Name, qtype uint16) {
-	*a = Answer{Authoritative: true, Answer: a.Answer[:0], Authority: a.Authority[:0], Additional: a.Additional[:0], names: names}
+func (z *Zone) LookupInto(a *Answer, names *dnsname.Scratch, q Question) {
+	*a = Answer{
+		Authoritative: true, Answer: a.Answer[:0], Authority: a.Authority[:0], Additional: a.Additional[:0],
+		names: names, withProofs: q.DNSSECOK && z.Signed(),
+	}
+	name := q.Name
 	for range maxAliases + 1 {
-		target, follow := z.step(a, name, qtype)
+		target, follow := z.step(a, name, q.Type)
 		if !follow || !target.Within(z.apex) {
 			return
 		}
@@ -53,51 +65,81 @@ func (z *Zone) step(a *Answer, name dnsname.Name, qtype uint16) (target dnsname.
 	at, node := z.apex, z.apexNode
 	for at != name {
 		if dname := node.Set(dns.TypeDNAME); dname.Exists() {
-			return redirect(a, Entry{at, dname}, name, qtype)
+			return z.redirect(a, Entry{at, dname}, name, qtype)
 		}
 		child := name.Toward(at)
 		var exists bool
 		node, exists = z.find(child)
 		if !exists {
-			// at is the closest encloser, and only its own wildcard applies (RFC 4592 §3.3.1).
-			wildcard := a.names.Wildcard(at)
-			node, exists = z.find(wildcard)
-			if !exists {
-				z.deny(a, qtype)
-				return dnsname.Root, false
-			}
-			if len(a.Answer) == 0 {
-				a.Wildcard = wildcard
-			}
-			break
+			return z.useWildcard(a, at, name, qtype)
 		}
 		at = child
-		if ns := node.Set(dns.TypeNS); ns.Exists() && (at != name || !parentAnswers(node, qtype)) {
+		if ns := node.Set(dns.TypeNS); ns.Exists() && (at != name || !z.parentAnswers(node, qtype)) {
 			z.refer(a, Entry{at, ns})
+			z.proveDelegation(a, at, node)
 			return dnsname.Root, false
 		}
 	}
-
-	if set := z.pick(name, node, qtype); set.Exists() {
-		a.add(Entry{name, set})
-	} else if cname := node.Set(dns.TypeCNAME); cname.Exists() && !standsBesideCNAME(qtype) {
-		a.add(Entry{name, cname})
-		return a.names.FromWire(cname.First()), true
-	} else {
-		a.Authority = append(a.Authority, Entry{z.apex, z.head.negativeSOA()})
+	target, follow, found := z.answerFrom(a, name, name, node, qtype)
+	if !found {
+		z.addSOA(a, z.head.negativeSOA())
+		z.proveNames(a, name)
 	}
-	return dnsname.Root, false
+	return target, follow
+}
+
+// useWildcard is step for a name that does not exist. Only the wildcard of its closest encloser applies (RFC 4592 §3.3.1).
+func (z *Zone) useWildcard(a *Answer, encloser, name dnsname.Name, qtype uint16) (target dnsname.Name, follow bool) {
+	wildcard, nextCloser := a.names.Wildcard(encloser), name.Toward(encloser)
+	node, exists := z.find(wildcard)
+	if !exists {
+		z.deny(a, qtype)
+		z.proveNames(a, encloser, nextCloser, wildcard)
+		return dnsname.Root, false
+	}
+	if len(a.Answer) == 0 {
+		a.Wildcard = wildcard
+	}
+	target, follow, found := z.answerFrom(a, name, wildcard, node, qtype)
+	if !found {
+		z.addSOA(a, z.head.negativeSOA())
+		z.proveNames(a, encloser, wildcard)
+	}
+	z.proveNames(a, nextCloser)
+	return target, follow
+}
+
+// answerFrom adds the set or the alias that answers for name, if the node has one. source is the node's own name.
+func (z *Zone) answerFrom(a *Answer, name, source dnsname.Name, node Node, qtype uint16) (target dnsname.Name, follow, found bool) {
+	if qtype == dns.TypeRRSIG && z.Signed() {
+		return dnsname.Root, false, z.answerSignatures(a, name, source)
+	}
+	entry := Entry{name, z.pick(name, node, qtype)}
+	if !entry.Set.Exists() && !z.standsBesideCNAME(qtype) {
+		entry.Set = node.Set(dns.TypeCNAME)
+		follow = entry.Set.Exists()
+	}
+	if !entry.Set.Exists() {
+		return dnsname.Root, false, false
+	}
+	a.add(entry)
+	z.proveAnswer(a, entry, source)
+	if follow {
+		target = a.names.FromWire(entry.Set.First())
+	}
+	return target, follow, true
 }
 
 // parentAnswers reports what is answered at a delegation itself: DS (RFC 4035 §3.1.4.1), and a KEY that is there, as
-// in BIND.
-func parentAnswers(cut Node, qtype uint16) bool {
-	return qtype == dns.TypeDS || qtype == dns.TypeKEY && cut.Set(qtype).Exists()
+// in BIND. A signed zone does not, since it has no signature for that KEY.
+func (z *Zone) parentAnswers(cut Node, qtype uint16) bool {
+	return qtype == dns.TypeDS || qtype == dns.TypeKEY && cut.Set(qtype).Exists() && !z.Signed()
 }
 
-// standsBesideCNAME reports the types that an alias has for itself, so that it is not followed (RFC 4035 §2.5).
-func standsBesideCNAME(rrtype uint16) bool {
-	return rrtype == dns.TypeKEY || rrtype == dns.TypeNSEC || rrtype == dns.TypeRRSIG || rrtype == dns.TypeSIG
+// standsBesideCNAME reports the types that an alias has for itself, so that it is not followed (RFC 4035 §2.5). In a signed
+// zone it is followed, since validators take no proof that an alias lacks a type (RFC 6840 §4.3).
+func (z *Zone) standsBesideCNAME(rrtype uint16) bool {
+	return (rrtype == dns.TypeKEY || rrtype == dns.TypeNSEC || rrtype == dns.TypeRRSIG || rrtype == dns.TypeSIG) && !z.Signed()
 }
 
 // deny says that the chain's last name does not exist (RFC 6604 §3). A client asks for the SOA to find the zone of a
@@ -108,7 +150,27 @@ func (z *Zone) deny(a *Answer, qtype uint16) {
 		soa.TTL = 0
 	}
 	a.Rcode = dns.RcodeNameError
+	z.addSOA(a, soa)
+}
+
+func (z *Zone) addSOA(a *Answer, soa Set) {
 	a.Authority = append(a.Authority, Entry{z.apex, soa})
+	z.proveAuthority(a, Entry{z.apex, soa})
+}
+
+// Exists reports whether a name within the zone has records, or names below it.
+func (z *Zone) Exists(name dnsname.Name) bool {
+	_, exists := z.find(name)
+	return exists || name == z.apex
+}
+
+// Hidden reports whether a name within the zone lies below a delegation or a DNAME, so that the zone does not answer for it.
+func (z *Zone) Hidden(name dnsname.Name) bool {
+	if name == z.apex {
+		return false
+	}
+	parent := name.Parent()
+	return z.occluded(parent) || z.Set(parent, dns.TypeDNAME).Exists()
 }
 
 // find returns the records of a name. The name exists without any if there are names below it (RFC 4592 §2.2.2).
@@ -129,6 +191,8 @@ func (z *Zone) pick(name dnsname.Name, node Node, qtype uint16) Set {
 	switch {
 	case z.InHead(name, qtype):
 		return Node(z.head).Set(qtype)
+	case name == z.apex && z.Signed() && z.proofs.keySets.Set(qtype).Exists():
+		return z.proofs.keySets.Set(qtype)
 	case qtype != dns.TypeANY:
 		return node.Set(qtype)
 	case name == z.apex:
@@ -141,8 +205,9 @@ func (z *Zone) pick(name dnsname.Name, node Node, qtype uint16) Set {
 }
 
 // redirect adds a DNAME and the CNAME that it stands for (RFC 6672 §3.2).
-func redirect(a *Answer, dname Entry, name dnsname.Name, qtype uint16) (target dnsname.Name, follow bool) {
+func (z *Zone) redirect(a *Answer, dname Entry, name dnsname.Name, qtype uint16) (target dnsname.Name, follow bool) {
 	a.add(dname)
+	z.proveAnswer(a, dname, dname.Owner) // The CNAME has no signature (RFC 6672 §5.3.1).
 	target = a.names.Join(a.names.FromWire(dname.Set.First()), name[len(dname.Owner):])
 	if len(target) >= dnsname.MaxWire {
 		a.Rcode = dns.RcodeYXDomain

@@ -103,6 +103,29 @@ func (s Set) First() string {
 	return ""
 }
 
+// With returns the node with one more set, or as it is if there is no data. It is for the server's own records, which need
+// no order.
+func (n Node) With(rrtype uint16, ttl uint32, data ...string) Node {
+	if len(data) == 0 {
+		return n
+	}
+	size := len(n) + setHeader
+	records := make([]Record, 0, 2)
+	for _, d := range data {
+		records = append(records, Record{Data: d})
+		size += recordHeader + len(d)
+	}
+	return Node(appendSet(append(make([]byte, 0, size), n...), rrtype, ttl, records...))
+}
+
+// WithSet is With for a set that exists.
+func (n Node) WithSet(s Set) Node {
+	header := binary.BigEndian.AppendUint16(make([]byte, 0, setHeader), s.Type)
+	header = binary.BigEndian.AppendUint32(header, s.TTL)
+	header = binary.BigEndian.AppendUint32(header, uint32(len(s.packed)))
+	return n + Node(header) + Node(s.packed)
+}
+
 func appendSet(b []byte, rrtype uint16, ttl uint32, records ...Record) []byte {
 	b = binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint16(b, rrtype), ttl)
 	b = append(b, 0, 0, 0, 0)

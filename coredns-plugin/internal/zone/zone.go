@@ -19,6 +19,7 @@ type Zone struct {
 	usage    Usage
 
 	expiries *expiries // nil until a record has a lease
+	proofs   *proofs   // nil unless the zone has a Signing
 }
 
 // New returns a zone that has only its head.
@@ -28,6 +29,13 @@ func New(apex dnsname.Name, head Head) *Zone {
 
 // Load adds a stored node to a zone that nobody reads yet. below is its name with the apex cut off.
 func (z *Zone) Load(below dnsname.Name, n Node) {
+	if isProof(below) {
+		if z.proofs == nil {
+			z.proofs = z.proofs.clone()
+		}
+		z.proofs.put(below, n)
+		return
+	}
 	z.nodes.Load(newItem(below, n))
 	if below == dnsname.Root {
 		z.apexNode = n
@@ -74,6 +82,13 @@ func (z *Zone) Nodes() iter.Seq2[dnsname.Name, Node] {
 	}
 }
 
+// NodesFrom is Nodes from a name on. The names below one follow it directly.
+func (z *Zone) NodesFrom(first dnsname.Name) iter.Seq2[dnsname.Name, Node] {
+	return func(yield func(dnsname.Name, Node) bool) {
+		z.nodes.Ascend(newItem(first[len(z.apex):], ""), func(i item) bool { return yield(z.apex+i.name(), i.node()) })
+	}
+}
+
 // SOA is the zone's SOA record under any serial.
 func (z *Zone) SOA(serial uint32) RR {
 	soa := Node(z.head.WithSerial(serial)).Set(dns.TypeSOA)
@@ -97,6 +112,11 @@ func (z *Zone) Transfer() iter.Seq[RR] {
 		}
 		for name, n := range z.Nodes() {
 			if !each(name, n) {
+				return
+			}
+		}
+		for rr := range z.visibleProofs {
+			if !yield(rr) {
 				return
 			}
 		}

@@ -61,7 +61,7 @@ func TestAnswersFollowTheRFCs(t *testing.T) {
 		"too-long-a-name.long A": "YXDOMAIN aa: long 60 DNAME " + long + " |  | ",
 	} {
 		name, qtype, _ := strings.Cut(question, " ")
-		a := z.Lookup(dnstest.Name(name), dns.StringToType[qtype])
+		a := z.Lookup(zone.Question{Name: dnstest.Name(name), Type: dns.StringToType[qtype]})
 		section := func(entries []zone.Entry) string { return strings.Join(dnstest.Lines(entries...), "; ") }
 		got := fmt.Sprintf("%s%s: %s | %s | %s", dns.RcodeToString[a.Rcode], map[bool]string{true: " aa"}[a.Authoritative],
 			section(a.Answer), section(a.Authority), section(a.Additional))
@@ -75,8 +75,8 @@ func TestAChainOfMoreThanElevenAliasesFails(t *testing.T) {
 		lines = append(lines, fmt.Sprintf("c%d CNAME c%d", i+1, i))
 	}
 	z := dnstest.Zone(t, lines...)
-	assert.Equal(t, dns.RcodeSuccess, z.Lookup(dnstest.Name("c11"), dns.TypeA).Rcode)
-	assert.Equal(t, dns.RcodeServerFailure, z.Lookup(dnstest.Name("c12"), dns.TypeA).Rcode)
+	assert.Equal(t, dns.RcodeSuccess, z.Lookup(zone.Question{Name: dnstest.Name("c11"), Type: dns.TypeA}).Rcode)
+	assert.Equal(t, dns.RcodeServerFailure, z.Lookup(zone.Question{Name: dnstest.Name("c12"), Type: dns.TypeA}).Rcode)
 }
 
 func TestAnEditLeavesEarlierVersionsAlone(t *testing.T) {

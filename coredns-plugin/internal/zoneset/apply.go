@@ -15,6 +15,8 @@ type Delta struct {
 	Created []*Zone
 	// Changed is the zones that were there before, and have a new serial.
 	Changed []*Zone
+	// Stepped is the zones whose DNSSEC state has changed.
+	Stepped []*Zone
 	// Tenants is those that gained or lost a zone, or whose zone has a new info.
 	Tenants []*Tenant
 }
@@ -43,6 +45,9 @@ func (s *Set) Apply(changes []store.Change) Delta {
 			continue
 		}
 		before := z.records.Swap(c.Zone)
+		if before.Signing() != c.Zone.Signing() {
+			delta.Stepped = append(delta.Stepped, z)
+		}
 		if before.Head() != c.Zone.Head() {
 			delta.Changed = append(delta.Changed, z)
 		}

@@ -218,7 +218,7 @@ func (r *reader) change(id store.ID, whole bool) store.Change {
 	r.require(apex.Valid() && c.Zone.Head().Valid() && (c.Info == nil || c.Info.Name == apex))
 	for n := r.number(); n > 0 && !r.failed; n-- {
 		w := zone.Write{Name: apex + dnsname.Name(r.bytes()), After: zone.Node(r.bytes())}
-		r.require(w.Name.Valid() && w.After.Valid())
+		r.require(zone.ValidEntry(w.Name[len(apex):], w.After) && (w.IsProof(apex) || w.Name.Valid()))
 		c.Writes = append(c.Writes, w)
 	}
 	for n := r.number(); n > 0 && !r.failed; n-- {

@@ -21,6 +21,8 @@ import (
 const (
 	formatFile = "TENANTZONE-FORMAT"
 	format     = "1\n"
+	// signedFormat is that of a store which has had a signed zone. Its nodes include proofs, which v0.1.0 would take for names.
+	signedFormat = "2\n"
 )
 
 var anyFormat = regexp.MustCompile(`^[1-9][0-9]*\n$`)
@@ -49,6 +51,7 @@ func (p directory) takeLock() (io.Closer, error) {
 // findings is what inspect learns of an undamaged database.
 type findings struct {
 	fresh   bool   // There is no database yet.
+	signed  bool   // It has signedFormat.
 	tallied bool   // tallyFile exists.
 	commits uint64 // The number of the last commit, if tallied.
 }
@@ -72,9 +75,11 @@ func (p directory) inspect() (found findings, err error) {
 		return found, err
 	case !anyFormat.MatchString(stored):
 		return found, damaged(fmt.Errorf("%s holds %q", formatFile, stored))
-	case stored != format:
-		return found, fmt.Errorf("they have format %q, and this release reads %q: run the release that wrote them", stored, format)
+	case stored != format && stored != signedFormat:
+		return found, fmt.Errorf("they have format %q, and this release reads up to %q: run the release that wrote them",
+			stored, signedFormat)
 	}
+	found.signed = stored == signedFormat
 	if found.tallied {
 		text, err := readFile(p.fs, p.path(tallyFile))
 		if err != nil {

@@ -63,19 +63,15 @@ func (js journals) clear(b *pebble.Batch, id store.ID) error {
 	return errors.Join(deleteSpan(b, span(journalKind, id)), deleteSpan(b, span(signedKind, id)))
 }
 
-// append adds a change's entries to its zone's journal, and returns the journal's new end. An entry with signing records is
-// kept whole for a short while, and counts toward the history only with its other records.
+// append adds a change's entries to its zone's journal, and returns the journal's new end. An entry with signatures is
+// kept apart and for a short while, and does not count toward the history.
 func (js journals) append(r reader, b *pebble.Batch, c store.Change) (end uint64, err error) {
 	start, err := js.end(r, c.ID)
 	end = start
 	for _, e := range c.Journal {
-		if e.Signed() {
+		if e.Cause == journal.Signing {
 			err = errors.Join(err, js.appendSigned(r, b, c.ID, e.Encode(c.Zone.Apex())))
-			e = e.Without(journal.IsSigning)
-			e.Stripped = true
-			if !e.HasRecords() {
-				continue
-			}
+			continue
 		}
 		value := e.Encode(c.Zone.Apex())
 		err = errors.Join(err, b.Set(journalKey(c.ID, end), value, nil))

@@ -2,7 +2,7 @@
 //
 //	'z' id              the zone's store.Info, as JSON
 //	'h' id              the end of its journal (8 bytes), then its zone.Head
-//	'n' id name         a zone.Node, under its name with the apex cut off
+//	'n' id name         a zone.Node, under its name with the apex cut off; or a part of its DNSSEC proofs (see zone/proofs.go)
 //	'j' id offset       a journal entry, under the count of the journal's bytes before it
 //	's' id offset       the same for a recent entry with signing records, which 'j' has only without them
 //	'r' expiry MAC      the rest of a store.Receipt
@@ -129,6 +129,9 @@ func (s *Store) CommitAt(batch store.Batch, position string) error {
 }
 
 func (s *Store) commit(batch store.Batch, position string) error {
+	if err := s.current.raiseFormat(s.directory, batch.Changes); err != nil {
+		return err
+	}
 	b := s.current.db.NewBatch()
 	defer b.Close()
 	err := numberCommit(b, s.current.commits)

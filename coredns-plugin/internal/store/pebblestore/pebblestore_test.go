@@ -59,7 +59,7 @@ func TestAFloodOfReceiptsTakesNoMoreMemoryAndLosesNone(t *testing.T) {
 func TestANewerFormatIsRefusedUntouched(t *testing.T) {
 	fs := vfs.NewMem()
 	require.NoError(t, open(t, fs).Close())
-	require.NoError(t, writeFile(fs, "/records", "/records/"+formatFile, "2\n"))
+	require.NoError(t, writeFile(fs, "/records", "/records/"+formatFile, "3\n"))
 	before := fs.String()
 
 	_, err := Open(fs, "/records", t.Logf)

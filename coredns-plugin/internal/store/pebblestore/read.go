@@ -230,11 +230,11 @@ func (r reader) nodes(info store.Info, fn func(below dnsname.Name, n zone.Node))
 }
 
 func takeNode(k, value []byte, fn func(below dnsname.Name, n zone.Node)) error {
-	node := zone.Node(value)
-	if !node.Valid() {
+	below, node := dnsname.Name(k[1+8:]), zone.Node(value)
+	if !zone.ValidEntry(below, node) {
 		return errors.New("the records of a name are damaged")
 	}
-	fn(dnsname.Name(k[1+8:]), node)
+	fn(below, node)
 	return nil
 }
 

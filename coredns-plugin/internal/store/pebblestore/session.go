@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"sync"
 	"time"
 
@@ -13,10 +14,12 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/durable"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
 )
 
 // session is one opening of the database. Once its fuse is blown, it can only be read.
 type session struct {
+	signed  bool // whether formatFile has signedFormat
 	db      *pebble.DB
 	fuse    *fuse
 	readers sync.WaitGroup
@@ -59,7 +62,7 @@ func (p directory) open(mayCreate bool) (*session, error) {
 	if found.fresh && !mayCreate {
 		return nil, errors.New("they are gone")
 	}
-	s := &session{fuse: newFuse(p.fs), commits: found.commits}
+	s := &session{fuse: newFuse(p.fs), commits: found.commits, signed: found.signed}
 	options := newOptions(s.fuse, p.logf)
 	options.ErrorIfNotExists = !found.fresh
 	s.db, err = pebble.Open(p.dir, options)
@@ -97,6 +100,16 @@ func (s *session) write(b *pebble.Batch) error {
 	if err := s.db.Apply(b, pebble.Sync); err != nil {
 		s.fuse.blow(err)
 	}
+	return s.fuse.blown()
+}
+
+// raiseFormat must come before the first commit that has a zone's proofs.
+func (s *session) raiseFormat(p directory, changes []store.Change) error {
+	if s.signed || !slices.ContainsFunc(changes, store.Change.HasProofs) {
+		return nil
+	}
+	s.fuse.try(func() error { return writeFile(p.fs, p.dir, p.path(formatFile), signedFormat) })
+	s.signed = s.fuse.blown() == nil
 	return s.fuse.blown()
 }
 

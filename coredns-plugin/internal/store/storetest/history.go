@@ -115,15 +115,24 @@ func runHistory(t *testing.T, site Site) {
 		restart := site(t)
 		f, now := NewFixture(t, restart()), time.Unix(5, 0)
 		f.put("unsigned TXT a")
-		require.NoError(t, f.Store.Commit(f.replacement("a", now, map[uint16]string{privateType: "1", dns.TypeRRSIG: "first"})))
+		sign := func(signature string) store.Batch {
+			batch := f.replacement("signature", now, map[uint16]string{dns.TypeRRSIG: signature})
+			batch.Changes[0].Journal[0].Cause = journal.Signing
+			return batch
+		}
+		update := sign("first")
+		stripped := update.Changes[0].Journal[0]
+		stripped.Cause, stripped.Stripped = journal.Update, true
+		stripped.Added = []zone.RR{{Owner: dnstest.Name("a"), Type: privateType, TTL: 60, Data: "1"}}
+		update.Changes[0].Journal = append([]journal.Entry{stripped}, update.Changes[0].Journal...)
+		require.NoError(t, f.Store.Commit(update))
 		f.load(restart())
-		require.NoError(t, f.Store.Commit(f.replacement("a", now, map[uint16]string{dns.TypeRRSIG: "second"})))
+		require.NoError(t, f.Store.Commit(sign("second")))
 		count, _ := f.journal()
 		assert.Equal(t, 2, count)
 
 		for n := range 2 * store.JournalBytes / largeRecord {
-			signature := fmt.Sprint(n, strings.Repeat("s", largeRecord/2))
-			require.NoError(t, f.Store.Commit(f.replacement("a", now, map[uint16]string{dns.TypeRRSIG: signature})))
+			require.NoError(t, f.Store.Commit(sign(fmt.Sprint(n, strings.Repeat("s", largeRecord/2)))))
 		}
 		entries, size, mark := f.history()
 		require.Len(t, entries, 2)
@@ -131,7 +140,7 @@ func runHistory(t *testing.T, site Site) {
 		assert.Less(t, size, 200)
 		assert.Equal(t, []zone.RR{{Owner: dnstest.Name("a"), Type: privateType, TTL: 60, Data: "1"}}, entries[0].Added)
 		for e := range f.Store.Journal(f.Info.ID, f.Info.Name) {
-			require.True(t, e.Signed())
+			require.Equal(t, journal.Signing, e.Cause)
 		}
 
 		f.put("later TXT a")

@@ -1,0 +1,218 @@
+package zone
+
+import (
+	"crypto/sha1" //nolint:gosec // RFC 5155 defines no other hash.
+	"encoding/base32"
+	"iter"
+
+	"github.com/miekg/dns"
+
+	"github.com/tenantzone/tenantzone/internal/dnsname"
+)
+
+// proofs is all that DNSSEC adds to a zone. It lies apart from the tenant's records, so nothing that counts, lists or backs up
+// those has to pass over it.
+type proofs struct {
+	signing *Signing
+	// keySets has the apex's DNSKEY, NSEC3PARAM, CDS and CDNSKEY sets.
+	keySets Node
+	// A name's signatures are a node in which each set has the type that it covers. That of the SOA is kept by itself, since it
+	// changes with every update.
+	signatures   *index
+	soaSignature Node
+	// chain has a link for each name, by Hash: a node with the NSEC3 record and its RRSIG.
+	chain *index
+}
+
+// A store keeps each part of the proofs as if it were the node of a name. In place of the part below the apex stands one of
+// these bytes, which no label can start with, and then the name below the apex or the hash. The numbers are stored.
+const (
+	signingKind = 0x40 + iota
+	keySetsKind
+	soaSignatureKind
+	signaturesKind
+	linkKind
+)
+
+// HashSize is the length of a Hash.
+const HashSize = sha1.Size
+
+// Hash is the NSEC3 hash of a name, with no salt and no further iterations (RFC 9276 §3.1).
+type Hash string
+
+var hashEncoding = base32.NewEncoding("0123456789abcdefghijklmnopqrstuv")
+
+// HashOf hashes a name.
+func HashOf(name dnsname.Name) Hash { return Hash(appendHash(nil, name)) }
+
+func appendHash(b []byte, name dnsname.Name) []byte {
+	var room [dnsname.MaxWire + 2]byte         // A wildcard that is denied can be longer than a name may be.
+	sum := sha1.Sum(name.AppendWire(room[:0])) //nolint:gosec // As above.
+	return append(b, sum[:]...)
+}
+
+// Owner returns the name of the hash's NSEC3 record.
+func (h Hash) Owner(apex dnsname.Name) dnsname.Name { return dnsname.Name(h.appendOwner(nil, apex)) }
+
+func (h Hash) appendOwner(b []byte, apex dnsname.Name) []byte {
+	b = append(b, apex...)
+	b = append(b, byte(hashEncoding.EncodedLen(HashSize)))
+	return hashEncoding.AppendEncode(b, []byte(h))
+}
+
+func isProof(below dnsname.Name) bool { return below != dnsname.Root && below[0] >= signingKind }
+
+// IsProof reports whether a write to the zone at apex is of its proofs, and not of a name.
+func (w Write) IsProof(apex dnsname.Name) bool { return isProof(w.Name[len(apex):]) }
+
+// ValidEntry reports whether what a store has under a name below the apex is whole.
+func ValidEntry(below dnsname.Name, n Node) bool {
+	switch {
+	case !n.Valid():
+		return false
+	case !isProof(below):
+		return below.Valid()
+	case below[0] == signingKind:
+		_, err := unpackSigning(n)
+		return err == nil
+	case below[0] == signaturesKind:
+		return below[1:].Valid()
+	case below[0] == linkKind:
+		return len(below) == 1+HashSize
+	}
+	return below[0] < linkKind
+}
+
+// clone costs the same for any size. p may be nil.
+func (p *proofs) clone() *proofs {
+	if p == nil {
+		return &proofs{signatures: newIndex(), chain: newIndex()}
+	}
+	return &proofs{p.signing, p.keySets, p.signatures.Copy(), p.soaSignature, p.chain.Copy()}
+}
+
+// put stores one part, in proofs that nobody reads yet. It returns what was there.
+func (p *proofs) put(key dnsname.Name, n Node) (before Node) {
+	switch key[0] {
+	case signingKind:
+		before = p.signing.pack()
+		p.signing, _ = unpackSigning(n) // What comes from a store has passed ValidEntry.
+	case keySetsKind:
+		before, p.keySets = p.keySets, n
+	case soaSignatureKind:
+		before, p.soaSignature = p.soaSignature, n
+	case signaturesKind:
+		before = replace(p.signatures, key[1:], n)
+	case linkKind:
+		before = replace(p.chain, key[1:], n)
+	}
+	return before
+}
+
+// KeySets returns the sets that DNSSEC adds to the apex.
+func (z *Zone) KeySets() Node {
+	if z.proofs == nil {
+		return ""
+	}
+	return z.proofs.keySets
+}
+
+// Signatures returns the RRSIGs of a name in a zone that has a Signing, but for that of the SOA. Each set has the type
+// that it covers.
+func (z *Zone) Signatures(name dnsname.Name) Node {
+	found, _ := z.proofs.signatures.Get(newItem(name[len(z.apex):], ""))
+	return found.node()
+}
+
+// Link returns the NSEC3 record of a hash and its RRSIG, if there is one.
+func (z *Zone) Link(h Hash) Node {
+	found, _ := z.proofs.chain.Get(newItem(dnsname.Name(h), ""))
+	return found.node()
+}
+
+// LinkAtOrBefore returns the link that matches or covers a hash. The chain is a ring, so that may be its last.
+func (z *Zone) LinkAtOrBefore(h Hash) (Hash, Node) {
+	var link item
+	z.proofs.chain.Descend(newItem(dnsname.Name(h), ""), func(i item) bool {
+		link = i
+		return false
+	})
+	if link.both == "" {
+		link, _ = z.proofs.chain.Max()
+	}
+	return Hash(link.name()), link.node()
+}
+
+// Neighbours returns the hashes that come before and after one in the ring. The hash itself need not be in it.
+func (z *Zone) Neighbours(h Hash) (before, after Hash) {
+	last, _ := z.proofs.chain.Max()
+	first, _ := z.proofs.chain.Min()
+	before, after = Hash(last.name()), Hash(first.name())
+	takeOther := func(into *Hash) func(item) bool {
+		return func(i item) bool {
+			if Hash(i.name()) == h {
+				return true
+			}
+			*into = Hash(i.name())
+			return false
+		}
+	}
+	pivot := newItem(dnsname.Name(h), "")
+	z.proofs.chain.Descend(pivot, takeOther(&before))
+	z.proofs.chain.Ascend(pivot, takeOther(&after))
+	return before, after
+}
+
+// parts yields all the proofs but the Signing, as they are stored.
+func (p *proofs) parts() iter.Seq2[dnsname.Name, Node] {
+	return func(yield func(dnsname.Name, Node) bool) {
+		more := yield(proofKey(keySetsKind, ""), p.keySets) && yield(proofKey(soaSignatureKind, ""), p.soaSignature)
+		scan := func(kind byte, tree *index) {
+			tree.Scan(func(i item) bool {
+				more = more && yield(proofKey(kind, i.name()), i.node())
+				return more
+			})
+		}
+		scan(signaturesKind, p.signatures)
+		scan(linkKind, p.chain)
+	}
+}
+
+func proofKey(kind byte, rest dnsname.Name) dnsname.Name { return dnsname.Name([]byte{kind}) + rest }
+
+// proofRecords yields the records that one stored part stands for.
+func proofRecords(apex, key dnsname.Name, n Node) iter.Seq[RR] {
+	return func(yield func(RR) bool) {
+		owner := apex
+		switch key[0] {
+		case signingKind:
+			return
+		case signaturesKind:
+			owner += key[1:]
+		case linkKind:
+			owner = Hash(key[1:]).Owner(apex)
+		}
+		for rr := range n.Records(owner) {
+			if key[0] == signaturesKind || key[0] == soaSignatureKind {
+				rr.Type = dns.TypeRRSIG
+			}
+			if !yield(rr) {
+				return
+			}
+		}
+	}
+}
+
+// visibleProofs yields the records that DNSSEC adds to a transfer.
+func (z *Zone) visibleProofs(yield func(RR) bool) {
+	if !z.Signed() {
+		return
+	}
+	for key, n := range z.proofs.parts() {
+		for rr := range proofRecords(z.apex, key, n) {
+			if !yield(rr) {
+				return
+			}
+		}
+	}
+}
