@@ -3,7 +3,7 @@ PROGRAMS := bao-plugin/cmd/openbao-plugin-secrets-tenant-pki
 PROGRAMS += coredns-plugin/cmd/coredns
 PROGRAMS += tenantctl/cmd/tenantctl
 
-VERSION    := v0.1.0
+VERSION    := v0.2.0
 PLATFORMS  := linux/amd64 linux/arm64
 TESTFLAGS  :=
 BENCHFLAGS :=

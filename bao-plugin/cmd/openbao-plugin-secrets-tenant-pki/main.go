@@ -11,7 +11,7 @@ import (
 )
 
 // version is set by the linker in a release. The plugin must be registered under it.
-var version = "v0.1.0"
+var version = "v0.2.0"
 
 func main() {
 	if err := run(os.Args[1:]); err != nil {

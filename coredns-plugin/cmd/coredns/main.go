@@ -50,7 +50,7 @@ import (
 )
 
 // version is set when a release is built.
-var version = "v0.1.0"
+var version = "v0.2.0"
 
 func main() {
 	// The chain keeps CoreDNS's order. tenantzone comes after acl, which may turn a request away, and before cache,

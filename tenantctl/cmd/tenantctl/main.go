@@ -12,7 +12,7 @@ import (
 )
 
 // version is set when a release is built.
-var version = "v0.1.0"
+var version = "v0.2.0"
 
 // memoryGoal has the garbage collector work harder near it. Otherwise a large input takes twice the memory that it needs.
 const memoryGoal = 850 << 20
