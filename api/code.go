@@ -23,6 +23,8 @@ const (
 	CodeUnknownTenant   Code = "unknown_tenant"   // The tenant that was named does not exist.
 	CodeNoCA            Code = "no_ca"            // The engine has no CA to sign with yet.
 	CodeSuspended       Code = "suspended"        // The operator has suspended the tenant.
+	CodeNotSigned       Code = "not_signed"       // The zone is not to be validated, so its parent must have no DS.
+	CodeNotReady        Code = "not_ready"        // A DNSSEC key does not yet validate every zone. A later try may work.
 )
 
 // Failures before a request reaches the engine. The client works these codes out by itself.

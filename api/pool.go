@@ -44,6 +44,8 @@ type Pool struct {
 	CatalogZone string            `json:"catalog_zone"`
 	// SiteZones is the parent zones that the pool serves itself. The tenants' zones below them are delegated with no further step.
 	SiteZones []string `json:"site_zones"`
+	// DNSSEC is whether the pool's zones are to be signed. [Pools.DNSSEC] says how far that has come.
+	DNSSEC bool `json:"dnssec"`
 }
 
 // PoolRequest makes or changes a [Pool]. A new one needs Nameservers and Addresses.
@@ -61,6 +63,7 @@ type PoolRequest struct {
 	MatchClients []string          `json:"match_clients,omitzero"`
 	Attributes   map[string]string `json:"attributes,omitzero"`
 	SiteZones    []string          `json:"site_zones,omitzero"`
+	DNSSEC       *bool             `json:"dnssec,omitzero"`
 	// Force allows a change that takes a site zone away, with its records.
 	Force bool `json:"force,omitzero"`
 }

@@ -71,7 +71,9 @@ func newBackend(ctx context.Context, conf *logical.BackendConfig, version string
 		Invalidate:     b.invalidate,
 		Clean:          func(context.Context) { end() },
 		PathsSpecial: &logical.Paths{
-			SealWrapStorage: []string{issuers.Prefix, tenancy.KeysPrefix, tenancy.PeersPrefix, acmestore.AccountsPrefix, vouchers.Prefix},
+			SealWrapStorage: []string{
+				issuers.Prefix, tenancy.KeysPrefix, tenancy.PeersPrefix, tenancy.PoolsPrefix, acmestore.AccountsPrefix, vouchers.Prefix,
+			},
 		},
 	}
 	setup := *conf
@@ -84,10 +86,10 @@ func newBackend(ctx context.Context, conf *logical.BackendConfig, version string
 	storage := &store.Counted{Storage: hostStorage{conf.StorageView}}
 	b.issuers = issuers.New(storage)
 	b.inventory = certificates.New(storage, now)
-	b.registry = tenancy.New(storage, now, identities, b.inventory)
-	b.accounts = acmeapi.Accounts{Store: acmestore.New(storage, now), Access: b.registry.Access, Identities: identities}
 	// The tracker's own writes are not counted, because the count is how it learns that the others have written.
 	b.servers = servers.New(storage.Storage, storage.Writes, now, b.Logger())
+	b.registry = tenancy.New(storage, now, identities, b.inventory, b.servers)
+	b.accounts = acmeapi.Accounts{Store: acmestore.New(storage, now), Access: b.registry.Access, Identities: identities}
 	b.vouchers = vouchers.New(storage.Storage) // A restore that loses this key loses nothing.
 	b.plugin = newPluginPaths(version, storage.Storage)
 	b.addPaths(identities)
@@ -125,7 +127,9 @@ func (b *backend) addPaths(identities tenancy.Identities) {
 		ceremonyPaths{r.Settings, b.issuers, b.inventory}.routes(),
 		caPaths{b.issuers}.routes(),
 		issuerPaths{r.Settings, b.issuers}.routes(),
-		delegationPaths{r.Tenants}.routes(),
+		delegationPaths{r.Tenants, r.DNSSEC}.routes(),
+		dnssecPaths{r.DNSSEC}.routes(),
+		dsPaths{sessions, r.Pools, r.DNSSEC}.routes(),
 		certPaths{sessions, b.inventory}.routes(),
 		revokePaths{sessions, revoker, b.inventory}.routes(),
 		crlPaths{b.issuers, b.inventory}.routes(),
@@ -176,7 +180,7 @@ func (b *backend) tidy(ctx context.Context, _ *logical.Request) error {
 	}
 	return errors.Join(
 		b.registry.Tenants.RevokeOrphans(ctx), b.registry.Creds.Tidy(ctx), b.registry.Keys.Tidy(ctx), b.tidyCertificates(ctx),
-		b.accounts.Tidy(ctx), b.servers.Tidy(ctx),
+		b.accounts.Tidy(ctx), b.servers.Tidy(ctx), b.registry.DNSSEC.Tidy(ctx),
 	)
 }
 

@@ -10,11 +10,13 @@ import (
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/hostname"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/tenancy"
+	"github.com/tenantzone/tenantzone/internal/dnskey"
 )
 
 // delegationPaths serves delegations.
 type delegationPaths struct {
 	tenants tenancy.Tenants
+	dnssec  tenancy.DNSSEC
 }
 
 func (p delegationPaths) routes() []route {
@@ -60,6 +62,9 @@ func (p delegationPaths) readDelegations(ctx context.Context, c *call) (*logical
 		return nil, err
 	}
 	zones = delegation.Below(zones, parent)
+	if err := p.addAnchors(ctx, zones); err != nil {
+		return nil, err
+	}
 	var config, options, aliases string
 	var warnings []string
 	switch format := get[string](c, "format"); format {
@@ -77,4 +82,21 @@ func (p delegationPaths) readDelegations(ctx context.Context, c *call) (*logical
 		warnings = append(warnings, "parent: no zone lies below "+parent.String()+": check the name")
 	}
 	return &logical.Response{Warnings: warnings, Data: map[string]any{"config": config, "options": options, "aliases": aliases}}, nil
+}
+
+func (p delegationPaths) addAnchors(ctx context.Context, zones []delegation.Zone) error {
+	byPool := map[string][]dnskey.Public{}
+	for i, zone := range zones {
+		anchors, known := byPool[zone.Pool.Name]
+		if !known && zone.Pool.DNSSEC {
+			pool, err := p.dnssec.Get(ctx, zone.Pool.Name)
+			if err != nil {
+				return err
+			}
+			anchors, _ = pool.Anchors() // A pool that has none yet keeps its exceptions from validation.
+			byPool[zone.Pool.Name] = anchors
+		}
+		zones[i].Anchors = anchors
+	}
+	return nil
 }

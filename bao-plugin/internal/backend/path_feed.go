@@ -31,6 +31,8 @@ var reportFields = fields{
 	"contested_zone_count": field(framework.TypeString, "How many such zones there are."),
 	"orphan_zones":         field(framework.TypeString, "Up to 10 zones that the feed neither lists nor deletes."),
 	"orphan_zone_count":    field(framework.TypeString, "How many such zones there are."),
+	"dnssec_ready":         field(framework.TypeString, "The tags of the DNSSEC keys that validate all the server's zones of the pool."),
+	"dnssec_in_use":        field(framework.TypeString, "The tags of the DNSSEC keys that any of those zones publishes."),
 }
 
 // feedPaths serves the feed that the DNS servers poll.
@@ -46,7 +48,7 @@ func (p feedPaths) routes() []route {
 		name:     "feed",
 		segments: poolSegment,
 		synopsis: "The zones and keys of a pool, for its DNS servers.",
-		help: "Returns what changed since a version, in pages. The answer holds every tenant's TSIG secrets: " +
+		help: "Returns what changed since a version, in pages. The answer holds every tenant's TSIG secrets, and the DNSSEC keys: " +
 			"grant this path to the DNS servers alone.",
 		operations: operations{logical.ReadOperation: {
 			summary: "Read what changed in a pool.",
@@ -71,6 +73,7 @@ func (p feedPaths) routes() []route {
 				"peers":   field(framework.TypeSlice, "The pool's own peers that changed, or were deleted."),
 				"tenants": field(framework.TypeSlice, "The state, in this pool, of each tenant that changed. In format 1 it has the keys."),
 				"keys":    field(framework.TypeSlice, "In format 2, the keys that changed or were deleted, by tenant."),
+				"dnssec":  field(framework.TypeMap, "In format 2, the signing keys of a pool that is or was signed, with their secrets."),
 				"backlog": field(framework.TypeBool, "Set if more is only for tenants whose changes did not fit their share of the page."),
 			},
 			handle: p.readFeed,
@@ -114,6 +117,9 @@ func (p feedPaths) readFeed(ctx context.Context, c *call) (*logical.Response, er
 	}
 	if len(page.Keys) > 0 {
 		data["keys"] = page.Keys
+	}
+	if page.DNSSEC != nil {
+		data["dnssec"] = page.DNSSEC
 	}
 	if page.Backlog {
 		data["backlog"] = true

@@ -41,6 +41,7 @@ func (p poolPaths) routes() []route {
 			"A write replaces them all."),
 		"site_zones": field(framework.TypeCommaStringSlice, "The parent zones that the pool serves itself, such as the domain and "+
 			"20.10.in-addr.arpa. Each tenant's zone below one is delegated there, so resolvers need to know only these."),
+		"dnssec": field(framework.TypeBool, "Whether to sign the pool's zones. After false they stay signed until dnssec/retire is written."),
 	}
 	force := fields{"force": field(framework.TypeBool, "Take a site zone away although that deletes its records.")}
 	pool := settings.with(fields{
@@ -63,7 +64,7 @@ func (p poolPaths) routes() []route {
 		operations: operations{
 			logical.ReadOperation:   {summary: "Read a pool.", returns: pool, handle: p.readPool},
 			logical.UpdateOperation: {summary: "Make or change a pool.", takes: settings.with(force), returns: pool, handle: p.writePool},
-			logical.DeleteOperation: {summary: "Delete a pool that has no tenants, peers or site zones.", handle: p.deletePool},
+			logical.DeleteOperation: {summary: "Delete a pool that has no tenants, peers, site zones or DNSSEC keys.", handle: p.deletePool},
 		},
 	}}
 }
@@ -107,6 +108,7 @@ func (p poolPaths) writePool(ctx context.Context, c *call) (*logical.Response, e
 		setList(c, "match_clients", &pool.MatchClients, network.ParsePrefix)
 		setPairs(c, "attributes", &pool.Attributes)
 		setList(c, "site_zones", &pool.SiteZones, hostname.Parse)
+		setBool(c, "dnssec", &pool.DNSSEC)
 		return c.err
 	})
 	if err != nil {
@@ -135,6 +137,7 @@ func poolResponse(pool site.Pool) *logical.Response {
 		"match_clients": texts(pool.MatchClients),
 		"attributes":    pairsOrEmpty(pool.Attributes),
 		"site_zones":    texts(pool.SiteZones),
+		"dnssec":        pool.DNSSEC,
 		"catalog_zone":  pool.CatalogZone.String(),
 	}}
 }

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tenantzone/tenantzone/internal/dnsname"
 	"github.com/tenantzone/tenantzone/internal/reverse"
 )
 
@@ -17,7 +16,7 @@ const (
 )
 
 // aliases returns the CNAMEs that lead into the zone if it is a classless one (RFC 2317).
-func (z Zone) aliases() []reverse.Alias { return reverse.Aliases(dnsname.MustParse(z.Name.Absolute())) }
+func (z Zone) aliases() []reverse.Alias { return reverse.Aliases(z.wireName()) }
 
 func needAliases(zones []Zone) bool {
 	return slices.ContainsFunc(zones, func(zone Zone) bool { return len(zone.aliases()) > 0 })

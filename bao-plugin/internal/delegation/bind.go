@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// BIND returns zone statements for a BIND resolver. Either kind of zone gets past the built-in empty zones.
+// BIND returns zone statements and trust anchors for a BIND resolver. Either kind of zone gets past the built-in empty zones.
 func BIND(zones []Zone) string {
 	var out strings.Builder
 	out.WriteString("# " + banner)
@@ -27,6 +27,7 @@ func BIND(zones []Zone) string {
 		}
 		out.WriteString(" };\n};\n")
 	}
+	writeBINDAnchors(&out, zones)
 	if needAliases(zones) {
 		writeBINDPolicyZone(&out)
 	}
@@ -36,11 +37,7 @@ func BIND(zones []Zone) string {
 // BINDOptions returns what the resolver needs inside its options, where BIND takes no zone statement.
 func BINDOptions(zones []Zone) string {
 	var out strings.Builder
-	out.WriteString("# Tenant zones are not signed.\nvalidate-except {\n")
-	for _, zone := range zones {
-		fmt.Fprintf(&out, "\t%q;\n", zone.Name.Absolute())
-	}
-	out.WriteString("};\n")
+	writeBINDExceptions(&out, zones)
 	if needAliases(zones) {
 		writeBINDPolicy(&out)
 	}

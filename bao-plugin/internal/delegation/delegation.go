@@ -9,9 +9,10 @@ import (
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/hostname"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/network"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
+	"github.com/tenantzone/tenantzone/internal/dnskey"
 )
 
-const banner = "Tenant zones, from the engine's delegations path. Read it again when tenants, zones or pools change.\n"
+const banner = "Tenant zones, from the engine's delegations path. Read it again when tenants, zones, pools or DNSSEC keys change.\n"
 
 // Zone is a zone and the pool that serves it.
 type Zone struct {
@@ -23,6 +24,8 @@ type Zone struct {
 	Inside hostname.Name
 	// Automatic is whether the DNS servers delegate the zone from Inside by themselves.
 	Automatic bool
+	// Anchors is the pool's keys, if parents and resolvers are to name them.
+	Anchors []dnskey.Public
 }
 
 // Outermost leaves out the zones that a resolver finds through a site zone of their own pool.

@@ -11,8 +11,8 @@ import (
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 )
 
-// Records returns the NS records for a parent zone, and the CNAMEs into classless zones, in zone-file syntax, and what the
-// operator must know of them. If parent is no name it covers all parents, in groups. With glue it adds the addresses of name
+// Records returns the NS and DS records for a parent zone, and the CNAMEs into classless zones, in zone-file syntax, and what
+// the operator must know of them. If parent is no name it covers all parents, in groups. With glue it adds the addresses of name
 // servers inside the parent.
 func Records(zones []Zone, parent hostname.Name, glue bool) (text string, warnings []string) {
 	groups := map[string][]Zone{}
@@ -34,6 +34,7 @@ func Records(zones []Zone, parent hostname.Name, glue bool) (text string, warnin
 			for _, server := range zone.Pool.Nameservers {
 				fmt.Fprintf(&out, "%s %.0f IN NS %s\n", zone.Name.Absolute(), zone.Pool.TTL.Seconds(), server.Absolute())
 			}
+			out.WriteString(zone.DS())
 			writeAliases(&out, zone, "")
 		}
 		for _, name := range slices.Sorted(maps.Keys(pools)) {

@@ -30,11 +30,12 @@ func Unbound(zones []Zone) string {
 		out.WriteString("\t# A pool is on a loopback address, which Unbound would not ask.\n\tdo-not-query-localhost: no\n")
 	}
 	if len(zones) > 0 {
-		out.WriteString("\t# Each zone gets past the built-in empty zones, may hold private addresses, and is not signed.\n")
+		out.WriteString("\t# Each zone gets past the built-in empty zones, may hold private addresses, and is validated only if it is signed.\n")
 	}
 	for _, zone := range zones {
 		// transparent, because nodefault lifts a built-in zone only by its exact name, and not a zone below it.
-		fmt.Fprintf(&out, "\tlocal-zone: %[1]q transparent\n\tprivate-domain: %[1]q\n\tdomain-insecure: %[1]q\n", zone.Name.Absolute())
+		fmt.Fprintf(&out, "\tlocal-zone: %[1]q transparent\n\tprivate-domain: %[1]q\n", zone.Name.Absolute())
+		writeUnboundTrust(&out, zone)
 	}
 	for _, zone := range zones {
 		writeUnboundAliases(&out, zone)

@@ -17,6 +17,7 @@ func parseHealth(text string) *feed.Health {
 	}
 	health := feed.NewHealth(sent.Peers, sent.NearLimit)
 	health.PeerCount, health.NearLimitCount = max(health.PeerCount, sent.PeerCount), max(health.NearLimitCount, sent.NearLimitCount)
+	health.Signing = sent.Signing
 	for i := range health.Peers {
 		peer := &health.Peers[i]
 		peer.Name, peer.Tenant = parseWord(peer.Name), parseWord(peer.Tenant)

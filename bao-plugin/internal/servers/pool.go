@@ -34,6 +34,8 @@ type Pool struct {
 	Mark feed.Mark `json:"mark,omitzero"`
 	// Servers is in order of name.
 	Servers []Server `json:"servers,omitempty"`
+	// OldServerPoll is the last poll of a server that sends no report. It is zero unless there was one lately.
+	OldServerPoll time.Time `json:"old_server_poll,omitzero"`
 }
 
 // poolState is a pool in memory. Its mark is always one that has been stored, and the rest may be ahead of storage.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tenantzone/tenantzone/api/feed"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/signing"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 )
 
@@ -49,6 +50,8 @@ type Status struct {
 	RevivedKeys    Sample `json:"revived_keys,omitzero"`
 	ContestedZones Sample `json:"contested_zones,omitzero"`
 	OrphanZones    Sample `json:"orphan_zones,omitzero"`
+
+	Signing signing.Tags `json:"dnssec,omitzero"`
 }
 
 // Sample is the first few of Count absolute names.
@@ -63,13 +66,14 @@ func ParseReport(field func(name string) string) Report {
 	if !serverName.MatchString(field("server")) {
 		return Report{}
 	}
+	health := parseHealth(field("health"))
 	return Report{
 		Server:   field("server"),
 		Domains:  field("domains"),
 		Position: parseOpaque(field("position")),
 		Follows:  parseOpaque(field("follows")),
 		Stamp:    parseStamp(field("stamp")),
-		Health:   parseHealth(field("health")),
+		Health:   health,
 		Status: Status{
 			Release:        parseWord(field("release")),
 			Store:          parseOpaque(field("store")),
@@ -77,6 +81,7 @@ func ParseReport(field func(name string) string) Report {
 			RevivedKeys:    parseSample(field("revived_keys"), field("revived_key_count")),
 			ContestedZones: parseSample(field("contested_zones"), field("contested_zone_count")),
 			OrphanZones:    parseSample(field("orphan_zones"), field("orphan_zone_count")),
+			Signing:        parseSigning(field("dnssec_ready"), field("dnssec_in_use"), health),
 		},
 	}
 }

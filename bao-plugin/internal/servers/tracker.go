@@ -47,6 +47,7 @@ type state struct {
 	timeline      timeline
 	noticeUnsaved bool
 
+	loadedAt    time.Time
 	loadedStamp time.Time
 	// stampedWrites is the count of other writes that the stamp covers.
 	stampedWrites uint64
@@ -75,6 +76,7 @@ func (t *Tracker) locked(ctx context.Context, do func(*state) error) error {
 		if err != nil {
 			return err
 		}
+		loaded.loadedAt = t.now()
 		t.state = loaded
 	}
 	return do(t.state)
@@ -125,6 +127,7 @@ func (t *Tracker) Poll(ctx context.Context, page *feedlog.Page, report Report) e
 			}
 			s.failing = err != nil
 		}
+		t.noteOldServer(ctx, pool, *page, report)
 		page.Mark, page.Stamp = pool.Mark, s.timeline.Stamp
 		if s.noticeUnsaved && !report.Stamp.IsZero() {
 			page.Stamp = report.Stamp // The server must be able to show the loss again, should this run end first.
@@ -260,6 +263,9 @@ func (t *Tracker) Tidy(ctx context.Context) error {
 		var failures []error
 		for name, pool := range s.pools {
 			pool.age(t.now())
+			if !pool.OldServerPoll.IsZero() && !s.isLately(pool.OldServerPoll, t.now()) {
+				pool.OldServerPoll, pool.unsaved = time.Time{}, true
+			}
 			if pool.unsaved {
 				failures = append(failures, t.savePool(ctx, name, pool, pool.Mark))
 			}

@@ -42,6 +42,9 @@ type Pool struct {
 	SiteZones []hostname.Name `json:"site_zones,omitempty"`
 	SiteID    TenantID        `json:"site_id,omitzero"`
 
+	// DNSSEC is whether the zones are to be signed. The keys are kept apart from this, in a signing.Keyring.
+	DNSSEC bool `json:"dnssec,omitempty"`
+
 	// CatalogZone is set by WithDefaults. It stays zero where the names of the pool and the domain leave no room for one.
 	CatalogZone hostname.Name `json:"-"`
 }

@@ -103,7 +103,7 @@ func TestOneTenantsRevocationsHoldUpNoOtherTenant(t *testing.T) {
 		ctx := t.Context()
 		_, storage := newSite(ctx, t, time.Now)
 		revoker := slowRevoker{resume: make(chan struct{})}
-		r := New(storage, time.Now, entities{}, revoker)
+		r := New(storage, time.Now, entities{}, revoker, noReports{})
 		require.NoError(t, onboard(ctx, r, "a", 1, site.DefaultPool))
 		moved := begin(func() error { return onboard(ctx, r, "a", 2, site.DefaultPool) })
 
@@ -124,7 +124,7 @@ func TestATenantJoinsNoPoolThatWasDeletedDuringItsRevocations(t *testing.T) {
 		ctx := t.Context()
 		_, storage := newSite(ctx, t, time.Now)
 		revoker := slowRevoker{resume: make(chan struct{})}
-		r := New(storage, time.Now, entities{}, revoker)
+		r := New(storage, time.Now, entities{}, revoker, noReports{})
 		require.NoError(t, onboard(ctx, r, "a", 1, site.DefaultPool))
 		moved := begin(func() error { return onboard(ctx, r, "a", 2, "edge") })
 		require.NoError(t, r.Pools.Delete(ctx, "edge"))

@@ -89,7 +89,7 @@ func TestCredsFollowTheIdentityStore(t *testing.T) {
 		"both are deleted": {nil, map[string]int{}},
 	} {
 		_, storage := administeredSite(t)
-		r := New(storage, time.Now, c.entities, noCertificates{})
+		r := New(storage, time.Now, c.entities, noCertificates{}, noReports{})
 		require.NoError(t, r.Creds.Tidy(t.Context()))
 		require.Equal(t, c.left, credsByHolder(r), name)
 	}

@@ -22,8 +22,9 @@ import (
 //
 // The locks are taken in the order that they are declared.
 type db struct {
-	storage store.Storage
-	now     func() time.Time
+	storage  store.Storage
+	now      func() time.Time
+	reporter Reporter
 
 	// A tenant's lock in sessions is shared by each Session, and held exclusively while the tenant or a role is changed.
 	// So no certificate is signed for a tenant after its deletion has returned.
@@ -143,7 +144,7 @@ func (d *db) load(ctx context.Context) error {
 
 func (d *db) allKeys(ctx context.Context) ([]string, error) {
 	keys := []string{configKey, headKey}
-	for _, prefix := range []string{epochsPrefix, poolsPrefix, tenantPrefix, KeysPrefix, PeersPrefix, rolesPrefix} {
+	for _, prefix := range []string{epochsPrefix, PoolsPrefix, tenantPrefix, KeysPrefix, PeersPrefix, rolesPrefix} {
 		names, err := d.storage.List(ctx, prefix)
 		if err != nil {
 			return nil, fmt.Errorf("listing %s in storage: %w", prefix, err)

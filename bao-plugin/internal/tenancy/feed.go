@@ -42,6 +42,9 @@ func (s *state) page(pool, version string, format int) feedlog.Page {
 		if len(stored.Pool.SiteZones) > 0 {
 			page.Pool.Addresses, page.Pool.SiteLabels = stored.Pool.ServerAddresses(), s.siteLabels()
 		}
+		if format >= feed.Format {
+			page.DNSSEC = stored.Keyring.Feed(stored.Pool.DNSSEC)
+		}
 		if position.Head <= stored.CreatedSeq {
 			position = feedlog.Position{} // The reader may have passed over notices while there was no pool.
 		}

@@ -45,6 +45,10 @@ func (p Pools) Write(ctx context.Context, name string, force bool, edit func(*si
 		return site.Pool{}, err
 	}
 	defer unlock()
+	reports, err := p.signingReports(ctx, name)
+	if err != nil {
+		return site.Pool{}, err
+	}
 	var result site.Pool
 	err = p.changeSite(ctx, func(s *state, now time.Time) ([]write, error) {
 		config, err := s.requireConfig()
@@ -73,13 +77,17 @@ func (p Pools) Write(ctx context.Context, name string, force bool, edit func(*si
 		if same(old.Pool, &pool) {
 			return nil, nil
 		}
+		keyring, err := s.keyringAfter(pool, reports, now)
+		if err != nil {
+			return nil, err
+		}
 		ledger := s.siteLedger(name, pool.SiteZones, now)
-		return []write{{poolsPrefix + name, &record{Pool: &pool, CreatedSeq: createdSeq, Ledger: ledger}}}, nil
+		return []write{{PoolsPrefix + name, &record{Pool: &pool, CreatedSeq: createdSeq, Keyring: keyring, Ledger: ledger}}}, nil
 	})
 	return result, err
 }
 
-// Delete deletes a pool that has no tenants, no peers and no site zones.
+// Delete deletes a pool that has no tenants, no peers, no site zones and no DNSSEC key that is not retired.
 func (p Pools) Delete(ctx context.Context, name string) error {
 	if err := site.CheckName("pool", name); err != nil {
 		return err
@@ -99,7 +107,11 @@ func (p Pools) Delete(ctx context.Context, name string) error {
 			return nil, refusal.Invalid("pool %s has site zones, whose records would be lost: "+
 				"write site_zones= and force=true to it first", name)
 		}
-		return []write{{poolsPrefix + name, &record{Ledger: s.siteLedger(name, nil, now)}}}, nil
+		if len(s.pools[name].Keyring.Unretired()) > 0 {
+			return nil, refusal.Invalid("pool %[1]s has a DNSSEC key, which a parent or a trust anchor may still name: "+
+				"write dnssec=false to it, and then pools/%[1]s/dnssec/retire", name)
+		}
+		return []write{{PoolsPrefix + name, &record{Ledger: s.siteLedger(name, nil, now)}}}, nil
 	})
 }
 

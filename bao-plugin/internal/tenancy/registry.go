@@ -22,15 +22,16 @@ type Registry struct {
 	Creds     Creds
 	Access    Access
 	Feed      Feed
+	DNSSEC    DNSSEC
 }
 
 // New returns a registry that loads itself on first use.
-func New(storage store.Storage, now func() time.Time, identities Identities, revoker Revoker) *Registry {
-	d := &db{storage: storage, now: now, stale: map[string]struct{}{}}
+func New(storage store.Storage, now func() time.Time, identities Identities, revoker Revoker, reporter Reporter) *Registry {
+	d := &db{storage: storage, now: now, reporter: reporter, stale: map[string]struct{}{}}
 	access, keys := Access{d, identities}, Keys{d}
 	return &Registry{
 		db: d, Settings: Settings{d}, Pools: Pools{d}, PoolPeers: PoolPeers{d}, Tenants: Tenants{d, revoker}, Roles: Roles{d},
-		Keys: keys, Creds: Creds{d, access, keys}, Access: access, Feed: Feed{d},
+		Keys: keys, Creds: Creds{d, access, keys}, Access: access, Feed: Feed{d}, DNSSEC: DNSSEC{d},
 	}
 }
 

@@ -19,6 +19,7 @@ import (
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/hostname"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/network"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/signing"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/store"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/storetest"
@@ -51,7 +52,7 @@ func (e entities) Entity(id string) (EntityState, error) {
 func (e entities) Groups(id string) ([]string, error) { return e[id].GroupIDs, nil }
 
 func open(storage store.Storage, now func() time.Time) *Registry {
-	return New(storage, now, entities{}, noCertificates{})
+	return New(storage, now, entities{}, noCertificates{}, noReports{})
 }
 
 func writePool(ctx context.Context, r *Registry, name string) error {
@@ -371,4 +372,11 @@ func TestALostWriteAfterARestoreDoesNotLengthenTheOldEpoch(t *testing.T) {
 	require.ErrorIs(t, r.Tenants.Delete(ctx, "b"), storetest.ErrInjected)
 	require.NoError(t, r.Tenants.Delete(ctx, "b"))
 	require.Equal(t, feed.UnknownHistory, f.catchUp(ctx, t, r))
+}
+
+// noReports is a site whose DNS servers have never polled.
+type noReports struct{}
+
+func (noReports) SigningReports(context.Context, string, uint64) (signing.Reports, error) {
+	return signing.Reports{}, nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/feedlog"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/signing"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 )
 
@@ -19,7 +20,7 @@ const (
 	configKey    = Prefix + "config"
 	headKey      = Prefix + "head"     // It holds only a sequence number.
 	epochsPrefix = Prefix + "epochs/"  // <ID>
-	poolsPrefix  = Prefix + "pools/"   // <pool>
+	PoolsPrefix  = Prefix + "pools/"   // <pool>
 	tenantPrefix = Prefix + "tenants/" // <tenant>
 	rolesPrefix  = Prefix + "roles/"   // <tenant>.<role>
 )
@@ -34,7 +35,8 @@ type record struct {
 
 	Pool *site.Pool `json:"pool,omitempty"`
 	// CreatedSeq is the head of the history just before the pool was made.
-	CreatedSeq uint64 `json:"created_seq,omitempty"`
+	CreatedSeq uint64          `json:"created_seq,omitempty"`
+	Keyring    signing.Keyring `json:"keyring,omitzero"`
 
 	Tenant *site.Tenant `json:"tenant,omitempty"`
 	// Ledger is a tenant's, or that of a pool's site zones.
@@ -97,7 +99,7 @@ func (s *state) apply(w write) {
 		s.config = r.Config
 	case folder == epochsPrefix && w.record != nil:
 		s.history.AddEpoch(name, r.Seq)
-	case folder == poolsPrefix:
+	case folder == PoolsPrefix:
 		s.applyPool(name, r)
 	case folder == tenantPrefix:
 		s.applyTenant(name, r)
