@@ -39,7 +39,9 @@ func TestTheClientsAnswersHaveExactlyTheEnginesFields(t *testing.T) {
 	w.makeCA(administrator.Self())
 	w.useCertificates(administrator.Self())
 	w.useACME(administrator.Self())
+	w.useDNSSEC(administrator.Self())
 	w.pollAsAServer()
+	w.check(w.operator.Pools().DNSSEC(t.Context(), "default"))
 	w.checkAllSent()
 
 	require.NoError(t, administrator.Logout(t.Context()))
@@ -104,6 +106,17 @@ func (w world) useRole() {
 	role := api.RoleRequest{EntityIDs: api.IDs{login.EntityID}, Names: []string{"web"}}
 	w.check(w.operator.Tenant("tdemo").Roles().Write(ctx, "web", role))
 	w.check(w.client(login).Self().Get(ctx))
+}
+
+func (w world) useDNSSEC(tenant api.TenantClient) {
+	ctx, pools := w.t.Context(), w.operator.Pools()
+	w.check(pools.Write(ctx, "default", api.PoolRequest{DNSSEC: new(true)}))
+	w.check(pools.RotateDNSSEC(ctx, "default"))
+	w.check(pools.RetireDNSSEC(ctx, "default"))
+	w.check(pools.DS(ctx, "default", "tdemo."+stack.Domain))
+	w.check(tenant.DS(ctx, api.DSRequest{Zone: "lab.tdemo." + stack.Domain, Pool: "default"}))
+	_, err := w.operator.Tenant("tdemo").DS(ctx, api.DSRequest{})
+	require.NoError(w.t, err)
 }
 
 func (w world) newKey() (key *ecdsa.PrivateKey, csr string) {
@@ -198,6 +211,7 @@ func (w world) pollAsAServer() {
 	ctx := w.t.Context()
 	query := feed.Query{Stamp: time.Now().Add(time.Minute), Position: "1", Status: feed.Status{Store: "store"}}
 	query.Health = new(feed.NewHealth([]feed.PeerLag{{Name: "own", Tenant: "tdemo"}}, []feed.Usage{{Tenant: "tdemo", Limit: "max_records"}}))
+	query.Health.Signing = feed.SigningProgress{Zones: 2, WaitsUntil: query.Stamp, EarliestEnd: query.Stamp}
 	page, err := w.client(w.site.DNS).Feed(ctx, "default", feed.Server{Name: "ns1", Release: "v1"}, query)
 	require.NoError(w.t, err)
 	require.Empty(w.t, page.Faults)

@@ -122,7 +122,7 @@ func (w *wire) compare(goType reflect.Type, raw json.RawMessage) {
 	switch {
 	case goType.Kind() == reflect.Pointer:
 		w.compare(goType.Elem(), raw)
-	case goType.Kind() == reflect.Slice:
+	case goType.Kind() == reflect.Slice && goType.Elem().Kind() != reflect.Uint8: // Bytes are text in JSON.
 		var items []json.RawMessage
 		require.NoError(w.t, json.Unmarshal(raw, &items))
 		for _, item := range items {

@@ -3,6 +3,8 @@ package zones_test
 import (
 	"fmt"
 	"net/netip"
+	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -46,6 +48,7 @@ func requireSmallHostsResolve(t *testing.T, resolver netip.AddrPort) {
 	for name, address := range smallHosts {
 		for _, flag := range []string{"+nodnssec", "+dnssec"} {
 			reply := tool.Dig(t, resolver, flag, "-x", address)
+			reply.Answer = slices.DeleteFunc(reply.Answer, func(line string) bool { return strings.Contains(line, "RRSIG") })
 			require.Len(t, reply.Values(), 2, "a CNAME and a PTR:\n%s", reply.Text)
 			require.Contains(t, reply.Values(), name+"."+stack.Domain+".")
 		}

@@ -140,12 +140,13 @@ func TestStorageOfTheFirstReleaseOpensAndAnswersAsDescribed(t *testing.T) {
 	require.Equal(t, []string{"tdemo"}, call(logical.ListOperation, "tenants/", map[string]any{"details": true})["keys"])
 	require.Equal(t, []string{"129.20.10.in-addr.arpa", "8.b.d.0.1.0.0.2.ip6.arpa"},
 		call(logical.ReadOperation, "self", nil)["reverse_zones"])
-	require.Contains(t, text, call(logical.ReadOperation, "self/keys/default", nil)["secret"])
+	require.Contains(t, text, call(logical.ReadOperation, "self/keys/default", map[string]any{"with_voucher": true})["secret"])
 	require.Subset(t, call(logical.ReadOperation, "self", nil), map[string]any{
 		"max_records": 10_000, "max_bytes": 64 << 20, "max_update_rate": 1000, "max_keys": 1000,
 	})
 	require.Equal(t, true, call(logical.UpdateOperation, "self/keys/default/rotate", nil)["transfer"])
-	require.Equal(t, []string{"TXT"}, call(logical.ReadOperation, "self/creds", map[string]any{"types": "txt"})["types"])
+	require.Equal(t, []string{"TXT"},
+		call(logical.ReadOperation, "self/creds", map[string]any{"types": "txt", "with_voucher": true})["types"])
 	call(logical.UpdateOperation, "pools/default/peers/ns2", map[string]any{"address": "192.0.2.2"})
 	for i := range 15 { // These are more than a page, so that the feed has every field.
 		names := strings.Repeat(strings.Repeat("x", 60)+".", 3)
@@ -154,6 +155,10 @@ func TestStorageOfTheFirstReleaseOpensAndAnswersAsDescribed(t *testing.T) {
 			patterns[j] = fmt.Sprint(names, j)
 		}
 		call(logical.UpdateOperation, fmt.Sprint("self/keys/k", i), map[string]any{"names": patterns})
+	}
+	call(logical.UpdateOperation, "pools/default", map[string]any{"dnssec": true})
+	for _, path := range []string{"pools/default/dnssec", "self/ds"} {
+		call(logical.ReadOperation, path, nil)
 	}
 	report := map[string]any{"server": "ns1", "store": "a", "position": "1", "format": "2"}
 	require.Len(t, call(logical.ReadOperation, "dns/feed/default", report)["tenants"], 2)

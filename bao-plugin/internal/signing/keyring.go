@@ -96,7 +96,8 @@ func (p Pool) Rotate() (Keyring, error) {
 	if !p.Enabled {
 		return Keyring{}, refusal.Invalid("DNSSEC is off in pool %[1]s, so it has no key to replace: write dnssec=true to pools/%[1]s", p.Name)
 	}
-	if len(p.Keyring.Unretired()) > 1 {
+	// A rollover to a key that the servers have dropped would never end.
+	if len(p.Keyring.Unretired()) > 1 && !p.isAbandoned(p.newest()) {
 		return Keyring{}, refusal.Invalid("pool %s is in a rollover already, which must end first: %s", p.Name, p.next())
 	}
 	return p.withNewKey()

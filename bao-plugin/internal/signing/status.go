@@ -132,8 +132,8 @@ func (p Pool) untilReady() string {
 	case p.Reports.OldServer:
 		return upgradeOldServer
 	case p.isAbandoned(key):
-		return fmt.Sprintf("the DNS servers no longer have key %d, as after a restore of OpenBao: write dnssec=false to pools/%[2]s, "+
-			"then pools/%[2]s/dnssec/retire, and then dnssec=true", key.Public.Tag(), p.Name)
+		return fmt.Sprintf("the DNS servers no longer have key %d, as after a restore of OpenBao: write pools/%s/dnssec/rotate",
+			key.Public.Tag(), p.Name)
 	}
 	lagging := p.lagging(key)
 	return fmt.Sprintf("wait for DNS server %s to sign every zone with key %d, and for caches to follow%s",
