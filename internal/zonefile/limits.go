@@ -11,6 +11,8 @@ const (
 	// MaxBytes and MaxRecords bound a file.
 	MaxBytes   = 128 << 20
 	MaxRecords = 1_000_000
+	// maxSigning only ends an endless transfer. One record can bring two of signing for each label of its name, and a few more.
+	maxSigning = 256 * MaxRecords
 	// maxWrittenOut bounds what a file's records come to. A long $ORIGIN can make a hundred bytes of each one in the file.
 	maxWrittenOut = 192 << 20
 	// fieldBytes is what each field of a record counts beside its text, since even an empty one takes memory.
@@ -24,12 +26,20 @@ const (
 var errTooManyRecords = fmt.Errorf("there are more than %d records", MaxRecords)
 
 // Budget counts the records of one file or transfer, and so bounds the memory that they take. The zero value has counted none.
-type Budget struct{ records, bytes int }
+type Budget struct{ records, bytes, signing int }
 
-// Add counts a record of a zone, and fails once there are too many or they are too large.
+// Add counts a record of a zone, and fails once there are too many or they are too large. Those that signing makes are
+// counted apart, since no reader keeps them.
 func (b *Budget) Add(zone string, rr dns.RR) error {
 	h := rr.Header()
-	if !ServersOwn(zone, h.Name, h.Rrtype) || Signing(h.Rrtype) {
+	if Signing(h.Rrtype) {
+		b.signing++
+		if b.signing > maxSigning {
+			return fmt.Errorf("there are more than %d records of signing", maxSigning)
+		}
+		return nil
+	}
+	if !ServersOwn(zone, h.Name, h.Rrtype) {
 		b.records++
 	}
 	b.bytes += len(h.Name) + dataBytes(rr)

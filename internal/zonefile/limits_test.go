@@ -25,6 +25,16 @@ func TestTheBudgetCountsWhatARecordTakesInMemory(t *testing.T) {
 	assert.ErrorContains(t, budget.Add("example.", emptyStrings), "more than 192 MiB")
 }
 
+func TestSigningLeavesAZoneItsWholeBudget(t *testing.T) {
+	address := &dns.A{Hdr: dns.RR_Header{Name: "a.example.", Rrtype: dns.TypeA}}
+	signature := &dns.RRSIG{Hdr: dns.RR_Header{Name: "a.example.", Rrtype: dns.TypeRRSIG}, Signature: strings.Repeat("A", 344)}
+	budget := Budget{records: MaxRecords - 1, bytes: maxWrittenOut - 100, signing: maxSigning - 2}
+	require.NoError(t, budget.Add("example.", signature))
+	require.NoError(t, budget.Add("example.", address))
+	require.NoError(t, budget.Add("example.", signature))
+	assert.ErrorContains(t, budget.Add("example.", signature), "records of signing")
+}
+
 func TestOneEndlessRecordIsRefused(t *testing.T) {
 	_, err := Read("a TXT (\n"+strings.Repeat("x\n", maxWords)+")", "example.", DotlessIsError)
 	assert.ErrorContains(t, err, "line 1: the record has more than 140000 words")

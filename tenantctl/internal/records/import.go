@@ -58,7 +58,7 @@ func (o importRules) apply(ctx context.Context, p *Publisher, zone string, file 
 		if err != nil {
 			return err
 		}
-		result.Notes = slices.Concat(file.Notes(), found.kept)
+		result.Notes = slices.Concat(file.Notes(), found.notes)
 		if found.extra > 0 {
 			note := fmt.Sprintf("kept %d records that are not in %s: --prune removes them", found.extra, o.origin)
 			result.Notes = append(result.Notes, note)
@@ -180,8 +180,8 @@ func (c *conflicts) add(conflict conflictAt) {
 // imported is what importRecords found besides its changes.
 type imported struct {
 	conflicts conflicts
-	// kept says what pruning left in place, and why.
-	kept []string
+	// notes says what was skipped, or left in place by pruning, and why.
+	notes []string
 	// pruned counts the records that pruning removes, of the prunable ones that it could.
 	pruned, prunable int
 	// extra counts those that stay because there is no pruning.
@@ -210,6 +210,14 @@ func (d *Draft) importRecords(zone string, file *zonefile.File, rules importRule
 	})
 	for first, members := range wanted.all() {
 		h := members[0].Header()
+		serversDS, err := d.p.isServersDS(d.ctx, zone, h)
+		if err != nil {
+			return result, err
+		}
+		if serversDS {
+			result.notes = append(result.notes, fmt.Sprintf("skipped the DS of %s: the server keeps that of its own child zone", h.Name))
+			continue
+		}
 		n, err := d.readNode(place{zone, h.Name})
 		if err == nil {
 			err = d.put(n, h.Rrtype, members, true)
@@ -226,7 +234,11 @@ func (d *Draft) importRecords(zone string, file *zonefile.File, rules importRule
 func (d *Draft) prune(zone string, there, wanted sets, rules importRules, result *imported) error {
 	for _, members := range there.all() {
 		h := members[0].Header()
-		if zonefile.ServersOwn(zone, h.Name, h.Rrtype) {
+		serversDS, err := d.p.isServersDS(d.ctx, zone, h)
+		if err != nil {
+			return err
+		}
+		if serversDS || zonefile.ServersOwn(zone, h.Name, h.Rrtype) {
 			continue
 		}
 		n, err := d.readNode(place{zone, h.Name})
@@ -242,7 +254,7 @@ func (d *Draft) prune(zone string, there, wanted sets, rules importRules, result
 			}
 			switch {
 			case why != "":
-				result.kept = append(result.kept, fmt.Sprintf("kept %s, %s", RecordOf(rr), why))
+				result.notes = append(result.notes, fmt.Sprintf("kept %s, %s", RecordOf(rr), why))
 			case rules.earlier.has(rr):
 				going = append(going, rr)
 			case rules.prune:

@@ -7,6 +7,7 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/tenantzone/tenantzone/internal/zonefile"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 )
 
 // Query says which records to list.
@@ -22,6 +23,9 @@ func (p *Publisher) List(ctx context.Context, q Query) ([]Record, error) {
 	read := p.readName
 	if q.Name == "" {
 		read = p.readZones
+	}
+	if q.Name == "" && zonefile.Signing(q.Type) {
+		return nil, fault.Usage("a zone's list leaves out the records that signing makes: give a NAME, such as @")
 	}
 	rrs, err := read(ctx, q)
 	if err != nil {
@@ -42,7 +46,7 @@ func (p *Publisher) readZones(ctx context.Context, _ Query) ([]dns.RR, error) {
 	}
 	var all []dns.RR
 	for _, zone := range p.Zones {
-		rrs, err := p.Client.Transfer(ctx, zone)
+		rrs, err := p.transferUnsigned(ctx, zone)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", zone, err)
 		}
@@ -78,7 +82,7 @@ func (p *Publisher) Export(ctx context.Context, named string) (Exported, error) 
 	if err != nil {
 		return Exported{}, err
 	}
-	rrs, err := p.Client.Transfer(ctx, zone)
+	rrs, err := p.transferUnsigned(ctx, zone)
 	if err != nil {
 		return Exported{}, err
 	}

@@ -9,7 +9,7 @@ type loadedZone struct {
 	sets sets
 }
 
-// Load returns a whole zone as the server has it, by transfer. Reading its names then takes no query.
+// Load returns a whole zone by transfer, without the records that signing makes. Reading its names then takes no query.
 // A key that may not transfer gets ErrNoTransfer.
 func (d *Draft) Load(zone string) ([]dns.RR, error) {
 	zone = dns.CanonicalName(zone)

@@ -40,6 +40,8 @@ type Publisher struct {
 	Progress func(sent, total int)
 
 	found map[string]string // It maps a name to the zone that the server gave for it.
+	// owned has what the server said of each zone that it was asked about.
+	owned map[string]rfc2136.Ownership
 	// classless is those of Zones that belong to small networks, or nil until it is needed.
 	classless []dnsname.Name
 }
@@ -152,6 +154,20 @@ func (p *Publisher) FindZone(ctx context.Context, name string) (string, error) {
 	}
 	p.found[name] = zone
 	return zone, nil
+}
+
+// ownership asks the server once for each zone, and only if OpenBao has not listed the key's zones.
+func (p *Publisher) ownership(ctx context.Context, zone string) rfc2136.Ownership {
+	if !p.Discover {
+		return rfc2136.Own
+	}
+	if p.owned == nil {
+		p.owned = map[string]rfc2136.Ownership{}
+	}
+	if _, asked := p.owned[zone]; !asked {
+		p.owned[zone] = p.Client.Ownership(ctx, zone)
+	}
+	return p.owned[zone]
 }
 
 // Zone returns the zone that a user named. With no name, it is the first.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/miekg/dns"
 
+	"github.com/tenantzone/tenantzone/api/rrtype"
 	"github.com/tenantzone/tenantzone/internal/zonefile"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/rfc2136"
@@ -74,9 +75,16 @@ func (o Pull) Apply(ctx context.Context, p *Publisher, dryRun bool) (Result, err
 
 func (o Pull) transfer(ctx context.Context, zone string) (*zonefile.File, error) {
 	var all []dns.RR
+	var signing map[string]int // These are only counted, since they can take far more memory than the rest.
 	err := fault.Retry(ctx, o.Source.RetryFor, o.Source.OnRetry, func() error {
-		all = nil
-		return o.Source.Walk(ctx, zone, func(rr dns.RR) { all = append(all, rr) })
+		all, signing = nil, map[string]int{}
+		return o.Source.Walk(ctx, zone, func(rr dns.RR) {
+			if h := rr.Header(); zonefile.Signing(h.Rrtype) {
+				signing[rrtype.Type(h.Rrtype).String()]++
+			} else {
+				all = append(all, rr)
+			}
+		})
 	})
 	switch rcode := rfc2136.Rcode(err); {
 	case rcode == dns.RcodeRefused || rcode == dns.RcodeNotAuth: // Knot and PowerDNS say NOTAUTH where BIND says REFUSED.
@@ -89,6 +97,7 @@ func (o Pull) transfer(ctx context.Context, zone string) (*zonefile.File, error)
 	if err != nil {
 		return nil, fault.Refused("the transfer from %s: %w", o.Source.Server, err)
 	}
+	maps.Copy(file.Skipped, signing)
 	return file, nil
 }
 

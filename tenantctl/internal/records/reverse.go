@@ -9,6 +9,7 @@ import (
 
 	"github.com/tenantzone/tenantzone/internal/dnsname"
 	"github.com/tenantzone/tenantzone/internal/reverse"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/rfc2136"
 )
 
@@ -41,10 +42,21 @@ func (d *Draft) FindPTRName(addr netip.Addr) (string, error) {
 		return "", err
 	}
 	alias, err := d.Get(name, dns.TypeCNAME)
-	if err != nil || len(alias) == 0 {
-		return name, err
+	if err != nil {
+		return "", err
 	}
-	return dns.CanonicalName(RecordOf(alias[0]).Data), nil
+	if len(alias) > 0 {
+		name = dns.CanonicalName(RecordOf(alias[0]).Data)
+	}
+	zone, err := d.p.FindZone(d.ctx, name)
+	if err != nil {
+		return "", err
+	}
+	// With a key file, the zone that was found may be a site zone, or another tenant's.
+	if d.p.ownership(d.ctx, zone) == rfc2136.Foreign {
+		return "", fault.Usage("%w of yours holds the PTR of %s: it lies in %s", ErrNoZone, addr, zone)
+	}
+	return name, nil
 }
 
 // findReverseName is ReverseName, or ErrNoZone. A key file names no zones, and the server may have a classless zone without

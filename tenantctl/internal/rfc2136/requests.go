@@ -132,14 +132,18 @@ func (c Client) Leases(ctx context.Context, zone string) (bool, error) {
 	}), nil
 }
 
-// Transfer returns a whole zone, with its SOA first and once.
+// Transfer returns a whole zone, with its SOA first and once, and without the records that signing makes.
 func (c Client) Transfer(ctx context.Context, zone string) (all []dns.RR, err error) {
 	if c.Unsigned {
 		return nil, fault.Refused("%w: a workload may not transfer %s", ErrNoTransfer, zone)
 	}
 	err = c.retry(ctx, func() error {
 		all = nil
-		return c.Walk(ctx, zone, func(rr dns.RR) { all = append(all, rr) })
+		return c.Walk(ctx, zone, func(rr dns.RR) {
+			if !zonefile.Signing(rr.Header().Rrtype) {
+				all = append(all, rr)
+			}
+		})
 	})
 	if err != nil {
 		return nil, err
@@ -148,6 +152,7 @@ func (c Client) Transfer(ctx context.Context, zone string) (all []dns.RR, err er
 }
 
 // Walk is Transfer for a caller that keeps no records. It tries once, and also without a key.
+// It also visits the records that signing makes. Those must not be kept, since no limit bounds their memory.
 func (c Client) Walk(ctx context.Context, zone string, visit func(dns.RR)) error {
 	zone = dns.CanonicalName(zone)
 	var budget zonefile.Budget
