@@ -37,7 +37,7 @@ type Finding struct {
 // checks is in the order of the path, so that the first failure is the one to mend first.
 var checks = []string{
 	"reachable", "unsealed", "clock", "login", "mount", "plugin", "config", "pools", "tenant", "ca", "crl", "acme",
-	"restored", "servers", "feed", "update", "dns-clock", "answers", "records", "delegation",
+	"restored", "servers", "feed", "update", "dns-clock", "answers", "records", "dnssec", "chain", "delegation",
 }
 
 // Report is the outcome of all checks.
@@ -65,6 +65,8 @@ type checkup struct {
 	// config is nil for a caller that is not the operator.
 	config *api.Site
 	hasCA  bool
+	// suspended is the tenants that are left out of the pools, since they have no working key.
+	suspended []api.Tenant
 	// soaSources is the primary and contact in each SOA that the pools' own servers gave, by zone.
 	soaSources map[string][]string
 	sockets    sockets
@@ -98,8 +100,9 @@ func (c *checkup) checkAll(ctx context.Context) {
 		probe, followsFeed := c.checkPrimary(ctx, p)
 		answering := c.checkAnswers(ctx, p, followsFeed)
 		if followsFeed {
-			c.checkRecords(ctx, p, probe, answering)
+			c.checkRecords(ctx, p, probe, slices.Clone(answering))
 		}
+		c.checkDNSSEC(ctx, p, answering)
 	}
 	c.checkDelegation(ctx)
 	// The servers' reports come last, because the checks above have made the servers poll.

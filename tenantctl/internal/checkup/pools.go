@@ -117,6 +117,7 @@ func (c *checkup) withoutSuspended(tenants []api.Tenant) (active []api.Tenant) {
 	for _, tenant := range tenants {
 		if tenant.Suspended {
 			suspended = append(suspended, tenant.Name)
+			c.suspended = append(c.suspended, tenant)
 		} else {
 			active = append(active, tenant)
 		}

@@ -25,7 +25,7 @@ RFC 2136 server. Relative names then need --zone.`,
 	}
 	cmd.AddCommand(newDNSAddCommand(a), newDNSAddCNAMECommand(a), newDNSAddSRVCommand(a), newDNSAddTXTCommand(a),
 		newDNSSetCommand(a), newDNSRemoveCommand(a), newDNSListCommand(a), newDNSHistoryCommand(a),
-		newDNSUndoCommand(a), newDNSImportCommand(a), newDNSExportCommand(a))
+		newDNSUndoCommand(a), newDNSImportCommand(a), newDNSExportCommand(a), newDNSDSCommand(a))
 	return cmd
 }
 

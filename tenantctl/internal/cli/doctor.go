@@ -16,9 +16,9 @@ func newDoctorCommand(a *app) *cobra.Command {
 		Use:   "doctor",
 		Short: "Check the whole path from OpenBao to the resolver, and say what to mend",
 		Long: `Checks OpenBao, the login, the engine, the CA and its CRL, ACME, what a restore
-has left to mend, the DNS servers, the feed, updates, the delegation and the
-clocks. It skips what the token cannot see. It changes no zone, and takes a key
-that ends after two minutes.
+has left to mend, the DNS servers, the feed, updates, DNSSEC, the delegation and
+the clocks. It skips what the token cannot see. It changes no zone, and takes a
+key that ends after two minutes.
 
 It exits with 5 if a check fails. A warning alone does not fail it.`,
 		Example: `  tenantctl doctor

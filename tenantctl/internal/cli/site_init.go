@@ -15,8 +15,8 @@ func init() { registerSite(newSiteInitCommand) }
 
 func newSiteInitCommand(a *app) *cobra.Command {
 	var (
-		options siteinit.Options
-		acme    bool
+		options      siteinit.Options
+		acme, dnssec bool
 	)
 	cmd := &cobra.Command{
 		Use:   "init",
@@ -36,6 +36,9 @@ The token must be that of an administrator of OpenBao.`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if cmd.Flags().Changed("acme") {
 				options.ACME = &acme
+			}
+			if cmd.Flags().Changed("dnssec") {
+				options.DNSSEC = &dnssec
 			}
 			done, err := siteinit.Run(cmd.Context(), a.session, options)
 			if err != nil && len(done.Steps) == 0 {
@@ -58,6 +61,7 @@ The token must be that of an administrator of OpenBao.`,
 	flags.StringVar(&options.Site, "site", "", "the site's `name` in certificates (default the domain's first label)")
 	flags.StringVar(&options.URL, "url", "", "OpenBao's `URL` for the DNS server and the tenants (default that of --addr)")
 	flags.BoolVar(&acme, "acme", false, "serve ACME; a new site does unless this is --acme=false")
+	flags.BoolVar(&dnssec, "dnssec", false, "sign the pool's zones; a new site does unless this is --dnssec=false")
 	flags.StringSliceVar(&options.Pools, "pool", nil,
 		"the pool's `name`; after commas, further pools of the same DNS server (default \"default\", or the site's only pool)")
 	flags.StringSliceVar(&options.Nameservers, "nameserver", nil, "the DNS server's `name` (default ns1.DOMAIN)")

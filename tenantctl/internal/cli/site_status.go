@@ -22,12 +22,12 @@ func newSiteStatusCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show the whole site on one screen",
-		Long: `Shows the DNS servers, how far their peers lag, the CA, the tenants that are
-suspended or near a limit, and the certificates that are near their end. It asks
-only the engine, and changes nothing. --json has longer lists.
+		Long: `Shows the DNS servers, how far their peers lag, each pool's DNSSEC, the CA, the
+tenants that are suspended or near a limit, and the certificates that are near
+their end. It asks only the engine, and changes nothing. --json has longer lists.
 
-It exits with 5 if the servers, a pool's peer or the CA need a person. "doctor"
-then says what to do.`,
+It exits with 5 if the servers, a pool's peer, signatures or the CA need a person.
+"doctor" then says what to do.`,
 		Example: "  tenantctl site status\n  tenantctl site status --within 720h --json",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -83,6 +83,7 @@ func (s siteStatus) Text() string {
 	}
 	writeSection(&text, "servers", s.serverRows(), "none", andMore(len(s.Servers)))
 	writeSection(&text, "peers", s.peerRows(), none, andMore(s.PeerCount))
+	writeSection(&text, "dnssec", s.signingRows(), "none", andMore(len(s.DNSSEC)))
 	writeSection(&text, "ca", nil, ca, "")
 	writeSection(&text, "suspended", nil, cmp.Or(suspended, "none"), "")
 	writeSection(&text, "near limit", s.limitRows(), none, andMore(s.NearLimitCount))
@@ -142,6 +143,26 @@ func (s siteStatus) peerRows() (rows []string) {
 		rows = append(rows, peer.Pool+"\t"+name+"\t"+lag)
 	}
 	return rows
+}
+
+// signingRows puts the pools that are between on and off first.
+func (s siteStatus) signingRows() []string {
+	var changing, steady []string
+	for _, pool := range s.DNSSEC {
+		row := pool.Pool + "\t" + string(pool.State)
+		if len(pool.KeyTags) > 0 {
+			row += "\tkey tags " + strings.Trim(fmt.Sprint(pool.KeyTags), "[]")
+		}
+		if !pool.SignaturesEnd.IsZero() {
+			row += "\tsigned until " + pool.SignaturesEnd.Format(time.DateOnly)
+		}
+		if pool.State == api.DNSSECOn || pool.State == api.DNSSECOff {
+			steady = append(steady, row)
+		} else {
+			changing = append(changing, row)
+		}
+	}
+	return append(changing, steady...)
 }
 
 func (s siteStatus) limitRows() (rows []string) {

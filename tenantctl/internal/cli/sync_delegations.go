@@ -9,8 +9,8 @@ import (
 func newSyncDelegationsCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "delegations [PARENT...]",
-		Short: "Keep the NS records and glue in parent zones that are served elsewhere",
-		Long: `Keep the NS records and glue in parent zones that are served elsewhere.
+		Short: "Keep the NS, DS and glue records in parent zones that are served elsewhere",
+		Long: `Keep the NS, DS and glue records in parent zones that are served elsewhere.
 
 The engine lists the records, so this needs a login that may read delegations.
 --server is the parents' primary, and --key-file a key that may update and

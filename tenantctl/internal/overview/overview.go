@@ -1,5 +1,5 @@
-// Package overview gathers the state of a whole site from the engine. It changes nothing, asks no DNS server, and makes one
-// request for each pool and a few more, however many tenants there are.
+// Package overview gathers the state of a whole site from the engine. It changes nothing, asks no DNS server, and makes two
+// requests for each pool and a few more, however many tenants there are.
 package overview
 
 import (
@@ -30,6 +30,8 @@ type Site struct {
 	// Peers is those that lag most, of PeerCount.
 	Peers     []Peer `json:"peers"`
 	PeerCount int    `json:"peer_count"`
+	// DNSSEC has each pool.
+	DNSSEC []Signing `json:"dnssec"`
 	// CA is the issuer that signs, or nil if there is none.
 	CA *CA `json:"ca"`
 
@@ -75,7 +77,7 @@ func Gather(ctx context.Context, client *api.Client, within time.Duration) (Site
 	if err != nil {
 		return Site{}, err
 	}
-	s := Site{Domain: config.Domain, Problems: []string{}, Servers: []Server{}, Peers: []Peer{}, NearLimit: []Usage{}}
+	s := Site{Domain: config.Domain, Problems: []string{}, Servers: []Server{}, Peers: []Peer{}, DNSSEC: []Signing{}, NearLimit: []Usage{}}
 	// The tenants go first, because that step tells of an engine which is too old for the others.
 	for _, gather := range []func(context.Context, *api.Client) error{s.gatherTenants, s.gatherRestore, s.gatherPools, s.gatherCA} {
 		if err := gather(ctx, client); err != nil {

@@ -50,6 +50,9 @@ func (s *Site) gatherPools(ctx context.Context, client *api.Client) error {
 			return err
 		}
 		s.addPool(pool, reports.Servers, time.Now())
+		if err := s.gatherSigning(ctx, client, pool); err != nil {
+			return err
+		}
 	}
 	return nil
 }

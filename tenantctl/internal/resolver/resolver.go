@@ -105,7 +105,14 @@ func (r *Resolver) Check(ctx context.Context, sources map[string][]string) ([]Mi
 }
 
 func (r *Resolver) ask(ctx context.Context, name string, rrtype uint16) (*dns.Msg, error) {
-	query := new(dns.Msg).SetQuestion(dns.Fqdn(name), rrtype).SetEdns0(ednsSize, false)
+	return r.send(ctx, newQuery(name, rrtype))
+}
+
+func newQuery(name string, rrtype uint16) *dns.Msg {
+	return new(dns.Msg).SetQuestion(dns.Fqdn(name), rrtype).SetEdns0(ednsSize, false)
+}
+
+func (r *Resolver) send(ctx context.Context, query *dns.Msg) (*dns.Msg, error) {
 	for {
 		reply, err := r.exchange(ctx, "udp", query)
 		if errors.Is(err, os.ErrDeadlineExceeded) {

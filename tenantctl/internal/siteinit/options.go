@@ -28,6 +28,8 @@ type Options struct {
 	Addresses, Nameservers []string
 	// SiteZones is empty but not nil for a pool that is to have none.
 	SiteZones []string
+	// DNSSEC is by default on for a site's first pool.
+	DNSSEC *bool
 
 	// Dir is the folder for the DNS server's and the resolver's files, and DataDir goes into the Corefile. Both are required.
 	Dir, DataDir   string

@@ -67,6 +67,10 @@ func (p *pass) createPool(ctx context.Context, name string, first bool) error {
 	step := fmt.Sprintf("write pools/%s: nameservers=%s addresses=%s site_zones=%s", name,
 		strings.Join(p.pool.Nameservers, ","), strings.Join(p.pool.Addresses, ","), strings.Join(p.pool.SiteZones, ","))
 	request := api.PoolRequest{Nameservers: p.pool.Nameservers, Addresses: p.pool.Addresses, SiteZones: p.pool.SiteZones}
+	if p.DNSSEC == nil && first || p.DNSSEC != nil && *p.DNSSEC {
+		p.pool.DNSSEC, request.DNSSEC = true, new(true)
+		step += " dnssec=true"
+	}
 	return p.writePool(ctx, step, request)
 }
 
@@ -83,11 +87,31 @@ func (p *pass) completePool(ctx context.Context, name string) (err error) {
 		p.checkSame(inMount, "nameservers", asSet(p.pool.Nameservers, plainName), asSet(p.Nameservers, plainName)),
 		p.checkSame(inMount, "site_zones", asSet(p.pool.SiteZones, plainName), asSet(p.SiteZones, plainName)),
 	)
-	if err != nil || len(p.pool.SiteZones) > 0 || len(p.SiteZones) == 0 {
+	if err != nil {
 		return err
+	}
+	if err := p.completeDNSSEC(ctx); err != nil {
+		return err
+	}
+	if len(p.pool.SiteZones) > 0 || len(p.SiteZones) == 0 {
+		return nil
 	}
 	p.pool.SiteZones = p.SiteZones
 	return p.writePool(ctx, "write "+inMount+": site_zones="+strings.Join(p.SiteZones, ","), api.PoolRequest{SiteZones: p.SiteZones})
+}
+
+// completeDNSSEC turns signing on for a pool that exists only if that is asked for, and never off.
+func (p *pass) completeDNSSEC(ctx context.Context) error {
+	inMount := "pools/" + p.pool.Name
+	switch {
+	case p.DNSSEC == nil || *p.DNSSEC == p.pool.DNSSEC:
+		return nil
+	case p.pool.DNSSEC:
+		return p.checkSame(inMount, "dnssec", "true", "false")
+	}
+	p.pool.DNSSEC = true
+	p.note("The resolver's files get trust anchors once the zones are signed: run this again when `tenantctl site status` shows dnssec on.")
+	return p.writePool(ctx, "write "+inMount+": dnssec=true", api.PoolRequest{DNSSEC: new(true)})
 }
 
 func (p *pass) writePool(ctx context.Context, step string, request api.PoolRequest) error {

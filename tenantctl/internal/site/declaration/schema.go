@@ -43,6 +43,7 @@ var poolSchema = &schema{noun: "pool", name: pathLabel, fields: map[string]parse
 	"match_clients": list(prefix, 0, 256),
 	"attributes":    pairs,
 	"site_zones":    list(hostName, 0, 256),
+	"dnssec":        boolean,
 }, lists: map[string]*schema{
 	"peers": {noun: "peer", name: pathLabel, fields: map[string]parser{"address": text(address)}},
 }}
