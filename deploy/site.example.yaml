@@ -9,6 +9,7 @@ pools:
   - name: default
     nameservers: [ns1.mobile.example.net]
     addresses: [10.20.99.30]
+    # dnssec: true
     peers:
       - name: ns2
         address: 10.20.99.31

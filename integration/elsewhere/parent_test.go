@@ -39,7 +39,7 @@ type parents struct {
 	sync string
 }
 
-func newParents(t *testing.T, forwardRecords string) *parents {
+func newParents(t *testing.T, forwardRecords string, options ...string) *parents {
 	t.Helper()
 	p := &parents{world: newWorld(t)}
 	p.key = p.world.key("parent-key", "parent.key")
@@ -47,6 +47,7 @@ func newParents(t *testing.T, forwardRecords string) *parents {
 	recipe := func(language string) string { return stacktest.Recipes(t, delegationGuide, parentHeading, language)[0] }
 
 	config := tool.NamedConfig{Body: p.key.File, Files: map[string]string{domain: parentApex + forwardRecords, reverseParent: parentApex}}
+	config.Options = strings.Join(options, "\n")
 	for zone := range config.Files {
 		config.Body += fmt.Sprintf("zone %[1]q { type primary; file %[1]q; %s };\n", zone, recipe("named"))
 	}

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/miekg/dns"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
@@ -84,6 +85,13 @@ func TestTheGuideReachesTrustedHTTPS(t *testing.T) {
 
 		assert.Contains(t, shell.Log(), "Ciphers supported in s_server binary", "curl did not get the page")
 		assert.Regexp(t, `(?m)^10\.20\.129\.10 +www\.tdemo\.mobile\.example\.net$`, shell.Log())
+
+		// The resolver was set up before the tenant existed.
+		for name, rrtype := range map[string]uint16{"www.tdemo.mobile.example.net.": dns.TypeA, "10.129.20.10.in-addr.arpa.": dns.TypePTR} {
+			reply, err := dns.Exchange(new(dns.Msg).SetQuestion(name, rrtype).SetEdns0(1232, true), "127.0.0.1:53")
+			require.NoError(t, err)
+			assert.True(t, reply.AuthenticatedData && len(reply.Answer) > 0, "%s", reply)
+		}
 	})
 }
 
