@@ -56,6 +56,17 @@ groups:
           summary: '{{ $labels.instance }} holds back pool {{ $labels.pool }} ({{ $labels.reason }}), and answers SERVFAIL.'
           description: Its store may lack records. Run tenantctl doctor for the mend.
 
+      # Signatures are renewed while a day more than the SOA's expire time remains. With less than that time, a secondary that
+      # loses its primary would serve them past their end. Raising expire a lot starts a renewal, which gets an hour.
+      - alert: TenantzoneSignaturesEnding
+        expr: coredns_tenantzone_signatures_end_timestamp_seconds - time() < coredns_tenantzone_soa_expire_seconds
+        for: 1h
+        labels:
+          severity: critical
+        annotations:
+          summary: '{{ $labels.instance }} is not renewing the DNSSEC signatures of pool {{ $labels.pool }}.'
+          description: Once they end, validating resolvers answer SERVFAIL. Run tenantctl doctor, and check the server's log and clock.
+
       - alert: TenantzoneEngineRestored
         expr: max by (job) (tenant_pki_restored) == 1
         labels:

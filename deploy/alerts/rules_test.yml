@@ -98,6 +98,30 @@ tests:
               summary: ns1 holds back pool default (new_store), and answers SERVFAIL.
               description: Its store may lack records. Run tenantctl doctor for the mend.
 
+  - name: signatures that are a day overdue alert until they are renewed, and those that are just due do not
+    interval: 1m
+    input_series:
+      - series: coredns_tenantzone_signatures_end_timestamp_seconds{instance="ns1",pool="late"}
+        values: 1211400x100 2592000x20 # 14 days and 30 minutes, and then 30 days
+      - series: coredns_tenantzone_soa_expire_seconds{instance="ns1",pool="late"}
+        values: 1209600x120 # 14 days
+      - series: coredns_tenantzone_signatures_end_timestamp_seconds{instance="ns1",pool="due"}
+        values: 172800x120 # 2 days
+      - series: coredns_tenantzone_soa_expire_seconds{instance="ns1",pool="due"}
+        values: 86400x120
+      - series: coredns_tenantzone_soa_expire_seconds{instance="ns1",pool="unsigned"}
+        values: 1209600x120
+    alert_rule_test:
+      - {alertname: TenantzoneSignaturesEnding, eval_time: 85m}
+      - alertname: TenantzoneSignaturesEnding
+        eval_time: 95m
+        exp_alerts:
+          - exp_labels: {instance: ns1, pool: late, severity: critical}
+            exp_annotations:
+              summary: ns1 is not renewing the DNSSEC signatures of pool late.
+              description: Once they end, validating resolvers answer SERVFAIL. Run tenantctl doctor, and check the server's log and clock.
+      - {alertname: TenantzoneSignaturesEnding, eval_time: 105m}
+
   - name: a restore alerts until its notice is dismissed
     interval: 1m
     input_series:
