@@ -85,10 +85,10 @@ func mergeSigningKeys(known, heard *feed.DNSSEC, inUse feed.KeyTags) *feed.DNSSE
 
 // signingProgress looks at the zones again only if one has come, gone or taken a step since the last call.
 func (p *pool) signingProgress() signer.Progress {
-	keys := p.Committer.SigningKeys.Of(p.name)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.progress == nil {
+		keys := p.Committer.SigningKeys.Of(p.name) // Under the lock, or a survey by the old keys could outlast useSigningKeys.
 		p.progress = new(signer.Survey(p.allRecords, keys))
 	}
 	return *p.progress
