@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tenantzone/tenantzone/integration/internal/stack"
 	"github.com/tenantzone/tenantzone/integration/internal/stacktest"
 )
 
@@ -113,72 +114,113 @@ func (w *world) killDuringStart(t *testing.T, after time.Duration) {
 	w.server.Process.Kill()
 }
 
+// killer kills a server under the writers, again and again, and checks the tenant's zones after each start.
+type killer struct {
+	*world
+	writers []*writer
+	// forward and reverse are as the last start found them. The sizes are those from before any writer.
+	forward, reverse         version
+	forwardSize, reverseSize int
+	// seen is the last serial that the server showed.
+	seen      uint32
+	startTime time.Duration
+
+	updates, inFlight, keptInFlight, increments int
+}
+
+func newKiller(t *testing.T, w *world) *killer {
+	k := &killer{world: w, forward: w.axfr(t, w.tenant.Zone), reverse: w.axfr(t, w.tenant.ReverseZones[0])}
+	k.forwardSize, k.reverseSize = k.forward.size(), k.reverse.size()
+	for id := range writers {
+		k.writers = append(k.writers, &writer{id: id})
+	}
+	return k
+}
+
+// killUnderLoad kills the server once an update has been acknowledged and await has returned. progress tells of the later ones.
+func (k *killer) killUnderLoad(t *testing.T, await func(progress <-chan struct{})) {
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer k.server.Process.Kill()
+	progress := make(chan struct{}, 1500)
+	for _, wr := range k.writers {
+		running.Go(func() { wr.run(t, k.world, progress) })
+	}
+	running.Go(func() { k.seen = k.watchSerial(t, k.forward.serial) })
+	awaitUpdates(t, progress, 1)
+	await(progress)
+}
+
+func awaitUpdates(t *testing.T, progress <-chan struct{}, n int) {
+	for range n {
+		select {
+		case <-progress:
+		case <-time.After(patience):
+			t.Fatal("no update is acknowledged")
+		}
+	}
+}
+
+func (k *killer) restartAndCheck(t *testing.T) {
+	// The log has a line for each update, and a start reads all of it.
+	require.NoError(t, os.Truncate(filepath.Join(k.server.DataDir, "..", "coredns.log"), 0))
+	began := time.Now()
+	require.NoError(t, k.server.Start(t.Context()))
+	k.startTime = time.Since(began)
+
+	forward, reverse := k.axfr(t, k.forward.zone), k.axfr(t, k.reverse.zone)
+	inForward, inReverse := k.forwardSize, k.reverseSize
+	k.updates = 0
+	for _, wr := range k.writers {
+		acked := wr.acked
+		k.inFlight += wr.sent - acked
+		f, r := wr.check(t, forward, reverse)
+		inForward, inReverse = inForward+f, inReverse+r
+		k.keptInFlight += wr.acked - acked
+		k.updates += wr.acked
+	}
+	require.Equal(t, inForward, forward.size())
+	require.Equal(t, inReverse, reverse.size())
+	require.GreaterOrEqual(t, int32(forward.serial-k.seen), int32(0), "the serial went back")
+	require.Positive(t, int32(reverse.serial-k.reverse.serial))
+	require.False(t, k.forward.proofs > 0 && forward.proofs == 0 || k.reverse.proofs > 0 && reverse.proofs == 0, "the signatures are gone")
+	if k.follow(t, k.forward, forward) && k.follow(t, k.reverse, reverse) {
+		k.increments++
+	}
+	k.forward, k.reverse = forward, reverse
+}
+
 func TestSoakSIGKILLUnderLoadLosesNothingAndHalvesNothing(t *testing.T) {
 	t.Parallel()
-	kills, mostUpdates := 8, 300
+	kills, mostUpdates := 4, 300
 	if stacktest.Soak() {
-		kills, mostUpdates = 200, 1500
+		kills, mostUpdates = 100, 1500
 	}
-	w, random := newWorld(t), rand.New(rand.NewPCG(8, 8))
-	w.start(t)
-	forward, reverse := w.axfr(t, w.tenant.Zone), w.axfr(t, w.tenant.ReverseZones[0])
-	firstSerial, apex := forward.serial, len(forward.records)
-	var all []*writer
-	for id := range writers {
-		all = append(all, &writer{id: id})
-	}
+	for seed, name := range []string{"unsigned", "signed"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w, random, signed := newWorld(t), rand.New(rand.NewPCG(8, uint64(seed))), name == "signed"
+			w.write(t, "pools/default", stack.Fields{"dnssec": signed})
+			w.start(t)
+			k := newKiller(t, w)
+			require.Equal(t, signed, k.forward.proofs > 0 && k.reverse.proofs > 0)
+			firstSerial, startKills := k.forward.serial, 0
 
-	var inFlight, keptInFlight, startKills, increments, updates int
-	var startTime time.Duration
-	for kill := range kills {
-		var running sync.WaitGroup
-		progress, seen := make(chan struct{}, mostUpdates), forward.serial
-		for _, wr := range all {
-			running.Go(func() { wr.run(t, w, progress) })
-		}
-		running.Go(func() { seen = w.watchSerial(t, seen) })
-		for range 1 + random.IntN(mostUpdates) {
-			select {
-			case <-progress:
-			case <-time.After(patience):
-				w.server.Process.Kill()
-				running.Wait()
-				t.Fatal("no update is acknowledged")
+			for kill := range kills {
+				k.killUnderLoad(t, func(progress <-chan struct{}) {
+					awaitUpdates(t, progress, random.IntN(mostUpdates))
+					time.Sleep(time.Duration(random.IntN(3000)) * time.Microsecond) // to anywhere in a commit
+				})
+				if kill%4 == 3 {
+					w.killDuringStart(t, time.Duration(random.Float64()*float64(k.startTime)))
+					startKills++
+				}
+				k.restartAndCheck(t)
+				require.EqualValues(t, k.updates, k.forward.serial-firstSerial, "each update has one serial")
 			}
-		}
-		time.Sleep(time.Duration(random.IntN(3000)) * time.Microsecond) // to anywhere in a commit
-		w.server.Process.Kill()
-		running.Wait()
-		if kill%4 == 3 {
-			w.killDuringStart(t, time.Duration(random.Float64()*float64(startTime)))
-			startKills++
-		}
-		// The log has a line for each update, and a start reads all of it.
-		require.NoError(t, os.Truncate(filepath.Join(w.server.DataDir, "..", "coredns.log"), 0))
-		began := time.Now()
-		require.NoError(t, w.server.Start(t.Context()))
-		startTime = time.Since(began)
-
-		nextForward, nextReverse := w.axfr(t, forward.zone), w.axfr(t, reverse.zone)
-		inForward, inReverse := apex, apex
-		updates = 0
-		for _, wr := range all {
-			acked := wr.acked
-			inFlight += wr.sent - acked
-			f, r := wr.check(t, nextForward, nextReverse)
-			inForward, inReverse, keptInFlight, updates = inForward+f, inReverse+r, keptInFlight+wr.acked-acked, updates+wr.acked
-		}
-		require.Len(t, nextForward.records, inForward)
-		require.Len(t, nextReverse.records, inReverse)
-		require.GreaterOrEqual(t, int32(nextForward.serial-seen), int32(0), "the serial went back")
-		require.Positive(t, int32(nextReverse.serial-reverse.serial))
-		require.EqualValues(t, updates, nextForward.serial-firstSerial, "each update has one serial")
-		if w.follow(t, forward, nextForward) && w.follow(t, reverse, nextReverse) {
-			increments++
-		}
-		forward, reverse = nextForward, nextReverse
+			require.Positive(t, k.increments, "no IXFR was incremental")
+			t.Logf("%d kills under load and %d during a start: %d updates, none lost; %d of %d in flight were kept, whole; "+
+				"%d IXFRs across a kill", kills, startKills, k.updates, k.keptInFlight, k.inFlight, k.increments)
+		})
 	}
-	require.Positive(t, increments, "no IXFR was incremental")
-	t.Logf("%d kills under load and %d during a start: %d updates, none lost; %d of %d in flight were kept, whole; %d IXFRs across a kill",
-		kills, startKills, updates, keptInFlight, inFlight, increments)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/miekg/dns"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tenantzone/tenantzone/integration/internal/signedzone"
 	"github.com/tenantzone/tenantzone/integration/internal/stack"
 	"github.com/tenantzone/tenantzone/integration/internal/stacktest"
 )
@@ -49,8 +50,9 @@ func (w *world) exchange(m *dns.Msg, key *stack.Key) (*dns.Msg, error) {
 	return reply, err
 }
 
+// header has a short TTL, since each step of DNSSEC waits for the longest in the zone.
 func header(name string, rrtype uint16) dns.RR_Header {
-	return dns.RR_Header{Name: name, Rrtype: rrtype, Class: dns.ClassINET, Ttl: 60}
+	return dns.RR_Header{Name: name, Rrtype: rrtype, Class: dns.ClassINET, Ttl: 1}
 }
 
 // add publishes a TXT record, and returns the rcode or what else went wrong.
@@ -91,12 +93,19 @@ type version struct {
 	zone    string
 	serial  uint32
 	records map[string]dns.RR // by their text, without the SOA
+	// signing is empty for an unsigned zone, and proofs is how many of the records it adds.
+	signing signedzone.Summary
+	proofs  int
 }
 
 func (w *world) axfr(t *testing.T, zone string) version {
 	t.Helper()
-	v := version{zone: zone, records: map[string]dns.RR{}}
-	for _, r := range w.transfer(t, new(dns.Msg).SetAxfr(zone)) {
+	records := w.transfer(t, new(dns.Msg).SetAxfr(zone))
+	v := version{zone: zone, records: map[string]dns.RR{}, signing: verified(t, records)}
+	for _, r := range records {
+		if signedzone.IsProof(r) {
+			v.proofs++
+		}
 		if soa, ok := r.(*dns.SOA); ok {
 			v.serial = soa.Serial
 		} else {
@@ -105,6 +114,9 @@ func (w *world) axfr(t *testing.T, zone string) version {
 	}
 	return v
 }
+
+// size leaves out what signing adds.
+func (v version) size() int { return len(v.records) - v.proofs }
 
 // labels is the first labels of the zone's TXT records.
 func (v version) labels() (labels []string) {
@@ -131,6 +143,9 @@ func (w *world) follow(t *testing.T, from, to version) (incremental bool) {
 	serial, adding := from.serial, true
 	for _, r := range records[1:max(1, len(records)-1)] {
 		soa, isSOA := r.(*dns.SOA)
+		if isSOA && adding && serial == to.serial {
+			break // A step of DNSSEC has come since.
+		}
 		switch {
 		case isSOA && adding:
 			require.Equal(t, serial, soa.Serial, "the journal has a gap")

@@ -63,7 +63,7 @@ func TestAnUpdateWhoseReplyFromEtcdIsLostIsCommittedOnce(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			w := newWorld(t, 1)
+			w := newSignedWorld(t, 1)
 			servers := w.servers(2)
 			unsure, other := servers[0], servers[1]
 			unsure.publish(w.demo, "before")
@@ -115,7 +115,7 @@ func TestACommitThatReachesEtcdLateOverwritesNothing(t *testing.T) {
 
 func TestUpdatesGoOnWithAnyOneMemberAway(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, 3)
+	w := newSignedWorld(t, 3)
 	servers := w.servers(3)
 	ctx, round := t.Context(), 0
 	// An update in the middle of an election may fail, and so is sent until it is taken.

@@ -88,7 +88,11 @@ func TestSoakUpdatesAreLinearizableUnderKillsAndPartitions(t *testing.T) {
 	}
 	for seed := range uint64(seeds) {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
-			w, random := newWorld(t, 3), rand.New(rand.NewPCG(seed, 0))
+			build := newSignedWorld
+			if seed%3 == 2 {
+				build = newWorld
+			}
+			w, random := build(t, 3), rand.New(rand.NewPCG(seed, 0))
 			servers := w.servers(3)
 			w.resetRegisters(servers[0])
 			w.agree(w.demo, servers...)
@@ -104,12 +108,14 @@ func TestSoakUpdatesAreLinearizableUnderKillsAndPartitions(t *testing.T) {
 				leader, err := w.etcd.Leader(t.Context())
 				require.NoError(t, err)
 				f, length := faults[i%len(faults)], random.IntN(longest)
-				end := f.begin(victims{w, servers[random.IntN(len(servers))], leader})
+				struck := servers[random.IntN(len(servers))]
+				end := f.begin(victims{w, struck, leader})
 				l.awaitProgress(length)
 				end()
 				ended := time.Now()
 				l.awaitWrites(5)
 				t.Logf("%s for %d operations; all were writing %s later", f.name, length, time.Since(ended).Round(time.Millisecond))
+				w.verifyIfSigned(w.demo, struck)
 			}
 			committed := l.finish()
 

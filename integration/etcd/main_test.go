@@ -26,6 +26,8 @@ type world struct {
 	site *stack.Site
 	etcd *etcd.Cluster
 	demo *stack.Tenant
+	// signed makes agree require that the zone verifies.
+	signed bool
 }
 
 func newWorld(t *testing.T, members int) *world { return newWorldWithTLS(t, members, nil) }
@@ -207,6 +209,7 @@ func (w *world) agree(tenant *stack.Tenant, servers ...*server) (zone []string) 
 		}
 		return nil
 	})
+	w.verifyIfSigned(tenant, servers[0])
 	return zone
 }
 

@@ -153,7 +153,7 @@ func TestAWipedEtcdIsSeededAgain(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			w := newWorld(t, 1)
+			w := newSignedWorld(t, 1)
 			servers := w.servers(3)
 			behind := servers[2]
 			behind.Process.Kill()

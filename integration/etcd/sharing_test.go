@@ -17,7 +17,7 @@ import (
 
 func TestEveryServerTakesUpdatesAndAllGiveTheSameTransfers(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, 1)
+	w := newSignedWorld(t, 1)
 	w.write("tenants/tdemo", stack.Fields{"auto_ptr": true})
 	servers := w.servers(3)
 	first := servers[0].serial(w.demo.Zone)
@@ -120,7 +120,7 @@ func TestServersUnderDifferentPrefixesShareNothing(t *testing.T) {
 
 func TestNoSecretReachesEtcd(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, 1)
+	w := newSignedWorld(t, 1)
 	peer := w.addPeer()
 	s := w.server()
 	s.publish(w.demo, "a-name-to-look-for")
@@ -135,7 +135,7 @@ func TestNoSecretReachesEtcd(t *testing.T) {
 	}
 	stored := all.String()
 	require.GreaterOrEqual(t, strings.Count(stored, "a-name-to-look-for"), 2, "a search must be able to find what is stored")
-	for _, secret := range []string{w.demo.Key.Secret, peer.Secret} {
+	for _, secret := range []string{w.demo.Key.Secret, peer.Secret, base64.StdEncoding.EncodeToString(w.signingKey())} {
 		raw, err := base64.StdEncoding.DecodeString(secret)
 		require.NoError(t, err)
 		for _, form := range []string{secret, string(raw), fmt.Sprintf("%x", raw), w.site.DNS.Token()} {

@@ -102,7 +102,7 @@ func TestTheLargestZoneIsSeededSharedAndEmptiedByOneUpdate(t *testing.T) {
 
 func TestAServerThatMissedTheTrimmedLogLoadsTheCheckpoint(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, 1)
+	w := newSignedWorld(t, 1)
 	leaving := w.onboard("tleaving", 2)
 	servers := w.servers(3)
 	writer, cutOff, down := servers[0], servers[1], servers[2]
