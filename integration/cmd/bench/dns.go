@@ -17,3 +17,11 @@ func compareDNS(ctx context.Context, s settings, parts []string) error {
 }
 
 func scaleDNS(ctx context.Context, s settings, _ []string) error { return dnsbench.Scale(ctx, s.dns()) }
+
+func compareSignedDNS(ctx context.Context, s settings, _ []string) error {
+	return dnsbench.CompareSigned(ctx, s.dns())
+}
+
+func enableDNSSEC(ctx context.Context, s settings, _ []string) error {
+	return dnsbench.Enable(ctx, s.dns())
+}

@@ -47,6 +47,8 @@ type group struct {
 var groups = []group{
 	{[]string{"queries", "updates", "latency"}, compareDNS},
 	{[]string{"scale"}, scaleDNS},
+	{[]string{"dnssec"}, compareSignedDNS},
+	{[]string{"dnssec-enable"}, enableDNSSEC},
 	engineGroup,
 	etcdGroup,
 	neighboursGroup,

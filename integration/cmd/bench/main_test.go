@@ -43,7 +43,8 @@ func TestAQuickRunMeasuresEveryPartAndLeavesOnlyItsProfiles(t *testing.T) {
 			require.Positive(t, rows[part], "no row of %s in\n%s", part, &table)
 		}
 	}
-	require.Subset(t, rows, map[string]int{"queries": 3, "updates": 4, "latency": 4, "scale": 10}, table.String())
+	want := map[string]int{"queries": 3, "updates": 4, "latency": 4, "scale": 10, "dnssec": 8, "dnssec-enable": 4}
+	require.Subset(t, rows, want, table.String())
 	require.Equal(t, 8*len(neighbourbench.LoadNames()), rows[neighbourbench.Part], table.String())
 	for _, name := range []string{"queries-ours", "updates-into-one-zone-ours", "latency-ours", "updates-10x-tenants", "heap-ours"} {
 		require.FileExists(t, filepath.Join(profiles, name+".pprof"))

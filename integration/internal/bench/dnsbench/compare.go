@@ -15,26 +15,12 @@ import (
 func Compare(ctx context.Context, s Settings, parts []string) error {
 	return with(ctx, s, []dnsserver.Peer{dnsserver.BIND, dnsserver.Knot, dnsserver.PowerDNS}, func(b *bench) error {
 		tenants := dnsload.NewTenants(b.tenants, b.records)
-		if b.wants("ours") {
-			if _, err := b.startOurs(ctx, tenants); err != nil {
-				return err
-			}
-		}
-		for _, peer := range b.peers {
-			if _, err := b.preparePeer(ctx, peer, tenants); err != nil {
-				return err
-			}
-		}
-		// Ours too starts from what is on its disk.
-		err := b.inTurn(ctx, b.started, func(server *dnsserver.Server) error {
-			_, err := server.Restart(ctx)
-			return err
-		})
+		err := b.startAll(ctx, tenants)
 		if err == nil && slices.Contains(parts, "queries") {
 			err = b.compareQueries(ctx)
 		}
 		if err == nil && slices.Contains(parts, "updates") {
-			err = b.compareUpdates(ctx, tenants)
+			err = b.compareUpdates(ctx, tenants, updateRows{section: "updates", noun: "update", target: 5})
 		}
 		if err == nil && slices.Contains(parts, "latency") {
 			err = b.compareLatency(ctx, tenants)
@@ -43,15 +29,40 @@ func Compare(ctx context.Context, s Settings, parts []string) error {
 	})
 }
 
+// startAll gives every server the same zones.
+func (b *bench) startAll(ctx context.Context, tenants []dnsload.Tenant) error {
+	if b.wants("ours") {
+		if _, err := b.startOurs(ctx, tenants); err != nil {
+			return err
+		}
+	}
+	for _, peer := range b.peers {
+		if _, err := b.preparePeer(ctx, peer, tenants); err != nil {
+			return err
+		}
+	}
+	// Ours too starts from what is on its disk.
+	return b.inTurn(ctx, b.started, func(server *dnsserver.Server) error {
+		_, err := server.Restart(ctx)
+		if err == nil && b.signed {
+			b.Report.Progress("waiting until %s has signed every zone", server.Name)
+			err = awaitSigned(ctx, server)
+		}
+		return err
+	})
+}
+
 func (b *bench) compareQueries(ctx context.Context) error {
-	if err := b.inTurn(ctx, b.started, func(server *dnsserver.Server) error { return b.warm(ctx, server, b.questions) }); err != nil {
+	if err := b.inTurn(ctx, b.started, func(server *dnsserver.Server) error {
+		return b.warm(ctx, server, usualQueries, b.questions)
+	}); err != nil {
 		return err
 	}
 	var queries costs
 	var memory report.Samples
 	if err := b.rounds(func() error {
 		return b.inTurn(ctx, b.started, func(server *dnsserver.Server) error {
-			return errors.Join(b.timeQueries(ctx, server, &queries), resident(server, &memory))
+			return errors.Join(b.timeQueries(ctx, server, usualQueries, &queries), resident(server, &memory))
 		})
 	}); err != nil {
 		return err
@@ -68,7 +79,13 @@ func (b *bench) compareQueries(ctx context.Context) error {
 	return nil
 }
 
-func (b *bench) compareUpdates(ctx context.Context, tenants []dnsload.Tenant) error {
+// updateRows is how a part names its updates in the table, and how many times the best peer's rate is its target.
+type updateRows struct {
+	section, noun string
+	target        float64
+}
+
+func (b *bench) compareUpdates(ctx context.Context, tenants []dnsload.Tenant, rows updateRows) error {
 	for _, workload := range []struct {
 		where   string
 		tenants []dnsload.Tenant
@@ -83,7 +100,7 @@ func (b *bench) compareUpdates(ctx context.Context, tenants []dnsload.Tenant) er
 				return err
 			}
 			return b.inTurn(ctx, b.started, func(server *dnsserver.Server) error {
-				return b.timeUpdates(ctx, server, "updates "+workload.where, updates, &runs)
+				return b.timeUpdates(ctx, server, rows.noun+"s "+workload.where, updates, &runs)
 			})
 		}); err != nil {
 			return err
@@ -91,11 +108,11 @@ func (b *bench) compareUpdates(ctx context.Context, tenants []dnsload.Tenant) er
 		rates, cpu := runs.rate.Medians(), runs.cpu.Medians()
 		b.add(
 			report.Row{
-				Section: "updates", Measure: "Durable updates " + workload.where, Unit: "1/s", Values: rates,
-				Against: best(report.Highest, rates), Target: report.AtLeast(5),
+				Section: rows.section, Measure: "Durable " + rows.noun + "s " + workload.where, Unit: "1/s", Values: rates,
+				Against: best(report.Highest, rates), Target: report.AtLeast(rows.target),
 			},
 			report.Row{
-				Section: "updates", Measure: "Server CPU per update " + workload.where, Unit: "µs", Values: cpu,
+				Section: rows.section, Measure: "Server CPU per " + rows.noun + " " + workload.where, Unit: "µs", Values: cpu,
 				Against: best(report.Lowest, cpu),
 			},
 		)

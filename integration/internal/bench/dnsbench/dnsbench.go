@@ -61,6 +61,8 @@ type bench struct {
 	host    *stack.Host
 	peers   []dnsserver.Peer
 	started []*dnsserver.Server
+	// signed has the servers sign their zones, and the queries ask for the signatures.
+	signed bool
 }
 
 // with checks the machine, starts the host if ours is wanted, and stops every server after work.
@@ -106,7 +108,7 @@ func (b *bench) startOurs(ctx context.Context, tenants []dnsload.Tenant) (*dnsse
 	b.Report.Progress("giving ours %d zones of %d records", len(tenants), tenants[0].Records)
 	ours, err := dnsserver.StartOurs(ctx, dnsserver.OursConfig{
 		Host: b.host, Dir: filepath.Join(b.Dir, fmt.Sprint("ours-", len(b.started))), Cores: b.cores, Tenants: tenants,
-		Profiler: b.Profile != "",
+		Profiler: b.Profile != "", Signed: b.signed,
 	})
 	if err != nil {
 		return nil, err
@@ -117,7 +119,7 @@ func (b *bench) startOurs(ctx context.Context, tenants []dnsload.Tenant) (*dnsse
 
 func (b *bench) preparePeer(ctx context.Context, peer dnsserver.Peer, tenants []dnsload.Tenant) (*dnsserver.Server, error) {
 	b.Report.Progress("giving %s %d zones of %d records", peer.Name, len(tenants), tenants[0].Records)
-	server, err := peer.Prepare(ctx, filepath.Join(b.Dir, peer.Name), b.cores, tenants)
+	server, err := peer.Prepare(ctx, filepath.Join(b.Dir, peer.Name), b.cores, dnsserver.Zones{Tenants: tenants, Signed: b.signed})
 	if err != nil {
 		return nil, err
 	}

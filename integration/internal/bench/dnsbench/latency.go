@@ -58,7 +58,7 @@ func (b *bench) timeLatency(
 	ctx context.Context, server *dnsserver.Server, names []string, updates *dnsload.Updates, into *latencies,
 ) error {
 	// Earlier updates have emptied its caches.
-	if err := b.warm(ctx, server, len(names)); err != nil {
+	if err := b.warm(ctx, server, usualQueries, len(names)); err != nil {
 		return err
 	}
 	runtime.GC()

@@ -51,32 +51,40 @@ func (b *bench) questionFile(server *dnsserver.Server) string {
 	return filepath.Join(b.Dir, fmt.Sprint("questions-", server.Addr.Port()))
 }
 
+// queryLoad is a kind of questions, of which one in missOneIn is for a name that does not exist.
+type queryLoad struct {
+	name      string
+	missOneIn int
+}
+
+var usualQueries = queryLoad{name: "queries", missOneIn: dnsload.MissOneIn}
+
 // warm writes the first n of the server's questions, and asks each once.
-func (b *bench) warm(ctx context.Context, server *dnsserver.Server, n int) error {
-	lines := strings.Join(dnsload.Questions(server.Tenants, n), " A\n") + " A\n"
+func (b *bench) warm(ctx context.Context, server *dnsserver.Server, workload queryLoad, n int) error {
+	lines := strings.Join(dnsload.QuestionsMissing(server.Tenants, n, workload.missOneIn), " A\n") + " A\n"
 	if err := stack.WriteFile(b.questionFile(server), lines); err != nil {
 		return err
 	}
-	result, err := dnsperf.Run(ctx, server.Addr, b.questionFile(server), 0)
+	result, err := dnsperf.Run(ctx, server.Addr, b.questionFile(server), 0, b.signed)
 	if err != nil {
 		return err
 	}
-	return result.Check(dnsload.MissOneIn)
+	return result.Check(workload.missOneIn)
 }
 
 // timeQueries is one run of dnsperf against a server that is warm.
-func (b *bench) timeQueries(ctx context.Context, server *dnsserver.Server, into *costs) error {
-	return b.profiled(ctx, server, "queries", func() error {
+func (b *bench) timeQueries(ctx context.Context, server *dnsserver.Server, workload queryLoad, into *costs) error {
+	return b.profiled(ctx, server, workload.name, func() error {
 		var result dnsperf.Result
 		cpu, err := server.CPUDuring(func() (err error) {
-			result, err = dnsperf.Run(ctx, server.Addr, b.questionFile(server), b.length)
+			result, err = dnsperf.Run(ctx, server.Addr, b.questionFile(server), b.length, b.signed)
 			return err
 		})
 		if err != nil {
 			return err
 		}
-		b.keep(into, "queries", server, result.PerSecond, cpu, result.Completed)
-		return result.Check(dnsload.MissOneIn)
+		b.keep(into, workload.name, server, result.PerSecond, cpu, result.Completed)
+		return result.Check(workload.missOneIn)
 	})
 }
 
@@ -104,7 +112,11 @@ func (b *bench) check(ctx context.Context, server *dnsserver.Server, flood dnslo
 	if flood.Resent > 0 {
 		b.Report.Progress("%s: %d updates had to be sent again", server.Name, flood.Resent)
 	}
-	return flood.Check(ctx, server.Addr)
+	err := flood.Check(ctx, server.Addr)
+	if err == nil && b.signed {
+		err = flood.CheckSigned(ctx, server.Addr)
+	}
+	return err
 }
 
 func resident(server *dnsserver.Server, into *report.Samples) error {

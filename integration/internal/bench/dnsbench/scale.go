@@ -78,7 +78,7 @@ func (b *bench) weigh(ctx context.Context, ours *dnsserver.Server) error {
 			if err != nil {
 				return err
 			}
-			if err := b.warm(ctx, server, b.questions); err != nil {
+			if err := b.warm(ctx, server, usualQueries, b.questions); err != nil {
 				return err
 			}
 			megabytes, err := server.Resident()
@@ -120,12 +120,14 @@ func serversOf(sites []*dnsserver.Ours) []*dnsserver.Server {
 
 func (b *bench) scaleCosts(ctx context.Context, sites []*dnsserver.Ours) error {
 	servers := serversOf(sites)
-	if err := b.inTurn(ctx, servers, func(server *dnsserver.Server) error { return b.warm(ctx, server, b.questions) }); err != nil {
+	if err := b.inTurn(ctx, servers, func(server *dnsserver.Server) error {
+		return b.warm(ctx, server, usualQueries, b.questions)
+	}); err != nil {
 		return err
 	}
 	var queries, updates costs
 	if err := b.rounds(func() error {
-		return b.inTurn(ctx, servers, func(server *dnsserver.Server) error { return b.timeQueries(ctx, server, &queries) })
+		return b.inTurn(ctx, servers, func(server *dnsserver.Server) error { return b.timeQueries(ctx, server, usualQueries, &queries) })
 	}); err != nil {
 		return err
 	}

@@ -73,13 +73,16 @@ func (t Tenant) ZoneFile() string {
 }
 
 // Questions is n names to ask for the address of, drawn evenly from all zones, and the same every time.
-func Questions(tenants []Tenant, n int) []string {
+func Questions(tenants []Tenant, n int) []string { return QuestionsMissing(tenants, n, MissOneIn) }
+
+// QuestionsMissing is Questions with another share of names that do not exist.
+func QuestionsMissing(tenants []Tenant, n, missOneIn int) []string {
 	random := mathrand.New(mathrand.NewPCG(1, 1))
 	names := make([]string, n)
 	for i := range names {
 		t := tenants[random.IntN(len(tenants))]
 		host := random.IntN(t.Records)
-		if misses(i) {
+		if misses(i, missOneIn) {
 			host += t.Records
 		}
 		names[i] = t.Host(host)
@@ -87,4 +90,4 @@ func Questions(tenants []Tenant, n int) []string {
 	return names
 }
 
-func misses(question int) bool { return question%MissOneIn == MissOneIn-1 }
+func misses(question, oneIn int) bool { return question%oneIn == oneIn-1 }

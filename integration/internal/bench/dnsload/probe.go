@@ -89,7 +89,7 @@ func (p *probe) drain() error {
 			return fmt.Errorf("a reply answers no query: %x", p.reply[:n])
 		}
 		want := dns.RcodeSuccess
-		if misses(i) {
+		if misses(i, MissOneIn) {
 			want = dns.RcodeNameError
 		}
 		if got := rcodeOf(p.reply[:]); got != want {

@@ -27,12 +27,15 @@ type Result struct {
 func Find() (string, error) { return machine.Tool("dnsperf", "dnsperf") }
 
 // Run asks the questions of a file over UDP with EDNS, 100 in flight: for a time, or each once if that is 0.
-func Run(ctx context.Context, server netip.AddrPort, file string, length time.Duration) (Result, error) {
+func Run(ctx context.Context, server netip.AddrPort, file string, length time.Duration, dnssecOK bool) (Result, error) {
 	program, err := Find()
 	if err != nil {
 		return Result{}, err
 	}
 	args := []string{"-s", server.Addr().String(), "-p", strconv.Itoa(int(server.Port())), "-d", file, "-e", "-q", "100"}
+	if dnssecOK {
+		args = append(args, "-D")
+	}
 	if length > 0 {
 		args = append(args, "-l", strconv.FormatFloat(length.Seconds(), 'f', 3, 64))
 	}

@@ -35,6 +35,8 @@ type OursConfig struct {
 	Tenants []dnsload.Tenant
 	// Profiler adds the pprof directive.
 	Profiler bool
+	// Signed turns DNSSEC on before there is a zone.
+	Signed bool
 }
 
 // StartOurs onboards the tenants, starts the server, and adds their records by updates.
@@ -54,6 +56,11 @@ func (o *Ours) start(ctx context.Context, config OursConfig) (err error) {
 	o.release = append(o.release, o.site.Close)
 	if err := o.site.Configure(ctx); err != nil {
 		return err
+	}
+	if config.Signed {
+		if err := o.Sign(ctx); err != nil {
+			return err
+		}
 	}
 	if err := config.Cores.Lend(config.Host.Process.PID(), func() error { return o.eachTenant(ctx, o.Onboard) }); err != nil {
 		return err
@@ -91,6 +98,12 @@ func (o *Ours) eachTenant(ctx context.Context, do func(context.Context, *dnsload
 		group.Go(func() error { return do(ctx, &o.Tenants[i]) })
 	}
 	return group.Wait()
+}
+
+// Sign turns DNSSEC on, as the operator.
+func (o *Ours) Sign(ctx context.Context) error {
+	_, err := o.site.Operator.Write(ctx, "pools/default", stack.Fields{"dnssec": true})
+	return err
 }
 
 // Onboard adds a tenant to the server's site.

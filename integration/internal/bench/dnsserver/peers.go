@@ -25,7 +25,14 @@ type Peer struct {
 	// needs checks for what the server takes beside its program. It may be nil.
 	needs func() error
 	// prepare writes the configuration and the zones.
-	prepare func(ctx context.Context, dir string, port uint16, tenants []dnsload.Tenant) error
+	prepare func(ctx context.Context, dir string, port uint16, zones Zones) error
+}
+
+// Zones is what a peer is to serve.
+type Zones struct {
+	Tenants []dnsload.Tenant
+	// Signed has BIND and Knot sign as ours does: one P-256 key in a zone, and NSEC3 with no salt and no iterations.
+	Signed bool
 }
 
 // The peers.
@@ -54,7 +61,7 @@ func (p Peer) Find() (string, error) {
 }
 
 // Prepare writes the peer's files into a new folder. Restart starts it.
-func (p Peer) Prepare(ctx context.Context, dir string, cores machine.Cores, tenants []dnsload.Tenant) (*Server, error) {
+func (p Peer) Prepare(ctx context.Context, dir string, cores machine.Cores, zones Zones) (*Server, error) {
 	program, err := p.Find()
 	if err != nil {
 		return nil, err
@@ -66,13 +73,13 @@ func (p Peer) Prepare(ctx context.Context, dir string, cores machine.Cores, tena
 	if err != nil {
 		return nil, err
 	}
-	if err := p.prepare(ctx, dir, listen.Number(), tenants); err != nil {
+	if err := p.prepare(ctx, dir, listen.Number(), zones); err != nil {
 		listen.Release()
 		return nil, err
 	}
 	command := slices.Concat(cores.Launcher(), []string{program}, p.args)
 	return &Server{
-		Name: p.Name, Addr: listen.V4(), Tenants: tenants, cores: cores, release: []func(){listen.Release},
+		Name: p.Name, Addr: listen.V4(), Tenants: zones.Tenants, cores: cores, release: []func(){listen.Release},
 		launch: func(context.Context) (*proc.Process, error) {
 			cmd := exec.Command(command[0], command[1:]...)
 			cmd.Dir = dir
@@ -98,14 +105,34 @@ const bindOptions = `options {
 controls { };
 `
 
-func prepareBIND(_ context.Context, dir string, port uint16, tenants []dnsload.Tenant) error {
+const bindPolicy = `dnssec-policy bench {
+    keys { csk lifetime unlimited algorithm ecdsap256sha256; };
+    nsec3param iterations 0 optout no salt-length 0;
+};
+`
+
+// Each zone has a folder for its key, since BIND reads the whole folder to find it. The two limits only hasten the first signing.
+const bindSigning = "dnssec-policy bench; key-directory %q; sig-signing-nodes 1000; sig-signing-signatures 1000;"
+
+func prepareBIND(_ context.Context, dir string, port uint16, zones Zones) error {
 	var conf strings.Builder
 	fmt.Fprintf(&conf, bindOptions, port)
-	for _, t := range tenants {
-		fmt.Fprintf(&conf, "key %q { algorithm hmac-sha256; secret %q; };\n", t.KeyName(), t.Secret)
-		fmt.Fprintf(&conf, "zone %q { type primary; file %q; allow-update { key %q; }; };\n", t.Zone(), t.Zone()+"zone", t.KeyName())
+	if zones.Signed {
+		conf.WriteString(bindPolicy)
 	}
-	return writeWithZones(filepath.Join(dir, "named.conf"), conf.String(), tenants)
+	for _, t := range zones.Tenants {
+		fmt.Fprintf(&conf, "key %q { algorithm hmac-sha256; secret %q; };\n", t.KeyName(), t.Secret)
+		signing := ""
+		if zones.Signed {
+			signing = fmt.Sprintf(bindSigning, t.Name)
+			if err := os.Mkdir(filepath.Join(dir, t.Name), 0o700); err != nil {
+				return err
+			}
+		}
+		fmt.Fprintf(&conf, "zone %q { type primary; file %q; allow-update { key %q; }; %s };\n",
+			t.Zone(), t.Zone()+"zone", t.KeyName(), signing)
+	}
+	return writeWithZones(filepath.Join(dir, "named.conf"), conf.String(), zones.Tenants)
 }
 
 // Knot syncs its journal at each commit in the robust mode. By default it would also write the whole zone file again.
@@ -121,22 +148,31 @@ log:
 database:
     storage: .
     journal-db-mode: robust
+policy:
+  - id: bench
+    algorithm: ecdsap256sha256
+    single-type-signing: on
+    nsec3: on
+    nsec3-iterations: 0
+    nsec3-salt-length: 0
 template:
   - id: default
     storage: .
     zonefile-sync: -1
     journal-content: changes
+    dnssec-policy: bench
+    dnssec-signing: %t
 `
 
-func prepareKnot(_ context.Context, dir string, port uint16, tenants []dnsload.Tenant) error {
-	var keys, rules, zones strings.Builder
-	for _, t := range tenants {
+func prepareKnot(_ context.Context, dir string, port uint16, zones Zones) error {
+	var keys, rules, domains strings.Builder
+	for _, t := range zones.Tenants {
 		fmt.Fprintf(&keys, "  - id: %s\n    algorithm: hmac-sha256\n    secret: %s\n", t.KeyName(), t.Secret)
 		fmt.Fprintf(&rules, "  - id: %s\n    key: %s\n    action: update\n", t.Name, t.KeyName())
-		fmt.Fprintf(&zones, "  - domain: %s\n    acl: %s\n", t.Zone(), t.Name)
+		fmt.Fprintf(&domains, "  - domain: %s\n    acl: %s\n", t.Zone(), t.Name)
 	}
-	conf := fmt.Sprintf(knotOptions+"key:\n%sacl:\n%szone:\n%s", port, &keys, &rules, &zones)
-	return writeWithZones(filepath.Join(dir, "knot.conf"), conf, tenants)
+	conf := fmt.Sprintf(knotOptions+"key:\n%sacl:\n%szone:\n%s", port, zones.Signed, &keys, &rules, &domains)
+	return writeWithZones(filepath.Join(dir, "knot.conf"), conf, zones.Tenants)
 }
 
 func writeWithZones(path, conf string, tenants []dnsload.Tenant) error {

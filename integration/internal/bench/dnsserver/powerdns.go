@@ -45,7 +45,7 @@ func needsSQLite() error {
 	return err
 }
 
-func preparePowerDNS(ctx context.Context, dir string, port uint16, tenants []dnsload.Tenant) error {
+func preparePowerDNS(ctx context.Context, dir string, port uint16, zones Zones) error {
 	schema, err := os.ReadFile(sqliteSchema)
 	if err != nil {
 		return err
@@ -53,7 +53,7 @@ func preparePowerDNS(ctx context.Context, dir string, port uint16, tenants []dns
 	sql := bytes.NewBuffer(schema)
 	sql.WriteString("BEGIN;\n")
 	bare := func(name string) string { return strings.TrimSuffix(name, ".") }
-	for id, t := range tenants {
+	for id, t := range zones.Tenants {
 		id++
 		zone := bare(t.Zone())
 		fmt.Fprintf(sql, "INSERT INTO domains (id, name, type) VALUES (%d, '%s', 'NATIVE');\n", id, zone)
