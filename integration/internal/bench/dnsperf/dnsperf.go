@@ -34,7 +34,7 @@ func Run(ctx context.Context, server netip.AddrPort, file string, length time.Du
 	}
 	args := []string{"-s", server.Addr().String(), "-p", strconv.Itoa(int(server.Port())), "-d", file, "-e", "-q", "100"}
 	if dnssecOK {
-		args = append(args, "-D")
+		args = append(args, "-D", "-b", "1024") // 100 signed denials overflow a socket's default buffer.
 	}
 	if length > 0 {
 		args = append(args, "-l", strconv.FormatFloat(length.Seconds(), 'f', 3, 64))
