@@ -27,6 +27,7 @@ func (p *pool) takeSigningKeys(page *feed.Page) error {
 	if err != nil {
 		return err
 	}
+	keys.HeardAt = p.Now()
 	if changed {
 		if err := p.save(feedcache.Pool{State: p.known.State, DNSSEC: merged}); err != nil {
 			return err

@@ -24,6 +24,9 @@ const (
 	lookEvery = time.Second
 	// parallel is how many zones take steps at once. They share syncs, and an update waits for at most a step of each.
 	parallel = 4
+	// headStart is how long the other servers on a shared store get to hear of a new key, without which they would refuse the
+	// zone's updates. A server that takes an update has read the feed within the last 1.5 s.
+	headStart = 2 * time.Second
 )
 
 // Resigner looks after the zones of the served pools.
@@ -71,7 +74,7 @@ func (r Resigner) start(ctx context.Context, w *workers, wanted func(*zone.Zone)
 		if keys == nil || v.Gap != lineage.None {
 			continue
 		}
-		next, now := chooser(v.Pool, keys), r.Now()
+		next, now := chooser(v.Pool, keys, r.Committer.Shared(), r.Now()), r.Now()
 		for z := range v.Pool.Index().Zones() {
 			if next(z.Records(), keys, now) == signer.None || !wanted(z.Records()) || ctx.Err() != nil {
 				continue
@@ -93,7 +96,10 @@ func (r Resigner) start(ctx context.Context, w *workers, wanted func(*zone.Zone)
 
 // chooser returns how this server may choose steps. One that shares its store with a server that has read a later state of
 // the pool would undo that one's steps.
-func chooser(pool *zoneset.Pool, keys *signer.Keys) func(*zone.Zone, *signer.Keys, time.Time) signer.Step {
+func chooser(pool *zoneset.Pool, keys *signer.Keys, shared bool, now time.Time) func(*zone.Zone, *signer.Keys, time.Time) signer.Step {
+	if shared && now.Sub(keys.HeardAt).Abs() < headStart {
+		return signer.Upkeep
+	}
 	if catalog := pool.Index().Catalog; catalog != nil {
 		if fence := catalog.Info().Feed; fence != nil && fence.PoolTime.After(keys.DecidedAt) {
 			return signer.Upkeep
@@ -107,7 +113,7 @@ func (r Resigner) takeStep(pool *zoneset.Pool, z *zoneset.Zone) (more bool) {
 	decide := func(b *commit.Batch, now time.Time) ([]commit.Edit, *refusal.Refusal) {
 		more = false
 		keys, records := r.Committer.SigningKeys.Of(pool.Name), b.Current(z)
-		next := chooser(pool, keys)
+		next := chooser(pool, keys, r.Committer.Shared(), now)
 		step := next(records, keys, now)
 		if step == signer.None || z.Deleted() {
 			return nil, nil

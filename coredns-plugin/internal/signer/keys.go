@@ -17,6 +17,8 @@ import (
 type Keys struct {
 	// DecidedAt is the engine's time of the last change to the pool.
 	DecidedAt time.Time
+	// HeardAt is when this server read that from the feed. It is zero for what the server had saved.
+	HeardAt time.Time
 
 	all       []key // oldest first
 	retiredAt time.Time
