@@ -12,16 +12,21 @@ const (
 	day = 24 * 60 * 60
 	// maxCacheTime bounds a wait for caches. BIND keeps no record for longer by default, and Unbound none for over a day.
 	maxCacheTime = 7 * day
+	// maxExpire bounds the expire time that signatures outlast. One that ended 68 years from now would be read as having ended
+	// already (RFC 4034 §3.1.5).
+	maxExpire = 5 * 365 * day
 )
 
 // reserve is the seconds that a signature has left when it is renewed. A secondary may serve a copy for the SOA's expire time,
 // and the day on top is for the renewal itself and for clocks that are wrong.
-func reserve(z *zone.Zone) int64 { return int64(z.Head().Timers().Expire) + day }
+func reserve(z *zone.Zone) int64 { return expire(z) + day }
+
+func expire(z *zone.Zone) int64 { return min(int64(z.Head().Timers().Expire), maxExpire) }
 
 // signatureEnd is when a signature that is made now ends. It is due for renewal after between a half and the whole of the
 // expire time. That depends on the zone's name, so that zones which were signed together are not all transferred together again.
 func signatureEnd(z *zone.Zone, now time.Time) int64 {
-	period := max(int64(z.Head().Timers().Expire), day)
+	period := max(expire(z), day)
 	spread := int64(crc32.ChecksumIEEE([]byte(z.Apex()))) * (period / 2) / math.MaxUint32
 	return now.Unix() + reserve(z) + period/2 + spread
 }

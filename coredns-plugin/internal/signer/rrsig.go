@@ -34,6 +34,8 @@ type Memo map[[sha256.Size]byte]string
 type rrsigMaker struct {
 	apex                  dnsname.Name
 	inception, expiration uint32
+	// A signature that ends before minEnd is replaced.
+	minEnd int64
 	// Signatures are taken from memo if they are there. With remember, the others are put there.
 	memo     Memo
 	remember bool
@@ -48,7 +50,7 @@ func (m *rrsigMaker) sign(k *key, owner dnsname.Name, set zone.Set) string {
 	}
 	id := sha256.Sum256(slices.Concat(k.Public, m.apex.AppendWire(nil), records))
 	data, found := m.memo[id]
-	if !found {
+	if !found || endsBefore(data, m.minEnd) { // A renewal may have begun since.
 		data = m.signAnew(k, owner, set, records)
 	}
 	if m.remember {
@@ -116,11 +118,15 @@ func current(signatures zone.Set, keys []*key, end int64) bool {
 		if count == len(keys) || binary.BigEndian.Uint16([]byte(r.Data[keyTagAt:keyTagAt+2])) != keys[count].Tag {
 			return false
 		}
-		expiration := binary.BigEndian.Uint32([]byte(r.Data[expirationAt : expirationAt+4]))
-		if zone.SerialAfter(uint32(end), expiration) { // These times wrap around as serials do.
+		if endsBefore(r.Data, end) {
 			return false
 		}
 		count++
 	}
 	return count == len(keys)
+}
+
+func endsBefore(signature string, end int64) bool {
+	expiration := binary.BigEndian.Uint32([]byte(signature[expirationAt : expirationAt+4]))
+	return zone.SerialAfter(uint32(end), expiration) // These times wrap around as serials do.
 }

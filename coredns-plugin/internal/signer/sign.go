@@ -54,10 +54,8 @@ type run struct {
 	// dataKeys has the one key that signs the zone's data. The key sets are signed by every key, so that they validate
 	// whichever of them a parent or a trust anchor names.
 	dataKeys, allKeys []*key
-	// A signature that ends before minEnd is replaced.
-	minEnd      int64
-	negativeTTL uint32
-	maxTTL      uint32
+	negativeTTL       uint32
+	maxTTL            uint32
 
 	// relink has the types of each link that is to be signed. gaps has the hashes that joined or left the chain.
 	relink map[zone.Hash]string
@@ -68,18 +66,19 @@ func newRun(c Change, keys *Keys, now time.Time) *run {
 	s := c.After.Signing()
 	r := &run{
 		change: c, now: now, edit: c.After.EditProofs(), dataKeys: []*key{keys.find(s.Signer)},
-		minEnd: s.End, negativeTTL: c.After.Head().Timers().NegativeTTL, maxTTL: s.MaxTTL, relink: map[zone.Hash]string{},
+		negativeTTL: c.After.Head().Timers().NegativeTTL, maxTTL: s.MaxTTL, relink: map[zone.Hash]string{},
 	}
 	for _, published := range s.Keys {
 		if k := keys.find(published.ID); k != nil {
 			r.allKeys = append(r.allKeys, k)
 		}
 	}
+	minEnd := s.End
 	if s.Sweep != nil {
-		r.minEnd = s.Sweep.End
+		minEnd = s.Sweep.End
 	}
-	end := max(signatureEnd(c.After, now), r.minEnd) // The pool's expire may have been lowered, or the clock set back.
-	r.maker = rrsigMaker{apex: c.After.Apex(), inception: uint32(now.Add(-backdate).Unix()), expiration: uint32(end)}
+	end := max(signatureEnd(c.After, now), minEnd) // The pool's expire may have been lowered, or the clock set back.
+	r.maker = rrsigMaker{apex: c.After.Apex(), inception: uint32(now.Add(-backdate).Unix()), expiration: uint32(end), minEnd: minEnd}
 	return r
 }
 
@@ -119,7 +118,7 @@ func (r *run) signName(name dnsname.Name) {
 		if set.Type == dns.TypeDNSKEY || set.Type == dns.TypeCDS || set.Type == dns.TypeCDNSKEY {
 			keys = r.allKeys
 		}
-		if kept := old.Set(set.Type); current(kept, keys, r.minEnd) && r.unchanged(name, set) {
+		if kept := old.Set(set.Type); current(kept, keys, r.maker.minEnd) && r.unchanged(name, set) {
 			signatures = signatures.WithSet(kept)
 			continue
 		}
@@ -174,7 +173,7 @@ func (r *run) link(h zone.Hash, bitmap string) {
 		r.edit.SetLink(h, zone.Node("").With(dns.TypeNSEC3, 0, nsec3Data(h, bitmap)))
 		r.gaps = append(r.gaps, h)
 	} else if bitmapOf(old) == bitmap && old.Set(dns.TypeNSEC3).TTL == r.negativeTTL &&
-		current(old.Set(dns.TypeRRSIG), r.dataKeys, r.minEnd) {
+		current(old.Set(dns.TypeRRSIG), r.dataKeys, r.maker.minEnd) {
 		return
 	}
 	r.relink[h] = bitmap
