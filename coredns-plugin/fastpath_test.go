@@ -3,6 +3,7 @@ package tenantzone
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -120,6 +121,46 @@ func TestBothPathsGiveTheSameBytesAndCounts(t *testing.T) {
 	s.requireSameCounts(t, 15)
 }
 
+func newSignedServer(t *testing.T) *fuzzServer {
+	return newFuzzServer(t, bothPaths, dnstest.SigningKey(t, frozenTime))
+}
+
+func TestSignedAnswersTakeTheFastPathAndHaveTheSameBytes(t *testing.T) {
+	s := newSignedServer(t)
+	w := world{rand.New(rand.NewPCG(8, 8))}
+	seen := map[string]int{}
+	for range 20 {
+		s.reset(t)
+		for range oneOf(w, 3, 15, 60) {
+			s.apply(t, dnstest.Update(t, dnstest.Origin, w.record())) // some are refused
+		}
+		for range 150 {
+			query := w.query()
+			query.Extra = nil
+			query.SetEdns0(oneOf[uint16](w, 512, 700, 1232, 1232), true)
+			question := &query.Question[0]
+			question.Name = oneOf(w, w.spell(w.name()), w.spell(w.name()), w.spell(w.name()), signedChild, "a.child."+dnstest.Origin)
+			question.Qtype = oneOf(w, dns.TypeA, dns.TypeTXT, dns.TypeMX, dns.TypeANY, dns.TypeDS, dns.TypeDNSKEY, dns.TypeRRSIG)
+			reply, fast := s.compare(t, dnstest.Pack(t, query))
+			s.send(t, s.tcp, dnstest.Pack(t, query))
+			whole, _ := s.receive(t, s.tcp)
+			leftOut := len(reply.Answer)+len(reply.Ns)+len(reply.Extra) < len(whole.Answer)+len(whole.Ns)+len(whole.Extra)
+			require.Equal(t, leftOut, reply.Truncated, "%s", reply) // RFC 4035 §3.1.1
+			if reply.Truncated {
+				seen["truncated"]++
+				continue
+			}
+			require.True(t, fast, "%s", reply)
+			for _, record := range slices.Concat(reply.Answer, reply.Ns) {
+				seen[dns.Type(record.Header().Rrtype).String()]++
+			}
+		}
+	}
+	for _, kind := range []string{"RRSIG", "NSEC3", "DS", "DNSKEY", "NS", "CNAME", "DNAME", "truncated"} {
+		assert.Positive(t, seen[kind], "%s in %v", kind, seen)
+	}
+}
+
 func (s *fuzzServer) requireSameCounts(t *testing.T, leastSeries int) {
 	require.EventuallyWithT(t, func(c *assert.CollectT) { // the chain counts after it has answered
 		fast := counts(c, s.udp)
@@ -229,9 +270,13 @@ func TestTheFastPathStandsBackWhereAPluginMustSeeEachQuery(t *testing.T) {
 }
 
 func TestTheFastPathAllocatesNothing(t *testing.T) {
-	s := newFuzzServer(t, bothPaths)
+	t.Run("unsigned", func(t *testing.T) { requireNoAllocation(t, newFuzzServer(t, bothPaths)) })
+	t.Run("signed", func(t *testing.T) { requireNoAllocation(t, newSignedServer(t)) })
+}
+
+func requireNoAllocation(t *testing.T, s *fuzzServer) {
 	s.reset(t)
-	var queries [][]byte
+	queries := [][]byte{dnstest.Pack(t, new(dns.Msg).SetQuestion(signedChild, dns.TypeDS).SetEdns0(1232, true))}
 	for _, name := range []string{"WWW", "alias", "a.moved", "a.child", "a.wild", "missing"} {
 		m := new(dns.Msg).SetQuestion(name+"."+dnstest.Origin, dns.TypeMX).SetEdns0(1232, true)
 		m.IsEdns0().Option = []dns.EDNS0{&dns.EDNS0_COOKIE{Code: dns.EDNS0COOKIE, Cookie: "0102030405060708"}}

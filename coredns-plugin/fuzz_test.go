@@ -163,7 +163,9 @@ func (s *fuzzServer) reset(t testing.TB) {
 	for _, z := range own {
 		var names []dns.RR
 		for name := range z.Nodes() {
-			names = append(names, &dns.ANY{Hdr: dns.RR_Header{Name: name.String()}})
+			if name.String() != signedChild { // Its delegation is the server's.
+				names = append(names, &dns.ANY{Hdr: dns.RR_Header{Name: name.String()}})
+			}
 		}
 		for some := range slices.Chunk(names, 200) {
 			m := new(dns.Msg).SetUpdate(z.Apex().String())

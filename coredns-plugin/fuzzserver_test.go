@@ -43,6 +43,7 @@ import (
 const (
 	ownReverse  = "2.0.192.in-addr.arpa."
 	foreignZone = "y.test."
+	signedChild = "lab." + dnstest.Origin // only in a signed pool
 )
 
 var (
@@ -95,11 +96,12 @@ func (h chainEnd) ServeDNS(ctx context.Context, w dns.ResponseWriter, r *dns.Msg
 }
 
 // newFuzzServer starts a Corefile in which ";" is a new line, PORT is where udp and tcp lead, and OTHER where other does.
-func newFuzzServer(f testing.TB, corefile string) *fuzzServer {
+// With a signing key, the pool is signed.
+func newFuzzServer(f testing.TB, corefile string, signingKeys ...feed.SigningKey) *fuzzServer {
 	s := &fuzzServer{}
 	golog.SetOutput(s)
 	f.Cleanup(func() { golog.SetOutput(os.Stderr) })
-	s.openAuthority(f)
+	s.openAuthority(f, signingKeys)
 
 	fuzzBackend = &backend{Intake: s.Intake, dir: &dataDir{Authority: s.Authority}}
 	fuzzBackend.opened.Store(s.Authority)
@@ -140,7 +142,7 @@ func freeAddress(t testing.TB) string {
 	return probe.Addr().String()
 }
 
-func (s *fuzzServer) openAuthority(f testing.TB) {
+func (s *fuzzServer) openAuthority(f testing.TB, signingKeys []feed.SigningKey) {
 	records, err := pebblestore.Open(vfs.NewMem(), "/records", log.Errorf)
 	require.NoError(f, err)
 	cache, err := feedcache.Open(f.TempDir(), false)
@@ -167,6 +169,10 @@ func (s *fuzzServer) openAuthority(f testing.TB) {
 		Tenants: []feed.Tenant{
 			tenant(ownSecret, dnstest.Origin, ownReverse), tenant([]byte("another"), foreignZone, "3.0.192.in-addr.arpa."),
 		},
+	}
+	if signingKeys != nil {
+		page.DNSSEC = &feed.DNSSEC{Keys: signingKeys}
+		page.Tenants[0].Zones = append(page.Tenants[0].Zones, feed.Zone{Name: dnsname.MustParse(signedChild), CreatedAt: frozenTime})
 	}
 	s.Follow([]string{"default"}, func(string) poller.Source {
 		return func(context.Context, feed.Query) (*feed.Page, error) { return page, nil }

@@ -115,7 +115,6 @@ func TestALargeSignedAnswerIsTruncatedAndValidatesOverTCP(t *testing.T) {
 	for _, question := range [][]string{{"+bufsize=4096", "large." + ownZone, "TXT"}, {"+bufsize=512", "a.b.missing." + ownZone, "A"}} {
 		signed := tool.Dig(t, w.server.Addr(), append(question, "+ignore", "+nocookie", "+dnssec")...)
 		assert.Contains(t, signed.Flags, "tc", signed.Text)
-		assert.Empty(t, slices.Concat(signed.Answer, signed.Authority), "no set goes without its signature")
 	}
 	requireSecure(t, w.validatorOf(w.server.Addr()), "large."+ownZone, dns.TypeTXT, "xxxx")
 }

@@ -135,7 +135,7 @@ func TestThePrivateKeyIsOnlyInTheFeedAndInKeysDB(t *testing.T) {
 	w.add(ownZone, "www 60 A 10.20.129.1")
 	w.write(poolPath+"/dnssec/rotate", nil)
 	w.settle()
-	response, err := w.site.DNS.Read(t.Context(), "feed/default", [2]string{"format", "2"})
+	response, err := w.site.DNS.Read(t.Context(), "dns/feed/default", [2]string{"format", "2"})
 	require.NoError(t, err)
 	page, err := stack.Decode[feed.Page](response)
 	require.NoError(t, err)
@@ -153,7 +153,7 @@ func TestThePrivateKeyIsOnlyInTheFeedAndInKeysDB(t *testing.T) {
 		require.NoError(t, err)
 		places[path] = fmt.Sprint(answer.Data)
 	}
-	_, err = w.tenant.Read(t.Context(), "feed/default", [2]string{"format", "2"})
+	_, err = w.tenant.Read(t.Context(), "dns/feed/default", [2]string{"format", "2"})
 	require.ErrorContains(t, err, "permission denied")
 	w.server.Process.Stop()
 	places["the server's log"], places["the host's log"] = w.server.Process.Log(), w.site.Host.Process.Log()
