@@ -16,14 +16,18 @@ import (
 var values = []string{
 	`TXT "Mixed Case"`, `TXT "b" ""`, `TXT "\200"`, "AAAA 2001:db8::1", "MX 1 Mail.Example.ORG.", "MX 1 b.example.org.", "PTR Host.Example.",
 	"SRV 1 2 3 Host.Example.", `NAPTR 1 2 "U" "SIP" "" Host.Example.`, "RP Box.Example. Text.Example.", "AFSDB 1 Host.Example.",
-	"KX 1 Host.Example.", "RT 1 Host.Example.", "PX 1 One.Example. Two.Example.", "MINFO One.Example. Two.Example.", "MB Host.Example.",
+	"KX 1 Host.Example.", "RT 1 Host.Example.", "MINFO One.Example. Two.Example.",
 	`HINFO "CPU" "OS"`, "HTTPS 1 Host.Example. alpn=h2", "SVCB 0 Host.Example.", "LP 1 Host.Example.", `CAA 0 issue "CA.Example"`,
 	`URI 1 2 "https://Host.Example"`, "TLSA 3 1 1 " + strings.Repeat("4A", 32), "SSHFP 4 2 " + strings.Repeat("4A", 32),
 	`TYPE65280 \# 2 4142`, "KEY 512 3 13 " + strings.Repeat("QUJD", 21) + "QQ==",
 }
 
+// obsoleteValues are signed in lower case too. Knot cannot read them from a file.
+var obsoleteValues = []string{"PX 1 One.Example. Two.Example.", "MB Host.Example.", "MG Box.Example.", "MR Box.Example."}
+
+// questionTypes lacks DNAME, since Unbound fails on that question for a name below one.
 var questionTypes = []uint16{
-	dns.TypeA, dns.TypeA, dns.TypeAAAA, dns.TypeTXT, dns.TypeMX, dns.TypePTR, dns.TypeSRV, dns.TypeHTTPS, dns.TypeCNAME, dns.TypeDNAME,
+	dns.TypeA, dns.TypeA, dns.TypeAAAA, dns.TypeTXT, dns.TypeMX, dns.TypePTR, dns.TypeSRV, dns.TypeHTTPS, dns.TypeCNAME,
 	dns.TypeDS, dns.TypeDS, dns.TypeSOA, dns.TypeDNSKEY, dns.TypeCDS, dns.TypeKEY, dns.TypeNSEC, dns.TypeANY, 65280,
 }
 
@@ -45,6 +49,16 @@ func (g generator) name(zone string) string {
 	return name
 }
 
+// target is a name to look up. None starts with an asterisk: where another wildcard stands for such a name, Unbound
+// miscounts its labels, and Knot leaves out a proof.
+func (g generator) target(zone string) string {
+	name := g.name(zone)
+	if strings.HasPrefix(name, "*") {
+		return "x" + name[1:]
+	}
+	return name
+}
+
 // address is in the tenant's /24 or in its small network, so it gets a PTR.
 func (g generator) address() string {
 	return fmt.Sprint(oneOf(g, "10.20.129.", "10.20.99."), 32+g.IntN(8))
@@ -58,9 +72,9 @@ func (g generator) records(zone, name string) []dns.RR {
 	case 0, 1, 2:
 		text = at + "A " + g.address()
 	case 3, 4, 5:
-		text = at + "CNAME " + g.name(zone)
+		text = at + "CNAME " + g.target(zone)
 	case 6:
-		text = at + "DNAME " + oneOf(g, zone, g.name(zone))
+		text = at + "DNAME " + oneOf(g, zone, g.target(zone))
 	case 7:
 		text = at + oneOf(g, "NS Server.Example.", fmt.Sprintf("NS ns.%[1]s\nns.%[1]s 1 A 192.0.2.53", name))
 		text += oneOf(g, "", at+"DS 1 13 2 "+strings.Repeat("4A", 32))
@@ -104,6 +118,7 @@ func (w *world) send(m *dns.Msg) {
 // churn sends random updates to the tenant's forward zones, and returns once they are at rest.
 func (g generator) churn(updates int) {
 	g.t.Helper()
+	g.add(ownZone, "moved 1 DNAME "+ownZone, "again 1 DNAME moved."+ownZone)
 	for range updates {
 		g.update(oneOf(g, ownZone, ownZone, childZone))
 	}
@@ -162,7 +177,7 @@ func (g generator) question() (name string, qtype uint16) {
 		name, _ = dns.ReverseAddr(g.address())
 		return name, dns.TypePTR
 	}
-	zone := oneOf(g, ownZone, ownZone, ownZone, childZone, childZone, siteZone)
-	name = g.name(zone)
-	return oneOf(g, name, name, name, name, name, "x."+name, "x."+name, zone), oneOf(g, questionTypes...)
+	zone := oneOf(g, ownZone, ownZone, ownZone, "again."+ownZone, childZone, childZone, siteZone)
+	name = g.target(zone)
+	return oneOf(g, name, name, name, name, name, "x."+name, "x."+name, oneOf(g, ownZone, childZone)), oneOf(g, questionTypes...)
 }

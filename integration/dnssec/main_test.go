@@ -50,6 +50,7 @@ type world struct {
 func newWorld(t *testing.T, host *stack.Host, pool fields) *world {
 	t.Helper()
 	w := &world{t: t, site: stacktest.SiteWithoutCA(t, host)}
+	w.write("config", fields{"reserved_names": "router,brief,lasting,wild,alias"})
 	w.write(poolPath, fields{"site_zones": strings.Join(siteZones, ","), "ttl": 2, "negative_ttl": 1, "retry": 1})
 	w.write(poolPath, pool)
 	var err error

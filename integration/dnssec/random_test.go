@@ -26,6 +26,9 @@ func (g generator) requireValidAnswers(server netip.AddrPort, questions int, see
 	resolver := g.validatorOf(server)
 	for range questions {
 		name, qtype := g.question()
+		if server != g.server.Addr() && (qtype == dns.TypeKEY || qtype == dns.TypeNSEC) {
+			continue // BIND says that an alias lacks these types, and Unbound takes no proof of that.
+		}
 		direct := ask(g.t, g.server.Addr(), name, qtype)
 		if cut := only[*dns.NS](direct.Ns); cut != nil {
 			seen[g.requireValidReferral(resolver, direct, cut[0].Hdr.Name)]++
@@ -33,6 +36,9 @@ func (g generator) requireValidAnswers(server netip.AddrPort, questions int, see
 		}
 		if direct.Rcode == dns.RcodeServerFailure || len(only[*dns.CNAME](direct.Answer)) > longestChain {
 			continue // A loop has no answer to validate.
+		}
+		if only[*dns.DNAME](direct.Answer) != nil && (qtype == dns.TypeCNAME || qtype == dns.TypeANY) {
+			continue // Unbound then wants a signature for the CNAME that the DNAME stands for, whichever server it asks.
 		}
 		reply := ask(g.t, resolver, name, qtype)
 		require.True(g.t, reply.AuthenticatedData, "Unbound says:\n%s\nand the primary:\n%s", reply, direct)
@@ -60,7 +66,9 @@ func (g generator) requireValidReferral(resolver netip.AddrPort, referral *dns.M
 	return "referral with DS"
 }
 
-func lowered(lines []string) []string { return strings.Split(strings.ToLower(strings.Join(lines, "\n")), "\n") }
+func lowered(lines []string) []string {
+	return strings.Split(strings.ToLower(strings.Join(lines, "\n")), "\n")
+}
 
 func kindsOf(reply *dns.Msg) []string {
 	kinds := []string{dns.RcodeToString[reply.Rcode]}
@@ -128,8 +136,12 @@ func TestEveryTypeValidatesWithCapitalsInItsData(t *testing.T) {
 	w.send(alias)
 
 	w.requireVerified(ownZone, childZone)
+	for _, value := range obsoleteValues {
+		w.add(ownZone, "all 60 "+value)
+	}
 	resolver := w.validatorOf(w.server.Addr())
-	for _, record := range m.Ns {
-		requireSecure(t, resolver, "all."+childZone, record.Header().Rrtype, "RRSIG\t"+dns.Type(record.Header().Rrtype).String())
+	for _, value := range slices.Concat(values, obsoleteValues) {
+		rrtype := parseZone(t, ". 60 "+value)[0].Header().Rrtype
+		requireSecure(t, resolver, "all."+childZone, rrtype, "RRSIG\t"+dns.Type(rrtype).String())
 	}
 }

@@ -112,9 +112,9 @@ func TestSignaturesCountTowardNoLimitAndShowInNoHistory(t *testing.T) {
 	plain.onboard(limits)
 	w := newWorld(t, stacktest.SharedHost(t), fields{"dnssec": true})
 	w.onboard(limits)
-	added := fill(plain)
+	added := fill(w)
 	require.Positive(t, added)
-	assert.Equal(t, added, fill(w))
+	assert.Equal(t, fill(plain)-1, added, "the child zone's DS counts, as its NS does")
 
 	// A tenant that is at its limit is renewed all the same.
 	end := w.signaturesEnd()
