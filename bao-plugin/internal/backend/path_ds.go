@@ -51,7 +51,8 @@ func (p dsPaths) routes() []route {
 			synopsis: "The DS records of a tenant's zone.",
 			help:     help,
 			operations: operations{logical.ReadOperation: {
-				summary: "Read the DS records for a registrar.", returns: records, handle: p.sessions.forAdministrators(prefix, p.readTenantDS),
+				summary: "Read the DS records for a registrar.", returns: records,
+				handle: p.sessions.forAdministrators(prefix, p.readTenantDS),
 				takes: fields{
 					"zone": field(framework.TypeString, "Any zone of the tenant. The default is its own zone."),
 					"pool": field(framework.TypeString, "The pool that the parent delegates to. The default is the zone's first."),

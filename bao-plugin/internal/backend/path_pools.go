@@ -41,7 +41,8 @@ func (p poolPaths) routes() []route {
 			"A write replaces them all."),
 		"site_zones": field(framework.TypeCommaStringSlice, "The parent zones that the pool serves itself, such as the domain and "+
 			"20.10.in-addr.arpa. Each tenant's zone below one is delegated there, so resolvers need to know only these."),
-		"dnssec": field(framework.TypeBool, "Whether to sign the pool's zones. After false they stay signed until dnssec/retire is written."),
+		"dnssec": field(framework.TypeBool, "Whether to sign the pool's zones. "+
+			"After false they stay signed until dnssec/retire is written."),
 	}
 	force := fields{"force": field(framework.TypeBool, "Take a site zone away although that deletes its records.")}
 	pool := settings.with(fields{
@@ -64,7 +65,7 @@ func (p poolPaths) routes() []route {
 		operations: operations{
 			logical.ReadOperation:   {summary: "Read a pool.", returns: pool, handle: p.readPool},
 			logical.UpdateOperation: {summary: "Make or change a pool.", takes: settings.with(force), returns: pool, handle: p.writePool},
-			logical.DeleteOperation: {summary: "Delete a pool that has no tenants, peers, site zones or DNSSEC keys.", handle: p.deletePool},
+			logical.DeleteOperation: {summary: "Delete a pool with no tenants, peers, site zones or DNSSEC keys.", handle: p.deletePool},
 		},
 	}}
 }

@@ -127,7 +127,8 @@ func (p zonePaths) warnOfNameConstraints(ctx context.Context, zone hostname.Name
 	}
 	if by := issuer.ForbidsZone(zone); by != nil {
 		response.AddWarning(fmt.Sprintf("zone %s is outside the name constraints of CA %s, so it can have no certificates from this "+
-			"engine: get them from another CA, or ask the operator for a CA that covers it. Its DNS is not affected", zone, ca.Describe(by)))
+			"engine: get them from another CA, or ask the operator for a CA that covers it. Its DNS is not affected",
+			zone, ca.Describe(by)))
 	}
 }
 

@@ -48,7 +48,8 @@ func (z Zone) DNSKEY() string {
 	var out strings.Builder
 	for _, public := range z.Anchors {
 		key := public.DNSKEY(z.wireName(), uint32(z.Pool.TTL.Seconds()))
-		fmt.Fprintf(&out, "%s %d IN DNSKEY %d %d %d %s\n", z.Name.Absolute(), key.Hdr.Ttl, key.Flags, key.Protocol, key.Algorithm, key.PublicKey)
+		fmt.Fprintf(&out, "%s %d IN DNSKEY %d %d %d %s\n",
+			z.Name.Absolute(), key.Hdr.Ttl, key.Flags, key.Protocol, key.Algorithm, key.PublicKey)
 	}
 	return out.String()
 }

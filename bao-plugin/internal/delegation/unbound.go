@@ -30,7 +30,7 @@ func Unbound(zones []Zone) string {
 		out.WriteString("\t# A pool is on a loopback address, which Unbound would not ask.\n\tdo-not-query-localhost: no\n")
 	}
 	if len(zones) > 0 {
-		out.WriteString("\t# Each zone gets past the built-in empty zones, may hold private addresses, and is validated only if it is signed.\n")
+		out.WriteString("\t# Each zone gets past the built-in empty zones, may hold private addresses, and is validated if signed.\n")
 	}
 	for _, zone := range zones {
 		// transparent, because nodefault lifts a built-in zone only by its exact name, and not a zone below it.

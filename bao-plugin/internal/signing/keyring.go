@@ -94,7 +94,8 @@ func (p Pool) Provide() (Keyring, error) {
 // Rotate returns the keyring with a new key beside the present one.
 func (p Pool) Rotate() (Keyring, error) {
 	if !p.Enabled {
-		return Keyring{}, refusal.Invalid("DNSSEC is off in pool %[1]s, so it has no key to replace: write dnssec=true to pools/%[1]s", p.Name)
+		return Keyring{}, refusal.Invalid("DNSSEC is off in pool %[1]s, so it has no key to replace: "+
+			"write dnssec=true to pools/%[1]s", p.Name)
 	}
 	// A rollover to a key that the servers have dropped would never end.
 	if len(p.Keyring.Unretired()) > 1 && !p.isAbandoned(p.newest()) {

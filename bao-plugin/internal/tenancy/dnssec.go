@@ -52,7 +52,8 @@ func (d DNSSEC) Retire(ctx context.Context, name string) (signing.Pool, error) {
 // Tidy stores what the reports show, also of pools that nobody asks about. That deletes the secrets of retired keys.
 func (d DNSSEC) Tidy(ctx context.Context) error {
 	names, err := view(ctx, d.db, func(s *state) ([]string, error) {
-		return slices.DeleteFunc(slices.Sorted(maps.Keys(s.pools)), func(name string) bool { return len(s.pools[name].Keyring.Keys) == 0 }), nil
+		hasNoKey := func(name string) bool { return len(s.pools[name].Keyring.Keys) == 0 }
+		return slices.DeleteFunc(slices.Sorted(maps.Keys(s.pools)), hasNoKey), nil
 	})
 	for _, name := range names {
 		_, failure := d.Get(ctx, name)
