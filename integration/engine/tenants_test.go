@@ -40,7 +40,8 @@ func TestAWriteChangesOnlyTheFieldsItNames(t *testing.T) {
 	requireData(t, `{"name": "default", "nameservers": ["ns1.example.net", "ns2.example.net"], "primary": "ns1.example.net",
 		"addresses": ["10.20.99.30", "[2001:db8::1]:5353"], "update_server": "10.20.99.30", "hostmaster": "hostmaster@mobile.example.net",
 		"attributes": {}, "match_clients": [], "catalog_zone": "default.mobile.example.net.catalog.invalid", "site_zones": [],
-		"ttl": 3600, "negative_ttl": 10, "refresh": 3600, "retry": 300, "expire": 1209600}`, read(t, s.Operator, "pools/default"))
+		"dnssec": false, "ttl": 3600, "negative_ttl": 10, "refresh": 3600, "retry": 300, "expire": 1209600}`,
+		read(t, s.Operator, "pools/default"))
 
 	tenant := stacktest.Onboard(t, s, "tdemo", fields{"index": "1", "allow_update_from": "10.20.99.0/24,2001:db8::7"})
 	write(t, s.Operator, "tenants/tdemo", fields{"networks": "192.168.4.0/23,2001:db8:10::/47", "metadata": "owner=Team A"})
@@ -51,6 +52,7 @@ func TestAWriteChangesOnlyTheFieldsItNames(t *testing.T) {
 		"allow_update_from": ["10.20.99.0/24", "2001:db8::7/128"], "metadata": {"owner": "Team A"},
 		"auto_ptr": false, "max_records": 10000, "max_update_rate": 1000, "max_keys": 1000, "max_certs": 10000,
 		"max_bytes": 67108864, "max_zones": 50, "allowed_zones": [], "further_zones": [], "pool_attributes": {},
+		"suspended": false, "suspended_at": "",
 		"allow_subdomains": false, "allow_wildcards": false, "allow_apex": false, "allow_ip_sans": false}`, tenant.EntityID)
 	requireData(t, want, read(t, s.Operator, "tenants/tdemo"))
 	requireData(t, `{"roles": {}, "view": {}, `+want[1:], read(t, tenant.Login, "self"))

@@ -168,6 +168,8 @@ func TestEveryReadAnswersAsDescribedAndNoneHoldsTheCAsKey(t *testing.T) {
 	reader, err := s.NewLogin(t.Context(), "reader", s.OperatorPolicy, nil)
 	require.NoError(t, err)
 	tenant := stacktest.Onboard(t, s, "tdemo", nil)
+	write(t, s.Operator, "pools/default", fields{"site_zones": stack.Domain, "dnssec": true})
+	write(t, s.Operator, "pools/default/keys/default", nil)
 	child := "lab.tdemo." + stack.Domain
 	write(t, s.Operator, "tenants/tdemo/zones/"+child, nil)
 	for _, owner := range []string{"pools/default", "tenants/tdemo"} {
