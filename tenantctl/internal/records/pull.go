@@ -75,15 +75,19 @@ func (o Pull) Apply(ctx context.Context, p *Publisher, dryRun bool) (Result, err
 
 func (o Pull) transfer(ctx context.Context, zone string) (*zonefile.File, error) {
 	var all []dns.RR
-	var signing map[string]int // These are only counted, since they can take far more memory than the rest.
+	// Signing's records can take far more memory than the rest. So they are counted, and one of each type stands for the others.
+	var signing map[string]int
 	err := fault.Retry(ctx, o.Source.RetryFor, o.Source.OnRetry, func() error {
 		all, signing = nil, map[string]int{}
 		return o.Source.Walk(ctx, zone, func(rr dns.RR) {
 			if h := rr.Header(); zonefile.Signing(h.Rrtype) {
-				signing[rrtype.Type(h.Rrtype).String()]++
-			} else {
-				all = append(all, rr)
+				typeName := rrtype.Type(h.Rrtype).String()
+				signing[typeName]++
+				if signing[typeName] > 1 {
+					return
+				}
 			}
+			all = append(all, rr)
 		})
 	})
 	switch rcode := rfc2136.Rcode(err); {
