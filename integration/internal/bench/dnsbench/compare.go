@@ -43,12 +43,14 @@ func (b *bench) startAll(ctx context.Context, tenants []dnsload.Tenant) error {
 	}
 	// Ours too starts from what is on its disk.
 	return b.inTurn(ctx, b.started, func(server *dnsserver.Server) error {
-		_, err := server.Restart(ctx)
-		if err == nil && b.signed {
-			b.Report.Progress("waiting until %s has signed every zone", server.Name)
-			err = awaitSigned(ctx, server)
+		if _, err := server.RestartBusy(ctx); err != nil {
+			return err
 		}
-		return err
+		if !b.signed {
+			return server.Settle(ctx)
+		}
+		b.Report.Progress("waiting until %s has signed every zone", server.Name)
+		return awaitSigned(ctx, server)
 	})
 }
 

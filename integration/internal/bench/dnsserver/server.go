@@ -4,7 +4,6 @@ package dnsserver
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/netip"
 	"syscall"
@@ -34,7 +33,16 @@ type Server struct {
 
 // Restart stops the server if it runs, and starts it. It must not be paused.
 // It returns the time from the start until 100 zones, spread over all, have answered rightly.
-func (s *Server) Restart(ctx context.Context) (took time.Duration, err error) {
+func (s *Server) Restart(ctx context.Context) (time.Duration, error) {
+	took, err := s.RestartBusy(ctx)
+	if err != nil {
+		return 0, err
+	}
+	return took, s.Settle(ctx)
+}
+
+// RestartBusy is Restart, but does not wait for the work that the server goes on with.
+func (s *Server) RestartBusy(ctx context.Context) (took time.Duration, err error) {
 	if s.Process != nil {
 		s.Process.Stop()
 	}
@@ -46,7 +54,7 @@ func (s *Server) Restart(ctx context.Context) (took time.Duration, err error) {
 		return 0, err
 	}
 	took = time.Since(began)
-	return took, errors.Join(s.cores.Confine(s.Process.PID()), s.Settle(ctx))
+	return took, s.cores.Confine(s.Process.PID())
 }
 
 func (s *Server) serves(ctx context.Context) error {
