@@ -200,7 +200,7 @@ func TestSoakSIGKILLUnderLoadLosesNothingAndHalvesNothing(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			w, random, signed := newWorld(t), rand.New(rand.NewPCG(8, uint64(seed))), name == "signed"
-			w.write(t, "pools/default", stack.Fields{"dnssec": signed})
+			w.setPool(t, stack.Fields{"dnssec": signed})
 			w.start(t)
 			k := newKiller(t, w)
 			require.Equal(t, signed, k.forward.proofs > 0 && k.reverse.proofs > 0)

@@ -18,9 +18,9 @@ import (
 // ballast is so many names that signing them takes about 200 commits, among which a kill can fall.
 const ballast = 6000
 
-func (w *world) write(t *testing.T, path string, fields stack.Fields) {
+func (w *world) setPool(t *testing.T, fields stack.Fields) {
 	t.Helper()
-	_, err := w.site.Operator.Write(t.Context(), path, fields)
+	_, err := w.site.Operator.Write(t.Context(), "pools/default", fields)
 	require.NoError(t, err)
 }
 
@@ -74,7 +74,7 @@ func (w *world) awaitWrite(t *testing.T, path string) {
 func TestAKillInTheFirstSigningOrInARolloverLeavesEveryZoneValid(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
-	w.write(t, "pools/default", stack.Fields{"ttl": 1, "negative_ttl": 1, "retry": 1})
+	w.setPool(t, stack.Fields{"ttl": 1, "negative_ttl": 1, "retry": 1})
 	w.start(t)
 	w.addBallast(t)
 	k := newKiller(t, w)
@@ -85,7 +85,7 @@ func TestAKillInTheFirstSigningOrInARolloverLeavesEveryZoneValid(t *testing.T) {
 	}
 
 	// The first signing is out of sight. Both zones begin it together, and the small one ends it first.
-	w.write(t, "pools/default", stack.Fields{"dnssec": true})
+	w.setPool(t, stack.Fields{"dnssec": true})
 	killOnceSigned(k.reverse.zone, dns.TypeSOA, one)
 	require.NotEmpty(t, k.reverse.signing.Keys)
 	require.Empty(t, k.forward.signing.Keys, "the kill came after the first signing")
@@ -122,7 +122,7 @@ func verified(t *testing.T, transfer []dns.RR) signedzone.Summary {
 func TestTheVerifierMissesNoRecordOfASignedZone(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
-	w.write(t, "pools/default", stack.Fields{"dnssec": true})
+	w.setPool(t, stack.Fields{"dnssec": true})
 	w.start(t)
 	w.awaitAdd(t, w.tenant, "below.an.empty.name")
 	whole := w.transfer(t, new(dns.Msg).SetAxfr(w.tenant.Zone))

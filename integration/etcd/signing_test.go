@@ -43,17 +43,16 @@ func (w *world) verifyIfSigned(tenant *stack.Tenant, s *server) {
 }
 
 // awaitSigning waits until a zone is signed as wanted. It must verify all the while.
-func (s *server) awaitSigning(tenant *stack.Tenant, what string, wanted func(signedzone.Summary) bool) (summary signedzone.Summary) {
+func (s *server) awaitSigning(tenant *stack.Tenant, what string, wanted func(signedzone.Summary) bool) {
 	s.t.Helper()
-	s.eventually(what, func() (err error) {
-		summary, err = s.verify(tenant)
+	s.eventually(what, func() error {
+		summary, err := s.verify(tenant)
 		require.NoError(s.t, err)
 		if !wanted(summary) {
 			return fmt.Errorf("it has %+v", summary)
 		}
 		return nil
 	})
-	return summary
 }
 
 // signingKey is the pool's private key, as a DNS server gets it.

@@ -65,7 +65,9 @@ func (b *bench) compareSignedQueries(ctx context.Context, workload queryLoad) er
 	}
 	rates := runs.rate.Medians()
 	b.add(
-		report.Row{Section: "dnssec", Measure: "Rate of " + workload.name, Unit: "1/s", Values: rates, Against: best(report.Highest, rates)},
+		report.Row{
+			Section: "dnssec", Measure: "Rate of " + workload.name, Unit: "1/s", Values: rates, Against: best(report.Highest, rates),
+		},
 		report.Row{
 			Section: "dnssec", Measure: "Server CPU for each of those", Unit: "µs", Values: runs.cpu.Medians(),
 			Against: dnsserver.Knot.Name, Target: report.AtMost(1),
