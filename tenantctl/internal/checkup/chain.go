@@ -157,7 +157,8 @@ func (c *checkup) reportChain(p *pool, address string, found chain, changing boo
 		report(found.unasked, Warning, "before retire, look at any parent that they have, or name another --resolver", unasked)
 	}
 	if len(c.findings) == before {
-		c.pass("chain", "pool %s: the resolver %s validates %d of the %d top zones, and rejects none", p.Name, address, found.validated, zones)
+		c.pass("chain", "pool %s: the resolver %s validates %d of the %d top zones, and rejects none",
+			p.Name, address, found.validated, zones)
 	}
 	if !changing && len(found.unasked) > 0 {
 		c.note("chain", Skipped, "", "pool %s: %s: %s", p.Name, unasked, firstFew(found.unasked))
