@@ -14,9 +14,9 @@ import (
 
 // values has letters of both cases in every kind of name, since only some types are signed in lower case (RFC 4034 §6.2).
 var values = []string{
-	`TXT "Mixed Case"`, `TXT "b" ""`, `TXT "\200"`, "AAAA 2001:db8::1", "MX 1 Mail.Example.ORG.", "MX 1 b.example.org.", "PTR Host.Example.",
+	`TXT "Mixed Case"`, `TXT "b" ""`, `TXT "\200"`, "AAAA 2001:db8::1", "MX 1 Mail.Example.ORG.", "MX 1 b.example.org.",
 	"SRV 1 2 3 Host.Example.", `NAPTR 1 2 "U" "SIP" "" Host.Example.`, "RP Box.Example. Text.Example.", "AFSDB 1 Host.Example.",
-	"KX 1 Host.Example.", "RT 1 Host.Example.", "MINFO One.Example. Two.Example.",
+	"PTR Host.Example.", "KX 1 Host.Example.", "RT 1 Host.Example.", "MINFO One.Example. Two.Example.",
 	`HINFO "CPU" "OS"`, "HTTPS 1 Host.Example. alpn=h2", "SVCB 0 Host.Example.", "LP 1 Host.Example.", `CAA 0 issue "CA.Example"`,
 	`URI 1 2 "https://Host.Example"`, "TLSA 3 1 1 " + strings.Repeat("4A", 32), "SSHFP 4 2 " + strings.Repeat("4A", 32),
 	`TYPE65280 \# 2 4142`, "KEY 512 3 13 " + strings.Repeat("QUJD", 21) + "QQ==",

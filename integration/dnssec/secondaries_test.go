@@ -23,7 +23,8 @@ func (w *world) startSecondaries() (bind, knot tool.Server) {
 	knotPeer := w.write(poolPath+"/peers/knot", fields{"address": knotAddr.String()})
 	w.settle()
 	named := tool.NamedConfig{Port: bindPort, Options: bindPeer.Text("bind_options"), Body: bindPeer.Text("bind_config")}
-	return tool.StartNamed(w.t, named).Server, tool.StartKnot(w.t, tool.KnotConfig{Addr: knotAddr, Body: knotPeer.Text("knot_config")}).Server
+	knotd := tool.KnotConfig{Addr: knotAddr, Body: knotPeer.Text("knot_config")}
+	return tool.StartNamed(w.t, named).Server, tool.StartKnot(w.t, knotd).Server
 }
 
 // awaitCopies waits until a secondary has the primary's SOA of each zone, and the same signature for it.

@@ -164,7 +164,8 @@ func TestThePrivateKeyIsOnlyInTheFeedAndInKeysDB(t *testing.T) {
 
 	for _, key := range page.DNSSEC.Keys {
 		forms := []string{
-			string(key.Private), base64.RawStdEncoding.EncodeToString(key.Private), hex.EncodeToString(key.Private), fmt.Sprint(key.Private),
+			string(key.Private), fmt.Sprint(key.Private),
+			base64.RawStdEncoding.EncodeToString(key.Private), hex.EncodeToString(key.Private),
 		}
 		var found []string
 		for place, content := range places {
