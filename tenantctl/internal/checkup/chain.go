@@ -99,10 +99,10 @@ func (ch *chain) add(z signedZone, coming []*dns.DNSKEY, set []*dns.DS, verdict 
 		ch.broken = append(ch.broken, z.name)
 		return
 	}
-	switch {
-	case verdict == resolver.Rejected:
+	if verdict == resolver.Rejected {
 		ch.rejected = append(ch.rejected, z.name)
-	case verdict == resolver.Validated:
+	}
+	if verdict == resolver.Validated {
 		ch.validated++
 		if len(set) == 0 && !z.parentHere {
 			ch.anchored = append(ch.anchored, z.name)
