@@ -27,6 +27,13 @@ func (c Change) needsSigning() bool {
 	return c.Before == nil || c.Before.Head() != c.After.Head() || c.Before.Signing() != s
 }
 
+func (c Change) storedSignatures(name dnsname.Name) zone.Node {
+	if c.Before == nil {
+		return ""
+	}
+	return c.Before.Signatures(name)
+}
+
 // apexChanges reports whether the sets that the server keeps at the apex may differ, the SOA aside.
 func (c Change) apexChanges() bool {
 	return c.Before == nil || c.Before.Signing() != c.After.Signing() || c.Before.Head().WithSerial(0) != c.After.Head().WithSerial(0)

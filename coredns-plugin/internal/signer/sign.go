@@ -18,7 +18,7 @@ var ErrNoKey = errors.New("the server lacks a DNSSEC key that the zone is signed
 // names that the change touches. memo may be nil.
 func Sign(c Change, keys *Keys, memo Memo, now time.Time) (zone.Result, error) {
 	if !c.needsSigning() {
-		return zone.Result{Before: c.After, After: c.After}, nil
+		return forgetDeleted(c), nil
 	}
 	if !keys.CanSign(c.After) {
 		return zone.Result{}, ErrNoKey
@@ -26,6 +26,18 @@ func Sign(c Change, keys *Keys, memo Memo, now time.Time) (zone.Result, error) {
 	r := newRun(c, keys, now)
 	r.maker.memo = memo
 	return r.signAll(), r.maker.err
+}
+
+// forgetDeleted removes the stored signatures of the names that a change deletes while the zone's proofs are being removed. No
+// step would find them afterwards.
+func forgetDeleted(c Change) zone.Result {
+	edit := c.After.EditProofs()
+	for _, w := range c.Writes {
+		if !w.IsProof(c.After.Apex()) && w.After == "" && w.Name != c.After.Apex() {
+			edit.SetSignatures(w.Name, c.storedSignatures(w.Name), "")
+		}
+	}
+	return edit.Finish()
 }
 
 // Prepare is for a change that takes long to sign. It returns a function that puts the change's signatures into memo, and
@@ -106,7 +118,7 @@ func (r *run) signAll() zone.Result {
 func (r *run) signName(name dnsname.Name) {
 	z := r.edit.Zone
 	if !z.Exists(name) || z.Hidden(name) {
-		r.edit.SetSignatures(name, "")
+		r.edit.SetSignatures(name, r.change.storedSignatures(name), "")
 		r.unlink(zone.HashOf(name))
 		return
 	}
@@ -124,7 +136,7 @@ func (r *run) signName(name dnsname.Name) {
 		}
 		signatures = signatures.With(set.Type, set.TTL, r.signSet(name, set, keys)...)
 	}
-	r.edit.SetSignatures(name, signatures)
+	r.edit.SetSignatures(name, r.change.storedSignatures(name), signatures)
 	r.link(zone.HashOf(name), typeBitmap(types))
 }
 

@@ -70,11 +70,16 @@ func (w *world) sign(c signer.Change) (writes []zone.Write) {
 	return slices.Concat(c.Writes, proofs.Writes)
 }
 
-func (w *world) update(lines ...string) (writes []zone.Write) {
+func (w *world) apply(z *zone.Zone, lines ...string) zone.Result {
 	request, refused := update.Parse(dnstest.Parse(w.t, dnstest.Pack(w.t, dnstest.Update(w.t, dnstest.Origin, lines...))))
 	require.Nil(w.t, refused)
-	result, refused := request.Apply(w.zone, update.Terms{Now: w.now})
+	result, refused := request.Apply(z, update.Terms{Now: w.now})
 	require.Nil(w.t, refused)
+	return result
+}
+
+func (w *world) update(lines ...string) (writes []zone.Write) {
+	result := w.apply(w.zone, lines...)
 	return w.sign(signer.Change{Before: result.Before, After: result.After, Writes: result.Writes})
 }
 
@@ -208,4 +213,58 @@ func BenchmarkSignAnAddedName(b *testing.B) {
 	for b.Loop() {
 		w.sign(signer.Change{Before: base, After: added.After, Writes: added.Writes})
 	}
+}
+
+// stored is what a store has after some writes.
+type stored map[dnsname.Name]zone.Node
+
+func (s stored) take(writes []zone.Write) {
+	for _, w := range writes {
+		s[w.Name] = w.After
+		if w.After == "" {
+			delete(s, w.Name)
+		}
+	}
+}
+
+// commit signs several updates as one batch.
+func (w *world) commit(updates ...string) []zone.Write {
+	change := signer.Change{Before: w.zone, After: w.zone}
+	for _, line := range updates {
+		result := w.apply(change.After, line)
+		change.After, change.Writes = result.After, append(change.Writes, result.Writes...)
+	}
+	return w.sign(change)
+}
+
+func TestANameThatIsDeletedAndMadeAgainInOneBatchIsSignedOnEveryServer(t *testing.T) {
+	w := signedWorld(t, "www A 192.0.2.1")
+	before := w.zone
+	writes := w.commit("del www", "add www A 192.0.2.1")
+	w.zone = before.With(w.zone.Head(), writes)
+	w.requireValid()
+}
+
+func TestTheEndOfSigningLeavesNoProofInTheStore(t *testing.T) {
+	w, store := newWorld(t), stored{}
+	for _, line := range hosts(700) {
+		store.take(w.commit("add " + line))
+	}
+	step := func() bool {
+		w.now = w.now.Add(time.Hour)
+		next := signer.Next(w.zone, w.keys, w.now)
+		if next != signer.None {
+			result, resign := next.Take(w.zone, w.keys, w.now)
+			store.take(w.sign(signer.Change{Before: result.Before, After: result.After, Writes: result.Writes, Resign: resign}))
+		}
+		return w.zone.Signing() != nil
+	}
+	for !w.zone.Signed() {
+		step()
+	}
+	w.decide(func(d *feed.DNSSEC) { d.RetiredAt = w.now })
+	for i := 699; step(); i-- {
+		store.take(w.commit(fmt.Sprintf("del h%d.n%d", i, i%7)))
+	}
+	assert.Len(t, store, w.zone.Usage().Records)
 }

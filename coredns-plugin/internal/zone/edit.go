@@ -110,7 +110,7 @@ func (z *Zone) With(head Head, writes []Write) *Zone {
 			if next.proofs == z.proofs {
 				next.proofs = z.proofs.clone()
 			}
-			next.proofs.put(below, w.After)
+			next.putProof(below, w.After)
 			continue
 		}
 		before := replace(next.nodes, below, w.After)

@@ -20,7 +20,7 @@ type ProofEdit struct {
 // EditProofs starts a change.
 func (z *Zone) EditProofs() *ProofEdit {
 	next := *z
-	next.proofs = z.proofs.clone()
+	next.nodes, next.proofs = z.nodes.Copy(), z.proofs.clone()
 	return &ProofEdit{Zone: &next, base: z, places: map[dnsname.Name]int{}}
 }
 
@@ -33,9 +33,12 @@ func (e *ProofEdit) SetKeySets(n Node) { e.put(proofKey(keySetsKind, ""), n) }
 // SetSOASignature takes a node of the form that Zone.Signatures returns.
 func (e *ProofEdit) SetSOASignature(n Node) { e.put(proofKey(soaSignatureKind, ""), n) }
 
-// SetSignatures replaces what Zone.Signatures returns.
-func (e *ProofEdit) SetSignatures(name dnsname.Name, n Node) {
-	e.put(proofKey(signaturesKind, name[len(e.Zone.apex):]), n)
+// SetSignatures replaces what Zone.Signatures returns. stored is those that the name had at the last commit. The zone no longer
+// knows them if the name has been deleted since.
+func (e *ProofEdit) SetSignatures(name dnsname.Name, stored, n Node) {
+	key := proofKey(signaturesKind, name[len(e.Zone.apex):])
+	e.put(key, n)
+	e.writes[e.places[key]].Before = stored
 }
 
 // SetLink replaces what Zone.Link returns.
@@ -43,7 +46,7 @@ func (e *ProofEdit) SetLink(h Hash, n Node) { e.put(proofKey(linkKind, dnsname.N
 
 // RemoveSome removes up to limit parts of the proofs, and reports whether that was all but the Signing.
 func (e *ProofEdit) RemoveSome(limit int) (done bool) {
-	for key := range e.base.proofs.parts() {
+	for key := range e.base.proofParts {
 		if limit == 0 {
 			return false
 		}
@@ -54,7 +57,7 @@ func (e *ProofEdit) RemoveSome(limit int) (done bool) {
 }
 
 func (e *ProofEdit) put(key dnsname.Name, n Node) {
-	before := e.Zone.proofs.put(key, n)
+	before := e.Zone.putProof(key, n)
 	if i, written := e.places[key]; written {
 		e.writes[i].After = n
 		return

@@ -10,16 +10,15 @@ import (
 	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
 
-// proofs is all that DNSSEC adds to a zone. It lies apart from the tenant's records, so nothing that counts, lists or backs up
-// those has to pass over it.
+// proofs is what DNSSEC adds to a zone, but for the signatures of the names below the apex. Those lie behind each name's node in
+// the index, where a query finds them at no further cost. None of it is in any Node of the zone's, so nothing that counts, lists or
+// backs up the tenant's records has to pass over it.
 type proofs struct {
 	signing *Signing
 	// keySets has the apex's DNSKEY, NSEC3PARAM, CDS and CDNSKEY sets.
 	keySets Node
-	// A name's signatures are a node in which each set has the type that it covers. That of the SOA is kept by itself, since it
-	// changes with every update.
-	signatures   *index
-	soaSignature Node
+	// These have the form that Zone.Signatures returns. That of the SOA is kept by itself, since it changes with every update.
+	apexSignatures, soaSignature Node
 	// chain has a link for each name, by Hash: a node with the NSEC3 record and its RRSIG.
 	chain *index
 }
@@ -86,13 +85,16 @@ func ValidEntry(below dnsname.Name, n Node) bool {
 // clone costs the same for any size. p may be nil.
 func (p *proofs) clone() *proofs {
 	if p == nil {
-		return &proofs{signatures: newIndex(), chain: newIndex()}
+		return &proofs{chain: newIndex()}
 	}
-	return &proofs{p.signing, p.keySets, p.signatures.Copy(), p.soaSignature, p.chain.Copy()}
+	next := *p
+	next.chain = p.chain.Copy()
+	return &next
 }
 
-// put stores one part, in proofs that nobody reads yet. It returns what was there.
-func (p *proofs) put(key dnsname.Name, n Node) (before Node) {
+// putProof stores one part, in a version whose index and proofs nobody reads yet. It returns what was there.
+func (z *Zone) putProof(key dnsname.Name, n Node) (before Node) {
+	p := z.proofs
 	switch key[0] {
 	case signingKind:
 		before = p.signing.pack()
@@ -102,7 +104,10 @@ func (p *proofs) put(key dnsname.Name, n Node) (before Node) {
 	case soaSignatureKind:
 		before, p.soaSignature = p.soaSignature, n
 	case signaturesKind:
-		before = replace(p.signatures, key[1:], n)
+		if key[1:] != dnsname.Root {
+			return replaceSignatures(z.nodes, key[1:], n)
+		}
+		before, p.apexSignatures = p.apexSignatures, n
 	case linkKind:
 		before = replace(p.chain, key[1:], n)
 	}
@@ -117,11 +122,13 @@ func (z *Zone) KeySets() Node {
 	return z.proofs.keySets
 }
 
-// Signatures returns the RRSIGs of a name in a zone that has a Signing, but for that of the SOA. Each set has the type
-// that it covers.
+// Signatures returns the RRSIGs of a name, but for that of the SOA. Each set has the type that it covers.
 func (z *Zone) Signatures(name dnsname.Name) Node {
-	found, _ := z.proofs.signatures.Get(newItem(name[len(z.apex):], ""))
-	return found.node()
+	if name == z.apex && z.proofs != nil {
+		return z.proofs.apexSignatures
+	}
+	found, _ := z.nodes.Get(newItem(name[len(z.apex):], ""))
+	return found.signatures()
 }
 
 // Link returns the NSEC3 record of a hash and its RRSIG, if there is one.
@@ -137,7 +144,7 @@ func (z *Zone) LinkAtOrBefore(h Hash) (Hash, Node) {
 		link = i
 		return false
 	})
-	if link.both == "" {
+	if link.packed == "" {
 		link, _ = z.proofs.chain.Max()
 	}
 	return Hash(link.name()), link.node()
@@ -163,19 +170,18 @@ func (z *Zone) Neighbours(h Hash) (before, after Hash) {
 	return before, after
 }
 
-// parts yields all the proofs but the Signing, as they are stored.
-func (p *proofs) parts() iter.Seq2[dnsname.Name, Node] {
-	return func(yield func(dnsname.Name, Node) bool) {
-		more := yield(proofKey(keySetsKind, ""), p.keySets) && yield(proofKey(soaSignatureKind, ""), p.soaSignature)
-		scan := func(kind byte, tree *index) {
-			tree.Scan(func(i item) bool {
-				more = more && yield(proofKey(kind, i.name()), i.node())
-				return more
-			})
-		}
-		scan(signaturesKind, p.signatures)
-		scan(linkKind, p.chain)
+// proofParts yields all the proofs but the Signing, as they are stored.
+func (z *Zone) proofParts(yield func(dnsname.Name, Node) bool) {
+	more := true
+	offer := func(kind byte, rest dnsname.Name, n Node) bool {
+		more = more && (n == "" || yield(proofKey(kind, rest), n))
+		return more
 	}
+	offer(keySetsKind, "", z.proofs.keySets)
+	offer(soaSignatureKind, "", z.proofs.soaSignature)
+	offer(signaturesKind, dnsname.Root, z.proofs.apexSignatures)
+	z.proofs.chain.Scan(func(i item) bool { return offer(linkKind, i.name(), i.node()) })
+	z.nodes.Scan(func(i item) bool { return offer(signaturesKind, i.name(), i.signatures()) })
 }
 
 func proofKey(kind byte, rest dnsname.Name) dnsname.Name { return dnsname.Name([]byte{kind}) + rest }
@@ -208,7 +214,7 @@ func (z *Zone) visibleProofs(yield func(RR) bool) {
 	if !z.Signed() {
 		return
 	}
-	for key, n := range z.proofs.parts() {
+	for key, n := range z.proofParts {
 		for rr := range proofRecords(z.apex, key, n) {
 			if !yield(rr) {
 				return

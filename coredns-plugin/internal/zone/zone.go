@@ -33,7 +33,7 @@ func (z *Zone) Load(below dnsname.Name, n Node) {
 		if z.proofs == nil {
 			z.proofs = z.proofs.clone()
 		}
-		z.proofs.put(below, n)
+		z.putProof(below, n)
 		return
 	}
 	z.nodes.Load(newItem(below, n))
