@@ -29,6 +29,13 @@ type Session struct {
 	// dryRunNeedsKey is set once a workload's dry run has found that it cannot read its view without a key.
 	dryRunNeedsKey bool
 	connections    rfc2136.Connections
+	// sharesLogin says that the client outlives the session.
+	sharesLogin bool
+}
+
+// Sharing returns a session that uses a client, and its login, which belong to the caller. Close leaves that login alone.
+func Sharing(client *api.Client, with settings.Settings) *Session {
+	return &Session{Settings: with, client: client, sharesLogin: true}
 }
 
 // foundTenant is the tenant that the caller acts for, and the client for the paths by which it may do so.
@@ -59,7 +66,9 @@ func (s *Session) Close() {
 		ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
 		defer cancel()
 		s.revokeLease(ctx)
-		_ = s.client.Logout(ctx)
+		if !s.sharesLogin {
+			_ = s.client.Logout(ctx)
+		}
 	}
 }
 

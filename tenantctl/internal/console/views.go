@@ -1,0 +1,10 @@
+package console
+
+import (
+	"github.com/tenantzone/tenantzone/tenantctl/internal/console/web"
+)
+
+// views has the routes of each group of views.
+var views = [][]web.Route{
+	web.StaticRoutes(),
+}
