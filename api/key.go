@@ -22,6 +22,8 @@ type TSIG struct {
 // Key is a tenant's TSIG key, what it may do, and where it works.
 type Key struct {
 	TSIG
+	// APIKey is KeyName, a colon and Secret: the X-API-Key of the DNS server's HTTP API.
+	APIKey string `json:"api_key"`
 	// Names is the patterns of the names that it may change, and Types the record types. Empty means all.
 	Names    []string `json:"names"`
 	Types    []string `json:"types"`

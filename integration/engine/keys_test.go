@@ -49,7 +49,7 @@ func TestAKeyLivesTheSameLifeBehindEachDoor(t *testing.T) {
 			"names": ["_acme-challenge.*", "@"], "types": ["TXT", "TYPE65280"], "transfer": false, "expire_records_after": 300,
 			"pool": "default",
 			"zones": ["tdemo.mobile.example.net", "129.20.10.in-addr.arpa"], "server": %q, "addresses": [%[3]q],
-			"expires_at": "", "previous_expires_at": ""}`,
+			"expires_at": "", "previous_expires_at": "", "api_key": "acme.tdemo.:%[1]s"}`,
 			made.Text("secret"), made.Text("key_file"), s.DNSPort.V4()), made)
 		require.Len(t, made.Text("secret"), base64.StdEncoding.EncodedLen(64))
 		require.Len(t, next().Keys, 2)

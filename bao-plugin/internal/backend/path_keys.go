@@ -50,6 +50,7 @@ var (
 	}
 	keyFields = keySettings.with(importFields).with(fields{
 		"addresses":  field(framework.TypeStringSlice, "Where the public asks for the pool's zones, as ip:port."),
+		"api_key":    field(framework.TypeString, "<key_name>:<secret>, for the X-API-Key header of the DNS server's HTTP API."),
 		"key_file":   field(framework.TypeString, "The key in BIND's format, for nsupdate -k and dig -k."),
 		"zones":      field(framework.TypeStringSlice, "The tenant's zones, which the key can update as far as names and types allow."),
 		"server":     field(framework.TypeString, "Where to send updates, as host:port."),
@@ -237,6 +238,7 @@ func tsigResponse(key site.TSIG, data map[string]any) *logical.Response {
 
 func keyResponse(ctx context.Context, pools tenancy.Pools, tenant site.Tenant, key site.Key) (*logical.Response, error) {
 	response := tsigResponse(key.TSIG, map[string]any{
+		"api_key":              key.KeyName + ":" + key.EncodedSecret(),
 		"names":                texts(key.Names),
 		"types":                texts(key.Types),
 		"transfer":             key.Transfer,
