@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/privatefile"
@@ -20,6 +21,11 @@ type Options struct {
 	Tool string
 	// File, if set, gets the configuration, with mode 0600. The result then holds no secret.
 	File string
+	// APIURL is where the tool reaches the DNS server's HTTP API, such as https://ns1.example.net:8443, if NeedsAPIURL. OpenBao
+	// does not know it: it follows from the Corefile, and from the name in the server's certificate.
+	APIURL string
+	// Hosts is the names that ddclient updates. The default is those of the key's names that have no wildcard.
+	Hosts []string
 }
 
 // Result is an exported key.
@@ -45,6 +51,7 @@ func Export(ctx context.Context, s *session.Session, options Options) (Result, e
 	if err != nil {
 		return Result{}, err
 	}
+	access.APIURL, access.Hosts = options.APIURL, options.Hosts
 	config, err := Render(options.Tool, access)
 	if err != nil {
 		return Result{}, fault.Usage("%w", err)
@@ -97,7 +104,10 @@ func longLivedAccess(ctx context.Context, s *session.Session, tool string) (Acce
 		return Access{}, fault.Usage("external-dns changes and deletes only what it reads by transfer, which this key may not do: "+
 			"run `bao write %s/keys/%s transfer=true`, or name another key with --key", client.Path(), s.Settings.Key)
 	}
-	return Access{Key: access.Key, Server: access.Server, Zones: access.Zones, Types: access.Issued.Types}, nil
+	return Access{
+		Key: access.Key, Server: access.Server, Zones: access.Zones, Types: access.Issued.Types, Names: access.Issued.Names,
+		ExpireRecordsAfter: time.Duration(access.Issued.ExpireRecordsAfter) * time.Second,
+	}, nil
 }
 
 // needsWriting reports whether a file lacks the text or the private mode.

@@ -1,5 +1,5 @@
-// Package keyexport writes a TSIG key as the configuration of other programs. Each format names the algorithm, because
-// most of them default to MD5 or SHA-1.
+// Package keyexport writes a TSIG key as the configuration of other programs. Each format for RFC 2136 names the
+// algorithm, because most clients default to MD5 or SHA-1.
 package keyexport
 
 import (
@@ -14,13 +14,17 @@ import (
 	"strconv"
 	"strings"
 	"text/template"
+	"time"
 
 	"github.com/tenantzone/tenantzone/tenantctl/internal/records"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/rfc2136"
 )
 
 // Tools is the programs that there is a format for.
-var Tools = []string{"nsupdate", "terraform", "certbot", "lego", "external-dns", "cert-manager", "kea", "ansible"}
+var Tools = slices.Concat(dnsTools, httpTools)
+
+// dnsTools speak RFC 2136.
+var dnsTools = []string{"nsupdate", "terraform", "certbot", "lego", "external-dns", "cert-manager", "kea", "ansible"}
 
 // Access is what a client has to know.
 type Access struct {
@@ -31,6 +35,12 @@ type Access struct {
 	Zones []string
 	// Types is the record types that the key is limited to, if it is.
 	Types []string
+	// Names is the patterns that the key is limited to, if it is, and ExpireRecordsAfter how long its records last, or 0.
+	Names              []string
+	ExpireRecordsAfter time.Duration
+	// APIURL and Hosts are as in Options.
+	APIURL string
+	Hosts  []string
 }
 
 //go:embed formats
@@ -55,6 +65,8 @@ type values struct {
 	Zones, Forward, Reverse []string
 	// Classless is whether a reverse zone belongs to a network smaller than a /24 (RFC 2317).
 	Classless bool
+	// HTTP is set for the tools that use the HTTP API.
+	HTTP httpValues
 }
 
 // Render returns the configuration of one of Tools.
@@ -68,6 +80,12 @@ func Render(tool string, access Access) (string, error) {
 	}
 	if err := checkNeeds(tool, v, access.Types); err != nil {
 		return "", err
+	}
+	if NeedsAPIURL(tool) {
+		v.HTTP, err = checkHTTP(tool, access, v.Zones)
+		if err != nil {
+			return "", err
+		}
 	}
 	var text bytes.Buffer
 	err = formats.ExecuteTemplate(&text, tool+".tmpl", v)
@@ -88,7 +106,7 @@ func checkNeeds(tool string, v values, types []string) error {
 		return fmt.Errorf("%s does not know %s: make a key with hmac-sha256 or hmac-sha512, and name it with --key or --key-file",
 			tool, v.Algorithm)
 	}
-	answersChallenges := tool == "certbot" || tool == "lego" || tool == "cert-manager"
+	answersChallenges := tool == "certbot" || tool == "lego" || tool == "lego-pdns" || tool == "cert-manager"
 	if answersChallenges && len(types) > 0 && !slices.Contains(types, "TXT") {
 		return fmt.Errorf("%s writes TXT records, which this key may not: add TXT to its types, or name another with --key", tool)
 	}

@@ -27,8 +27,8 @@ func render(t *testing.T, tool string) string {
 	return text
 }
 
-func TestEveryFormatNamesTheAlgorithm(t *testing.T) {
-	for _, tool := range Tools {
+func TestEveryFormatForRFC2136NamesTheAlgorithm(t *testing.T) {
+	for _, tool := range dnsTools {
 		require.Regexp(t, `(?i)hmac-?sha512`, render(t, tool), tool)
 	}
 }
@@ -99,7 +99,7 @@ func TestAToolThatNeedsAnAddressIsNotGivenAName(t *testing.T) {
 
 func TestAToolIsNotGivenAnAlgorithmThatItLacks(t *testing.T) {
 	lacks := map[string][]string{"terraform": {"hmac-sha224", "hmac-sha384"}, "cert-manager": {"hmac-sha224", "hmac-sha384"}}
-	for _, tool := range Tools {
+	for _, tool := range dnsTools {
 		for _, algorithm := range []string{"hmac-sha1", "hmac-sha224", "hmac-sha256", "hmac-sha384", "hmac-sha512"} {
 			given := access()
 			given.Key.Algorithm = algorithm
