@@ -85,6 +85,7 @@ type backend struct {
 	settings settings
 	dir      *dataDir
 	client   *openbao.Client
+	http     *httpUse                            // nil without the http property
 	opened   atomic.Pointer[authority.Authority] // for Ready, which may be asked before Open
 }
 
@@ -94,6 +95,15 @@ func (b *backend) Open() (err error) {
 	if err != nil {
 		return err
 	}
+	b.http, err = s.http.open()
+	if err != nil {
+		return err
+	}
+	defer func() {
+		if err != nil {
+			b.http.release()
+		}
+	}()
 	b.dir = openDirs[s.dataDir]
 	if b.dir == nil {
 		b.dir, err = openDataDir(s)
@@ -121,10 +131,12 @@ func (b *backend) Activate() {
 	b.dir.Follow(strings.Fields(b.settings.pools), func(pool string) poller.Source {
 		return poller.FromOpenBao(b.client.Client, pool, introduce(b.settings.dataDir))
 	}, b.settings.refresh)
+	b.http.serve(b.dir.Authority)
 }
 
 func (b *backend) Close() {
 	defer b.client.CloseIdleConnections()
+	b.http.release()
 	b.dir.users--
 	if b.dir.users > 0 {
 		return

@@ -43,6 +43,7 @@ type settings struct {
 	fastPath    bool
 	guard       guardSettings
 	etcd        etcdstore.Config
+	http        httpSettings
 }
 
 var defaults = settings{
@@ -196,6 +197,7 @@ func (s *settings) properties(root string) map[string]property {
 		"fast_path":    toggle(&s.fastPath),
 	}
 	maps.Copy(all, s.guard.properties(file))
+	maps.Copy(all, s.http.properties(file))
 	maps.Copy(all, etcdProperties(&s.etcd, file))
 	return all
 }
@@ -239,7 +241,7 @@ func (s *settings) check() error {
 	case (s.openbao.TokenFile == "") == (s.openbao.RoleIDFile == ""):
 		return errors.New("give exactly one way to log in: token_file or approle")
 	}
-	return cmp.Or(checkTLS(s.openbao), s.guard.check(), checkEtcd(s.etcd))
+	return cmp.Or(checkTLS(s.openbao), s.guard.check(), checkEtcd(s.etcd), s.http.check(s.openbao.AllowPlainHTTP))
 }
 
 func checkTLS(config openbao.Config) error {

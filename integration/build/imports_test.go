@@ -23,7 +23,7 @@ var dnsLayers = [][]string{
 	{"cmd/coredns"},
 	{"."},
 	{"caddyhook", "command"},
-	{"transport", "control"},
+	{"transport", "httpapi", "control"},
 	{"fastpath"},
 	{"guard", "datagram", "render"},
 	{"authority"},
@@ -38,7 +38,7 @@ var dnsLayers = [][]string{
 	{"store/etcdstore", "store/pebblestore", "store/storetest", "backup", "catalog", "feedcache", "notify", "poller"},
 	{"store", "metrics", "openbao", "revoked", "durable"},
 	{"update", "signer", "autoptr", "journal", "lineage", "tsig", "cookie", "ratelimit", "dnstest"},
-	{"zone", "wire", "refusal", "serverlog"},
+	{"zone", "wire", "refusal", "serverlog", "connlimit"},
 }
 
 // purePackages decide things from their arguments alone, so they can be tested without a server, a disk or a network.

@@ -13,14 +13,19 @@ import (
 
 // Record parses the data of one record. The names in it must be full.
 func Record(name string, rrtype uint16, ttl uint32, data string) (dns.RR, error) {
-	if strings.ContainsAny(data, "\r\n") {
-		return nil, errors.New("a value is one line")
-	}
-	encoded, err := parseValue(rrtype, data)
+	encoded, err := Data(rrtype, data)
 	if err != nil {
 		return nil, err
 	}
 	return newRR(dns.CanonicalName(name), rrtype, ttl, encoded), nil
+}
+
+// Data is Record for a caller who wants only the data, in wire form.
+func Data(rrtype uint16, text string) (string, error) {
+	if strings.ContainsAny(text, "\r\n") {
+		return "", errors.New("a value is one line")
+	}
+	return parseValue(rrtype, text)
 }
 
 // checkDoubledQuotes refuses a text that was pasted with its typographic quotes, and then put in straight ones.

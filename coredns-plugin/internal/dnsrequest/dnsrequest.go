@@ -18,13 +18,15 @@ import (
 // Request is what was learned from a request's own bytes. The plugins that come before ours cannot alter it.
 type Request struct {
 	Message *wire.Message
-	// Signature is nil if the request is unsigned.
+	// Signature is nil if the request is unsigned, as one is that came by HTTP.
 	Signature *tsig.Signature
 	Source    netip.Addr
 	// Signer signs the replies, and says whether the signature was accepted. It is nil if the request is unsigned.
 	Signer *tsig.Signer
-	// Key is nil unless the signature was accepted.
+	// Key is nil unless the signature, or the login of an HTTP request, was accepted.
 	Key *keyring.Key
+	// SkipNothing refuses an update that has a record which RFC 2136 would skip in silence.
+	SkipNothing bool
 }
 
 // Backend is what the sockets ask of the plugin. Its methods may be called from many goroutines at once.

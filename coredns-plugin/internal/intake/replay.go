@@ -1,6 +1,7 @@
 package intake
 
 import (
+	"crypto/rand"
 	"time"
 
 	"github.com/miekg/dns"
@@ -11,7 +12,6 @@ import (
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/keyring"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/tsig"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
 )
 
@@ -22,13 +22,22 @@ import (
 // It covers a clock that is set to the wrong time zone.
 const maxEarly = 24 * time.Hour
 
-// messageID needs a signature whose MAC has been verified.
-func messageID(sig *tsig.Signature) (id store.MessageID) {
-	id.Expires, id.MAC = sig.Identity()
+// unsignedLife is how long the receipt of an update that came by HTTP is kept. It is a signature's usual fudge.
+const unsignedLife = 5 * time.Minute
+
+// messageID needs a signature whose MAC has been verified, or a request that came by HTTP. Each of those is a new message.
+// It gets a receipt all the same, since that commit is what tells a server on etcd that it decided on the newest records.
+func (in *Intake) messageID(r *dnsrequest.Request) (id store.MessageID) {
+	if r.Signature == nil {
+		id.Expires = in.Now().Add(unsignedLife).Unix()
+		rand.Read(id.MAC[:])
+		return id
+	}
+	id.Expires, id.MAC = r.Signature.Identity()
 	return id
 }
 
-func expiry(sig *tsig.Signature) time.Time { return time.Unix(messageID(sig).Expires, 0) }
+func expiry(id store.MessageID) time.Time { return time.Unix(id.Expires, 0) }
 
 func refusedReceipt(id store.MessageID, refused *refusal.Refusal) store.Receipt {
 	return store.Receipt{MessageID: id, Rcode: uint8(refused.Rule.Rcode)}
@@ -52,12 +61,11 @@ func (u *submission) answerRepeat(b *commit.Batch, first store.Receipt, now time
 }
 
 // refuseWithReceipt refuses an update that could be allowed later or from elsewhere, and so needs a receipt.
-func (in *Intake) refuseWithReceipt(sig *tsig.Signature, key *keyring.Key, why *refusal.Refusal, done func(*refusal.Refusal)) {
-	if tooMany := key.Account().Usage.CountStray(in.Now(), expiry(sig), why); tooMany != nil {
+func (in *Intake) refuseWithReceipt(id store.MessageID, key *keyring.Key, why *refusal.Refusal, done func(*refusal.Refusal)) {
+	if tooMany := key.Account().Usage.CountStray(in.Now(), expiry(id), why); tooMany != nil {
 		done(tooMany)
 		return
 	}
-	id := messageID(sig)
 	decide := func(b *commit.Batch, _ time.Time) ([]commit.Edit, *refusal.Refusal) {
 		_, repeated, storeFault := in.Committer.Receipt(b, id)
 		if storeFault != nil {
@@ -81,6 +89,6 @@ func (in *Intake) storeReceiptIfEarly(r *dnsrequest.Request, v keyring.Verdict) 
 		return
 	}
 	stored := make(chan struct{})
-	in.refuseWithReceipt(r.Signature, v.Key, v.Refusal, func(*refusal.Refusal) { close(stored) }) // The answer is BADTIME either way.
+	in.refuseWithReceipt(in.messageID(r), v.Key, v.Refusal, func(*refusal.Refusal) { close(stored) }) // The answer is BADTIME either way.
 	<-stored
 }

@@ -28,7 +28,7 @@ func (in *Intake) Submit(r *dnsrequest.Request, lease update.Lease, done func(*r
 		return
 	}
 
-	u := &submission{in: in, request: r, origin: originOf(r), lease: lease, done: done}
+	u := &submission{in: in, request: r, id: in.messageID(r), origin: originOf(r), lease: lease, done: done}
 	refused := u.authorize()
 	if refused == nil {
 		u.origin.Person = r.Key.Person(r.Message, r.Signature) // By now the tenant's rate bounds what this costs.
@@ -38,16 +38,17 @@ func (in *Intake) Submit(r *dnsrequest.Request, lease update.Lease, done func(*r
 	case refused == nil:
 		in.Committer.Submit(&commit.Job{Tenant: u.zone.Tenant.ID, Origin: u.origin, Decide: u.decide, Done: u.finish})
 	case refused.Rule == refusal.ForeignZone || refused.Rule == refusal.Source || refused.Rule == refusal.Suspended:
-		in.refuseWithReceipt(r.Signature, r.Key, refused, u.finish)
+		in.refuseWithReceipt(u.id, r.Key, refused, u.finish)
 	default:
 		u.finish(refused)
 	}
 }
 
-// submission is a signed update on its way. Its methods are in the order of its steps.
+// submission is an update with a key, on its way. Its methods are in the order of its steps.
 type submission struct {
 	in      *Intake
 	request *dnsrequest.Request
+	id      store.MessageID
 	origin  journal.Origin
 	lease   update.Lease // as the client asked
 	done    func(*refusal.Refusal)
@@ -81,7 +82,7 @@ func (u *submission) authorize() (refused *refusal.Refusal) {
 		return refused
 	}
 	// This comes after the source, so that a stolen key which is used from elsewhere takes nothing from the tenant's rate.
-	return key.Account().Usage.CountUpdate(u.in.Now(), expiry(u.request.Signature))
+	return key.Account().Usage.CountUpdate(u.in.Now(), expiry(u.id))
 }
 
 // decide runs in the committer, when it is the job's turn. It carries out the first copy of a message, and only answers a
@@ -91,8 +92,7 @@ func (u *submission) decide(b *commit.Batch, now time.Time) ([]commit.Edit, *ref
 	if refused := u.request.Key.Account().Usage.CheckWritten(now); refused != nil && !u.counted {
 		return nil, refused
 	}
-	id := messageID(u.request.Signature)
-	first, repeated, refused := u.in.Committer.Receipt(b, id)
+	first, repeated, refused := u.in.Committer.Receipt(b, u.id)
 	if refused != nil {
 		return nil, refused
 	}
@@ -103,10 +103,10 @@ func (u *submission) decide(b *commit.Batch, now time.Time) ([]commit.Edit, *ref
 
 	edits, refused := u.plan(b, u.changes, now)
 	if refused != nil {
-		b.AddReceipt(refusedReceipt(id, refused))
+		b.AddReceipt(refusedReceipt(u.id, refused))
 		return nil, refused
 	}
-	b.AddReceipt(store.Receipt{MessageID: id, Effect: u.changes.Effect(edits[0].After)})
+	b.AddReceipt(store.Receipt{MessageID: u.id, Effect: u.changes.Effect(edits[0].After)})
 	u.outcome = history.Unchanged
 	if edits[0].SerialMoved() {
 		u.outcome = history.Changed
@@ -128,6 +128,11 @@ func (u *submission) plan(b *commit.Batch, changes *update.Request, now time.Tim
 	edit, refused := apply(b.Current(u.zone), changes, key.Terms(u.lease, now))
 	if refused != nil {
 		return nil, refused
+	}
+	if u.request.SkipNothing {
+		if refused := changes.CheckAllAdded(edit.After); refused != nil {
+			return nil, refused
+		}
 	}
 	edits := derived.WithPointers(b, edit)
 	if !u.counted {

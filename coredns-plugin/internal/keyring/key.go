@@ -75,7 +75,7 @@ func (k *Key) Lease(asked update.Lease) update.Lease { return asked.AtMost(k.spe
 // Zone returns the key's zone of that name. The refusal is the same whether or not another tenant has such a zone.
 // A suspended tenant's key has none.
 func (k *Key) Zone(name dnsname.Name) (*zoneset.Zone, *refusal.Refusal) {
-	if refused := k.checkActive(); refused != nil {
+	if refused := k.CheckActive(); refused != nil {
 		return nil, refused
 	}
 	index := k.grant.pool.Index()
@@ -96,8 +96,11 @@ func (k *Key) Zone(name dnsname.Name) (*zoneset.Zone, *refusal.Refusal) {
 	return z, nil
 }
 
-// Zones returns all the zones of a tenant's key.
+// Zones returns all the zones of the key's tenant, or of the pool for a peer of that.
 func (k *Key) Zones() []*zoneset.Zone {
+	if k.OfPool() {
+		return slices.Collect(k.grant.pool.Index().Zones())
+	}
 	t := k.grant.pool.Index().Tenant(k.grant.tenant.Zone)
 	if t == nil {
 		return nil

@@ -7,9 +7,9 @@ import (
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zoneset"
 )
 
-// checkActive refuses the keys of a suspended tenant. Its peers pass, or their copies would expire and its names with them.
+// CheckActive refuses the keys of a suspended tenant. Its peers pass, or their copies would expire and its names with them.
 // The signature has verified by now, so the refusal is signed, can give its reason, and leaves the secret as good as it was.
-func (k *Key) checkActive() *refusal.Refusal {
+func (k *Key) CheckActive() *refusal.Refusal {
 	if k.IsPeer() || !k.grant.tenant.Suspended {
 		return nil
 	}

@@ -11,6 +11,7 @@ var shed = promauto.NewCounterVec(prometheus.CounterOpts{
 
 // These are counted in a flood, so their series are looked up once.
 var (
-	ShedRequests    = shed.WithLabelValues("udp_request")
-	ShedConnections = shed.WithLabelValues("tcp_connection")
+	ShedRequests        = shed.WithLabelValues("udp_request")
+	ShedConnections     = shed.WithLabelValues("tcp_connection")
+	ShedHTTPConnections = shed.WithLabelValues("http_connection")
 )

@@ -206,6 +206,15 @@ func (ps *Peers) Committed(event commit.Event) {
 	}
 }
 
+// CheckZone has each secondary of a zone asked for its serial, and told if it is behind.
+func (ps *Peers) CheckZone(z *zoneset.Zone) {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	for _, p := range ps.ofZone(z) {
+		p.Check(z.Name)
+	}
+}
+
 // ofZone returns the secondaries that may have a zone.
 func (ps *Peers) ofZone(z *zoneset.Zone) []*peer {
 	wholePool := zoneset.TenantID{Pool: z.Tenant.ID.Pool}

@@ -38,6 +38,7 @@ var (
 	NameInUse    = Rule{"prerequisite", dns.RcodeYXDomain}
 	SetAbsent    = Rule{"prerequisite", dns.RcodeNXRrset}
 	SetInUse     = Rule{"prerequisite", dns.RcodeYXRrset}
+	Conflict     = Rule{"conflict", dns.RcodeRefused}
 	NameSize     = Rule{"name_size", dns.RcodeRefused}
 	ZoneSize     = Rule{"zone_size", dns.RcodeRefused}
 	Records      = Rule{"max_records", dns.RcodeRefused}

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/miekg/dns"
+
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/connlimit"
 )
 
 const (
@@ -27,7 +29,7 @@ type tcpSocket struct {
 	listener net.Listener
 	route    atomic.Pointer[Route]
 	start    sync.Once
-	open     connections
+	open     connlimit.Table
 	large    *budget
 	turns    turns
 }
@@ -37,7 +39,7 @@ func listenTCP(address string) (*tcpSocket, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &tcpSocket{listener: l, open: connections{limit: maxConnections}, large: newBudget(budgetSize)}, nil
+	return &tcpSocket{listener: l, open: connlimit.Table{Limit: maxConnections}, large: newBudget(budgetSize)}, nil
 }
 
 func (s *tcpSocket) Serve(r *Route) {
@@ -47,7 +49,7 @@ func (s *tcpSocket) Serve(r *Route) {
 
 func (s *tcpSocket) Close() {
 	_ = s.listener.Close()
-	s.open.closeAll()
+	s.open.CloseAll()
 }
 
 func (s *tcpSocket) accept() {
@@ -69,11 +71,14 @@ func (s *tcpSocket) accept() {
 		if config := s.route.Load().TLS; config != nil {
 			c.Conn = tls.Server(conn, config)
 		}
-		c.touch()
-		s.open.add(c)
+		place, evicted := s.open.Add(conn, c.source)
+		c.place = place
+		if evicted != nil {
+			closedConnections.report(evicted.Source)
+		}
 		go func() {
 			s.serveConnection(c)
-			s.open.remove(c)
+			s.open.Remove(place)
 			_ = c.Close()
 		}()
 	}
@@ -91,7 +96,7 @@ func (s *tcpSocket) serveConnection(c *connection) {
 		if err != nil {
 			return
 		}
-		c.touch()
+		c.place.Touch()
 		answered := s.answer(c, raw)
 		if !answered || c.broken.Load() {
 			return
@@ -120,7 +125,7 @@ func readRequest(in io.Reader) ([]byte, error) {
 // answer returns false if the connection was closed while the request waited for room, or for its turn.
 func (s *tcpSocket) answer(c *connection, raw []byte) bool {
 	if len(raw) >= largeRequest {
-		taken := s.large.await(c.source, cost(raw), c.gone)
+		taken := s.large.await(c.source, cost(raw), c.place.Gone())
 		if !taken {
 			return false
 		}
@@ -128,7 +133,7 @@ func (s *tcpSocket) answer(c *connection, raw []byte) bool {
 	}
 	s.turns.await(c.source)
 	select {
-	case <-c.gone:
+	case <-c.place.Gone():
 		return false
 	default:
 		s.route.Load().serve(raw, c, c.source, dns.MaxMsgSize)
@@ -142,12 +147,9 @@ type connection struct {
 	socket       net.Conn // below any TLS: closing it never blocks
 	source       netip.Addr
 	writeTimeout time.Duration
-	lastUsed     atomic.Int64
-	broken       atomic.Bool   // a write has failed
-	gone         chan struct{} // closed when it is no longer one of the open connections
+	broken       atomic.Bool // a write has failed
+	place        *connlimit.Conn
 }
-
-func (c *connection) touch() { c.lastUsed.Store(time.Now().UnixNano()) }
 
 func (c *connection) send(msg []byte) error {
 	if len(msg) > dns.MaxMsgSize {
@@ -160,6 +162,6 @@ func (c *connection) send(msg []byte) error {
 		c.broken.Store(true)
 		_ = c.socket.Close() // part of a message may be out, so nothing can follow it
 	}
-	c.touch()
+	c.place.Touch()
 	return err
 }

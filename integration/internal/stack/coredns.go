@@ -35,6 +35,8 @@ type CoreDNSConfig struct {
 	AppRole bool
 	// Refresh is the time between polls; zero leaves the server's default.
 	Refresh time.Duration
+	// HTTP is the port of the HTTP API, on 127.0.0.1. Without one there is no API.
+	HTTP *port.Port
 	// Plugin is more lines for the tenantzone directive, Block for its server block, and After for the end of the file.
 	Plugin, Block, After []string
 	// Launcher is a command, such as taskset, that is given the server's command line and becomes the server.
@@ -82,6 +84,9 @@ func (c *CoreDNS) SecretIDFile() string { return filepath.Join(c.dir, "secret-id
 // Addr is the server's address on 127.0.0.1.
 func (c *CoreDNS) Addr() netip.AddrPort { return c.Config.Port.V4() }
 
+// HTTPURL is where the HTTP API is, if Config has a port for it and no http_tls.
+func (c *CoreDNS) HTTPURL() string { return "http://" + c.Config.HTTP.V4().String() }
+
 // Bind is the bind line of the server's block.
 func Bind() string {
 	if port.HasIPv6() {
@@ -102,6 +107,9 @@ func (c *CoreDNS) WriteCorefile() error {
 	}
 	if c.Config.Refresh != 0 {
 		plugin = append(plugin, "refresh "+c.Config.Refresh.String())
+	}
+	if c.Config.HTTP != nil {
+		plugin = append(plugin, "http "+c.Config.HTTP.V4().String())
 	}
 	block := append([]string{"errors", "prometheus " + c.metrics.V4().String()}, c.Config.Block...)
 	if !c.Config.Wildcard {
