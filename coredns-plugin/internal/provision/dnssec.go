@@ -55,6 +55,7 @@ func (p *pool) loadSigningKeys(saved feedcache.Pool) {
 }
 
 func (p *pool) useSigningKeys(spec *feed.DNSSEC, keys *signer.Keys) {
+	keys.Shared = p.Committer.Shared()
 	p.Committer.SigningKeys.Set(p.name, keys)
 	p.mu.Lock()
 	defer p.mu.Unlock()

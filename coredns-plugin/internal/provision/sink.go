@@ -58,9 +58,11 @@ func (s *sink) Apply(page *feed.Page) (more bool, err error) {
 	p.mu.Unlock()
 	// The store is judged before anything of the page is served, or else a new store would answer from empty zones.
 	p.judge(page.Mark)
+	// A start renews ended signatures once the first poll is over, and so needs the keys by then. If they cannot be taken, the
+	// page goes on all the same, since it may revoke a TSIG key.
+	keysErr := p.takeSigningKeys(page)
 	p.endFirstPoll()
 
-	keysErr := p.takeSigningKeys(page) // The page goes on all the same, since it may revoke a key.
 	err = cmp.Or(p.apply(page), keysErr)
 	if errors.Is(err, errOldPage) {
 		s.oldPages++

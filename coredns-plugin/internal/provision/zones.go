@@ -5,6 +5,8 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/miekg/dns"
+
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/catalog"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/commit"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/derived"
@@ -82,10 +84,19 @@ func (c *zoneChanges) settle(name dnsname.Name, claim *claim) error {
 	}
 	info := store.Info{ID: store.ID(rand.Uint64()), Pool: c.plan.pool, Name: name, Tenant: claim.tenant, GrantedAt: claim.grantedAt}
 	head := zone.PoolHead(c.plan.State.Pool).Head(firstSerial(c.now, lastSerial, hadLife))
-	c.newZones[name] = newZone{info, signer.Born(zone.New(name, head), c.signingKeys, c.now)}
+	c.newZones[name] = newZone{info, signer.Born(zone.New(name, head), c.signingKeys, c.delegationElsewhere(name), c.now)}
 	c.batch.Create(info, c.newZones[name].records, nil)
 	c.created = append(c.created, info)
 	return nil
+}
+
+// delegationElsewhere returns the NS set by which a zone of the pool has been sending resolvers to other servers for a name.
+func (c *zoneChanges) delegationElsewhere(name dnsname.Name) zone.Set {
+	parent := c.plan.zones.Closest(name)
+	if parent == nil || parent.Name == name {
+		return zone.Set{}
+	}
+	return parent.Records().Set(name, dns.TypeNS)
 }
 
 func (c *zoneChanges) delete(z *zoneset.Zone) {

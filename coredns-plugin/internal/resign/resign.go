@@ -12,7 +12,6 @@ import (
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/commit"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/derived"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/journal"
-	"github.com/tenantzone/tenantzone/coredns-plugin/internal/lineage"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/signer"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/views"
@@ -67,11 +66,12 @@ type workers struct {
 	zones sync.Map
 }
 
-// start has a worker take the steps of each zone that has one due, for as long as the zone is wanted.
+// start also looks after a pool that is held back, which may begin to answer at any moment. It has a worker take
+// the steps of each zone that has one due, for as long as the zone is wanted.
 func (r Resigner) start(ctx context.Context, w *workers, wanted func(*zone.Zone) bool) {
 	for _, v := range r.Views.All() {
 		keys := r.Committer.SigningKeys.Of(v.Pool.Name)
-		if keys == nil || v.Gap != lineage.None {
+		if keys == nil {
 			continue
 		}
 		next, now := chooser(v.Pool, keys, r.Committer.Shared(), r.Now()), r.Now()

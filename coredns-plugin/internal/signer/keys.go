@@ -19,6 +19,8 @@ type Keys struct {
 	DecidedAt time.Time
 	// HeardAt is when this server read that from the feed. It is zero for what the server had saved.
 	HeardAt time.Time
+	// Shared means that other servers write the same store, and may have keys that this one lacks.
+	Shared bool
 
 	all       []key // oldest first
 	retiredAt time.Time
@@ -69,7 +71,13 @@ func (k *Keys) retired(id int64) bool { return !time.Unix(0, id).After(k.retired
 // another server on the same store has heard of a newer one.
 func (k *Keys) CanSign(z *zone.Zone) bool {
 	s := z.Signing()
-	return s == nil || s.Removing || k.find(s.Signer) != nil && k.find(newest(s).ID) != nil
+	if s == nil || s.Removing {
+		return true
+	}
+	return !slices.ContainsFunc(s.Keys, func(published zone.PublishedKey) bool {
+		needed := published.ID == s.Signer || !published.Retired && !published.Lost
+		return needed && k.find(published.ID) == nil
+	})
 }
 
 func newest(s *zone.Signing) zone.PublishedKey { return s.Keys[len(s.Keys)-1] }

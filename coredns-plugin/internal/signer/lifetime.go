@@ -9,7 +9,8 @@ import (
 )
 
 const (
-	day = 24 * 60 * 60
+	hour = 60 * 60
+	day  = 24 * hour
 	// maxCacheTime bounds a wait for caches. BIND keeps no record for longer by default, and Unbound none for over a day.
 	maxCacheTime = 7 * day
 	// maxExpire bounds the expire time that signatures outlast. One that ended 68 years from now would be read as having ended
@@ -33,8 +34,11 @@ func signatureEnd(z *zone.Zone, now time.Time) int64 {
 
 func renewalDue(z *zone.Zone, now time.Time) bool {
 	s := z.Signing()
-	return s.End-now.Unix() < reserve(z) || s.NegativeTTL != z.Head().Timers().NegativeTTL
+	return s.End-now.Unix() < reserve(z) || s.NegativeTTL != z.Head().Timers().NegativeTTL || clockWasAhead(s, now)
 }
+
+// clockWasAhead reports whether some signatures may not have begun yet. Servers that share a store may differ a little.
+func clockWasAhead(s *zone.Signing, now time.Time) bool { return s.SignedAt > now.Unix()+hour/2 }
 
 // Stale reports whether a zone must be renewed before it answers, since its signatures have ended or are about to.
 func Stale(z *zone.Zone, now time.Time) bool { return z.Signed() && z.Signing().End-now.Unix() < day }

@@ -17,7 +17,7 @@ import (
 func TestTheLongestExpireGivesSignaturesThatEndAfterTheyBegin(t *testing.T) {
 	w, head := newWorld(t), dnstest.Spec
 	head.Expire = math.MaxInt32
-	w.sign(signer.Change{After: signer.Born(zone.New(dnstest.Name("@"), head.Head(1)), w.keys, w.now)})
+	w.sign(signer.Change{After: signer.Born(zone.New(dnstest.Name("@"), head.Head(1)), w.keys, zone.Set{}, w.now)})
 	signatures := dnstest.Transfer(t, w.zone).Set(dns.TypeRRSIG)
 	require.NotEmpty(t, signatures)
 	for _, rr := range signatures {

@@ -37,7 +37,8 @@ func Survey(zones iter.Seq[*zone.Zone], keys *Keys) (p Progress) {
 		}
 		for _, k := range s.Keys {
 			readyIn[k.Tag] += 0
-			if s.Secure && k.ID <= s.Signer {
+			// A zone that has moved in counts, or else a tenant could hold up a rollover with one after another.
+			if (s.Secure || s.MovedIn) && k.ID <= s.Signer {
 				readyIn[k.Tag]++
 			}
 		}

@@ -22,6 +22,7 @@ const backdate = time.Hour
 // Where two fields lie in an RRSIG's data (RFC 4034 §3.1).
 const (
 	expirationAt = 8
+	inceptionAt  = 12
 	keyTagAt     = 16
 )
 
@@ -111,14 +112,16 @@ func canonicalRecords(owner dnsname.Name, set zone.Set) []byte {
 	return b
 }
 
-// current reports whether some signatures are one of each key, in order, and all last until end.
-func current(signatures zone.Set, keys []*key, end int64) bool {
+// current reports whether some signatures are one of each key, in order, and have all begun and last long enough.
+func (m *rrsigMaker) current(signatures zone.Set, keys []*key) bool {
+	now := m.inception + uint32(backdate.Seconds())
 	count := 0
 	for r := range signatures.Records() {
 		if count == len(keys) || binary.BigEndian.Uint16([]byte(r.Data[keyTagAt:keyTagAt+2])) != keys[count].Tag {
 			return false
 		}
-		if endsBefore(r.Data, end) {
+		inception := binary.BigEndian.Uint32([]byte(r.Data[inceptionAt : inceptionAt+4]))
+		if endsBefore(r.Data, m.minEnd) || zone.SerialAfter(inception, now) {
 			return false
 		}
 		count++

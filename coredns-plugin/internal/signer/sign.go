@@ -105,7 +105,7 @@ func (r *run) signAll() zone.Result {
 	r.closeChain()
 	soa := z.Set(z.Apex(), dns.TypeSOA)
 	r.edit.SetSOASignature(zone.Node("").With(dns.TypeSOA, soa.TTL, r.signSet(z.Apex(), soa, r.dataKeys)...))
-	r.noteTTLs()
+	r.noteTimes()
 
 	result := r.edit.Finish()
 	if r.change.Before == nil {
@@ -130,7 +130,7 @@ func (r *run) signName(name dnsname.Name) {
 		if set.Type == dns.TypeDNSKEY || set.Type == dns.TypeCDS || set.Type == dns.TypeCDNSKEY {
 			keys = r.allKeys
 		}
-		if kept := old.Set(set.Type); current(kept, keys, r.maker.minEnd) && r.unchanged(name, set) {
+		if kept := old.Set(set.Type); r.maker.current(kept, keys) && r.unchanged(name, set) {
 			signatures = signatures.WithSet(kept)
 			continue
 		}
@@ -185,7 +185,7 @@ func (r *run) link(h zone.Hash, bitmap string) {
 		r.edit.SetLink(h, zone.Node("").With(dns.TypeNSEC3, 0, nsec3Data(h, bitmap)))
 		r.gaps = append(r.gaps, h)
 	} else if bitmapOf(old) == bitmap && old.Set(dns.TypeNSEC3).TTL == r.negativeTTL &&
-		current(old.Set(dns.TypeRRSIG), r.dataKeys, r.maker.minEnd) {
+		r.maker.current(old.Set(dns.TypeRRSIG), r.dataKeys) {
 		return
 	}
 	r.relink[h] = bitmap
@@ -216,11 +216,12 @@ func (r *run) closeChain() {
 	}
 }
 
-// noteTTLs keeps what the zone's later steps must wait for.
-func (r *run) noteTTLs() {
+// noteTimes keeps the times that the zone's later steps go by.
+func (r *run) noteTimes() {
 	s := *r.edit.Zone.Signing()
-	changed := r.maxTTL > s.MaxTTL
-	s.MaxTTL = r.maxTTL
+	signedAt := r.now.Unix() / hour * hour
+	changed := r.maxTTL > s.MaxTTL || signedAt > s.SignedAt
+	s.MaxTTL, s.SignedAt = r.maxTTL, max(s.SignedAt, signedAt)
 	// Caches still have the DNSKEY and DS sets under the old TTL.
 	if before := r.change.Before; before != nil && before.Head().Timers().TTL > r.edit.Zone.Head().Timers().TTL {
 		waitFor(&s, before, before.Head().Timers().TTL, r.now)

@@ -43,7 +43,7 @@ func newWorld(t testing.TB, lines ...string) *world {
 // signedWorld has a zone that was made in a signed pool.
 func signedWorld(t testing.TB, lines ...string) *world {
 	w := newWorld(t, lines...)
-	change := signer.Change{After: signer.Born(w.zone, w.keys, w.now)}
+	change := signer.Change{After: signer.Born(w.zone, w.keys, zone.Set{}, w.now)}
 	for name, node := range w.zone.Nodes() {
 		change.Writes = append(change.Writes, zone.Write{Name: name, After: node})
 	}
@@ -191,7 +191,7 @@ func TestZonesThatWereSignedTogetherAreRenewedApart(t *testing.T) {
 	w := newWorld(t)
 	days := map[int64]bool{}
 	for i := range 50 {
-		z := signer.Born(zone.New(dnsname.MustParse(fmt.Sprintf("t%d.test", i)), w.zone.Head()), w.keys, w.now)
+		z := signer.Born(zone.New(dnsname.MustParse(fmt.Sprintf("t%d.test", i)), w.zone.Head()), w.keys, zone.Set{}, w.now)
 		days[z.Signing().End/int64(day.Seconds())] = true
 	}
 	assert.GreaterOrEqual(t, len(days), 7)
@@ -202,7 +202,7 @@ func TestAZoneWithNoRoomForAHashStaysUnsigned(t *testing.T) {
 	longest := strings.Repeat(strings.Repeat("a", 54)+".", 4)[1:] + "a"
 	for name, signed := range map[string]bool{longest: true, "a" + longest: false} {
 		z := zone.New(dnsname.MustParse(name), w.zone.Head())
-		assert.Equal(t, signed, signer.Born(z, w.keys, w.now).Signed())
+		assert.Equal(t, signed, signer.Born(z, w.keys, zone.Set{}, w.now).Signed())
 		assert.Equal(t, signed, zone.HashOf(z.Apex()).Owner(z.Apex()).Valid())
 	}
 }

@@ -38,13 +38,18 @@ const (
 	unsign    // As remove, for a zone that resolvers have been validating.
 )
 
-// Born returns a new zone as it is to be stored. No cache knows of it, so it is signed and secure from the start.
-func Born(z *zone.Zone, keys *Keys, now time.Time) *zone.Zone {
+// Born returns a new zone as it is to be stored, which is signed from the start. oldServers is the delegation that its parent
+// had for it, if any. Resolvers may go on asking those, so the DS then waits until they have forgotten them.
+func Born(z *zone.Zone, keys *Keys, oldServers zone.Set, now time.Time) *zone.Zone {
 	if keys.live() == nil || !dnskey.Signable(z.Apex()) {
 		return z
 	}
 	s := firstState(z, keys)
 	s.Visible, s.Secure, s.End = true, true, signatureEnd(z, now)
+	if oldServers.Exists() {
+		s.Secure, s.MovedIn = false, true
+		waitFor(&s, z, oldServers.TTL, now)
+	}
 	edit := z.EditProofs()
 	edit.SetSigning(&s)
 	return edit.Finish().After
@@ -62,13 +67,23 @@ func firstState(z *zone.Zone, keys *Keys) zone.Signing {
 
 // Next returns the step that a zone can take now. keys must not be nil.
 func Next(z *zone.Zone, keys *Keys, now time.Time) Step {
-	if step := pendingAtOnce(z, keys); step != None {
+	if step := pendingAtOnce(z, keys); step != None && (step != rescue || lostEverywhere(z, keys, now)) {
 		return step
 	}
 	if step := Upkeep(z, keys, now); step != None || z.Signing() == nil || now.Unix() < z.Signing().WaitUntil {
 		return step
 	}
 	return pendingAfterWait(z, keys)
+}
+
+// lostEverywhere reports whether a key that this server lacks can be given up. Parents may still name it, so on a shared store
+// that waits until the operator has retired it, or until no other server has done what one that had it would have done.
+func lostEverywhere(z *zone.Zone, keys *Keys, now time.Time) bool {
+	s := z.Signing()
+	missingAndNamed := func(k zone.PublishedKey) bool { return keys.find(k.ID) == nil && !k.Lost && !keys.retired(k.ID) }
+	nobodyIntroduces := keys.live().ID > newest(s).ID && now.Unix() > max(keys.HeardAt.Unix(), s.WaitUntil)+hour
+	nobodyRenews := s.End-now.Unix() < reserve(z)-day/2
+	return !keys.Shared || !slices.ContainsFunc(s.Keys, missingAndNamed) || nobodyIntroduces || nobodyRenews
 }
 
 // Upkeep is Next for a server that may not have heard the operator's last word. It only goes on with what was begun, and renews.
@@ -180,13 +195,16 @@ func (step Step) nextState(z *zone.Zone, keys *Keys, now time.Time) zone.Signing
 		if keys.live().ID > newest(&s).ID {
 			s.Keys = append(s.Keys, keys.live().PublishedKey)
 		}
+		for i, k := range s.Keys {
+			s.Keys[i].Lost = keys.find(k.ID) == nil
+		}
 		signWithNewest(&s, z, now)
 	case switchKey:
 		signWithNewest(&s, z, now)
 	case drop:
 		s.Keys = slices.DeleteFunc(s.Keys, func(k zone.PublishedKey) bool { return k.Retired })
 	case secure:
-		s.Secure = true
+		s.Secure, s.MovedIn = true, false
 	case unsecure:
 		s.Secure = false
 		waitFor(&s, z, ttl, now)
@@ -204,6 +222,10 @@ func signWithNewest(s *zone.Signing, z *zone.Zone, now time.Time) {
 func beginSweep(s *zone.Signing, z *zone.Zone, now time.Time) {
 	s.Sweep = &zone.Sweep{Next: z.Apex(), End: signatureEnd(z, now)}
 	s.NegativeTTL = z.Head().Timers().NegativeTTL
+	if clockWasAhead(s, now) {
+		s.WaitUntil = min(s.WaitUntil, now.Unix()+maxCacheTime)
+		s.SignedAt = 0
+	}
 }
 
 // advance moves a sweep past some names, and returns them.

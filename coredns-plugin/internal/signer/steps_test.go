@@ -151,3 +151,57 @@ func TestAZoneWhoseKeyIsLostGoesOverToANewOne(t *testing.T) {
 	w.update("add mail A 192.0.2.2")
 	w.requireValid()
 }
+
+func TestOnASharedStoreAKeyIsNotGivenUpWhileAnotherServerMayHaveIt(t *testing.T) {
+	w := signedWorld(t, longTTL)
+	w.rotate()
+	all := w.spec
+	onlyNewest := func() {
+		w.decide(func(d *feed.DNSSEC) { d.Keys = all.Keys[1:] })
+		w.keys.Shared, w.keys.HeardAt = true, w.now
+	}
+	onlyNewest()
+	assert.False(t, w.step())
+
+	w.decide(func(d *feed.DNSSEC) { *d = all })
+	(&caches{world: w}).run(day)
+	onlyNewest()
+	w.now = w.now.Add(day)
+	assert.False(t, w.keys.CanSign(w.zone), "parents may still name the old key alone")
+	assert.False(t, w.step())
+
+	w.spec.RetiredAt = all.Keys[0].CreatedAt
+	onlyNewest()
+	assert.True(t, w.step())
+	assert.True(t, w.keys.CanSign(w.zone))
+}
+
+func TestSignaturesFromAClockThatWasAheadAreMadeAnew(t *testing.T) {
+	for _, ahead := range []time.Duration{3 * time.Hour, 365 * day} {
+		w := signedWorld(t, hosts(40)...)
+		right := w.now
+		w.now = right.Add(ahead)
+		w.update("add late A 192.0.2.1")
+		for w.step() {
+			require.True(t, w.zone.Signed())
+		}
+		w.now = right
+		for w.step() {
+			require.True(t, w.zone.Signed())
+		}
+		copied := dnstest.Transfer(t, w.zone)
+		copied.RequireValid(t, copied.Set(dns.TypeDNSKEY), right)
+	}
+}
+
+func TestAZoneThatWasDelegatedElsewhereGetsItsDSOnceResolversHaveLeftThere(t *testing.T) {
+	w := newWorld(t)
+	old := dnstest.Zone(t, "lab 7200 NS old.test.").Set(dnstest.Name("lab"), dns.TypeNS)
+	w.sign(signer.Change{After: signer.Born(w.zone, w.keys, old, w.now)})
+	c := &caches{world: w}
+	c.run(dataTTL)
+	assert.Empty(t, signer.DS(c.zone))
+	assert.Equal(t, c.tags(0), c.progress().Ready)
+	c.run(time.Hour)
+	assert.Len(t, signer.DS(c.zone), 1)
+}

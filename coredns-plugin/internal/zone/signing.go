@@ -19,11 +19,15 @@ type Signing struct {
 	Removing bool `json:"removing,omitempty"`
 	// Secure means that the zone's parent may have a DS for it.
 	Secure bool `json:"secure,omitempty"`
+	// MovedIn means that the zone is new, and is not Secure yet only because resolvers may still ask the servers that had it before.
+	MovedIn bool `json:"moved_in,omitempty"`
 	// Leaving makes CDS and CDNSKEY ask the parent to delete the DS.
 	Leaving bool `json:"leaving,omitempty"`
 
 	// End is a time before which no signature ends.
 	End int64 `json:"end"`
+	// SignedAt is the start of the latest hour in which a signature was made. It shows if the clock has been ahead.
+	SignedAt int64 `json:"signed_at,omitempty"`
 	// Sweep is set while all the zone's names are being signed anew.
 	Sweep *Sweep `json:"sweep,omitempty"`
 	// NegativeTTL is what the last sweep gave the NSEC3 records.
@@ -41,6 +45,8 @@ type PublishedKey struct {
 	Public  dnskey.Public `json:"public"`
 	Tag     uint16        `json:"tag"`
 	Retired bool          `json:"retired,omitempty"`
+	// Lost means that no server has the private key, so the zone goes on without its signatures.
+	Lost bool `json:"lost,omitempty"`
 }
 
 // Sweep is a pass through a zone's names, in their order.
