@@ -51,7 +51,7 @@ func (c *Client) newToken(ctx context.Context, r request) (string, error) {
 		return "", err
 	}
 	if result.Auth == nil || result.Auth.ClientToken == "" {
-		return "", errorf(CodeLoginRefused, "the login gave no token, as when it needs a second factor: use `bao login`, and give its token")
+		return "", errorf(CodeLoginRefused, "the login gave no token, as with a second factor: use `bao login`, and give its token")
 	}
 	return result.Auth.ClientToken, nil
 }

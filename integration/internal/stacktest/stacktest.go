@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -28,6 +29,25 @@ var shared struct {
 	host   *stack.Host
 	err    error
 	mounts atomic.Int64
+
+	closersMu sync.Mutex
+	closers   []func()
+}
+
+// AtExit has Main call stop after the tests, for something that they share. The last that was added is called first.
+func AtExit(stop func()) {
+	shared.closersMu.Lock()
+	defer shared.closersMu.Unlock()
+	shared.closers = append(shared.closers, stop)
+}
+
+// SharedDir makes a folder that lasts until the package's tests have ended.
+func SharedDir(t testing.TB) string {
+	t.Helper()
+	require.NotEmpty(t, shared.dir, "call stacktest.Main from TestMain")
+	dir, err := os.MkdirTemp(shared.dir, "") //nolint:usetesting // It outlives the test.
+	require.NoError(t, err)
+	return dir
 }
 
 // Main runs a package's tests, and then stops the shared host and cluster.
@@ -39,6 +59,9 @@ func Main(m *testing.M) {
 	}
 	shared.dir = dir
 	code := m.Run()
+	for _, stop := range slices.Backward(shared.closers) {
+		stop()
+	}
 	if shared.host != nil {
 		shared.host.Close()
 	}

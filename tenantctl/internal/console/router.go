@@ -187,11 +187,11 @@ func readForm(r *web.Request, route web.Route) error {
 		err = r.HTTP.ParseMultipartForm(limit)
 	}
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		text := fmt.Sprintf("This form takes at most %s KiB. Nothing was changed. Go back, and send less.", web.Number(int(limit>>10)))
+		text := fmt.Sprintf("This form takes at most %s KiB. Go back, and send less.", web.Number(int(limit>>10)))
 		return &web.Problem{Status: http.StatusRequestEntityTooLarge, Title: "That is too much", Text: text}
 	}
 	if err != nil && !errors.Is(err, http.ErrNotMultipart) {
-		return &web.Problem{Status: http.StatusBadRequest, Title: "That did not work", Text: "The form did not arrive whole. Send it again."}
+		return &web.Problem{Status: http.StatusBadRequest, Title: "That did not work", Text: "The form is damaged. Send it again."}
 	}
 	r.Form = web.NewForm(r.HTTP.PostForm)
 	return nil

@@ -60,7 +60,8 @@ func (s *Shared) finishOIDC(r *web.Request) error {
 		return s.refuseOIDC(r, method, fault.Refused("This login was not begun in this browser, or it took too long. Try again."))
 	}
 	if refusal := r.Query("error"); refusal != "" {
-		return s.refuseOIDC(r, method, fault.Refused("The provider refused the login: %.200s", cmp.Or(r.Query("error_description"), refusal)))
+		reason := cmp.Or(r.Query("error_description"), refusal)
+		return s.refuseOIDC(r, method, fault.Refused("The provider refused the login: %.200s", reason))
 	}
 	token, err := s.client.OIDCLogin(r.Context(), method.Mount, state, r.Query("code"), begun.Get("nonce"))
 	if err == nil {
