@@ -71,8 +71,9 @@ type Certificate struct {
 	RequestedBy string `json:"requested_by"`
 	EntityID    string `json:"entity_id"`
 	ACMEAccount string `json:"acme_account"`
-	// Certificate is in PEM. A list leaves it empty.
-	Certificate string `json:"certificate"`
+	// Certificate and CAChain are in PEM, as in [Signed]. A list leaves them empty.
+	Certificate string   `json:"certificate"`
+	CAChain     []string `json:"ca_chain"`
 }
 
 // Certificate reads one of the tenant's certificates, by its serial number in hex.

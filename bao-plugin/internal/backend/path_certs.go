@@ -7,8 +7,10 @@ import (
 	"github.com/openbao/openbao/sdk/v2/logical"
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/certificates"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/issuers"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/pemfile"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/profile"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/revocation"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/tenancy"
 )
@@ -42,6 +44,7 @@ var (
 type certPaths struct {
 	sessions  sessions
 	inventory *certificates.Inventory
+	issuers   *issuers.Store
 }
 
 func (p certPaths) routes() []route {
@@ -75,8 +78,11 @@ func (p certPaths) routes() []route {
 			help:     "Returns the certificate, its state, and its successor if it has one.",
 			operations: operations{logical.ReadOperation: {
 				summary: "Read a certificate.",
-				returns: statusFields.with(fields{"certificate": field(framework.TypeString, "The certificate, in PEM.")}),
-				handle:  p.sessions.forAdministrators(prefix, p.readCert),
+				returns: statusFields.with(fields{
+					"certificate": field(framework.TypeString, "The certificate, in PEM."),
+					"ca_chain":    chainField,
+				}),
+				handle: p.sessions.forAdministrators(prefix, p.readCert),
 			}},
 		}, route{
 			pattern:  prefix.pattern + "/expiring",
@@ -124,8 +130,15 @@ func (p certPaths) readCert(ctx context.Context, c *call, session *tenancy.Sessi
 	if err != nil {
 		return nil, err
 	}
+	issuer, err := p.issuers.Issuer(ctx, status.Issuer)
+	if err != nil && !refusal.Is(err) { // A certificate stays readable even if its issuer is gone.
+		return nil, err
+	}
 	data := statusData(status)
-	data["certificate"] = pemfile.EncodeCertificate(status.Leaf.Raw)
+	data["certificate"], data["ca_chain"] = pemfile.EncodeCertificate(status.Leaf.Raw), []string{}
+	if err == nil {
+		data["ca_chain"] = issuer.PEM
+	}
 	return &logical.Response{Data: data}, nil
 }
 

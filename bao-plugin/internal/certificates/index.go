@@ -12,7 +12,7 @@ import (
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/revocation"
 )
 
-// entry is what a record's name says of its certificate. Only contents changes once it is in an index.
+// entry is what a record's name says of its certificate. Only contents and text change once it is in an index.
 type entry struct {
 	name     string
 	serial   revocation.Serial
@@ -26,6 +26,8 @@ type entry struct {
 	workload string
 	// contents is nil until the certificate itself has been seen.
 	contents atomic.Pointer[contents]
+	// text is what Browse searches. It is nil until the record has been seen, and stays so if it is long.
+	text atomic.Pointer[string]
 }
 
 func (e *entry) format() string {

@@ -126,6 +126,7 @@ func (v *Inventory) issue(
 		e.issuedAt, e.notAfter = cert.IssuedAt.UnixNano(), cert.X509.NotAfter.Unix()
 		e.name = e.format()
 		e.noteContents(cert.X509, request.Footprint())
+		e.noteText(cert.X509, by)
 		err = store.Put(ctx, v.storage, f.prefix+e.name, &record{Certificate: cert.X509.Raw, Issuer: e.issuer, RequestedBy: by})
 	}
 	f.mu.Lock()
