@@ -43,6 +43,15 @@ func (e *Engine) Issue(ctx context.Context, key *keypair.Key, request certstore.
 	if err != nil {
 		return "", time.Time{}, err
 	}
+	signed, err := tenant.Sign(ctx, SignRequest(csr, request))
+	if api.CodeOf(err) == api.CodeKeyCompromised {
+		err = fault.Refused("%w", ErrKeyCompromised)
+	}
+	return signed.Certificate + "\n" + strings.Join(signed.CAChain, "\n"), signed.RenewAt.Time(), err
+}
+
+// SignRequest puts a request, with a CSR in DER, as the engine takes it.
+func SignRequest(csr []byte, request certstore.Request) api.SignRequest {
 	sign := api.SignRequest{
 		CSR: pemtext.Encode("CERTIFICATE REQUEST", csr), Zone: request.Zone, IPSANs: request.Addresses,
 		TTL: api.Seconds(request.TTLSeconds),
@@ -54,11 +63,7 @@ func (e *Engine) Issue(ctx context.Context, key *keypair.Key, request certstore.
 		}
 		sign.Labels = append(sign.Labels, label)
 	}
-	signed, err := tenant.Sign(ctx, sign)
-	if api.CodeOf(err) == api.CodeKeyCompromised {
-		err = fault.Refused("%w", ErrKeyCompromised)
-	}
-	return signed.Certificate + "\n" + strings.Join(signed.CAChain, "\n"), signed.RenewAt.Time(), err
+	return sign
 }
 
 // SignsWith reports whether a new certificate would come with this chain.
