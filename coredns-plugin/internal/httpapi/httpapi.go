@@ -24,6 +24,7 @@ func (a *api) routes() http.Handler {
 	powerDNS := metrics.CountHTTP("powerdns", a.powerDNSRoutes())
 	mux.Handle("/api", powerDNS)
 	mux.Handle("/api/", powerDNS)
+	mux.Handle("/nic/update", metrics.CountHTTP("dyndns2", http.HandlerFunc(a.dynUpdate)))
 	mux.Handle("/", metrics.CountHTTP("none", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		sendError(w, &apiError{http.StatusNotFound, "Not Found: PowerDNS's API is at /api/v1/servers/localhost"})
 	})))
