@@ -59,6 +59,9 @@ func (h *handler) ServeDNS(ctx context.Context, w dns.ResponseWriter, r *dns.Msg
 		}
 		return sendHistory(a.Intake, w, r, name, in.Key)
 	}
+	if asksForListing(r, name) {
+		return streamListing(a.Intake, w, r, name, in.Key)
+	}
 	by := views.Asker{Key: in.Key, Source: in.Source}
 	if in.Message == nil {
 		address, _ := netip.ParseAddr((&request.Request{W: w}).IP())

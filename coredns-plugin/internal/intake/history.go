@@ -16,6 +16,7 @@ import (
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/views"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zoneset"
 	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
 
@@ -82,16 +83,8 @@ func (in *Intake) WriteHistory(w io.Writer, name dnsname.Name, r *dnsrequest.Req
 
 // openHistory takes one of the places for a long read, which the caller must release.
 func (in *Intake) openHistory(name dnsname.Name, key *keyring.Key) (view history.View, release func(), refused *refusal.Refusal) {
-	if key == nil {
-		return view, nil, refusal.Unsigned.Because("sign the query with a key of the zone's tenant")
-	}
-	if key.IsPeer() {
-		return view, nil, refusal.Peer.Because("key %s is a secondary's: use a key of the zone's tenant", key.Name())
-	}
-	if refused := in.Views.CheckPool(key.Tenant().Pool); refused != nil {
-		return view, nil, refused
-	}
-	if _, refused := key.Zone(name); refused != nil {
+	_, release, refused = in.beginTenantRead(name, key)
+	if refused != nil {
 		return view, nil, refused
 	}
 	account := key.Account()
@@ -100,8 +93,26 @@ func (in *Intake) openHistory(name dnsname.Name, key *keyring.Key) (view history
 		Pace:  func(bytes int) { in.Reads.Pace(account.Usage, bytes) },
 		Whole: key.MayTransfer(), Key: key.Name(), Scope: key.Scope(),
 	}
-	release, refused = in.Reads.Begin(account.Usage, false)
-	return view, release, refused
+	return view, release, nil
+}
+
+// beginTenantRead finds a zone of a tenant's key, and takes one of the places for a long read, which the caller must release.
+func (in *Intake) beginTenantRead(name dnsname.Name, key *keyring.Key) (z *zoneset.Zone, release func(), refused *refusal.Refusal) {
+	if key == nil {
+		return nil, nil, refusal.Unsigned.Because("sign the query with a key of the zone's tenant")
+	}
+	if key.IsPeer() {
+		return nil, nil, refusal.Peer.Because("key %s is a secondary's: use a key of the zone's tenant", key.Name())
+	}
+	if refused := in.Views.CheckPool(key.Tenant().Pool); refused != nil {
+		return nil, nil, refused
+	}
+	z, refused = key.Zone(name)
+	if refused != nil {
+		return nil, nil, refused
+	}
+	release, refused = in.Reads.Begin(key.Account().Usage, false)
+	return z, release, refused
 }
 
 // historyFault logs a fault of the store, but not a client that has gone.

@@ -14,12 +14,25 @@ import (
 	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 )
 
-// maxHistory bounds the answer. A full history of the smallest changes is about ten times its stored 16 MiB.
-const maxHistory = 512 << 20
+// maxPieces bounds an answer that comes in pieces. A full history of the smallest changes is about ten times its stored 16 MiB.
+const maxPieces = 512 << 20
 
 // History returns all that Tenantzone keeps for the tenant of a zone, as the JSON of package api/history.
 func (c Client) History(ctx context.Context, zone string) (data []byte, err error) {
-	query := &dns.Msg{Question: []dns.Question{{Name: "history." + dns.Fqdn(zone), Qtype: dns.TypeNULL, Qclass: dns.ClassCHAOS}}}
+	data, err = c.readPieces(ctx, "history", zone)
+	refusal, refused := errors.AsType[*Refusal](err)
+	switch {
+	case refused && refusal.Reason == "", err == nil && len(data) == 0:
+		return nil, fault.Refused("%s keeps no history that can be asked for, as only Tenantzone does: look in its log", c.Server)
+	case refused && strings.HasPrefix(refusal.Reason, "no zone here holds this name"):
+		return nil, fault.Refused("%s is of a release that gives its history only to dig: have it upgraded", c.Server)
+	}
+	return data, err
+}
+
+// readPieces asks for the NULL set of label.<zone> in class CH, and joins the pieces in which it comes.
+func (c Client) readPieces(ctx context.Context, label, zone string) (data []byte, err error) {
+	query := &dns.Msg{Question: []dns.Question{{Name: label + "." + dns.Fqdn(zone), Qtype: dns.TypeNULL, Qclass: dns.ClassCHAOS}}}
 	takePiece := func(reply *dns.Msg) (more bool, err error) {
 		if reply.Rcode != dns.RcodeSuccess {
 			return false, c.refusal(reply)
@@ -29,8 +42,8 @@ func (c Client) History(ctx context.Context, zone string) (data []byte, err erro
 				data, err = hex.AppendDecode(data, []byte(piece.Rdata))
 			}
 		}
-		if len(data) > maxHistory {
-			return false, fault.Refused("%s sends more than %d MiB of history, which Tenantzone never does", c.Server, maxHistory>>20)
+		if len(data) > maxPieces {
+			return false, fault.Refused("%s sends more than %d MiB of %s, which is too much to read", c.Server, maxPieces>>20, label)
 		}
 		return len(reply.Answer) > 0, err
 	}
@@ -38,14 +51,6 @@ func (c Client) History(ctx context.Context, zone string) (data []byte, err erro
 		data = nil
 		return c.roundTrip(ctx, query, takePiece)
 	})
-
-	refusal, refused := errors.AsType[*Refusal](err)
-	switch {
-	case refused && refusal.Reason == "", err == nil && len(data) == 0:
-		return nil, fault.Refused("%s keeps no history that can be asked for, as only Tenantzone does: look in its log", c.Server)
-	case refused && strings.HasPrefix(refusal.Reason, "no zone here holds this name"):
-		return nil, fault.Refused("%s is of a release that gives its history only to dig: have it upgraded", c.Server)
-	}
 	return data, err
 }
 
