@@ -18,6 +18,11 @@ func (p *parser) parseTTL(text string) (uint32, error) {
 	if p.backup && periodWithUnits.MatchString(strings.ToLower(text)+"s") {
 		text += "s"
 	}
+	return ParseTTL(text)
+}
+
+// ParseTTL reads seconds, or a time with units such as 1h30m.
+func ParseTTL(text string) (uint32, error) {
 	ttl, err := parsePeriod(text)
 	if err == nil && ttl > math.MaxInt32 {
 		return 0, fmt.Errorf("the TTL is over %d seconds", math.MaxInt32)

@@ -25,6 +25,9 @@ func (e *Event) last() *entry  { return e.entries[len(e.entries)-1] }
 // ID is empty for an update that changed nothing.
 func (e *Event) ID() string { return e.first().ID }
 
+// Outcome says whether the event changed anything.
+func (e *Event) Outcome() api.Outcome { return e.first().Outcome }
+
 // Time is when the event began, as exactly as it is shown. So a time that a user copies means the same event.
 func (e *Event) Time() time.Time { return e.first().Time.Truncate(time.Millisecond) }
 

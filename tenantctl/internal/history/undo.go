@@ -59,9 +59,26 @@ func (o Undo) Apply(ctx context.Context, p *records.Publisher, dryRun bool) (rec
 		return err
 	})
 	for _, conflict := range overwritten {
-		result.Notes = append(result.Notes, "overwriting: "+conflict)
+		result.Notes = append(result.Notes, overwriting+conflict)
 	}
 	return result, err
+}
+
+const overwriting = "overwriting: "
+
+// Overwritten returns the later changes that an undo with Force goes over, each as a sentence.
+func Overwritten(undo records.Result) (conflicts []string) {
+	for _, note := range undo.Notes {
+		if conflict, found := strings.CutPrefix(note, overwriting); found {
+			conflicts = append(conflicts, conflict)
+		}
+	}
+	return conflicts
+}
+
+// Reversible reports whether the event is a change that can be undone.
+func (e *Event) Reversible() bool {
+	return e.ID() != "" && e.first().Cause == api.Update && e.hasRecords() && !e.inDeletedZones() && !e.Partial
 }
 
 // choose returns the changes to reverse, and those of the same time that are not a tenant's to reverse.

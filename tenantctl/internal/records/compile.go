@@ -180,6 +180,9 @@ func (n *node) compile(renew renewal) update {
 // prerequisites require that what the plan has read of the name is still so.
 func (n *node) prerequisites(byValue bool) []dns.RR {
 	m := n.scratch()
+	if n.soa != nil {
+		m.Used([]dns.RR{dns.Copy(n.soa)})
+	}
 	if n.unused {
 		m.NameNotUsed(n.whatever(dns.TypeANY))
 	}

@@ -117,6 +117,9 @@ func (e *edit) send(ctx context.Context, d *Draft, plan func(*Draft) error) erro
 	if err != nil {
 		return err
 	}
+	if err := e.p.checkApproved(messages, renew); err != nil {
+		return err
+	}
 	if e.p.AutoPTR && !e.dryRun {
 		e.checkLater(d)
 	}

@@ -1,6 +1,10 @@
 package records
 
-import "github.com/miekg/dns"
+import (
+	"github.com/miekg/dns"
+
+	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
+)
 
 // loadedZone is a whole zone as the server has it. A name becomes a node only when a plan looks at it, since a node takes
 // more memory than its records.
@@ -15,6 +19,9 @@ func (d *Draft) Load(zone string) ([]dns.RR, error) {
 	zone = dns.CanonicalName(zone)
 	if loaded := d.loaded[zone]; loaded != nil {
 		return loaded.all, nil
+	}
+	if d.p.NoTransfer {
+		return nil, fault.Refused("%w: the key may not transfer %s", ErrNoTransfer, zone)
 	}
 	all, err := d.p.Client.Transfer(d.ctx, zone)
 	if err != nil {

@@ -36,6 +36,8 @@ type Publisher struct {
 	Discover bool
 	// AutoPTR says that the server keeps PTRs in step with addresses.
 	AutoPTR bool
+	// NoTransfer says that the key is known not to transfer. Trying would leave a refusal in the history.
+	NoTransfer bool
 	// Progress, if set, is called after each message of an edit that takes several.
 	Progress func(sent, total int)
 
@@ -44,6 +46,8 @@ type Publisher struct {
 	owned map[string]rfc2136.Ownership
 	// classless is those of Zones that belong to small networks, or nil until it is needed.
 	classless []dnsname.Name
+	// approved, unless it is nil, has the only changes that may be made.
+	approved map[Change]bool
 }
 
 // Name makes a full name, in lower case and with its final dot, of one that a user wrote.

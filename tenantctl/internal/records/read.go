@@ -34,6 +34,8 @@ type node struct {
 	// wipe says that the name is to go with all its types, also those that could not be asked for.
 	wipe    bool
 	touched bool
+	// soa, if set, is the SOA that the zone must still have.
+	soa *dns.SOA
 }
 
 // set is the records of one name and type. Its lists may share their memory, so they are replaced and never changed.
