@@ -2,8 +2,10 @@ package console
 
 import (
 	"github.com/tenantzone/tenantzone/tenantctl/internal/console/certpages"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/console/historypages"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/console/homepage"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/console/keypages"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/console/recordpages"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/console/web"
 )
 
@@ -13,4 +15,6 @@ var views = [][]web.Route{
 	homepage.Routes(),
 	keypages.Routes(),
 	certpages.Routes(),
+	recordpages.Routes(),
+	historypages.Routes(),
 }
