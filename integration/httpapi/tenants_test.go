@@ -3,7 +3,9 @@ package httpapi_test
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"net/http"
+	"os"
 	"strings"
 	"testing"
 
@@ -76,6 +78,12 @@ func TestAWriteIsAnOrdinaryUpdate(t *testing.T) {
 	assert.Contains(t, c.await(http.StatusForbidden, "PATCH", path, patchOf(first)), "allow_update_from")
 	c.want(http.StatusForbidden, "PUT", path+"/notify", "")
 	c.want(http.StatusOK, "GET", path, "")
+
+	s.server.Process.Stop()
+	require.NoError(t, os.RemoveAll(s.server.DataDir))
+	require.NoError(t, s.server.Start(t.Context()))
+	c.await(http.StatusServiceUnavailable, "GET", path, "") // A server that has lost its records does not show an empty zone.
+	c.patch(http.StatusServiceUnavailable, z, first)
 }
 
 func TestAKeySeesAndChangesOnlyWhatIsItsOwn(t *testing.T) {
@@ -194,8 +202,13 @@ func TestALoginFollowsItsKey(t *testing.T) {
 	first.want(http.StatusUnauthorized, "GET", zones, "")
 	second.want(http.StatusUnauthorized, "GET", zones, "")
 	doomed := s.newKey(t, "tenants/tone/keys/doomed", nil)
+	body := patchOf(replace("late."+tenant.Zone, "A", "192.0.2.1"))
+	underWay := s.connect(t, doomed.head("PATCH", zones+"/"+tenant.Zone, len(body)))
 	require.NoError(t, s.Operator.Delete(t.Context(), "tenants/tone/keys/doomed"))
 	doomed.await(http.StatusUnauthorized, "GET", zones, "")
+	_, err := io.WriteString(underWay, body)
+	require.NoError(t, err)
+	assert.Equal(t, http.StatusUnauthorized, statusOn(t, underWay), "a slow body does not outlast its key")
 
 	// Failures from an address lock out neither a known key nor a new one.
 	wrong.await(http.StatusTooManyRequests, "GET", "/api", "")

@@ -26,6 +26,8 @@ type caller struct {
 	core   *intake.Intake
 	key    *keyring.Key
 	source netip.Addr
+
+	credentials intake.Attempt
 }
 
 // recordSet is what a name is to hold of one type. With no data, that is nothing.

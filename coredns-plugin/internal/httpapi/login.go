@@ -34,7 +34,7 @@ func (a *api) login(w http.ResponseWriter, r *http.Request, keyName, secret stri
 		attempt.OftenWrong = a.failures.tooMany(source, a.core.Now())
 		key, refused := a.core.Login(attempt)
 		if refused == nil {
-			return &caller{core: a.core, key: key, source: source}, nil
+			return &caller{core: a.core, key: key, source: source, credentials: attempt}, nil
 		}
 		if refused.Rule != refusal.BadKey {
 			return nil, refused
@@ -46,7 +46,24 @@ func (a *api) login(w http.ResponseWriter, r *http.Request, keyName, secret stri
 	if !a.failures.add(source, a.core.Now()) {
 		return nil, refusal.Rate.Because("too many logins from %s have failed, and so has this one: check the key's name and secret", source)
 	}
-	return nil, refusal.BadKey.Because("the key is unknown, revoked or expired, or the secret is wrong: read the key from OpenBao again")
+	return nil, wrongCredentials()
+}
+
+func wrongCredentials() *refusal.Refusal {
+	return refusal.BadKey.Because("the key is unknown, revoked or expired, or the secret is wrong: read the key from OpenBao again")
+}
+
+// loginAgain is for a request that has waited for its body. A client could otherwise go on after its key was revoked, by
+// sending slowly.
+func (c *caller) loginAgain() *refusal.Refusal {
+	key, refused := c.core.Login(c.credentials)
+	switch {
+	case refused == nil:
+		c.key = key
+	case refused.Rule == refusal.BadKey:
+		return wrongCredentials()
+	}
+	return refused
 }
 
 func parseCredentials(keyName, secret string) (attempt intake.Attempt, ok bool) {

@@ -59,6 +59,9 @@ func patchZone(c *caller, w http.ResponseWriter, r *http.Request) *apiError {
 		return &apiError{http.StatusBadRequest, "Bad Request: the body is cut off, or came too slowly"}
 	}
 
+	if refused := c.loginAgain(); refused != nil {
+		return errorFor(refused)
+	}
 	sets, fault := parsePatch(body)
 	if fault != nil {
 		return fault
