@@ -12,6 +12,7 @@ import (
 	"github.com/tenantzone/tenantzone/api"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/authority"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/httpapi"
+	"github.com/tenantzone/tenantzone/internal/tlsfiles"
 )
 
 // httpSettings are the properties of the HTTP API.
@@ -64,7 +65,7 @@ var openListeners = map[string]*httpListener{}
 type httpUse struct {
 	address     string
 	listener    *httpListener
-	certificate *httpapi.Certificate // nil without TLS
+	certificate *tlsfiles.Pair // nil without TLS
 }
 
 // open does all that can fail, and leaves a listener that is already serving as it is.
@@ -74,7 +75,9 @@ func (h httpSettings) open() (use *httpUse, err error) {
 	}
 	use = &httpUse{address: h.address, listener: openListeners[h.address]}
 	if h.certFile != "" {
-		use.certificate, err = httpapi.LoadCertificate(h.certFile, h.keyFile, log)
+		use.certificate, err = tlsfiles.Load(h.certFile, h.keyFile, func(err error) {
+			log.Warningf("http_tls: the earlier certificate stays in use: %v", err)
+		})
 		if err != nil {
 			return nil, fmt.Errorf("http_tls: %w", err)
 		}

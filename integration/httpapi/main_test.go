@@ -78,6 +78,22 @@ func (s site) resolve(t *testing.T, name string, rrtype uint16) (data []string) 
 	return data
 }
 
+// history returns a tenant's latest events, one to a line.
+func (s site) history(t *testing.T, tenant *stack.Tenant) (lines string) {
+	t.Helper()
+	query := new(dns.Msg).SetQuestion("history."+tenant.Zone, dns.TypeTXT)
+	query.Question[0].Qclass = dns.ClassCHAOS
+	asker := dns.Client{Net: "tcp", Timeout: time.Minute, TsigSecret: tenant.Key.Sign(query)}
+	reply, _, err := asker.ExchangeContext(t.Context(), query, s.server.Addr().String())
+	require.NoError(t, err)
+	for _, rr := range reply.Answer {
+		if event, ok := rr.(*dns.TXT); ok {
+			lines += strings.Join(event.Txt, "") + "\n"
+		}
+	}
+	return lines
+}
+
 // client calls an API with one key.
 type client struct {
 	t           *testing.T

@@ -33,7 +33,6 @@ func TestAWriteIsAnOrdinaryUpdate(t *testing.T) {
 		assert.Equal(t, before+1, serial(), "one request is one change, and a repeat is none")
 	}
 	assert.Equal(t, []string{www}, s.resolve(t, "5.129.20.10.in-addr.arpa.", dns.TypePTR))
-	assert.Regexp(t, `tone\..*127\.0\.0\.1.*add `+www+` 60 A 10\.20\.129\.5`, s.server.Process.Log())
 
 	first := replace("first."+z, "TXT", `"x"`)
 	for set, words := range map[string]string{
@@ -49,6 +48,9 @@ func TestAWriteIsAnOrdinaryUpdate(t *testing.T) {
 		assert.Contains(t, c.patch(http.StatusUnprocessableEntity, z, first, set), words)
 	}
 	assert.Equal(t, before+1, serial(), "no part of a refused request is applied")
+	history := s.history(t, tenant)
+	assert.Regexp(t, `key=tone\. from=127\.0\.0\.1 NOERROR .*add `+www+` 60 A 10\.20\.129\.5`, history)
+	assert.Contains(t, history, "REFUSED (conflict)")
 	c.want(http.StatusMethodNotAllowed, "DELETE", path, "")
 	c.want(http.StatusMethodNotAllowed, "POST", zones, "{}")
 
@@ -188,7 +190,7 @@ func TestALoginFollowsItsKey(t *testing.T) {
 	for _, apiKey := range []string{"", secret, "tone.:", "tone.:!", "nobody.:" + secret, secret + ":tone"} {
 		assert.Equal(t, refusal, newClient(t, first.url, apiKey).want(http.StatusUnauthorized, "GET", zones, ""), apiKey)
 	}
-	assert.Contains(t, s.server.Process.Log(), "wrong secret")
+	assert.Contains(t, s.history(t, tenant), "wrong secret")
 	assert.NotContains(t, strings.ToLower(s.server.Process.Log()), strings.ToLower(secret))
 
 	second := s.newKey(t, "tenants/tone/keys/default/rotate", nil)

@@ -19,6 +19,7 @@ import (
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/metrics"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/peers"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/serverlog"
+	"github.com/tenantzone/tenantzone/internal/tlsfiles"
 )
 
 const (
@@ -41,7 +42,7 @@ type Route struct {
 	Core  *intake.Intake
 	Peers *peers.Peers
 	// Certificate is nil for plain HTTP.
-	Certificate *Certificate
+	Certificate *tlsfiles.Pair
 }
 
 // serving is a Route that is in force.
@@ -71,7 +72,9 @@ func Listen(address string, logger serverlog.Logger) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{socket: socket, log: logger, open: connlimit.Table{Limit: maxConnections}, sheddingLog: rate.Sometimes{Interval: time.Minute}}
+	s := &Server{
+		socket: socket, log: logger, open: connlimit.Table{Limit: maxConnections}, sheddingLog: rate.Sometimes{Interval: time.Minute},
+	}
 	s.http = &http.Server{
 		Handler:           http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { s.current.Load().handler.ServeHTTP(w, r) }),
 		ConnState:         s.track,
@@ -87,7 +90,7 @@ func (s *Server) Serve(route Route) {
 	next := &serving{handler: (&api{core: route.Core, peers: route.Peers, failures: &s.failures}).routes()}
 	scheme := "http"
 	if route.Certificate != nil {
-		next.tls = &tls.Config{GetCertificate: route.Certificate.get, MinVersion: tls.VersionTLS12}
+		next.tls = &tls.Config{GetCertificate: route.Certificate.GetCertificate, MinVersion: tls.VersionTLS12}
 		scheme = "https"
 	}
 	before := s.current.Swap(next)
