@@ -28,7 +28,7 @@ LINTS   := $(addprefix lint-,$(PARTS))
 
 .DEFAULT_GOAL := help
 .PHONY: help build dev demo test soak race lint fuzz bench dist host clean need-go need-linter need-semver
-.PHONY: $(BUILDS) $(TESTS) $(LINTS) bin/bench bin/dev bin/findhost
+.PHONY: $(BUILDS) $(TESTS) $(LINTS) lint-script bin/bench bin/dev bin/findhost
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-6s %s\n", $$1, $$2 }' Makefile
@@ -73,7 +73,11 @@ race: bin/findhost ## Run the unit tests, and the busiest integration tests, und
 	BAO="$$(bin/findhost)" && export BAO && TENANTZONE_BIN='$(abspath $(BIN))/race' \
 		scripts/race.sh go test -C integration -count=1 -timeout 30m $(TESTFLAGS) $(RACE_TESTS)
 
-lint: $(LINTS) ## Run go vet and golangci-lint on all code
+lint: $(LINTS) lint-script ## Run go vet and golangci-lint on all Go code, and tsc on the console's script
+
+lint-script:
+	@command -v tsc >/dev/null || { echo 'tsc is not on PATH. Install it: npm install --global typescript' >&2; exit 1; }
+	tsc --noEmit --allowJs --checkJs --strict --target es2022 --module es2022 tenantctl/internal/console/web/static/console.js
 
 $(LINTS): lint-%: need-go need-linter
 	go vet -C $* ./...

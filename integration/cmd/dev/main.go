@@ -44,7 +44,7 @@ func run(ctx context.Context, dir string, exit bool) error {
 	if err != nil {
 		return err
 	}
-	d := &demo{state: state, died: make(chan error, 3)}
+	d := &demo{state: state, died: make(chan error, 4)}
 	defer d.close()
 
 	if err := d.setUp(ctx); err != nil {
@@ -58,6 +58,9 @@ func run(ctx context.Context, dir string, exit bool) error {
 		return nil
 	}
 
+	if err := d.startConsole(ctx); err != nil {
+		return err
+	}
 	d.explainHowToGoOn()
 	select {
 	case <-ctx.Done():

@@ -164,7 +164,8 @@ func TestDevStaysUpWithAWorkingEnvFileAndCtrlCLeavesNothing(t *testing.T) {
 		assert.Contains(t, string(output), want)
 	}
 
-	require.Len(t, runningIn(t, dir), 4, "the host, the plugin, CoreDNS and the web server")
+	assert.Contains(t, process.Log(), "This link to the console works once: http://127.0.0.1:")
+	require.Len(t, runningIn(t, dir), 5, "the host, the plugin, CoreDNS, the web server and the console")
 	require.NoError(t, process.Signal(os.Interrupt))
 	require.NoError(t, process.Wait())
 	require.Empty(t, runningIn(t, dir))
@@ -183,7 +184,7 @@ func TestNoChildOutlivesADevThatIsKilled(t *testing.T) {
 	dir := stateDir(t)
 	process := start(t, dir, []string{"openssl"})
 	waitForOutput(t, process, "Everything stays up")
-	require.Len(t, runningIn(t, dir), 4)
+	require.Len(t, runningIn(t, dir), 5)
 
 	require.NoError(t, process.Signal(syscall.SIGKILL))
 	waitForNoneIn(t, dir)
