@@ -110,4 +110,5 @@ func TestLintSaysWhichToolsToInstall(t *testing.T) {
 	require.Error(t, err)
 	require.Contains(t, string(out), "Install Go")
 	require.Contains(t, string(out), "go install github.com/golangci/golangci-lint")
+	require.Contains(t, string(out), "npm install --global typescript")
 }

@@ -25,7 +25,8 @@ func TestRequestsFromElsewhereAndLargeOnesAreRefused(t *testing.T) {
 	logout := func() *http.Request {
 		return c.request(http.MethodPost, "/logout", "application/x-www-form-urlencoded", strings.NewReader("csrf="+c.csrf))
 	}
-	for _, header := range [][2]string{{"Sec-Fetch-Site", "cross-site"}, {"Sec-Fetch-Site", "same-site"}, {"Origin", "http://127.0.0.1:1"}} {
+	elsewhere := [][2]string{{"Sec-Fetch-Site", "cross-site"}, {"Sec-Fetch-Site", "same-site"}, {"Origin", "http://127.0.0.1:1"}}
+	for _, header := range elsewhere {
 		request := logout()
 		request.Header.Set(header[0], header[1])
 		c.send(request).want(http.StatusForbidden)
