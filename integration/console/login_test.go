@@ -173,6 +173,7 @@ func TestLoginByOIDC(t *testing.T) {
 	writeAsRoot(t, s.Stack, "auth/sso/config", stack.Fields{
 		"oidc_discovery_url": startProvider(t), "oidc_client_id": "console", "oidc_client_secret": "secret", "default_role": "staff",
 	})
+	writeAsRoot(t, s.Stack, "auth/sso/role/staff", stack.Fields{"user_claim": "sub", "allowed_redirect_uris": s.URL + "/other"})
 	s.stranger(t).get("/login/oidc").want(http.StatusUnprocessableEntity, s.URL+"/login/oidc/callback in allowed_redirect_uris")
 	role := stack.Fields{"user_claim": "sub", "allowed_redirect_uris": s.URL + "/login/oidc/callback"}
 	writeAsRoot(t, s.Stack, "auth/sso/role/staff", role)
