@@ -34,7 +34,7 @@ func parseDynRequest(r *http.Request, source netip.Addr) (dynRequest, *dynAnswer
 		return dynRequest{}, &dynAnswer{"badagent", "another site's page made this request: enter the URL yourself"}
 	}
 	if r.ParseForm() != nil {
-		return dynRequest{}, &dynAnswer{"badagent", fmt.Sprintf("the parameters must be URL-encoded, and a body at most %d bytes", maxDynBody)}
+		return dynRequest{}, &dynAnswer{"badagent", fmt.Sprintf("URL-encode the parameters, in at most %d bytes of body", maxDynBody)}
 	}
 	if strings.EqualFold(r.Form.Get("offline"), "yes") {
 		return dynRequest{}, &dynAnswer{"!donator", "there is no offline setting: delete the records instead"}
