@@ -1,8 +1,10 @@
 package checkup
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -104,8 +106,9 @@ type signedZone struct {
 	parentHere bool
 }
 
-// topZones returns the zones that lie below none of the others. Those of suspended tenants count, since resolvers still ask for them.
-func (c *checkup) topZones(p *pool) []string {
+// possibleZones returns the zones that a pool may serve, parents first. Those of suspended tenants count, since resolvers still
+// ask for them.
+func (c *checkup) possibleZones(p *pool) []string {
 	all := map[string]bool{}
 	for _, zone := range p.SiteZones {
 		all[dns.CanonicalName(zone)] = true
@@ -118,17 +121,13 @@ func (c *checkup) topZones(p *pool) []string {
 			all[dns.CanonicalName(zone)] = true
 		}
 	}
-	var top []string
-	for zone := range all {
-		if !slices.ContainsFunc(dns.Split(zone), func(start int) bool { return start > 0 && all[zone[start:]] }) {
-			top = append(top, zone)
-		}
-	}
-	slices.Sort(top)
-	return top
+	return slices.SortedFunc(maps.Keys(all), func(a, b string) int {
+		return cmp.Or(cmp.Compare(dns.CountLabel(a), dns.CountLabel(b)), cmp.Compare(a, b))
+	})
 }
 
-// readTopZones leaves out a zone that the address does not serve: a further zone may be in only some of its tenant's pools.
+// readTopZones returns the zones that an address serves, and that lie below none of the others that it serves. Only its
+// answers tell which those are: a further zone may be in only some of its tenant's pools.
 func (c *checkup) readTopZones(ctx context.Context, p *pool, address string) (zones []signedZone, err error) {
 	ask := func(zone string, rrtype uint16) (*dns.Msg, error) {
 		query := new(dns.Msg).SetQuestion(zone, rrtype).SetEdns0(ednsSize, true)
@@ -139,7 +138,11 @@ func (c *checkup) readTopZones(ctx context.Context, p *pool, address string) (zo
 		}
 		return reply, nil
 	}
-	for _, zone := range c.topZones(p) {
+	served := map[string]bool{}
+	for _, zone := range c.possibleZones(p) {
+		if slices.ContainsFunc(dns.Split(zone), func(start int) bool { return served[zone[start:]] }) {
+			continue
+		}
 		keys, err := ask(zone, dns.TypeDNSKEY)
 		if err != nil {
 			return nil, err
@@ -147,6 +150,7 @@ func (c *checkup) readTopZones(ctx context.Context, p *pool, address string) (zo
 		if !keys.Authoritative || keys.Rcode != dns.RcodeSuccess {
 			continue
 		}
+		served[zone] = true
 		z := signedZone{name: zone}
 		z.add(keys.Answer)
 		if len(z.keys) > 0 {
