@@ -33,7 +33,7 @@ func (t TenantClient) DS(ctx context.Context, request DSRequest) (DS, error) {
 	return get[DS](ctx, t.root.below("ds"), request.query())
 }
 
-// DSRequest names a zone. The defaults are the tenant's own zone, and the first pool that serves the zone.
+// DSRequest names a zone. The default is the tenant's own. Pool is needed if several pools serve the zone.
 type DSRequest struct{ Zone, Pool string }
 
 func (r DSRequest) query() url.Values {

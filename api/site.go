@@ -73,6 +73,9 @@ type Delegations struct {
 	Options string `json:"options"`
 	// Aliases is the zone file that BIND's Config names if a network is smaller than a /24, with the CNAMEs of RFC 2317.
 	Aliases string `json:"aliases"`
+	// Unconfirmed is, in the format zone, the zones whose DS records in Config, or lack of them, the DNS servers have not confirmed.
+	// The DS records that their parents have may be the only ones that work.
+	Unconfirmed []string `json:"unconfirmed"`
 }
 
 // RestoreNotice says that a DNS server has seen changes which the mount lacks.

@@ -68,6 +68,18 @@ func dsData(lines []string) (data []string) {
 	return data
 }
 
+// awaitConfirmation waits until a round may change the parent's DS records.
+func (s signedSite) awaitConfirmation() {
+	s.t.Helper()
+	stacktest.Eventually(s.t, "the server to confirm the key", func() error {
+		answer, err := s.site.Operator.Read(s.t.Context(), "delegations", [2]string{"format", "zone"})
+		if err == nil && fmt.Sprint(answer.Data["unconfirmed"]) != "[]" {
+			return fmt.Errorf("unconfirmed: %v", answer.Data["unconfirmed"])
+		}
+		return err
+	})
+}
+
 func (s signedSite) retire() {
 	s.t.Helper()
 	stacktest.Eventually(s.t, "retire to be allowed", func() error {
@@ -87,13 +99,14 @@ func TestTheParentsDSFollowsEnablingARolloverAndDisabling(t *testing.T) {
 
 	s.write("pools/default", fields{"dnssec": true})
 	s.await(`^dnssec +default +on +key tags \d+ +signed until 20`, "tenantctl site status")
+	s.awaitConfirmation()
 	first := s.syncs(1)
 	doctor := s.doctor()
 	s.await(`^ok +chain .* validates 1 of the 1 top zones`, doctor)
 
 	s.write("pools/default/dnssec/rotate", nil)
 	s.await(`^warning +dnssec .* is rolling\n +mend: +\S(.|\n)*^warning +chain .* lack the new DS: `+child+`$`, doctor)
-	s.await(`DS .*\n.* DS `, "tenantctl dns ds --tenant tdemo")
+	s.awaitConfirmation()
 	require.Subset(t, s.syncs(2), first)
 	s.await(`^ok +chain`, doctor)
 	s.retire()

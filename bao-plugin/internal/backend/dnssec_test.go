@@ -314,7 +314,8 @@ func TestDSIsForTheCallersOwnZonesThatCanBeSigned(t *testing.T) {
 		readAs[api.DS](s, defaultPool+"/dnssec/ds", nil).DS)
 
 	s.addEdge()
-	require.Contains(t, s.do(read, "self/ds", nil).Warnings[0], "delegates to pool default")
+	s.refuses(read, "self/ds", nil, "served by the pools default, edge")
+	require.Equal(t, "default", readAs[api.DS](s, "self/ds", body{"pool": "default"}).Pool)
 	s.refuses(read, "self/ds", body{"pool": "edge"}, "DNSSEC is off in pool edge")
 }
 

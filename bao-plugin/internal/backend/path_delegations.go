@@ -43,6 +43,8 @@ func (p delegationPaths) routes() []route {
 						"Otherwise empty."),
 				"aliases": field(framework.TypeString, "With format bind, if a network is smaller than a /24: the zone file that "+
 					"config names, with the CNAMEs of RFC 2317. Otherwise empty."),
+				"unconfirmed": field(framework.TypeStringSlice, "With format zone: the zones whose DS records, or lack of them, "+
+					"the DNS servers have not confirmed. Leave the DS records that their parents have."),
 			},
 			handle: p.readDelegations,
 		}},
@@ -67,6 +69,7 @@ func (p delegationPaths) readDelegations(ctx context.Context, c *call) (*logical
 	}
 	var config, options, aliases string
 	var warnings []string
+	unconfirmed := []string{}
 	switch format := get[string](c, "format"); format {
 	case "", "unbound":
 		config = delegation.Unbound(zones)
@@ -75,28 +78,35 @@ func (p delegationPaths) readDelegations(ctx context.Context, c *call) (*logical
 		aliases, warnings = delegation.BINDAliases(zones)
 	case "zone":
 		config, warnings = delegation.Records(zones, parent, glue)
+		unconfirmed = delegation.Unconfirmed(zones)
 	default:
 		return nil, refusal.Invalid("format: %s is not offered: use unbound, bind or zone", refusal.Quote(format))
 	}
 	if len(zones) == 0 && !parent.IsZero() {
 		warnings = append(warnings, "parent: no zone lies below "+parent.String()+": check the name")
 	}
-	return &logical.Response{Warnings: warnings, Data: map[string]any{"config": config, "options": options, "aliases": aliases}}, nil
+	data := map[string]any{"config": config, "options": options, "aliases": aliases, "unconfirmed": unconfirmed}
+	return &logical.Response{Warnings: warnings, Data: data}, nil
 }
 
 func (p delegationPaths) addAnchors(ctx context.Context, zones []delegation.Zone) error {
-	byPool := map[string][]dnskey.Public{}
+	type keys struct {
+		anchors     []dnskey.Public
+		unconfirmed bool
+	}
+	byPool := map[string]keys{}
 	for i, zone := range zones {
-		anchors, known := byPool[zone.Pool.Name]
-		if !known && zone.Pool.DNSSEC {
+		found, known := byPool[zone.Pool.Name]
+		if !known {
 			pool, err := p.dnssec.Get(ctx, zone.Pool.Name)
 			if err != nil {
 				return err
 			}
-			anchors, _ = pool.Anchors() // A pool that has none yet keeps its exceptions from validation.
-			byPool[zone.Pool.Name] = anchors
+			found.anchors, _ = pool.Anchors() // A pool that has none keeps its exceptions from validation.
+			found.unconfirmed = pool.Unconfirmed()
+			byPool[zone.Pool.Name] = found
 		}
-		zones[i].Anchors = anchors
+		zones[i].Anchors, zones[i].Unconfirmed = found.anchors, found.unconfirmed
 	}
 	return nil
 }

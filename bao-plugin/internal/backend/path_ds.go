@@ -3,7 +3,6 @@ package backend
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -55,7 +54,7 @@ func (p dsPaths) routes() []route {
 				handle: p.sessions.forAdministrators(prefix, p.readTenantDS),
 				takes: fields{
 					"zone": field(framework.TypeString, "Any zone of the tenant. The default is its own zone."),
-					"pool": field(framework.TypeString, "The pool that the parent delegates to. The default is the zone's first."),
+					"pool": field(framework.TypeString, "The pool that the parent delegates to. Needed if several serve the zone."),
 				},
 			}},
 		})
@@ -104,16 +103,15 @@ func (p dsPaths) readTenantDS(ctx context.Context, c *call, session *tenancy.Ses
 	if named != "" && !slices.Contains(serving, named) {
 		return nil, refusal.Invalid("pool: %s does not serve %s: use one of %v", refusal.Quote(named), zone, serving)
 	}
+	if named == "" && len(serving) > 1 {
+		return nil, refusal.Invalid("pool: %s is served by the pools %s, each with its own key, and the wrong DS would make it fail "+
+			"validation: name the one that the parent delegates to in pool, or with tenantctl in --pool", zone, strings.Join(serving, ", "))
+	}
 	pool, err := p.requirePool(ctx, cmp.Or(named, serving[0]))
 	if err != nil {
 		return nil, err
 	}
-	response, err := p.dsResponse(ctx, pool, zone)
-	if err == nil && named == "" && len(serving) > 1 {
-		response.AddWarning(fmt.Sprintf("pools %v serve %s, and no two share a key: these records are right only for a parent that "+
-			"delegates to pool %s. Name another in pool", serving, zone, pool.Name))
-	}
-	return response, err
+	return p.dsResponse(ctx, pool, zone)
 }
 
 func (p dsPaths) requirePool(ctx context.Context, name string) (site.Pool, error) {

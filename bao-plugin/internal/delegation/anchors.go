@@ -91,3 +91,14 @@ func writeBINDExceptions(out *strings.Builder, zones []Zone) {
 	}
 	fmt.Fprintf(out, "# These zones are not signed, or not yet.\nvalidate-except {\n%s};\n", &lines)
 }
+
+// Unconfirmed returns the names of the zones whose DS records a parent had better leave as they are. It is never nil.
+func Unconfirmed(zones []Zone) []string {
+	names := []string{}
+	for _, zone := range zones {
+		if zone.Unconfirmed && !zone.Automatic {
+			names = append(names, zone.Name.String())
+		}
+	}
+	return names
+}

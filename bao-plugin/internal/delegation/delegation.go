@@ -26,6 +26,8 @@ type Zone struct {
 	Automatic bool
 	// Anchors is the pool's keys, if parents and resolvers are to name them.
 	Anchors []dnskey.Public
+	// Unconfirmed is whether the DNS servers have yet to bear out Anchors, or that there are none.
+	Unconfirmed bool
 }
 
 // Outermost leaves out the zones that a resolver finds through a site zone of their own pool.

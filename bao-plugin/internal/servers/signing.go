@@ -58,6 +58,7 @@ func (t *Tracker) SigningReports(ctx context.Context, name string, life uint64) 
 	err := t.locked(ctx, func(s *state) error {
 		pool, now := s.pool(name, life), t.now()
 		reports.OldServer = s.isLately(pool.OldServerPoll, now)
+		reports.EverPolled = len(pool.Servers) > 0 || !pool.Mark.At.IsZero()
 		served := slices.ContainsFunc(pool.Servers, func(server Server) bool {
 			return server.HeldBack == "" && s.isLately(server.LastPoll, now)
 		})

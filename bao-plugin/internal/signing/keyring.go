@@ -97,8 +97,7 @@ func (p Pool) Rotate() (Keyring, error) {
 		return Keyring{}, refusal.Invalid("DNSSEC is off in pool %[1]s, so it has no key to replace: "+
 			"write dnssec=true to pools/%[1]s", p.Name)
 	}
-	// A rollover to a key that the servers have dropped would never end.
-	if len(p.Keyring.Unretired()) > 1 && !p.isAbandoned(p.newest()) {
+	if len(p.Keyring.Unretired()) > 1 && !p.isDeadEnd(p.newest()) {
 		return Keyring{}, refusal.Invalid("pool %s is in a rollover already, which must end first: %s", p.Name, p.next())
 	}
 	return p.withNewKey()
@@ -125,7 +124,7 @@ func (p Pool) Retire() (Keyring, error) {
 	case !p.Enabled && len(p.Keyring.Unretired())+len(p.unknownTags()) > 0:
 		p.Keyring.RetiredAt = p.Now
 	case !p.Enabled || !p.awaitsRetirement():
-	case !p.isReady(p.newest()):
+	case !p.mayStandAlone(p.newest()):
 		return Keyring{}, p.notReady("the earlier key is still needed")
 	default:
 		p.Keyring.RetiredAt = justBefore(p.newest())

@@ -23,9 +23,24 @@ func (p Pool) Anchors() ([]dnskey.Public, error) {
 	}
 	var anchors []dnskey.Public
 	for _, key := range p.Keyring.Unretired() {
-		anchors = append(anchors, key.Public)
+		// A restore can bring back earlier keys that the servers are done with.
+		isGone := p.isProven(p.newest()) && !p.mayBeInUse(key)
+		if !isGone {
+			anchors = append(anchors, key.Public)
+		}
 	}
 	return anchors, nil
+}
+
+// Unconfirmed reports whether the DNS servers have yet to bear out what Anchors says, be that some keys or none. A DS that a
+// parent has may then be the only one that works.
+func (p Pool) Unconfirmed() bool {
+	if p.Enabled {
+		return !p.isProven(p.newest())
+	}
+	// A rebuilt OpenBao takes a signed pool for one that never was.
+	neverSigned := len(p.Keyring.Keys) == 0 && p.Keyring.RetiredAt.IsZero()
+	return neverSigned && (len(p.Reports.serving()) == 0 || len(p.unknownTags()) > 0)
 }
 
 func (p Pool) hasReadyKey() bool { return slices.ContainsFunc(p.Keyring.Unretired(), p.isReady) }
@@ -39,7 +54,7 @@ func (p Pool) notReady(consequence string) error {
 func (p Pool) Status() api.DNSSEC {
 	status := api.DNSSEC{
 		State: p.state(), Next: p.next(), Ready: p.Enabled && p.hasReadyKey(),
-		CanRetire: p.state() == api.DNSSECLeaving || p.Enabled && p.awaitsRetirement() && p.isReady(p.newest()),
+		CanRetire: p.state() == api.DNSSECLeaving || p.Enabled && p.awaitsRetirement() && p.mayStandAlone(p.newest()),
 		Keys:      []api.SigningKey{}, UnknownKeyTags: orEmpty(p.unknownTags()), Servers: []api.SigningServer{},
 	}
 	for _, key := range p.Keyring.Keys {
@@ -109,7 +124,7 @@ func (p Pool) next() string {
 			unknown, leave)
 	case state == api.DNSSECDisabling:
 		return "wait for the DNS servers to remove the signatures" + p.waitOf(p.Reports.Servers)
-	case !p.isReady(p.newest()):
+	case !p.isReady(p.newest()), p.awaitsRetirement() && !p.mayStandAlone(p.newest()):
 		return p.untilReady()
 	case p.Reports.OldServer:
 		return upgradeOldServer
@@ -125,17 +140,21 @@ func (p Pool) next() string {
 	return "nothing, once resolvers and parents outside the pool have what delegations prints"
 }
 
-// untilReady says what the newest key waits for. It is for one that is not ready.
+// untilReady says what the newest key waits for. It is for one that is not ready, or may not stand alone.
 func (p Pool) untilReady() string {
 	key := p.newest()
+	lagging := p.lagging(key)
 	switch {
 	case p.Reports.OldServer:
 		return upgradeOldServer
-	case p.isAbandoned(key):
+	case p.isDeadEnd(key):
 		return fmt.Sprintf("the DNS servers no longer have key %d, as after a restore of OpenBao: write pools/%s/dnssec/rotate",
 			key.Public.Tag(), p.Name)
+	case len(lagging) == 0 && p.Reports.holdsBack():
+		return fmt.Sprintf("a DNS server holds back, and none has confirmed key %d: mend what tenantctl doctor names", key.Public.Tag())
+	case len(lagging) == 0:
+		return fmt.Sprintf("no DNS server has confirmed key %d: see that the pool has a zone, and a server that polls", key.Public.Tag())
 	}
-	lagging := p.lagging(key)
 	return fmt.Sprintf("wait for DNS server %s to sign every zone with key %d, and for caches to follow%s",
 		lagging[0].Name, key.Public.Tag(), p.waitOf(lagging))
 }

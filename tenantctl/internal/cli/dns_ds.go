@@ -29,7 +29,8 @@ func newDNSDSCommand(a *app) *cobra.Command {
 		Long: `Print a signed zone's DS records, for its registrar or parent.
 
 ZONE is a full name, and by default the tenant's own zone. It asks only OpenBao,
-and fails for as long as the parent must have no DS.`,
+and fails for as long as the parent must have no DS. If several pools serve the
+zone, give --pool the one that the parent delegates to.`,
 		Example: "  tenantctl dns ds shop.example.org",
 		Args:    cobra.MaximumNArgs(1), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -46,6 +47,6 @@ and fails for as long as the parent must have no DS.`,
 		},
 	}
 	cmd.Flags().BoolVar(&asKey, "dnskey", false, "print the DNSKEY records instead, which some registrars ask for")
-	cmd.Flags().StringVar(&request.Pool, "pool", "", "take the keys of the pool `NAME` (default: the zone's first)")
+	cmd.Flags().StringVar(&request.Pool, "pool", "", "take the keys of the pool `NAME`, if several serve the zone")
 	return cmd
 }

@@ -121,7 +121,7 @@ func (k *Keeper) keep(ctx context.Context, publisher *records.Publisher, zone st
 	if err != nil {
 		return err
 	}
-	wanted := listed[zone].text()
+	wanted := listed.text(zone)
 	state, known := k.settled[zone]
 	if known && state.serial == soa.Serial && state.wanted == wanted {
 		result.Conflicts = append(result.Conflicts, state.conflicts...)
@@ -136,7 +136,7 @@ func (k *Keeper) keep(ctx context.Context, publisher *records.Publisher, zone st
 		if err != nil {
 			return err
 		}
-		p = newPlan(d, readParent(zone, k.options.Owner, all), listed[zone])
+		p = newPlan(d, readParent(zone, k.options.Owner, all), listed)
 		doubt = k.doubt(ctx, zone, listed, p.losses())
 		return p.carryOut(doubt == nil)
 	})

@@ -20,54 +20,68 @@ import (
 // fewZones is how many delegations may go at once from a parent, however few are left. One tenant has several.
 const fewZones = 10
 
-// listing has the records that the engine wants in each parent. A parent in which it wants none is left out.
-type listing map[string]byName
+// listing is what the engine wants of the parents.
+type listing struct {
+	// records has those for each parent. A parent in which it wants none is left out.
+	records map[string]byName
+	// unconfirmed has the zones whose DS records, or lack of them, the DNS servers have not confirmed.
+	unconfirmed map[string]bool
+}
+
+// text differs whenever what is wanted of a parent does.
+func (l listing) text(zone string) string {
+	isConfirmed := func(name string) bool { return !l.unconfirmed[name] }
+	return fmt.Sprintln(l.records[zone].text(), slices.DeleteFunc(l.records[zone].names(), isConfirmed))
+}
 
 // list asks the engine about every parent. It fails as a whole, since one parent may hold the glue for another.
 func (k *Keeper) list(ctx context.Context, publisher *records.Publisher) (listing, error) {
-	listed := listing{}
+	listed := listing{records: map[string]byName{}, unconfirmed: map[string]bool{}}
 	for _, zone := range publisher.Zones {
-		below, err := k.read(ctx, zone)
+		below, unconfirmed, err := k.read(ctx, zone)
 		if err != nil {
-			return nil, err
+			return listing{}, err
+		}
+		for _, name := range unconfirmed {
+			listed.unconfirmed[dns.CanonicalName(name)] = true
 		}
 		for _, rr := range below {
 			name := rr.Header().Name
 			closest, _ := publisher.ZoneOf(name) // One of the parents may lie in another.
-			if listed[closest] == nil {
-				listed[closest] = byName{}
+			if listed.records[closest] == nil {
+				listed.records[closest] = byName{}
 			}
-			if find(listed[closest][name], rr) == nil {
-				listed[closest][name] = append(listed[closest][name], rr)
+			if find(listed.records[closest][name], rr) == nil {
+				listed.records[closest][name] = append(listed.records[closest][name], rr)
 			}
 		}
 	}
 	return listed, nil
 }
 
-// read returns the engine's records for one parent. For the root, they are those of all parents.
-func (k *Keeper) read(ctx context.Context, zone string) ([]dns.RR, error) {
+// read returns the engine's records for one parent, and its unconfirmed zones. For the root, they are those of all parents.
+func (k *Keeper) read(ctx context.Context, zone string) (all []dns.RR, unconfirmed []string, err error) {
 	client, err := k.session.Client()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	answer, err := client.Delegations(ctx, api.DelegationsRequest{
 		Format: "zone", Pool: k.options.Pool, Parent: strings.TrimSuffix(zone, "."), NoGlue: k.options.NoGlue,
 	})
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	// The engine's text has at least a comment, and ends with a whole line.
 	if !strings.HasSuffix(answer.Config, "\n") {
-		return nil, fmt.Errorf("the engine's delegations for %s are cut short: check what stands between here and OpenBao", zone)
+		return nil, nil, fmt.Errorf("the engine's delegations for %s are cut short: check what stands between here and OpenBao", zone)
 	}
 	file, err := zonefile.Read(answer.Config, zone, zonefile.DotlessIsRelative)
 	if err != nil {
-		return nil, fmt.Errorf("the engine's delegations for %s cannot be read: %w", zone, err)
+		return nil, nil, fmt.Errorf("the engine's delegations for %s cannot be read: %w", zone, err)
 	}
 	// This puts a name's NS records before its DS, which needs them.
 	slices.SortStableFunc(file.Records, func(a, b dns.RR) int { return cmp.Compare(a.Header().Rrtype, b.Header().Rrtype) })
-	return file.Records, nil
+	return file.Records, answer.Unconfirmed, nil
 }
 
 // doubt says why a listing may be short, so that what it lacks must stay. It is nil if nothing is to go.
@@ -79,9 +93,9 @@ func (k *Keeper) doubt(ctx context.Context, zone string, listed listing, lost lo
 		return err
 	}
 	switch {
-	case len(listed) == 0 && !k.options.AllowEmpty:
+	case len(listed.records) == 0 && !k.options.AllowEmpty:
 		return fault.Attention("the engine lists no zones, so %d records are kept: give --allow-empty to remove them", lost.records)
-	case len(listed) > 0 && lost.zones > fewZones && 2*lost.zones > lost.of:
+	case len(listed.records) > 0 && lost.zones > fewZones && 2*lost.zones > lost.of:
 		return fault.Attention("the engine no longer lists %d of the %d delegations, so they are kept: "+
 			"if that is right, run once with --force", lost.zones, lost.of)
 	}
@@ -91,7 +105,7 @@ func (k *Keeper) doubt(ctx context.Context, zone string, listed listing, lost lo
 // checkNotSiteZone is for a parent that a pool has begun to serve itself. The engine then stops listing the zones below it,
 // while resolvers may go on asking the old server for a long time.
 func (k *Keeper) checkNotSiteZone(ctx context.Context, zone string, lost losses) error {
-	all, err := k.read(ctx, ".")
+	all, _, err := k.read(ctx, ".")
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package delegations
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/miekg/dns"
@@ -23,10 +24,30 @@ type plan struct {
 	conflicts, skipped []syncer.Note
 }
 
-func newPlan(draft *records.Draft, p parent, wanted byName) plan {
-	made := plan{parent: p, draft: draft, wanted: wanted, hides: findHidden(p, wanted)}
+func newPlan(draft *records.Draft, p parent, listed listing) plan {
+	made := plan{parent: p, draft: draft, wanted: maps.Clone(listed.records[p.zone])}
+	for _, name := range made.wanted.names() {
+		if listed.unconfirmed[name] {
+			made.keepDS(name)
+		}
+	}
+	made.hides = findHidden(p, made.wanted)
 	made.stale = made.findStale()
 	return made
+}
+
+// keepDS wants the DS records that a name has, in place of those that are listed. An OpenBao that was rebuilt or restored
+// lists keys that no zone has, until its DNS servers poll it.
+func (p *plan) keepDS(name string) {
+	listed, ours := ofType(p.wanted[name], dns.TypeDS), ofType(p.ours[name], dns.TypeDS)
+	isNew := func(rr dns.RR) bool { return find(ours, rr) == nil && find(p.theirs[name], rr) == nil }
+	isStale := func(rr dns.RR) bool { return find(listed, rr) == nil }
+	if slices.ContainsFunc(listed, isNew) || slices.ContainsFunc(ours, isStale) {
+		const reason = "its DS records stay as they are until the DNS servers confirm the pool's keys: `tenantctl doctor` says more"
+		p.skipped = append(p.skipped, syncer.Note{Name: name, Reason: reason})
+	}
+	isDS := func(rr dns.RR) bool { return rr.Header().Rrtype == dns.TypeDS }
+	p.wanted[name] = append(slices.DeleteFunc(slices.Clone(p.wanted[name]), isDS), ours...)
 }
 
 // findStale spares what lies below a delegation that cannot be made, since that was to take its place. It also spares the
