@@ -32,6 +32,9 @@ func withPublisher(handle func(*web.Request, *records.Publisher) error) web.Hand
 		if err != nil {
 			return err
 		}
+		if err := r.Session.AwaitLeasedKey(r.Context(), access); err != nil {
+			return err
+		}
 		publisher := r.Session.PublisherFor(access)
 		publisher.NoTransfer = !access.Issued.Transfer
 		return handle(r, publisher)

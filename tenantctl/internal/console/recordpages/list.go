@@ -121,6 +121,9 @@ func (r request) readSets() ([]listedSet, error) {
 		}
 		for _, record := range all {
 			at := setName{zone, record.Header().Name, record.Header().Rrtype}
+			if at.rrtype == dns.TypeNS && slices.Contains(r.publisher.Zones, at.name) {
+				record.Kept = true // The delegation of a child zone is stored like the tenant's records, but follows the pool.
+			}
 			if len(sets) == 0 || sets[len(sets)-1].setName != at {
 				sets = append(sets, listedSet{setName: at})
 			}

@@ -31,6 +31,9 @@ func withZones(handle func(request) error) web.Handler {
 		if err != nil {
 			return err
 		}
+		if err := r.Session.AwaitLeasedKey(r.Context(), access); err != nil {
+			return err
+		}
 		publisher := r.Session.PublisherFor(access)
 		publisher.NoTransfer = !access.Issued.Transfer
 		return handle(request{r, publisher, access.Issued, allowed})
