@@ -178,6 +178,12 @@ func TestLoginByOIDC(t *testing.T) {
 	role := stack.Fields{"user_claim": "sub", "allowed_redirect_uris": s.URL + "/login/oidc/callback"}
 	writeAsRoot(t, s.Stack, "auth/sso/role/staff", role)
 
+	// Another site's page begins no login.
+	embedder := s.stranger(t)
+	embedded := embedder.request(http.MethodGet, "/login/oidc", "", nil)
+	embedded.Header.Set("Sec-Fetch-Site", "cross-site")
+	assert.Equal(t, "/login?method=oidc", embedder.send(embedded).Path)
+
 	// Only the browser that began a login can finish it.
 	beginner := s.stranger(t)
 	beginner.client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }

@@ -34,6 +34,7 @@ type router struct {
 	visits    *login.Visits
 	isOwnHost func(host string) bool
 	log       func(format string, args ...any)
+	uploads   uploads
 }
 
 func (rt *router) handler(loginRoutes []web.Route) http.Handler {
@@ -100,7 +101,7 @@ func (rt *router) serveVisitor(route web.Route, r *web.Request) error {
 	}
 	defer done()
 
-	err = serveVisit(route, r, visit)
+	err = rt.serveVisit(route, r, visit)
 	if api.CodeOf(err) == api.CodePermissionDenied {
 		// OpenBao gives one answer for a token that has ended and for a policy that lacks the path.
 		if _, cause := visit.Identify(r.Context()); errors.Is(cause, login.ErrEnded) {
@@ -122,7 +123,7 @@ func toLogin(r *web.Request) error {
 	return r.Redirect(web.Link("/login", "next", next), "")
 }
 
-func serveVisit(route web.Route, r *web.Request, visit *login.Visit) error {
+func (rt *router) serveVisit(route web.Route, r *web.Request, visit *login.Visit) error {
 	identity, identityErr := visit.Identity(r.Context())
 	r.Visitor = web.Visitor{Name: identity.Name, Operator: identity.Operator, SeveralTenants: len(identity.Tenants) > 1}
 	r.Flash, r.CSRFToken = &visit.Flash, visit.CSRFToken
@@ -132,12 +133,6 @@ func serveVisit(route web.Route, r *web.Request, visit *login.Visit) error {
 	}
 	if strings.HasPrefix(route.Path(), "/site/") && !identity.Operator {
 		return web.Forbidden("This page is for the site's operator.")
-	}
-	if err := readForm(r, route); err != nil {
-		return err
-	}
-	if r.HTTP.Method == http.MethodPost && subtle.ConstantTimeCompare([]byte(r.Form.Get(web.CSRFField)), []byte(visit.CSRFToken)) != 1 {
-		return web.Forbidden("This form is from an earlier login, or not from the console. Load its page again.")
 	}
 
 	own := visit.Settings
@@ -151,6 +146,20 @@ func serveVisit(route web.Route, r *web.Request, visit *login.Visit) error {
 	}
 	if route.NoWorkloads && r.Visitor.Workload {
 		return web.Forbidden("This page is for the tenant's administrators, and your login has only a role.")
+	}
+
+	if route.MaxBody > largeBody {
+		done, err := rt.uploads.admit(r.HTTP, r.Tenant.Name)
+		if err != nil {
+			return err
+		}
+		defer done()
+	}
+	if err := readForm(r, route); err != nil {
+		return err
+	}
+	if r.HTTP.Method == http.MethodPost && subtle.ConstantTimeCompare([]byte(r.Form.Get(web.CSRFField)), []byte(visit.CSRFToken)) != 1 {
+		return web.Forbidden("This form is from an earlier login, or not from the console. Load its page again.")
 	}
 	return route.Handler(r)
 }

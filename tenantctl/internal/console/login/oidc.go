@@ -26,7 +26,11 @@ func (s *Shared) beginOIDC(r *web.Request) error {
 	if !offered {
 		return web.NotFound("This console does not offer single sign-on.")
 	}
-	if err := s.attempts.begin(s.source(r), time.Now()); err != nil {
+	// Another site's page must not use up the visitor's attempts.
+	if from := r.HTTP.Header.Get("Sec-Fetch-Site"); from == "cross-site" || from == "same-site" {
+		return r.Redirect(web.Link("/login", "method", string(OIDC), "next", r.Query("next")), "")
+	}
+	if err := s.signOns.begin(s.source(r), time.Now()); err != nil {
 		return err
 	}
 	request := api.OIDCRequest{Role: s.options.OIDCRole, RedirectURI: s.options.Origin(r.HTTP) + callbackPath, ClientNonce: rand.Text()}
@@ -57,7 +61,10 @@ func (s *Shared) finishOIDC(r *web.Request) error {
 	http.SetCookie(r.Writer, s.visits.cookie(oidcCookie, ""))
 	state := begun.Get("state")
 	if state == "" || state != r.Query("state") {
-		return s.refuseOIDC(r, method, fault.Refused("This login was not begun in this browser, or it took too long. Try again."))
+		return s.showOIDCError(r, fault.Refused("This login was not begun in this browser, or it took too long. Try again."))
+	}
+	if err := s.signOns.begin(s.source(r), time.Now()); err != nil {
+		return err
 	}
 	if refusal := r.Query("error"); refusal != "" {
 		reason := cmp.Or(r.Query("error_description"), refusal)
@@ -70,11 +77,16 @@ func (s *Shared) finishOIDC(r *web.Request) error {
 	if err != nil {
 		return s.refuseOIDC(r, method, err)
 	}
+	s.forgive(r, method) // This is for the first step, as admit did it for the second.
 	return r.Redirect(localPath(begun.Get("next")), "")
 }
 
 func (s *Shared) refuseOIDC(r *web.Request, method Method, err error) error {
 	s.noteFailure(r, method, err)
+	return s.showOIDCError(r, err)
+}
+
+func (s *Shared) showOIDCError(r *web.Request, err error) error {
 	r.Form.Set("method", string(OIDC))
 	r.Form.Refuse("", err)
 	return s.showForm(r)

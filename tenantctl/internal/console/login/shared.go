@@ -36,6 +36,8 @@ type Shared struct {
 	options  SharedOptions
 	visits   *Visits
 	attempts *attempts
+	// signOns counts the steps of OIDC logins apart, so that abandoned ones shut nobody out of the other methods.
+	signOns *attempts
 	// settings have no credential, and neither has client.
 	settings settings.Settings
 	client   *api.Client
@@ -50,7 +52,7 @@ func NewShared(visits *Visits, host settings.Settings, options SharedOptions) (*
 	if err != nil {
 		return nil, err
 	}
-	return &Shared{options: options, visits: visits, attempts: newAttempts(), settings: public, client: client}, nil
+	return &Shared{options: options, visits: visits, attempts: newAttempts(), signOns: newAttempts(), settings: public, client: client}, nil
 }
 
 // Routes returns the pages of the way in.
@@ -144,7 +146,7 @@ func (s *Shared) admit(r *web.Request, method Method, token string) error {
 		visit.end()
 		return err
 	}
-	s.attempts.forgive(s.source(r))
+	s.forgive(r, method)
 	s.options.Log("%q logged in by %s from %s", identity.Name, method.Kind, s.options.Peer(r.HTTP))
 	return nil
 }
@@ -152,9 +154,17 @@ func (s *Shared) admit(r *web.Request, method Method, token string) error {
 // noteFailure logs no user name, since people type passwords there by mistake.
 func (s *Shared) noteFailure(r *web.Request, method Method, err error) {
 	if isAway(err) || errors.Is(err, errFull) {
-		s.attempts.forgive(s.source(r))
+		s.forgive(r, method)
 	}
 	s.options.Log("a login by %s from %s failed", method.Kind, s.options.Peer(r.HTTP))
+}
+
+func (s *Shared) forgive(r *web.Request, method Method) {
+	if method.Kind == OIDC {
+		s.signOns.forgive(s.source(r))
+		return
+	}
+	s.attempts.forgive(s.source(r))
 }
 
 func (s *Shared) source(r *web.Request) netip.Prefix { return Source(s.options.Peer(r.HTTP)) }
