@@ -31,6 +31,8 @@ type CertificateQuery struct {
 	Name string
 	// Within keeps to those that end within this time, or have ended.
 	Within Seconds
+	// ByEnd makes [Client.Certificates] return the soonest to end first.
+	ByEnd bool
 	// After is the Next of the page before. Limit is 1,000 by default, and at most.
 	After string
 	Limit int
@@ -56,6 +58,7 @@ func (c *Client) Certificates(ctx context.Context, query CertificateQuery) (Cert
 // Expiring is Certificates for those that are neither replaced nor revoked, the soonest to end first. Without Within, it
 // returns those that are due.
 func (c *Client) Expiring(ctx context.Context, query CertificateQuery) (CertificatePage, error) {
+	query.ByEnd = false // This path has no other order, and so no such field.
 	return certificatePage(ctx, c.at("expiring"), query)
 }
 
@@ -67,6 +70,9 @@ func certificatePage(ctx context.Context, at endpoint, query CertificateQuery) (
 	values := url.Values{"name": {query.Name}, "after": {query.After}, "limit": {strconv.Itoa(query.Limit)}}
 	if query.Within != 0 {
 		values.Set("within", strconv.FormatInt(int64(query.Within), 10))
+	}
+	if query.ByEnd {
+		values.Set("by_end", "true")
 	}
 	page, err := get[answer](ctx, at, values)
 	return CertificatePage{page.entries(), page.Next}, err

@@ -57,6 +57,8 @@ type Page struct {
 	// Mark is the store that the pool was last served from, or zero.
 	Mark  Mark      `json:"mark,omitzero"`
 	Stamp time.Time `json:"stamp,omitzero"`
+	// SizesMemory names the engine's memory of the sizes in queries. It changes when the engine has lost them.
+	SizesMemory string `json:"sizes_memory,omitempty"`
 
 	// Faults has a line for the log for each entry that could not be read. Unreadable is the tenants among those.
 	Faults     []error        `json:"-"`

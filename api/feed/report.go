@@ -37,6 +37,8 @@ type Query struct {
 	Status
 	// Health may be nil.
 	Health *Health
+	// Sizes is from FormatSizes.
+	Sizes string
 }
 
 // Status is the part of a query that seldom changes. The engine is told at once when it does.
@@ -100,6 +102,7 @@ func (q Query) Values(from Server) url.Values {
 	setSample("orphan_zone", q.OrphanZones)
 	set("dnssec_ready", string(q.SigningKeysReady))
 	set("dnssec_in_use", string(q.SigningKeysInUse))
+	set("sizes", q.Sizes)
 	if q.Health != nil {
 		health, _ := json.Marshal(q.Health) // It holds only text and numbers.
 		set("health", string(health))

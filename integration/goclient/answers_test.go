@@ -182,6 +182,7 @@ func (w world) useCertificates(tenant api.TenantClient) {
 	require.Len(w.t, page.Certificates, 1)
 	w.checkRows(page.Certificates, err)
 	w.check(w.operator.Usage(ctx))
+	w.check(w.operator.TenantUsage(ctx, api.TenantQuery{Search: "demo", FullestFirst: true}))
 	w.check(tenant.Revoke(ctx, api.RevokeRequest{SerialNumber: sign("db"), Reason: "key_compromise"}))
 	w.check(ca.Revoke(ctx, api.RevokeRequest{SerialNumber: sign("mail")}))
 	revoked, err := tenant.RevokeName(ctx, "web.tdemo."+stack.Domain, "superseded")

@@ -141,6 +141,7 @@ func (b *backend) addPaths(identities tenancy.Identities) {
 		serverPaths{r.Pools, r.Keys, b.servers}.routes(),
 		siteCertPaths{r.Settings, r.Tenants, b.inventory}.routes(),
 		usagePaths{r.Tenants, b.inventory}.routes(),
+		tenantUsagePaths{r.Tenants, b.inventory, b.servers}.routes(),
 		restoredPaths{b.servers, b.inventory}.routes(),
 		b.plugin.routes(),
 	)

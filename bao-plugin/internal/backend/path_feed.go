@@ -25,6 +25,7 @@ var reportFields = fields{
 	"held_back":            field(framework.TypeString, "Why the server holds back: new_store or behind."),
 	"stamp":                field(framework.TypeString, "The stamp from the last page."),
 	"health":               field(framework.TypeString, "JSON with the lag of peers, and the tenants near max_records or max_bytes."),
+	"sizes":                field(framework.TypeString, "Tenants whose size has changed, as tenant.records.bytes with ~ between."),
 	"revived_keys":         field(framework.TypeString, "Up to 10 keys that a restore brought back, with commas between."),
 	"revived_key_count":    field(framework.TypeString, "How many such keys there are."),
 	"contested_zones":      field(framework.TypeString, "Up to 10 zones that are listed under an earlier holder."),
@@ -75,6 +76,8 @@ func (p feedPaths) routes() []route {
 				"keys":    field(framework.TypeSlice, "In format 2, the keys that changed or were deleted, by tenant."),
 				"dnssec":  field(framework.TypeMap, "In format 2, the signing keys of a pool that is or was signed, with their secrets."),
 				"backlog": field(framework.TypeBool, "Set if more is only for tenants whose changes did not fit their share of the page."),
+
+				"sizes_memory": field(framework.TypeString, "Names the engine's memory of sizes. When it changes, send them all again."),
 			},
 			handle: p.readFeed,
 		}},
@@ -103,6 +106,9 @@ func (p feedPaths) readFeed(ctx context.Context, c *call) (*logical.Response, er
 	}
 	if !page.Stamp.IsZero() {
 		data["stamp"] = timeText(page.Stamp)
+	}
+	if page.SizesMemory != "" {
+		data["sizes_memory"] = page.SizesMemory
 	}
 	if page.Pool != nil {
 		// A server must get its page, with any revoked keys, even if this cannot be read. Whoever reads a key is warned then.

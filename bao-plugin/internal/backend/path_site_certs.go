@@ -39,6 +39,7 @@ func (p siteCertPaths) routes() []route {
 		summary: "List all tenants' certificates.", returns: returns, handle: p.listAll,
 		takes: takes.with(fields{
 			"within": field(framework.TypeDurationSecond, "Only those that end within this time, such as 30d, or have ended."),
+			"by_end": field(framework.TypeBool, "List the soonest to end first."),
 		}),
 	}
 	expiring := operation{
@@ -67,6 +68,9 @@ func (p siteCertPaths) listAll(ctx context.Context, c *call) (*logical.Response,
 	query, err := p.query(ctx, c)
 	if err != nil {
 		return nil, err
+	}
+	if get[bool](c, "by_end") {
+		return sitePageResponse(p.inventory.ListSiteByEnd(ctx, query))
 	}
 	return sitePageResponse(p.inventory.ListSite(ctx, query))
 }

@@ -49,8 +49,25 @@ func (v *Inventory) ListSite(ctx context.Context, q SiteQuery) (SitePage, error)
 	return v.sitePage(ctx, q, selection{
 		order: serialOrder,
 		from:  func(s *snapshot) []*entry { return after(s.bySerial, &entry{serial: q.After}, serialOrder) },
-		wants: func(s *snapshot, e *entry) bool { return !q.Bounded || e.notAfter <= s.now.Add(q.Within).Unix() },
+		wants: q.endsInTime,
 	})
+}
+
+// ListSiteByEnd is ListSite with the soonest to end first. If the certificate in After has been deleted, the list starts over.
+func (v *Inventory) ListSiteByEnd(ctx context.Context, q SiteQuery) (SitePage, error) {
+	last, err := v.entryOf(ctx, q.After)
+	if err != nil {
+		return SitePage{}, err
+	}
+	return v.sitePage(ctx, q, selection{
+		order: endOrder,
+		from:  func(s *snapshot) []*entry { return after(s.byEnd, last, endOrder) },
+		wants: q.endsInTime,
+	})
+}
+
+func (q SiteQuery) endsInTime(s *snapshot, e *entry) bool {
+	return !q.Bounded || e.notAfter <= s.now.Add(q.Within).Unix()
 }
 
 // ExpiringInSite returns the certificates that still need renewing, the soonest to end first. Unless the query is Bounded,

@@ -38,6 +38,7 @@ type Report struct {
 	Follows string
 	Stamp   time.Time
 	Health  *feed.Health
+	Sizes   []feed.Size
 	Status
 }
 
@@ -74,6 +75,7 @@ func ParseReport(field func(name string) string) Report {
 		Follows:  parseOpaque(field("follows")),
 		Stamp:    parseStamp(field("stamp")),
 		Health:   health,
+		Sizes:    feed.ParseSizes(field("sizes")),
 		Status: Status{
 			Release:        parseWord(field("release")),
 			Store:          parseOpaque(field("store")),

@@ -43,6 +43,7 @@ type Tracker struct {
 // state is one run's view of the records.
 type state struct {
 	pools map[string]*poolState
+	sizes map[string]sizeMemory // By pool.
 	// timeline's stamp is always one that has been stored. Its notice is ahead of storage while noticeUnsaved is set.
 	timeline      timeline
 	noticeUnsaved bool
@@ -95,7 +96,7 @@ func load(ctx context.Context, storage store.Storage) (*state, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &state{pools: map[string]*poolState{}}
+	s := &state{pools: map[string]*poolState{}, sizes: map[string]sizeMemory{}}
 	for i, pool := range pools {
 		if pool != nil {
 			s.pools[names[i]] = &poolState{Pool: *pool}
@@ -126,6 +127,9 @@ func (t *Tracker) Poll(ctx context.Context, page *feedlog.Page, report Report) e
 				t.log.Warn("could not store a DNS server's report; the feed goes on, and the next poll tries again", "error", err)
 			}
 			s.failing = err != nil
+			if report.HeldBack == "" {
+				page.SizesMemory = s.noteSizes(page.Pool.Name, report.Sizes)
+			}
 		}
 		t.noteOldServer(ctx, pool, *page, report)
 		page.Mark, page.Stamp = pool.Mark, s.timeline.Stamp

@@ -11,11 +11,13 @@ import (
 // healthEvery keeps a busy server, which polls several times a second, from going through all tenants each time.
 const healthEvery = 2 * time.Second
 
-// recentHealth is the pool's health, as of at most healthEvery ago.
+// recentHealth is the pool's health, as of at most healthEvery ago. The pass over all tenants also finds the sizes to send.
 func (s *sink) recentHealth() *feed.Health {
 	now := s.pool.Now()
 	if s.health == nil || now.Sub(s.healthAt).Abs() >= healthEvery {
-		s.health, s.healthAt = new(feed.NewHealth(s.pool.peerLags(), s.pool.nearLimits())), now
+		uses := s.pool.tenantUses()
+		s.health, s.healthAt = new(feed.NewHealth(s.pool.peerLags(), nearLimits(uses))), now
+		s.sizes.compare(uses)
 	}
 	if s.pool.known.DNSSEC != nil {
 		s.health.Signing = s.pool.signingProgress().SigningProgress
@@ -31,9 +33,16 @@ func (p *pool) peerLags() (lags []feed.PeerLag) {
 	return lags
 }
 
-func (p *pool) nearLimits() (near []feed.Usage) {
+// tenantUse is a tenant's size beside its limits.
+type tenantUse struct {
+	feed.Size
+	maxRecords, maxBytes int
+}
+
+func (p *pool) tenantUses() []tenantUse {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	uses := make([]tenantUse, 0, len(p.known.Tenants))
 	for t := range p.zones.Index().Tenants() {
 		record := p.known.Tenants[t.ID.Name]
 		if record == nil {
@@ -43,9 +52,17 @@ func (p *pool) nearLimits() (near []feed.Usage) {
 		for _, z := range t.Zones() {
 			used = used.Plus(z.Records().Usage())
 		}
+		size := feed.Size{Tenant: record.Name, Records: used.Records, Bytes: used.Bytes}
+		uses = append(uses, tenantUse{size, record.MaxRecords, record.ByteLimit()})
+	}
+	return uses
+}
+
+func nearLimits(uses []tenantUse) (near []feed.Usage) {
+	for _, use := range uses {
 		near = feed.AppendNear(near,
-			feed.Usage{Tenant: record.Name, Limit: "max_records", Used: used.Records, Max: record.MaxRecords},
-			feed.Usage{Tenant: record.Name, Limit: "max_bytes", Used: used.Bytes, Max: record.ByteLimit()})
+			feed.Usage{Tenant: use.Tenant, Limit: "max_records", Used: use.Records, Max: use.maxRecords},
+			feed.Usage{Tenant: use.Tenant, Limit: "max_bytes", Used: use.Bytes, Max: use.maxBytes})
 	}
 	return near
 }

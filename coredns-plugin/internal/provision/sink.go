@@ -33,6 +33,7 @@ type sink struct {
 	tidiedAt time.Time
 	health   *feed.Health
 	healthAt time.Time
+	sizes    sizeReport
 
 	// These are what has been logged, so that a lasting fault is logged once.
 	failures []openbao.Cause // since the last good poll
@@ -44,6 +45,7 @@ func (s *sink) Query() feed.Query {
 	_ = s.pool.Committer.Identify() // The store has logged its fault, and the next poll tries again.
 	s.asked = s.pool.query()
 	s.asked.Health = s.recentHealth()
+	s.asked.Sizes = s.sizes.next(s.asked.HeldBack != "")
 	return s.asked
 }
 
@@ -53,6 +55,7 @@ func (s *sink) Apply(page *feed.Page) (more bool, err error) {
 		return false, err
 	}
 	s.logNotices(page)
+	s.sizes.answered(page.SizesMemory)
 	p.mu.Lock()
 	p.known.State.Stamp = page.Stamp
 	p.mu.Unlock()
@@ -76,7 +79,7 @@ func (s *sink) Apply(page *feed.Page) (more bool, err error) {
 	if page.More && !page.Backlog || next.Version == "" || next.Status != s.asked.Status {
 		return true, err
 	}
-	return s.repeatPosition(next), err
+	return s.repeatPosition(next) || err == nil && s.sizes.askAgain(), err
 }
 
 // checkDomain refuses the feed of another site, which would take over the zones' name servers and the reverse zones.
@@ -130,7 +133,7 @@ func (s *sink) Polled(err error) {
 		s.tidiedAt = now
 	}
 	p.endFirstPoll()
-	s.repeated = false
+	s.repeated, s.sizes.reads = false, 0
 
 	if err != nil {
 		if cause := openbao.CauseOf(err); !slices.Contains(s.failures, cause) {
