@@ -75,6 +75,13 @@ func (c *Client) WithoutRetry() *Client {
 	return &once
 }
 
+// WithWarnings returns a client that shares this one's login, and gives the warnings in its answers to another function.
+func (c *Client) WithWarnings(onWarning func(string)) *Client {
+	other := *c
+	other.config.OnWarning = onWarning
+	return &other
+}
+
 // Logout revokes the token that the client got by AppRole, and with it the token's leases. It never revokes Config.Token.
 // A later call logs in again.
 func (c *Client) Logout(ctx context.Context) error { return c.login.end(ctx) }

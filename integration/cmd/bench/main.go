@@ -52,6 +52,7 @@ var groups = []group{
 	engineGroup,
 	etcdGroup,
 	neighboursGroup,
+	consoleGroup,
 }
 
 func main() {

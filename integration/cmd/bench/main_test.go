@@ -21,6 +21,7 @@ func TestAQuickRunMeasuresEveryPartAndLeavesOnlyItsProfiles(t *testing.T) {
 	stacktest.HostBinary(t)
 	stacktest.Built(t, stack.PluginBinary)
 	stacktest.Built(t, stack.CoreDNSBinary)
+	stacktest.Built(t, stack.CLIBinary)
 	dir, profiles := t.TempDir(), filepath.Join(t.TempDir(), "profiles")
 	var table, progress strings.Builder
 	err := run(t.Context(), []string{"-quick", "-runs", "1", "-dir", dir, "-profile", profiles}, &table, &progress)

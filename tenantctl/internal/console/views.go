@@ -6,6 +6,7 @@ import (
 	"github.com/tenantzone/tenantzone/tenantctl/internal/console/homepage"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/console/keypages"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/console/recordpages"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/console/sitepages"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/console/web"
 )
 
@@ -17,4 +18,5 @@ var views = [][]web.Route{
 	certpages.Routes(),
 	recordpages.Routes(),
 	historypages.Routes(),
+	sitepages.Routes(),
 }
