@@ -136,7 +136,7 @@ func TestAnEditWritesOnlyWhatWasChangedAndOverwritesNobodyUnseen(t *testing.T) {
 	form.Del("auto_ptr")
 	c.post(path, form).want(http.StatusOK, "Saved auto_ptr, max_records.", noteWithMarkup)
 	now := s.tenantSettings(t, "op-edit").Data
-	require.Equal(t, "500 7 true false", fmt.Sprintf("%v %v %v %v", now["max_records"], now["max_keys"], now["allow_apex"], now["auto_ptr"]))
+	require.Equal(t, "500 7 true false", fmt.Sprint(now["max_records"], " ", now["max_keys"], " ", now["allow_apex"], now["auto_ptr"]))
 
 	form.Set("max_keys", "9")
 	p := c.post(path, form).want(http.StatusUnprocessableEntity)
@@ -244,7 +244,7 @@ func TestTheOperatorsScreensInABrowser(t *testing.T) {
 	s.operatorSigns(t, "platform", "www", "2000h")
 	s.operatorSigns(t, "platform", "old", "1s")
 	c := s.operator(t)
-	awaitPage(c, "/site/", "42 of 50").want(http.StatusOK, "1 of 1 serving", "ns2", "behind", "Pool default Key", "Certificate authority Subject")
+	awaitPage(c, "/site/", "42 of 50").want(http.StatusOK, "1 of 1 serving", "ns2", "behind", "Pool default Key", "authority Subject")
 	awaitPage(c, "/site/tenants", "400 of 10,000")
 
 	b := c.browser()

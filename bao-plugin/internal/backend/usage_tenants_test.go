@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenantzone/tenantzone/api"
+	"github.com/tenantzone/tenantzone/api/feed"
 )
 
 func TestTenantsAreSearchedAndPagedWithTheirUse(t *testing.T) {
@@ -37,7 +38,7 @@ func TestTenantsAreSearchedAndPagedWithTheirUse(t *testing.T) {
 	s.report("a.1")
 	before := s.storage.writes.Load()
 	poll := object{"server": "ns1", "store": "a", "position": "a.1", "follows": "a.1", "sizes": "zeta.9.400"}
-	require.NotEmpty(t, s.do(logical.ReadOperation, "dns/feed/default", poll).Data["sizes_memory"])
+	require.NotEmpty(t, decode[feed.Page](s, logical.ReadOperation, "dns/feed/default", poll).SizesMemory)
 	require.Equal(t, before, s.storage.writes.Load(), "sizes cost no write")
 	s.must(logical.ReadOperation, "dns/feed/default", object{"server": "ns2", "store": "b", "held_back": "new_store", "sizes": "zeta.0.0"})
 	fullest := read(object{"fullest_first": true}).Tenants[0]
