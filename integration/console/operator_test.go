@@ -25,8 +25,8 @@ import (
 // noteWithMarkup would show as an image and run a script, if a page took it for HTML.
 const noteWithMarkup = `"></textarea><img src=x onerror=alert(1)><script>alert(2)</script>`
 
-// ownSite is for a test that counts all of a site's tenants or certificates.
-func ownSite(t *testing.T) *site {
+// siteApart is for a test that counts all of a site's tenants or certificates.
+func siteApart(t *testing.T) *site {
 	t.Helper()
 	engine := stacktest.Site(t, stacktest.SharedHost(t))
 	server := stacktest.CoreDNS(t, engine, stack.CoreDNSConfig{Refresh: 250 * time.Millisecond})
@@ -67,8 +67,8 @@ func (s *site) tenantWithHosts(t *testing.T, name string, hosts int, fields stac
 	return tenant
 }
 
-// awaitPage loads a page until it has a text.
-func awaitPage(c *visitor, path, text string) (p *page) {
+// reloadUntil loads a page until it has a text.
+func reloadUntil(c *visitor, path, text string) (p *page) {
 	c.t.Helper()
 	stacktest.Eventually(c.t, text, func() error {
 		p = c.get(path)
@@ -80,12 +80,12 @@ func awaitPage(c *visitor, path, text string) (p *page) {
 	return p
 }
 
-var hiddenField = regexp.MustCompile(`<input type="hidden" name="([^"]+)" value="([^"]*)">`)
+var hiddenInputTag = regexp.MustCompile(`<input type="hidden" name="([^"]+)" value="([^"]*)">`)
 
-// hiddenFields returns a page's hidden fields. For a tenant's form it adds each visible field, as it was first shown.
-func hiddenFields(p *page) url.Values {
+// formOf returns a page's hidden fields. For a tenant's form it adds each visible field, as it was first shown.
+func formOf(p *page) url.Values {
 	form := url.Values{}
-	for _, match := range hiddenField.FindAllStringSubmatch(p.Body, -1) {
+	for _, match := range hiddenInputTag.FindAllStringSubmatch(p.Body, -1) {
 		form.Set(match[1], html.UnescapeString(match[2]))
 	}
 	for name, values := range form {
@@ -128,7 +128,7 @@ func TestAnEditWritesOnlyWhatWasChangedAndOverwritesNobodyUnseen(t *testing.T) {
 	s := sharedSite(t)
 	s.operatorWrites(t, "tenants/op-edit", stack.Fields{"auto_ptr": true, "metadata": map[string]string{"a": noteWithMarkup, "b": "2"}})
 	c, path := s.operator(t), "/site/tenants/op-edit/edit"
-	form := hiddenFields(c.get(path))
+	form := formOf(c.get(path))
 	c.post(path, form).want(http.StatusOK, "Nothing was changed.")
 
 	s.operatorWrites(t, "tenants/op-edit", stack.Fields{"max_keys": 7, "allow_apex": true})
@@ -141,7 +141,7 @@ func TestAnEditWritesOnlyWhatWasChangedAndOverwritesNobodyUnseen(t *testing.T) {
 	form.Set("max_keys", "9")
 	p := c.post(path, form).want(http.StatusUnprocessableEntity)
 	require.Contains(t, p.fieldError("max_keys"), `someone has changed this to "7"`)
-	form.Set("shown.max_keys", hiddenFields(p).Get("shown.max_keys"))
+	form.Set("shown.max_keys", formOf(p).Get("shown.max_keys"))
 	c.post(path, form).want(http.StatusOK, "Saved max_keys.")
 
 	require.NoError(t, s.Stack.Operator.Delete(t.Context(), "tenants/op-edit"))
@@ -155,11 +155,11 @@ func TestAChangeThatDeletesRecordsIsConfirmedFirst(t *testing.T) {
 	s := sharedSite(t)
 	s.operatorWrites(t, "tenants/op-force", stack.Fields{"networks": "198.18.2.0/24,198.18.3.0/24,198.18.4.0/24"})
 	c, path := s.operator(t), "/site/tenants/op-force/edit"
-	form := hiddenFields(c.get(path))
+	form := formOf(c.get(path))
 	form.Set("networks", "198.18.4.0/24")
 	question := c.post(path, form).want(http.StatusOK, "Nothing is saved yet", "Of 198.18.2.0/24", "Of 198.18.3.0/24").lacks("Of 198.18.4")
 	require.Len(t, s.tenantSettings(t, "op-force").Strings("networks"), 3)
-	c.post(path, hiddenFields(question)).want(http.StatusOK, "Saved networks.")
+	c.post(path, formOf(question)).want(http.StatusOK, "Saved networks.")
 	require.Equal(t, []string{"198.18.4.0/24"}, s.tenantSettings(t, "op-force").Strings("networks"))
 }
 
@@ -180,7 +180,7 @@ func TestTheOperatorSuspendsResumesAndDeletesATenant(t *testing.T) {
 	require.Equal(t, false, s.tenantSettings(t, "op-gone").Data["suspended"])
 	c.post(path+"/suspend", nil).want(http.StatusOK, "Suspended since")
 	c.get("/site/tenants?show=suspended&q=op-").want(http.StatusOK, "op-gone Suspended")
-	awaitPage(c, path+"/delete", "3 records").want(http.StatusOK, "2 zones: op-gone."+stack.Domain+", 5.18.198.in-addr.arpa",
+	reloadUntil(c, path+"/delete", "3 records").want(http.StatusOK, "2 zones: op-gone."+stack.Domain+", 5.18.198.in-addr.arpa",
 		"2 keys: ci, default", "1 valid certificate: www.op-gone."+stack.Domain).lacks(tenant.Key.Secret)
 	c.post(path+"/resume", nil).want(http.StatusOK, "Resumed op-gone.").lacks("Suspended since")
 
@@ -190,7 +190,7 @@ func TestTheOperatorSuspendsResumesAndDeletesATenant(t *testing.T) {
 	c.get(path).want(http.StatusNotFound)
 }
 
-func nextPage(p *page) string {
+func nextPagePath(p *page) string {
 	p.t.Helper()
 	match := regexp.MustCompile(`rel="next" href="([^"]+)"`).FindStringSubmatch(p.Body)
 	require.NotNil(p.t, match, p.Text())
@@ -198,7 +198,7 @@ func nextPage(p *page) string {
 }
 
 func TestTheOperatorsListsComeInPages(t *testing.T) {
-	s := ownSite(t)
+	s := siteApart(t)
 	c := s.operator(t)
 	c.get("/site/tenants").want(http.StatusOK, "No tenants yet")
 	c.get("/site/certificates").want(http.StatusOK, "No current certificates")
@@ -211,7 +211,7 @@ func TestTheOperatorsListsComeInPages(t *testing.T) {
 	s.tenantWithHosts(t, "zeta", 7, stack.Fields{"max_records": 100})
 
 	first := c.get("/site/tenants").want(http.StatusOK, "t49", "1–50 of 53").lacks("t50")
-	awaitPage(c, nextPage(first), "zeta 7 of 100 ").want(http.StatusOK, "51–53 of 53", " B of 64 MiB")
+	reloadUntil(c, nextPagePath(first), "zeta 7 of 100 ").want(http.StatusOK, "51–53 of 53", " B of 64 MiB")
 	c.get("/site/tenants?page=99999999999").want(http.StatusOK, "51–53 of 53")
 	c.get("/site/tenants?order=fullest").want(http.StatusOK, "Actions zeta")
 	c.get("/site/tenants?q=T5").want(http.StatusOK, "t50", "t51").lacks("t49", "zeta")
@@ -220,7 +220,7 @@ func TestTheOperatorsListsComeInPages(t *testing.T) {
 	s.operatorWrites(t, "tenants/t51/revoke", stack.Fields{"serial_number": serial})
 	c.get("/site/certificates").want(http.StatusOK, "by www.t50.").lacks("www.t51.")
 	first = c.get("/site/certificates?show=all").want(http.StatusOK, "by www.t51.", "Revoked").lacks("www.t01.")
-	c.get(nextPage(first)).want(http.StatusOK, "by www.t01.", "www.t00.", "First page").lacks("www.t02.")
+	c.get(nextPagePath(first)).want(http.StatusOK, "by www.t01.", "www.t00.", "First page").lacks("www.t02.")
 	c.get("/site/certificates?name=WWW.t07."+stack.Domain).want(http.StatusOK, "by www.t07.").lacks("www.t08.")
 	require.Contains(t, c.get("/site/certificates?name=www").fieldError("name"), "full name")
 
@@ -232,7 +232,7 @@ func TestTheOperatorsListsComeInPages(t *testing.T) {
 }
 
 func TestTheOperatorsScreensInABrowser(t *testing.T) {
-	s := ownSite(t)
+	s := siteApart(t)
 	s.tenantWithHosts(t, "lab", 42, stack.Fields{
 		"index": 1, "max_records": 50, "allow_wildcards": true, "metadata": map[string]string{"owner": noteWithMarkup},
 	})
@@ -244,8 +244,8 @@ func TestTheOperatorsScreensInABrowser(t *testing.T) {
 	s.operatorSigns(t, "platform", "www", "2000h")
 	s.operatorSigns(t, "platform", "old", "1s")
 	c := s.operator(t)
-	awaitPage(c, "/site/", "42 of 50").want(http.StatusOK, "1 of 1 serving", "ns2", "behind", "Pool default Key", "authority Subject")
-	awaitPage(c, "/site/tenants", "400 of 10,000")
+	reloadUntil(c, "/site/", "42 of 50").want(http.StatusOK, "1 of 1 serving", "ns2", "behind", "Pool default Key", "authority Subject")
+	reloadUntil(c, "/site/tenants", "400 of 10,000")
 
 	b := c.browser()
 	inspect := func(name string) {

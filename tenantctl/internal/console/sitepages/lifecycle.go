@@ -3,6 +3,7 @@ package sitepages
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/tenantzone/tenantzone/api"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/console/web"
@@ -59,7 +60,8 @@ func confirmDeletion(r *web.Request) error {
 
 // lossesOf says what goes with a tenant. It reads no secret.
 func lossesOf(ctx context.Context, client api.TenantClient, tenant tenantDetails) ([]string, error) {
-	losses := []string{counted("zone", slices.Concat([]string{tenant.Zone}, tenant.FurtherZones, tenant.ReverseZones))}
+	zones := slices.Concat([]string{tenant.Zone}, tenant.FurtherZones, tenant.ReverseZones)
+	losses := []string{counted(len(zones), "zone", zones)}
 	if tenant.Usage.RecordsKnown {
 		losses = append(losses, web.Count(tenant.Usage.TotalRecords, "record")+" in them, as the DNS servers last counted")
 	} else {
@@ -74,22 +76,21 @@ func lossesOf(ctx context.Context, client api.TenantClient, tenant tenantDetails
 			return nil, err
 		}
 		if len(names) > 0 {
-			losses = append(losses, counted(kind.noun, names))
+			losses = append(losses, counted(len(names), kind.noun, names))
 		}
 	}
 	losses = append(losses, "Any short-lived keys and ACME accounts")
 	if tenant.Usage.ValidCertificates == 0 {
 		return losses, nil
 	}
-	certificates, err := client.Certificates(ctx)
+	valid := api.InventoryQuery{Group: api.CurrentCertificates, EndsFrom: api.UnixTime(time.Now().Unix()), Limit: maxNamed}
+	inventory, err := client.Inventory(ctx, valid)
 	var names []string
-	for _, c := range certificates {
-		if all := slices.Concat(c.Names, c.IPSANs); c.State == api.CertificateValid && len(all) > 0 {
-			names = append(names, all[0])
-		}
+	for _, c := range inventory.Certificates {
+		all := slices.Concat(c.Names, c.IPSANs)
+		names = append(names, all[:min(len(all), 1)]...)
 	}
-	slices.Sort(names)
-	return append(losses, counted("valid certificate", names)+", which will be revoked"), err
+	return append(losses, counted(tenant.Usage.ValidCertificates, "valid certificate", names)+", which will be revoked"), err
 }
 
 func deleteTenant(r *web.Request) error {

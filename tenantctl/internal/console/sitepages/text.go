@@ -63,12 +63,18 @@ func codeSpans(sentence string) []span {
 	return spans
 }
 
-// counted writes "2 keys: ci, default". It names only the first few.
-func counted(noun string, names []string) string {
-	const most = 12
-	text := web.Count(len(names), noun) + ": " + strings.Join(names[:min(len(names), most)], ", ")
-	if len(names) > most {
-		text += fmt.Sprintf(" and %s more", web.Number(len(names)-most))
+// maxNamed is how many of one kind a confirmation names.
+const maxNamed = 12
+
+// counted writes "2 keys: ci, default". names may have only some of them.
+func counted(count int, noun string, names []string) string {
+	names = names[:min(len(names), maxNamed)]
+	if len(names) == 0 {
+		return web.Count(count, noun)
+	}
+	text := web.Count(count, noun) + ": " + strings.Join(names, ", ")
+	if count > len(names) {
+		text += fmt.Sprintf(" and %s more", web.Number(count-len(names)))
 	}
 	return text
 }
