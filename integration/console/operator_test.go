@@ -82,8 +82,8 @@ func reloadUntil(c *visitor, path, text string) (p *page) {
 
 var hiddenInputTag = regexp.MustCompile(`<input type="hidden" name="([^"]+)" value="([^"]*)">`)
 
-// formOf returns a page's hidden fields. For a tenant's form it adds each visible field, as it was first shown.
-func formOf(p *page) url.Values {
+// fieldsAsShown returns a page's hidden fields. For a tenant's form it adds each visible field, as it was first shown.
+func fieldsAsShown(p *page) url.Values {
 	form := url.Values{}
 	for _, match := range hiddenInputTag.FindAllStringSubmatch(p.Body, -1) {
 		form.Set(match[1], html.UnescapeString(match[2]))
@@ -128,7 +128,7 @@ func TestAnEditWritesOnlyWhatWasChangedAndOverwritesNobodyUnseen(t *testing.T) {
 	s := sharedSite(t)
 	s.operatorWrites(t, "tenants/op-edit", stack.Fields{"auto_ptr": true, "metadata": map[string]string{"a": noteWithMarkup, "b": "2"}})
 	c, path := s.operator(t), "/site/tenants/op-edit/edit"
-	form := formOf(c.get(path))
+	form := fieldsAsShown(c.get(path))
 	c.post(path, form).want(http.StatusOK, "Nothing was changed.")
 
 	s.operatorWrites(t, "tenants/op-edit", stack.Fields{"max_keys": 7, "allow_apex": true})
@@ -141,7 +141,7 @@ func TestAnEditWritesOnlyWhatWasChangedAndOverwritesNobodyUnseen(t *testing.T) {
 	form.Set("max_keys", "9")
 	p := c.post(path, form).want(http.StatusUnprocessableEntity)
 	require.Contains(t, p.fieldError("max_keys"), `someone has changed this to "7"`)
-	form.Set("shown.max_keys", formOf(p).Get("shown.max_keys"))
+	form.Set("shown.max_keys", fieldsAsShown(p).Get("shown.max_keys"))
 	c.post(path, form).want(http.StatusOK, "Saved max_keys.")
 
 	require.NoError(t, s.Stack.Operator.Delete(t.Context(), "tenants/op-edit"))
@@ -155,11 +155,11 @@ func TestAChangeThatDeletesRecordsIsConfirmedFirst(t *testing.T) {
 	s := sharedSite(t)
 	s.operatorWrites(t, "tenants/op-force", stack.Fields{"networks": "198.18.2.0/24,198.18.3.0/24,198.18.4.0/24"})
 	c, path := s.operator(t), "/site/tenants/op-force/edit"
-	form := formOf(c.get(path))
+	form := fieldsAsShown(c.get(path))
 	form.Set("networks", "198.18.4.0/24")
 	question := c.post(path, form).want(http.StatusOK, "Nothing is saved yet", "Of 198.18.2.0/24", "Of 198.18.3.0/24").lacks("Of 198.18.4")
 	require.Len(t, s.tenantSettings(t, "op-force").Strings("networks"), 3)
-	c.post(path, formOf(question)).want(http.StatusOK, "Saved networks.")
+	c.post(path, fieldsAsShown(question)).want(http.StatusOK, "Saved networks.")
 	require.Equal(t, []string{"198.18.4.0/24"}, s.tenantSettings(t, "op-force").Strings("networks"))
 }
 

@@ -2,6 +2,7 @@ package backend
 
 import (
 	"cmp"
+	"encoding/json"
 	"slices"
 	"testing"
 
@@ -17,8 +18,15 @@ func TestTenantsAreSearchedAndPagedWithTheirUse(t *testing.T) {
 	s.must(logical.UpdateOperation, "tenants/zeta", object{
 		"max_records": 10, "suspended": true, "networks": "198.18.7.0/24", "metadata": "owner=Night Shift",
 	})
-	read := func(query object) api.TenantPage {
-		return decode[api.TenantPage](s, logical.ReadOperation, "usage/tenants", query)
+	read := func(query object) (page api.TenantPage) { // decode would take these tenants for the feed's.
+		request := &logical.Request{Operation: logical.ReadOperation, Path: "usage/tenants", Data: query, Storage: s.storage}
+		response, err := s.backend.HandleRequest(t.Context(), request)
+		require.NoError(t, err)
+		require.NoError(t, response.Error())
+		text, err := json.Marshal(response.Data)
+		require.NoError(t, err)
+		require.NoError(t, json.Unmarshal(text, &page))
+		return page
 	}
 	all := read(nil)
 	require.Equal(t, 3, all.Total)
