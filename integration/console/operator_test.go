@@ -161,6 +161,14 @@ func TestAChangeThatDeletesRecordsIsConfirmedFirst(t *testing.T) {
 	require.Len(t, s.tenantSettings(t, "op-force").Strings("networks"), 3)
 	c.post(path, fieldsAsShown(question)).want(http.StatusOK, "Saved networks.")
 	require.Equal(t, []string{"198.18.4.0/24"}, s.tenantSettings(t, "op-force").Strings("networks"))
+
+	s.operatorWrites(t, "tenants/op-force", stack.Fields{"allowed_zones": "force.example.org"})
+	for _, zone := range []string{"a.force.example.org", "b.force.example.org", "c.force.example.org", "d.op-force." + stack.Domain} {
+		s.operatorWrites(t, "tenants/op-force/zones/"+zone, nil)
+	}
+	form = fieldsAsShown(c.get(path))
+	form.Set("allowed_zones", "C.force.example.org.")
+	c.post(path, form).want(http.StatusOK, "The zone a.force.", "The zone b.force.").lacks("The zone c.", "The zone d.")
 }
 
 func TestTheOperatorSuspendsResumesAndDeletesATenant(t *testing.T) {

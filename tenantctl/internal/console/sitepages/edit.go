@@ -201,6 +201,15 @@ func confirmForce(r *web.Request, tenant api.Tenant, request api.TenantRequest, 
 	if len(request.PoolAttributes) > 0 {
 		losses = append(losses, "All its records in each of "+strings.Join(tenant.Pools, ", ")+" that the attributes do not choose.")
 	}
+	if len(losses) > 0 && len(tenant.FurtherZones) > 0 {
+		losses = append(losses, "Each further zone that is in no pool that stays. Its certificates are revoked.")
+	}
+	for _, zone := range tenant.FurtherZones {
+		holdsZone := func(name string) bool { return strings.HasSuffix("."+zone, "."+strings.ToLower(strings.TrimSuffix(name, "."))) }
+		if request.AllowedZones != nil && !holdsZone(tenant.Zone) && !slices.ContainsFunc(request.AllowedZones, holdsZone) {
+			losses = append(losses, "The zone "+zone+", with its records. Its certificates are revoked.")
+		}
+	}
 	var networks []string
 	if request.Index != nil && tenant.Subnet != "" {
 		networks = append(networks, tenant.Subnet)
