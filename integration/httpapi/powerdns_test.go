@@ -28,7 +28,8 @@ func TestTheSameRequestsGetWhatPowerDNSGives(t *testing.T) {
 
 	web := stacktest.Port(t)
 	tool.StartPowerDNS(t, tool.PowerDNSConfig{
-		Options: fmt.Sprintf("primary=yes\napi=yes\napi-key=test\nonly-notify=\nwebserver-address=127.0.0.1\nwebserver-port=%d", web.Number()),
+		Options: fmt.Sprintf("primary=yes\napi=yes\napi-key=test\nonly-notify=\nwebserver-address=127.0.0.1\nwebserver-port=%d",
+			web.Number()),
 	})
 	theirs := newClient(t, "http://"+web.V4().String(), "test")
 	theirs.await(http.StatusOK, "GET", "/api", "")

@@ -98,7 +98,9 @@ func TestAKeySeesAndChangesOnlyWhatIsItsOwn(t *testing.T) {
 
 	t.Run("another tenant's zone looks like one that does not exist", func(t *testing.T) {
 		c := s.client(t, tenant.Key)
-		for foreign, absent := range map[string]string{other.Zone: "tnone." + stack.Domain + ".", other.ReverseZones[0]: "9.9.10.in-addr.arpa."} {
+		for foreign, absent := range map[string]string{
+			other.Zone: "tnone." + stack.Domain + ".", other.ReverseZones[0]: "9.9.10.in-addr.arpa.",
+		} {
 			for _, call := range [][2]string{{"GET", ""}, {"PATCH", ""}, {"GET", "/export"}, {"PUT", "/notify"}} {
 				answer := func(zone string) string {
 					body := patchOf(replace("1."+zone, "TXT", `"x"`))

@@ -34,7 +34,8 @@ func FuzzAPatchIsRefusedOrGivesRecordsThatAnUpdateTakes(f *testing.F) {
 				require.NoError(t, err)
 				record := message.Authority[0]
 				back := wire.Change{
-					Owner: record.Owner, Type: record.Type, Class: record.Class, TTL: record.TTL, Data: string(message.Raw[record.Data:record.End]),
+					Owner: record.Owner, Type: record.Type, Class: record.Class, TTL: record.TTL,
+					Data: string(message.Raw[record.Data:record.End]),
 				}
 				require.Equal(t, change, back)
 				if _, refused := update.Parse(message); refused != nil {

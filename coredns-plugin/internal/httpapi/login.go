@@ -44,7 +44,8 @@ func (a *api) login(w http.ResponseWriter, r *http.Request, keyName, secret stri
 	// The server would otherwise read the body, and keep the connection, of a client that has no key.
 	w.Header().Set("Connection", "close")
 	if !a.failures.add(source, a.core.Now()) {
-		return nil, refusal.Rate.Because("too many logins from %s have failed, and so has this one: check the key's name and secret", source)
+		return nil, refusal.Rate.Because("too many logins from %s have failed, and so has this one: check the key's name and secret",
+			source)
 	}
 	return nil, wrongCredentials()
 }

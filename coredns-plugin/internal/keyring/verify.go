@@ -104,7 +104,8 @@ func (k *Key) checkExpiry(now time.Time) *refusal.Refusal {
 	if k.spec.ExpiresAt.IsZero() || now.Before(k.spec.ExpiresAt) {
 		return nil
 	}
-	return refusal.BadKey.Because("the key expired at %s: get a new one, and renew its lease in time", k.spec.ExpiresAt.Format(time.RFC3339))
+	return refusal.BadKey.Because("the key expired at %s: get a new one, and renew its lease in time",
+		k.spec.ExpiresAt.Format(time.RFC3339))
 }
 
 // findSecret returns the secret that the client has used, if that one is in force.
