@@ -65,7 +65,7 @@ func TestAnUndoOverwritesALaterChangeOnlyWithConsent(t *testing.T) {
 func TestRecordsAndHistoryInABrowser(t *testing.T) {
 	t.Parallel()
 	o := newZoneOwner(t, sharedSite(t), "shop", nil)
-	const hostile = `</textarea><img src=x onerror="document.title='run'">`
+	const hostile = `</textarea><img src=x onerror=alert(1)>`
 	b := o.browser()
 	b.open(o.base + "/records")
 	b.inspect("records-empty")
