@@ -30,6 +30,8 @@ type listData struct {
 	Share           string
 	// Pool is set if the tenant has others too.
 	Pool string
+	// Pending are the zones that the DNS server does not have yet.
+	Pending []string
 }
 
 // row is a set as the list shows it. Its name is Label followed by Suffix.
@@ -80,14 +82,14 @@ func (f filter) matchesValue(r records.Listed) bool {
 }
 
 func list(r request) error {
-	sets, err := r.readSets()
+	sets, pending, err := r.readSets()
 	if err != nil {
 		return err
 	}
 	wanted := filter{strings.ToLower(r.Query("q")), strings.ToUpper(r.Query("type")), r.Query("by")}
 	data := listData{Zones: r.zoneOptions(), Share: r.share(), Filtered: wanted != filter{} || r.Query("zone") != ""}
 	data.Fresh = !data.Filtered && !slices.ContainsFunc(sets, func(s listedSet) bool { return !s.isKept() })
-	data.Types = typesAmong(sets)
+	data.Types, data.Pending = typesAmong(sets), pending
 	if len(r.Tenant.Pools) > 1 {
 		data.Pool = r.key.Pool
 	}
@@ -103,21 +105,25 @@ func list(r request) error {
 	return r.Render(listPage, "Records", data)
 }
 
-// readSets returns the sets of the zone in the URL, or of all zones.
-func (r request) readSets() ([]listedSet, error) {
+// readSets returns the sets of the zone in the URL, or of all zones. It passes over those that the DNS server does not have
+// yet, since it learns of a new zone only at its next poll.
+func (r request) readSets() (sets []listedSet, pending []string, err error) {
 	zones := r.publisher.Zones
 	if named := r.Query("zone"); named != "" {
 		zone, err := r.zone(named)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		zones = []string{zone}
 	}
-	var sets []listedSet
 	for _, zone := range zones {
 		all, err := r.publisher.Browse(r.Context(), zone)
+		if err != nil && strings.Contains(err.Error(), "is not a zone of key") {
+			pending = append(pending, withoutDot(zone))
+			continue
+		}
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		for _, record := range all {
 			at := setName{zone, record.Header().Name, record.Header().Rrtype}
@@ -131,7 +137,7 @@ func (r request) readSets() ([]listedSet, error) {
 			last.members = append(last.members, record)
 		}
 	}
-	return sets, nil
+	return sets, pending, nil
 }
 
 // typesAmong returns the types to filter by: the usual ones, and any other that the sets have.
