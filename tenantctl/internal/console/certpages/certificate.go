@@ -47,7 +47,7 @@ func show(r *web.Request) error {
 		return err
 	}
 	data := certificateData{
-		Row: RowOf(entry, time.Now()), Issuer: leaf.Issuer.CommonName, FullChain: fullChain(cert.Certificate, cert.CAChain),
+		Row: rowOf(entry, time.Now()), Issuer: leaf.Issuer.CommonName, FullChain: fullChain(cert.Certificate, cert.CAChain),
 		Fingerprint: strings.ReplaceAll(fmt.Sprintf("% x", sha256.Sum256(leaf.Raw)), " ", ":"),
 	}
 	return r.Render(certificatePage, data.Title, data)
@@ -82,7 +82,7 @@ func download(r *web.Request) error {
 	if !known {
 		return web.NotFound("A certificate has the files fullchain.pem, cert.pem and chain.pem.")
 	}
-	return r.Download(fileName(RowOf(api.InventoryEntry{Certificate: cert}, time.Now()).Title, file), pemType, []byte(text))
+	return r.Download(fileName(rowOf(api.InventoryEntry{Certificate: cert}, time.Now()).Title, file), pemType, []byte(text))
 }
 
 // fullChain is what a server presents: the certificate, and then its CAs without the root.

@@ -4,6 +4,7 @@ package certpages
 import (
 	"embed"
 	"html/template"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -50,12 +51,25 @@ type Row struct {
 	Title  string
 	Others []string
 	Status web.Toned
-	// PercentLeft is how much of its life is left.
+	// PercentLeft is the time that it has left, beside the longest in its list.
 	PercentLeft int
 }
 
-// RowOf describes a certificate. If its RenewAt is 0, it is not known to be due.
-func RowOf(entry api.InventoryEntry, now time.Time) Row {
+// RowsOf describes a page of the inventory, whose last certificate ends last.
+func RowsOf(entries []api.InventoryEntry, now time.Time) []Row {
+	rows := make([]Row, len(entries))
+	for i, entry := range entries {
+		rows[i] = rowOf(entry, now)
+		left, longest := entry.Expiration.Time().Sub(now), entries[len(entries)-1].Expiration.Time().Sub(now)
+		if left > 0 {
+			rows[i].PercentLeft = int(math.Ceil(100 * left.Seconds() / longest.Seconds()))
+		}
+	}
+	return rows
+}
+
+// rowOf describes a certificate. If its RenewAt is 0, it is not known to be due.
+func rowOf(entry api.InventoryEntry, now time.Time) Row {
 	row := Row{Certificate: entry.Certificate, Status: web.Toned{Tone: "ok", Text: "Valid"}}
 	if all := slices.Concat(entry.Names, entry.IPSANs); len(all) > 0 {
 		row.Title, row.Others = all[0], all[1:]
@@ -70,12 +84,11 @@ func RowOf(entry api.InventoryEntry, now time.Time) Row {
 	case entry.RenewAt != 0 && !now.Before(entry.RenewAt.Time()):
 		row.Status = web.Toned{Tone: "warn", Text: "Due"}
 	}
-	left, life := entry.Expiration-api.UnixTime(now.Unix()), entry.Expiration-entry.NotBefore
-	if entry.State == api.CertificateValid && left > 0 && life > 0 {
-		row.PercentLeft = int(100 * left / life)
-	}
 	return row
 }
+
+// TitleIn is Title without a zone that it lies below.
+func (r Row) TitleIn(zone string) string { return strings.TrimSuffix(r.Title, "."+zone) }
 
 // ID is the serial number as URLs have it.
 func (r Row) ID() string { return bareSerial(r.SerialNumber) }

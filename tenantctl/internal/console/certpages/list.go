@@ -48,9 +48,7 @@ func list(r *web.Request) error {
 	if query.EndsBefore != 0 {
 		data.Before = query.EndsBefore.Time()
 	}
-	for _, entry := range inventory.Certificates {
-		data.Rows = append(data.Rows, RowOf(entry, now))
-	}
+	data.Rows = RowsOf(inventory.Certificates, now)
 	return r.Render(listPage, "Certificates", data)
 }
 

@@ -44,7 +44,7 @@ func askRevoke(r *web.Request) error {
 	if err != nil {
 		return err
 	}
-	data.Row = new(RowOf(api.InventoryEntry{Certificate: cert}, time.Now()))
+	data.Row = new(rowOf(api.InventoryEntry{Certificate: cert}, time.Now()))
 	return r.Render(revokePage, "Revoke this certificate?", data)
 }
 

@@ -1,8 +1,8 @@
 package homepage
 
 import (
-	"cmp"
 	"context"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -36,9 +36,33 @@ type change struct {
 }
 
 type refusal struct {
-	Time        time.Time
-	Who, Reason string
-	Times       int
+	Time time.Time
+	Who  string
+	// Subject is the name and the type that were refused, if the server says so.
+	Subject, Reason string
+	Times           int
+}
+
+// answerParts matches the server's answer: an rcode, perhaps the rule, perhaps a name and a type, and then the reason.
+var answerParts = regexp.MustCompile(`^[A-Z]+(?: \([a-z_ -]+\))?: (?:(\S+\.) ([A-Z0-9]+): )?(.+)$`)
+
+func refusalOf(event *history.Event, data history.Data) refusal {
+	r := refusal{Time: event.Time(), Who: who(data), Reason: data.Answer, Times: data.Times}
+	if parts := answerParts.FindStringSubmatch(data.Answer); parts != nil {
+		r.Reason = parts[3]
+		if parts[1] != "" {
+			r.Subject = relative(parts[1], data.Zone.String()) + " " + parts[2]
+		}
+	}
+	return r
+}
+
+// relative returns a name as a zone file has it. One outside the zone stays whole.
+func relative(name, zone string) string {
+	if name == zone {
+		return "@"
+	}
+	return strings.TrimSuffix(name, "."+zone)
 }
 
 func readActivity(ctx context.Context, publisher *records.Publisher) activity {
@@ -69,7 +93,7 @@ func readActivity(ctx context.Context, publisher *records.Publisher) activity {
 			a.RefusedToday += max(data.Times, 1)
 		}
 		if len(a.Refusals) < mostRefusals {
-			a.Refusals = append(a.Refusals, refusal{event.Time(), who(data), data.Answer, data.Times})
+			a.Refusals = append(a.Refusals, refusalOf(event, data))
 		}
 	}
 	return a
@@ -84,7 +108,7 @@ func (a *activity) addChange(event *history.Event) {
 		if one.Zone == data.Zone.String() {
 			names[one.Name], actions[one.Action] = true, true
 			c.Record = one.Record
-			c.Record.Name = cmp.Or(strings.TrimSuffix(strings.TrimSuffix(one.Name, one.Zone), "."), "@")
+			c.Record.Name = relative(one.Name, one.Zone)
 		}
 	}
 	c.Names = len(names)

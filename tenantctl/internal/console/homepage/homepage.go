@@ -80,11 +80,7 @@ func readCertificates(ctx context.Context, engine api.TenantClient) certificates
 	if err != nil {
 		return certificates{Failure: web.Explain(err)}
 	}
-	found := certificates{Timeline: inventory.Timeline}
-	for _, entry := range inventory.Certificates {
-		found.Rows = append(found.Rows, certpages.RowOf(entry, time.Now()))
-	}
-	return found
+	return certificates{Timeline: inventory.Timeline, Rows: certpages.RowsOf(inventory.Certificates, time.Now())}
 }
 
 // readDNS fills in all but the certificates.
