@@ -3,6 +3,7 @@ package console_test
 import (
 	"net/http"
 	"net/url"
+	"regexp"
 	"testing"
 
 	"github.com/chromedp/chromedp"
@@ -89,7 +90,17 @@ func TestAKeyIsRotatedAndDeletedOnlyAsConfirmed(t *testing.T) {
 	require.NotEqual(t, tenant.Key.Secret, second)
 	c.post(key+"/rotate", url.Values{"overlap": {"1h"}}).want(http.StatusUnprocessableEntity, "before the last rotation ends now")
 	require.Equal(t, second, readKeyOf(t, tenant, "default").Text("secret"), "a form that is sent twice rotates once")
-	c.post(key+"/rotate", url.Values{"overlap": {"0s"}, "force": {"on"}}).want(http.StatusOK, "the old one has ended").lacks("Old secret")
+
+	rotation := func(overlap string) url.Values {
+		seen := regexp.MustCompile(`name="seen" value="([^"]+)"`).FindStringSubmatch(c.get(key + "/rotate").Body)
+		return url.Values{"overlap": {overlap}, "seen": {seen[1]}}
+	}
+	during := rotation("168h")
+	c.post(key+"/rotate", during).want(http.StatusOK, "within 7 days")
+	third := readKeyOf(t, tenant, "default").Text("secret")
+	c.post(key+"/rotate", during).want(http.StatusUnprocessableEntity, "it was not rotated now")
+	require.Equal(t, third, readKeyOf(t, tenant, "default").Text("secret"), "also during an overlap")
+	c.post(key+"/rotate", rotation("0s")).want(http.StatusOK, "the old one has ended").lacks("Old secret")
 
 	require.NotEmpty(t, c.post(key+"/delete", nil).fieldError("confirm"))
 	readKeyOf(t, tenant, "default")

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tenantzone/tenantzone/api"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/console/web"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 )
 
 var (
@@ -21,6 +22,14 @@ type keyData struct {
 	Client   client
 	Clients  []client
 	Snippets []web.Snippet
+}
+
+// OverlapMark tells one overlap of two secrets from another. It is empty if there is none.
+func (d keyData) OverlapMark() string {
+	if d.Key.PreviousExpiresAt.IsZero() {
+		return ""
+	}
+	return d.Key.PreviousExpiresAt.UTC().Format(time.RFC3339Nano)
 }
 
 func readKey(r *web.Request) (keyData, error) {
@@ -72,8 +81,17 @@ func rotate(r *web.Request) error {
 	if err != nil {
 		return err
 	}
-	// Only a page that has warned of an overlap sends force. So a form that is sent twice cannot end the secret that clients have.
-	_, err = engine.Keys().Rotate(r.Context(), name, api.RotateRequest{Overlap: &overlap, Force: r.Form.Checked("force")})
+	data, err := readKey(r)
+	if err != nil {
+		return err
+	}
+	// A form that is sent twice, or from a page that was left open, would otherwise end the secret that clients have.
+	if r.Form.Get("seen") != data.OverlapMark() {
+		r.Form.Refuse("", fault.Usage("The key has changed since you opened this page, so it was not rotated now. "+
+			"Go on only if it needs yet another secret."))
+		return askRotate(r)
+	}
+	_, err = engine.Keys().Rotate(r.Context(), name, api.RotateRequest{Overlap: &overlap, Force: data.OverlapMark() != ""})
 	if err != nil {
 		r.Form.Refuse("overlap", err)
 		return askRotate(r)
