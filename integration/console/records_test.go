@@ -166,6 +166,12 @@ func TestTheListFindsRecordsInEveryZoneAndMarksTheServersOwn(t *testing.T) {
 	require.NoError(t, err)
 	o.add("www", "A", o.network+"7")
 	o.add("@", "TXT", "Needle in a text")
+	stacktest.Eventually(t, "the child zone to be served", func() error {
+		if len(o.served(child, dns.TypeSOA)) == 0 {
+			return fmt.Errorf("%s has no SOA", child)
+		}
+		return nil
+	})
 	o.post(o.base+"/records/new", url.Values{"name": {"db"}, "zone": {child}, "type": {"CNAME"}, "values": {"host"}}).want(http.StatusOK)
 	assert.Equal(t, []string{"300 host." + child}, o.served("db.lab", dns.TypeCNAME))
 
