@@ -164,7 +164,7 @@ func TestThePrivateKeyIsOnlyInTheFeedAndInKeysDB(t *testing.T) {
 
 	for _, key := range page.DNSSEC.Keys {
 		forms := []string{
-			string(key.Private), fmt.Sprint(key.Private),
+			string(key.Private), fmt.Sprintf("%d", key.Private),
 			base64.RawStdEncoding.EncodeToString(key.Private), hex.EncodeToString(key.Private),
 		}
 		var found []string

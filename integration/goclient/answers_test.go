@@ -215,7 +215,8 @@ func (w world) useACME(tenant api.TenantClient) {
 func (w world) pollAsAServer() {
 	ctx := w.t.Context()
 	query := feed.Query{Stamp: time.Now().Add(time.Minute), Position: "1", Status: feed.Status{Store: "store"}}
-	query.Health = new(feed.NewHealth([]feed.PeerLag{{Name: "own", Tenant: "tdemo"}}, []feed.Usage{{Tenant: "tdemo", Limit: "max_records"}}))
+	lags := []feed.PeerLag{{Name: "own", Tenant: "tdemo"}}
+	query.Health = new(feed.NewHealth(lags, []feed.Usage{{Tenant: "tdemo", Limit: "max_records"}}))
 	query.Health.Signing = feed.SigningProgress{Zones: 2, WaitsUntil: query.Stamp, EarliestEnd: query.Stamp}
 	page, err := w.client(w.site.DNS).Feed(ctx, "default", feed.Server{Name: "ns1", Release: "v1"}, query)
 	require.NoError(w.t, err)

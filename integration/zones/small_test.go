@@ -67,7 +67,9 @@ func TestSmallNetworksResolveThroughEveryFormatOfDelegations(t *testing.T) {
 
 	// The site has a PTR of its own in the same /24, which no format may hide.
 	ownZone := fmt.Sprintf(`zone %q { type primary; file "own"; };`, slash24)
-	files := map[string]string{"own": "@ 60 SOA parent.test. hostmaster.test. 1 60 60 600 60\n@ 60 NS parent.test.\n1 60 PTR router.test.\n"}
+	files := map[string]string{
+		"own": "@ 60 SOA parent.test. hostmaster.test. 1 60 60 600 60\n@ 60 NS parent.test.\n1 60 PTR router.test.\n",
+	}
 	parent := tool.StartNamed(t, tool.NamedConfig{Body: ownZone, Files: files}).Addr
 	requireAll := func(resolver netip.AddrPort) {
 		t.Helper()
@@ -76,7 +78,8 @@ func TestSmallNetworksResolveThroughEveryFormatOfDelegations(t *testing.T) {
 	}
 
 	requireAll(tool.Unbound(t, read(t, s.Operator, "delegations").Text("config")+fmt.Sprintf(
-		"local-zone: %[1]q transparent\ndomain-insecure: %[1]q\nstub-zone:\nname: %[1]q\nstub-addr: 127.0.0.1@%d\n", slash24, parent.Port())))
+		"local-zone: %[1]q transparent\ndomain-insecure: %[1]q\nstub-zone:\nname: %[1]q\nstub-addr: 127.0.0.1@%d\n",
+		slash24, parent.Port())))
 
 	bind := read(t, s.Operator, "delegations", "format=bind")
 	require.Len(t, bind.Warnings, 1)
@@ -178,7 +181,8 @@ func TestOfOverlappingSmallNetworksAskedForAtOnceOneIsGiven(t *testing.T) {
 	errs := make([]error, 9)
 	for i := range errs {
 		group.Go(func() {
-			_, errs[i] = s.Operator.Write(t.Context(), fmt.Sprintf("tenants/t%d", i), fields{"networks": fmt.Sprintf("10.20.99.0/%d", 24+i)})
+			network := fmt.Sprintf("10.20.99.0/%d", 24+i)
+			_, errs[i] = s.Operator.Write(t.Context(), fmt.Sprintf("tenants/t%d", i), fields{"networks": network})
 		})
 	}
 	group.Wait()
