@@ -63,7 +63,7 @@ func checkPasswordLogin(t *testing.T, s *site, method, user, tenant string) {
 	assert.Contains(t, refused.Body, `value="`+user+`"`)
 
 	landing := c.post("/login", passwordForm(method, user, loginPassword))
-	assert.Equal(t, "/t/"+tenant+"/", landing.Path)
+	assert.Equal(t, "/t/"+tenant+"/", landing.Path, landing.Text())
 	assert.Contains(t, landing.Text(), user)
 	assert.Equal(t, 1, tokensOf(t, s.Stack, "username", user))
 
@@ -91,7 +91,9 @@ func TestLoginByLDAP(t *testing.T) {
 	t.Parallel()
 	address := startSlapd(t)
 	s := enableMethod(t, "ldap", "directory", "lena")
-	writeAsRoot(t, s.Stack, "auth/directory/config", stack.Fields{"url": "ldap://" + address, "userdn": "dc=example", "userattr": "cn"})
+	writeAsRoot(t, s.Stack, "auth/directory/config", stack.Fields{
+		"url": "ldap://" + address, "userdn": "dc=example", "userattr": "cn", "username_as_alias": true,
+	})
 	checkPasswordLogin(t, s, "ldap", "lena", "directory")
 }
 
