@@ -19,13 +19,14 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tenantzone/tenantzone/integration/internal/chromium"
 	"github.com/tenantzone/tenantzone/integration/internal/stacktest"
 )
 
 var screenshots = flag.String("screenshots", "", "write a picture of each screen into this `directory`")
 
 var (
-	chromium   context.Context
+	firstTab   context.Context
 	chromiumMu sync.Mutex
 )
 
@@ -35,22 +36,13 @@ func sharedChromium(t *testing.T) context.Context {
 	path := stacktest.Tool(t, "chromium", "chromium")
 	chromiumMu.Lock()
 	defer chromiumMu.Unlock()
-	if chromium != nil {
-		return chromium
+	if firstTab != nil {
+		return firstTab
 	}
-	home := stacktest.SharedDir(t)
-	options := append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(path), chromedp.UserDataDir(filepath.Join(home, "profile")), chromedp.Env("HOME="+home),
-		chromedp.StartTimeout(2*time.Minute), chromedp.DisableGPU,
-		chromedp.Flag("no-sandbox", os.Geteuid() == 0), // It does not start as root otherwise.
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-proxy-server", true),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE *.localhost"))
-	allocator, stop := chromedp.NewExecAllocator(context.WithoutCancel(t.Context()), options...)
+	ctx, stop, err := chromium.Start(context.WithoutCancel(t.Context()), path, stacktest.SharedDir(t))
+	require.NoError(t, err)
 	stacktest.AtExit(stop)
-	ctx, closeBrowser := chromedp.NewContext(allocator)
-	stacktest.AtExit(closeBrowser)
-	require.NoError(t, chromedp.Do(ctx))
-	chromium = ctx
+	firstTab = ctx
 	return ctx
 }
 

@@ -34,7 +34,7 @@ func newLab(t *testing.T) lab {
 	enableACME(t, engine)
 	tenant := stacktest.Onboard(t, engine, "robotics", stack.Fields{"index": 4, "networks": "10.99.7.0/24", "auto_ptr": true})
 	bot := workloadOf(t, engine, tenant, "ci,registry")
-	nameEntity(t, engine, tenant.Login, "maria.lind")
+	nameEntity(t, engine, tenant.Login, "lab-admin")
 	nameEntity(t, engine, bot, "deploy-bot")
 	server := stacktest.CoreDNS(t, engine, stack.CoreDNSConfig{Refresh: 250 * time.Millisecond})
 	delegations, err := engine.Operator.Read(t.Context(), "delegations")
@@ -103,36 +103,36 @@ func (l lab) dns(login *stack.Login, args string) {
 
 // fill gives the tenant what a small team would have.
 func (l lab) fill() {
-	t, maria := l.t, l.tenant.Login
+	t, admin := l.t, l.tenant.Login
 	t.Helper()
 	for i, c := range []struct {
 		by     *stack.Login
 		labels string
 		days   int
 	}{
-		{l.bot, "ci", 6}, {maria, "grafana", 19}, {l.bot, "registry", 30}, {maria, "www,api", 47}, {maria, "mqtt", 62},
-		{maria, "git", 64}, {maria, "wiki", 75}, {maria, "nas", 88}, {maria, "pve1", 90}, {maria, "pve2", 90}, {maria, "pve3", 90},
+		{l.bot, "ci", 6}, {admin, "grafana", 19}, {l.bot, "registry", 30}, {admin, "www,api", 47}, {admin, "mqtt", 62},
+		{admin, "git", 64}, {admin, "wiki", 75}, {admin, "nas", 88}, {admin, "pve1", 90}, {admin, "pve2", 90}, {admin, "pve3", 90},
 	} {
 		csr, _ := requestAndKey(t)
 		writeTo(t, c.by.Client, "sign", stack.Fields{"csr": csr, "labels": c.labels, "ttl": fmt.Sprintf("%dh", 24*c.days-i)})
 	}
-	writeTo(t, maria.Client, "self/keys/proxmox", stack.Fields{"names": "*.vm", "types": "A,AAAA", "transfer": true})
-	writeTo(t, maria.Client, "self/keys/certbot", stack.Fields{"names": "_acme-challenge.www", "types": "TXT"})
-	made := writeTo(t, maria.Client, "self/keys/router", stack.Fields{"names": "gateway", "types": "A,AAAA"})
+	writeTo(t, admin.Client, "self/keys/proxmox", stack.Fields{"names": "*.vm", "types": "A,AAAA", "transfer": true})
+	writeTo(t, admin.Client, "self/keys/certbot", stack.Fields{"names": "_acme-challenge.www", "types": "TXT"})
+	made := writeTo(t, admin.Client, "self/keys/router", stack.Fields{"names": "gateway", "types": "A,AAAA"})
 	router, err := stack.Decode[stack.Key](made)
 	require.NoError(t, err)
 	certbot, err := stack.Decode[stack.Key](readKeyOf(t, l.tenant, "certbot"))
 	require.NoError(t, err)
 
-	l.dns(maria, "add www 10.99.7.10")
-	l.dns(maria, "add grafana 10.99.7.21")
-	l.dns(maria, "add staging 10.99.7.40")
-	l.dns(maria, "add-cname api www")
-	l.dns(maria, "remove staging")
+	l.dns(admin, "add www 10.99.7.10")
+	l.dns(admin, "add grafana 10.99.7.21")
+	l.dns(admin, "add staging 10.99.7.40")
+	l.dns(admin, "add-cname api www")
+	l.dns(admin, "remove staging")
 	require.Equal(t, dns.RcodeRefused, updateWith(t, l.site, router, l.tenant.Zone, "www 60 A 10.99.7.1"))
 	require.Equal(t, dns.RcodeSuccess, updateWith(t, l.site, router, l.tenant.Zone, "gateway 60 A 10.99.7.1"))
 	require.Equal(t, dns.RcodeRefused, updateWith(t, l.site, certbot, l.tenant.Zone, "_acme-challenge.www 60 CNAME acme"))
-	l.dns(maria, "set grafana 10.99.7.22")
+	l.dns(admin, "set grafana 10.99.7.22")
 	l.dns(l.bot, "add registry 10.99.7.31")
 }
 
@@ -153,15 +153,15 @@ func TestATenantWalksThroughItsOverviewKeysAndCertificatesInChromium(t *testing.
 	t.Parallel()
 	l := newLab(t)
 	l.fill()
-	maria := l.visit(t, l.tokenAs(l.tenant.Login, "maria.lind"))
+	admin := l.visit(t, l.tokenAs(l.tenant.Login, "lab-admin"))
 	const base = "/t/robotics"
-	awaitOverview(maria, base+"/", "Your names resolve").want(http.StatusOK,
+	awaitOverview(admin, base+"/", "Your names resolve").want(http.StatusOK,
 		"Finds 3 of 3 zones", "Signed", "Certificates 11", "Refused 2", "www A the name is outside", "from key router.robotics",
-		"Changed grafana A 10.99.7.22", "by deploy-bot", "asked by maria.lind").lacks(l.tenant.Key.Secret, "pve1")
+		"Changed grafana A 10.99.7.22", "by deploy-bot", "asked by lab-admin").lacks(l.tenant.Key.Secret, "pve1")
 	awaitOverview(l.visit(t, l.bot.Token()), base+"/", "Your names resolve").
 		want(http.StatusOK, "Role deploy", "ci, registry").lacks("grafana", "router", base+"/keys")
 
-	b := maria.browser()
+	b := admin.browser()
 	stacktest.Eventually(t, "a healthy overview", func() error {
 		b.open(base + "/")
 		if verdict := b.eval(`document.querySelector("#health h2").innerText`); verdict != "Your names resolve" {
@@ -208,7 +208,7 @@ func TestATenantWalksThroughItsOverviewKeysAndCertificatesInChromium(t *testing.
 	b.follow(`a[href*="/revoke"]`)
 	b.inspect("certificate-revoke")
 
-	registerAccount(t, maria.post(base+"/certificates/acme", url.Values{"names": {"www"}}))
+	registerAccount(t, admin.post(base+"/certificates/acme", url.Values{"names": {"www"}}))
 	b.open(base + "/certificates/acme")
 	b.inspect("acme")
 	b.follow("main form button.primary")
