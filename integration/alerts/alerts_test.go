@@ -71,6 +71,8 @@ func TestPrometheusScrapesEveryMetricOfTheRulesAndSeesACertificateThatEndsSoon(t
 		_, err := stacktest.Onboard(t, s, name, nil).Write(t.Context(), "sign", stack.Fields{"csr": csr, "labels": "api", "ttl": ttl})
 		require.NoError(t, err)
 	}
+	_, err := s.Operator.Write(t.Context(), "pools/default", stack.Fields{"dnssec": true})
+	require.NoError(t, err)
 	cluster, err := etcd.Start(t.Context(), t.TempDir(), 1, nil)
 	require.NoError(t, err)
 	t.Cleanup(cluster.Close)
