@@ -84,7 +84,7 @@ func (m *manager) sessionAt(with settings.Settings, authority certstore.Authorit
 	return m.sessions[key]
 }
 
-// acmeSettings is what a renewal must know of this session, in order to answer DNS challenges in the same way.
+// acmeSettings is what a renewal must know of the present settings, in order to answer DNS challenges in the same way.
 func acmeSettings(ctx context.Context, s *session.Session, tenant, trust string) (saved certstore.ACME, err error) {
 	if err := s.Wait.Check(); err != nil {
 		return saved, err

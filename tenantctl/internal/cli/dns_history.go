@@ -79,7 +79,7 @@ ZONE is any one of the zones. Only a key file needs it.
 
 ` + timeHelp,
 		Example: "  tenantctl dns history --limit 10\n  tenantctl dns history --name api\n" +
-			"  tenantctl dns history --person alice --since 7d --json",
+			"  tenantctl dns history --person lab-admin --since 7d --json",
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&query.Name, "name", "", "only what touched this `name`")
