@@ -202,8 +202,10 @@ func TestEveryKindOfRecordThatTheEngineListsIsKept(t *testing.T) {
 		"alias." + domain + " 3600 IN CNAME a.tdemo." + domain,
 	}
 	firstNS := regexp.MustCompile(`\\ntdemo\.`)
+	unconfirmed := regexp.MustCompile(`"unconfirmed":\[.*?\]`) // This site has no DNS server to confirm a DS.
 	withMore := p.through(func(_ string, answer *httptest.ResponseRecorder) {
-		answer.Body = bytes.NewBuffer(firstNS.ReplaceAll(answer.Body.Bytes(), []byte(`\n`+strings.Join(more, `\n`)+`$0`)))
+		body := firstNS.ReplaceAll(answer.Body.Bytes(), []byte(`\n`+strings.Join(more, `\n`)+`$0`))
+		answer.Body = bytes.NewBuffer(unconfirmed.ReplaceAll(body, []byte(`"unconfirmed":[]`)))
 	})
 	p.exits(0, p.sync+withMore)
 	require.ElementsMatch(t, slices.Concat(before, more, []string{delegation("tdemo." + domain)}), p.records("SOA", "TXT"))

@@ -16,8 +16,8 @@ func (s *signedSite) isConfirmed() bool {
 }
 
 // reportSettled is the poll of a server whose zones have one key, and no step left.
-func (s *signedSite) reportSettled(server string, key uint16) {
-	s.send(server, feed.Query{
+func (s *signedSite) reportSettled(key uint16) {
+	s.send("ns1", feed.Query{
 		Status: feed.Status{SigningKeysReady: feed.NewKeyTags(tags{key}), SigningKeysInUse: feed.NewKeyTags(tags{key})},
 		Health: &feed.Health{Signing: feed.SigningProgress{Zones: 3}},
 	})
@@ -36,7 +36,7 @@ func TestDelegationsSayWhichDSNoServerHasConfirmed(t *testing.T) {
 	require.False(t, s.isConfirmed(), "its servers may sign with a key that was lost")
 	s.poll("ns1")
 	require.True(t, s.isConfirmed())
-	s.reportSettled("ns1", 1)
+	s.reportSettled(1)
 	require.False(t, s.isConfirmed(), "they do")
 
 	s = newSignedSite(t)
@@ -51,7 +51,7 @@ func TestDelegationsSayWhichDSNoServerHasConfirmed(t *testing.T) {
 
 	s.restart()
 	require.False(t, s.isConfirmed(), "what is stored may be a snapshot")
-	s.reportSettled("ns1", key)
+	s.reportSettled(key)
 	require.True(t, s.isConfirmed())
 	s.rotate()
 	require.False(t, s.isConfirmed())
@@ -69,7 +69,7 @@ func TestNoKeyIsPresumedReadyWhileAServerHoldsBack(t *testing.T) {
 		key := s.enable()
 		s.namesKeys()
 		require.Contains(t, s.status().Next, "holds back")
-		s.reportSettled("ns1", key)
+		s.reportSettled(key)
 		s.namesKeys(key)
 	}
 }
@@ -91,16 +91,16 @@ func TestRetireTakesAServersWordOnceThePoolHasHadOne(t *testing.T) {
 	require.Contains(t, s.status().Next, "no DNS server has confirmed")
 	s.refuses(logical.UpdateOperation, retireKeys, nil, "no DNS server has confirmed")
 
-	s.reportSettled("ns1", key)
+	s.reportSettled(key)
 	s.write(retireKeys, nil)
 }
 
 func TestARestoredRolloverThatTheServersHavePassedCanStartAgain(t *testing.T) {
 	s := newSignedSite(t)
 	first := s.enable()
-	s.reportSettled("ns1", first)
+	s.reportSettled(first)
 	second := s.rotate()
-	s.reportSettled("ns1", first) // This poll fetches the key.
+	s.reportSettled(first) // This poll fetches the key.
 	s.refuses(logical.UpdateOperation, rotateKey, nil, "in a rollover already")
 
 	s.clock = s.clock.Add(time.Hour)
@@ -109,7 +109,7 @@ func TestARestoredRolloverThatTheServersHavePassedCanStartAgain(t *testing.T) {
 	lost := otherTag(first, second)
 	s.report("ns1", tags{lost}, tags{lost})
 	s.refuses(logical.UpdateOperation, rotateKey, nil, "in a rollover already")
-	s.reportSettled("ns1", lost)
+	s.reportSettled(lost)
 	require.Contains(t, s.status().Next, "dnssec/rotate")
 	fourth := s.rotate()
 	s.refuses(logical.UpdateOperation, rotateKey, nil, "in a rollover already")

@@ -23,11 +23,11 @@ func NewUpdate(zone dnsname.Name, changes []Change) (*Message, error) {
 	if len(changes) > math.MaxUint16 {
 		return nil, errors.New("an update holds at most 65535 changes")
 	}
-	raw := make([]byte, HeaderLen)
-	raw[2] = dns.OpcodeUpdate << 3
-	binary.BigEndian.PutUint16(raw[4:], 1)
-	binary.BigEndian.PutUint16(raw[8:], uint16(len(changes)))
-	raw = zone.AppendWire(raw)
+	var header [HeaderLen]byte
+	header[2] = dns.OpcodeUpdate << 3
+	binary.BigEndian.PutUint16(header[4:], 1)
+	binary.BigEndian.PutUint16(header[8:], uint16(len(changes)))
+	raw := zone.AppendWire(header[:])
 	raw = binary.BigEndian.AppendUint16(raw, dns.TypeSOA)
 	raw = binary.BigEndian.AppendUint16(raw, dns.ClassINET)
 	for _, c := range changes {

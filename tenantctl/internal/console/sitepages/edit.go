@@ -205,7 +205,9 @@ func confirmForce(r *web.Request, tenant api.Tenant, request api.TenantRequest, 
 		losses = append(losses, "Each further zone that is in no pool that stays. Its certificates are revoked.")
 	}
 	for _, zone := range tenant.FurtherZones {
-		holdsZone := func(name string) bool { return strings.HasSuffix("."+zone, "."+strings.ToLower(strings.TrimSuffix(name, "."))) }
+		holdsZone := func(name string) bool {
+			return strings.HasSuffix("."+zone, "."+strings.ToLower(strings.TrimSuffix(name, ".")))
+		}
 		if request.AllowedZones != nil && !holdsZone(tenant.Zone) && !slices.ContainsFunc(request.AllowedZones, holdsZone) {
 			losses = append(losses, "The zone "+zone+", with its records. Its certificates are revoked.")
 		}
