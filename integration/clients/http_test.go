@@ -80,14 +80,20 @@ func (w *httpWorld) read(name string) string {
 	return string(text)
 }
 
-func (w *httpWorld) send(request *http.Request) (*http.Response, string) {
+// responseHead is a response whose body has been read.
+type responseHead struct {
+	StatusCode int
+	Header     http.Header
+}
+
+func (w *httpWorld) send(request *http.Request) (responseHead, string) {
 	w.t.Helper()
 	response, err := w.web.Do(request)
 	require.NoError(w.t, err)
 	body, err := io.ReadAll(response.Body)
 	require.NoError(w.t, err)
 	require.NoError(w.t, response.Body.Close())
-	return response, string(body)
+	return responseHead{response.StatusCode, response.Header}, string(body)
 }
 
 // object is JSON that a client builds with no schema.

@@ -249,16 +249,16 @@ func TestAnImportAppliesOnlyWhatItsPreviewShowed(t *testing.T) {
 		"@ 60 MX 10 mx.example.org":         "no final dot",
 		"; only a comment":                  "no records to import",
 	} {
-		refused := o.upload(path, nil, "file", text).want(http.StatusUnprocessableEntity)
+		refused := o.upload(path, nil, text).want(http.StatusUnprocessableEntity)
 		assert.Contains(t, refused.fieldError("text"), reason)
 		assert.Contains(t, refused.Body, text)
 	}
-	tooLarge := o.upload(path, nil, "file", strings.Repeat(";", 4<<20+1))
+	tooLarge := o.upload(path, nil, strings.Repeat(";", 4<<20+1))
 	assert.Contains(t, tooLarge.fieldError("text"), "over 4 MiB")
 	o.post(path, url.Values{"text": {"@ 60 MX 10 mx.example.org"}, "dotless": {"full"}}).want(http.StatusOK, "10 mx.example.org. 60").
 		lacks("--prune")
 
-	preview := o.upload(path, url.Values{"prune": {"on"}}, "file", "\ufeffnew 60 A 192.0.2.2\r\n\r\n")
+	preview := o.upload(path, url.Values{"prune": {"on"}}, "\ufeffnew 60 A 192.0.2.2\r\n\r\n")
 	preview.want(http.StatusOK, "To add 1", "To remove 1")
 	o.add("late", "A", "192.0.2.3")
 	again := o.post(path, formOf(preview, "step", "apply")).want(http.StatusConflict, "To remove 2", "late.")
@@ -269,7 +269,7 @@ func TestAnImportAppliesOnlyWhatItsPreviewShowed(t *testing.T) {
 
 	exported := o.get(o.base+"/records/export?zone="+o.tenant.Zone).want(http.StatusOK, "new 60 IN A 192.0.2.2")
 	assert.Contains(t, exported.Header.Get("Content-Disposition"), o.tenant.Zone+"zone")
-	o.upload(path, url.Values{"prune": {"on"}}, "file", exported.Body).want(http.StatusOK, "Nothing to change")
+	o.upload(path, url.Values{"prune": {"on"}}, exported.Body).want(http.StatusOK, "Nothing to change")
 }
 
 func TestAWorkloadSeesAndChangesOnlyItsShare(t *testing.T) {
@@ -330,7 +330,7 @@ func TestASignedZoneOfTenThousandRecordsIsPaged(t *testing.T) {
 		fmt.Fprintf(&file, "host%05d 60 A 10.1.%d.%d\n", i, i/256, i%256)
 	}
 	path := o.base + "/records/import"
-	preview := o.upload(path, nil, "file", file.String()).want(http.StatusOK, "To add 10,000")
+	preview := o.upload(path, nil, file.String()).want(http.StatusOK, "To add 10,000")
 	o.post(path+"?page=200", formOf(preview)).want(http.StatusOK, "9,951–10,000 of 10,000")
 	o.post(path, formOf(preview, "step", "apply")).want(http.StatusOK, "with 10,000 changes")
 	stacktest.Eventually(t, "the zone to be signed", func() error {

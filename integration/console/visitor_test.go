@@ -63,8 +63,8 @@ func (c *visitor) post(path string, form url.Values) *page {
 	return c.send(c.request(http.MethodPost, path, "application/x-www-form-urlencoded", strings.NewReader(all.Encode())))
 }
 
-// upload is post, with a file in one field.
-func (c *visitor) upload(path string, form url.Values, field, content string) *page {
+// upload is post, with a file.
+func (c *visitor) upload(path string, form url.Values, content string) *page {
 	c.t.Helper()
 	var body bytes.Buffer
 	parts := multipart.NewWriter(&body)
@@ -74,7 +74,7 @@ func (c *visitor) upload(path string, form url.Values, field, content string) *p
 			require.NoError(c.t, parts.WriteField(name, value))
 		}
 	}
-	file, err := parts.CreateFormFile(field, "upload")
+	file, err := parts.CreateFormFile("file", "upload")
 	require.NoError(c.t, err)
 	_, err = io.WriteString(file, content)
 	require.NoError(c.t, err)

@@ -29,10 +29,10 @@ type site struct {
 }
 
 // newSite's server polls so seldom by itself that whatever a test sees of the engine's news was fetched for a request.
-func newSite(t *testing.T, plugin ...string) site {
+func newSite(t *testing.T) site {
 	t.Helper()
 	s := stacktest.SiteWithoutCA(t, stacktest.SharedHost(t))
-	return site{s, stacktest.CoreDNS(t, s, stack.CoreDNSConfig{HTTP: stacktest.Port(t), Refresh: time.Hour, Plugin: plugin})}
+	return site{s, stacktest.CoreDNS(t, s, stack.CoreDNSConfig{HTTP: stacktest.Port(t), Refresh: time.Hour})}
 }
 
 // onboard makes a tenant, and a client with its default key that the server already knows.
