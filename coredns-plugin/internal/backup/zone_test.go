@@ -180,7 +180,7 @@ var mistakes = map[string]string{
 	"a SOA a b 1 2 3 4 5":                  "the SOA is that of",
 	"a 1 TXT x\na 2 TXT y":                 "one TTL",
 	"a DS 1 8 9 AB":                        "no delegation",
-	"a DNSKEY 256 3 8 AAAA":                "not signed",
+	"a DNSKEY 256 3 8 AAAA":                "signing records itself",
 	"a TXT x ; tenantzone: derived":        "derives no TXT",
 	"a TXT x ; tenantzone: expires=Friday": "nor a lease",
 }
