@@ -81,17 +81,18 @@ func runHistory(t *testing.T, site Site) {
 		restart := site(t)
 		f := NewFixture(t, restart())
 		const count = (store.HistoryBytes + 3*store.TrimEvery) / largeRecord
+		start := time.Now().Unix() // A server that catches up from etcd drops old changes by its own clock.
 		for n := range count {
 			if n > store.HistoryBytes/largeRecord && n%15 == 0 { // sooner than a trim is due
 				f.load(restart())
 			}
-			f.addLarge(n, time.Unix(int64(n), 0))
+			f.addLarge(n, time.Unix(start+int64(n), 0))
 		}
 		entries, size, mark := f.history()
 		assert.Greater(t, size, store.HistoryBytes-2*largeRecord)
 		assert.Less(t, size, store.HistoryBytes+store.TrimEvery+2*largeRecord)
 		require.NotNil(t, mark)
-		assert.EqualValues(t, count-len(entries)-1, mark.Time.Unix(), "the mark has the time of the last entry that went")
+		assert.EqualValues(t, count-len(entries)-1, mark.Time.Unix()-start, "the mark has the time of the last entry that went")
 
 		_, size = f.journal()
 		assert.InDelta(t, store.JournalBytes, size, largeRecord+100, "a transfer reaches less far")
