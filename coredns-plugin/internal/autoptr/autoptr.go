@@ -77,15 +77,6 @@ func Withdraw(forward *zone.Zone, zones Zones) {
 	}
 }
 
-// Strip starts an edit that removes every derived PTR of a reverse zone.
-func Strip(z *zone.Zone) *zone.Edit {
-	edit := z.Edit()
-	for name := range z.Nodes() {
-		edit.At(name).DeleteFunc(func(r zone.Record) bool { return r.Derived })
-	}
-	return edit
-}
-
 func (zones Zones) add(rr zone.RR) {
 	d := zones.at(rr)
 	if d == nil || d.Has(dns.TypeCNAME) { // the PTR is elsewhere (RFC 2317)

@@ -52,7 +52,7 @@ func KeepDelegations(z *zoneset.Zone, live *zone.Zone, edit *zone.Edit) {
 	}
 	for _, name := range z.Info().Children {
 		delegate(edit, name, live.Set(name, dns.TypeNS))
-		putSet(edit.At(name), live.Set(name, dns.TypeDS))
+		edit.At(name).PutSet(live.Set(name, dns.TypeDS))
 	}
 }
 
@@ -61,9 +61,7 @@ func delegate(edit *zone.Edit, name dnsname.Name, servers zone.Set) {
 	for _, rrtype := range []uint16{dns.TypeNS, dns.TypeDS, dns.TypeCNAME} {
 		edit.At(name).DeleteSet(rrtype)
 	}
-	for r := range servers.Records() {
-		edit.At(name).Put(dns.TypeNS, servers.TTL, r)
-	}
+	edit.At(name).PutSet(servers)
 }
 
 // CheckDelegations refuses a tenant's edit of the delegation to one of its child zones.

@@ -64,7 +64,8 @@ func SetAutoPTR(b *commit.Batch, t *zoneset.Tenant, on bool, origin journal.Orig
 		if info := z.Info(); autoptr.IsReverse(z.Name) && info.AutoPTR != on {
 			info.AutoPTR = on
 			b.SetInfo(info)
-			open[z] = autoptr.Strip(b.Current(z))
+			open[z] = b.Current(z).Edit()
+			Strip(open[z], b.Current(z))
 		}
 	}
 	if on && len(open) > 0 {

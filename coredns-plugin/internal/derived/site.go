@@ -80,12 +80,12 @@ func keepSiteDelegations(live *zone.Zone, edit *zone.Edit) {
 	for name, node := range live.Nodes() {
 		if alias := node.Set(dns.TypeCNAME); alias.IsDerived() {
 			edit.At(name).Clear()
-			putSet(edit.At(name), alias)
+			edit.At(name).PutSet(alias)
 		}
 		if servers := node.Set(dns.TypeNS); servers.IsDerived() {
 			clearCut(edit.At(name))
-			putSet(edit.At(name), servers)
-			putSet(edit.At(name), node.Set(dns.TypeDS))
+			edit.At(name).PutSet(servers)
+			edit.At(name).PutSet(node.Set(dns.TypeDS))
 		}
 	}
 }
@@ -94,12 +94,6 @@ func keepSiteDelegations(live *zone.Zone, edit *zone.Edit) {
 func clearCut(draft *zone.Draft) {
 	for _, rrtype := range []uint16{dns.TypeNS, dns.TypeDS, dns.TypeCNAME, dns.TypeDNAME} {
 		draft.DeleteSet(rrtype)
-	}
-}
-
-func putSet(draft *zone.Draft, set zone.Set) {
-	for r := range set.Records() {
-		draft.Put(set.Type, set.TTL, r)
 	}
 }
 

@@ -3,6 +3,7 @@
 package keyring
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
 	"sync"
@@ -42,9 +43,7 @@ type snapshot struct {
 	// Two keys seldom share a name: an orphan's, and a newer tenant's of another domain.
 	byName *btree.Map[dnsname.Name, []*Key]
 	grants *btree.Map[dnsname.Name, *grant] // by the tenant's own zone
-
-	voucherKey []byte
-	// settings has what bounds the keys of the site zones. It is never nil.
+	// settings has the key for vouchers, and what bounds the keys of the site zones. It is never nil.
 	settings *feed.Pool
 }
 
@@ -58,7 +57,7 @@ func (s *snapshot) withGrant(stored *Key) *Key {
 		return nil
 	}
 	k := *stored
-	k.grant, k.voucherKey = g, s.voucherKey
+	k.grant, k.voucherKey = g, s.settings.VoucherKey
 	return &k
 }
 
@@ -105,10 +104,7 @@ func (r *Ring) Update(poolName string, changed feedcache.Pool) {
 	p.revoked.Apply(changed.Revoked)
 
 	before := p.current.Load()
-	next := &snapshot{before.byName.Copy(), before.grants.Copy(), before.voucherKey, before.settings}
-	if changed.State.Pool != nil {
-		next.voucherKey, next.settings = changed.State.VoucherKey(), changed.State.Pool
-	}
+	next := &snapshot{before.byName.Copy(), before.grants.Copy(), cmp.Or(changed.State.Pool, before.settings)}
 	for name, record := range changed.Tenants {
 		r.updateTenant(p, next, name, record)
 	}

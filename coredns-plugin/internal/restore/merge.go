@@ -6,12 +6,6 @@ import (
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
 )
 
-func putSet(d *zone.Draft, set zone.Set) {
-	for r := range set.Records() {
-		d.Put(set.Type, set.TTL, r)
-	}
-}
-
 // replaceWith edits live into source.
 func replaceWith(edit *zone.Edit, live, source *zone.Zone) {
 	for name, node := range live.Nodes() {
@@ -22,7 +16,7 @@ func replaceWith(edit *zone.Edit, live, source *zone.Zone) {
 	for name, node := range source.Nodes() {
 		if live.Node(name) != node {
 			for set := range node.Sets() {
-				putSet(edit.At(name), set)
+				edit.At(name).PutSet(set)
 			}
 		}
 	}
@@ -36,7 +30,7 @@ func mergeInto(edit *zone.Edit, live, source *zone.Zone) (kept int) {
 			switch {
 			case covers(there.Set(set.Type), set):
 			case !displaces(there, set.Type):
-				putSet(edit.At(name), set)
+				edit.At(name).PutSet(set)
 			default:
 				kept++
 			}

@@ -110,6 +110,13 @@ func (d *Draft) Put(rrtype uint16, ttl uint32, r Record) {
 	}
 }
 
+// PutSet puts every record of a set, which may be absent.
+func (d *Draft) PutSet(set Set) {
+	for r := range set.Records() {
+		d.Put(set.Type, set.TTL, r)
+	}
+}
+
 // Delete removes the record that equals data, if there is one.
 func (d *Draft) Delete(rrtype uint16, data string) {
 	if i, ok := d.index(rrtype); ok {
