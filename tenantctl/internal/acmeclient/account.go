@@ -8,7 +8,7 @@ import (
 
 	"github.com/mholt/acmez/v3/acme"
 
-	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
+	"github.com/tenantzone/tenantzone/internal/fault"
 )
 
 // Signup is what the user gave for a new account.

@@ -12,8 +12,8 @@ import (
 	"github.com/mholt/acmez/v3/acme"
 
 	"github.com/tenantzone/tenantzone/internal/credential"
+	"github.com/tenantzone/tenantzone/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certstore"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 )
 
 const maxReply = 4 << 20

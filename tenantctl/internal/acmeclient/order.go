@@ -10,10 +10,10 @@ import (
 
 	"github.com/mholt/acmez/v3/acme"
 
+	"github.com/tenantzone/tenantzone/internal/fault"
 	"github.com/tenantzone/tenantzone/internal/pemtext"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certstore"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/dns01"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 )
 
 // Publish calls validate while the answers can be looked up.

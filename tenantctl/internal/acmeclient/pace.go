@@ -10,8 +10,8 @@ import (
 
 	"github.com/sethvargo/go-retry"
 
+	"github.com/tenantzone/tenantzone/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certstore"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 
 	"github.com/mholt/acmez/v3/acme"
 
-	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
+	"github.com/tenantzone/tenantzone/internal/fault"
 )
 
 // refusal is a problem document (RFC 8555 §6.7).

@@ -7,10 +7,10 @@ import (
 	"strings"
 
 	"github.com/tenantzone/tenantzone/api"
+	"github.com/tenantzone/tenantzone/internal/fault"
 	"github.com/tenantzone/tenantzone/internal/pemtext"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certissuer"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certstore"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 )
 
 // HoldsPrivateKey reports whether text has the label that every private key has in PEM, even a damaged one.

@@ -9,11 +9,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tenantzone/tenantzone/internal/fault"
 	"github.com/tenantzone/tenantzone/internal/textfile"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certdir"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certissuer"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certstore"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/keypair"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/session"
 )

@@ -7,10 +7,10 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/tenantzone/tenantzone/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certdir"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certissuer"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certstore"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/keypair"
 )
 

@@ -10,9 +10,9 @@ import (
 
 	"github.com/mholt/acmez/v3/acme"
 
+	"github.com/tenantzone/tenantzone/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/acmeclient"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certstore"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/keypair"
 )
 

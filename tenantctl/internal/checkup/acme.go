@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/tenantzone/tenantzone/api"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
+	"github.com/tenantzone/tenantzone/internal/fault"
 )
 
 // acmeHeaders are dropped from the engine's answers unless the mount allows them.

@@ -10,8 +10,8 @@ import (
 
 	"github.com/miekg/dns"
 
+	"github.com/tenantzone/tenantzone/internal/rfc2136"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/resolver"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/rfc2136"
 )
 
 // checkAnswers asks each of a pool's addresses for each zone, as a resolver would. It returns those that have them all.

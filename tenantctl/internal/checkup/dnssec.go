@@ -11,9 +11,9 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/tenantzone/tenantzone/api"
+	"github.com/tenantzone/tenantzone/internal/rfc2136"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/overview"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/resolver"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/rfc2136"
 )
 
 // checkDNSSEC looks at a pool's state, at the ends of its signatures, and at what vouches for its zones from outside.

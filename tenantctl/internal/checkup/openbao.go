@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/tenantzone/tenantzone/api"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
+	"github.com/tenantzone/tenantzone/internal/fault"
 )
 
 func (c *checkup) checkOpenBao(ctx context.Context) bool {

@@ -14,9 +14,9 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/tenantzone/tenantzone/api"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
+	"github.com/tenantzone/tenantzone/internal/fault"
+	"github.com/tenantzone/tenantzone/internal/rfc2136"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/resolver"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/rfc2136"
 )
 
 const (

@@ -9,8 +9,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tenantzone/tenantzone/api"
+	"github.com/tenantzone/tenantzone/internal/rfc2136"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/propagation"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/rfc2136"
 )
 
 const (

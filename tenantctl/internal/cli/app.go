@@ -7,7 +7,7 @@ import (
 	"sync"
 	"unicode"
 
-	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
+	"github.com/tenantzone/tenantzone/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/session"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/interrupt"
+	"github.com/tenantzone/tenantzone/internal/fault"
+	"github.com/tenantzone/tenantzone/internal/interrupt"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/site"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/site/declaration"
 )

@@ -3,8 +3,8 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/tenantzone/tenantzone/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/console"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 )
 
 func init() { register(newConsoleCommand) }

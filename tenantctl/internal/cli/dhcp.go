@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
+	"github.com/tenantzone/tenantzone/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/settings"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/syncer"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/syncer/dnsmasq"

@@ -7,7 +7,7 @@ import (
 	"github.com/miekg/dns"
 	"github.com/spf13/cobra"
 
-	"github.com/tenantzone/tenantzone/tenantctl/internal/records"
+	"github.com/tenantzone/tenantzone/internal/records"
 )
 
 // editsName makes cmd a command that changes the name in its first argument. parse gets the arguments after that.

@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
+	"github.com/tenantzone/tenantzone/internal/fault"
+	"github.com/tenantzone/tenantzone/internal/records"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/history"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/records"
 )
 
 const timeHelp = `A TIME is like 2026-03-01T10:00:00Z, the local 2026-03-01 10:00, or how long

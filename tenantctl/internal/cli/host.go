@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tenantzone/tenantzone/internal/records"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/machine"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/records"
 )
 
 func init() { register(newHostCommand) }

@@ -3,7 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
+	"github.com/tenantzone/tenantzone/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/syncer"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/syncer/file"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/syncer/inventory"

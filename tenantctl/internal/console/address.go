@@ -7,8 +7,8 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/tenantzone/tenantzone/internal/fault"
 	"github.com/tenantzone/tenantzone/internal/tlsfiles"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 )
 
 // sharedAddress is how browsers reach a shared console.

@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/net/netutil"
 
+	"github.com/tenantzone/tenantzone/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/console/login"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 )
 
 const (

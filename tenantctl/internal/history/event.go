@@ -12,8 +12,8 @@ import (
 
 	api "github.com/tenantzone/tenantzone/api/history"
 	"github.com/tenantzone/tenantzone/internal/dnsname"
+	"github.com/tenantzone/tenantzone/internal/records"
 	"github.com/tenantzone/tenantzone/internal/zonefile"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/records"
 )
 
 // recordsInLine is the most records that are shown on the line of their change. More get a line each.

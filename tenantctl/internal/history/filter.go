@@ -12,8 +12,8 @@ import (
 
 	api "github.com/tenantzone/tenantzone/api/history"
 	"github.com/tenantzone/tenantzone/internal/dnsname"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/records"
+	"github.com/tenantzone/tenantzone/internal/fault"
+	"github.com/tenantzone/tenantzone/internal/records"
 )
 
 // Query says which events to list. An event must match every field that is set.

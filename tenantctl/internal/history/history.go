@@ -13,8 +13,8 @@ import (
 
 	api "github.com/tenantzone/tenantzone/api/history"
 	"github.com/tenantzone/tenantzone/api/scope"
+	"github.com/tenantzone/tenantzone/internal/records"
 	"github.com/tenantzone/tenantzone/internal/reverse"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/records"
 )
 
 // History is all that a key may see of its tenant's events.

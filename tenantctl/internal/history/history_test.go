@@ -15,7 +15,7 @@ import (
 
 	api "github.com/tenantzone/tenantzone/api/history"
 	"github.com/tenantzone/tenantzone/internal/dnsname"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/records"
+	"github.com/tenantzone/tenantzone/internal/records"
 )
 
 var zone = dnsname.MustParse("lab.test")

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	api "github.com/tenantzone/tenantzone/api/history"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/records"
+	"github.com/tenantzone/tenantzone/internal/fault"
+	"github.com/tenantzone/tenantzone/internal/records"
 )
 
 // maxListed bounds the changes and the conflicts that are named one by one.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/tenantzone/tenantzone/api"
 	"github.com/tenantzone/tenantzone/deploy/policies"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
+	"github.com/tenantzone/tenantzone/internal/fault"
 )
 
 // Role is who a policy is for. It is the name of a file in deploy/policies.

@@ -16,8 +16,8 @@ import (
 	"text/template"
 	"time"
 
-	"github.com/tenantzone/tenantzone/tenantctl/internal/records"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/rfc2136"
+	"github.com/tenantzone/tenantzone/internal/records"
+	"github.com/tenantzone/tenantzone/internal/rfc2136"
 )
 
 // Tools is the programs that there is a format for.

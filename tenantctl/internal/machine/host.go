@@ -7,9 +7,9 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/tenantzone/tenantzone/internal/fault"
+	"github.com/tenantzone/tenantzone/internal/records"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certificates"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/records"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/session"
 )
 

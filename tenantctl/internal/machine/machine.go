@@ -12,8 +12,8 @@ import (
 
 	"github.com/tenantzone/tenantzone/api/scope"
 	"github.com/tenantzone/tenantzone/internal/dnsname"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/records"
+	"github.com/tenantzone/tenantzone/internal/fault"
+	"github.com/tenantzone/tenantzone/internal/records"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/session"
 )
 

@@ -7,8 +7,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenantzone/tenantzone/api"
+	"github.com/tenantzone/tenantzone/internal/records"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certificates"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/records"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/session"
 )
 

@@ -11,7 +11,7 @@ import (
 	"github.com/sethvargo/go-retry"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/tenantzone/tenantzone/tenantctl/internal/rfc2136"
+	"github.com/tenantzone/tenantzone/internal/rfc2136"
 )
 
 // zonesAtOnce bounds an audit's connections and its memory. It also leaves a tenant some of its places for transfers.

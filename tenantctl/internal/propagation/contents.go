@@ -11,8 +11,8 @@ import (
 	"github.com/tenantzone/tenantzone/api"
 	"github.com/tenantzone/tenantzone/api/rrtype"
 	"github.com/tenantzone/tenantzone/api/scope"
+	"github.com/tenantzone/tenantzone/internal/rfc2136"
 	"github.com/tenantzone/tenantzone/internal/zonefile"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/rfc2136"
 )
 
 // Subject is a zone to audit.

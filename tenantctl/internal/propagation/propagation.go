@@ -12,8 +12,8 @@ import (
 	"github.com/miekg/dns"
 	"github.com/sethvargo/go-retry"
 
-	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/rfc2136"
+	"github.com/tenantzone/tenantzone/internal/fault"
+	"github.com/tenantzone/tenantzone/internal/rfc2136"
 )
 
 // State is what one address has of a zone.

@@ -14,7 +14,7 @@ import (
 
 	"github.com/miekg/dns"
 
-	"github.com/tenantzone/tenantzone/tenantctl/internal/rfc2136"
+	"github.com/tenantzone/tenantzone/internal/rfc2136"
 )
 
 // None is the setting that asks no resolver.

@@ -9,8 +9,8 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/tenantzone/tenantzone/api"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/rfc2136"
+	"github.com/tenantzone/tenantzone/internal/fault"
+	"github.com/tenantzone/tenantzone/internal/rfc2136"
 )
 
 // keylessAccess is for a workload's dry run. Taking a key would create a lease, and a dry run should leave no trace, so

@@ -3,8 +3,8 @@ package session
 import (
 	"context"
 
-	"github.com/tenantzone/tenantzone/tenantctl/internal/records"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/rfc2136"
+	"github.com/tenantzone/tenantzone/internal/records"
+	"github.com/tenantzone/tenantzone/internal/rfc2136"
 )
 
 // Apply carries out an operation, and waits for the name servers if Wait is enabled. With an error, the result still

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/tenantzone/tenantzone/api"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/rfc2136"
+	"github.com/tenantzone/tenantzone/internal/rfc2136"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/settings"
 )
 

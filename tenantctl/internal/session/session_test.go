@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenantzone/tenantzone/api"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/records"
+	"github.com/tenantzone/tenantzone/internal/records"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/session"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/session/sessiontest"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/settings"

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
+	"github.com/tenantzone/tenantzone/internal/fault"
+	"github.com/tenantzone/tenantzone/internal/records"
+	"github.com/tenantzone/tenantzone/internal/rfc2136"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/propagation"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/records"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/rfc2136"
 )
 
 // WaitOptions say which name servers must catch up with the primary, and how long they may take.

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/tenantzone/tenantzone/api"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
+	"github.com/tenantzone/tenantzone/internal/fault"
 )
 
 // NewClient returns a client of OpenBao, whose errors name tenantctl's flags and variables. It sends nothing yet.

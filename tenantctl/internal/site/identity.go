@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/tenantzone/tenantzone/api"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
+	"github.com/tenantzone/tenantzone/internal/fault"
 )
 
 // roleIDPrefix starts each role ID that this package makes, and so the name of the alias too. That is how it knows its

@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"github.com/tenantzone/tenantzone/api"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
+	"github.com/tenantzone/tenantzone/internal/fault"
 )
 
 // maxSiteName is what the engine allows, so that the name fits in the subject of its CA.

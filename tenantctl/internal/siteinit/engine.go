@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/tenantzone/tenantzone/api"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
+	"github.com/tenantzone/tenantzone/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/install"
 )
 

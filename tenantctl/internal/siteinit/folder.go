@@ -11,8 +11,8 @@ import (
 	"github.com/google/renameio/v2"
 
 	"github.com/tenantzone/tenantzone/api"
+	"github.com/tenantzone/tenantzone/internal/fault"
 	"github.com/tenantzone/tenantzone/internal/textfile"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 )
 
 // The files of the folder. Only the two of the login are secret.

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/tenantzone/tenantzone/api"
+	"github.com/tenantzone/tenantzone/internal/fault"
 	"github.com/tenantzone/tenantzone/internal/reverse"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 )
 
 // ensurePools makes the first pool. Further ones are views that differ in ways that only the operator knows.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tenantzone/tenantzone/internal/rfc2136"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/resolver"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/rfc2136"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/session"
 )
 

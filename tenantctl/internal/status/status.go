@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tenantzone/tenantzone/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certificates"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/propagation"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/session"
 )

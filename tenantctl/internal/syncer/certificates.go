@@ -10,10 +10,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tenantzone/tenantzone/internal/fault"
+	"github.com/tenantzone/tenantzone/internal/statefile"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certificates"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/session"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/statefile"
 )
 
 const (

@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"github.com/tenantzone/tenantzone/internal/records"
 	"github.com/tenantzone/tenantzone/internal/reverse"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/records"
 )
 
 const person = "a person"

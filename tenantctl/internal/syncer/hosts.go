@@ -11,8 +11,8 @@ import (
 
 	"github.com/miekg/dns"
 
-	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/records"
+	"github.com/tenantzone/tenantzone/internal/fault"
+	"github.com/tenantzone/tenantzone/internal/records"
 )
 
 // maxAddresses keeps a name's changes, with their prerequisites, within one update.

@@ -7,10 +7,10 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/records"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/rfc2136"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/statefile"
+	"github.com/tenantzone/tenantzone/internal/fault"
+	"github.com/tenantzone/tenantzone/internal/records"
+	"github.com/tenantzone/tenantzone/internal/rfc2136"
+	"github.com/tenantzone/tenantzone/internal/statefile"
 )
 
 const (

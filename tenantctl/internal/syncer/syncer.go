@@ -13,11 +13,11 @@ import (
 
 	"github.com/miekg/dns"
 
+	"github.com/tenantzone/tenantzone/internal/fault"
+	"github.com/tenantzone/tenantzone/internal/records"
+	"github.com/tenantzone/tenantzone/internal/statefile"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certdir"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/records"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/session"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/statefile"
 )
 
 // Options say how a source's hosts are published.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/sethvargo/go-retry"
 
-	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
+	"github.com/tenantzone/tenantzone/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/session"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/tenantzone/tenantzone/api"
 	"github.com/tenantzone/tenantzone/internal/backoff"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
+	"github.com/tenantzone/tenantzone/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/install"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/session"
 )

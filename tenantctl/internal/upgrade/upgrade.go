@@ -5,7 +5,7 @@ import (
 	"context"
 	"strings"
 
-	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
+	"github.com/tenantzone/tenantzone/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/install"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/session"
 )

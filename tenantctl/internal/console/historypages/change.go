@@ -1,9 +1,9 @@
 package historypages
 
 import (
+	"github.com/tenantzone/tenantzone/internal/records"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/console/web"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/history"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/records"
 )
 
 var changePage = web.MustParse(templates, nil, "templates/change.html", "templates/records.html")

@@ -7,8 +7,8 @@ import (
 
 	api "github.com/tenantzone/tenantzone/api/history"
 	"github.com/tenantzone/tenantzone/internal/dnsname"
+	"github.com/tenantzone/tenantzone/internal/records"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/history"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/records"
 )
 
 // event is a history.Event in the words of a page.

@@ -5,10 +5,10 @@ import (
 	"time"
 
 	api "github.com/tenantzone/tenantzone/api/history"
+	"github.com/tenantzone/tenantzone/internal/fault"
+	"github.com/tenantzone/tenantzone/internal/records"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/console/web"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/history"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/records"
 )
 
 var listPage = web.MustParse(templates, nil, "templates/list.html")

@@ -4,8 +4,8 @@ package historypages
 import (
 	"embed"
 
+	"github.com/tenantzone/tenantzone/internal/records"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/console/web"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/records"
 )
 
 var (

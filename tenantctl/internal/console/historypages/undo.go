@@ -4,10 +4,10 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/tenantzone/tenantzone/internal/fault"
+	"github.com/tenantzone/tenantzone/internal/records"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/console/web"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/history"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/records"
 )
 
 var undoPage = web.MustParse(templates, nil, "templates/undo.html", "templates/records.html")

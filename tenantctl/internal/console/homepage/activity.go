@@ -9,9 +9,9 @@ import (
 
 	wire "github.com/tenantzone/tenantzone/api/history"
 	"github.com/tenantzone/tenantzone/internal/dnsname"
+	"github.com/tenantzone/tenantzone/internal/records"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/console/web"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/history"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/records"
 )
 
 // mostRefusals is fewer than mostRows, because each takes several lines.

@@ -10,8 +10,8 @@ import (
 	"github.com/tenantzone/tenantzone/api"
 	"github.com/tenantzone/tenantzone/api/rrtype"
 	"github.com/tenantzone/tenantzone/api/scope"
+	"github.com/tenantzone/tenantzone/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/console/web"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 )
 
 var newPage = web.MustParse(files, nil, "templates/new.html")

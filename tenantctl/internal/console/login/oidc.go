@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/tenantzone/tenantzone/api"
+	"github.com/tenantzone/tenantzone/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/console/web"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 )
 
 const (

@@ -8,10 +8,10 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/tenantzone/tenantzone/internal/dnsname"
+	"github.com/tenantzone/tenantzone/internal/fault"
+	"github.com/tenantzone/tenantzone/internal/records"
 	"github.com/tenantzone/tenantzone/internal/reverse"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/console/web"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/records"
 )
 
 var addPage = web.MustParse(templates, nil, "templates/add.html", "templates/fields.html")

@@ -7,9 +7,9 @@ import (
 	"github.com/tenantzone/tenantzone/api"
 	"github.com/tenantzone/tenantzone/api/scope"
 	"github.com/tenantzone/tenantzone/internal/dnsname"
+	"github.com/tenantzone/tenantzone/internal/fault"
+	"github.com/tenantzone/tenantzone/internal/records"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/console/web"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/records"
 )
 
 // request is a visitor's request, with the means to read and change the tenant's zones as that visitor.

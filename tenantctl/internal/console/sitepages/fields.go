@@ -9,8 +9,8 @@ import (
 
 	"github.com/tenantzone/tenantzone/api"
 	"github.com/tenantzone/tenantzone/internal/bytesize"
+	"github.com/tenantzone/tenantzone/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/console/web"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 )
 
 // setting is one field of the tenant's form, named as in the engine. The engine judges the values: read only gives them their type.

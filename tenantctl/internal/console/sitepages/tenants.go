@@ -4,8 +4,8 @@ import (
 	"strconv"
 
 	"github.com/tenantzone/tenantzone/api"
+	"github.com/tenantzone/tenantzone/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/console/web"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 )
 
 // maxPage keeps the offset of a mistyped page within what the engine takes.

@@ -11,9 +11,9 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/tenantzone/tenantzone/api"
+	"github.com/tenantzone/tenantzone/internal/fault"
+	"github.com/tenantzone/tenantzone/internal/records"
 	"github.com/tenantzone/tenantzone/internal/zonefile"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/records"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/session"
 )
 

@@ -5,8 +5,8 @@ import (
 
 	"github.com/miekg/dns"
 
-	"github.com/tenantzone/tenantzone/tenantctl/internal/records"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/rfc2136"
+	"github.com/tenantzone/tenantzone/internal/records"
+	"github.com/tenantzone/tenantzone/internal/rfc2136"
 )
 
 // A marker is a TXT record that says who made one record. It cannot stand at the record's own name, where a delegation would

@@ -8,9 +8,9 @@ import (
 
 	"github.com/sethvargo/go-retry"
 
-	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
+	"github.com/tenantzone/tenantzone/internal/fault"
+	"github.com/tenantzone/tenantzone/internal/statefile"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/settings"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/statefile"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/syncer"
 )
 

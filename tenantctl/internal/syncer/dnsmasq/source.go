@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
+	"github.com/tenantzone/tenantzone/internal/fault"
+	"github.com/tenantzone/tenantzone/internal/statefile"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/session"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/statefile"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/syncer"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/syncer/file"
 )

@@ -11,9 +11,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tenantzone/tenantzone/internal/fault"
+	"github.com/tenantzone/tenantzone/internal/interrupt"
 	"github.com/tenantzone/tenantzone/internal/textfile"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/interrupt"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/syncer"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/syncer/file"
 )

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
+	"github.com/tenantzone/tenantzone/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/syncer"
 )
 

@@ -15,7 +15,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
+	"github.com/tenantzone/tenantzone/internal/fault"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"path"
 	"slices"
 
-	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
+	"github.com/tenantzone/tenantzone/internal/fault"
 )
 
 // names lists a collection without loading its members. The list with details leaves out any member that fails to load,

@@ -13,9 +13,9 @@ import (
 	"strings"
 
 	"github.com/tenantzone/tenantzone/internal/credential"
+	"github.com/tenantzone/tenantzone/internal/fault"
 	"github.com/tenantzone/tenantzone/internal/pemtext"
 	"github.com/tenantzone/tenantzone/internal/textfile"
-	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
 )
 
 const maxPEM = 1 << 20

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tenantzone/tenantzone/tenantctl/internal/fault"
+	"github.com/tenantzone/tenantzone/internal/fault"
 )
 
 // Local is a client of the daemon at a unix socket. It does not connect yet.
