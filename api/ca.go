@@ -6,21 +6,41 @@ import (
 )
 
 // CA is the engine's certificate authority. Chain and CRL need no login, and the rest is the operator's.
-type CA struct{ client *Client }
+type CA struct {
+	client *Client
+	// usage is empty for the servers' CA, so that an engine from before there were two takes the requests.
+	usage Usage
+}
+
+// For returns the CA of a usage. [Client.CA] returns the servers'. Issuers, Issuer, Revoke and MergeCRL cover both, on either.
+func (ca CA) For(usage Usage) CA {
+	ca.usage = ""
+	if usage != UsageServer {
+		ca.usage = usage
+	}
+	return ca
+}
+
+func (ca CA) query() url.Values {
+	if ca.usage == "" {
+		return nil
+	}
+	return url.Values{"usage": {string(ca.usage)}}
+}
 
 // Chain returns the PEM of the CA that signs and of those above it, without the root.
 func (ca CA) Chain(ctx context.Context) (string, error) {
-	file, err := fetch(ctx, ca.client.at("ca_chain"))
+	file, err := fetch(ctx, ca.client.at("ca_chain"), ca.query())
 	return string(file.Body), err
 }
 
 // CRL returns an issuer's CRL in DER. An empty issuerID stands for the CA that signs.
 func (ca CA) CRL(ctx context.Context, issuerID string) ([]byte, error) {
-	at := ca.client.at("crl")
+	at, query := ca.client.at("crl"), ca.query()
 	if issuerID != "" {
-		at = ca.client.at("issuer").named(issuerID).below("crl")
+		at, query = ca.client.at("issuer").named(issuerID).below("crl"), nil
 	}
-	file, err := fetch(ctx, at)
+	file, err := fetch(ctx, at, query)
 	return file.Body, err
 }
 
@@ -38,13 +58,18 @@ func (ca CA) Generate(ctx context.Context, request GenerateRequest) (string, err
 	type generated struct {
 		CSR string `json:"csr"`
 	}
-	result, err := post[generated](ctx, ca.client.at("intermediate/generate/internal"), request)
+	type body struct {
+		GenerateRequest
+		Usage Usage `json:"usage,omitzero"`
+	}
+	result, err := post[generated](ctx, ca.client.at("intermediate/generate/internal"), body{request, ca.usage})
 	return result.CSR, err
 }
 
 // NewIssuer is a CA that the engine has just accepted.
 type NewIssuer struct {
 	IssuerID string `json:"issuer_id"`
+	Usage    Usage  `json:"usage"`
 	// Active says whether it signs from now on.
 	Active     bool     `json:"active"`
 	CAChain    []string `json:"ca_chain"`
@@ -53,7 +78,11 @@ type NewIssuer struct {
 
 // SetSigned takes the PEM of the certificate for the CSR that is out, and of the CAs above it. That CA signs from then on.
 func (ca CA) SetSigned(ctx context.Context, chain string) (NewIssuer, error) {
-	issuer, err := post[NewIssuer](ctx, ca.client.at("intermediate/set-signed"), map[string]string{"certificate": chain})
+	type body struct {
+		Certificate string `json:"certificate"`
+		Usage       Usage  `json:"usage,omitzero"`
+	}
+	issuer, err := post[NewIssuer](ctx, ca.client.at("intermediate/set-signed"), body{chain, ca.usage})
 	issuer.Active = err == nil // This path does not say so, since it always is.
 	return issuer, err
 }
@@ -70,12 +99,18 @@ type ImportRequest struct {
 
 // Import adds a CA.
 func (ca CA) Import(ctx context.Context, request ImportRequest) (NewIssuer, error) {
-	return post[NewIssuer](ctx, ca.client.at("config/ca"), request)
+	type body struct {
+		ImportRequest
+		Usage Usage `json:"usage,omitzero"`
+	}
+	return post[NewIssuer](ctx, ca.client.at("config/ca"), body{request, ca.usage})
 }
 
 // IssuerSummary is an entry of the list of issuers.
 type IssuerSummary struct {
-	IssuerID     string   `json:"issuer_id"`
+	IssuerID string `json:"issuer_id"`
+	Usage    Usage  `json:"usage"`
+	// Active says whether it is the one that signs for its Usage.
 	Active       bool     `json:"active"`
 	Subject      string   `json:"subject"`
 	SerialNumber string   `json:"serial_number"`
@@ -95,7 +130,7 @@ type Issuer struct {
 	IssuerURL string `json:"issuer_url"`
 }
 
-// Issuers lists the CAs.
+// Issuers lists the CAs of both usages.
 func (ca CA) Issuers(ctx context.Context) ([]IssuerSummary, error) {
 	page, err := list[IssuerSummary](ctx, ca.client.at("issuers"), url.Values{})
 	return page.entries(), err

@@ -10,6 +10,8 @@ import (
 type SignRequest struct {
 	// CSR is in PEM. Only its key is used.
 	CSR string `json:"csr"`
+	// Usage is UsageServer by default. UsageClient takes one label, and neither Zone nor IPSANs.
+	Usage Usage `json:"usage,omitzero"`
 	// Labels is the names, relative to Zone. "@" is the zone's own name.
 	Labels []string `json:"labels,omitempty"`
 	// Zone is the tenant's own by default.
@@ -28,10 +30,13 @@ type Signed struct {
 	IssuingCA    string   `json:"issuing_ca"`
 	CAChain      []string `json:"ca_chain"`
 	SerialNumber string   `json:"serial_number"`
-	Names        []string `json:"names"`
-	IPSANs       []string `json:"ip_sans"`
-	NotBefore    UnixTime `json:"not_before"`
-	Expiration   UnixTime `json:"expiration"`
+	Usage        Usage    `json:"usage"`
+	// A server's certificate has Names and IPSANs. A client's has only the one of URISANs, spiffe://<domain>/<tenant>/<label>.
+	Names      []string `json:"names"`
+	IPSANs     []string `json:"ip_sans"`
+	URISANs    []string `json:"uri_sans"`
+	NotBefore  UnixTime `json:"not_before"`
+	Expiration UnixTime `json:"expiration"`
 	// RenewAt is the time from which the same request gets a new certificate. Until then it gets this one, as Reused.
 	RenewAt UnixTime `json:"renew_at"`
 	Reused  bool     `json:"reused"`
@@ -54,13 +59,16 @@ const (
 
 // Certificate is an entry of a tenant's inventory.
 type Certificate struct {
-	SerialNumber string           `json:"serial_number"`
-	IssuerID     string           `json:"issuer_id"`
-	Names        []string         `json:"names"`
-	IPSANs       []string         `json:"ip_sans"`
-	NotBefore    UnixTime         `json:"not_before"`
-	Expiration   UnixTime         `json:"expiration"`
-	State        CertificateState `json:"state"`
+	SerialNumber string `json:"serial_number"`
+	IssuerID     string `json:"issuer_id"`
+	Usage        Usage  `json:"usage"`
+	// Names, IPSANs and URISANs are as in [Signed].
+	Names      []string         `json:"names"`
+	IPSANs     []string         `json:"ip_sans"`
+	URISANs    []string         `json:"uri_sans"`
+	NotBefore  UnixTime         `json:"not_before"`
+	Expiration UnixTime         `json:"expiration"`
+	State      CertificateState `json:"state"`
 	// RevocationTime and Reason are zero unless it is revoked.
 	RevocationTime UnixTime `json:"revocation_time"`
 	Reason         string   `json:"reason"`
@@ -137,7 +145,7 @@ func (t TenantClient) Revoke(ctx context.Context, request RevokeRequest) (Revoca
 }
 
 // RevokeName revokes each valid certificate whose first name is this full DNS name, and returns their serial numbers.
-// reason is as in a RevokeRequest.
+// For client certificates, name is their URI. reason is as in a RevokeRequest.
 func (t TenantClient) RevokeName(ctx context.Context, name, reason string) ([]string, error) {
 	type request struct {
 		Name   string `json:"name"`

@@ -110,8 +110,8 @@ func (c *Client) Tenants() Collection[Tenant, TenantRequest] {
 	return Collection[Tenant, TenantRequest]{c.at("tenants")}
 }
 
-// CA returns the engine's certificate authority.
-func (c *Client) CA() CA { return CA{c} }
+// CA returns the certificate authority for servers. [CA.For] returns the one for clients.
+func (c *Client) CA() CA { return CA{client: c} }
 
 // Delegations returns the text that sends resolvers or parent zones to the site's DNS servers.
 func (c *Client) Delegations(ctx context.Context, request DelegationsRequest) (Delegations, error) {

@@ -38,5 +38,5 @@ func DeleteWhere(ctx context.Context, c *Client, path string, query url.Values) 
 
 // Fetch gets a path that needs no token, such as sys/seal-status. If OpenBao refuses, the File still has its Header.
 func Fetch(ctx context.Context, c *Client, path string) (File, error) {
-	return fetch(ctx, endpoint{client: c, path: path})
+	return fetch(ctx, endpoint{client: c, path: path}, nil)
 }

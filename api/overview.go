@@ -27,7 +27,7 @@ func (c *Client) Usage(ctx context.Context) (SiteUsage, error) {
 
 // CertificateQuery asks for a page of all tenants' certificates. No field is required.
 type CertificateQuery struct {
-	// Name keeps to those for a full DNS name, or for a wildcard that covers it.
+	// Name keeps to those for a full DNS name, or for a wildcard that covers it, or for a client's URI.
 	Name string
 	// Within keeps to those that end within this time, or have ended.
 	Within Seconds

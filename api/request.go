@@ -197,14 +197,14 @@ func names(ctx context.Context, e endpoint) ([]string, error) {
 	return page.Keys, err
 }
 
-func fetch(ctx context.Context, e endpoint) (File, error) {
+func fetch(ctx context.Context, e endpoint, query url.Values) (File, error) {
 	if e.err != nil {
 		return File{}, e.err
 	}
 	var file File
 	err := e.client.retry(ctx, func() error {
 		return e.client.cluster.try(ctx, e.path, func(node *openbao.Client) (err error) {
-			file, err = download(ctx, node, request{method: http.MethodGet, path: e.path})
+			file, err = download(ctx, node, request{method: http.MethodGet, path: e.path, query: query})
 			return err
 		})
 	})

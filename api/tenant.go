@@ -54,6 +54,8 @@ type Tenant struct {
 	AllowWildcards  bool `json:"allow_wildcards"`
 	AllowApex       bool `json:"allow_apex"`
 	AllowIPSANs     bool `json:"allow_ip_sans"`
+	// AllowClientCerts lets it sign with UsageClient.
+	AllowClientCerts bool `json:"allow_client_certs"`
 
 	// For each limit, 0 means none.
 	MaxRecords    int `json:"max_records"`
@@ -81,27 +83,28 @@ type View struct {
 
 // TenantRequest makes or changes a [Tenant]. No field is required.
 type TenantRequest struct {
-	Index           *Index            `json:"index,omitzero"`
-	Networks        []string          `json:"networks,omitzero"`
-	AllowedZones    []string          `json:"allowed_zones,omitzero"`
-	Pools           []string          `json:"pools,omitzero"`
-	PoolAttributes  map[string]string `json:"pool_attributes,omitzero"`
-	EntityIDs       IDs               `json:"entity_ids,omitzero"`
-	GroupIDs        IDs               `json:"group_ids,omitzero"`
-	AllowUpdateFrom []string          `json:"allow_update_from,omitzero"`
-	AutoPTR         *bool             `json:"auto_ptr,omitzero"`
-	Suspended       *bool             `json:"suspended,omitzero"`
-	AllowSubdomains *bool             `json:"allow_subdomains,omitzero"`
-	AllowWildcards  *bool             `json:"allow_wildcards,omitzero"`
-	AllowApex       *bool             `json:"allow_apex,omitzero"`
-	AllowIPSANs     *bool             `json:"allow_ip_sans,omitzero"`
-	MaxRecords      *int              `json:"max_records,omitzero"`
-	MaxBytes        *int              `json:"max_bytes,omitzero"`
-	MaxUpdateRate   *int              `json:"max_update_rate,omitzero"`
-	MaxKeys         *int              `json:"max_keys,omitzero"`
-	MaxZones        *int              `json:"max_zones,omitzero"`
-	MaxCerts        *int              `json:"max_certs,omitzero"`
-	Metadata        map[string]string `json:"metadata,omitzero"`
+	Index            *Index            `json:"index,omitzero"`
+	Networks         []string          `json:"networks,omitzero"`
+	AllowedZones     []string          `json:"allowed_zones,omitzero"`
+	Pools            []string          `json:"pools,omitzero"`
+	PoolAttributes   map[string]string `json:"pool_attributes,omitzero"`
+	EntityIDs        IDs               `json:"entity_ids,omitzero"`
+	GroupIDs         IDs               `json:"group_ids,omitzero"`
+	AllowUpdateFrom  []string          `json:"allow_update_from,omitzero"`
+	AutoPTR          *bool             `json:"auto_ptr,omitzero"`
+	Suspended        *bool             `json:"suspended,omitzero"`
+	AllowSubdomains  *bool             `json:"allow_subdomains,omitzero"`
+	AllowWildcards   *bool             `json:"allow_wildcards,omitzero"`
+	AllowApex        *bool             `json:"allow_apex,omitzero"`
+	AllowIPSANs      *bool             `json:"allow_ip_sans,omitzero"`
+	AllowClientCerts *bool             `json:"allow_client_certs,omitzero"`
+	MaxRecords       *int              `json:"max_records,omitzero"`
+	MaxBytes         *int              `json:"max_bytes,omitzero"`
+	MaxUpdateRate    *int              `json:"max_update_rate,omitzero"`
+	MaxKeys          *int              `json:"max_keys,omitzero"`
+	MaxZones         *int              `json:"max_zones,omitzero"`
+	MaxCerts         *int              `json:"max_certs,omitzero"`
+	Metadata         map[string]string `json:"metadata,omitzero"`
 	// Force allows a write that takes a zone away or leaves a pool. The records there are deleted.
 	Force bool `json:"force,omitzero"`
 }
