@@ -8,11 +8,11 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"time"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/tenantzone/tenantzone/internal/bytesize"
+	"github.com/tenantzone/tenantzone/internal/spelling"
 )
 
 const (
@@ -23,9 +23,6 @@ const (
 
 // parser reads one field.
 type parser func(*reader, *yaml.Node) (Value, error)
-
-// normalizer checks text, and returns it as the engine spells it.
-type normalizer func(string) (string, error)
 
 // scalar returns text as it was typed, whatever else YAML would take it for.
 func scalar(node *yaml.Node) (string, error) {
@@ -42,7 +39,7 @@ func scalar(node *yaml.Node) (string, error) {
 	return node.Value, nil
 }
 
-func normalized(node *yaml.Node, normalize normalizer) (string, error) {
+func normalized(node *yaml.Node, normalize spelling.Func) (string, error) {
 	typed, err := scalar(node)
 	if err != nil {
 		return "", err
@@ -50,7 +47,7 @@ func normalized(node *yaml.Node, normalize normalizer) (string, error) {
 	return normalize(strings.TrimSpace(typed))
 }
 
-func text(normalize normalizer) parser {
+func text(normalize spelling.Func) parser {
 	return func(_ *reader, node *yaml.Node) (Value, error) {
 		value, err := normalized(node, normalize)
 		return Of(value), err
@@ -58,7 +55,7 @@ func text(normalize normalizer) parser {
 }
 
 // optional is text that "" clears.
-func optional(normalize normalizer) parser {
+func optional(normalize spelling.Func) parser {
 	return text(func(typed string) (string, error) {
 		if typed == "" {
 			return "", nil
@@ -68,7 +65,7 @@ func optional(normalize normalizer) parser {
 }
 
 // list drops repeats, as the engine does.
-func list(normalize normalizer, least, most int) parser {
+func list(normalize spelling.Func, least, most int) parser {
 	return func(r *reader, node *yaml.Node) (Value, error) {
 		switch count := len(node.Content); {
 		case node.Kind != yaml.SequenceNode:
@@ -100,11 +97,11 @@ func pairs(r *reader, node *yaml.Node) (Value, error) {
 	}
 	values := map[string]string{}
 	r.each(node, func(key, value *yaml.Node) {
-		_, keyErr := printable(128)(key.Value)
+		_, keyErr := spelling.Printable(128)(key.Value)
 		if key.Value == "" {
 			keyErr = errors.New("the key is empty: give one")
 		}
-		typed, err := normalized(value, printable(512))
+		typed, err := normalized(value, spelling.Printable(512))
 		err = cmp.Or(keyErr, err)
 		if err != nil {
 			r.fail(key, "%.80q: %v", key.Value, err)
@@ -162,15 +159,8 @@ func duration(least int64) parser {
 		if err != nil {
 			return "", err
 		}
-		unit := int64(1)
-		if days, inDays := strings.CutSuffix(typed, "d"); inDays && decimal.MatchString(days) {
-			typed, unit = days+"h", 24
-		} else if decimal.MatchString(typed) {
-			typed += "s"
-		}
-		value, err := time.ParseDuration(typed)
-		seconds := int64(value/time.Second) * unit
-		if err != nil || value%time.Second != 0 || seconds < least || seconds > maxNumber {
+		seconds, ok := spelling.Seconds(typed)
+		if !ok || seconds < least {
 			return "", fmt.Errorf("give %d to %d whole seconds, or a time such as 90m, 12h or 30d, not %s",
 				least, maxNumber, describe(node))
 		}
