@@ -2,6 +2,7 @@
 PROGRAMS := bao-plugin/cmd/openbao-plugin-secrets-tenant-pki
 PROGRAMS += coredns-plugin/cmd/coredns
 PROGRAMS += tenantctl/cmd/tenantctl
+PROGRAMS += terraform-provider/cmd/terraform-provider-tenantzone
 
 VERSION    := v0.2.0
 PLATFORMS  := linux/amd64 linux/arm64
@@ -20,7 +21,7 @@ export GOWORK := off
 export CGO_ENABLED := 0
 
 # The folders of the root module. integration/ is a module of its own.
-SHIPPED := api internal deploy bao-plugin coredns-plugin tenantctl
+SHIPPED := api internal deploy bao-plugin coredns-plugin tenantctl terraform-provider
 PARTS   := $(SHIPPED) integration
 BUILDS  := $(addprefix build-,$(notdir $(PROGRAMS)))
 TESTS   := $(addprefix test-,$(PARTS))

@@ -15,7 +15,7 @@ import (
 )
 
 func TestBinariesAreStaticAndLinkNoOtherModuleOfOurs(t *testing.T) {
-	for _, binary := range []string{stack.PluginBinary, stack.CoreDNSBinary, stack.CLIBinary} {
+	for _, binary := range []string{stack.PluginBinary, stack.CoreDNSBinary, stack.CLIBinary, stack.ProviderBinary} {
 		t.Run(binary, func(t *testing.T) {
 			path := stacktest.Built(t, binary)
 			info, err := buildinfo.ReadFile(path)

@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-var programs = []string{"bao-plugin", "coredns-plugin", "tenantctl"}
+var programs = []string{"bao-plugin", "coredns-plugin", "tenantctl", "terraform-provider"}
 
 // dnsLayers has every package of the DNS server, from the top down. A package may import only those in the rows below its
 // own. Names are relative to coredns-plugin/internal, but for the first two.
@@ -85,18 +85,20 @@ func TestNothingImportsAnotherProgram(t *testing.T) {
 
 func TestEachFrameworkIsLinkedOnlyByItsOwnProgram(t *testing.T) {
 	packages := listPackages(t)
-	for framework, program := range map[string]string{
-		"github.com/coredns/coredns":                "coredns-plugin",
-		"github.com/coredns/caddy":                  "coredns-plugin",
-		"github.com/openbao/openbao/sdk/v2/logical": "bao-plugin",
-		"github.com/openbao/openbao/sdk/v2/plugin":  "bao-plugin",
-		"github.com/hashicorp/go-plugin":            "bao-plugin",
+	for framework, owners := range map[string][]string{
+		"github.com/coredns/coredns":                      {"coredns-plugin"},
+		"github.com/coredns/caddy":                        {"coredns-plugin"},
+		"github.com/openbao/openbao/sdk/v2/logical":       {"bao-plugin"},
+		"github.com/openbao/openbao/sdk/v2/plugin":        {"bao-plugin"},
+		"github.com/hashicorp/go-plugin":                  {"bao-plugin", "terraform-provider"},
+		"github.com/hashicorp/terraform-plugin-framework": {"terraform-provider"},
 	} {
 		users := 0
 		for path, p := range packages {
 			if slices.ContainsFunc(p.Deps, func(dep string) bool { return within(dep, framework) }) {
 				users++
-				assert.True(t, within(path, program), "%s depends on %s, which only %s may", path, framework, program)
+				program, _, _ := strings.Cut(path, "/")
+				assert.Contains(t, owners, program, "%s depends on %s, which only %s may", path, framework, owners)
 			}
 		}
 		assert.NotZero(t, users, "nothing uses %s: bring this rule up to date", framework)

@@ -17,9 +17,10 @@ import (
 
 // The programs that `make build` makes.
 const (
-	PluginBinary  = "openbao-plugin-secrets-tenant-pki"
-	CoreDNSBinary = "coredns"
-	CLIBinary     = "tenantctl"
+	PluginBinary   = "openbao-plugin-secrets-tenant-pki"
+	CoreDNSBinary  = "coredns"
+	CLIBinary      = "tenantctl"
+	ProviderBinary = "terraform-provider-tenantzone"
 )
 
 // ErrNotBuilt is wrapped by the error for a program that `make build` has not made yet.

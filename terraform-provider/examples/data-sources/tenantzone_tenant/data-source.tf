@@ -1,0 +1,5 @@
+data "tenantzone_tenant" "own" {}
+
+output "first_address" {
+  value = cidrhost(data.tenantzone_tenant.own.subnet, 1)
+}
