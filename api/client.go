@@ -29,6 +29,8 @@ type Config struct {
 	RenewToken bool
 	// AuthMount is the path of the AppRole method. The default is approle.
 	AuthMount string
+	// Kubernetes, if it has a Role, is the login in place of RoleID and SecretID.
+	Kubernetes Kubernetes
 
 	// Timeout limits one request. The default is 30 seconds.
 	Timeout time.Duration
@@ -60,6 +62,7 @@ type Client struct {
 func New(config Config) (*Client, error) {
 	config.Mount = cmp.Or(strings.Trim(config.Mount, "/"), "tenant-pki")
 	config.AuthMount = cmp.Or(strings.Trim(config.AuthMount, "/"), "approle")
+	config.Kubernetes = config.Kubernetes.withDefaults()
 	config.Timeout = cmp.Or(config.Timeout, 30*time.Second)
 	cluster, err := newCluster(config)
 	if err != nil {
@@ -82,7 +85,7 @@ func (c *Client) WithWarnings(onWarning func(string)) *Client {
 	return &other
 }
 
-// Logout revokes the token that the client got by AppRole, and with it the token's leases. It never revokes Config.Token.
+// Logout revokes the token that the client got by a login, and with it the token's leases. It never revokes Config.Token.
 // A later call logs in again.
 func (c *Client) Logout(ctx context.Context) error { return c.login.end(ctx) }
 

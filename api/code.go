@@ -30,8 +30,8 @@ const (
 // Failures before a request reaches the engine. The client works these codes out by itself.
 const (
 	CodePermissionDenied Code = "permission_denied" // OpenBao refused the token, or its policy lacks the path.
-	CodeNoLogin          Code = "no_login"          // The Config has neither a token nor a role ID.
-	CodeLoginRefused     Code = "login_refused"     // OpenBao refused the role ID or the secret ID.
+	CodeNoLogin          Code = "no_login"          // The Config has no token, role ID or Kubernetes role.
+	CodeLoginRefused     Code = "login_refused"     // OpenBao refused the AppRole or the service account.
 	CodeNotMounted       Code = "not_mounted"       // Nothing is mounted at the path.
 	CodeUnavailable      Code = "unavailable"       // OpenBao is sealed, busy or failing, and a later try may work.
 	CodeUnreachable      Code = "unreachable"       // No answer came, and a later try may work.

@@ -37,10 +37,12 @@ func (s Secret) read(last string) (string, error) {
 	return "", errorf(CodeBadConfig, "%w", err)
 }
 
-// appRole is the body of a login.
-type appRole struct {
-	RoleID   string `json:"role_id"`
-	SecretID string `json:"secret_id"`
+// credentials is the body of a login: the first two fields for AppRole, or the other two for Kubernetes.
+type credentials struct {
+	RoleID   string `json:"role_id,omitempty"`
+	SecretID string `json:"secret_id,omitempty"`
+	Role     string `json:"role,omitempty"`
+	JWT      string `json:"jwt,omitempty"`
 }
 
 // login keeps a token usable. It does its work when a call needs the token, and not in the background as the library's
@@ -53,7 +55,7 @@ type login struct {
 	mu    sync.Mutex
 	state loginState
 	// lastRead stands in for a file that can no longer be read.
-	lastRead appRole
+	lastRead credentials
 }
 
 type loginState struct {
@@ -66,7 +68,7 @@ type loginState struct {
 	renewAt time.Time
 
 	// These describe the last login that OpenBao judged. refusal is nil if it gave a token.
-	tried   appRole
+	tried   credentials
 	triedAt time.Time
 	refusal error
 }
@@ -122,8 +124,9 @@ func (l *login) current(ctx context.Context) (string, error) {
 	switch {
 	case l.config.Token.IsSet():
 		err = l.readToken()
-	case !l.config.RoleID.IsSet():
-		err = l.config.reworded(errorf(CodeNoLogin, "there is no way to log in to OpenBao: give a token, or a role ID and a secret ID"))
+	case !l.config.RoleID.IsSet() && !l.config.Kubernetes.IsSet():
+		err = l.config.reworded(errorf(CodeNoLogin,
+			"there is no way to log in to OpenBao: give a token, a role ID and a secret ID, or a Kubernetes role"))
 	case l.state.token == "":
 		err = l.logIn(ctx)
 	}
@@ -159,11 +162,11 @@ func (l *login) replace(ctx context.Context, denied string) (string, error) {
 	if l.state.token != denied && l.state.token != "" {
 		return l.state.token, nil // Another call has logged in meanwhile.
 	}
-	role, err := l.readAppRole()
+	given, err := l.readCredentials()
 	if err != nil {
 		return "", err
 	}
-	if l.triedLately(role) && l.state.refusal == nil && !l.hasEnded(ctx) {
+	if l.triedLately(given) && l.state.refusal == nil && !l.hasEnded(ctx) {
 		return denied, nil
 	}
 	err = l.logIn(ctx)
@@ -179,40 +182,48 @@ func (l *login) hasEnded(ctx context.Context) bool {
 	return CodeOf(err) == CodePermissionDenied
 }
 
-// readAppRole needs the lock.
-func (l *login) readAppRole() (appRole, error) {
+// readCredentials needs the lock.
+func (l *login) readCredentials() (credentials, error) {
+	if l.config.Kubernetes.IsSet() {
+		jwt, err := Secret{File: l.config.Kubernetes.TokenFile}.read(l.lastRead.JWT)
+		l.lastRead = credentials{Role: l.config.Kubernetes.Role, JWT: jwt}
+		return l.lastRead, err
+	}
 	roleID, err := l.config.RoleID.read(l.lastRead.RoleID)
 	if err != nil {
-		return appRole{}, err
+		return credentials{}, err
 	}
 	secretID, err := l.config.SecretID.read(l.lastRead.SecretID)
 	if err != nil {
-		return appRole{}, err
+		return credentials{}, err
 	}
-	l.lastRead = appRole{roleID, secretID}
+	l.lastRead = credentials{RoleID: roleID, SecretID: secretID}
 	return l.lastRead, nil
 }
 
 // triedLately needs the lock.
-func (l *login) triedLately(role appRole) bool {
-	return role == l.state.tried && time.Since(l.state.triedAt) < loginPause
+func (l *login) triedLately(given credentials) bool {
+	return given == l.state.tried && time.Since(l.state.triedAt) < loginPause
 }
 
 // logIn needs the lock. If it fails, the token stays as it is.
 func (l *login) logIn(ctx context.Context) error {
-	role, err := l.readAppRole()
+	given, err := l.readCredentials()
 	if err != nil {
 		return err
 	}
-	if l.triedLately(role) && l.state.refusal != nil {
+	if l.triedLately(given) && l.state.refusal != nil {
 		return l.state.refusal
 	}
-	path := "auth/" + l.config.AuthMount + "/login"
-	result, err := send[struct{}](ctx, l.cluster, request{method: http.MethodPost, path: path, body: role})
+	path := l.path()
+	result, err := send[struct{}](ctx, l.cluster, request{method: http.MethodPost, path: path, body: given})
 	switch {
 	case isRefusal(err):
+		if l.config.Kubernetes.IsSet() {
+			err = l.config.Kubernetes.explain(err, given.JWT)
+		}
 		refusal := &Error{Code: CodeLoginRefused, Status: StatusOf(err), Message: "the login was refused: " + err.Error(), Err: err}
-		l.state.tried, l.state.triedAt, l.state.refusal = role, time.Now(), l.config.reworded(refusal)
+		l.state.tried, l.state.triedAt, l.state.refusal = given, time.Now(), l.config.reworded(refusal)
 		return refusal
 	case err != nil:
 		return err
@@ -221,8 +232,15 @@ func (l *login) logIn(ctx context.Context) error {
 	}
 	lifetime := time.Duration(result.Auth.LeaseDuration) * time.Second
 	l.state = loginState{token: result.Auth.ClientToken, lifetime: lifetime, renewAt: renewalTime(lifetime)}
-	l.state.tried, l.state.triedAt = role, time.Now()
+	l.state.tried, l.state.triedAt = given, time.Now()
 	return nil
+}
+
+func (l *login) path() string {
+	if l.config.Kubernetes.IsSet() {
+		return "auth/" + l.config.Kubernetes.Mount + "/login"
+	}
+	return "auth/" + l.config.AuthMount + "/login"
 }
 
 func isRefusal(err error) bool { return StatusOf(err) != 0 && !IsTemporary(err) }

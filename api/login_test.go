@@ -22,10 +22,9 @@ type tokenStore struct {
 	// calls has the last part of each request's path.
 	calls []string
 	// failures has the status with which such a call fails.
-	failures map[string]int
-	valid    map[string]bool
-	// secretID is that of the last login.
-	secretID     string
+	failures     map[string]int
+	valid        map[string]bool
+	lastLogin    credentials
 	renewSeconds int
 }
 
@@ -38,9 +37,8 @@ func (s *tokenStore) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case s.failures[call] != 0:
 		w.WriteHeader(s.failures[call])
 	case call == "login":
-		var role appRole
-		_ = json.NewDecoder(r.Body).Decode(&role)
-		s.secretID = role.SecretID
+		s.lastLogin = credentials{}
+		_ = json.NewDecoder(r.Body).Decode(&s.lastLogin)
 		token = fmt.Sprint("token", len(s.valid)+1)
 		s.valid[token] = true
 		_, _ = fmt.Fprintf(w, `{"auth": {"client_token": %q, "lease_duration": 3600}}`, token)
@@ -155,7 +153,7 @@ func TestARefusedLoginWaitsForAPauseOrANewSecretID(t *testing.T) {
 	clear(l.failures)
 	rewrite(t, secretID, "two")
 	l.read("", "login", "read")
-	assert.Equal(t, "two", l.secretID)
+	assert.Equal(t, "two", l.lastLogin.SecretID)
 }
 
 func TestAPolicyThatLacksThePathCausesNoStreamOfLogins(t *testing.T) {
@@ -178,7 +176,7 @@ func TestASecretIDOutlastsItsFileThoughOpenBaoWasAway(t *testing.T) {
 	require.NoError(t, os.Remove(secretID.File))
 	clear(l.failures)
 	l.read("", "login", "read")
-	assert.Equal(t, "one", l.secretID)
+	assert.Equal(t, "one", l.lastLogin.SecretID)
 }
 
 func TestATokenFileIsReadForEachCallAndMayBeHalfWritten(t *testing.T) {

@@ -173,6 +173,13 @@ func (s *settings) properties(root string) map[string]property {
 			a = append(a, "approle")
 			return errors.Join(file(a[0], &bao.RoleIDFile), file(a[1], &bao.SecretIDFile), path(a[2], &bao.AppRoleMount))
 		}},
+		"kubernetes": {"ROLE [TOKEN_FILE [AUTH_MOUNT]]", 1, 3, func(a []string) error {
+			login := &bao.Kubernetes
+			login.Role = a[0]
+			omitted := []string{api.DefaultKubernetesTokenFile, "kubernetes"}[len(a)-1:]
+			a = append(a, omitted...)
+			return errors.Join(file(a[1], &login.TokenFile), path(a[2], &login.Mount))
+		}},
 		"pools": {"POOL...", 1, -1, func(a []string) error {
 			for i, name := range a {
 				if !poolName.MatchString(name) || slices.Contains(a[:i], name) {
@@ -238,10 +245,20 @@ func (s *settings) check() error {
 		return errors.New("openbao is missing: give OpenBao's URL")
 	case s.dataDir == "":
 		return errors.New("data_dir is missing: give the directory that keeps the records")
-	case (s.openbao.TokenFile == "") == (s.openbao.RoleIDFile == ""):
-		return errors.New("give exactly one way to log in: token_file or approle")
+	case countLogins(s.openbao) != 1:
+		return errors.New("give exactly one way to log in: token_file, approle or kubernetes")
 	}
 	return cmp.Or(checkTLS(s.openbao), s.guard.check(), checkEtcd(s.etcd), s.http.check(s.openbao.AllowPlainHTTP))
+}
+
+func countLogins(config openbao.Config) int {
+	count := 0
+	for _, setting := range []string{config.TokenFile, config.RoleIDFile, config.Kubernetes.Role} {
+		if setting != "" {
+			count++
+		}
+	}
+	return count
 }
 
 func checkTLS(config openbao.Config) error {

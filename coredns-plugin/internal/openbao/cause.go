@@ -72,6 +72,8 @@ func (c Config) reword(e api.Error) string {
 	switch {
 	case e.Code == api.CodeLoginRefused && e.Status == http.StatusNotFound:
 		return e.Err.Error() // The namespace is wrong, and not the IDs.
+	case e.Code == api.CodeLoginRefused && c.Kubernetes.IsSet():
+		return fmt.Sprintf("Kubernetes login refused: %v", e.Err)
 	case e.Code == api.CodeLoginRefused:
 		return fmt.Sprintf("AppRole login refused; check %s and %s: %v", c.RoleIDFile, c.SecretIDFile, e.Err)
 	case e.Status != 0:

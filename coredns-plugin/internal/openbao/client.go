@@ -13,7 +13,7 @@ import (
 // nodeTimeout is how long a silent node holds up each step of a request while there are others to ask.
 const nodeTimeout = 5 * time.Second
 
-// Config says where OpenBao is and how to log in: with TokenFile, or with RoleIDFile and SecretIDFile.
+// Config says where OpenBao is and how to log in: with TokenFile, with RoleIDFile and SecretIDFile, or with Kubernetes.
 type Config struct {
 	Addresses string // the nodes of one cluster, separated by spaces so that configs compare with ==
 	Namespace string
@@ -23,6 +23,7 @@ type Config struct {
 
 	TokenFile                              string
 	AppRoleMount, RoleIDFile, SecretIDFile string
+	Kubernetes                             api.Kubernetes
 }
 
 // Client is safe for concurrent use.
@@ -54,6 +55,7 @@ func (c Config) forAPI(mount string) api.Config {
 		RoleID:         api.Secret{File: c.RoleIDFile},
 		SecretID:       api.Secret{File: c.SecretIDFile},
 		AuthMount:      c.AppRoleMount,
+		Kubernetes:     c.Kubernetes,
 		Reword:         c.reword,
 	}
 	if len(config.Addresses) > 1 {

@@ -65,6 +65,10 @@ func (c *checkup) checkLogin(ctx context.Context) bool {
 		mend = fmt.Sprintf("have the operator make a secret ID with `bao write -f %s`",
 			shellQuote("auth/"+c.settings.AuthMount+"/role/ROLE/secret-id"))
 	}
+	if login := c.settings.Kubernetes; login.IsSet() {
+		mend = fmt.Sprintf("check --kubernetes-token-file, and have the operator compare the pod with `bao read %s`",
+			shellQuote("auth/"+login.Mount+"/role/"+login.Role))
+	}
 	return c.fail("login", mend, "%v", err)
 }
 

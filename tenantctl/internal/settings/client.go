@@ -25,6 +25,7 @@ func (s Settings) NewClient(progress func(line string)) (*api.Client, error) {
 		RoleID:         s.RoleID,
 		SecretID:       s.SecretID,
 		AuthMount:      s.AuthMount,
+		Kubernetes:     s.Kubernetes,
 		Timeout:        max(s.Timeout, 10*time.Second),
 		RetryFor:       s.Timeout,
 		OnRetry:        func(err error) { progress(fmt.Sprintf("%v; trying again for %s", err, s.Timeout)) },
@@ -54,6 +55,9 @@ func (s Settings) reword(e api.Error) string {
 	case api.CodeNoLogin:
 		return cause + ": set BAO_TOKEN, or BAO_ROLE_ID and BAO_SECRET_ID"
 	case api.CodeLoginRefused:
+		if s.Kubernetes.IsSet() {
+			return e.Message // It names the settings in OpenBao that decide.
+		}
 		return fmt.Sprintf("%s: check the role ID, the secret ID and --auth-mount: %v", cause, e.Err)
 	case api.CodeUntrusted:
 		return fmt.Sprintf("%s: give its CA in BAO_CACERT: %v", cause, e.Err)

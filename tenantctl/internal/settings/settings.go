@@ -17,9 +17,10 @@ import (
 // Settings says where the servers are, and who is asking.
 type Settings struct {
 	Addr, Mount, Namespace, CACert string
-	// Either Token is set, or RoleID, or neither.
+	// At most one of Token, RoleID and Kubernetes is set.
 	Token, RoleID, SecretID api.Secret
 	AuthMount               string
+	Kubernetes              api.Kubernetes
 
 	Tenant, Role, Key string
 	KeyFile, Server   string
@@ -64,6 +65,9 @@ var options = []option{
 	{name: "secret-id", openbao: "SECRET_ID", help: "AppRole's secret `ID`"},
 	{name: "secret-id-file", path: true, help: "`file` with the secret ID"},
 	{name: "auth-mount", fallback: "approle", help: "`path` of the AppRole method"},
+	{name: "kubernetes-role", help: "log in by the pod's service account, with this `role` of the kubernetes method"},
+	{name: "kubernetes-token-file", path: true, help: "`file` with the service account's token (default: the pod's own)"},
+	{name: "kubernetes-mount", fallback: "kubernetes", help: "`path` of the kubernetes method"},
 	{name: "tenant", help: "the tenant's `name`, for a caller that is in several or is the operator"},
 	{name: "role", help: "the role's `name`, for a workload that has several"},
 	{name: "key", fallback: "default", help: "`name` of the tenant's key to use"},
@@ -160,7 +164,7 @@ func (o option) resolve(flags *pflag.FlagSet, path string, file map[string]strin
 	return value{text, fromFile}
 }
 
-// chooseLogin takes the way to log in that was given in the highest layer, and the token in a tie.
+// chooseLogin takes the way to log in that was given in the highest layer. In a tie the token is first, and the AppRole next.
 func (s *Settings) chooseLogin(values map[string]value) {
 	secret := func(name string) (api.Secret, layer) {
 		direct, file := values[name], values[name+"-file"]
@@ -172,7 +176,19 @@ func (s *Settings) chooseLogin(values map[string]value) {
 	token, tokenFrom := secret("token")
 	roleID, roleFrom := secret("role-id")
 	secretID, secretFrom := secret("secret-id")
+	kubernetesRole := values["kubernetes-role"]
+	othersFrom := unset
+	if token.IsSet() {
+		othersFrom = tokenFrom
+	}
+	if roleID.IsSet() {
+		othersFrom = max(othersFrom, roleFrom, secretFrom)
+	}
 	switch {
+	case kubernetesRole.text != "" && kubernetesRole.from > othersFrom:
+		s.Kubernetes = api.Kubernetes{
+			Role: kubernetesRole.text, TokenFile: values["kubernetes-token-file"].text, Mount: values["kubernetes-mount"].text,
+		}
 	case roleID.IsSet() && (!token.IsSet() || max(roleFrom, secretFrom) > tokenFrom):
 		s.RoleID, s.SecretID = roleID, secretID
 	case token.IsSet():

@@ -60,6 +60,18 @@ func TestTheLoginThatIsGivenHighestIsUsed(t *testing.T) {
 	assert.Equal(t, []api.Secret{{}, {Text: "r"}, {File: "f"}}, []api.Secret{s.Token, s.RoleID, s.SecretID})
 }
 
+func TestAServiceAccountIsUsedUnlessAnotherLoginIsGivenAsHigh(t *testing.T) {
+	s, err := load(t, "token: t\nkubernetes_token_file: jwt", "TENANTCTL_KUBERNETES_ROLE=web", "")
+	require.NoError(t, err)
+	assert.Equal(t, api.Kubernetes{Role: "web", TokenFile: filepath.Join(filepath.Dir(s.File), "jwt"), Mount: "kubernetes"}, s.Kubernetes)
+	assert.False(t, s.Token.IsSet())
+
+	s, err = load(t, "", "TENANTCTL_KUBERNETES_ROLE=web", "--role-id r")
+	require.NoError(t, err)
+	assert.False(t, s.Kubernetes.IsSet())
+	assert.Equal(t, "r", s.RoleID.Text)
+}
+
 func TestTheFileKeepsValuesAsWritten(t *testing.T) {
 	s, err := load(t, "\uFEFF---\r\n# a note\r\nTenant: no\r\nrole: 010\r\nkey-file: k\r\nzone: [a.test, b.test]\r\nmount:\r\n", "", "")
 	require.NoError(t, err)
