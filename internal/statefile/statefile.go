@@ -14,9 +14,9 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
-	"github.com/google/renameio/v2"
 
 	"github.com/tenantzone/tenantzone/internal/fault"
+	"github.com/tenantzone/tenantzone/internal/platform"
 )
 
 const format = 1
@@ -85,15 +85,10 @@ func Save[T any](path string, state T) error {
 
 // Replace writes any file of the state directory whole, and durably. A new one is for its owner alone.
 func Replace(path string, raw []byte) error {
-	if err := renameio.WriteFile(path, raw, 0o600, renameio.WithTempDir(filepath.Dir(path))); err != nil {
+	if err := platform.Replace(path, raw, platform.PrivateMode); err != nil {
 		return err
 	}
-	dir, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	return dir.Sync()
+	return platform.SyncDir(filepath.Dir(path))
 }
 
 // Update changes the value under the file's lock, and returns the new one.

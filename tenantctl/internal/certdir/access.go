@@ -1,14 +1,13 @@
 package certdir
 
 import (
-	"fmt"
 	"io/fs"
 	"os"
 	"os/user"
 	"strconv"
-	"syscall"
 
 	"github.com/tenantzone/tenantzone/internal/fault"
+	"github.com/tenantzone/tenantzone/internal/platform"
 )
 
 // Access says who may read the files that hold the key. Its zero value keeps them to the present user.
@@ -27,6 +26,9 @@ type Permissions struct {
 // Resolve looks up the owner and the group.
 func (a Access) Resolve() (Permissions, error) {
 	p := Permissions{uid: os.Geteuid(), gid: -1, keyMode: 0o600}
+	if platform.Windows && a != (Access{}) {
+		return p, fault.Usage(`--owner, --group and --key-mode are not for Windows: let an account read DIR\%s with icacls`, workDir)
+	}
 	if a.Owner != "" {
 		id := a.Owner
 		if found, err := user.Lookup(id); err == nil {
@@ -65,16 +67,4 @@ func (p Permissions) mode(name string) fs.FileMode {
 		return p.keyMode
 	}
 	return 0o644
-}
-
-func (p Permissions) matches(name string, info fs.FileInfo) bool {
-	stat, ok := info.Sys().(*syscall.Stat_t)
-	return ok && info.Mode().Perm() == p.mode(name) && int(stat.Uid) == p.uid && (p.gid < 0 || int(stat.Gid) == p.gid)
-}
-
-func (p Permissions) apply(name string, file *os.File) error {
-	if err := file.Chown(p.uid, p.gid); err != nil {
-		return fmt.Errorf("%w: only root can give a file to another user, or to a group that it is not in", err)
-	}
-	return file.Chmod(p.mode(name))
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/tenantzone/tenantzone/internal/fault"
+	"github.com/tenantzone/tenantzone/internal/platform"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/keypair"
 )
 
@@ -39,7 +40,7 @@ func Resolve(path string) (string, error) {
 		return "", err
 	}
 	resolved, err := filepath.EvalSymlinks(path)
-	if errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, fs.ErrNotExist) && path != filepath.Dir(path) { // On Windows the top, a drive, can be missing too.
 		resolved, err = Resolve(filepath.Dir(path))
 		return filepath.Join(resolved, filepath.Base(path)), err
 	}
@@ -71,19 +72,15 @@ func Open(ctx context.Context, path string) (_ *Dir, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := makeDir(d.root, workDir); err != nil && !errors.Is(err, fs.ErrExist) {
+	if err := makeWorkDir(d.root); err != nil && !errors.Is(err, fs.ErrExist) {
 		return nil, fmt.Errorf("in %s: %w", path, err)
 	}
 	d.work, err = d.root.OpenRoot(workDir)
 	if err != nil {
 		return nil, err
 	}
-	info, err := d.work.Stat(".")
-	if err != nil {
+	if err := checkWorkDir(d.work); err != nil {
 		return nil, err
-	}
-	if stat, ok := info.Sys().(*syscall.Stat_t); !ok || int(stat.Uid) != os.Geteuid() || info.Mode()&0o022 != 0 {
-		return nil, fault.Attention("another user can write %s: run tenantctl as its owner, or make it yours with mode 0755", d.work.Name())
 	}
 	if err := d.work.WriteFile("lock", nil, 0o600); err != nil {
 		return nil, err
@@ -160,11 +157,4 @@ func makeDir(parent *os.Root, name string) error {
 	return errors.Join(parent.Chmod(name, 0o755), syncDir(parent, "."))
 }
 
-func syncDir(root *os.Root, name string) error {
-	dir, err := root.Open(name)
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	return dir.Sync()
-}
+func syncDir(root *os.Root, name string) error { return platform.SyncDirIn(root.Open, name) }

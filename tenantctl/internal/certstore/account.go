@@ -7,6 +7,7 @@ import (
 	"os"
 
 	"github.com/tenantzone/tenantzone/internal/fault"
+	"github.com/tenantzone/tenantzone/internal/platform"
 	"github.com/tenantzone/tenantzone/internal/textfile"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/keypair"
 )
@@ -25,7 +26,7 @@ func (s *Store) AccountKey(a Authority) (*keypair.Key, error) {
 		return nil, nil
 	case err != nil:
 		return nil, err
-	case info.Mode().Perm()&0o077 != 0:
+	case !platform.IsPrivate(path, info):
 		return nil, fault.Attention("other users may use %s, the key of the account at %s: run chmod 600 on it", path, a.Address)
 	}
 	text, err := textfile.Read(path, maxRecord)

@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
+
+	"github.com/tenantzone/tenantzone/internal/platform"
 )
 
 const (
@@ -72,13 +72,13 @@ func (s *Store) run(ctx context.Context, command string, directories, names []st
 	if err != nil {
 		return "", err
 	}
-	defer output.Close()
-	if err := os.Remove(output.Name()); err != nil {
-		return "", err
+	if os.Remove(output.Name()) != nil {
+		defer os.Remove(output.Name()) // Windows removes no file that is open.
 	}
+	defer output.Close()
 	ctx, cancel := context.WithTimeoutCause(ctx, reloadLimit, fmt.Errorf("it took more than %s", reloadLimit))
 	defer cancel()
-	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", command)
+	cmd := platform.Shell(ctx, command)
 	cmd.Dir = "/"
 	cmd.Stdout = output
 	cmd.Stderr = output
@@ -86,8 +86,6 @@ func (s *Store) run(ctx context.Context, command string, directories, names []st
 		"TENANTCTL_CERT_DIRS="+strings.Join(directories, "\n"),
 		"TENANTCTL_CERT_NAMES="+strings.Join(names, "\n"),
 	)
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	err = cmd.Run()
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
@@ -99,6 +97,6 @@ func (s *Store) run(ctx context.Context, command string, directories, names []st
 // isLogin picks the variables that a server started by the command must not inherit.
 func isLogin(variable string) bool {
 	name, _, _ := strings.Cut(variable, "=")
-	program, setting, _ := strings.Cut(name, "_")
+	program, setting, _ := strings.Cut(strings.ToUpper(name), "_") // Windows ignores the case of names.
 	return slices.Contains([]string{"BAO", "VAULT", "TENANTCTL"}, program) && (setting == "TOKEN" || setting == "SECRET_ID")
 }

@@ -5,11 +5,11 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tenantzone/tenantzone/internal/fault"
+	"github.com/tenantzone/tenantzone/internal/platform"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/settings"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/syncer"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/syncer/dnsmasq"
@@ -107,7 +107,7 @@ func startDHCPRetry(log *os.File) error {
 	cmd.Env = append(os.Environ(), dhcpRetryVariable+"=1")
 	// dnsmasq runs no further script while any process has this one's output open.
 	cmd.Stdout, cmd.Stderr = log, log
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	platform.Detach(cmd)
 	if err := cmd.Start(); err != nil {
 		return err
 	}

@@ -6,11 +6,11 @@ import (
 	"net"
 	"net/netip"
 	"sync"
-	"syscall"
 
 	"golang.org/x/net/netutil"
 
 	"github.com/tenantzone/tenantzone/internal/fault"
+	"github.com/tenantzone/tenantzone/internal/platform"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/console/login"
 )
 
@@ -34,7 +34,7 @@ func listenOnLoopback(ctx context.Context, port uint16) ([]net.Listener, error) 
 		if err == nil {
 			return []net.Listener{limitConnections(v4, maxConnections), limitConnections(v6, maxConnections)}, nil
 		}
-		if !errors.Is(err, syscall.EADDRINUSE) {
+		if !errors.Is(err, platform.ErrAddressInUse) {
 			return []net.Listener{limitConnections(v4, maxConnections)}, nil
 		}
 		_ = v4.Close()

@@ -13,10 +13,9 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/google/renameio/v2"
-
 	"github.com/tenantzone/tenantzone/api"
 	"github.com/tenantzone/tenantzone/internal/fault"
+	"github.com/tenantzone/tenantzone/internal/platform"
 )
 
 const (
@@ -35,6 +34,9 @@ var semanticVersion = regexp.MustCompile(`^v\d+\.\d+\.\d+(-[0-9A-Za-z.-]+)?$`)
 
 // OpenPlugin reads a binary, and runs it to learn its version. An empty path stands for the one beside this program.
 func OpenPlugin(ctx context.Context, path string) (Plugin, error) {
+	if platform.Windows {
+		return Plugin{}, fault.Usage("the engine does not run on Windows: run this on OpenBao's machine")
+	}
 	if path == "" {
 		self, err := os.Executable()
 		if err != nil {
@@ -120,7 +122,7 @@ func (p Plugin) CopyTo(dir string) error {
 		return err
 	}
 	// OpenBao runs as a user of its own, so the umask must not narrow the mode.
-	err = renameio.WriteFile(filepath.Join(dir, p.Command()), program, 0o755, renameio.IgnoreUmask(), renameio.WithTempDir(dir))
+	err = platform.Replace(filepath.Join(dir, p.Command()), program, 0o755)
 	if err != nil {
 		return fault.Usage("the plugin directory cannot be written: run this on OpenBao's machine as a user that may write there: %w", err)
 	}
@@ -132,6 +134,8 @@ type Registration struct {
 	Command string `json:"command"`
 	SHA256  string `json:"sha256"`
 	Version string `json:"version"`
+	// Declarative says that the entry comes from OpenBao's configuration.
+	Declarative bool `json:"declarative,omitzero"`
 }
 
 // ReadRegistration returns nil if the catalog lacks that version of the engine. The client must be for the root namespace.
@@ -161,8 +165,9 @@ func (p Plugin) IsRegistered(ctx context.Context, client *api.Client) (bool, err
 
 // Register enters the binary in the catalog. The node that answers must have it in its plugin directory.
 func (p Plugin) Register(ctx context.Context, client *api.Client) error {
+	entry := Registration{Command: p.Command(), SHA256: p.SHA256, Version: p.Version}
 	// OpenBao answers a missing file with status 500, which would be tried again to no end.
-	_, err := api.Write[struct{}](ctx, client.WithoutRetry(), catalogPath, Registration{p.Command(), p.SHA256, p.Version})
+	_, err := api.Write[struct{}](ctx, client.WithoutRetry(), catalogPath, entry)
 	if err != nil && strings.Contains(err.Error(), "no such file") {
 		return fault.Usage("OpenBao does not find the plugin: copy %s to its plugin directory on every node, as %s with mode 0755: %v",
 			p.Path, p.Command(), err)

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tenantzone/tenantzone/internal/fault"
+	"github.com/tenantzone/tenantzone/internal/platform"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/privatefile"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/session"
 )
@@ -120,7 +121,7 @@ func needsWriting(path, text string) (bool, error) {
 		return false, err
 	case !info.Mode().IsRegular():
 		return false, fmt.Errorf("%s is not a plain file: name one, or leave the flag out to print", path)
-	case info.Mode().Perm() != privatefile.Mode || info.Size() != int64(len(text)):
+	case !platform.IsPrivate(path, info) || info.Size() != int64(len(text)):
 		return true, nil
 	}
 	saved, err := os.ReadFile(path)

@@ -4,12 +4,14 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+
+	"github.com/tenantzone/tenantzone/internal/platform"
 )
 
 // Create makes a file that must not exist yet, and returns when it is on disk. It is for a secret that has no other copy.
 // It writes in place, since a rename would replace another file, and a removable disk may have no hard links.
 func Create(path, text string) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, Mode)
+	file, err := platform.CreatePrivate(path)
 	if err != nil {
 		return err
 	}
@@ -19,10 +21,5 @@ func Create(path, text string) error {
 		_ = os.Remove(path) // Nothing rests on it yet, and half a file would stop the next try.
 		return err
 	}
-	dir, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	return dir.Sync()
+	return platform.SyncDir(filepath.Dir(path))
 }

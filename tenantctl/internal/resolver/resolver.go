@@ -14,6 +14,7 @@ import (
 
 	"github.com/miekg/dns"
 
+	"github.com/tenantzone/tenantzone/internal/platform"
 	"github.com/tenantzone/tenantzone/internal/rfc2136"
 )
 
@@ -37,6 +38,9 @@ type Resolver struct {
 func New(address string, timeout time.Duration) (*Resolver, error) {
 	if address != "" {
 		return &Resolver{[]string{rfc2136.HostPort(address)}, timeout}, nil
+	}
+	if platform.Windows {
+		return nil, errors.New("there is no resolver to ask: on Windows, name one with --resolver")
 	}
 	addresses, err := listedIn(systemFile)
 	if err != nil {

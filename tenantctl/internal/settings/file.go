@@ -11,6 +11,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/tenantzone/tenantzone/internal/fault"
+	"github.com/tenantzone/tenantzone/internal/platform"
 	"github.com/tenantzone/tenantzone/internal/textfile"
 )
 
@@ -27,7 +28,8 @@ func findFile(path string) (string, map[string]string, error) {
 		path = filepath.Join(dir, "tenantctl", "config.yaml")
 	}
 	if path == "" {
-		if !exists(systemFile) {
+		// On Windows any user can make \etc, and could so send another's login to a server of their own.
+		if platform.Windows || !exists(systemFile) {
 			return "", nil, nil
 		}
 		path = systemFile

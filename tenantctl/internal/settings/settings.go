@@ -12,6 +12,7 @@ import (
 
 	"github.com/tenantzone/tenantzone/api"
 	"github.com/tenantzone/tenantzone/internal/fault"
+	"github.com/tenantzone/tenantzone/internal/platform"
 )
 
 // Settings says where the servers are, and who is asking.
@@ -201,6 +202,13 @@ func (s *Settings) chooseLogin(values map[string]value) {
 }
 
 func defaultStateDir() string {
+	if platform.Windows {
+		local, err := os.UserCacheDir() // It is %LocalAppData%, which is not only for caches.
+		if err != nil {
+			return ""
+		}
+		return filepath.Join(local, "tenantctl")
+	}
 	home, err := os.UserHomeDir()
 	if os.Geteuid() == 0 || err != nil {
 		return "/var/lib/tenantctl"

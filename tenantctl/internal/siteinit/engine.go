@@ -44,18 +44,16 @@ func (p *pass) ensureMount(ctx context.Context) error {
 }
 
 func (p *pass) mountEngine(ctx context.Context, path string) error {
-	plugin, err := install.OpenPlugin(ctx, p.Plugin)
+	plugin, err := p.ensureRegistered(ctx)
 	if err != nil {
-		return err
-	}
-	if err := p.ensureRegistered(ctx, plugin); err != nil {
 		return err
 	}
 	p.mounted = p.acts
 	return p.do("mount the engine at "+path, func() error { return plugin.MountAt(ctx, p.client, path) })
 }
 
-func (p *pass) ensureRegistered(ctx context.Context, plugin install.Plugin) error {
+// ensureRegistered returns the plugin to mount. One that OpenBao loads by itself needs no binary here.
+func (p *pass) ensureRegistered(ctx context.Context) (install.Plugin, error) {
 	// The catalog belongs to the root namespace, wherever the mount is.
 	settings := p.session.Settings
 	settings.Namespace = ""
@@ -63,8 +61,23 @@ func (p *pass) ensureRegistered(ctx context.Context, plugin install.Plugin) erro
 	defer rootSession.Close()
 	root, err := rootSession.Client()
 	if err != nil {
-		return err
+		return install.Plugin{}, err
 	}
+	if p.Plugin == "" {
+		declared, err := install.DeclaredVersion(ctx, root)
+		// A token that may not list the catalog can still register a binary.
+		if declared != "" || err != nil && api.CodeOf(err) != api.CodePermissionDenied {
+			return install.Plugin{Version: declared}, err
+		}
+	}
+	plugin, err := install.OpenPlugin(ctx, p.Plugin)
+	if err != nil {
+		return plugin, err
+	}
+	return plugin, p.register(ctx, root, plugin)
+}
+
+func (p *pass) register(ctx context.Context, root *api.Client, plugin install.Plugin) error {
 	registered, err := plugin.IsRegistered(ctx, root)
 	if err != nil || registered {
 		return err

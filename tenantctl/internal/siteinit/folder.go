@@ -8,10 +8,9 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/google/renameio/v2"
-
 	"github.com/tenantzone/tenantzone/api"
 	"github.com/tenantzone/tenantzone/internal/fault"
+	"github.com/tenantzone/tenantzone/internal/platform"
 	"github.com/tenantzone/tenantzone/internal/textfile"
 )
 
@@ -66,7 +65,7 @@ func (p *pass) read(name string) (string, error) {
 func (p *pass) write(name, text string) error {
 	path := p.inFolder(name)
 	return p.do("write "+path, func() error {
-		return renameio.WriteFile(path, []byte(text), 0o644, renameio.IgnoreUmask(), renameio.WithTempDir(p.Dir))
+		return platform.Replace(path, []byte(text), 0o644)
 	})
 }
 

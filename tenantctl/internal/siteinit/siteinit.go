@@ -7,6 +7,8 @@ import (
 	"fmt"
 
 	"github.com/tenantzone/tenantzone/api"
+	"github.com/tenantzone/tenantzone/internal/fault"
+	"github.com/tenantzone/tenantzone/internal/platform"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/install"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/session"
 )
@@ -45,6 +47,9 @@ type pass struct {
 // After a failure, the result has the steps that were done.
 func Run(ctx context.Context, s *session.Session, options Options) (Result, error) {
 	nothing := Result{Steps: []string{}, Notes: []string{}}
+	if platform.Windows {
+		return nothing, fault.Usage("site init writes the DNS server's files, and that does not run on Windows: run it on Linux")
+	}
 	options, err := options.checked()
 	if err != nil {
 		return nothing, err
