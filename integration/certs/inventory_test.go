@@ -111,6 +111,7 @@ func TestAScraperReadsTheMetricsAndNothingElse(t *testing.T) {
 		"certificate_soonest_expiry_timestamp_seconds tdemo":  soonest.Expiration,
 		"issuer_expiry_timestamp_seconds " + issuer + " true": s.Issuer.NotAfter.Unix(),
 		"issuer_last_leaf_expiry_timestamp_seconds " + issuer: last.Expiration,
+		"issuer_info " + issuer + " server":                   1,
 		"crl_entries " + issuer:                               1,
 	}, got)
 

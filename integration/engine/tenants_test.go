@@ -53,7 +53,8 @@ func TestAWriteChangesOnlyTheFieldsItNames(t *testing.T) {
 		"auto_ptr": false, "max_records": 10000, "max_update_rate": 1000, "max_keys": 1000, "max_certs": 10000,
 		"max_bytes": 67108864, "max_zones": 50, "allowed_zones": [], "further_zones": [], "pool_attributes": {},
 		"suspended": false, "suspended_at": "",
-		"allow_subdomains": false, "allow_wildcards": false, "allow_apex": false, "allow_ip_sans": false}`, tenant.EntityID)
+		"allow_subdomains": false, "allow_wildcards": false, "allow_apex": false, "allow_ip_sans": false,
+		"allow_client_certs": false}`, tenant.EntityID)
 	requireData(t, want, read(t, s.Operator, "tenants/tdemo"))
 	requireData(t, `{"roles": {}, "view": {}, `+want[1:], read(t, tenant.Login, "self"))
 

@@ -82,7 +82,7 @@ func TestAWorkloadReadsItsShareAndNotWhoElseIsInTheTenant(t *testing.T) {
 	require.JSONEq(t, `{"name": "tdemo", "zone": "tdemo.mobile.example.net", "subnet": "10.20.129.0/24", "networks": [],
 		"reverse_zones": ["129.20.10.in-addr.arpa"], "further_zones": [], "pools": ["default"], "auto_ptr": false,
 		"allow_subdomains": true, "allow_wildcards": true, "allow_apex": true, "allow_ip_sans": true,
-		"suspended": false, "suspended_at": "",
+		"allow_client_certs": false, "suspended": false, "suspended_at": "",
 		"roles": {"web": {"names": ["www", "*.apps", "\\*.lab", "5.129.20.10.in-addr.arpa."], "types": ["A", "TXT"]}}}`, string(got))
 }
 

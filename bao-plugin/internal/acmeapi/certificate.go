@@ -8,12 +8,14 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/tenantzone/tenantzone/api"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/acme"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/certificates"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/pemfile"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/profile"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/revocation"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 )
 
 // renewalPoll is how many seconds a client waits before it asks again, and so how late it may learn of a revocation.
@@ -26,10 +28,12 @@ func (c signedCall) owns(leaf *x509.Certificate) bool {
 	return c.restriction().Owns(c.session.Tenant, leaf)
 }
 
-// accountCert returns a certificate within an account's reach. Any other gets the same answer as an unknown one.
+func isClient(leaf *x509.Certificate) bool { return site.UsageOf(leaf) == api.UsageClient }
+
+// accountCert returns a certificate within an account's reach. A client's, or any other, gets the same answer as an unknown one.
 func (s *Server) accountCert(ctx context.Context, c signedCall, serial revocation.Serial) (certificates.Status, error) {
 	status, err := s.Inventory.Get(ctx, c.session.Tenant.ID, serial)
-	if refusal.Is(err) || err == nil && !c.owns(status.Leaf) {
+	if refusal.Is(err) || err == nil && (!c.owns(status.Leaf) || isClient(status.Leaf)) {
 		return certificates.Status{}, errNoCert
 	}
 	return status, err
@@ -139,10 +143,10 @@ func (s *Server) renewalInfo(ctx context.Context, c call) (reply, error) {
 	if err != nil {
 		return reply{}, err
 	}
-	if !onRecord || !id.Names(status.Leaf) {
+	if !onRecord || !id.Names(status.Leaf) || isClient(status.Leaf) {
 		return reply{}, acme.NotFound("there is no record of this certificate: renew it by its dates")
 	}
-	active, err := s.Issuers.Active(ctx)
+	active, err := s.Issuers.Active(ctx, api.UsageServer)
 	if err != nil {
 		return reply{}, err
 	}

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tenantzone/tenantzone/api"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/acme"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/acmestore"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/pemfile"
@@ -33,7 +34,7 @@ func (c call) orderReply(status int, order *acmestore.Order) (reply, error) {
 
 // checkIdentifiers refuses the identifiers that the account could not have signed now.
 func (s *Server) checkIdentifiers(ctx context.Context, c signedCall, kind acme.Kind, identifiers []acme.Identifier) error {
-	issuer, err := s.Issuers.Active(ctx)
+	issuer, err := s.Issuers.Active(ctx, api.UsageServer)
 	if err != nil {
 		return err
 	}

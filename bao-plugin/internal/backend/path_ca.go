@@ -1,17 +1,51 @@
 package backend
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
 	"github.com/openbao/openbao/sdk/v2/framework"
 	"github.com/openbao/openbao/sdk/v2/logical"
 
+	"github.com/tenantzone/tenantzone/api"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/ca"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/issuers"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 )
 
 var chainField = field(framework.TypeStringSlice, "The issuing CA and those above it, in PEM, never the root.")
+
+var (
+	usageField = field(framework.TypeString, "server or client.")
+	// takesUsage is for the paths that act on the CA of one usage.
+	takesUsage = fields{"usage": field(framework.TypeString, "Which CA is meant: that for server certificates, which is the default, "+
+		"or with client, that for client certificates.")}
+)
+
+// usageOf reads the field usage.
+func usageOf(c *call) api.Usage {
+	var usage api.Usage
+	set(c, "usage", &usage, site.ParseUsage)
+	return cmp.Or(usage, api.UsageServer)
+}
+
+// fileTakes returns the fields of a path that serves an issuer's file. One that names its issuer has none.
+func fileTakes(segments fields) fields {
+	if segments["issuer_id"] != nil {
+		return nil
+	}
+	return takesUsage
+}
+
+// fileIssuer returns the issuer that such a path names, or else the one that signs for the usage.
+func fileIssuer(ctx context.Context, c *call, store *issuers.Store) (*ca.Issuer, error) {
+	usage := usageOf(c)
+	if c.err != nil {
+		return nil, c.err
+	}
+	return store.IssuerOrActive(ctx, get[string](c, "issuer_id"), usage)
+}
 
 // caFile is a form in which an issuer's certificate is served.
 type caFile struct {
@@ -48,7 +82,7 @@ func (p caPaths) routes() []route {
 // caFileRoute makes r serve the issuer that its path names, or else the active one.
 func (p caPaths) caFileRoute(r route, file caFile) route {
 	read := func(ctx context.Context, c *call) (*logical.Response, error) {
-		issuer, err := p.issuers.IssuerOrActive(ctx, get[string](c, "issuer_id"))
+		issuer, err := fileIssuer(ctx, c, p.issuers)
 		if err != nil {
 			return nil, err
 		}
@@ -56,6 +90,6 @@ func (p caPaths) caFileRoute(r route, file caFile) route {
 	}
 	r.help = "The answer is a " + file.form + " file, not JSON. No token is needed."
 	r.public = true
-	r.operations = operations{logical.ReadOperation: {summary: r.synopsis, returns: fields{}, handle: read}}
+	r.operations = operations{logical.ReadOperation: {summary: r.synopsis, takes: fileTakes(r.segments), returns: fields{}, handle: read}}
 	return r
 }

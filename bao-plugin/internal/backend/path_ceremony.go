@@ -9,6 +9,7 @@ import (
 	"github.com/openbao/openbao/sdk/v2/framework"
 	"github.com/openbao/openbao/sdk/v2/logical"
 
+	"github.com/tenantzone/tenantzone/api"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/ca"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/certificates"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/issuers"
@@ -17,7 +18,7 @@ import (
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/tenancy"
 )
 
-var newIssuerFields = fields{"issuer_id": issuerIDField, "ca_chain": chainField, "expiration": chainEndField}
+var newIssuerFields = fields{"issuer_id": issuerIDField, "usage": usageField, "ca_chain": chainField, "expiration": chainEndField}
 
 // ceremonyPaths serves the ways to give the engine a CA: intermediate/ and config/ca.
 type ceremonyPaths struct {
@@ -35,11 +36,11 @@ func (p ceremonyPaths) routes() []route {
 			"While a CSR is out, asking again returns it. A CA that already signs goes on until set-signed.",
 		operations: operations{logical.UpdateOperation: {
 			summary: "Make the CA's key and get its CSR.",
-			takes: fields{
+			takes: takesUsage.with(fields{
 				"key_type": field(framework.TypeString, "rsa, which is the default, or ec."),
 				"key_bits": field(framework.TypeInt, "For rsa: 2048, 3072 (the default) or 4096. For ec: 256 or 384."),
 				"force":    field(framework.TypeBool, "Discard the CSR that is out, and its key."),
-			},
+			}),
 			returns: fields{"csr": field(framework.TypeString, "The request, in PEM.")},
 			handle:  p.generateIntermediate,
 		}},
@@ -51,10 +52,10 @@ func (p ceremonyPaths) routes() []route {
 			"The CA that signed before keeps its CRL. A refused chain changes nothing, and the CSR stays out.",
 		operations: operations{logical.UpdateOperation: {
 			summary: "Give the CA its certificate.",
-			takes: fields{
+			takes: takesUsage.with(fields{
 				"certificate": field(framework.TypeString,
 					"The CA's certificate and its chain, in PEM, in any order, with or without the root."),
-			},
+			}),
 			returns: newIssuerFields,
 			handle:  p.setSigned,
 		}},
@@ -62,6 +63,7 @@ func (p ceremonyPaths) routes() []route {
 }
 
 func (p ceremonyPaths) generateIntermediate(ctx context.Context, c *call) (*logical.Response, error) {
+	usage := usageOf(c)
 	spec := ca.KeySpec{Type: get[string](c, "key_type")}
 	setNumber(c, "key_bits", &spec.Bits)
 	if c.err != nil {
@@ -71,7 +73,7 @@ func (p ceremonyPaths) generateIntermediate(ctx context.Context, c *call) (*logi
 	if err != nil {
 		return nil, err
 	}
-	csr, err := p.issuers.Request(ctx, config, spec, get[bool](c, "force"))
+	csr, err := p.issuers.Request(ctx, usage, config, spec, get[bool](c, "force"))
 	if err != nil {
 		return nil, err
 	}
@@ -79,6 +81,10 @@ func (p ceremonyPaths) generateIntermediate(ctx context.Context, c *call) (*logi
 }
 
 func (p ceremonyPaths) setSigned(ctx context.Context, c *call) (*logical.Response, error) {
+	usage := usageOf(c)
+	if c.err != nil {
+		return nil, c.err
+	}
 	certs, err := pemfile.Certificates(get[string](c, "certificate"))
 	if err != nil {
 		return nil, fmt.Errorf("certificate: %w", err)
@@ -87,7 +93,7 @@ func (p ceremonyPaths) setSigned(ctx context.Context, c *call) (*logical.Respons
 	if err != nil {
 		return nil, err
 	}
-	issuer, err := p.issuers.SetSigned(ctx, config, certs, time.Now())
+	issuer, err := p.issuers.SetSigned(ctx, usage, config, certs, time.Now())
 	if err != nil {
 		return nil, err
 	}
@@ -96,12 +102,18 @@ func (p ceremonyPaths) setSigned(ctx context.Context, c *call) (*logical.Respons
 
 func newIssuerResponse(issuer issuers.Issuer, config site.Config) *logical.Response {
 	response := &logical.Response{
-		Data:     map[string]any{"issuer_id": issuer.ID, "ca_chain": issuer.PEM, "expiration": issuer.NotAfter.Unix()},
+		Data: map[string]any{
+			"issuer_id": issuer.ID, "usage": string(issuer.Usage), "ca_chain": issuer.PEM, "expiration": issuer.NotAfter.Unix(),
+		},
 		Warnings: config.URLWarnings(),
 	}
 	if issuer.Active && time.Until(issuer.NotAfter) < config.CertTTL {
 		response.AddWarning(fmt.Sprintf("the chain ends at %s, sooner than cert_ttl from now, "+
 			"so certificates will be capped to that", issuer.NotAfter.Format(time.RFC3339)))
+	}
+	if issuer.Usage == api.UsageClient && issuer.ChainAllows(api.UsageServer) {
+		response.AddWarning("the engine signs only clients with this CA, but its certificate would allow servers too: " +
+			"have it signed with extendedKeyUsage=clientAuth, so that TLS peers hold it to that")
 	}
 	return response
 }
@@ -116,14 +128,14 @@ func (p ceremonyPaths) importRoute() route {
 			"A refused import changes nothing.",
 		operations: operations{logical.UpdateOperation: {
 			summary: "Import a CA's key and chain.",
-			takes: fields{
+			takes: takesUsage.with(fields{
 				"pem_bundle": field(framework.TypeString,
 					"The CA's unencrypted key, its certificate and its chain, in PEM, in any order. Required."),
 				"crl": field(framework.TypeString,
 					"The CA's last CRL, in PEM. Its entries stay revoked, and the next CRL has a higher number."),
 				"active": field(framework.TypeBool, "Whether this CA signs from now on. "+
 					"By default it does, unless the certificate of the CA that signs starts later."),
-			},
+			}),
 			returns: newIssuerFields.with(fields{"active": activeField}),
 			handle:  p.importCA,
 		}},
@@ -131,7 +143,10 @@ func (p ceremonyPaths) importRoute() route {
 }
 
 func (p ceremonyPaths) importCA(ctx context.Context, c *call) (*logical.Response, error) {
-	var in issuers.Import
+	in := issuers.Import{Usage: usageOf(c)}
+	if c.err != nil {
+		return nil, c.err
+	}
 	var err error
 	in.Key, in.Certs, err = pemfile.Bundle(get[string](c, "pem_bundle"))
 	if err != nil {

@@ -12,12 +12,15 @@ import (
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/profile"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/revocation"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/tenancy"
 )
 
 var (
 	serialField = field(framework.TypeString, "The serial number in hex. "+
 		"It is returned with colons, and read with colons, with hyphens or bare.")
+
+	uriSANsField = field(framework.TypeStringSlice, "The one URI of a client's certificate. Empty for a server's.")
 
 	revocationFields = fields{
 		"serial_number":   serialField,
@@ -29,6 +32,8 @@ var (
 	statusFields = revocationFields.with(fields{
 		"names":      field(framework.TypeStringSlice, "The DNS names in the certificate."),
 		"ip_sans":    field(framework.TypeStringSlice, "The IP addresses in the certificate."),
+		"usage":      usageField,
+		"uri_sans":   uriSANsField,
 		"not_before": field(framework.TypeInt64, "When the certificate starts, in Unix seconds."),
 		"expiration": field(framework.TypeInt64, "When the certificate ends, in Unix seconds."),
 		"requested_by": field(framework.TypeString, "Who asked for it: the entity's name at the time, or token: and the display name "+
@@ -174,6 +179,8 @@ func statusData(status certificates.Status) map[string]any {
 		"issuer_id":       status.Issuer,
 		"names":           orEmpty(status.Leaf.DNSNames),
 		"ip_sans":         texts(status.Leaf.IPAddresses),
+		"usage":           string(site.UsageOf(status.Leaf)),
+		"uri_sans":        texts(status.Leaf.URIs),
 		"not_before":      status.Leaf.NotBefore.Unix(),
 		"expiration":      status.Leaf.NotAfter.Unix(),
 		"replaced_by":     status.ReplacedBy.String(),

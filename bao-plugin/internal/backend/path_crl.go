@@ -22,7 +22,7 @@ type crlPaths struct {
 func (p crlPaths) routes() []route {
 	file := func(pattern, name, synopsis string, segments fields, asPEM bool) route {
 		read := func(ctx context.Context, c *call) (*logical.Response, error) {
-			issuer, err := p.issuers.IssuerOrActive(ctx, get[string](c, "issuer_id"))
+			issuer, err := fileIssuer(ctx, c, p.issuers)
 			if err != nil {
 				return nil, err
 			}
@@ -43,7 +43,7 @@ func (p crlPaths) routes() []route {
 			help: "The answer is a file, not JSON. No token is needed. " +
 				"It holds every revocation that has returned, and is good for more than six days.",
 			public:     true,
-			operations: operations{logical.ReadOperation: {summary: synopsis, returns: fields{}, handle: read}},
+			operations: operations{logical.ReadOperation: {summary: synopsis, takes: fileTakes(segments), returns: fields{}, handle: read}},
 		}
 	}
 	named := "issuer/" + segment("issuer_id") + "/crl"

@@ -23,7 +23,7 @@ func (p inventoryPaths) routes() []route {
 	takes := fields{
 		"group": field(framework.TypeString, "current for those that are neither replaced nor revoked, or replaced, or revoked. "+
 			"The default is all."),
-		"search":      field(framework.TypeString, "A part of a name, of an address, of the serial number, or of who asked."),
+		"search":      field(framework.TypeString, "A part of a name, of a URI, of an address, of the serial number, or of who asked."),
 		"ends_from":   field(framework.TypeString, "Only those that end at or after this time, in Unix seconds."),
 		"ends_before": field(framework.TypeString, "Only those that end before this time, in Unix seconds."),
 		"offset":      field(framework.TypeInt, "How many of those that match to pass over."),

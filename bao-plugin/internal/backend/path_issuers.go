@@ -17,7 +17,7 @@ var (
 	issuerSegment = fields{"issuer_id": issuerIDField}
 
 	chainEndField = field(framework.TypeInt64, "When the first certificate of the chain ends, in Unix seconds.")
-	activeField   = field(framework.TypeBool, "Whether this is the issuer that signs.")
+	activeField   = field(framework.TypeBool, "Whether this is the issuer that signs for its usage.")
 )
 
 // issuerPaths serves issuers and issuer/<id>.
@@ -31,7 +31,7 @@ func (p issuerPaths) routes() []route {
 		pattern:    "issuers/?",
 		name:       "issuers",
 		synopsis:   "The CAs that the engine holds.",
-		help:       "One signs certificates. The others stay, each with its CRL, for the certificates that they signed.",
+		help:       "One of each usage signs certificates. The others stay, each with its CRL, for the certificates that they signed.",
 		operations: issuerColumns.listing("List the issuers.", p.listIssuers),
 	}, {
 		pattern:  issuerPattern,
@@ -43,6 +43,7 @@ func (p issuerPaths) routes() []route {
 			summary: "Read an issuer.",
 			returns: fields{
 				"issuer_id":     issuerIDField,
+				"usage":         usageField,
 				"active":        activeField,
 				"subject":       field(framework.TypeString, "The subject of its certificate."),
 				"serial_number": field(framework.TypeString, "The serial number of its certificate, in hex with colons."),
@@ -58,7 +59,7 @@ func (p issuerPaths) routes() []route {
 	}}
 }
 
-var issuerColumns = columns{"issuer_id", "active", "subject", "serial_number", "not_before", "expiration"}
+var issuerColumns = columns{"issuer_id", "usage", "active", "subject", "serial_number", "not_before", "expiration"}
 
 func (p issuerPaths) listIssuers(ctx context.Context, c *call) (*logical.Response, error) {
 	all, err := p.issuers.Issuers(ctx)
@@ -81,6 +82,7 @@ func (p issuerPaths) readIssuer(ctx context.Context, c *call) (*logical.Response
 	if err != nil {
 		return nil, err
 	}
+	config = config.ForUsage(issuer.Usage)
 	data := issuerSummary(issuer)
 	data["certificate"], data["ca_chain"] = issuer.PEM[0], issuer.PEM
 	data["crl_url"], data["issuer_url"] = config.CRLURL(issuer.ID), config.IssuerURL(issuer.ID)
@@ -91,6 +93,7 @@ func issuerSummary(issuer issuers.Issuer) map[string]any {
 	own := issuer.Chain[0]
 	return map[string]any{
 		"issuer_id":     issuer.ID,
+		"usage":         string(issuer.Usage),
 		"active":        issuer.Active,
 		"subject":       own.Subject.String(),
 		"serial_number": profile.Serial(own.SerialNumber),

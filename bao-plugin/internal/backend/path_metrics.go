@@ -129,16 +129,18 @@ func (p metricsPaths) issuerGauges(ctx context.Context, summaries certificates.S
 	expiry := newGauge("issuer_expiry_timestamp_seconds", "When the first certificate of an issuer's chain ends.")
 	lastLeaf := newGauge("issuer_last_leaf_expiry_timestamp_seconds", "When the last of an issuer's certificates on record ends.")
 	entries := newGauge("crl_entries", "The revocations on an issuer's CRL.")
+	info := newGauge("issuer_info", "Always 1. Its label usage says whether an issuer signs for servers or for clients.")
 	lastLeaves := summaries.LastLeaves()
 	err = p.inventory.Revocations().View(ctx, func(revocations *revocation.State) {
 		for _, issuer := range all {
 			id := label("issuer", issuer.ID)
 			expiry.add(issuer.NotAfter.Unix(), id, label("active", strconv.FormatBool(issuer.Active)))
+			info.add(1, id, label("usage", string(issuer.Usage)))
 			entries.add(int64(revocations.Count(issuer.ID)), id)
 			if end, signed := lastLeaves[issuer.ID]; signed {
 				lastLeaf.add(end.Unix(), id)
 			}
 		}
 	})
-	return []*gauge{expiry, lastLeaf, entries}, err
+	return []*gauge{expiry, lastLeaf, entries, info}, err
 }

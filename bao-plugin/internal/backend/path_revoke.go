@@ -13,6 +13,7 @@ import (
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/pemfile"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/revocation"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/tenancy"
 )
 
@@ -51,7 +52,7 @@ func (p revokePaths) routes() []route {
 	routes := []route{revokeAt("revoke", "revocation", nil, anyone, takes, returns, p.revokeAny)}
 	takes = takes.with(fields{
 		"name": field(framework.TypeString, "In place of serial_number: "+
-			"a full DNS name. Each valid certificate that has it as its first name is revoked."),
+			"a full DNS name, or a client's URI. Each valid certificate that has it as its first name is revoked."),
 	})
 	returns = returns.with(fields{
 		"revoked": field(framework.TypeStringSlice, "With name, the only field: the serial numbers that this request revoked."),
@@ -106,9 +107,9 @@ func (p revokePaths) revoke(ctx context.Context, request certificates.RevokeRequ
 }
 
 func (p revokePaths) revokeByName(ctx context.Context, c *call, session *tenancy.Session) (*logical.Response, error) {
-	var host hostname.Host
+	var name string
 	var reason revocation.Reason
-	set(c, "name", &host, hostname.ParseHost)
+	set(c, "name", &name, parseRevokedName)
 	set(c, "reason", &reason, revocation.ParseReason)
 	switch {
 	case c.err != nil:
@@ -116,11 +117,20 @@ func (p revokePaths) revokeByName(ctx context.Context, c *call, session *tenancy
 	case get[string](c, "serial_number")+get[string](c, "certificate") != "":
 		return nil, refusal.Invalid("send only one of name, serial_number and certificate")
 	}
-	result, err := p.revoker.RevokeByName(ctx, session, host, reason)
+	result, err := p.revoker.RevokeByName(ctx, session, name, reason)
 	if err != nil {
 		return nil, err
 	}
 	return &logical.Response{Warnings: result.Warnings, Data: map[string]any{"revoked": texts(result.Revoked)}}, nil
+}
+
+func parseRevokedName(text string) (string, error) {
+	if site.IsURI(text) {
+		id, err := site.ParseClientID(text)
+		return id.String(), err
+	}
+	host, err := hostname.ParseHost(text)
+	return host.String(), err
 }
 
 func revokeInput(c *call) (target certificates.Target, reason revocation.Reason, err error) {
@@ -147,9 +157,9 @@ func parseLeaf(text string) (*x509.Certificate, error) {
 	leaves := slices.DeleteFunc(certs, func(cert *x509.Certificate) bool { return cert.IsCA })
 	switch {
 	case len(leaves) == 0:
-		return nil, refusal.Invalid("this is a CA's certificate, which only the CA above it can revoke: send a server's certificate")
+		return nil, refusal.Invalid("this is a CA's certificate, which only the CA above it can revoke: send a tenant's certificate")
 	case len(leaves) > 1:
-		return nil, refusal.Invalid("this holds %d server certificates: send one at a time", len(leaves))
+		return nil, refusal.Invalid("this holds %d certificates of servers or clients: send one at a time", len(leaves))
 	}
 	return leaves[0], nil
 }

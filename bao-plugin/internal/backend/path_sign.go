@@ -26,6 +26,8 @@ func (p signPaths) routes() []route {
 	takes := fields{
 		"csr": field(framework.TypeString, "The request, in PEM. Only its key is used: "+
 			"P-256, P-384, or RSA of 2048 to 8192 bits. Required."),
+		"usage": field(framework.TypeString, "server, which is the default, or client. A client needs allow_client_certs, "+
+			"takes one label, and gets the URI spiffe://<domain>/<tenant>/<label> in place of names."),
 		"labels": field(framework.TypeCommaStringSlice, "Up to 100 labels, each of which becomes <label>.<tenant>.<domain>. "+
 			"The first is the CN. The operator can allow api.ocp4, *.apps and @ too."),
 		"zone": field(framework.TypeString, "Another of the tenant's forward zones, for labels to go in."),
@@ -54,6 +56,8 @@ func (p signPaths) routes() []route {
 		"renew_at":      field(framework.TypeInt64, "From when the same request gets a new certificate, in Unix seconds."),
 		"names":         field(framework.TypeStringSlice, "The DNS names in the certificate."),
 		"ip_sans":       field(framework.TypeStringSlice, "The addresses in the certificate."),
+		"usage":         usageField,
+		"uri_sans":      uriSANsField,
 		"reused":        field(framework.TypeBool, "Whether this is an earlier certificate, returned again."),
 	}
 	signAt := func(pattern, name string, prefix tenantPrefix, synopsis string) route {
@@ -69,13 +73,13 @@ func (p signPaths) routes() []route {
 			},
 		}
 	}
-	const own = "Sign a server certificate for the caller's own tenant."
+	const own = "Sign a certificate for the caller's own tenant."
 	return []route{
 		signAt("sign", "certificate", selfPrefix, own),
 		signAt("sign/"+site.Self, "self-certificate", selfPrefix, own), // Before sign/<tenant>, which would match it.
 		signAt(asPrefix.pattern+"/sign", "as-tenant-certificate", asPrefix, own),
 		signAt("sign/"+segment("tenant"), "tenant-certificate", operatorPrefix,
-			"Sign a server certificate for any tenant, as the operator."),
+			"Sign a certificate for any tenant, as the operator."),
 	}
 }
 
@@ -102,6 +106,8 @@ func (p signPaths) sign(ctx context.Context, c *call, session *tenancy.Session) 
 		"renew_at":      cert.RenewAt.Unix(),
 		"names":         orEmpty(cert.X509.DNSNames),
 		"ip_sans":       texts(cert.X509.IPAddresses),
+		"usage":         string(cert.Issuer.Usage),
+		"uri_sans":      texts(cert.X509.URIs),
 		"reused":        cert.Reused,
 	}}, nil
 }
@@ -109,7 +115,7 @@ func (p signPaths) sign(ctx context.Context, c *call, session *tenancy.Session) 
 func signInput(c *call) (profile.Input, error) {
 	for _, name := range []string{"uri_sans", "other_sans"} {
 		if len(get[[]string](c, name)) > 0 {
-			c.fail(name, refusal.Invalid("certificates hold no such names: leave this empty"))
+			c.fail(name, refusal.Invalid("certificates hold no such names but a client's URI, which the engine builds: leave this empty"))
 		}
 	}
 	if format := get[string](c, "format"); format != "" && format != "pem" {
@@ -117,6 +123,7 @@ func signInput(c *call) (profile.Input, error) {
 	}
 	input := profile.Input{
 		CSR:        get[string](c, "csr"),
+		Usage:      usageOf(c),
 		Labels:     get[[]string](c, "labels"),
 		CommonName: get[string](c, "common_name"),
 		AltNames:   get[[]string](c, "alt_names"),

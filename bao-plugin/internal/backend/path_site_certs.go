@@ -11,6 +11,7 @@ import (
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/hostname"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/profile"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/tenancy"
 )
 
@@ -26,7 +27,7 @@ type siteCertPaths struct {
 
 func (p siteCertPaths) routes() []route {
 	takes := fields{
-		"name":  field(framework.TypeString, "Only those for this full DNS name, or for a wildcard that covers it."),
+		"name":  field(framework.TypeString, "Only those for this full DNS name or a wildcard that covers it, or for this client's URI."),
 		"after": field(framework.TypeString, "What the page before gave as next."),
 		"limit": field(framework.TypeInt, "The most certificates to return. The default, and the most, is 1000."),
 	}
@@ -105,8 +106,12 @@ func (p siteCertPaths) query(ctx context.Context, c *call) (certificates.SiteQue
 	return query, err
 }
 
-// parseCertName returns a DNS name, which may be a wildcard, as a certificate has it.
+// parseCertName returns a DNS name, which may be a wildcard, or a client's URI, as a certificate has it.
 func parseCertName(text string) (string, error) {
+	if site.IsURI(text) {
+		id, err := site.ParseClientID(text)
+		return id.String(), err
+	}
 	rest, isWildcard := strings.CutPrefix(text, "*.")
 	name, err := hostname.Parse(rest)
 	switch {

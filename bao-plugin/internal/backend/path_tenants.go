@@ -46,8 +46,9 @@ func (p tenantPaths) routes() []route {
 			"such as api.ocp4."),
 		"allow_wildcards": field(framework.TypeBool, "Whether certificates may have wildcards. "+
 			"One below the first level, such as *.apps.ocp4, needs allow_subdomains too."),
-		"allow_apex":    field(framework.TypeBool, "Whether certificates may have the name of the zone itself, whose label is @."),
-		"allow_ip_sans": field(framework.TypeBool, "Whether certificates may have addresses from the tenant's subnet and networks."),
+		"allow_apex":         field(framework.TypeBool, "Whether certificates may have the name of the zone itself, whose label is @."),
+		"allow_ip_sans":      field(framework.TypeBool, "Whether certificates may have addresses from the tenant's subnet and networks."),
+		"allow_client_certs": field(framework.TypeBool, "Whether the tenant may have client certificates, by sign with usage=client."),
 		"max_records": field(framework.TypeInt, "The most records that the tenant may have in a pool. "+
 			"The default is 10000, and 0 is unlimited."),
 		"max_bytes": field(framework.TypeString, "The most bytes that the tenant's records may take in a pool: a number, "+
@@ -130,7 +131,7 @@ func readTenant(_ context.Context, _ *call, session *tenancy.Session) (*logical.
 // workloadsView is what a workload reads of its tenant. A field that is not here stays hidden from it.
 var workloadsView = []string{
 	"name", "zone", "subnet", "networks", "reverse_zones", "further_zones", "pools", "auto_ptr",
-	"allow_subdomains", "allow_wildcards", "allow_apex", "allow_ip_sans", "suspended", "suspended_at",
+	"allow_subdomains", "allow_wildcards", "allow_apex", "allow_ip_sans", "allow_client_certs", "suspended", "suspended_at",
 }
 
 func (p tenantPaths) readOwnTenant(ctx context.Context, _ *call, session *tenancy.Session) (*logical.Response, error) {
@@ -193,6 +194,7 @@ func (p tenantPaths) writeTenant(ctx context.Context, c *call) (*logical.Respons
 		setBool(c, "allow_wildcards", &tenant.AllowWildcards)
 		setBool(c, "allow_apex", &tenant.AllowApex)
 		setBool(c, "allow_ip_sans", &tenant.AllowIPSANs)
+		setBool(c, "allow_client_certs", &tenant.AllowClientCerts)
 		setBool(c, "suspended", &tenant.Suspended)
 		setPairs(c, "metadata", &tenant.Metadata)
 		return c.err
@@ -240,32 +242,33 @@ func (p tenantPaths) deleteTenant(ctx context.Context, c *call) (*logical.Respon
 
 func tenantResponse(tenant site.Tenant) *logical.Response {
 	return &logical.Response{Data: map[string]any{
-		"name":              tenant.Name,
-		"zone":              tenant.Zone.String(),
-		"index":             tenant.Index,
-		"subnet":            prefixText(tenant.Subnet),
-		"networks":          texts(tenant.Networks),
-		"reverse_zones":     texts(tenant.ReverseZones),
-		"pools":             tenant.Pools,
-		"entity_ids":        orEmpty(tenant.EntityIDs),
-		"group_ids":         orEmpty(tenant.GroupIDs),
-		"allow_update_from": texts(tenant.AllowUpdateFrom),
-		"auto_ptr":          tenant.AutoPTR,
-		"allow_subdomains":  tenant.AllowSubdomains,
-		"allow_wildcards":   tenant.AllowWildcards,
-		"allow_apex":        tenant.AllowApex,
-		"allow_ip_sans":     tenant.AllowIPSANs,
-		"max_records":       tenant.MaxRecords,
-		"max_bytes":         tenant.MaxBytes,
-		"max_update_rate":   tenant.MaxUpdateRate,
-		"max_keys":          tenant.MaxKeys,
-		"max_certs":         tenant.MaxCerts,
-		"max_zones":         tenant.MaxZones,
-		"allowed_zones":     texts(tenant.AllowedZones),
-		"further_zones":     texts(tenant.ForwardZones()[1:]),
-		"pool_attributes":   pairsOrEmpty(tenant.PoolAttributes),
-		"suspended":         tenant.Suspended,
-		"suspended_at":      timeText(tenant.SuspendedAt),
-		"metadata":          pairsOrEmpty(tenant.Metadata),
+		"name":               tenant.Name,
+		"zone":               tenant.Zone.String(),
+		"index":              tenant.Index,
+		"subnet":             prefixText(tenant.Subnet),
+		"networks":           texts(tenant.Networks),
+		"reverse_zones":      texts(tenant.ReverseZones),
+		"pools":              tenant.Pools,
+		"entity_ids":         orEmpty(tenant.EntityIDs),
+		"group_ids":          orEmpty(tenant.GroupIDs),
+		"allow_update_from":  texts(tenant.AllowUpdateFrom),
+		"auto_ptr":           tenant.AutoPTR,
+		"allow_subdomains":   tenant.AllowSubdomains,
+		"allow_wildcards":    tenant.AllowWildcards,
+		"allow_apex":         tenant.AllowApex,
+		"allow_ip_sans":      tenant.AllowIPSANs,
+		"allow_client_certs": tenant.AllowClientCerts,
+		"max_records":        tenant.MaxRecords,
+		"max_bytes":          tenant.MaxBytes,
+		"max_update_rate":    tenant.MaxUpdateRate,
+		"max_keys":           tenant.MaxKeys,
+		"max_certs":          tenant.MaxCerts,
+		"max_zones":          tenant.MaxZones,
+		"allowed_zones":      texts(tenant.AllowedZones),
+		"further_zones":      texts(tenant.ForwardZones()[1:]),
+		"pool_attributes":    pairsOrEmpty(tenant.PoolAttributes),
+		"suspended":          tenant.Suspended,
+		"suspended_at":       timeText(tenant.SuspendedAt),
+		"metadata":           pairsOrEmpty(tenant.Metadata),
 	}}
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/openbao/openbao/sdk/v2/framework"
 	"github.com/openbao/openbao/sdk/v2/logical"
 
+	"github.com/tenantzone/tenantzone/api"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/ca"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/hostname"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/issuers"
@@ -121,7 +122,7 @@ func (p zonePaths) writeZone(ctx context.Context, c *call, actor tenancy.Actor, 
 
 // warnOfNameConstraints says nothing if there is no CA to ask, since the zone is made and needs none.
 func (p zonePaths) warnOfNameConstraints(ctx context.Context, zone hostname.Name, response *logical.Response) {
-	issuer, err := p.issuers.Active(ctx)
+	issuer, err := p.issuers.Active(ctx, api.UsageServer)
 	if err != nil {
 		return
 	}

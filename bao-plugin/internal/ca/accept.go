@@ -7,27 +7,29 @@ import (
 	"crypto/x509"
 	"encoding/asn1"
 	"fmt"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/tenantzone/tenantzone/api"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 )
 
 // Accept turns what the site's CA sent back into an issuer. The certificates may come in any order, with or without
-// the root. It refuses a chain under which clients would reject a server certificate below the domain.
-func Accept(key crypto.Signer, certs []*x509.Certificate, config site.Config, now time.Time) (*Issuer, error) {
+// the root. It refuses a chain under which TLS peers would reject the domain's certificates of this usage.
+func Accept(key crypto.Signer, certs []*x509.Certificate, usage api.Usage, config site.Config, now time.Time) (*Issuer, error) {
 	chain, err := order(key, certs)
 	if err != nil {
 		return nil, err
 	}
 	for depth, cert := range chain {
-		if err := checkCA(cert, depth, now); err != nil {
+		if err := checkCA(cert, depth, usage, now); err != nil {
 			return nil, err
 		}
 	}
-	issuer, err := NewIssuer(key, chain)
+	issuer, err := NewIssuer(key, chain, usage)
 	if err != nil {
 		return nil, err
 	}
@@ -35,6 +37,10 @@ func Accept(key crypto.Signer, certs []*x509.Certificate, config site.Config, no
 	if cert := issuer.ForbidsDomain(domain); cert != nil {
 		return nil, refusal.Invalid("the name constraints of %s exclude the domain %s: "+
 			"have it signed with permitted;DNS:%s, or correct domain in config", Describe(cert), domain, domain)
+	}
+	if cert := issuer.ForbidsURIHost(domain); cert != nil && usage == api.UsageClient {
+		return nil, refusal.Invalid("the name constraints of %s rule out the URIs of clients, spiffe://%s/...: "+
+			"have it signed with permitted;URI:%[2]s, with no dot in front", Describe(cert), domain)
 	}
 	if err := issuer.checkConstraints(); err != nil {
 		return nil, err
@@ -68,14 +74,20 @@ func (i *Issuer) trial(config site.Config, now time.Time) error {
 		return fmt.Errorf("making a key to try the CA with: %w", err)
 	}
 	// No constraint singles out a random name. The CN is left out, as it is from a certificate for a long name.
-	name := strings.ToLower(rand.Text()[:8]) + "." + config.Domain.String()
-	der, err := i.Sign(x509.Certificate{
-		Subject:     LeafSubject(config.Organization, config.Site, ""),
-		DNSNames:    []string{name},
-		NotBefore:   now,
-		NotAfter:    now.Add(time.Second),
-		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
-	}, key.Public())
+	label := strings.ToLower(rand.Text()[:8])
+	usages := []x509.ExtKeyUsage{ExtKeyUsage(i.Usage)}
+	template := x509.Certificate{NotBefore: now, NotAfter: now.Add(time.Second), ExtKeyUsage: usages}
+	if i.Usage == api.UsageClient {
+		id, err := site.NewClientID(config.Domain, label, "a")
+		if err != nil {
+			return err
+		}
+		template.Subject, template.URIs = ClientSubject(config.Organization, label, ""), []*url.URL{id.URL()}
+	} else {
+		template.Subject = LeafSubject(config.Organization, config.Site, "")
+		template.DNSNames = []string{label + "." + config.Domain.String()}
+	}
+	der, err := i.Sign(template, key.Public())
 	if err != nil {
 		return err
 	}
@@ -83,7 +95,7 @@ func (i *Issuer) trial(config site.Config, now time.Time) error {
 	if err != nil {
 		return fmt.Errorf("reading the certificate that the CA was tried with: %w", err)
 	}
-	options := x509.VerifyOptions{Roots: x509.NewCertPool(), Intermediates: x509.NewCertPool(), CurrentTime: now}
+	options := x509.VerifyOptions{Roots: x509.NewCertPool(), Intermediates: x509.NewCertPool(), CurrentTime: now, KeyUsages: usages}
 	top := len(i.Chain) - 1
 	options.Roots.AddCert(i.Chain[top])
 	for _, cert := range i.Chain[:top] {
@@ -99,10 +111,10 @@ func (i *Issuer) trial(config site.Config, now time.Time) error {
 var oidKeyUsage = asn1.ObjectIdentifier{2, 5, 29, 15}
 
 // checkCA checks the certificate that has depth CAs below it.
-func checkCA(cert *x509.Certificate, depth int, now time.Time) error {
+func checkCA(cert *x509.Certificate, depth int, usage api.Usage, now time.Time) error {
 	name := Describe(cert)
 	_, limitsUsage := findExtension(cert, oidKeyUsage)
-	lacks := func(usage x509.KeyUsage) bool { return limitsUsage && cert.KeyUsage&usage == 0 }
+	lacks := func(bit x509.KeyUsage) bool { return limitsUsage && cert.KeyUsage&bit == 0 }
 	versionOneRoot := cert.Version == 1 && depth > 0 && isRoot(cert) // It has no extensions to say that it is a CA.
 	// Name constraints that Go cannot apply get a message of their own.
 	unknown := slices.DeleteFunc(slices.Clone(cert.UnhandledCriticalExtensions), oidNameConstraints.Equal)
@@ -121,9 +133,9 @@ func checkCA(cert *x509.Certificate, depth int, now time.Time) error {
 	case (cert.MaxPathLen > 0 || cert.MaxPathLenZero) && cert.MaxPathLen < depth:
 		return refusal.Invalid("%s has pathlen:%d, and the chain needs %d: "+
 			"have the CSR signed by a CA that may have CAs below it", name, cert.MaxPathLen, depth)
-	case !allowsServers(cert):
-		return refusal.Invalid("the extended key usage of %s rules out server certificates: "+
-			"have it signed with serverAuth, or with no extendedKeyUsage", name)
+	case !allows(cert, usage):
+		return refusal.Invalid("the extended key usage of %s rules out %s certificates: "+
+			"have it signed with %[2]sAuth, or with no extendedKeyUsage", name, usage)
 	case requiresPolicy(cert, depth):
 		return refusal.Invalid("the policy constraints of %s require a certificate policy, and tenants' certificates "+
 			"have none: have it signed without requireExplicitPolicy", name)
@@ -136,12 +148,6 @@ func checkCA(cert *x509.Certificate, depth int, now time.Time) error {
 			name, rsaKey.N.BitLen(), minRSABits)
 	}
 	return nil
-}
-
-// allowsServers does not count anyExtendedKeyUsage, since OpenSSL does not.
-func allowsServers(cert *x509.Certificate) bool {
-	unlimited := len(cert.ExtKeyUsage)+len(cert.UnknownExtKeyUsage) == 0
-	return unlimited || slices.Contains(cert.ExtKeyUsage, x509.ExtKeyUsageServerAuth)
 }
 
 // requiresPolicy reports whether requireExplicitPolicy takes effect by the leaf, which is depth+1 certificates further down.

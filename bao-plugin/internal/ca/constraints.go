@@ -57,6 +57,23 @@ func (i *Issuer) ForbidsIP(address netip.Addr) *x509.Certificate {
 	return nil
 }
 
+// ForbidsURIHost is Forbids for the host of a URI. Here a constraint without a leading dot is for that one host alone.
+func (i *Issuer) ForbidsURIHost(host hostname.Name) *x509.Certificate {
+	covers := func(constraint string) bool {
+		base, onlyBelow := splitConstraint(constraint)
+		if onlyBelow {
+			return isBelow(host, base)
+		}
+		return host.String() == base
+	}
+	for _, cert := range i.Chain {
+		if rulesOut(cert.PermittedURIDomains, cert.ExcludedURIDomains, covers, covers) {
+			return cert
+		}
+	}
+	return nil
+}
+
 func (i *Issuer) constrainedBy(permits, excludes func(constraint string) bool) *x509.Certificate {
 	for _, cert := range i.Chain {
 		if rulesOut(cert.PermittedDNSDomains, cert.ExcludedDNSDomains, permits, excludes) {

@@ -9,6 +9,7 @@ import (
 	"encoding/hex"
 	"time"
 
+	"github.com/tenantzone/tenantzone/api"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/pemfile"
 )
 
@@ -16,6 +17,8 @@ import (
 type Issuer struct {
 	// ID derives from the key alone, so it is the same after a rebuild or a new signature on the key.
 	ID string
+	// Usage is the one kind of certificate that it signs.
+	Usage api.Usage
 	// Chain runs upward from the issuer's own certificate. It ends in the root, if the operator gave that.
 	Chain []*x509.Certificate
 	// PEM is the chain without the root.
@@ -31,13 +34,13 @@ type Issuer struct {
 }
 
 // NewIssuer joins a key and a chain that has been through Accept.
-func NewIssuer(key crypto.Signer, chain []*x509.Certificate) (*Issuer, error) {
+func NewIssuer(key crypto.Signer, chain []*x509.Certificate, usage api.Usage) (*Issuer, error) {
 	keyID, err := KeyID(key.Public())
 	if err != nil {
 		return nil, err
 	}
 	issuer := &Issuer{
-		ID: hex.EncodeToString(keyID[:16]), Chain: chain, Digest: sha256.Sum256(chain[0].Raw),
+		ID: hex.EncodeToString(keyID[:16]), Usage: usage, Chain: chain, Digest: sha256.Sum256(chain[0].Raw),
 		NotAfter: chain[0].NotAfter, key: key, keyID: keyID,
 	}
 	for i, cert := range chain {

@@ -13,7 +13,9 @@ import (
 	"fmt"
 	"unicode/utf8"
 
+	"github.com/tenantzone/tenantzone/api"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 )
 
 // MaxCommonName is the upper bound of RFC 5280 appendix A.1.
@@ -62,16 +64,27 @@ func (s KeySpec) Generate() (crypto.Signer, error) {
 }
 
 // NewRequest returns the request, in DER, that goes to the site's CA.
-func NewRequest(key crypto.Signer, organization, site string) ([]byte, error) {
-	commonName := organization + " " + site + " Tenant Service CA"
-	if utf8.RuneCountInString(commonName) > MaxCommonName {
-		commonName = site + " Tenant Service CA"
+func NewRequest(key crypto.Signer, config site.Config, usage api.Usage) ([]byte, error) {
+	var request x509.CertificateRequest
+	title := " Tenant Service CA"
+	if usage == api.UsageClient {
+		title = " Tenant Client CA"
+		var err error
+		request.ExtraExtensions, err = clientCAExtensions(config.Domain)
+		if err != nil {
+			return nil, err
+		}
 	}
-	return x509.CreateCertificateRequest(rand.Reader, &x509.CertificateRequest{Subject: pkix.Name{
-		Organization:       []string{organization},
-		OrganizationalUnit: []string{site + " Site"},
+	commonName := config.Organization + " " + config.Site + title
+	if utf8.RuneCountInString(commonName) > MaxCommonName {
+		commonName = config.Site + title
+	}
+	request.Subject = pkix.Name{
+		Organization:       []string{config.Organization},
+		OrganizationalUnit: []string{config.Site + " Site"},
 		CommonName:         commonName,
-	}}, key)
+	}
+	return x509.CreateCertificateRequest(rand.Reader, &request, key)
 }
 
 // KeyID returns 160 bits of the SHA-256 of a key's SubjectPublicKeyInfo.

@@ -29,13 +29,19 @@ const (
 	formIP        = 7
 )
 
-// LeafSubject returns the subject of a tenant's certificate. commonName may be empty.
+// LeafSubject returns the subject of a server's certificate. commonName may be empty.
 func LeafSubject(organization, site, commonName string) pkix.Name {
 	return pkix.Name{
 		Organization:       []string{organization},
 		OrganizationalUnit: []string{site + " Tenant Services"},
 		CommonName:         commonName,
 	}
+}
+
+// ClientSubject returns the subject of a client's certificate. commonName may be empty. A tenant's name is one label in lower
+// case, so no form of a DN escapes it, and it is never a server's OU, which has spaces.
+func ClientSubject(organization, tenant, commonName string) pkix.Name {
+	return pkix.Name{Organization: []string{organization}, OrganizationalUnit: []string{tenant}, CommonName: commonName}
 }
 
 // subtree is one name constraint (RFC 5280 section 4.2.1.10).

@@ -11,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/tenantzone/tenantzone/api"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/ca"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/hostname"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/pemfile"
@@ -63,7 +64,7 @@ func Certify(t testing.TB, key crypto.PublicKey) []*x509.Certificate {
 func Issuer(t testing.TB) *ca.Issuer {
 	t.Helper()
 	key := Key(t)
-	issuer, err := ca.NewIssuer(key, Certify(t, key.Public()))
+	issuer, err := ca.NewIssuer(key, Certify(t, key.Public()), api.UsageServer)
 	require.NoError(t, err)
 	return issuer
 }

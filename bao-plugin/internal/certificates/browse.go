@@ -40,7 +40,7 @@ func ParseGroup(text string) (Group, error) {
 // Query picks some of a tenant's certificates. A certificate must match every field that is set. Limit must not be 0.
 type Query struct {
 	Group Group
-	// Search is a part of a name, of an address, of the serial number, or of who asked.
+	// Search is a part of a name, of a URI, of an address, of the serial number, or of who asked.
 	Search string
 	// EndsFrom and EndsBefore are in Unix seconds.
 	EndsFrom, EndsBefore int64
@@ -158,7 +158,7 @@ func isPartOfSerial(digits string, e *entry) bool {
 
 // noteText returns what a search looks through, and keeps it if it is short.
 func (e *entry) noteText(leaf *x509.Certificate, by site.Requester) string {
-	words := append([]string{by.Name, by.ACMEAccount}, leaf.DNSNames...)
+	words := append([]string{by.Name, by.ACMEAccount}, site.NamesOf(leaf)...)
 	for _, address := range leaf.IPAddresses {
 		words = append(words, address.String())
 	}

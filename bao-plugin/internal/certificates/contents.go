@@ -15,7 +15,7 @@ var nameSeed = maphash.MakeSeed()
 // that it finds. It is noted when a certificate is signed. One from an earlier run is read by the first search.
 type contents struct {
 	footprint site.Footprint
-	// names holds a hash of each DNS name, which is far smaller than the name can be.
+	// names holds a hash of each DNS name or URI, which is far smaller than the name can be.
 	names []uint64
 }
 
@@ -29,8 +29,9 @@ func (e *entry) noteContents(leaf *x509.Certificate, tenant site.Footprint) {
 	if !inside {
 		return
 	}
-	c := &contents{footprint: used, names: make([]uint64, len(leaf.DNSNames))}
-	for i, name := range leaf.DNSNames {
+	names := site.NamesOf(leaf)
+	c := &contents{footprint: used, names: make([]uint64, len(names))}
+	for i, name := range names {
 		c.names[i] = maphash.String(nameSeed, name)
 	}
 	e.contents.Store(c)

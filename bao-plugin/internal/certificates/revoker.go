@@ -4,12 +4,14 @@ import (
 	"context"
 	"crypto/x509"
 	"fmt"
+	"net/url"
 	"slices"
+	"strings"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/hostname"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/issuers"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/revocation"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/tenancy"
 )
 
@@ -78,31 +80,34 @@ type NameResult struct {
 	Warnings []string
 }
 
-// RevokeByName revokes the tenant's valid certificates whose first name is host. That serves a workload, which cannot list
-// certificates to learn their serial numbers. If one is outside its roles, the rest are revoked before it is refused.
+// RevokeByName revokes the tenant's valid certificates whose first name is name, or whose URI is. That serves a workload,
+// which cannot list certificates to learn their serial numbers. If one is outside its roles, the rest are revoked before it is refused.
 func (r Revoker) RevokeByName(
-	ctx context.Context, session *tenancy.Session, host hostname.Host, reason revocation.Reason,
+	ctx context.Context, session *tenancy.Session, name string, reason revocation.Reason,
 ) (NameResult, error) {
 	var result NameResult
-	onlyHost := &x509.Certificate{DNSNames: []string{host.String()}}
-	if !session.Tenant.Owns(onlyHost) {
-		return result, refusal.Invalid("name: %s is in none of the tenant's zones: give the full name", host)
+	onlyName := leafFor(name)
+	if !session.Tenant.Owns(onlyName) {
+		if site.IsURI(name) {
+			return result, refusal.Invalid("name: %s is not one of the tenant's clients: give the URI that its certificate has", name)
+		}
+		return result, refusal.Invalid("name: %s is in none of the tenant's zones: give the full name", name)
 	}
-	if err := checkRoles(session, onlyHost); err != nil {
+	if err := checkRoles(session, onlyName); err != nil {
 		return result, err
 	}
-	found, err := r.Inventory.WithName(ctx, session.Tenant, host.String())
+	found, err := r.Inventory.WithName(ctx, session.Tenant, name)
 	if err != nil {
 		return result, err
 	}
 	var refused error
 	for _, status := range found {
-		first, outside := status.Leaf.DNSNames[0], checkRoles(session, status.Leaf)
+		first, outside := site.NamesOf(status.Leaf)[0], checkRoles(session, status.Leaf)
 		switch {
-		case first != host.String() && outside != nil: // The caller must learn nothing of it.
-		case first != host.String():
+		case first != name && outside != nil: // The caller must learn nothing of it.
+		case first != name:
 			const warning = "certificate %s for %s also holds %s, and is not revoked for that"
-			result.Warnings = append(result.Warnings, fmt.Sprintf(warning, revocation.SerialOf(status.Leaf.SerialNumber), first, host))
+			result.Warnings = append(result.Warnings, fmt.Sprintf(warning, revocation.SerialOf(status.Leaf.SerialNumber), first, name))
 		case outside != nil:
 			refused = outside
 		default:
@@ -114,9 +119,37 @@ func (r Revoker) RevokeByName(
 			result.Warnings = append(result.Warnings, one.Warnings...)
 		}
 	}
+	warnings, err := r.warnOfClient(ctx, session, name)
+	if err != nil {
+		return result, err
+	}
+	result.Warnings = append(result.Warnings, warnings...)
 	slices.Sort(result.Revoked)
 	result.Revoked = slices.Compact(result.Revoked)
 	return result, refused
+}
+
+// warnOfClient tells a caller who revokes a server's name that the client of the same label is still valid.
+func (r Revoker) warnOfClient(ctx context.Context, session *tenancy.Session, name string) ([]string, error) {
+	label, _ := strings.CutSuffix(name, "."+session.Tenant.Zone.String())
+	id, err := site.NewClientID(session.Config.Domain, session.Tenant.Name, label)
+	if err != nil {
+		return nil, nil //nolint:nilerr // No client goes with such a name.
+	}
+	found, err := r.Inventory.WithName(ctx, session.Tenant, id.String())
+	if len(found) == 0 {
+		return nil, err
+	}
+	return []string{fmt.Sprintf("the client %s still has a valid certificate: to revoke that too, send this URI as name", id)}, err
+}
+
+// leafFor returns a certificate with nothing but a DNS name or a client's URI, by which to ask who owns that.
+func leafFor(name string) *x509.Certificate {
+	id, err := site.ParseClientID(name)
+	if err != nil {
+		return &x509.Certificate{DNSNames: []string{name}}
+	}
+	return &x509.Certificate{URIs: []*url.URL{id.URL()}}
 }
 
 func requestWithin(session *tenancy.Session, status Status, reason revocation.Reason) RevokeRequest {

@@ -1,12 +1,14 @@
 package certificates
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"slices"
 	"time"
 
+	"github.com/tenantzone/tenantzone/api"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/ca"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/issuers"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/profile"
@@ -35,7 +37,11 @@ func (s Signer) Sign(ctx context.Context, session *tenancy.Session, input profil
 	if err := session.Tenant.CheckActive(); err != nil {
 		return Signed{}, err
 	}
-	issuer, err := s.Issuers.Active(ctx)
+	// Validate checks this too, but a tenant that may have no clients should not be sent after their CA.
+	if err := session.Tenant.CheckUsage(input.Usage); err != nil {
+		return Signed{}, err
+	}
+	issuer, err := s.Issuers.Active(ctx, cmp.Or(input.Usage, api.UsageServer))
 	if err != nil {
 		return Signed{}, err
 	}

@@ -10,7 +10,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/hostname"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/profile"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/revocation"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
@@ -24,7 +23,7 @@ import (
 type SiteQuery struct {
 	Page
 	Tenants []*site.Tenant
-	// Name, if it is set, keeps to the certificates that have this DNS name, or a wildcard that covers it.
+	// Name, if it is set, keeps to the certificates that have this DNS name, a wildcard that covers it, or this URI.
 	Name string
 	// Bounded keeps to those that have ended by Within from now.
 	Bounded bool
@@ -164,10 +163,8 @@ func (v *Inventory) sitePage(ctx context.Context, q SiteQuery, sel selection) (S
 // tenantsToSearch leaves out the tenants that have no certificate, or cannot have one for the query's name.
 func (v *Inventory) tenantsToSearch(ctx context.Context, q SiteQuery) ([]*site.Tenant, error) {
 	if q.Name != "" {
-		name, err := hostname.Parse(strings.TrimPrefix(q.Name, "*."))
-		return slices.DeleteFunc(slices.Clone(q.Tenants), func(t *site.Tenant) bool {
-			return !slices.ContainsFunc(t.ForwardZones(), name.Within)
-		}), err
+		leaf := leafFor(q.Name)
+		return slices.DeleteFunc(slices.Clone(q.Tenants), func(t *site.Tenant) bool { return !t.Owns(leaf) }), nil
 	}
 	folders, err := v.listedFolders(ctx)
 	hasFolder := make(map[site.TenantID]bool, len(folders))
@@ -177,7 +174,7 @@ func (v *Inventory) tenantsToSearch(ctx context.Context, q SiteQuery) ([]*site.T
 	return slices.DeleteFunc(slices.Clone(q.Tenants), func(t *site.Tenant) bool { return !hasFolder[t.ID] }), err
 }
 
-// serving returns the certificates, in any state, that have a DNS name or the wildcard that covers it.
+// serving returns the certificates, in any state, that have a DNS name, the wildcard that covers it, or a URI.
 func (f *folder) serving(ctx context.Context, tenant site.Tenant, name string) (map[revocation.Serial]bool, error) {
 	_, parent, _ := strings.Cut(name, ".")
 	wildcard := "*." + parent
@@ -194,7 +191,7 @@ func (f *folder) serving(ctx context.Context, tenant site.Tenant, name string) (
 	found, footprint := map[revocation.Serial]bool{}, tenant.Footprint()
 	err = f.read(ctx, candidates, func(i int, leaf *x509.Certificate) {
 		candidates[i].noteContents(leaf, footprint)
-		found[candidates[i].serial] = slices.Contains(leaf.DNSNames, name) || slices.Contains(leaf.DNSNames, wildcard)
+		found[candidates[i].serial] = slices.Contains(site.NamesOf(leaf), name) || slices.Contains(leaf.DNSNames, wildcard)
 	})
 	return found, err
 }

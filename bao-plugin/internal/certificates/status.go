@@ -72,12 +72,12 @@ func (v *Inventory) Expiring(ctx context.Context, tenant site.TenantID, within t
 	})
 }
 
-// WithName returns the valid certificates of a tenant that hold a DNS name.
+// WithName returns the valid certificates of a tenant that hold a DNS name, or a client's URI.
 func (v *Inventory) WithName(ctx context.Context, tenant site.Tenant, name string) ([]Status, error) {
 	f := v.folder(tenant.ID)
 	found, err := f.search(ctx, tenant,
 		func(c *contents) bool { return c.mayHold(name) },
-		func(leaf *x509.Certificate) bool { return slices.Contains(leaf.DNSNames, name) })
+		func(leaf *x509.Certificate) bool { return slices.Contains(site.NamesOf(leaf), name) })
 	if err != nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/tenantzone/tenantzone/api"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/ca"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
@@ -15,6 +16,7 @@ import (
 
 // Import is a CA that was held elsewhere.
 type Import struct {
+	Usage api.Usage
 	Key   crypto.Signer
 	Certs []*x509.Certificate
 	// CRL is its last one, or nil.
@@ -32,7 +34,7 @@ func (s *Store) Import(ctx context.Context, config site.Config, in Import, keep 
 	if err := ca.CheckImported(in.Key, in.Certs); err != nil {
 		return Issuer{}, err
 	}
-	issuer, err := ca.Accept(in.Key, in.Certs, config, now)
+	issuer, err := ca.Accept(in.Key, in.Certs, in.Usage, config, now)
 	if err != nil {
 		return Issuer{}, err
 	}
@@ -43,7 +45,7 @@ func (s *Store) Import(ctx context.Context, config site.Config, in Import, keep 
 	}
 	s.changing.Lock()
 	defer s.changing.Unlock()
-	state, err := s.ceremony(ctx)
+	state, err := s.ceremony(ctx, in.Usage)
 	if err != nil {
 		return Issuer{}, err
 	}
@@ -67,7 +69,7 @@ func (s *Store) Import(ctx context.Context, config site.Config, in Import, keep 
 	}
 	if active && state.Active != issuer.ID {
 		state.Active = issuer.ID
-		if err := store.Put(ctx, s.storage, ceremonyKey, &state); err != nil {
+		if err := store.Put(ctx, s.storage, ceremonyKey(in.Usage), &state); err != nil {
 			return Issuer{}, err
 		}
 	}
@@ -84,7 +86,7 @@ func (s *Store) shouldSign(ctx context.Context, state ceremony, issuer *ca.Issue
 	case signs, state.Active == "":
 		return true, nil
 	}
-	current, err := s.Active(ctx)
+	current, err := s.Active(ctx, issuer.Usage)
 	if err != nil {
 		return false, err
 	}

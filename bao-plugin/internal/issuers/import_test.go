@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/tenantzone/tenantzone/api"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/ca"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/catest"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/storetest"
@@ -18,8 +19,8 @@ import (
 func heldElsewhere(t *testing.T) (Import, string) {
 	t.Helper()
 	key := catest.Key(t)
-	in := Import{Key: key, Certs: catest.Certify(t, key.Public())}
-	issuer, err := ca.NewIssuer(key, in.Certs)
+	in := Import{Usage: api.UsageServer, Key: key, Certs: catest.Certify(t, key.Public())}
+	issuer, err := ca.NewIssuer(key, in.Certs, in.Usage)
 	require.NoError(t, err)
 	der, err := issuer.SignCRL(&x509.RevocationList{Number: big.NewInt(1), ThisUpdate: catest.Now, NextUpdate: catest.Now.Add(time.Hour)})
 	require.NoError(t, err)
@@ -53,7 +54,7 @@ func TestAnImportCutShortAtAnyWriteLeavesNoIssuerWithoutItsRevocations(t *testin
 		}
 		return id
 	}
-	csr, err := a.Request(ctx, config, ca.KeySpec{Type: "ec"}, false)
+	csr, err := a.Request(ctx, api.UsageServer, config, ca.KeySpec{Type: "ec"}, false)
 	require.NoError(t, err)
 
 	for _, write := range []int{1, 2, 3} {
@@ -73,7 +74,7 @@ func TestAnImportCutShortAtAnyWriteLeavesNoIssuerWithoutItsRevocations(t *testin
 			require.Equal(t, id, signing())
 		}
 	}
-	stillOut, err := a.Request(ctx, config, ca.KeySpec{}, false)
+	stillOut, err := a.Request(ctx, api.UsageServer, config, ca.KeySpec{}, false)
 	require.NoError(t, err)
 	require.Equal(t, csr, stillOut)
 }

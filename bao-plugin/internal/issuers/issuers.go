@@ -17,14 +17,26 @@ import (
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/store"
 )
 
-// Where the records are.
-const (
-	Prefix        = "ca/"
-	ceremonyKey   = Prefix + "ceremony"
-	issuersPrefix = Prefix + "issuers/" // <issuer ID>
-)
+// Prefix is where the records are.
+const Prefix = "ca/"
 
-// ceremony says which issuer signs, and holds the key that waits for its certificate. One write switches both.
+var usages = []api.Usage{api.UsageServer, api.UsageClient}
+
+// folder returns where the records of a usage are. A release that knows only servers never looks into the clients' folder,
+// so it cannot sign with their CA.
+func folder(usage api.Usage) string {
+	if usage == api.UsageClient {
+		return Prefix + "client/"
+	}
+	return Prefix
+}
+
+func ceremonyKey(usage api.Usage) string { return folder(usage) + "ceremony" }
+
+// issuersPrefix is followed by an issuer's ID.
+func issuersPrefix(usage api.Usage) string { return folder(usage) + "issuers/" }
+
+// ceremony says which issuer signs for one usage, and holds the key that waits for its certificate. One write switches both.
 type ceremony struct {
 	Active  string   `json:"active,omitempty"`
 	Pending *pending `json:"pending,omitempty"`
@@ -51,45 +63,56 @@ type Store struct {
 
 	// mu is held while the cache is filled, so that an invalidation cannot be overtaken by an older read.
 	mu     sync.Mutex
-	active *ca.Issuer // Nil when not cached.
-	all    []Issuer   // Nil when not cached.
+	active map[api.Usage]*ca.Issuer // Those that are cached.
+	all    []Issuer                 // Nil when not cached.
 }
 
 // New returns the issuers in a storage.
-func New(storage store.Storage) *Store { return &Store{storage: storage} }
+func New(storage store.Storage) *Store {
+	return &Store{storage: storage, active: map[api.Usage]*ca.Issuer{}}
+}
 
 // Invalidate notes that a key under Prefix has changed in storage.
 func (s *Store) Invalidate() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.active, s.all = nil, nil
+	clear(s.active)
+	s.all = nil
 }
 
-// Active returns the issuer that signs. It refuses before the first ceremony has ended.
-func (s *Store) Active(ctx context.Context) (*ca.Issuer, error) {
+// Active returns the issuer that signs for a usage. It refuses before that usage's first ceremony has ended.
+func (s *Store) Active(ctx context.Context, usage api.Usage) (*ca.Issuer, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.active != nil {
-		return s.active, nil
+	if issuer := s.active[usage]; issuer != nil {
+		return issuer, nil
 	}
-	state, err := s.ceremony(ctx)
+	state, err := s.ceremony(ctx, usage)
 	if err != nil {
 		return nil, err
 	}
 	if state.Active == "" {
-		return nil, refusal.New(api.CodeNoCA, "the engine has no CA yet: "+
-			"the operator must have the CSR from intermediate/generate/internal signed, and write the result to intermediate/set-signed")
+		return nil, noCA(usage)
 	}
-	key, chain, err := s.issuer(ctx, state.Active)
+	key, chain, err := s.issuer(ctx, usage, state.Active)
 	if err != nil {
 		return nil, err
 	}
-	s.active, err = ca.NewIssuer(key, chain)
-	return s.active, err
+	s.active[usage], err = ca.NewIssuer(key, chain, usage)
+	return s.active[usage], err
+}
+
+func noCA(usage api.Usage) error {
+	const mend = "the operator must have the CSR from intermediate/generate/internal signed, " +
+		"and write the result to intermediate/set-signed"
+	if usage == api.UsageClient {
+		return refusal.New(api.CodeNoCA, "the engine has no client CA yet: %s, both with usage=client", mend)
+	}
+	return refusal.New(api.CodeNoCA, "the engine has no CA yet: %s", mend)
 }
 
 // Request returns the CSR that is out, in DER. It makes a key and a CSR if none is out, or if force discards it.
-func (s *Store) Request(ctx context.Context, config site.Config, asked ca.KeySpec, force bool) ([]byte, error) {
+func (s *Store) Request(ctx context.Context, usage api.Usage, config site.Config, asked ca.KeySpec, force bool) ([]byte, error) {
 	spec, err := asked.Resolve()
 	if err != nil {
 		return nil, err
@@ -99,7 +122,7 @@ func (s *Store) Request(ctx context.Context, config site.Config, asked ca.KeySpe
 	}
 	s.changing.Lock()
 	defer s.changing.Unlock()
-	state, err := s.ceremony(ctx)
+	state, err := s.ceremony(ctx, usage)
 	if err != nil {
 		return nil, err
 	}
@@ -119,11 +142,11 @@ func (s *Store) Request(ctx context.Context, config site.Config, asked ca.KeySpe
 	if err != nil {
 		return nil, fmt.Errorf("encoding the CA's key: %w", err)
 	}
-	state.Pending.CSR, err = ca.NewRequest(key, config.Organization, config.Site)
+	state.Pending.CSR, err = ca.NewRequest(key, config, usage)
 	if err != nil {
 		return nil, fmt.Errorf("making the CA's request: %w", err)
 	}
-	if err := store.Put(ctx, s.storage, ceremonyKey, &state); err != nil {
+	if err := store.Put(ctx, s.storage, ceremonyKey(usage), &state); err != nil {
 		return nil, err
 	}
 	return state.Pending.CSR, nil
@@ -131,18 +154,23 @@ func (s *Store) Request(ctx context.Context, config site.Config, asked ca.KeySpe
 
 // SetSigned takes the chain for the CSR that is out, and signs with it from then on. It also takes a chain for the key
 // that already signs, so the step can be repeated, and the same key can be certified anew.
-func (s *Store) SetSigned(ctx context.Context, config site.Config, certs []*x509.Certificate, now time.Time) (*ca.Issuer, error) {
+func (s *Store) SetSigned(
+	ctx context.Context, usage api.Usage, config site.Config, certs []*x509.Certificate, now time.Time,
+) (*ca.Issuer, error) {
 	s.changing.Lock()
 	defer s.changing.Unlock()
-	state, err := s.ceremony(ctx)
+	state, err := s.ceremony(ctx, usage)
 	if err != nil {
 		return nil, err
 	}
-	key, err := s.keyFor(ctx, state, certs)
+	if err := s.checkNotForOther(ctx, usage, certs); err != nil {
+		return nil, err
+	}
+	key, err := s.keyFor(ctx, usage, state, certs)
 	if err != nil {
 		return nil, err
 	}
-	issuer, err := ca.Accept(key, certs, config, now)
+	issuer, err := ca.Accept(key, certs, usage, config, now)
 	if err != nil {
 		return nil, err
 	}
@@ -156,17 +184,37 @@ func (s *Store) SetSigned(ctx context.Context, config site.Config, certs []*x509
 		return nil, err
 	}
 	if issuer.ID != state.Active {
-		if err := store.Put(ctx, s.storage, ceremonyKey, &ceremony{Active: issuer.ID}); err != nil {
+		if err := store.Put(ctx, s.storage, ceremonyKey(usage), &ceremony{Active: issuer.ID}); err != nil {
 			return nil, err
 		}
 	}
 	return issuer, nil
 }
 
+// checkNotForOther names the likely slip: the answer to one usage's CSR, sent with the other usage.
+func (s *Store) checkNotForOther(ctx context.Context, usage api.Usage, certs []*x509.Certificate) error {
+	other := api.UsageClient
+	if usage == api.UsageClient {
+		other = api.UsageServer
+	}
+	state, err := s.ceremony(ctx, other)
+	if err != nil || state.Pending == nil {
+		return err
+	}
+	key, err := parseKey(state.Pending.Key)
+	if err != nil {
+		return err
+	}
+	if slices.ContainsFunc(certs, func(cert *x509.Certificate) bool { return ca.Certifies(cert, key) }) {
+		return refusal.Invalid("this is the certificate for the %s CA's CSR: send it with usage=%[1]s", other)
+	}
+	return nil
+}
+
 // keyFor returns the key that certs should be for: the pending one, unless they are for the active one.
-func (s *Store) keyFor(ctx context.Context, state ceremony, certs []*x509.Certificate) (crypto.Signer, error) {
+func (s *Store) keyFor(ctx context.Context, usage api.Usage, state ceremony, certs []*x509.Certificate) (crypto.Signer, error) {
 	if state.Active != "" {
-		key, _, err := s.issuer(ctx, state.Active)
+		key, _, err := s.issuer(ctx, usage, state.Active)
 		if err != nil {
 			return nil, err
 		}
@@ -175,22 +223,22 @@ func (s *Store) keyFor(ctx context.Context, state ceremony, certs []*x509.Certif
 		}
 	}
 	if state.Pending == nil {
-		return nil, refusal.Invalid("no CSR is out, so the engine has no key for this certificate: " +
-			"write to intermediate/generate/internal, and have that CSR signed")
+		return nil, refusal.Invalid("no CSR is out, so the engine has no key for this certificate: "+
+			"write to intermediate/generate/internal%s, and have that CSR signed", ca.FieldFor(usage))
 	}
 	return parseKey(state.Pending.Key)
 }
 
-func (s *Store) ceremony(ctx context.Context) (ceremony, error) {
-	state, err := store.Get[ceremony](ctx, s.storage, ceremonyKey)
+func (s *Store) ceremony(ctx context.Context, usage api.Usage) (ceremony, error) {
+	state, err := store.Get[ceremony](ctx, s.storage, ceremonyKey(usage))
 	if state == nil {
 		return ceremony{}, err
 	}
 	return *state, nil
 }
 
-func (s *Store) issuer(ctx context.Context, id string) (crypto.Signer, []*x509.Certificate, error) {
-	record, err := store.Get[issuerRecord](ctx, s.storage, issuersPrefix+id)
+func (s *Store) issuer(ctx context.Context, usage api.Usage, id string) (crypto.Signer, []*x509.Certificate, error) {
+	record, err := store.Get[issuerRecord](ctx, s.storage, issuersPrefix(usage)+id)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/tenantzone/tenantzone/api"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/ca"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/catest"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/storetest"
@@ -17,32 +18,32 @@ func TestACeremonyCutShortAtAnyWriteLeavesACAAndCanBeRepeated(t *testing.T) {
 	storage := &storetest.Storage{}
 	a := New(storage)
 	signed := func() []*x509.Certificate {
-		der, err := a.Request(ctx, config, ca.KeySpec{Type: "ec"}, false)
+		der, err := a.Request(ctx, api.UsageServer, config, ca.KeySpec{Type: "ec"}, false)
 		require.NoError(t, err)
 		csr, err := x509.ParseCertificateRequest(der)
 		require.NoError(t, err)
 		return catest.Certify(t, csr.PublicKey)
 	}
 	active := func() *x509.Certificate {
-		cached, err := a.Active(ctx)
+		cached, err := a.Active(ctx, api.UsageServer)
 		require.NoError(t, err)
-		stored, err := New(storage).Active(ctx)
+		stored, err := New(storage).Active(ctx, api.UsageServer)
 		require.NoError(t, err)
 		require.Equal(t, stored.PEM, cached.PEM)
 		return cached.Chain[0]
 	}
-	_, err := a.SetSigned(ctx, config, signed(), catest.Now)
+	_, err := a.SetSigned(ctx, api.UsageServer, config, signed(), catest.Now)
 	require.NoError(t, err)
 
 	for _, write := range []int{1, 2} {
 		for _, applied := range []bool{false, true} {
 			old, chain := active(), signed()
 			storage.FailWrite(write, applied)
-			_, err := a.SetSigned(ctx, config, chain, catest.Now)
+			_, err := a.SetSigned(ctx, api.UsageServer, config, chain, catest.Now)
 			require.ErrorIs(t, err, storetest.ErrInjected)
 			require.Equal(t, write == 2 && applied, !active().Equal(old))
 
-			_, err = a.SetSigned(ctx, config, chain, catest.Now)
+			_, err = a.SetSigned(ctx, api.UsageServer, config, chain, catest.Now)
 			require.NoError(t, err)
 			require.True(t, active().Equal(chain[0]))
 		}

@@ -7,13 +7,15 @@ import (
 	"crypto/x509"
 	"fmt"
 	"slices"
+	"strings"
 
+	"github.com/tenantzone/tenantzone/api"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/ca"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/store"
 )
 
-// Issuer is a CA that the engine holds. Only the active one signs certificates; each signs its own CRL.
+// Issuer is a CA that the engine holds. Of each usage, only the active one signs certificates; each signs its own CRL.
 type Issuer struct {
 	*ca.Issuer
 	Active bool
@@ -27,28 +29,40 @@ func (s *Store) Issuers(ctx context.Context) ([]Issuer, error) {
 	if s.all != nil {
 		return s.all, nil
 	}
-	state, err := s.ceremony(ctx)
-	if err != nil {
-		return nil, err
-	}
-	ids, err := s.storage.List(ctx, issuersPrefix)
-	if err != nil {
-		return nil, fmt.Errorf("listing the issuers in storage: %w", err)
-	}
-	slices.Sort(ids)
-	all := make([]Issuer, len(ids))
-	for i, id := range ids {
-		key, chain, err := s.issuer(ctx, id)
+	all := []Issuer{}
+	for _, usage := range usages {
+		some, err := s.load(ctx, usage)
 		if err != nil {
 			return nil, err
 		}
-		all[i].Issuer, err = ca.NewIssuer(key, chain)
+		all = append(all, some...)
+	}
+	slices.SortFunc(all, func(a, b Issuer) int { return strings.Compare(a.ID, b.ID) })
+	s.all = all
+	return all, nil
+}
+
+func (s *Store) load(ctx context.Context, usage api.Usage) ([]Issuer, error) {
+	state, err := s.ceremony(ctx, usage)
+	if err != nil {
+		return nil, err
+	}
+	ids, err := s.storage.List(ctx, issuersPrefix(usage))
+	if err != nil {
+		return nil, fmt.Errorf("listing the issuers in storage: %w", err)
+	}
+	all := make([]Issuer, len(ids))
+	for i, id := range ids {
+		key, chain, err := s.issuer(ctx, usage, id)
+		if err != nil {
+			return nil, err
+		}
+		all[i].Issuer, err = ca.NewIssuer(key, chain, usage)
 		if err != nil {
 			return nil, err
 		}
 		all[i].Active = id == state.Active
 	}
-	s.all = all
 	return all, nil
 }
 
@@ -81,10 +95,10 @@ func (s *Store) SignerOf(ctx context.Context, leaf *x509.Certificate) (Issuer, e
 		"revoke it where it was issued, or import that CA at config/ca")
 }
 
-// IssuerOrActive is Issuer, but for the empty ID it returns the issuer that signs.
-func (s *Store) IssuerOrActive(ctx context.Context, id string) (*ca.Issuer, error) {
+// IssuerOrActive is Issuer, but for the empty ID it returns the issuer that signs for a usage.
+func (s *Store) IssuerOrActive(ctx context.Context, id string, usage api.Usage) (*ca.Issuer, error) {
 	if id == "" {
-		return s.Active(ctx)
+		return s.Active(ctx, usage)
 	}
 	issuer, err := s.Issuer(ctx, id)
 	return issuer.Issuer, err
@@ -109,6 +123,7 @@ func (s *Store) IssuerOf(ctx context.Context, crl *x509.RevocationList) (Issuer,
 }
 
 // checkIdentity keeps one subject and key identifier to one key, since clients find a leaf's issuer and CRL by those.
+// It also keeps the CAs of the two usages apart.
 func (s *Store) checkIdentity(ctx context.Context, issuer *ca.Issuer) error {
 	all, err := s.Issuers(ctx)
 	if err != nil {
@@ -116,6 +131,11 @@ func (s *Store) checkIdentity(ctx context.Context, issuer *ca.Issuer) error {
 	}
 	own := issuer.Chain[0]
 	for _, other := range all {
+		if other.Usage != issuer.Usage {
+			if err := issuer.CheckApart(other.Issuer); err != nil {
+				return err
+			}
+		}
 		alike := bytes.Equal(own.RawSubject, other.Chain[0].RawSubject) && bytes.Equal(own.SubjectKeyId, other.Chain[0].SubjectKeyId)
 		switch {
 		case other.ID == issuer.ID && !alike:
@@ -139,5 +159,5 @@ func (s *Store) putIssuer(ctx context.Context, key crypto.Signer, issuer *ca.Iss
 	for _, cert := range issuer.Chain {
 		record.Chain = append(record.Chain, cert.Raw)
 	}
-	return store.Put(ctx, s.storage, issuersPrefix+issuer.ID, &record)
+	return store.Put(ctx, s.storage, issuersPrefix(issuer.Usage)+issuer.ID, &record)
 }

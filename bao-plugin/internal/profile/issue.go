@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math/big"
 	"net"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -32,27 +33,34 @@ type Certificate struct {
 func (r *Request) Issue(now time.Time) (*Certificate, error) {
 	if !now.Before(r.issuer.NotAfter) {
 		return nil, refusal.Invalid("the CA expired at %s: "+
-			"the operator must have a new one signed, starting at intermediate/generate/internal", r.issuer.NotAfter.Format(time.RFC3339))
+			"the operator must have a new one signed, starting at intermediate/generate/internal%s",
+			r.issuer.NotAfter.Format(time.RFC3339), ca.FieldFor(r.issuer.Usage))
 	}
 	usage := x509.KeyUsageDigitalSignature
-	if _, isRSA := r.key.(*rsa.PublicKey); isRSA {
-		usage |= x509.KeyUsageKeyEncipherment // RFC 8813 forbids it for EC.
+	if _, isRSA := r.key.(*rsa.PublicKey); isRSA && r.client == nil {
+		usage |= x509.KeyUsageKeyEncipherment // RFC 8813 forbids it for EC, and a client only signs.
 	}
 	var ips []net.IP
 	for _, addr := range r.addresses {
 		ips = append(ips, addr.AsSlice())
 	}
+	subject := ca.LeafSubject(r.config.Organization, r.config.Site, r.commonName())
+	var uris []*url.URL
+	if r.client != nil {
+		subject, uris = ca.ClientSubject(r.config.Organization, r.tenant.Name, r.commonName()), []*url.URL{r.client.URL()}
+	}
 	der, err := r.issuer.Sign(x509.Certificate{
 		SerialNumber:          r.newSerial(),
-		Subject:               ca.LeafSubject(r.config.Organization, r.config.Site, r.commonName()),
+		Subject:               subject,
 		DNSNames:              r.dnsNames(),
 		IPAddresses:           ips,
+		URIs:                  uris,
 		CRLDistributionPoints: optional(r.config.CRLURL(r.issuer.ID)),
 		IssuingCertificateURL: optional(r.config.IssuerURL(r.issuer.ID)),
 		NotBefore:             slices.MaxFunc([]time.Time{now.Add(-backdate), r.issuer.Chain[0].NotBefore}, time.Time.Compare),
 		NotAfter:              slices.MinFunc([]time.Time{now.Add(r.ttl), r.issuer.NotAfter}, time.Time.Compare),
 		KeyUsage:              usage,
-		ExtKeyUsage:           []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+		ExtKeyUsage:           []x509.ExtKeyUsage{ca.ExtKeyUsage(r.issuer.Usage)},
 		BasicConstraintsValid: true,
 		SubjectKeyId:          r.keyID,
 	}, r.key)
@@ -62,11 +70,11 @@ func (r *Request) Issue(now time.Time) (*Certificate, error) {
 	return r.verified(der, now)
 }
 
-func optional(url string) []string {
-	if url == "" {
+func optional(text string) []string {
+	if text == "" {
 		return nil
 	}
-	return []string{url}
+	return []string{text}
 }
 
 // newSerial returns 20 bytes (RFC 5280 section 4.1.2.2): the tenant's ID and 96 random bits. A serial number thus says

@@ -8,15 +8,33 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/tenantzone/tenantzone/api"
+	"github.com/tenantzone/tenantzone/bao-plugin/internal/ca"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/hostname"
 )
 
 func (r *Request) lastCheck(leaf *x509.Certificate) error {
+	usage, checkNames := r.issuer.Usage, r.lastCheckServer
+	if usage == api.UsageClient {
+		checkNames = r.lastCheckClient
+	}
 	switch {
 	case leaf.IsCA || leaf.KeyUsage&(x509.KeyUsageCertSign|x509.KeyUsageCRLSign) != 0:
 		return errors.New("it could act as a CA")
-	case !slices.Equal(leaf.ExtKeyUsage, []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}) || len(leaf.UnknownExtKeyUsage) > 0:
-		return errors.New("its usage is not serverAuth alone")
+	case !slices.Equal(leaf.ExtKeyUsage, []x509.ExtKeyUsage{ca.ExtKeyUsage(usage)}) || len(leaf.UnknownExtKeyUsage) > 0:
+		return fmt.Errorf("its usage is not %sAuth alone", usage)
+	}
+	if err := checkNames(leaf); err != nil {
+		return err
+	}
+	if !(Restriction{r.workload, r.boundNames}).Owns(r.tenant, leaf) {
+		return errors.New("it reaches outside the caller's roles or names")
+	}
+	return nil
+}
+
+func (r *Request) lastCheckServer(leaf *x509.Certificate) error {
+	switch {
 	case len(leaf.DNSNames)+len(leaf.IPAddresses) == 0 || len(leaf.URIs)+len(leaf.EmailAddresses) > 0:
 		return errors.New("its names are not DNS names and addresses alone")
 	case leaf.Subject.CommonName != "" && !slices.Contains(leaf.DNSNames, leaf.Subject.CommonName):
@@ -31,9 +49,6 @@ func (r *Request) lastCheck(leaf *x509.Certificate) error {
 		if err := r.lastCheckAddress(ip); err != nil {
 			return err
 		}
-	}
-	if !(Restriction{r.workload, r.boundNames}).Owns(r.tenant, leaf) {
-		return errors.New("it reaches outside the caller's roles or names")
 	}
 	return nil
 }

@@ -4,6 +4,7 @@
 package profile
 
 import (
+	"cmp"
 	"crypto"
 	"crypto/ecdsa"
 	"crypto/elliptic"
@@ -16,6 +17,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tenantzone/tenantzone/api"
 	"github.com/tenantzone/tenantzone/api/scope"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/ca"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/hostname"
@@ -38,6 +40,8 @@ var ErrCSR = errors.New("csr")
 // Input is what a caller sent.
 type Input struct {
 	CSR string
+	// Usage is empty for a server.
+	Usage api.Usage
 	// Labels, or else CommonName and AltNames, say which names are wanted.
 	Labels     []string
 	CommonName string
@@ -63,6 +67,7 @@ type Request struct {
 	keyID      []byte
 	names      []hostname.Host
 	addresses  []netip.Addr
+	client     *site.ClientID // Nil for a server. A client has no names or addresses.
 	askedTTL   time.Duration
 	ttl        time.Duration
 	reusable   bool
@@ -75,16 +80,27 @@ func Validate(in Input, config site.Config, tenant site.Tenant, issuer *ca.Issue
 	if err := config.CheckSubject(); err != nil {
 		return nil, err
 	}
+	usage := cmp.Or(in.Usage, api.UsageServer)
+	if usage != issuer.Usage {
+		return nil, fmt.Errorf("issuer %s signs for a %s, and was given the request of a %s", issuer.ID, issuer.Usage, usage)
+	}
+	if err := tenant.CheckUsage(usage); err != nil {
+		return nil, err
+	}
 	r := &Request{
-		config: config, tenant: tenant, issuer: issuer, workload: in.Workload, boundNames: in.BoundNames, askedTTL: in.TTL,
-		ttl: config.CertTTL,
+		config: config.ForUsage(usage), tenant: tenant, issuer: issuer, workload: in.Workload, boundNames: in.BoundNames,
+		askedTTL: in.TTL, ttl: config.CertTTL,
 		// A client that sends no labels runs its own renewal clock, and would loop if it got the same certificate.
 		reusable: len(in.Labels) > 0 && !in.Force,
 	}
 	if in.TTL > 0 {
 		r.ttl = min(r.ttl, in.TTL)
 	}
-	err := r.chooseNames(in)
+	choose := r.chooseNames
+	if usage == api.UsageClient {
+		choose = r.chooseClient
+	}
+	err := choose(in)
 	if err != nil {
 		return nil, err
 	}
@@ -167,6 +183,9 @@ func (r *Request) Fingerprint() Fingerprint {
 	for _, addr := range r.addresses {
 		sorted = append(sorted, addr.String()) // No name reads as an address.
 	}
+	if r.client != nil {
+		sorted = append(sorted, r.client.String()) // Nor as a URI, so a client never succeeds a server.
+	}
 	slices.Sort(sorted)
 	names := sha256.Sum256(fmt.Appendf(nil, "%q", sorted))
 	text := fmt.Appendf(nil, "%d %x %q %x %d %x %q %q",
@@ -188,8 +207,16 @@ func (r *Request) dnsNames() []string {
 }
 
 func (r *Request) commonName() string {
-	if len(r.names) == 0 || len(r.names[0].String()) > ca.MaxCommonName {
+	var name string
+	switch {
+	case r.client != nil:
+		// With the tenant in it, for the servers that know a client by its CN alone.
+		name = r.client.Host().String()
+	case len(r.names) > 0:
+		name = r.names[0].String()
+	}
+	if len(name) > ca.MaxCommonName {
 		return ""
 	}
-	return r.names[0].String()
+	return name
 }

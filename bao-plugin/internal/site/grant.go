@@ -4,6 +4,7 @@ import (
 	"crypto/x509"
 	"net"
 	"net/netip"
+	"net/url"
 	"slices"
 
 	"github.com/tenantzone/tenantzone/api/scope"
@@ -14,10 +15,11 @@ import (
 
 // OptIns is how far the operator has widened the signing profile for a tenant.
 type OptIns struct {
-	AllowSubdomains bool `json:"allow_subdomains,omitempty"`
-	AllowWildcards  bool `json:"allow_wildcards,omitempty"`
-	AllowApex       bool `json:"allow_apex,omitempty"`
-	AllowIPSANs     bool `json:"allow_ip_sans,omitempty"`
+	AllowSubdomains  bool `json:"allow_subdomains,omitempty"`
+	AllowWildcards   bool `json:"allow_wildcards,omitempty"`
+	AllowApex        bool `json:"allow_apex,omitempty"`
+	AllowIPSANs      bool `json:"allow_ip_sans,omitempty"`
+	AllowClientCerts bool `json:"allow_client_certs,omitempty"`
 }
 
 // Depth returns how many labels a host lies below the name that the operator granted, which is the tenant's own zone or
@@ -73,7 +75,14 @@ func (t Tenant) Owns(leaf *x509.Certificate) bool {
 	return allNames(leaf, func(host hostname.Host) bool { return t.Depth(host) >= 0 }, t.HasAddress)
 }
 
+// allNames takes a client's identity for the name that it goes with.
 func allNames(leaf *x509.Certificate, hasHost func(hostname.Host) bool, hasAddress func(netip.Addr) bool) bool {
+	if len(leaf.DNSNames)+len(leaf.IPAddresses) == 0 {
+		return len(leaf.URIs) > 0 && !slices.ContainsFunc(leaf.URIs, func(uri *url.URL) bool {
+			id, err := ParseClientID(uri.String())
+			return err != nil || !hasHost(id.Host())
+		})
+	}
 	return !slices.ContainsFunc(leaf.DNSNames, func(text string) bool {
 		host, err := hostname.ParseHost(text)
 		return err != nil || !hasHost(host)

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tenantzone/tenantzone/api"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/hostname"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
 )
@@ -25,6 +26,18 @@ func (c Config) CRLURL(issuerID string) string { return c.issuerFile(c.CRLMirror
 // IssuerURL returns where certificates say that their issuer's certificate is, or "" if they say nothing.
 func (c Config) IssuerURL(issuerID string) string {
 	return c.issuerFile(c.IssuerMirror, issuerID, "der")
+}
+
+// ForUsage returns the settings as they hold for the CA of a usage. A mirror of one file has the server CA's, so clients'
+// certificates do not point to it.
+func (c Config) ForUsage(usage api.Usage) Config {
+	if usage == api.UsageClient && !strings.Contains(c.CRLMirror, IssuerPlaceholder) {
+		c.CRLMirror = ""
+	}
+	if usage == api.UsageClient && !strings.Contains(c.IssuerMirror, IssuerPlaceholder) {
+		c.IssuerMirror = ""
+	}
+	return c
 }
 
 func (c Config) issuerFile(mirror, issuerID, file string) string {

@@ -70,6 +70,15 @@ func (ca *CA) Sign(csrPEM string, edits ...Edit) (*x509.Certificate, error) {
 	return issue(cert, ca.Site, csr.PublicKey, ca.SiteKey, edits)
 }
 
+// ForClients limits a CA to the client certificates of a domain.
+func ForClients(domain string) Edit {
+	return func(cert *x509.Certificate) {
+		cert.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}
+		cert.PermittedDNSDomainsCritical = true
+		cert.PermittedDNSDomains, cert.PermittedURIDomains = []string{domain}, []string{domain}
+	}
+}
+
 // Roots is a pool that trusts the root alone.
 func (ca *CA) Roots() *x509.CertPool {
 	pool := x509.NewCertPool()

@@ -97,6 +97,21 @@ func (s *Site) Ceremony(ctx context.Context) error {
 	return err
 }
 
+// ClientCeremony gives a site that has had its Ceremony a CA for clients, under the same site CA, and returns that CA's certificate.
+func (s *Site) ClientCeremony(ctx context.Context) (*x509.Certificate, error) {
+	generated, err := s.Operator.Write(ctx, "intermediate/generate/internal", Fields{"usage": "client", "key_type": "ec"})
+	if err != nil {
+		return nil, err
+	}
+	issuer, err := s.CA.Sign(generated.Text("csr"), siteca.ForClients(Domain))
+	if err != nil {
+		return nil, err
+	}
+	chain := siteca.PEM(issuer, s.CA.Site, s.CA.Root)
+	_, err = s.Operator.Write(ctx, "intermediate/set-signed", Fields{"usage": "client", "certificate": chain})
+	return issuer, err
+}
+
 // Tenant is an onboarded tenant, logged in as its administrator.
 type Tenant struct {
 	*Login
