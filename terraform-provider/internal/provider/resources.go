@@ -4,6 +4,8 @@ import (
 	"context"
 
 	"github.com/hashicorp/terraform-plugin-framework/resource"
+
+	"github.com/tenantzone/tenantzone/terraform-provider/internal/operator"
 )
 
 // Resources lists the managed resources.
@@ -12,5 +14,9 @@ func (p *Provider) Resources(context.Context) []func() resource.Resource {
 		// For tenants.
 
 		// For the operator.
+		operator.NewTenant,
+		operator.NewRole,
+		operator.NewPool,
+		operator.NewPeer,
 	}
 }

@@ -1,0 +1,1 @@
+tofu import tenantzone_pool.default default

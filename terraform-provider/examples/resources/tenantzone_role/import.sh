@@ -1,0 +1,2 @@
+# TENANT:ROLE
+tofu import tenantzone_role.web tdemo:web
