@@ -18,7 +18,7 @@ groups:
           severity: warning
         annotations:
           summary: The CA that signs ends within 395 days.
-          description: No certificate can outlast it. Start a new ceremony at intermediate/generate/internal.
+          description: No certificate can outlast it. Start a new ceremony at intermediate/generate/internal, with the issuer's usage.
 
       - alert: TenantzoneCAAboutToExpire
         expr: min by (job, issuer) (tenant_pki_issuer_expiry_timestamp_seconds{active="true"}) - time() < 60 * 86400

@@ -39,7 +39,7 @@ tests:
           - exp_labels: {job: b, issuer: due, severity: warning}
             exp_annotations: &expiring
               summary: The CA that signs ends within 395 days.
-              description: No certificate can outlast it. Start a new ceremony at intermediate/generate/internal.
+              description: No certificate can outlast it. Start a new ceremony at intermediate/generate/internal, with the issuer's usage.
           - exp_labels: {job: c, issuer: late, severity: warning}
             exp_annotations: *expiring
       - alertname: TenantzoneCAAboutToExpire
