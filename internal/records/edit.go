@@ -275,7 +275,7 @@ func (e *edit) confirmPTRsGone(d, after *Draft, n *node) error {
 		return nil
 	}
 	e.forget(change{Removed, removed[i]})
-	return fault.Refused("the server keeps %s for an address record (auto_ptr): remove the address instead", RecordOf(removed[i]))
+	return fault.Refused("the server keeps %s %w: remove the address instead", RecordOf(removed[i]), ErrAutoPTR)
 }
 
 func (e *edit) forget(c change) {

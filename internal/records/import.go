@@ -284,7 +284,7 @@ func (d *Draft) keptByServer(rr dns.RR) (why string, err error) {
 		}
 		return "which delegates a child zone on this server", err
 	}
-	automatic, err := d.isAutoPTR(rr)
+	automatic, err := d.IsAutoPTR(rr)
 	if automatic {
 		why = "which goes with an address record (auto_ptr)"
 	}

@@ -38,6 +38,16 @@ func isPastedQuote(text string) bool {
 	return strings.HasPrefix(text, "“") && strings.HasSuffix(text, "”")
 }
 
+// ParseLine reads what Line writes, for a full name. It asks the server nothing.
+func (p *Publisher) ParseLine(name string, rrtype uint16, ttl uint32, line string) (dns.RR, error) {
+	e := nameEdit{&Draft{p: p}, name, Values{Type: rrtype, TTL: ttl}}
+	rr, err := e.parseLine(line)
+	if err != nil {
+		return nil, err
+	}
+	return normal(rr)
+}
+
 // parseLines reads what Line writes. A line that was left as it was stands for its record in there, whatever that holds.
 func (e nameEdit) parseLines(there []dns.RR) ([]dns.RR, error) {
 	byLine := map[string]dns.RR{}

@@ -12,6 +12,9 @@ import (
 	"github.com/tenantzone/tenantzone/internal/fault"
 )
 
+// ErrAutoPTR is in the error for a PTR that was removed, and that the server has kept as its own.
+var ErrAutoPTR = errors.New("for an address record (auto_ptr)")
+
 // pointer is the PTR that leads from an address to a name.
 type pointer struct {
 	name string
@@ -56,6 +59,19 @@ func (d *Draft) AddPTR(name string, addr netip.Addr) error {
 	return d.Add(ptr)
 }
 
+// HasPTR reports whether an address points at a name. One outside the reverse zones does not.
+func (d *Draft) HasPTR(name string, addr netip.Addr) (bool, error) {
+	ptr, err := d.pointerRecord(pointer{name, addr}, 0)
+	if errors.Is(err, ErrNoZone) {
+		return false, nil
+	}
+	if err != nil {
+		return false, err
+	}
+	there, err := d.Get(ptr.Header().Name, dns.TypePTR)
+	return index(there, ptr) >= 0, err
+}
+
 // RemovePTR removes the PTR that leads from an address to this name, and no other. An address outside the reverse
 // zones has none to remove.
 func (d *Draft) RemovePTR(name string, addr netip.Addr) error {
@@ -96,8 +112,8 @@ func removeLeftovers(pointers []pointer) func(*Draft) error {
 	}
 }
 
-// isAutoPTR reports whether rr is a PTR that the server keeps for an address record.
-func (d *Draft) isAutoPTR(rr dns.RR) (bool, error) {
+// IsAutoPTR reports whether rr is a PTR that the server keeps for an address record.
+func (d *Draft) IsAutoPTR(rr dns.RR) (bool, error) {
 	ptr, ok := rr.(*dns.PTR)
 	if !ok || !d.p.AutoPTR {
 		return false, nil

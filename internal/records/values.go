@@ -42,7 +42,7 @@ func (e nameEdit) parseValue(text string) (dns.RR, error) {
 	switch fields := strings.Fields(text); {
 	case rrtype == 0 || rrtype == dns.TypeA || rrtype == dns.TypeAAAA:
 		return e.parseAddress(text)
-	case endsInName(rrtype) && len(fields) > 0:
+	case EndsInName(rrtype) && len(fields) > 0:
 		target, err := e.p.Target(fields[len(fields)-1])
 		if err != nil {
 			return nil, err
@@ -60,8 +60,8 @@ func (e nameEdit) parseValue(text string) (dns.RR, error) {
 	return rr, nil
 }
 
-// endsInName reports whether a type is one of the common ones whose data ends in a name, which may be relative.
-func endsInName(rrtype uint16) bool {
+// EndsInName reports whether a type is one of the common ones whose data ends in a name, which may be relative.
+func EndsInName(rrtype uint16) bool {
 	return slices.Contains([]uint16{dns.TypeCNAME, dns.TypeDNAME, dns.TypeNS, dns.TypePTR, dns.TypeMX, dns.TypeSRV}, rrtype)
 }
 

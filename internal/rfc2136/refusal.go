@@ -56,6 +56,9 @@ func IsFull(err error) bool {
 	return slices.ContainsFunc(limitsOfSize, func(words string) bool { return strings.Contains(r.Reason, words) })
 }
 
+// IsUnknownKey reports whether err says that the server does not know the key: not yet, or no longer.
+func IsUnknownKey(err error) bool { return err != nil && strings.Contains(err.Error(), "(BADKEY)") }
+
 func (c Client) refusal(reply *dns.Msg) error {
 	r := &Refusal{Server: c.Server, Rcode: reply.Rcode, Reason: reason(reply)}
 	// DNS has no code for a rate limit or a full queue. These are Tenantzone's words for them.

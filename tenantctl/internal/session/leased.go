@@ -2,10 +2,10 @@ package session
 
 import (
 	"context"
-	"strings"
 	"time"
 
 	"github.com/tenantzone/tenantzone/internal/backoff"
+	"github.com/tenantzone/tenantzone/internal/rfc2136"
 )
 
 // leasedKeyPatience is how long a DNS server may take to learn of a new key.
@@ -17,8 +17,7 @@ func (s *Session) AwaitLeasedKey(ctx context.Context, access Access) error {
 	if s.lease == nil || len(access.Zones) == 0 {
 		return nil
 	}
-	isUnknownKey := func(err error) bool { return err != nil && strings.Contains(err.Error(), "(BADKEY)") }
-	return backoff.Retry(ctx, leasedKeyPatience, isUnknownKey, nil, func() error {
+	return backoff.Retry(ctx, leasedKeyPatience, rfc2136.IsUnknownKey, nil, func() error {
 		_, err := s.dnsClient(access).SOA(ctx, access.Zones[0])
 		return err
 	})

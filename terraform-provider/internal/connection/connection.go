@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tenantzone/tenantzone/api"
+	"github.com/tenantzone/tenantzone/internal/rfc2136"
 )
 
 const (
@@ -37,6 +38,10 @@ type Connection struct {
 	client *api.Client
 	err    error
 	role   string
+
+	leases  leases
+	access  access
+	sockets rfc2136.Connections
 }
 
 // New returns a connection. If the settings are wrong, its first use says so.
@@ -47,7 +52,7 @@ func New(settings Settings) *Connection {
 	config := settings.Config
 	config.AllowPlainHTTP = true // The bao command allows it too, and the provider reads the same BAO_ADDR.
 	config.RetryFor = patience
-	config.Reword = reword
+	config.Reword = settings.reword
 	client, err := api.New(config)
 	return &Connection{client: client, err: err, role: settings.Role}
 }
@@ -82,11 +87,13 @@ func (c *Connection) Close() {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), closingTime)
 	defer cancel()
+	c.sockets.Close()
+	c.leases.revokeAll(ctx, c.client)
 	_ = c.client.Logout(ctx)
 }
 
 // reword gives an error the mend that suits the provider. Where the engine would name another path, that is an argument.
-func reword(e api.Error) string {
+func (s Settings) reword(e api.Error) string {
 	cause, _, _ := strings.Cut(e.Message, ": ")
 	switch e.Code {
 	case api.CodeNoEntity:
@@ -102,6 +109,9 @@ func reword(e api.Error) string {
 	case api.CodeNoLogin:
 		return cause + ": set token, or role_id and secret_id, in the provider block or as BAO_TOKEN, BAO_ROLE_ID and BAO_SECRET_ID"
 	case api.CodeLoginRefused:
+		if s.Kubernetes.Role != "" {
+			return e.Message // It names the service account, and the mend.
+		}
 		return fmt.Sprintf("%s: check the provider's role_id, secret_id and auth_mount: %v", cause, e.Err)
 	case api.CodeUntrusted:
 		return fmt.Sprintf("%s: give its CA in ca_cert_file or BAO_CACERT: %v", cause, e.Err)

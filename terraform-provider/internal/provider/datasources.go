@@ -6,6 +6,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
 	"github.com/hashicorp/terraform-plugin-framework/ephemeral"
 
+	"github.com/tenantzone/tenantzone/terraform-provider/internal/creds"
 	"github.com/tenantzone/tenantzone/terraform-provider/internal/tenantdata"
 )
 
@@ -18,5 +19,5 @@ func (p *Provider) DataSources(context.Context) []func() datasource.DataSource {
 
 // EphemeralResources lists what lasts for one run, and never enters the state.
 func (p *Provider) EphemeralResources(context.Context) []func() ephemeral.EphemeralResource {
-	return []func() ephemeral.EphemeralResource{}
+	return []func() ephemeral.EphemeralResource{creds.New}
 }

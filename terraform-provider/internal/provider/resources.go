@@ -6,12 +6,14 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
 	"github.com/tenantzone/tenantzone/terraform-provider/internal/operator"
+	"github.com/tenantzone/tenantzone/terraform-provider/internal/recordset"
 )
 
 // Resources lists the managed resources.
 func (p *Provider) Resources(context.Context) []func() resource.Resource {
 	return []func() resource.Resource{
 		// For tenants.
+		recordset.New,
 
 		// For the operator.
 		operator.NewTenant,

@@ -29,6 +29,10 @@ type settings struct {
 	SecretIDFile types.String `tfsdk:"secret_id_file"`
 	AuthMount    types.String `tfsdk:"auth_mount"`
 	Role         types.String `tfsdk:"role"`
+
+	KubernetesRole      types.String `tfsdk:"kubernetes_role"`
+	KubernetesTokenFile types.String `tfsdk:"kubernetes_token_file"`
+	KubernetesMount     types.String `tfsdk:"kubernetes_mount"`
 }
 
 // Schema describes the provider block.
@@ -57,6 +61,11 @@ func (p *Provider) Schema(_ context.Context, _ provider.SchemaRequest, resp *pro
 			"secret_id_file": text("File with the secret ID. Default: `TENANTCTL_SECRET_ID_FILE`."),
 			"auth_mount":     text("Path of the AppRole method. Default: `TENANTCTL_AUTH_MOUNT`, or `approle`."),
 			"role":           text("The tenant's role to act in, for a workload that has several. Default: `TENANTCTL_ROLE`."),
+
+			"kubernetes_role": text("Role of the Kubernetes method, to log in by service account. Default: `TENANTCTL_KUBERNETES_ROLE`."),
+			"kubernetes_token_file": text("File with the service account's token. " +
+				"Default: `TENANTCTL_KUBERNETES_TOKEN_FILE`, or the pod's own."),
+			"kubernetes_mount": text("Path of the Kubernetes method. Default: `TENANTCTL_KUBERNETES_MOUNT`, or `kubernetes`."),
 		},
 	}
 }
@@ -74,18 +83,26 @@ func (s settings) resolve() connection.Settings {
 	return connection.Settings{Config: config, Role: cmp.Or(given(s.Role), variable("TENANTCTL_ROLE"))}
 }
 
-// chooseLogin prefers the way to log in that the block names to the environment's, and the token in a tie.
+// chooseLogin prefers the way to log in that the block names to the environment's. In a tie a token wins, and then Kubernetes.
 func (s settings) chooseLogin(config *api.Config) {
 	token := secretOf(given(s.Token), given(s.TokenFile))
+	kubernetesRole := given(s.KubernetesRole)
 	roleID := secretOf(given(s.RoleID), given(s.RoleIDFile))
 	secretID := secretOf(given(s.SecretID), given(s.SecretIDFile))
-	if !roleID.IsSet() && !secretID.IsSet() {
+	if kubernetesRole == "" && !roleID.IsSet() && !secretID.IsSet() {
 		token = cmp.Or(token, secretVariable("TOKEN"))
+		kubernetesRole = variable("TENANTCTL_KUBERNETES_ROLE")
 	}
 	roleID = cmp.Or(roleID, secretVariable("ROLE_ID"))
 	switch {
 	case token.IsSet():
 		config.Token = token
+	case kubernetesRole != "":
+		config.Kubernetes = api.Kubernetes{
+			Role:      kubernetesRole,
+			TokenFile: cmp.Or(given(s.KubernetesTokenFile), variable("TENANTCTL_KUBERNETES_TOKEN_FILE")),
+			Mount:     cmp.Or(given(s.KubernetesMount), variable("TENANTCTL_KUBERNETES_MOUNT")),
+		}
 	case roleID.IsSet() || secretID.IsSet():
 		config.RoleID, config.SecretID = roleID, cmp.Or(secretID, secretVariable("SECRET_ID"))
 	default:
