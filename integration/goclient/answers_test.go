@@ -157,6 +157,17 @@ func (w world) makeCA(tenant api.TenantClient) {
 	chain, err := ca.Chain(ctx)
 	require.NoError(w.t, err)
 	require.Contains(w.t, chain, issuer.CAChain[0])
+
+	clients := ca.For(api.UsageClient)
+	csr, err = clients.Generate(ctx, api.GenerateRequest{KeyType: "ec"})
+	w.checkOnly("csr", err)
+	certificate, err := parent.Sign(csr, siteca.ForClients(stack.Domain))
+	require.NoError(w.t, err)
+	issuer, err = clients.SetSigned(ctx, siteca.PEM(certificate))
+	w.check(issuer, err)
+	require.Equal(w.t, api.UsageClient, issuer.Usage)
+	_, err = clients.Import(ctx, api.ImportRequest{PEMBundle: encodePEM("PRIVATE KEY", keyDER) + chainFor(ownCSR)})
+	require.ErrorContains(w.t, err, "one usage for good")
 }
 
 func (w world) useCertificates(tenant api.TenantClient) {

@@ -62,6 +62,9 @@ func TestTheClientsRequestsHaveExactlyTheEnginesFields(t *testing.T) {
 		if template == "/sign" {
 			maps.DeleteFunc(engine, func(field string, _ struct{}) bool { return slices.Contains(forPKIClients, field) })
 		}
+		if template == "/intermediate/generate/internal" || template == "/config/ca" {
+			delete(engine, "usage") // CA.For sends it.
+		}
 		client := jsonFields(reflect.TypeOf(request))
 		assert.Equal(t, slices.Sorted(maps.Keys(engine)), slices.Sorted(maps.Keys(client)), "%s and %T", template, request)
 	}
