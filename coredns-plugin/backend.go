@@ -85,8 +85,10 @@ type backend struct {
 	settings settings
 	dir      *dataDir
 	client   *openbao.Client
-	http     *httpUse                            // nil without the http property
-	opened   atomic.Pointer[authority.Authority] // for Ready, which may be asked before Open
+	http     *httpUse // nil without the http property
+	opened   atomic.Pointer[authority.Authority]
+	// active is set once the engine has had its chance to say that the store is behind. No request is answered before.
+	active atomic.Bool
 }
 
 func (b *backend) Open() (err error) {
@@ -132,6 +134,7 @@ func (b *backend) Activate() {
 		return poller.FromOpenBao(b.client.Client, pool, introduce(b.settings.dataDir))
 	}, b.settings.refresh)
 	b.http.serve(b.dir.Authority)
+	b.active.Store(true)
 }
 
 func (b *backend) Close() {

@@ -33,8 +33,7 @@ func (*handler) Name() string { return pluginName }
 
 // Ready implements ready.Readiness.
 func (h *handler) Ready() bool {
-	a := h.backend.opened.Load()
-	return a != nil && a.Views.Ready()
+	return h.backend.active.Load() && h.backend.opened.Load().Views.Ready()
 }
 
 // ServeDNS implements plugin.Handler.
