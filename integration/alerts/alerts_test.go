@@ -1,4 +1,4 @@
-// Package alerts runs deploy/alerts through Prometheus's own programs.
+// Package alerts runs deploy/alerts and the queries of deploy/grafana through Prometheus's own programs.
 package alerts
 
 import (
@@ -62,7 +62,6 @@ func TestPromtoolTakesTheExampleAndEveryAlertPassesATest(t *testing.T) {
 
 func TestPrometheusScrapesEveryMetricOfTheRulesAndSeesACertificateThatEndsSoon(t *testing.T) {
 	t.Parallel()
-	prometheus := stacktest.Tool(t, "prometheus", "prometheus")
 	s := stacktest.Site(t, stacktest.SharedHost(t))
 	csr := tool.OpenSSL(
 		t, t.TempDir(), strings.Fields("req -new -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -subj /")...,
@@ -77,6 +76,20 @@ func TestPrometheusScrapesEveryMetricOfTheRulesAndSeesACertificateThatEndsSoon(t
 	require.NoError(t, err)
 	t.Cleanup(cluster.Close)
 	dns := stacktest.CoreDNS(t, s, stack.CoreDNSConfig{Plugin: []string{"etcd " + cluster.Members[0].URL()}})
+	server, address := scrape(t, s, dns)
+
+	rules := readFile(t, install(t, "unused"), "rules.yml")
+	queries := regexp.MustCompile(`(tenant_pki|coredns)_\w+(\{.*?\})?`).FindAllString(rules, -1)
+	require.NotEmpty(t, queries)
+	for _, query := range append(queries, `ALERTS{alertname="TenantzoneCertificateExpiring",tenant="late"}`, `count(ALERTS) == 1`) {
+		require.NoError(t, server.WaitFor(t.Context(), query, func(ctx context.Context) error { return hasSeries(ctx, address, query) }))
+	}
+}
+
+// scrape starts Prometheus with the example's configuration, and returns it with its address.
+func scrape(t *testing.T, s *stack.Site, dns *stack.CoreDNS) (*proc.Process, string) {
+	t.Helper()
+	prometheus := stacktest.Tool(t, "prometheus", "prometheus")
 	policy, err := s.Host.LoadPolicy(t.Context(), s.Mount, "metrics")
 	require.NoError(t, err)
 	login, err := s.NewLogin(t.Context(), "prometheus", policy, nil)
@@ -100,14 +113,10 @@ func TestPrometheusScrapesEveryMetricOfTheRulesAndSeesACertificateThatEndsSoon(t
 	server, err := proc.Start(cmd, filepath.Join(dir, "log"))
 	require.NoError(t, err)
 	t.Cleanup(server.Kill)
-
-	queries := regexp.MustCompile(`(tenant_pki|coredns)_\w+(\{.*?\})?`).FindAllString(readFile(t, dir, "rules.yml"), -1)
-	require.NotEmpty(t, queries)
-	for _, query := range append(queries, `ALERTS{alertname="TenantzoneCertificateExpiring",tenant="late"}`, `count(ALERTS) == 1`) {
-		require.NoError(t, server.WaitFor(t.Context(), query, func(ctx context.Context) error { return hasSeries(ctx, address, query) }))
-	}
+	return server, address
 }
 
+// hasSeries fails unless a query has a value that could be drawn.
 func hasSeries(ctx context.Context, address, query string) error {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+address+"/api/v1/query?query="+url.QueryEscape(query), nil)
 	if err != nil {
@@ -119,13 +128,18 @@ func hasSeries(ctx context.Context, address, query string) error {
 	}
 	defer response.Body.Close()
 	var answer struct {
-		Data struct{ Result []json.RawMessage }
+		Error string
+		Data  struct {
+			Result []struct{ Value [2]json.RawMessage } // the time, and the number as a string
+		}
 	}
 	if err := json.NewDecoder(response.Body).Decode(&answer); err != nil {
 		return err
 	}
-	if len(answer.Data.Result) == 0 {
-		return fmt.Errorf("%s, with no series", response.Status)
+	for _, series := range answer.Data.Result {
+		if string(series.Value[1]) != `"NaN"` {
+			return nil
+		}
 	}
-	return nil
+	return fmt.Errorf("%s, with no number: %s", response.Status, answer.Error)
 }
