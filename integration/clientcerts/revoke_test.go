@@ -1,6 +1,8 @@
 package clientcerts
 
 import (
+	"path"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -22,6 +24,8 @@ func TestANameRevokesServersAndAURIRevokesClients(t *testing.T) {
 
 	other := stacktest.Onboard(t, w.Site, "other", fields{"allow_client_certs": true}).Login
 	w.refused(other, "self/revoke", fields{"name": workerURI}, "not one of the tenant's clients")
+	withZoneAsDomain := strings.Replace(workerURI, "://", "://"+path.Base(path.Dir(workerURI))+".", 1)
+	w.refused(w.tenant, "self/revoke", fields{"name": withZoneAsDomain}, "not one of the tenant's clients")
 	w.refused(w.tenant, "self/revoke", fields{"name": workerURI + "/more"}, "not a client's URI")
 
 	server = w.sign(w.tenant, api.UsageServer, "worker", w.csr())

@@ -4,7 +4,7 @@ import (
 	"crypto/rand"
 	"crypto/x509"
 	"crypto/x509/pkix"
-	"encoding/json"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -48,11 +48,7 @@ func sender(t *testing.T, b *backend) func(logical.Operation, string, object) ma
 func TestAStoredClientCAAndItsCertificatesOpen(t *testing.T) {
 	storage := &logical.InmemStorage{}
 	load(t, storage, "format1.json")
-	var stored map[string]json.RawMessage
-	require.NoError(t, json.Unmarshal([]byte(load(t, storage, "format1-clients.json")), &stored))
-	for key := range stored {
-		require.False(t, key == "ca/ceremony" || strings.HasPrefix(key, "ca/issuers/"), "an earlier release would read %s", key)
-	}
+	load(t, storage, "format1-clients.json")
 	send := sender(t, mountAt(t, storage, 0, func() time.Time { return time.Date(2027, 1, 2, 0, 0, 0, 0, time.UTC) }))
 
 	found := send(logical.ReadOperation, "self/inventory", object{"search": "spiffe://"})["key_info"].(map[string]any)
@@ -74,6 +70,24 @@ func TestAStoredClientCAAndItsCertificatesOpen(t *testing.T) {
 	pending, err := pemfile.Request(generated["csr"].(string))
 	require.NoError(t, err)
 	require.Equal(t, x509.ECDSA, pending.PublicKeyAlgorithm, "a new key would be RSA")
+}
+
+// An earlier release signs servers with any issuer that it finds under these keys.
+func TestAClientCAIsStoredWhereAnEarlierReleaseDoesNotLook(t *testing.T) {
+	storage := &logical.InmemStorage{}
+	load(t, storage, "format1.json")
+	serverKeys := func() []string {
+		keys, err := logical.CollectKeysWithPrefix(t.Context(), storage, "ca/")
+		require.NoError(t, err)
+		return slices.DeleteFunc(keys, func(key string) bool { return key != "ca/ceremony" && !strings.HasPrefix(key, "ca/issuers/") })
+	}
+	send := sender(t, mountAt(t, storage, 0, time.Now))
+	send(logical.ListOperation, "issuers/", nil)
+	before := serverKeys()
+	require.NotEmpty(t, before)
+
+	send(logical.UpdateOperation, "config/ca", object{"usage": "client", "pem_bundle": clientCABundle(t)})
+	require.ElementsMatch(t, before, serverKeys())
 }
 
 func TestACMENeitherIssuesNorReachesAClientCertificate(t *testing.T) {

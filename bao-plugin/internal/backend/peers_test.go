@@ -135,7 +135,7 @@ func TestPeersAreBoundedAndWritingOneAgainChangesNothing(t *testing.T) {
 	require.Equal(t, []string{"default"}, s.do(logical.ListOperation, "self/keys/", nil).Data["keys"])
 }
 
-func TestAWorkloadHasNothingToDoWithPeers(t *testing.T) {
+func TestAWorkloadCannotReachPeers(t *testing.T) {
 	s := newPeerSite(t)
 	s.write("self/peers/ns2", body{"address": "10.20.129.2"})
 	for _, prefix := range []string{"self", "as/tdemo"} {

@@ -5,6 +5,7 @@ import (
 	"crypto/x509"
 	"fmt"
 	"net/url"
+	"path"
 	"slices"
 	"strings"
 
@@ -87,10 +88,10 @@ func (r Revoker) RevokeByName(
 ) (NameResult, error) {
 	var result NameResult
 	onlyName := leafFor(name)
+	if site.IsURI(name) && !isClientOf(session, name) {
+		return result, refusal.Invalid("name: %s is not one of the tenant's clients: give the URI that its certificate has", name)
+	}
 	if !session.Tenant.Owns(onlyName) {
-		if site.IsURI(name) {
-			return result, refusal.Invalid("name: %s is not one of the tenant's clients: give the URI that its certificate has", name)
-		}
 		return result, refusal.Invalid("name: %s is in none of the tenant's zones: give the full name", name)
 	}
 	if err := checkRoles(session, onlyName); err != nil {
@@ -141,6 +142,12 @@ func (r Revoker) warnOfClient(ctx context.Context, session *tenancy.Session, nam
 		return nil, err
 	}
 	return []string{fmt.Sprintf("the client %s still has a valid certificate: to revoke that too, send this URI as name", id)}, err
+}
+
+// isClientOf reports whether a URI has the site's domain and the session's tenant.
+func isClientOf(session *tenancy.Session, uri string) bool {
+	id, err := site.NewClientID(session.Config.Domain, session.Tenant.Name, path.Base(uri))
+	return err == nil && id.String() == uri
 }
 
 // leafFor returns a certificate with nothing but a DNS name or a client's URI, by which to ask who owns that.

@@ -53,7 +53,7 @@ func (c Config) URLWarnings() []string {
 	for _, mirror := range [][2]string{{"crl_url", c.CRLMirror}, {"issuer_url", c.IssuerMirror}} {
 		if mirror[1] != "" && !strings.Contains(mirror[1], IssuerPlaceholder) {
 			warnings = append(warnings, mirror[0]+" is the same for every issuer, "+
-				"and one file cannot serve two: put "+IssuerPlaceholder+" in it before the CA changes")
+				"and one file cannot serve two: put "+IssuerPlaceholder+" in it before the CA changes, or a client CA is added")
 		}
 	}
 	if c.ACME && !strings.HasPrefix(strings.ToLower(c.BaseURL), "https:") {
