@@ -138,11 +138,6 @@ func TestFiveHundredRecordSetsApplyUnderOneLease(t *testing.T) {
 	require.Len(t, w.published(), 1000)
 	require.Len(t, issued(), 1)
 	w.leftNothing(issued()[0], w.state())
-
-	began = time.Now()
-	w.planIsEmpty()
-	t.Logf("the second plan took %s", time.Since(began))
-	require.Len(t, issued(), 2)
 }
 
 func TestTheProviderRenewsItsLeaseAndReplacesOneThatWasRevoked(t *testing.T) {

@@ -3,6 +3,7 @@ package provider_test
 import (
 	"encoding/json"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -10,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenantzone/tenantzone/integration/internal/stack"
+	"github.com/tenantzone/tenantzone/integration/internal/stacktest"
 	"github.com/tenantzone/tenantzone/integration/internal/tool"
 )
 
@@ -274,4 +276,39 @@ func TestARateLimitSlowsAnApplyAndDoesNotFailIt(t *testing.T) {
 	w.declare(recordSet("many", "h${count.index}", "TXT", "count = 25", "x"))
 	w.apply("25 added")
 	require.Len(t, w.published(), 25)
+}
+
+func TestAStoredRecordSetStillKnowsItsPTR(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, stack.Fields{"networks": "198.51.100.0/24"})
+	stored, err := os.ReadFile("testdata/record_set_0.tfstate")
+	require.NoError(t, err)
+	w.write("terraform.tfstate", strings.ReplaceAll(string(stored), "TENANT", w.tenant.Name))
+	w.awaitFeed()
+	w.nsupdate("ZONE", "add api.ZONE 300 A 198.51.100.10")
+	w.nsupdate("100.51.198.in-addr.arpa.", "add 10.100.51.198.in-addr.arpa. 300 PTR api.ZONE")
+	w.declare(recordSet("api", "api", "A", "ptr = true", "198.51.100.10"))
+	w.planIsEmpty()
+
+	w.nsupdate("ZONE", "delete api.ZONE", "add api.ZONE 300 A 198.51.100.99")
+	w.destroy()
+	require.Equal(t, "NXDOMAIN", tool.Dig(t, w.server.Addr(), "-x", "198.51.100.10").Status)
+}
+
+func TestARecordSetGoesToThePoolThatItNames(t *testing.T) {
+	t.Parallel()
+	site := stacktest.SiteWithoutCA(t, stacktest.SharedHost(t))
+	port := stacktest.Port(t)
+	_, err := site.Operator.Write(t.Context(), "pools/edge",
+		stack.Fields{"nameservers": "ns.edge.example", "addresses": fmt.Sprintf("127.0.0.1:%d", port.Number())})
+	require.NoError(t, err)
+	tenant := stacktest.Onboard(t, site, "both", stack.Fields{"pools": "default,edge"})
+	inner := stacktest.CoreDNS(t, site, stack.CoreDNSConfig{})
+	edge := stacktest.CoreDNS(t, site, stack.CoreDNSConfig{Port: port, Plugin: []string{"pools edge"}})
+	w := newWorkspace(t, site, tenant.Token())
+	w.write("main.tf", recordSet("inner", "api", "A", "", "10.0.0.1")+recordSet("edge", "api", "A", `pool = "edge"`, "192.0.2.1")+
+		recordSet("lost", "api", "A", `pool = "other"`, "192.0.2.2"))
+	require.Contains(t, w.applyFails(), `not in the pool "other": use one of default, edge`)
+	require.Equal(t, []string{"10.0.0.1"}, tool.Dig(t, inner.Addr(), "api."+tenant.Zone).Values())
+	require.Equal(t, []string{"192.0.2.1"}, tool.Dig(t, edge.Addr(), "api."+tenant.Zone).Values())
 }
