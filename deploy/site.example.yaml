@@ -23,6 +23,7 @@ tenants:
     networks: [10.30.0.0/23, "fd00:30::/48"]
     auto_ptr: true
     allow_subdomains: true
+    allow_client_certs: true
     allowed_zones: [shop.example.org]
     metadata: { owner: lab-team }
     zones:

@@ -214,6 +214,10 @@ func TestATenantWalksThroughItsOverviewKeysAndCertificatesInChromium(t *testing.
 	b.follow("main form button.primary")
 	b.inspect("acme-credentials")
 
+	stacktest.AddClientCA(t, l.Stack)
+	b.open(base + "/certificates/clients")
+	b.inspect("mutual-tls")
+
 	l.DNS.Close()
 	b.open(base + "/")
 	b.waitText("#health h2", "The DNS server is not available")

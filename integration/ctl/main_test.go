@@ -15,6 +15,7 @@
 //	ask NAME TYPE                               prints the answer, one sorted value to a line; NAME may be relative or an address
 //	workload VAR ROLE NAMES [TYPES]             gives a new entity a role in tdemo, and puts its token in VAR
 //	coredns stop|start|poll                     poll returns once the server has read the feed again
+//	clientca                                    gives the site a new client CA
 //	await TEXT ARG...                           runs a program until its output has the text
 package ctl_test
 
@@ -90,6 +91,7 @@ func (w *world) run(script string, variables ...string) {
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": exits, "await": w.await, "ask": w.ask, "workload": w.workload, "coredns": w.coredns,
+			"clientca": func(*testscript.TestScript, bool, []string) { stacktest.AddClientCA(w.t, w.site) },
 		},
 	})
 }

@@ -137,6 +137,24 @@ func TestTheCertificatesRoleReloadsOnceForEachChange(t *testing.T) {
 	require.Equal(t, strings.Repeat(w.path("my certs")+"\n", 2), w.read("reloads"))
 }
 
+func TestTheCertificatesRoleInstallsAClientAndWhatChecksIt(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	stacktest.AddClientCA(t, w.site)
+	_, err := w.site.Operator.Write(t.Context(), "tenants/tdemo", stack.Fields{"allow_client_certs": true})
+	require.NoError(t, err)
+	const role = "tenantzone_certificates"
+	client := stack.Fields{"name": "worker", "usage": "client", "directory": w.path("worker")}
+	trust := stack.Fields{"usage": "trust", "directory": w.path("clients"), "reload": "echo reloaded >> " + w.path("reloads")}
+	w.play(1, w.role(role, client, trust))
+	w.play(0, w.role(role, client, trust))
+	tool.OpenSSL(t, w.path(""), "verify", "-purpose", "sslclient", "-CAfile", "clients/client-bundle.pem", "worker/cert.pem")
+	require.Equal(t, "reloaded\n", w.read("reloads"))
+
+	trust["state"] = "absent"
+	require.Contains(t, w.fail(w.role(role, trust)), "nothing to revoke")
+}
+
 func TestAFailedRoleShowsTheReasonAndNoSecret(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)

@@ -2,9 +2,7 @@ package certificates
 
 import (
 	"context"
-	"crypto/sha256"
 	"crypto/x509"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"slices"
@@ -101,7 +99,7 @@ func (p *plan) sign(ctx context.Context, key *keypair.Key) (*certificate, error)
 	}
 	pair, err := read(key, chain)
 	if err == nil && !p.hasOrderedNames(pair) {
-		err = fmt.Errorf("the certificate is for %v and %v", pair.Leaf.DNSNames, pair.Leaf.IPAddresses)
+		err = fmt.Errorf("the certificate is for %v and %v", pair.Names(), pair.Leaf.IPAddresses)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("the answer of %s is wrong, and was not installed: %w", authority, err)
@@ -129,8 +127,7 @@ func (p *plan) predecessor() *x509.Certificate {
 }
 
 func describe(pair *keypair.Pair, renewAt time.Time) *certificate {
-	issuer := sha256.Sum256(pair.Chain[0].RawSubjectPublicKeyInfo) // The engine names an issuer by the hash of its key.
 	return &certificate{pair, certstore.Certificate{
-		Serial: pair.Serial(), Issuer: hex.EncodeToString(issuer[:16]), Expiration: pair.Leaf.NotAfter.UTC(), RenewAt: renewAt.UTC(),
+		Serial: pair.Serial(), Issuer: keypair.IssuerID(pair.Chain[0]), Expiration: pair.Leaf.NotAfter.UTC(), RenewAt: renewAt.UTC(),
 	}}
 }

@@ -171,7 +171,7 @@ func TestRenewalReplacesWhatIsDueAndNeverWhatIsRevoked(t *testing.T) {
 func TestADirectoryIsRevokedWithAllThatItHeldAndAgainOnlyForACompromise(t *testing.T) {
 	withEachCA(t, func(t *testing.T, h *host) {
 		revoke := func(dryRun bool, reason string) Revocations {
-			done, err := Revoke(t.Context(), h.session(dryRun), h.dir, reason)
+			done, err := Revoke(t.Context(), h.session(dryRun), h.dir, "", reason)
 			require.NoError(t, err)
 			return done
 		}
@@ -190,7 +190,7 @@ func TestAnUnknownKindOfCAOrReasonIsRefused(t *testing.T) {
 	h := newHost(t, "acme2")
 	_, err := Request(t.Context(), h.session(false), Spec{Labels: www.Labels, Dir: h.dir, CA: h.ca})
 	require.ErrorContains(t, err, "use one of tenant-pki, acme, pki")
-	_, err = Revoke(t.Context(), h.session(false), "www", "tired")
+	_, err = Revoke(t.Context(), h.session(false), "www", "", "tired")
 	require.ErrorContains(t, err, `"tired" is not known`)
 }
 

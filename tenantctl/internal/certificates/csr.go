@@ -67,6 +67,15 @@ func NamesIn(csr *x509.CertificateRequest) []string {
 	return words
 }
 
+// ClientSignRequest asks the engine to sign a request's key for the one client that the words name.
+func ClientSignRequest(tenant api.Tenant, csrDER []byte, words []string) (api.SignRequest, error) {
+	names, err := clientNames(tenant, words)
+	if err != nil {
+		return api.SignRequest{}, err
+	}
+	return certissuer.SignRequest(csrDER, certstore.Request{Names: names, Client: true}), nil
+}
+
 // SignRequest asks the engine to sign a request's key. Each word is a label, a full name or, after the first, an address.
 func SignRequest(tenant api.Tenant, csrDER []byte, words []string) (api.SignRequest, error) {
 	names, addresses, err := splitNames(words, func(text string) (string, error) { return fullNameOf(tenant, text) })

@@ -16,7 +16,8 @@ import (
 type Listed struct {
 	Serial      string    `json:"serial_number"`
 	CA          string    `json:"ca"` // The kind of CA.
-	Names       []string  `json:"names"`
+	Usage       api.Usage `json:"usage"`
+	Names       []string  `json:"names"` // A client has its URI here.
 	Addresses   []string  `json:"ip_sans"`
 	State       State     `json:"state"`
 	Expiration  time.Time `json:"expiration"`
@@ -65,7 +66,7 @@ func List(ctx context.Context, s *session.Session, local bool) ([]Listed, error)
 		}
 		list = append(list, Listed{
 			Serial: r.Current.Serial, CA: r.Authority.Kind, Names: r.Request.Names, Addresses: append([]string{}, r.Request.Addresses...),
-			State: state, Expiration: r.Current.Expiration, Directories: []string{r.Directory},
+			Usage: r.Request.Usage(), State: state, Expiration: r.Current.Expiration, Directories: []string{r.Directory},
 		})
 	}
 	slices.SortStableFunc(list, func(a, b Listed) int {
@@ -85,9 +86,9 @@ func listInventory(inventory []api.Certificate, here []*certstore.Record) (list 
 	for i, c := range inventory {
 		listed[c.SerialNumber] = true
 		list[i] = Listed{
-			Serial: c.SerialNumber, CA: certstore.KindEngine, Names: c.Names, Addresses: c.IPSANs, State: State(c.State),
+			Serial: c.SerialNumber, CA: certstore.KindEngine, Names: namesOf(c), Addresses: c.IPSANs, State: State(c.State),
 			Expiration: c.Expiration.Time(), ReplacedBy: c.ReplacedBy, Directories: append([]string{}, directories[c.SerialNumber]...),
-			RequestedBy: c.RequestedBy, EntityID: c.EntityID, ACMEAccount: c.ACMEAccount,
+			Usage: cmp.Or(c.Usage, api.UsageServer), RequestedBy: c.RequestedBy, EntityID: c.EntityID, ACMEAccount: c.ACMEAccount,
 		}
 	}
 	for _, r := range here {

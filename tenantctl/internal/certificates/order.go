@@ -19,7 +19,8 @@ import (
 
 // Spec is what a directory should hold.
 type Spec struct {
-	Labels  []string // Labels, full names and addresses. The first is a name.
+	Labels  []string  // Labels, full names and addresses. The first is a name.
+	Usage   api.Usage // Empty is a server's. A client has one label.
 	Dir     string
 	Exec    string       // The shell command to run after the files change.
 	KeyType keypair.Type // Empty keeps the key that is there.
@@ -80,6 +81,9 @@ func Check(ctx context.Context, s *session.Session, spec Spec) (*Order, error) {
 	case spec.TTL != 0 && spec.TTL < time.Second:
 		return nil, fault.Usage("a certificate cannot last %s: give a time such as 720h", spec.TTL)
 	}
+	if err := cmp.Or(checkUsage(spec.Usage), checkClientCA(spec)); err != nil {
+		return nil, err
+	}
 	if _, err := spec.Access.Resolve(); err != nil {
 		return nil, err
 	}
@@ -96,7 +100,12 @@ func Check(ctx context.Context, s *session.Session, spec Spec) (*Order, error) {
 		fullName = func(text string) (string, error) { return fullNameOf(tenant, text) }
 	}
 	request := certstore.Request{TTLSeconds: int64(spec.TTL / time.Second), KeyType: spec.KeyType, Access: spec.Access, Exec: spec.Exec}
-	request.Names, request.Addresses, err = splitNames(spec.Labels, fullName)
+	request.Client = spec.Usage == api.UsageClient
+	if request.Client {
+		request.Names, err = clientNames(tenant, spec.Labels)
+	} else {
+		request.Names, request.Addresses, err = splitNames(spec.Labels, fullName)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -128,6 +137,9 @@ func (o *Order) chooseCA(ctx context.Context, ca CA, tenant api.Tenant) (err err
 		want.Authority.Mount = strings.Trim(ca.Mount, "/")
 		want.Authority.Role = ca.Role
 	default:
+		if want.Request.Client { // A client is in no zone.
+			break
+		}
 		want.Request.Zone, err = zoneOf(tenant, want.Request.Names)
 		if err != nil {
 			return err

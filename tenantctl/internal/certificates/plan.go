@@ -48,9 +48,13 @@ func (o *Order) plan(ctx context.Context, old *certstore.Record, read func() (*c
 			"or request the certificate with --replace, which keeps a copy", o.want.Directory, strings.Join(contents.Foreign, ", "))
 	}
 	p := &plan{Order: o, old: old, contents: contents, permissions: permissions}
+	if err := p.checkUsageStays(); err != nil {
+		return nil, err
+	}
+	_, changesUsage := p.otherUsage() // A server's key is not to become a client's, nor the other way round.
 	// If the certificate is gone, the key may well be the one that was reported.
 	keyLeaked := old.Revoked == certissuer.KeyCompromise && (contents.Pair == nil || contents.Pair.Serial() == old.Current.Serial)
-	p.keepKey = contents.Key.Is(o.want.Request.KeyType) && !o.newKey && !keyLeaked
+	p.keepKey = contents.Key.Is(o.want.Request.KeyType) && !o.newKey && !keyLeaked && !changesUsage
 	if p.keepKey {
 		p.next, err = p.reusable(ctx, contents.Key)
 	}
@@ -72,7 +76,7 @@ func (p *plan) reusable(ctx context.Context, key *keypair.Key) (*certificate, er
 		return nil, err
 	}
 	if engine, ok := p.issuer.(*certissuer.Engine); ok {
-		if sameCA, err := engine.SignsWith(ctx, cert.Chain); err != nil || !sameCA {
+		if sameCA, err := engine.SignsWith(ctx, cert.Pair); err != nil || !sameCA {
 			return nil, err
 		}
 	}
@@ -157,8 +161,8 @@ func (p *plan) earlier(current certstore.Certificate, filesRight bool) []certsto
 
 // hasOrderedNames minds which name is first only for the engine, which revokes by the first name. Other CAs sort them.
 func (o *Order) hasOrderedNames(pair *keypair.Pair) bool {
-	names := o.want.Request.Names
-	return pair.Covers(names, o.want.Request.Addresses) && (o.want.Authority.Outside() || pair.Leaf.DNSNames[0] == names[0])
+	request := o.want.Request
+	return pair.Covers(request.Names, request.Addresses) && (o.want.Authority.Outside() || pair.Names()[0] == request.Names[0])
 }
 
 // notes warns of what the order drops by not repeating it.

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tenantzone/tenantzone/api"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certstore"
 )
 
@@ -29,8 +30,9 @@ const (
 type Result struct {
 	Action     Action    `json:"action"`
 	CA         string    `json:"ca"` // The kind of CA.
+	Usage      api.Usage `json:"usage"`
 	Directory  string    `json:"directory"`
-	Names      []string  `json:"names"`
+	Names      []string  `json:"names"` // A client has its URI here.
 	Addresses  []string  `json:"ip_sans"`
 	Serial     string    `json:"serial_number,omitempty"`
 	Expiration time.Time `json:"expiration,omitzero"`
@@ -44,7 +46,7 @@ type Result struct {
 
 func resultOf(r *certstore.Record, action Action, notes ...string) Result {
 	result := Result{
-		Action: action, CA: r.Authority.Kind, Directory: r.Directory, Notes: notes,
+		Action: action, CA: r.Authority.Kind, Usage: r.Request.Usage(), Directory: r.Directory, Notes: notes,
 		Names: r.Request.Names, Addresses: append([]string{}, r.Request.Addresses...),
 		Serial: r.Current.Serial, Expiration: r.Current.Expiration, RenewAt: r.Current.RenewAt,
 	}

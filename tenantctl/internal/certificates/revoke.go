@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tenantzone/tenantzone/api"
 	"github.com/tenantzone/tenantzone/internal/fault"
 	"github.com/tenantzone/tenantzone/internal/textfile"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certdir"
@@ -35,20 +36,25 @@ type revocation struct {
 	done   Revocations
 }
 
-// Revoke revokes what a target names: a serial number, a label or name, a certificate's file, or a directory.
+// Revoke revokes what a target names: a serial number, a label or name, a client's URI, a certificate's file, or a directory.
+// A label stands for a server's certificates, unless usage says otherwise. Other targets take no usage.
 // The directories that hold those certificates are no longer renewed.
-func Revoke(ctx context.Context, s *session.Session, target, reason string) (Revocations, error) {
-	return revoke(s, reason, func(r *revocation) error { return r.byTarget(ctx, target) })
+func Revoke(ctx context.Context, s *session.Session, target string, usage api.Usage, reason string) (Revocations, error) {
+	if err := checkUsage(usage); err != nil {
+		return Revocations{}, err
+	}
+	return revoke(s, reason, func(r *revocation) error { return r.byTarget(ctx, target, usage) })
 }
 
-// RevokeHost revokes the certificates of a machine that is gone: those that dir has held, or with no dir all for its name.
+// RevokeHost revokes the certificates of a machine that is gone: the server's that dir has held, or with no dir all for its
+// name, both as a server and as a client.
 func RevokeHost(ctx context.Context, s *session.Session, name, dir string) (Revocations, error) {
 	return revoke(s, certissuer.CessationOfOperation, func(r *revocation) error {
 		if dir == "" {
-			return r.byName(ctx, name)
+			return r.byName(ctx, name, true)
 		}
 		record, err := r.recordOf(dir)
-		if record == nil || record.Retired {
+		if record == nil || record.Retired || record.Request.Client {
 			return err
 		}
 		return r.byDirectory(ctx, record)
@@ -71,7 +77,10 @@ func revoke(s *session.Session, reason string, work func(*revocation) error) (Re
 }
 
 // byTarget works out what kind of thing the user has named.
-func (r *revocation) byTarget(ctx context.Context, target string) error {
+func (r *revocation) byTarget(ctx context.Context, target string, usage api.Usage) error {
+	if usage != "" || strings.HasPrefix(target, identityScheme) {
+		return r.byLabel(ctx, target, usage)
+	}
 	if record, serial := r.findOutside(target); record != nil {
 		return r.outside(ctx, record, serial)
 	}
@@ -82,8 +91,8 @@ func (r *revocation) byTarget(ctx context.Context, target string) error {
 	exists := err == nil
 	hasSlash := strings.Contains(target, "/")
 	switch {
-	case !exists && !hasSlash && filepath.Ext(target) != ".pem" && filepath.Ext(target) != ".crt":
-		return r.byName(ctx, target)
+	case !exists && !looksLikePath(target):
+		return r.byName(ctx, target, false)
 	case exists && !hasSlash && !strings.Contains(target, "."):
 		return fault.Usage("%s is a label and also a path here: write ./%[1]s for the path, or the full name for the label", target)
 	case exists && !info.IsDir():
@@ -101,6 +110,35 @@ func (r *revocation) byTarget(ctx context.Context, target string) error {
 	return r.byFile(ctx, target) // This reports that it is missing.
 }
 
+func looksLikePath(target string) bool {
+	return strings.Contains(target, "/") || filepath.Ext(target) == ".pem" || filepath.Ext(target) == ".crt"
+}
+
+// byLabel is for a target that is known to be no file or serial number, since it has a usage or is a client's URI.
+func (r *revocation) byLabel(ctx context.Context, target string, usage api.Usage) error {
+	_, isSerial := parseSerial(target)
+	isURI := strings.HasPrefix(target, identityScheme)
+	switch {
+	case isSerial || looksLikePath(target) && !isURI || isURI && usage == api.UsageServer:
+		return fault.Usage("--usage chooses among the certificates of a label, and %s is no label: leave the flag out", target)
+	case usage == api.UsageServer:
+		return r.byName(ctx, target, false)
+	}
+	own, err := findEngine(ctx, r.session)
+	if err != nil {
+		return err
+	}
+	identity, err := identityOf(own.tenant, target)
+	if err != nil {
+		return err
+	}
+	err = r.engineName(ctx, own, identity)
+	if err == nil && len(r.done.Revoked) == 0 {
+		r.done.Notes = append(r.done.Notes, "no valid certificate is for "+identity)
+	}
+	return err
+}
+
 func (r *revocation) byFile(ctx context.Context, path string) error {
 	text, err := textfile.Read(path, certdir.MaxFile)
 	if err != nil {
@@ -108,7 +146,7 @@ func (r *revocation) byFile(ctx context.Context, path string) error {
 	}
 	leaf, err := keypair.ParseLeaf(text)
 	if err != nil {
-		return fault.Usage("%s: %w: give a file with one server's certificate", path, err)
+		return fault.Usage("%s: %w: give a file with one server's or client's certificate", path, err)
 	}
 	serial := keypair.Serial(leaf.SerialNumber)
 	if record, _ := r.findOutside("serial=" + serial); record != nil {
@@ -125,7 +163,8 @@ func (r *revocation) byDirectory(ctx context.Context, record *certstore.Record) 
 }
 
 // byName asks the engine, and the outside CAs that this machine has the name from. It goes on past one that fails.
-func (r *revocation) byName(ctx context.Context, label string) error {
+// withClient also revokes the certificates of the client with the same label.
+func (r *revocation) byName(ctx context.Context, label string, withClient bool) error {
 	own, engineErr := findEngine(ctx, r.session)
 	name, err := fullNameOf(own.tenant, label)
 	if engineErr != nil {
@@ -143,7 +182,12 @@ func (r *revocation) byName(ctx context.Context, label string) error {
 		}
 	}
 	if engineErr == nil {
-		engineErr = r.engineName(ctx, own, name)
+		// The client goes first, since the engine warns of one that outlives its server. Not every name can be a client's.
+		identity, noClient := identityOf(own.tenant, name)
+		if withClient && noClient == nil {
+			engineErr = r.engineName(ctx, own, identity)
+		}
+		engineErr = errors.Join(engineErr, r.engineName(ctx, own, name))
 	} else if r.session.Settings.Addr == "" && foundOutside {
 		engineErr = nil // This machine has no OpenBao, and needs none.
 	}

@@ -5,6 +5,7 @@ import (
 	"math/big"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/tenantzone/tenantzone/api"
@@ -104,8 +105,8 @@ func (r *revocation) earlierReason(ctx context.Context, own ownEngine, serial st
 	return own.issuer.RevocationReason(ctx, cert)
 }
 
-// engineName revokes each valid certificate whose first name is this full name, wherever it is installed. The engine picks
-// them itself, in one step, because a workload may revoke by name but may not list. So a dry run has to look for them.
+// engineName revokes each valid certificate whose first name is this full name or URI, wherever it is installed. The engine
+// picks them itself, in one step, because a workload may revoke by name but may not list. So a dry run has to look for them.
 func (r *revocation) engineName(ctx context.Context, own ownEngine, name string) (err error) {
 	hasName := func(record *certstore.Record) bool {
 		return record.Authority == own.authority && record.Request.Names[0] == name
@@ -128,7 +129,7 @@ func (r *revocation) findByName(
 ) (serials []string, err error) {
 	inventory, err := own.Certificates(ctx)
 	if api.StatusOf(err) == http.StatusForbidden {
-		r.done.Notes = append(r.done.Notes, "a workload cannot list certificates: any on other machines would be revoked too")
+		r.done.Notes = appendNew(r.done.Notes, "a workload cannot list certificates: any on other machines would be revoked too")
 		for _, record := range r.readable() {
 			if hasName(record) && record.Revoked == "" {
 				serials = append(serials, record.Current.Serial)
@@ -137,7 +138,7 @@ func (r *revocation) findByName(
 		return serials, nil
 	}
 	for _, cert := range inventory {
-		if cert.State == api.CertificateValid && len(cert.Names) > 0 && cert.Names[0] == name {
+		if cert.State == api.CertificateValid && slices.Index(namesOf(cert), name) == 0 {
 			serials = append(serials, cert.SerialNumber)
 		}
 	}

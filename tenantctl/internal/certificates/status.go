@@ -152,7 +152,7 @@ func expiringFindings(due, ending []api.Certificate, now api.UnixTime) []Finding
 		}
 		mend := "renew it where it is installed, or if it is no longer used run `tenantctl cert revoke " + c.SerialNumber + "`"
 		findings = append(findings,
-			Finding{Names: c.Names, Serial: c.SerialNumber, State: state, Expiration: c.Expiration.Time(), Mend: mend})
+			Finding{Names: namesOf(c), Serial: c.SerialNumber, State: state, Expiration: c.Expiration.Time(), Mend: mend})
 	}
 	return findings
 }

@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"fmt"
 	"net/http"
+	"path"
 	"strings"
 	"time"
 
@@ -56,6 +57,11 @@ func SignRequest(csr []byte, request certstore.Request) api.SignRequest {
 		CSR: pemtext.Encode("CERTIFICATE REQUEST", csr), Zone: request.Zone, IPSANs: request.Addresses,
 		TTL: api.Seconds(request.TTLSeconds),
 	}
+	if request.Client {
+		sign.Usage = api.UsageClient
+		sign.Labels = []string{path.Base(request.Names[0])}
+		return sign
+	}
 	for _, name := range request.Names {
 		label := strings.TrimSuffix(name, "."+request.Zone)
 		if name == request.Zone {
@@ -66,14 +72,14 @@ func SignRequest(csr []byte, request certstore.Request) api.SignRequest {
 	return sign
 }
 
-// SignsWith reports whether a new certificate would come with this chain.
-func (e *Engine) SignsWith(ctx context.Context, chain []*x509.Certificate) (bool, error) {
-	text, err := e.client.CA().Chain(ctx)
+// SignsWith reports whether a new certificate would come with the pair's chain.
+func (e *Engine) SignsWith(ctx context.Context, pair *keypair.Pair) (bool, error) {
+	text, err := e.client.CA().For(pair.Usage()).Chain(ctx)
 	if err != nil {
 		return false, err
 	}
 	current, err := pemtext.Certificates(text)
-	return keypair.Encode(current...) == keypair.Encode(chain...), err
+	return keypair.Encode(current...) == keypair.Encode(pair.Chain...), err
 }
 
 // RevocationReason reads the CRL, which a workload may do too. With no issuer, that is the CRL of the CA that signs now.

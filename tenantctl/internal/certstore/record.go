@@ -5,11 +5,16 @@ package certstore
 import (
 	"time"
 
+	"github.com/tenantzone/tenantzone/api"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certdir"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/keypair"
 )
 
-const format = 1
+// The formats of a record. A client's has its own, since a tenantctl that knows only servers would renew it as a server's.
+const (
+	serverFormat = 1
+	clientFormat = 2
+)
 
 // Record is all that a renewal needs to know of one directory.
 type Record struct {
@@ -104,13 +109,29 @@ type ACME struct {
 // Request is what the user asked for.
 type Request struct {
 	Zone       string         `json:"zone"`
-	Names      []string       `json:"names"` // Full, in lower case, and with no final dot.
+	Names      []string       `json:"names"` // Full, in lower case, and with no final dot. A client has one, which is its URI.
+	Client     bool           `json:"client,omitempty"`
 	Addresses  []string       `json:"ip_sans,omitempty"`
 	TTLSeconds int64          `json:"ttl_seconds,omitempty"`
 	KeyType    keypair.Type   `json:"key_type,omitempty"`
 	Access     certdir.Access `json:"access,omitzero"`
 	Exec       string         `json:"exec,omitempty"`
 	ACME       ACME           `json:"acme,omitzero"`
+}
+
+// Usage says which end of a connection the certificate is for.
+func (r Request) Usage() api.Usage {
+	if r.Client {
+		return api.UsageClient
+	}
+	return api.UsageServer
+}
+
+func (r Request) format() int {
+	if r.Client {
+		return clientFormat
+	}
+	return serverFormat
 }
 
 // Certificate is one that was issued for a directory.

@@ -146,9 +146,9 @@ func parse(text string) (*Record, error) {
 	var record Record
 	err := json.Unmarshal([]byte(text), &record)
 	switch {
-	case record.Format > format:
-		return nil, fmt.Errorf("has format %d, and this tenantctl reads %d: upgrade it", record.Format, format)
-	case err == nil && (record.Format != format || !filepath.IsAbs(record.Directory) || len(record.Request.Names) == 0):
+	case record.Format > clientFormat:
+		return nil, fmt.Errorf("has format %d, and this tenantctl reads %d: upgrade it", record.Format, clientFormat)
+	case err == nil && (record.Format != record.Request.format() || !filepath.IsAbs(record.Directory) || len(record.Request.Names) == 0):
 		err = errors.New("it lacks its format, directory or names")
 	}
 	if err != nil {
@@ -159,7 +159,7 @@ func parse(text string) (*Record, error) {
 
 // Put stores a record durably. The caller holds its lock.
 func (s *Store) Put(record *Record) error {
-	record.Format = format
+	record.Format = record.Request.format()
 	return s.writeJSON(s.path(record.Directory, "json"), record)
 }
 

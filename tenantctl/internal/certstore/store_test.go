@@ -27,8 +27,8 @@ func storeWith(t *testing.T, text string) (s *Store, path string) {
 	return s, path
 }
 
-func TestFormat1IsReadAndWrittenWithNothingLost(t *testing.T) {
-	for _, name := range []string{"format1.json", "format1-acme.json", "format1-pki.json"} {
+func TestEachFormatIsReadAndWrittenWithNothingLost(t *testing.T) {
+	for _, name := range []string{"format1.json", "format1-acme.json", "format1-pki.json", "format2.json"} {
 		stored, err := os.ReadFile(filepath.Join("testdata", name))
 		require.NoError(t, err)
 		s, path := storeWith(t, string(stored))
@@ -60,7 +60,7 @@ func TestAnAccountKeepsItsKeyPrivateAndUnderOneName(t *testing.T) {
 
 func TestARecordThatCannotBeUsedSaysWhy(t *testing.T) {
 	for cause, text := range map[string]string{
-		"upgrade it":          strings.Replace(fixture(t), `"format": 1`, `"format": 2`, 1),
+		"upgrade it":          strings.Replace(fixture(t), `"format": 1`, `"format": 3`, 1),
 		"is damaged":          fixture(t)[:50],
 		"another directory's": strings.Replace(fixture(t), "/etc/tls/api", "/etc/tls/www", 1),
 	} {

@@ -95,6 +95,7 @@ func (c *checkup) checkAll(ctx context.Context) {
 	}
 	pools := c.checkPools(ctx)
 	c.checkCA(ctx)
+	c.checkClientCA(ctx)
 	c.checkACME(ctx)
 	for _, p := range pools {
 		probe, followsFeed := c.checkPrimary(ctx, p)

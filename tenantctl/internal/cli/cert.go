@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,16 +12,18 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tenantzone/tenantzone/api"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certificates"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certissuer"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certstore"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/clienttrust"
 )
 
 func init() { register(newCertCommand) }
 
 func newCertCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{Use: "cert", Short: "Request, renew, list and revoke certificates"}
-	cmd.AddCommand(newCertRequestCommand(a), newCertRenewCommand(a), newCertListCommand(a), newCertRevokeCommand(a))
+	cmd.AddCommand(newCertRequestCommand(a), newCertRenewCommand(a), newCertListCommand(a), newCertRevokeCommand(a), newCertTrustCommand(a))
 	return cmd
 }
 
@@ -35,8 +38,11 @@ A repeat changes nothing, unless the names, the CA or the files have changed, or
 the certificate is due or revoked.
 
 The CA is the tenant's engine, unless --ca names another. With acme, each name is
-proved by a TXT record, which is written with the tenant's key or --key-file.`,
+proved by a TXT record, which is written with the tenant's key or --key-file.
+
+With --usage client it is for a client in mutual TLS, and needs its own DIR.`,
 		Example: `  tenantctl cert request api --san www --install /etc/tls/api --exec 'systemctl reload nginx'
+  tenantctl cert request worker --usage client --install /etc/tls/worker
   tenantctl cert request '*.apps' --install /etc/tls/apps --ca acme --directory https://ca.example.net/acme/directory --agree-tos
   tenantctl cert request db --install /etc/tls/db --ca pki --role servers`,
 		Args: cobra.ExactArgs(1),
@@ -54,6 +60,7 @@ proved by a TXT record, which is written with the tenant's key or --key-file.`,
 		},
 	}
 	options.addFlags(cmd)
+	addUsageFlag(cmd, &options.spec.Usage, "the `end` of a connection that it is for: server (the default) or client")
 	cmd.Flags().DurationVar(&options.spec.TTL, "ttl", 0, "a lifetime shorter than the site's, such as 720h")
 	cmd.Flags().BoolVar(&options.spec.NewKey, "new-key", false, "replace the key, which is otherwise kept")
 	_ = cmd.MarkFlagRequired("install")
@@ -76,7 +83,9 @@ func newCertRenewCommand(a *app) *cobra.Command {
 		Long: `Renews or mends each directory that "cert request", "host up" or "sync" installed,
 from the CA that it came from, and then runs the commands of those that changed,
 each once. It goes on past a failure, and replaces a revoked certificate only if
-an ACME CA asks for that. --tenant picks one tenant's.`,
+an ACME CA asks for that. --tenant picks one tenant's certificates.
+
+It also refreshes the directories of "cert trust".`,
 		Example: "  tenantctl cert renew",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -84,8 +93,9 @@ an ACME CA asks for that. --tenant picks one tenant's.`,
 			if results == nil {
 				return err
 			}
-			changed := slices.ContainsFunc(results, certificates.Result.Changed)
-			return cmp.Or(err, a.report(renewResult{a.outcome(changed), results}))
+			trusts, trustErr := clienttrust.RefreshAll(cmd.Context(), a.session)
+			changed := slices.ContainsFunc(results, certificates.Result.Changed) || slices.ContainsFunc(trusts, clienttrust.Result.Changed)
+			return cmp.Or(errors.Join(err, trustErr), a.report(renewResult{a.outcome(changed), results, trusts}))
 		},
 	}
 	a.writes(cmd)
@@ -95,11 +105,15 @@ an ACME CA asks for that. --tenant picks one tenant's.`,
 type renewResult struct {
 	outcome
 	Certificates []certificates.Result `json:"certificates"`
+	Trusts       []clienttrust.Result  `json:"trusts,omitempty"`
 }
 
 func (r renewResult) Text() (text string) {
 	for _, cert := range r.Certificates {
 		text += certificateText(cert)
+	}
+	for _, trust := range r.Trusts {
+		text += trustText(trust)
 	}
 	return text + r.summary()
 }
@@ -156,24 +170,29 @@ func (l certificateList) Text() string {
 }
 
 func newCertRevokeCommand(a *app) *cobra.Command {
-	var reason string
+	var (
+		reason string
+		usage  api.Usage
+	)
 	cmd := &cobra.Command{
 		Use:   "revoke SERIAL|LABEL|FILE|DIR",
 		Short: "Revoke certificates, and stop renewing them",
-		Long: `A label revokes every valid certificate that was requested for it, on any machine.
+		Long: `A label revokes every valid server's certificate that was requested for it, on any
+machine, and with --usage client every client's. So does a client's URI.
 A directory revokes those that it has held. The files stay, and only a new
 "cert request" replaces them. A revocation cannot be undone.
 Certificates of --ca acme and pki are found only on the machine that has them.`,
 		Example: "  tenantctl cert revoke api\n  tenantctl cert revoke /etc/tls/api --reason key_compromise",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			done, err := certificates.Revoke(cmd.Context(), a.session, args[0], reason)
+			done, err := certificates.Revoke(cmd.Context(), a.session, args[0], usage, reason)
 			if err != nil && len(done.Revoked) == 0 {
 				return err
 			}
 			return cmp.Or(err, a.report(revokeResult{a.outcome(done.Changed()), done}))
 		},
 	}
+	addUsageFlag(cmd, &usage, "the `end` of a connection whose certificates a label stands for: server (the default) or client")
 	reasons := slices.Sorted(maps.Keys(certissuer.ReasonCodes))
 	cmd.Flags().StringVar(&reason, "reason", certissuer.Unspecified, "`why`: "+strings.Join(reasons, ", "))
 	_ = cmd.RegisterFlagCompletionFunc("reason", cobra.FixedCompletions(reasons, cobra.ShellCompDirectiveNoFileComp))

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tenantzone/tenantzone/api"
 	"github.com/tenantzone/tenantzone/internal/fault"
 	"github.com/tenantzone/tenantzone/internal/textfile"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/acmeclient"
@@ -51,6 +52,12 @@ func (o *certificateOptions) addFlags(cmd *cobra.Command) {
 	_ = cmd.MarkFlagDirname("install")
 	_ = cmd.RegisterFlagCompletionFunc("key-type", cobra.FixedCompletions(keyTypes, cobra.ShellCompDirectiveNoFileComp))
 	_ = cmd.RegisterFlagCompletionFunc("ca", cobra.FixedCompletions(certstore.Kinds, cobra.ShellCompDirectiveNoFileComp))
+}
+
+func addUsageFlag(cmd *cobra.Command, usage *api.Usage, help string) {
+	cmd.Flags().StringVar((*string)(usage), "usage", "", help)
+	usages := []string{string(api.UsageServer), string(api.UsageClient)}
+	_ = cmd.RegisterFlagCompletionFunc("usage", cobra.FixedCompletions(usages, cobra.ShellCompDirectiveNoFileComp))
 }
 
 // resolve checks that the flags name one CA, and reads their files. If --role names the role of a PKI mount, it is taken

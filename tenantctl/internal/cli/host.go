@@ -95,8 +95,8 @@ func newHostDownCommand(a *app) *cobra.Command {
 		Use:   "down NAME",
 		Short: "Remove a machine's addresses and PTRs, and revoke its certificates",
 		Long: `Removes the name's addresses and their PTRs, and revokes every certificate that was
-requested for it. It works from any machine, but finds those of --ca acme and pki
-only on the one that has them. The name's other records stay.`,
+requested for it, as a server or as a client. It works from any machine, but finds
+those of --ca acme and pki only on the one that has them. Other records stay.`,
 		Example: "  tenantctl host down web",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {

@@ -25,7 +25,8 @@ func newSiteInitCommand(a *app) *cobra.Command {
 the DNS server's login. The Corefile and the resolver's configuration go in --dir.
 
 For the CA it writes a CSR there. Have that signed, and run it again with --chain.
-If you have no CA, --new-root makes a root that is limited to the domain.
+A second CSR is for the client CA, which mutual TLS needs: see --client-chain.
+If you have no CA, --new-root makes a root for the domain, and signs both.
 
 It adds only what is missing, so it can be repeated, and run on a site that exists.
 The token must be that of an administrator of OpenBao.`,
@@ -72,11 +73,13 @@ The token must be that of an administrator of OpenBao.`,
 	flags.BoolVar(&options.AllowPlainHTTP, "allow-plain-http", false, "let the DNS server reach OpenBao on another machine without TLS")
 	flags.StringVar(&options.Plugin, "plugin", "", "the engine's binary, as a `file` (default the one beside tenantctl)")
 	flags.StringVar(&options.PluginDir, "plugin-dir", "", "OpenBao's plugin `directory` on this machine (default what OpenBao says)")
-	flags.StringVar(&options.KeyType, "key-type", "", "`type` of the key of the engine's CA: rsa (the default) or ec")
+	flags.StringVar(&options.KeyType, "key-type", "", "`type` of the keys of the engine's CAs: rsa (the default) or ec")
 	flags.StringVar(&options.Chain, "chain", "", "PEM `file` with the signed CSR and the CAs above it")
+	flags.StringVar(&options.ClientChain, "client-chain", "", "the same as --chain, as a `file` for the client CA's CSR")
 	flags.StringVar(&options.NewRoot, "new-root", "", "make a name-constrained root, and save its key in this `file`")
 	flags.StringSliceVar(&options.Permit, "permit", nil, "further `domains` and networks that the new root may vouch for")
 	cmd.MarkFlagsMutuallyExclusive("chain", "new-root")
+	cmd.MarkFlagsMutuallyExclusive("client-chain", "new-root")
 	for _, flag := range []string{"dir", "data-dir", "plugin-dir"} {
 		_ = cmd.MarkFlagDirname(flag)
 	}

@@ -22,7 +22,7 @@ func newSiteStatusCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show the whole site on one screen",
-		Long: `Shows the DNS servers, how far their peers lag, each pool's DNSSEC, the CA, the
+		Long: `Shows the DNS servers, how far their peers lag, each pool's DNSSEC, the CAs, the
 tenants that are suspended or near a limit, and the certificates that are near
 their end. It asks only the engine, and changes nothing. --json has longer lists.
 
@@ -85,6 +85,9 @@ func (s siteStatus) Text() string {
 	writeSection(&text, "peers", s.peerRows(), none, andMore(s.PeerCount))
 	writeSection(&text, "dnssec", s.signingRows(), "none", andMore(len(s.DNSSEC)))
 	writeSection(&text, "ca", nil, ca, "")
+	if s.ClientCA != nil {
+		writeSection(&text, "client ca", nil, s.ClientCA.Subject+", until "+s.ClientCA.Expiration.Format(time.DateOnly), "")
+	}
 	writeSection(&text, "suspended", nil, cmp.Or(suspended, "none"), "")
 	writeSection(&text, "near limit", s.limitRows(), none, andMore(s.NearLimitCount))
 	writeSection(&text, "expiring", s.certificateRows(), "none", moreExpiring)

@@ -2,13 +2,16 @@ package keypair
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"crypto/x509"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"math/big"
 	"slices"
 	"strings"
 
+	"github.com/tenantzone/tenantzone/api"
 	"github.com/tenantzone/tenantzone/internal/pemtext"
 )
 
@@ -19,7 +22,7 @@ type Pair struct {
 	Chain []*x509.Certificate
 }
 
-// Match checks that PEM text holds a server's certificate for the key, and then the chain that signed it.
+// Match checks that PEM text holds a TLS certificate for the key, and then the chain that signed it.
 // It does not ask the local clock, which may be wrong on a machine that has just started.
 func Match(key *Key, fullChain string) (*Pair, error) {
 	certs, err := pemtext.Certificates(fullChain)
@@ -28,8 +31,8 @@ func Match(key *Key, fullChain string) (*Pair, error) {
 		return nil, err
 	case key == nil || !key.CertifiedBy(certs[0]):
 		return nil, errors.New("the certificate is for another key")
-	case certs[0].IsCA || !slices.Contains(certs[0].ExtKeyUsage, x509.ExtKeyUsageServerAuth):
-		return nil, errors.New("the certificate is not for a server")
+	case certs[0].IsCA || usageOf(certs[0]) == "":
+		return nil, errors.New("the certificate is not for a server or a client")
 	case len(certs) == 1:
 		return nil, errors.New("the certificate has no chain")
 	}
@@ -63,13 +66,39 @@ func Assemble(key *Key, text string) (*Pair, error) {
 	}
 }
 
-// Covers reports whether the certificate is for exactly these names and addresses, in any order.
+// Usage says which end of a connection the certificate is for.
+func (p *Pair) Usage() api.Usage { return usageOf(p.Leaf) }
+
+// usageOf counts a certificate for both ends as a server's, since other CAs give those to servers. It is empty for neither.
+func usageOf(leaf *x509.Certificate) api.Usage {
+	switch {
+	case slices.Contains(leaf.ExtKeyUsage, x509.ExtKeyUsageServerAuth):
+		return api.UsageServer
+	case slices.Contains(leaf.ExtKeyUsage, x509.ExtKeyUsageClientAuth):
+		return api.UsageClient
+	}
+	return ""
+}
+
+// Names returns a server's DNS names, or a client's URIs.
+func (p *Pair) Names() []string {
+	if p.Usage() == api.UsageServer {
+		return p.Leaf.DNSNames
+	}
+	var uris []string
+	for _, uri := range p.Leaf.URIs {
+		uris = append(uris, uri.String())
+	}
+	return uris
+}
+
+// Covers reports whether the certificate is for exactly these Names and addresses, in any order.
 func (p *Pair) Covers(names, addresses []string) bool {
 	var certified []string
 	for _, ip := range p.Leaf.IPAddresses {
 		certified = append(certified, ip.String())
 	}
-	return sameSet(p.Leaf.DNSNames, names) && sameSet(certified, addresses)
+	return sameSet(p.Names(), names) && sameSet(certified, addresses)
 }
 
 func sameSet(a, b []string) bool {
@@ -92,6 +121,12 @@ func Serial(number *big.Int) string {
 
 // Serial returns the serial number of the pair's certificate.
 func (p *Pair) Serial() string { return Serial(p.Leaf.SerialNumber) }
+
+// IssuerID returns the name that the engine has for a CA, which is a hash of its key.
+func IssuerID(ca *x509.Certificate) string {
+	sum := sha256.Sum256(ca.RawSubjectPublicKeyInfo)
+	return hex.EncodeToString(sum[:16])
+}
 
 // ParseLeaf returns the one certificate in PEM text that is not a CA's.
 func ParseLeaf(text string) (*x509.Certificate, error) {

@@ -32,8 +32,9 @@ type Site struct {
 	PeerCount int    `json:"peer_count"`
 	// DNSSEC has each pool.
 	DNSSEC []Signing `json:"dnssec"`
-	// CA is the issuer that signs, or nil if there is none.
-	CA *CA `json:"ca"`
+	// CA and ClientCA are the issuers that sign for servers and for clients, or nil if there is none.
+	CA       *CA `json:"ca"`
+	ClientCA *CA `json:"client_ca"`
 
 	TenantCount    int      `json:"tenant_count"`
 	Suspended      []string `json:"suspended"`
@@ -65,7 +66,7 @@ type Usage struct {
 type Certificate struct {
 	Tenant       string    `json:"tenant"`
 	SerialNumber string    `json:"serial_number"`
-	Names        []string  `json:"names"`
+	Names        []string  `json:"names"` // A client has its URI here.
 	Addresses    []string  `json:"ip_sans"`
 	Expiration   time.Time `json:"expiration"`
 	RequestedBy  string    `json:"requested_by"`
@@ -113,14 +114,25 @@ func (s *Site) gatherCA(ctx context.Context, client *api.Client) error {
 	if err != nil {
 		return err
 	}
-	i := slices.IndexFunc(issuers, func(issuer api.IssuerSummary) bool { return issuer.Active })
-	if i < 0 {
-		s.problem("there is no CA, so no certificate can be signed")
-		return nil
+	for _, issuer := range issuers {
+		ca := &CA{issuer.IssuerID, issuer.Subject, issuer.Expiration.Time()}
+		switch {
+		case !issuer.Active:
+		case issuer.Usage == api.UsageClient:
+			s.ClientCA = ca
+		default:
+			s.CA = ca
+		}
 	}
-	s.CA = &CA{issuers[i].IssuerID, issuers[i].Subject, issuers[i].Expiration.Time()}
-	if time.Until(s.CA.Expiration) < caNotice {
+	switch {
+	case s.CA == nil:
+		s.problem("there is no CA, so no certificate can be signed")
+	case time.Until(s.CA.Expiration) < caNotice:
 		s.problem("the CA is good only until %s, and so is every certificate", s.CA.Expiration.Format(time.DateOnly))
+	}
+	// A site need not have a client CA.
+	if s.ClientCA != nil && time.Until(s.ClientCA.Expiration) < caNotice {
+		s.problem("the client CA is good only until %s, and so is every client's certificate", s.ClientCA.Expiration.Format(time.DateOnly))
 	}
 	return nil
 }
@@ -147,7 +159,7 @@ func (s *Site) gatherExpiring(ctx context.Context, client *api.Client, within ti
 	page, err := client.Expiring(ctx, api.CertificateQuery{Within: api.SecondsOf(within), Limit: maxCertificates})
 	s.Expiring, s.MoreExpiring = make([]Certificate, len(page.Certificates)), page.Next != ""
 	for i, c := range page.Certificates {
-		s.Expiring[i] = Certificate{c.Tenant, c.SerialNumber, c.Names, c.IPSANs, c.Expiration.Time(), c.RequestedBy}
+		s.Expiring[i] = Certificate{c.Tenant, c.SerialNumber, append(c.Names, c.URISANs...), c.IPSANs, c.Expiration.Time(), c.RequestedBy}
 	}
 	return err
 }

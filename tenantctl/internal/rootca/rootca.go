@@ -1,4 +1,4 @@
-// Package rootca makes a name-constrained root for a site that has no CA, and certifies the engine's CA with it.
+// Package rootca makes a name-constrained root for a site that has no CA, and certifies the engine's CAs with it.
 package rootca
 
 import (
@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tenantzone/tenantzone/api"
 	"github.com/tenantzone/tenantzone/internal/pemtext"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/keypair"
 )
@@ -115,8 +116,8 @@ func IsRoot(certificate *x509.Certificate) bool {
 	return certificate.CheckSignatureFrom(certificate) == nil
 }
 
-// Sign certifies the CA that made a CSR, and returns the chain in PEM.
-func (r *Root) Sign(csrPEM string, now time.Time) (string, error) {
+// Sign certifies the CA that made a CSR for one usage alone, and returns the chain in PEM.
+func (r *Root) Sign(csrPEM string, usage api.Usage, now time.Time) (string, error) {
 	blocks := pemtext.Blocks(csrPEM)
 	if len(blocks) != 1 {
 		return "", errors.New("the engine's CSR is not one PEM block")
@@ -132,6 +133,10 @@ func (r *Root) Sign(csrPEM string, now time.Time) (string, error) {
 	}
 	template.RawSubject = csr.RawSubject
 	template.MaxPathLenZero = true
+	template.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}
+	if usage == api.UsageClient {
+		template.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}
+	}
 	// A client need not apply the constraints of a root (RFC 5280 section 6.2), so they are repeated here.
 	template.PermittedDNSDomains, template.PermittedIPRanges = root.PermittedDNSDomains, root.PermittedIPRanges
 	template.PermittedEmailAddresses, template.PermittedURIDomains = root.PermittedEmailAddresses, root.PermittedURIDomains

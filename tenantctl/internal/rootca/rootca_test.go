@@ -1,6 +1,7 @@
 package rootca
 
 import (
+	"crypto/x509"
 	"net/netip"
 	"testing"
 	"time"
@@ -8,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tenantzone/tenantzone/api"
 	"github.com/tenantzone/tenantzone/internal/pemtext"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/keypair"
 )
@@ -25,13 +27,14 @@ func TestAnOldRootSignsOnlyUpToItsOwnEnd(t *testing.T) {
 	require.NoError(t, err)
 	csr, err := key.CSR([]string{"engine"}, nil)
 	require.NoError(t, err)
-	chain, err := root.Sign(pemtext.Encode("CERTIFICATE REQUEST", csr), time.Now())
+	chain, err := root.Sign(pemtext.Encode("CERTIFICATE REQUEST", csr), api.UsageClient, time.Now())
 	require.NoError(t, err)
 	certificates, err := pemtext.Certificates(chain)
 	require.NoError(t, err)
 	engine := certificates[0]
 	assert.Equal(t, root.Certificate.NotAfter, engine.NotAfter)
 	assert.Equal(t, []string{"example.net"}, engine.PermittedDNSDomains)
+	assert.Equal(t, []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}, engine.ExtKeyUsage)
 	assert.NoError(t, engine.CheckSignatureFrom(root.Certificate))
 }
 

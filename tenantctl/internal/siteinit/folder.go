@@ -25,6 +25,7 @@ const (
 	bindOptionsFile = "bind-options.conf"
 	bindAliasesFile = "tenants-aliases.db" // The engine's text for BIND names it.
 	csrFile         = "tenant-ca.csr"
+	clientCSRFile   = "client-ca.csr"
 	rootFile        = "root.pem"
 )
 

@@ -35,8 +35,8 @@ type Options struct {
 	Dir, DataDir   string
 	AllowPlainHTTP bool
 
-	// KeyType is that of the engine's CA. Chain is the file that came back from the ceremony.
-	KeyType, Chain string
+	// KeyType is that of the engine's CAs. Chain and ClientChain are the files that came back from their ceremonies.
+	KeyType, Chain, ClientChain string
 	// NewRoot is the file for the key of a new root, and Permit is the further domains and networks that it may vouch for.
 	NewRoot string
 	Permit  []string

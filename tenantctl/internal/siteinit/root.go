@@ -18,9 +18,27 @@ import (
 	"github.com/tenantzone/tenantzone/tenantctl/internal/rootca"
 )
 
+// useOwnRoot signs the CAs that the site lacks. Only a site with no CA for servers gets a new root.
+func (p *pass) useOwnRoot(ctx context.Context, server, client authority) error {
+	lacking := slices.DeleteFunc([]authority{server, client}, func(ca authority) bool { return len(ca.issuers) > 0 })
+	if len(server.issuers) > 0 && !exists(p.NewRoot) {
+		if !exists(p.inFolder(rootFile)) {
+			p.note("The site has a CA already, so no root was made.")
+		}
+		if len(lacking) > 0 {
+			p.note("The site has no client CA. For one, put the root's key back at %s, and run this again.", p.NewRoot)
+		}
+		return nil
+	}
+	if len(lacking) == 0 {
+		return nil
+	}
+	return p.signWithOwnRoot(ctx, lacking)
+}
+
 // signWithOwnRoot has the root on disk before it signs anything. So a run that stops leaves either no root, or one that the
 // next run goes on with.
-func (p *pass) signWithOwnRoot(ctx context.Context) error {
+func (p *pass) signWithOwnRoot(ctx context.Context, cas []authority) error {
 	root, err := p.findRoot()
 	if err != nil {
 		return err
@@ -38,7 +56,8 @@ func (p *pass) signWithOwnRoot(ctx context.Context) error {
 		return fault.Usage("--new-root: %s is a root that cannot vouch for %s, and is never overwritten: name another file",
 			p.NewRoot, lacks)
 	}
-	if !exists(p.inFolder(rootFile)) {
+	// If the servers' CA is there already, it may be under another root than this.
+	if !exists(p.inFolder(rootFile)) && cas[0].usage == api.UsageServer {
 		if err := p.write(rootFile, keypair.Encode(root.Certificate)); err != nil {
 			return err
 		}
@@ -49,18 +68,27 @@ func (p *pass) signWithOwnRoot(ctx context.Context) error {
 	}
 	p.note("Take %s offline, and keep it: it is the only copy of the root's key. Clients trust %s.", p.NewRoot, p.inFolder(rootFile))
 
-	return p.do("sign the engine's CA with the root", func() error {
-		csr, err := p.requestCSR(ctx)
+	for _, ca := range cas {
+		err := p.do("sign the engine's "+ca.title+" with the root", func() error { return p.certify(ctx, root, ca) })
 		if err != nil {
 			return err
 		}
-		chain, err := root.Sign(csr, time.Now())
-		if err != nil {
-			return err
-		}
-		_, err = p.client.CA().SetSigned(ctx, chain)
+	}
+	return nil
+}
+
+// certify is a whole ceremony.
+func (p *pass) certify(ctx context.Context, root *rootca.Root, ca authority) error {
+	csr, err := p.requestCSR(ctx, ca)
+	if err != nil {
 		return err
-	})
+	}
+	chain, err := root.Sign(csr, ca.usage, time.Now())
+	if err != nil {
+		return err
+	}
+	_, err = p.client.CA().For(ca.usage).SetSigned(ctx, chain)
+	return err
 }
 
 // findRoot returns nil if there is no file yet.

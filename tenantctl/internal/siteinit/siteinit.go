@@ -20,6 +20,8 @@ type Result struct {
 	Notes []string `json:"notes"`
 	// AwaitsChain says that the site has no CA until its CSR has been signed.
 	AwaitsChain bool `json:"awaits_chain"`
+	// AwaitsClientChain says the same of the client CA, which a site can do without.
+	AwaitsClientChain bool `json:"awaits_client_chain"`
 }
 
 // pass is one walk through all that a site needs. Each method reads, compares, and hands a change to do.
@@ -81,7 +83,7 @@ func Run(ctx context.Context, s *session.Session, options Options) (Result, erro
 func (p *pass) walk(ctx context.Context) error {
 	for _, ensure := range []func(context.Context) error{
 		p.ensureFolder, p.ensureMount, p.ensureConfig, p.ensurePools, p.ensurePolicies,
-		p.ensureLogin, p.ensureCorefile, p.ensureResolverFiles, p.ensureCA,
+		p.ensureLogin, p.ensureCorefile, p.ensureResolverFiles, p.ensureCAs,
 	} {
 		if err := ensure(ctx); err != nil {
 			return err

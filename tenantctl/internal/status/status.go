@@ -11,6 +11,7 @@ import (
 
 	"github.com/tenantzone/tenantzone/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certificates"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/clienttrust"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/propagation"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/session"
 )
@@ -59,6 +60,7 @@ func Check(ctx context.Context, s *session.Session, within time.Duration) (Repor
 		problem := fmt.Sprintf("the certificate for %s is %s: %s", strings.Join(c.Names, ","), c.State, c.Mend)
 		report.Problems = append(report.Problems, problem)
 	}
+	report.Problems = append(report.Problems, clienttrust.Problems(s)...)
 	report.OK = len(report.Problems) == 0
 	return report, nil
 }

@@ -3,6 +3,7 @@ package certpages
 import (
 	"crypto/sha256"
 	"fmt"
+	"path"
 	"strings"
 	"time"
 
@@ -98,7 +99,10 @@ func joinPEM(blocks ...string) string {
 	return text.String()
 }
 
-// fileName leaves out the characters of wildcards and addresses that some file systems refuse.
+// fileName leaves out the characters of wildcards and addresses that some file systems refuse. Of a client's URI it keeps the label.
 func fileName(title, file string) string {
+	if strings.Contains(title, "/") {
+		title = path.Base(title) + "-client"
+	}
 	return strings.NewReplacer("*", "_", ":", "_").Replace(title) + "-" + file
 }

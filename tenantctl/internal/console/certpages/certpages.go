@@ -5,6 +5,7 @@ import (
 	"embed"
 	"html/template"
 	"math"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -35,6 +36,8 @@ func Routes() []web.Route {
 		{Pattern: "POST /t/{tenant}/certificates/check", Handler: checkSign},
 		{Pattern: "GET /t/{tenant}/certificates/revoke", Handler: askRevoke},
 		{Pattern: "POST /t/{tenant}/certificates/revoke", Handler: revoke},
+		{Pattern: "GET /t/{tenant}/certificates/clients", Handler: showClients},
+		{Pattern: "GET /t/{tenant}/certificates/clients/{file}", Handler: downloadClientCA},
 		{Pattern: "GET /t/{tenant}/certificates/acme", Handler: showACME},
 		{Pattern: "POST /t/{tenant}/certificates/acme", Handler: newCredentials},
 		{Pattern: "GET /t/{tenant}/certificates/acme/{account}/deactivate", Handler: askDeactivate, NoWorkloads: true},
@@ -47,7 +50,7 @@ func Routes() []web.Route {
 // Row is a certificate as a list shows it.
 type Row struct {
 	api.Certificate
-	// Title is the first name or address, and Others the rest.
+	// Title is the first name or address, or a client's URI, and Others the rest.
 	Title  string
 	Others []string
 	Status web.Toned
@@ -71,7 +74,7 @@ func RowsOf(entries []api.InventoryEntry, now time.Time) []Row {
 // rowOf describes a certificate. If its RenewAt is 0, it is not known to be due.
 func rowOf(entry api.InventoryEntry, now time.Time) Row {
 	row := Row{Certificate: entry.Certificate, Status: web.Toned{Tone: "ok", Text: "Valid"}}
-	if all := slices.Concat(entry.Names, entry.IPSANs); len(all) > 0 {
+	if all := slices.Concat(entry.Names, entry.URISANs, entry.IPSANs); len(all) > 0 {
 		row.Title, row.Others = all[0], all[1:]
 	}
 	switch {
@@ -87,8 +90,13 @@ func rowOf(entry api.InventoryEntry, now time.Time) Row {
 	return row
 }
 
-// TitleIn is Title without a zone that it lies below.
-func (r Row) TitleIn(zone string) string { return strings.TrimSuffix(r.Title, "."+zone) }
+// TitleIn is Title without a zone that it lies below. For a client, it is the label.
+func (r Row) TitleIn(zone string) string {
+	if r.Usage == api.UsageClient {
+		return path.Base(r.Title) + " (client)"
+	}
+	return strings.TrimSuffix(r.Title, "."+zone)
+}
 
 // ID is the serial number as URLs have it.
 func (r Row) ID() string { return bareSerial(r.SerialNumber) }

@@ -32,6 +32,9 @@ func checkSign(r *web.Request) error {
 	if !r.Form.OK() {
 		return r.AnswerCheck("")
 	}
+	if request.Usage == api.UsageClient {
+		return r.AnswerCheck("This asks for the client " + certificates.IdentityPrefix(r.Tenant) + request.Labels[0] + ".")
+	}
 	var names []string
 	for _, label := range request.Labels {
 		names = append(names, strings.TrimPrefix(label+"."+request.Zone, "@."))
@@ -60,7 +63,7 @@ func sign(r *web.Request) error {
 	if r.Visitor.Workload {
 		return showSigned(r, signed)
 	}
-	message := "The certificate is signed. Download its full chain for your server."
+	message := "The certificate is signed. Download its full chain for the host that has the key."
 	if signed.Reused {
 		message = "This key has a certificate for these names already, so here is that one."
 	}
@@ -88,7 +91,11 @@ func readSign(r *web.Request) api.SignRequest {
 		form.Refuse("names", fault.Usage("the request holds no name: give one here, such as www"))
 		return api.SignRequest{}
 	}
-	request, err := certificates.SignRequest(r.Tenant, csr.Raw, words)
+	makeRequest := certificates.SignRequest
+	if form.Get("usage") == string(api.UsageClient) {
+		makeRequest = certificates.ClientSignRequest
+	}
+	request, err := makeRequest(r.Tenant, csr.Raw, words)
 	form.Refuse("names", err)
 	if text := form.Get("ttl"); text != "" {
 		lifetime, err := time.ParseDuration(text)
@@ -118,6 +125,7 @@ type signedData struct {
 func showSigned(r *web.Request, signed api.Signed) error {
 	chain := fullChain(signed.Certificate, signed.CAChain)
 	file := "data:" + pemType + ";base64," + base64.StdEncoding.EncodeToString([]byte(chain))
-	data := signedData{signed, chain, fileName(signed.Names[0], "fullchain.pem"), template.URL(file)} //nolint:gosec // It is base64.
-	return r.Render(signedPage, signed.Names[0], data)
+	title := slices.Concat(signed.Names, signed.URISANs)[0]
+	data := signedData{signed, chain, fileName(title, "fullchain.pem"), template.URL(file)} //nolint:gosec // It is base64.
+	return r.Render(signedPage, title, data)
 }

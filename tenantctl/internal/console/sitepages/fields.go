@@ -38,6 +38,7 @@ func settingsOf(t api.Tenant, request *api.TenantRequest) []setting {
 		switchSetting("allow_wildcards", t.AllowWildcards, &request.AllowWildcards),
 		switchSetting("allow_apex", t.AllowApex, &request.AllowApex),
 		switchSetting("allow_ip_sans", t.AllowIPSANs, &request.AllowIPSANs),
+		switchSetting("allow_client_certs", t.AllowClientCerts, &request.AllowClientCerts),
 		limitSetting("max_records", strconv.Itoa(t.MaxRecords), parseCount, &request.MaxRecords),
 		limitSetting("max_bytes", exactSize(t.MaxBytes), bytesize.Parse, &request.MaxBytes),
 		limitSetting("max_update_rate", strconv.Itoa(t.MaxUpdateRate), parseCount, &request.MaxUpdateRate),

@@ -13,8 +13,14 @@ argument_specs:
             type: path
             required: true
           name:
-            description: The first name, as a label or in full. Needed unless the state is absent.
+            description: The first name, as a label or in full. Needed unless the state is absent, or the usage is trust.
             type: str
+          usage:
+            description: >-
+              server, the default, or client, whose name is one label. trust installs no certificate, but the client CA and its CRL
+              for a server that checks clients, and takes only directory and reload.
+            type: str
+            choices: [server, client, trust]
           sans:
             description: Further names and addresses.
             type: list

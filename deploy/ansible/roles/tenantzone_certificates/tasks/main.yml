@@ -5,6 +5,14 @@
     fail_msg: Each directory in tenantzone_certificates must be an absolute path.
     quiet: true
 
+- name: Check that no client CA is to be revoked
+  ansible.builtin.assert:
+    that: >-
+      tenantzone_certificates | selectattr('usage', 'defined') | selectattr('usage', 'eq', 'trust')
+      | selectattr('state', 'defined') | selectattr('state', 'eq', 'absent') | list | length == 0
+    fail_msg: An entry with the usage trust has nothing to revoke. To give it up, remove its directory.
+    quiet: true
+
 - name: Request and revoke certificates
   ansible.builtin.import_role:
     name: tenantctl
@@ -12,12 +20,14 @@
     tenantctl_commands: >-
       {%- set commands = [] -%}
       {%- set flags = {'directory': 'install', 'sans': 'san', 'reload': 'exec', 'owner': 'owner', 'group': 'group',
-            'key_type': 'key-type', 'ttl': 'ttl', 'ca': 'ca', 'acme_directory': 'directory',
+            'usage': 'usage', 'key_type': 'key-type', 'ttl': 'ttl', 'ca': 'ca', 'acme_directory': 'directory',
             'acme_directory_ca': 'directory-ca', 'agree_tos': 'agree-tos', 'email': 'email', 'eab_file': 'eab-file',
             'addresses': 'addresses', 'wait_timeout': 'wait-timeout', 'pki_mount': 'pki-mount', 'pki_role': 'pki-role'} -%}
       {%- for certificate in tenantzone_certificates -%}
         {%- if certificate.state | default('present') == 'absent' -%}
           {%- set _ = commands.append(['cert', 'revoke', '--', certificate.directory]) -%}
+        {%- elif certificate.usage | default('server') == 'trust' -%}
+          {%- set _ = commands.append(['cert', 'trust', '--install=' ~ certificate.directory, '--exec=' ~ certificate.reload | default('')]) -%}
         {%- else -%}
           {%- set command = ['cert', 'request'] -%}
           {%- for field, flag in flags.items() if field in certificate -%}
