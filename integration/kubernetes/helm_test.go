@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -115,4 +116,13 @@ func TestTheConsoleAloneHasNoAccountAndNoToken(t *testing.T) {
 	require.NoError(t, err, out)
 	assert.Contains(t, out, "automountServiceAccountToken: false")
 	assert.Equal(t, 1, strings.Count(strings.ToLower(out), "serviceaccount"))
+}
+
+func TestTheChartHasTheVersionOfTheMakefile(t *testing.T) {
+	t.Parallel()
+	repo, err := stack.Repo()
+	require.NoError(t, err)
+	version := regexp.MustCompile(`(?m)^VERSION +:?\??= v(\S+)$`).FindStringSubmatch(readFile(t, filepath.Join(repo, "Makefile")))
+	require.NotNil(t, version)
+	assert.Contains(t, readFile(t, filepath.Join(chart(t), "Chart.yaml")), fmt.Sprintf("\nversion: %s\nappVersion: v%[1]s\n", version[1]))
 }
