@@ -21,6 +21,8 @@ type SignRequest struct {
 	TTL Seconds `json:"ttl,omitzero"`
 	// Force signs anew even if there is a certificate to reuse.
 	Force bool `json:"force,omitzero"`
+	// Holder is a name of the caller's choice for one user of the certificate. See [RevokeRequest.Holder].
+	Holder string `json:"holder,omitzero"`
 }
 
 // Signed is a certificate that was just signed or reused.
@@ -82,6 +84,8 @@ type Certificate struct {
 	// Certificate and CAChain are in PEM, as in [Signed]. A list leaves them empty.
 	Certificate string   `json:"certificate"`
 	CAChain     []string `json:"ca_chain"`
+	// RenewAt is as in [Signed]. A list leaves it 0.
+	RenewAt UnixTime `json:"renew_at,omitzero"`
 }
 
 // Certificate reads one of the tenant's certificates, by its serial number in hex.
@@ -126,6 +130,8 @@ type RevokeRequest struct {
 	// Reason is unspecified (the default), key_compromise, affiliation_changed, superseded, cessation_of_operation or
 	// privilege_withdrawn.
 	Reason string `json:"reason,omitzero"`
+	// Holder lets go of the certificate, which is then revoked only if it has no other holder, or for key_compromise.
+	Holder string `json:"holder,omitzero"`
 }
 
 // Revocation is the outcome of a RevokeRequest. A repeat keeps the first time and reason.
@@ -137,6 +143,8 @@ type Revocation struct {
 	Reason         string           `json:"reason"`
 	// AlsoRevoked is the serial numbers of the other certificates for a compromised key.
 	AlsoRevoked []string `json:"also_revoked"`
+	// Holders is how many others are left after a request with a Holder. Unless it is 0, the certificate was not revoked.
+	Holders int `json:"holders"`
 }
 
 // Revoke revokes one of the tenant's certificates.

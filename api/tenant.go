@@ -3,7 +3,7 @@ package api
 import "context"
 
 // TenantClient acts for one tenant. [Client.Self], [Client.As] and [Client.Tenant] return one, without a request.
-// A workload may use only Get, Creds, Sign, Revoke, RevokeName and NewACMEBinding.
+// A workload may use only Get, Creds, Sign, Certificate, Hold, Revoke, RevokeName and NewACMEBinding.
 type TenantClient struct{ root, sign endpoint }
 
 // Path returns the tenant's path in OpenBao.

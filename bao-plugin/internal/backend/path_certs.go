@@ -63,7 +63,7 @@ func (p certPaths) routes() []route {
 	}
 	var routes []route
 	for _, prefix := range tenantPrefixes {
-		routes = append(routes, route{
+		routes = append(routes, p.holdRoute(prefix), route{
 			pattern:  prefix.pattern + "/certs/?",
 			name:     prefix.name + "-certs",
 			segments: prefix.segments,
@@ -86,8 +86,9 @@ func (p certPaths) routes() []route {
 				returns: statusFields.with(fields{
 					"certificate": field(framework.TypeString, "The certificate, in PEM."),
 					"ca_chain":    chainField,
+					"renew_at":    field(framework.TypeInt64, "From when the certificate is due for renewal, in Unix seconds."),
 				}),
-				handle: p.sessions.forAdministrators(prefix, p.readCert),
+				handle: p.sessions.forMembers(prefix, p.readCert),
 			}},
 		}, route{
 			pattern:  prefix.pattern + "/expiring",
@@ -131,7 +132,7 @@ func (p certPaths) readCert(ctx context.Context, c *call, session *tenancy.Sessi
 	if err != nil {
 		return nil, err
 	}
-	status, err := p.inventory.Get(ctx, session.Tenant.ID, serial)
+	status, err := p.inventory.GetWithin(ctx, session, serial)
 	if err != nil {
 		return nil, err
 	}
@@ -140,6 +141,7 @@ func (p certPaths) readCert(ctx context.Context, c *call, session *tenancy.Sessi
 		return nil, err
 	}
 	data := statusData(status)
+	data["renew_at"] = profile.RenewAt(session.Config, status.IssuedAt, status.Leaf.NotAfter).Unix()
 	data["certificate"], data["ca_chain"] = pemfile.EncodeCertificate(status.Leaf.Raw), []string{}
 	if err == nil {
 		data["ca_chain"] = issuer.PEM

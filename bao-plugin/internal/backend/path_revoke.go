@@ -27,12 +27,14 @@ type revokePaths struct {
 func (p revokePaths) routes() []route {
 	takes := fields{
 		"serial_number": serialField,
+		"holder":        holderField,
 		"certificate":   field(framework.TypeString, "In place of serial_number: the certificate, in PEM."),
 		"reason": field(framework.TypeString, "unspecified (the default), key_compromise, affiliation_changed, superseded, "+
 			"cessation_of_operation or privilege_withdrawn. key_compromise also revokes the tenant's other certificates for the key, "+
 			"and bars the key for the tenant."),
 	}
 	returns := revocationFields.with(fields{
+		"holders": field(framework.TypeInt, "How many other holders are left. Unless it is 0, the certificate was not revoked."),
 		"also_revoked": field(framework.TypeStringSlice, "The serial numbers of the other certificates that this request revoked, "+
 			"since they have the compromised key."),
 	})
@@ -73,7 +75,7 @@ func (p revokePaths) revokeAny(ctx context.Context, c *call) (*logical.Response,
 	if err != nil {
 		return nil, err
 	}
-	return p.revoke(ctx, request)
+	return p.revoke(ctx, c, request)
 }
 
 func (p revokePaths) revokeOwn(ctx context.Context, c *call, session *tenancy.Session) (*logical.Response, error) {
@@ -88,19 +90,29 @@ func (p revokePaths) revokeOwn(ctx context.Context, c *call, session *tenancy.Se
 	if err != nil {
 		return nil, err
 	}
-	return p.revoke(ctx, request)
+	return p.revoke(ctx, c, request)
 }
 
-func (p revokePaths) revoke(ctx context.Context, request certificates.RevokeRequest) (*logical.Response, error) {
+func (p revokePaths) revoke(ctx context.Context, c *call, request certificates.RevokeRequest) (*logical.Response, error) {
+	holder, err := holderOf(c)
+	if err != nil {
+		return nil, err
+	}
+	request.Holder = holder
 	result, err := p.inventory.Revoke(ctx, request)
 	if err != nil {
 		return nil, err
 	}
+	var reason string
+	if result.State == certificates.Revoked {
+		reason = result.Reason.String()
+	}
 	return &logical.Response{Warnings: result.Warnings, Data: map[string]any{
 		"serial_number":   result.Serial.String(),
-		"state":           string(certificates.Revoked),
+		"state":           string(result.State),
+		"holders":         result.Holders,
 		"revocation_time": result.At,
-		"reason":          result.Reason.String(),
+		"reason":          reason,
 		"issuer_id":       request.Issuer,
 		"also_revoked":    texts(result.Others),
 	}}, nil
@@ -116,6 +128,8 @@ func (p revokePaths) revokeByName(ctx context.Context, c *call, session *tenancy
 		return nil, c.err
 	case get[string](c, "serial_number")+get[string](c, "certificate") != "":
 		return nil, refusal.Invalid("send only one of name, serial_number and certificate")
+	case get[string](c, "holder") != "":
+		return nil, refusal.Invalid("a holder lets go of one certificate: send serial_number in place of name")
 	}
 	result, err := p.revoker.RevokeByName(ctx, session, name, reason)
 	if err != nil {

@@ -36,8 +36,9 @@ func (p signPaths) routes() []route {
 		"alt_names": field(framework.TypeCommaStringSlice, "Further full names, like common_name."),
 		"ip_sans": field(framework.TypeCommaStringSlice, "Addresses in the tenant's subnet or networks, "+
 			"if the operator has set allow_ip_sans."),
-		"ttl":   field(framework.TypeDurationSecond, "A lifetime shorter than cert_ttl."),
-		"force": field(framework.TypeBool, "Sign a new certificate even if an earlier one could be returned."),
+		"ttl":    field(framework.TypeDurationSecond, "A lifetime shorter than cert_ttl."),
+		"holder": holderField,
+		"force":  field(framework.TypeBool, "Sign a new certificate even if an earlier one could be returned."),
 
 		"uri_sans":   field(framework.TypeCommaStringSlice, "For clients of the built-in PKI. It must be empty."),
 		"other_sans": field(framework.TypeCommaStringSlice, "For clients of the built-in PKI. It must be empty."),
@@ -92,7 +93,11 @@ func (p signPaths) sign(ctx context.Context, c *call, session *tenancy.Session) 
 	if err != nil {
 		return nil, err
 	}
-	cert, err := p.signer.Sign(ctx, session, input)
+	holder, err := holderOf(c)
+	if err != nil {
+		return nil, err
+	}
+	cert, err := p.signer.SignFor(ctx, session, input, holder)
 	if err != nil {
 		return nil, err
 	}

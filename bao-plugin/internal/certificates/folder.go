@@ -24,6 +24,8 @@ type record struct {
 	Issuer      string `json:"issuer"`
 	// RequestedBy is zero in a record of an earlier release.
 	RequestedBy site.Requester `json:"requested_by,omitzero"`
+	// Holders is the only part that changes.
+	Holders []Holder `json:"holders,omitempty"`
 }
 
 // visitor gets an entry's position, its certificate, and who asked for that.

@@ -45,7 +45,7 @@ type records struct {
 // at a time.
 type Inventory struct {
 	*records
-	// recent is the certificates that were last asked for again, in DER. It needs no invalidation: a record never changes,
+	// recent is the certificates that were last asked for again, in DER. It needs no invalidation: its DER never changes,
 	// only an index leads here, and a folder that is listed again has new entries.
 	recent *lru.Cache[*entry, []byte]
 

@@ -22,11 +22,16 @@ type RevokeRequest struct {
 	Tenant *site.TenantID
 	// MayRevoke says which other certificates for a compromised key the caller may revoke. Nil means all of the tenant's.
 	MayRevoke func(*x509.Certificate) bool
+	// Holder, if it is set, lets go of the certificate, which is then revoked only if it has no other.
+	Holder Holder
 }
 
 // RevokeResult is what a request has done.
 type RevokeResult struct {
 	revocation.Entry
+	// State is Revoked, unless there are Holders left. Then Entry has only the serial number.
+	State   State
+	Holders int
 	// Others is the further certificates that were revoked, since they have the compromised key.
 	Others []revocation.Serial
 	// OutOfReach counts those that have the key, and are out of the request's reach. If there are any, the key is not barred.
@@ -50,11 +55,15 @@ func (v *Inventory) Revoke(ctx context.Context, request RevokeRequest) (RevokeRe
 	}
 	defer unlock()
 
-	var result RevokeResult
+	result := RevokeResult{State: Revoked}
 	var entries []*entry
 	var onRecord *entry
 	if f != nil {
-		err := f.withIndex(ctx, func(x *index) error {
+		holders, state, err := f.letGo(ctx, request)
+		if err != nil || holders > 0 {
+			return RevokeResult{Entry: revocation.Entry{Serial: target.serial}, State: state, Holders: holders}, err
+		}
+		err = f.withIndex(ctx, func(x *index) error {
 			onRecord = x.find(target.serial)
 			return nil
 		})
