@@ -6,6 +6,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
 	"github.com/hashicorp/terraform-plugin-framework/ephemeral"
 
+	"github.com/tenantzone/tenantzone/terraform-provider/internal/certificate"
 	"github.com/tenantzone/tenantzone/terraform-provider/internal/creds"
 	"github.com/tenantzone/tenantzone/terraform-provider/internal/tenantdata"
 )
@@ -14,6 +15,7 @@ import (
 func (p *Provider) DataSources(context.Context) []func() datasource.DataSource {
 	return []func() datasource.DataSource{
 		tenantdata.New,
+		certificate.NewChain,
 	}
 }
 

@@ -1,0 +1,2 @@
+# [TENANT:]NAME
+tofu import tenantzone_zone.lab lab.tdemo.example.net
