@@ -5,13 +5,10 @@ PROGRAMS += tenantctl/cmd/tenantctl
 PROGRAMS += terraform-provider/cmd/terraform-provider-tenantzone
 
 VERSION    := v0.2.0
-PLATFORMS  := linux/amd64 linux/arm64
 TESTFLAGS  :=
 BENCHFLAGS :=
 FUZZTIME   := 10s
-STRIP      :=
 BIN        := bin
-DIST       := dist
 
 # The integration tests that `make race` runs: those that keep a server busiest.
 RACE_TESTS := ./crash ./keys ./secondaries
@@ -28,11 +25,11 @@ TESTS   := $(addprefix test-,$(PARTS))
 LINTS   := $(addprefix lint-,$(PARTS))
 
 .DEFAULT_GOAL := help
-.PHONY: help build dev demo test soak race lint fuzz bench dist host clean need-go need-linter need-semver
+.PHONY: help build dev demo test soak race lint fuzz bench host clean need-go need-linter need-semver
 .PHONY: $(BUILDS) $(TESTS) $(LINTS) lint-script bin/bench bin/dev bin/findhost
 
 help: ## Show this list
-	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-6s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-6s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 	@echo
 	@echo 'For one part: make test-PART, make lint-PART ($(PARTS))'
 	@echo 'Settings: BAO=/path/to/bao VERSION=$(VERSION) TESTFLAGS="-v -run Name" FUZZTIME=$(FUZZTIME) BENCHFLAGS=-h'
@@ -41,7 +38,7 @@ build: $(BUILDS) ## Build the programs into bin/
 
 $(BUILDS): program = $(filter $* %/$*,$(PROGRAMS))
 $(BUILDS): build-%: need-go need-semver
-	go build -C $(program) -ldflags '$(strip $(STRIP) -X main.version=$(VERSION))' -o '$(abspath $(BIN))/$*' .
+	go build -C $(program) -ldflags '-X main.version=$(VERSION)' -o '$(abspath $(BIN))/$*' .
 
 bin/bench bin/dev bin/findhost: bin/%: need-go
 	go build -C integration -o ../$@ ./cmd/$*
@@ -90,11 +87,10 @@ fuzz: need-go ## Run each fuzz target for FUZZTIME
 bench: build bin/bench ## Measure beside BIND, Knot, PowerDNS and the built-in PKI
 	@exec bin/bench $(BENCHFLAGS)
 
-dist: need-go need-semver ## Build release archives and their checksums into dist/
-	@MAKE='$(MAKE_COMMAND)' scripts/dist.sh '$(DIST)' $(VERSION) $(PLATFORMS)
+include packaging/dist.mk
 
 clean: ## Remove bin/, dist/ and the state of make dev (a fetched host stays in .tools/)
-	rm -rf bin dist .dev
+	rm -rf bin dist .dist .dev
 
 need-go:
 	@command -v go >/dev/null || { echo 'Go is not on PATH. Install Go 1.26 or later: https://go.dev/dl/' >&2; exit 1; }

@@ -15,8 +15,8 @@ import (
 	"github.com/tenantzone/tenantzone/integration/internal/stacktest"
 )
 
-// These tests take the module as a stranger does: by its URL, from git, into an empty module cache. Compiling all that
-// again takes minutes, so the short forms stop at `go build -n`, which fetches, resolves and loads every package.
+// These tests take the module as a stranger does: by its URL, from git, into an empty module cache. A whole CoreDNS
+// takes minutes to compile, so that short form stops at `go build -n`, which fetches, resolves and loads every package.
 
 const release = "v0.99.0"
 
@@ -27,11 +27,12 @@ type stranger struct {
 	env []string
 }
 
-func newStranger(t *testing.T) stranger {
+// copyOfCheckout makes dir a git repository with no tag and no remote, whose one commit has this checkout's files.
+func copyOfCheckout(t *testing.T, dir string) string {
 	if _, err := os.Stat(filepath.Join(repo, ".git")); err != nil {
 		t.Skip("the files are listed by git, so this test needs a checkout")
 	}
-	git, origin := stacktest.Tool(t, "git", "git"), t.TempDir()
+	git := stacktest.Tool(t, "git", "git")
 	listing := run(t, repo, git, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
 	for _, name := range strings.FieldsFunc(listing, func(r rune) bool { return r == 0 }) {
 		content, err := os.ReadFile(filepath.Join(repo, name))
@@ -39,19 +40,24 @@ func newStranger(t *testing.T) stranger {
 			continue // It is deleted, and that is not committed yet.
 		}
 		require.NoError(t, err)
-		write(t, origin, name, string(content))
+		write(t, dir, name, string(content))
 	}
-	run(t, origin, git, "init")
-	run(t, origin, git, "add", ".")
-	run(t, origin, git, "-c", "user.name=test", "-c", "user.email=test@example.net", "-c", "commit.gpgsign=false", "commit", "-m", "test")
-	run(t, origin, git, "-c", "tag.gpgsign=false", "tag", release)
+	run(t, dir, git, "init")
+	run(t, dir, git, "add", ".")
+	run(t, dir, git, "-c", "user.name=test", "-c", "user.email=test@example.net", "-c", "commit.gpgsign=false", "commit", "-m", "test")
+	return dir
+}
+
+func newStranger(t *testing.T) stranger {
+	origin := copyOfCheckout(t, t.TempDir())
+	run(t, origin, "git", "-c", "tag.gpgsign=false", "tag", release)
 
 	goEnv := func(name string) string { return strings.TrimSpace(run(t, repo, "go", "env", name)) }
 	s := stranger{t: t, bin: t.TempDir()}
 	s.env = []string{
 		"GOBIN=" + s.bin,
 		"GOMODCACHE=" + t.TempDir(),
-		"GOFLAGS=-modcacherw -trimpath -buildvcs=false", // With -trimpath, the build cache also serves the next run.
+		"GOFLAGS=-modcacherw -trimpath -buildvcs=false", // With -trimpath, it shares the build cache with make dist.
 		"GOPROXY=file://" + filepath.Join(goEnv("GOMODCACHE"), "cache/download") + "," + strings.TrimSuffix(goEnv("GOPROXY"), ",direct"),
 		"GOPRIVATE=github.com/tenantzone", "GONOPROXY=github.com/tenantzone", "GONOSUMDB=github.com/tenantzone",
 		"GIT_ALLOW_PROTOCOL=file",
@@ -70,20 +76,17 @@ func (s stranger) sh(dir, script string) string {
 	return string(out)
 }
 
-func TestSoakEachProgramInstallsFromItsURL(t *testing.T) {
+func TestTheProgramsInstallFromTheirURLsAndDoTheMainJob(t *testing.T) {
 	s := newStranger(t)
 	mains := regexp.MustCompile(`(?m)^PROGRAMS [:+]= (\S+)`).FindAllStringSubmatch(read(t, repo, "Makefile"), -1)
 	require.Len(t, mains, len(programs))
 	for _, main := range mains {
 		url := module + "/" + main[1] + "@" + release
 		binary := filepath.Join(s.bin, filepath.Base(main[1]))
-		if !stacktest.Soak() {
-			assert.True(t, strings.Contains(s.sh(s.bin, "go install -n "+url), binary), "go install would not write %s", binary)
-			continue
-		}
 		s.sh(s.bin, "go install "+url)
 		assert.Contains(t, s.sh(s.bin, "go version -m "+binary), module+"\t"+release)
 	}
+	installed(filepath.Join(s.bin, "tenantctl"), filepath.Join(s.bin, "coredns"), t.TempDir()).doMainJob(t, bareHost(t))
 }
 
 func TestSoakTheRecipeForYourOwnCoreDNSWorks(t *testing.T) {

@@ -13,12 +13,16 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/tenantzone/tenantzone/integration/internal/stacktest"
 )
 
 const (
 	repo   = "../.."
 	module = "github.com/tenantzone/tenantzone"
 )
+
+func TestMain(m *testing.M) { stacktest.Main(m) }
 
 // command prepares a program that inherits nothing from a make that runs the tests.
 func command(t *testing.T, dir, name string, args ...string) *exec.Cmd {

@@ -1,0 +1,125 @@
+package build_test
+
+import (
+	"debug/elf"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tenantzone/tenantzone/integration/internal/stacktest"
+)
+
+// distVersion is a pre-release, which each kind of package spells in its own way.
+const distVersion = "1.2.3-rc.1"
+
+func needPackers(t *testing.T) {
+	stacktest.Tool(t, "goreleaser", "none, but conda-forge has goreleaser")
+	stacktest.Tool(t, "syft", "none, but conda-forge has syft")
+	stacktest.Tool(t, "jq", "jq")
+}
+
+var sharedDist struct {
+	once sync.Once
+	dir  string
+}
+
+// realDist is the dist/ of the real programs, for this machine's platform. It is made once.
+func realDist(t *testing.T) string {
+	needPackers(t)
+	sharedDist.once.Do(func() {
+		dir := copyOfCheckout(t, stacktest.SharedDir(t))
+		run(t, dir, makeTool(t), "dist", "VERSION=v"+distVersion, "PLATFORMS=linux/"+runtime.GOARCH)
+		sharedDist.dir = filepath.Join(dir, "dist")
+	})
+	if sharedDist.dir == "" {
+		t.Skip("make dist did not run, and the first test that needed it says why")
+	}
+	return sharedDist.dir
+}
+
+// smallRepo is the checkout with programs that only print their version. The real ones take minutes for each platform.
+func smallRepo(t *testing.T) string {
+	dir := copyOfCheckout(t, filepath.Join(t.TempDir(), "a checkout"))
+	mains, err := filepath.Glob(filepath.Join(dir, "*/cmd/*/main.go"))
+	require.NoError(t, err)
+	for _, main := range mains {
+		if !strings.HasPrefix(main, filepath.Join(dir, "integration")) {
+			require.NoError(t, os.RemoveAll(filepath.Dir(main)))
+			write(t, filepath.Dir(main), "main.go", "package main\n\nvar version string\n\nfunc main() { println(version) }\n")
+		}
+	}
+	return dir
+}
+
+func TestDistPacksEachPlatformReproduciblyAndOnlyTrackedFiles(t *testing.T) {
+	needPackers(t)
+	unzip := stacktest.Tool(t, "unzip", "unzip")
+	dir := smallRepo(t)
+	write(t, dir, "deploy/terraform.tfstate", "secret")
+	dist := filepath.Join(dir, "dist")
+	makeDist := []string{"dist", "VERSION=v" + distVersion, "PLATFORMS=linux/amd64 linux/arm64 windows/amd64"}
+
+	run(t, dir, makeTool(t), makeDist...)
+	verified := run(t, dist, "sha256sum", "--check", "--strict", "checksums.txt")
+	entries, err := os.ReadDir(dist)
+	require.NoError(t, err)
+	for _, entry := range entries {
+		assert.Contains(t, verified+"checksums.txt", entry.Name())
+	}
+	extras := run(t, dir, "git", "ls-files", "LICENSE", "README.md", "CHANGELOG.md", "CONTRIBUTING.md", "coredns-plugin/README.md",
+		"docs", "deploy")
+	requireListing := func(listing, folder, programs string) {
+		require.ElementsMatch(t, strings.Fields(extras+programs), strings.Fields(strings.ReplaceAll(listing, folder+"/", "")))
+	}
+	for arch, machine := range map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64} {
+		const programs = "bin/coredns bin/openbao-plugin-secrets-tenant-pki bin/tenantctl"
+		name := "tenantzone_" + distVersion + "_linux_" + arch
+		unpacked := t.TempDir()
+		requireListing(run(t, dist, "tar", "-xvzf", name+".tar.gz", "-C", unpacked), name, programs)
+		for _, program := range strings.Fields(programs) {
+			path := filepath.Join(unpacked, name, program)
+			require.Equal(t, machine, requireStatic(t, path))
+			if arch == runtime.GOARCH {
+				require.Equal(t, "v"+distVersion+"\n", run(t, dir, "sh", "-c", `"$0" 2>&1`, path))
+			}
+		}
+	}
+	windows := "tenantzone_" + distVersion + "_windows_amd64"
+	requireListing(run(t, dist, unzip, "-Z1", windows+".zip"), windows, "bin/tenantctl.exe")
+	for platform, suffix := range map[string]string{"linux_arm64": "", "windows_amd64": ".exe"} {
+		listing := run(t, dist, unzip, "-Z1", "terraform-provider-tenantzone_"+distVersion+"_"+platform+".zip")
+		assert.ElementsMatch(t, []string{"LICENSE", "terraform-provider-tenantzone_v" + distVersion + suffix}, strings.Fields(listing))
+	}
+	architectures := `jq -r '.manifests[].platform.architecture' "blobs/$(jq -r '.manifests[0].digest' index.json | tr : /)"`
+	assert.Equal(t, "amd64\narm64\n", run(t, filepath.Join(dist, "images/coredns"), "sh", "-ec", architectures))
+
+	write(t, dir, "again/images/mine.png", "")
+	write(t, dir, "again/tenantzone_0.1.0_linux_amd64.tar.gz", "")
+	write(t, dir, "again/checksums.txt", "00  tenantzone_0.1.0_linux_amd64.tar.gz\n")
+	run(t, dir, "touch", "-t", "200102030405", "LICENSE")
+	run(t, dir, "sh", append([]string{"-c", `umask 077 && exec "$@" DIST=again`, "sh", makeTool(t)}, makeDist...)...)
+	require.Equal(t, read(t, dist, "checksums.txt"), read(t, dir, "again", "checksums.txt"))
+	assert.FileExists(t, filepath.Join(dir, "again/images/mine.png"))
+	assert.NoFileExists(t, filepath.Join(dir, "again/tenantzone_0.1.0_linux_amd64.tar.gz"))
+
+	write(t, dir, "coredns-plugin/cmd/coredns/main.go", "broken")
+	require.Error(t, command(t, dir, makeTool(t), makeDist...).Run())
+	require.Equal(t, verified, run(t, dist, "sha256sum", "--check", "checksums.txt"), "a failed run spoiled the last good one")
+}
+
+func TestTheSBOMsNameTheModulesThatAreLinked(t *testing.T) {
+	platform := distVersion + "_linux_" + runtime.GOARCH
+	for archive, linked := range map[string]string{
+		"tenantzone_" + platform + ".tar.gz":                 "github.com/coredns/coredns",
+		"terraform-provider-tenantzone_" + platform + ".zip": "github.com/hashicorp/terraform-plugin-framework",
+	} {
+		purls := run(t, realDist(t), "jq", "-r", ".components[].purl", archive+".cdx.json")
+		assert.Contains(t, purls, run(t, repo, "go", "list", "-m", "-f", "pkg:golang/{{.Path}}@{{.Version}}", linked))
+	}
+}
