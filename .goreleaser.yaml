@@ -20,7 +20,7 @@ builds:
     targets: &clients [linux_amd64]
     mod_timestamp: '{{ .Env.SOURCE_DATE_EPOCH }}'
     env: [CGO_ENABLED=0]
-    flags: [-trimpath, -buildvcs=false]
+    flags: ['-trimpath={{ .Env.TRIMPATH }}', -buildvcs=false]
     ldflags: ['-s -w -X main.version={{ .Env.VERSION }}']
   - <<: *client
     id: provider

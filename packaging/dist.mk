@@ -5,6 +5,9 @@ DIST      := dist
 REGISTRY  :=
 PUSHFLAGS :=
 
+# With false, the programs hold this machine's paths, but need no package compiled that `make build` has. The tests use that.
+TRIMPATH := true
+
 # What an archive has beside the programs. In a checkout only tracked files ship: trying out deploy/ leaves state and secrets there.
 extras      := LICENSE README.md CHANGELOG.md CONTRIBUTING.md coredns-plugin/README.md docs deploy
 list_extras  = $(if $(wildcard .git),git ls-files -z --error-unmatch $(extras),find $(extras) -type f -print0)
@@ -24,7 +27,7 @@ package_version = $(shell echo '$(VERSION:v%=%)' | sed 's/-/~/')
 results = sed -e 's/^[0-9a-f]*  //' -e 's|/index.json$$||'
 ours    = ^(images/[a-z-]+|(tenantzone|tenantctl|terraform-provider-tenantzone)[_-][0-9A-Za-z._~-]+)$$
 
-.PHONY: dist push cross need-packers
+.PHONY: dist push need-packers
 
 # All is made in .dist/, so a run that fails leaves the last good one as it is.
 # With one task at a time, the programs are always in the same order in an archive.
@@ -35,7 +38,8 @@ dist: need-go need-semver need-packers ## Build archives, packages, images, SBOM
 	chmod -R u+w,go-w,a+rX .dist/files
 	sed -e '$(call targets,clients)' -e '$(call targets,servers)' -e 's/@VERSION@/$(package_version)/' \
 		.goreleaser.yaml >.dist/goreleaser.yaml
-	umask 022 && VERSION=$(VERSION) SERVERS='$(servers)' SOURCE_DATE_EPOCH=$(epoch) MTIME=$$(jq -nr '$(epoch) | todate') \
+	umask 022 && VERSION=$(VERSION) SERVERS='$(servers)' TRIMPATH=$(TRIMPATH) \
+		SOURCE_DATE_EPOCH=$(epoch) MTIME=$$(jq -nr '$(epoch) | todate') \
 		goreleaser release --snapshot --parallelism 1 --timeout 3h --config .dist/goreleaser.yaml
 	go run -C integration ./cmd/images -work '$(CURDIR)/.dist' -version $(VERSION) -time $(epoch) $(images)
 	mkdir -p '$(DIST)'
@@ -50,10 +54,6 @@ push: ## Push the images of make dist to REGISTRY
 	@test -d '$(DIST)/images' || { echo '$(DIST) has no images: run make dist' >&2; exit 1; }
 	cd '$(DIST)/images' && for image in *; do \
 		skopeo copy --all $(PUSHFLAGS) "oci:$$image:$(VERSION)" "docker://$(REGISTRY)/tenantzone/$$image:$(VERSION)" || exit; done
-
-cross: need-go ## Check that tenantctl and the provider compile for macOS and Windows
-	GOOS=darwin GOARCH=arm64 go build -trimpath ./tenantctl/cmd/... ./terraform-provider/cmd/...
-	GOOS=windows GOARCH=amd64 go build -trimpath ./tenantctl/cmd/... ./terraform-provider/cmd/...
 
 need-packers:
 	@for tool in goreleaser syft jq; do command -v $$tool >/dev/null || { \

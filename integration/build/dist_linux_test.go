@@ -34,7 +34,11 @@ func realDist(t *testing.T) string {
 	needPackers(t)
 	sharedDist.once.Do(func() {
 		dir := copyOfCheckout(t, stacktest.SharedDir(t))
-		run(t, dir, makeTool(t), "dist", "VERSION=v"+distVersion, "PLATFORMS=linux/"+runtime.GOARCH)
+		checkout, err := filepath.Abs(repo)
+		require.NoError(t, err)
+		makeDist := append(inPlaceOf(t, checkout, dir),
+			makeTool(t), "-C", checkout, "dist", "VERSION=v"+distVersion, "PLATFORMS=linux/"+runtime.GOARCH, "TRIMPATH=false")
+		run(t, dir, makeDist[0], makeDist[1:]...)
 		sharedDist.dir = filepath.Join(dir, "dist")
 	})
 	if sharedDist.dir == "" {
@@ -57,13 +61,51 @@ func smallRepo(t *testing.T) string {
 	return dir
 }
 
-func TestDistPacksEachPlatformReproduciblyAndOnlyTrackedFiles(t *testing.T) {
+// requireArchives checks the archive and the provider's zip that a checkout's dist/ has for a platform.
+func requireArchives(t *testing.T, checkout, platform string) {
+	dist, unpacked := filepath.Join(checkout, "dist"), t.TempDir()
+	name := "tenantzone_" + distVersion + "_" + platform
+	system, architecture, _ := strings.Cut(platform, "_")
+
+	var listing, suffix string
+	if system == "windows" {
+		listing, suffix = run(t, dist, "unzip", "-Z1", name+".zip"), ".exe"
+	} else {
+		listing = run(t, dist, "tar", "-xvzf", name+".tar.gz", "-C", unpacked)
+	}
+	binaries := []string{"bin/tenantctl" + suffix}
+	if system == "linux" {
+		binaries = append(binaries, "bin/coredns", "bin/openbao-plugin-secrets-tenant-pki")
+		machines := map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64}
+		for _, binary := range binaries {
+			path := filepath.Join(unpacked, name, binary)
+			require.Equal(t, machines[architecture], requireStatic(t, path))
+			if architecture == runtime.GOARCH {
+				require.Equal(t, "v"+distVersion+"\n", run(t, dist, "sh", "-c", `"$0" 2>&1`, path))
+			}
+		}
+	}
+	extras := run(t, checkout, "git", "ls-files", "LICENSE", "README.md", "CHANGELOG.md", "CONTRIBUTING.md", "coredns-plugin/README.md",
+		"docs", "deploy")
+	require.ElementsMatch(t, append(strings.Fields(extras), binaries...), strings.Fields(strings.ReplaceAll(listing, name+"/", "")))
+
+	listing = run(t, dist, "unzip", "-Z1", "terraform-provider-"+name+".zip")
+	require.ElementsMatch(t, []string{"LICENSE", "terraform-provider-tenantzone_v" + distVersion + suffix}, strings.Fields(listing))
+}
+
+// The short form packs for this machine alone, since any other platform or flag compiles Go's runtime again.
+func TestSoakDistPacksReproduciblyAndOnlyTrackedFiles(t *testing.T) {
 	needPackers(t)
-	unzip := stacktest.Tool(t, "unzip", "unzip")
+	stacktest.Tool(t, "unzip", "unzip")
 	dir := smallRepo(t)
 	write(t, dir, "deploy/terraform.tfstate", "secret")
 	dist := filepath.Join(dir, "dist")
-	makeDist := []string{"dist", "VERSION=v" + distVersion, "PLATFORMS=linux/amd64 linux/arm64 windows/amd64"}
+	makeDist := []string{"dist", "VERSION=v" + distVersion}
+	platforms := []string{"linux_amd64", "linux_arm64", "darwin_amd64", "darwin_arm64", "windows_amd64"}
+	if !stacktest.Soak() {
+		makeDist = append(makeDist, "PLATFORMS=linux/"+runtime.GOARCH, "TRIMPATH=false")
+		platforms = []string{"linux_" + runtime.GOARCH}
+	}
 
 	run(t, dir, makeTool(t), makeDist...)
 	verified := run(t, dist, "sha256sum", "--check", "--strict", "checksums.txt")
@@ -72,32 +114,16 @@ func TestDistPacksEachPlatformReproduciblyAndOnlyTrackedFiles(t *testing.T) {
 	for _, entry := range entries {
 		assert.Contains(t, verified+"checksums.txt", entry.Name())
 	}
-	extras := run(t, dir, "git", "ls-files", "LICENSE", "README.md", "CHANGELOG.md", "CONTRIBUTING.md", "coredns-plugin/README.md",
-		"docs", "deploy")
-	requireListing := func(listing, folder, programs string) {
-		require.ElementsMatch(t, strings.Fields(extras+programs), strings.Fields(strings.ReplaceAll(listing, folder+"/", "")))
-	}
-	for arch, machine := range map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64} {
-		const programs = "bin/coredns bin/openbao-plugin-secrets-tenant-pki bin/tenantctl"
-		name := "tenantzone_" + distVersion + "_linux_" + arch
-		unpacked := t.TempDir()
-		requireListing(run(t, dist, "tar", "-xvzf", name+".tar.gz", "-C", unpacked), name, programs)
-		for _, program := range strings.Fields(programs) {
-			path := filepath.Join(unpacked, name, program)
-			require.Equal(t, machine, requireStatic(t, path))
-			if arch == runtime.GOARCH {
-				require.Equal(t, "v"+distVersion+"\n", run(t, dir, "sh", "-c", `"$0" 2>&1`, path))
-			}
+	var architectures []string
+	for _, platform := range platforms {
+		requireArchives(t, dir, platform)
+		architecture, isLinux := strings.CutPrefix(platform, "linux_")
+		if isLinux {
+			architectures = append(architectures, architecture)
 		}
 	}
-	windows := "tenantzone_" + distVersion + "_windows_amd64"
-	requireListing(run(t, dist, unzip, "-Z1", windows+".zip"), windows, "bin/tenantctl.exe")
-	for platform, suffix := range map[string]string{"linux_arm64": "", "windows_amd64": ".exe"} {
-		listing := run(t, dist, unzip, "-Z1", "terraform-provider-tenantzone_"+distVersion+"_"+platform+".zip")
-		assert.ElementsMatch(t, []string{"LICENSE", "terraform-provider-tenantzone_v" + distVersion + suffix}, strings.Fields(listing))
-	}
-	architectures := `jq -r '.manifests[].platform.architecture' "blobs/$(jq -r '.manifests[0].digest' index.json | tr : /)"`
-	assert.Equal(t, "amd64\narm64\n", run(t, filepath.Join(dist, "images/coredns"), "sh", "-ec", architectures))
+	const listImages = `jq -r '.manifests[].platform.architecture' "blobs/$(jq -r '.manifests[0].digest' index.json | tr : /)"`
+	assert.Equal(t, architectures, strings.Fields(run(t, filepath.Join(dist, "images/coredns"), "sh", "-ec", listImages)))
 
 	write(t, dir, "again/images/mine.png", "")
 	write(t, dir, "again/tenantzone_0.1.0_linux_amd64.tar.gz", "")

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -95,6 +96,16 @@ func TestTheImagesDoTheMainJobFromARegistry(t *testing.T) {
 	run(t, checkout, makeTool(t), "push", "VERSION=v"+distVersion, "REGISTRY="+registry, "PUSHFLAGS=--dest-tls-verify=false")
 	engine := pull(t, registry, stack.PluginBinary)
 
+	t.Run("under the names that the chart gives", func(t *testing.T) {
+		manifests := run(t, repo, stacktest.Tool(t, "helm", "none, but conda-forge has kubernetes-helm"), "template", "deploy/helm/tenantzone",
+			"--set", "image.registry="+registry+",image.tag=v"+distVersion+",openbao.addresses={https://bao.example.net}",
+			"--set", "console.enabled=true,console.url=https://console.example.net,console.tlsSecret=tls")
+		images := regexp.MustCompile(`(?m)^ +image: "(.+)"$`).FindAllStringSubmatch(manifests, -1)
+		require.Len(t, images, 2)
+		for _, image := range images {
+			run(t, repo, "skopeo", "inspect", "--raw", "--tls-verify=false", "docker://"+image[1])
+		}
+	})
 	t.Run("with the engine registered by hand", func(t *testing.T) {
 		t.Setenv("TENANTZONE_BIN", engine.root)
 		h := stacktest.OwnHost(t)

@@ -1,11 +1,10 @@
 package build_test
 
 import (
-	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -25,27 +24,8 @@ type stranger struct {
 	t   *testing.T
 	bin string
 	env []string
-}
-
-// copyOfCheckout makes dir a git repository with no tag and no remote, whose one commit has this checkout's files.
-func copyOfCheckout(t *testing.T, dir string) string {
-	if _, err := os.Stat(filepath.Join(repo, ".git")); err != nil {
-		t.Skip("the files are listed by git, so this test needs a checkout")
-	}
-	git := stacktest.Tool(t, "git", "git")
-	listing := run(t, repo, git, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
-	for _, name := range strings.FieldsFunc(listing, func(r rune) bool { return r == 0 }) {
-		content, err := os.ReadFile(filepath.Join(repo, name))
-		if errors.Is(err, fs.ErrNotExist) {
-			continue // It is deleted, and that is not committed yet.
-		}
-		require.NoError(t, err)
-		write(t, dir, name, string(content))
-	}
-	run(t, dir, git, "init")
-	run(t, dir, git, "add", ".")
-	run(t, dir, git, "-c", "user.name=test", "-c", "user.email=test@example.net", "-c", "commit.gpgsign=false", "commit", "-m", "test")
-	return dir
+	// shell is the first words of a command line.
+	shell []string
 }
 
 func newStranger(t *testing.T) stranger {
@@ -53,12 +33,13 @@ func newStranger(t *testing.T) stranger {
 	run(t, origin, "git", "-c", "tag.gpgsign=false", "tag", release)
 
 	goEnv := func(name string) string { return strings.TrimSpace(run(t, repo, "go", "env", name)) }
+	usualCache, emptyCache, fullCache := goEnv("GOMODCACHE"), t.TempDir(), t.TempDir()
 	s := stranger{t: t, bin: t.TempDir()}
+	s.shell = slices.Concat(inPlaceOf(t, fullCache, usualCache), inPlaceOf(t, usualCache, emptyCache), []string{"sh", "-ec"})
 	s.env = []string{
 		"GOBIN=" + s.bin,
-		"GOMODCACHE=" + t.TempDir(),
-		"GOFLAGS=-modcacherw -trimpath -buildvcs=false", // With -trimpath, it shares the build cache with make dist.
-		"GOPROXY=file://" + filepath.Join(goEnv("GOMODCACHE"), "cache/download") + "," + strings.TrimSuffix(goEnv("GOPROXY"), ",direct"),
+		"GOFLAGS=-modcacherw -buildvcs=false",
+		"GOPROXY=file://" + filepath.Join(fullCache, "cache/download") + "," + strings.TrimSuffix(goEnv("GOPROXY"), ",direct"),
 		"GOPRIVATE=github.com/tenantzone", "GONOPROXY=github.com/tenantzone", "GONOSUMDB=github.com/tenantzone",
 		"GIT_ALLOW_PROTOCOL=file",
 		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url.file://" + origin + ".insteadOf", "GIT_CONFIG_VALUE_0=https://" + module,
@@ -69,7 +50,7 @@ func newStranger(t *testing.T) stranger {
 // sh returns all that a script prints.
 func (s stranger) sh(dir, script string) string {
 	s.t.Helper()
-	cmd := command(s.t, dir, "sh", "-ec", script)
+	cmd := command(s.t, dir, s.shell[0], slices.Concat(s.shell[1:], []string{script})...)
 	cmd.Env = append(cmd.Env, s.env...)
 	out, err := cmd.CombinedOutput()
 	require.NoError(s.t, err, "%s\n%s", script, out[max(0, len(out)-4000):])

@@ -44,7 +44,22 @@ func requireInstalled(t *testing.T, root string) {
 	}
 }
 
-func TestTheDebsDoTheMainJobAndLeaveTheSiteWhenPurged(t *testing.T) {
+const (
+	packagedEngine = "usr/lib/tenantzone/bin/" + stack.PluginBinary
+	nextEngine     = "another program, with another checksum"
+)
+
+// nextVersion repacks the engine's package as a later release, whose program is nextEngine.
+func nextVersion(t *testing.T, deb string) string {
+	dir := t.TempDir()
+	run(t, dir, "dpkg-deb", "--raw-extract", deb, "next")
+	write(t, dir, "next/"+packagedEngine, nextEngine)
+	run(t, dir, "sed", "-i", "s/^Version: .*/Version: 1.2.4/", "next/DEBIAN/control")
+	run(t, dir, "dpkg-deb", "--build", "next")
+	return filepath.Join(dir, "next.deb")
+}
+
+func TestTheDebsDoTheMainJobAndLeaveTheSiteWhenUpgradedOrPurged(t *testing.T) {
 	debs := glob(t, realDist(t), "*.deb")
 	require.Len(t, debs, len(packageNames))
 	systemctl := stacktest.Tool(t, "systemctl", "systemd")
@@ -74,8 +89,10 @@ func TestTheDebsDoTheMainJobAndLeaveTheSiteWhenPurged(t *testing.T) {
 	}
 	before := siteFiles()
 
-	dpkg("--install", debs...) // To dpkg and to the scripts, this is an upgrade.
+	dpkg("--install", debs[0], debs[1], nextVersion(t, debs[2])) // To the scripts, the same version again is an upgrade too.
+	require.Equal(t, nextEngine, read(t, root, packagedEngine))
 	assert.Len(t, enabled(), 3)
+	assert.Equal(t, before, siteFiles())
 	dpkg("--purge", packageNames...)
 	assert.Empty(t, enabled())
 	assert.NoDirExists(t, filepath.Join(root, "usr/lib/tenantzone"))
