@@ -15,6 +15,7 @@ import (
 
 	"github.com/tenantzone/tenantzone/integration/internal/stack"
 	"github.com/tenantzone/tenantzone/integration/internal/stacktest"
+	"github.com/tenantzone/tenantzone/integration/internal/tool"
 )
 
 const guide = "guides/kubernetes.md"
@@ -107,6 +108,22 @@ func TestBadValuesAreRefusedWithTheCauseAndTheMend(t *testing.T) {
 		out, err := render(t, values)
 		require.Error(t, err, values)
 		assert.Contains(t, out, want, values)
+	}
+}
+
+func TestAPrivateKeyIsKeptOutOfConfigMaps(t *testing.T) {
+	t.Parallel()
+	cert, key := tool.LoopbackCertificate(t, t.TempDir())
+	both := readFile(t, key) + readFile(t, cert)
+	for _, values := range []string{
+		fmt.Sprintf("openbao: {caCert: %q}", both),
+		fmt.Sprintf("openbao: {caCert: %q}\ndns: {enabled: false}\n%s", both, guideValues(t, "## The console")),
+		fmt.Sprintf(`dns: {etcd: {endpoints: ["https://etcd.test"], caCert: %q}}`, both),
+	} {
+		out, err := render(t, values)
+		require.Error(t, err, values)
+		assert.Contains(t, out, "caCert holds a private key")
+		assert.NotContains(t, out, "-----BEGIN")
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -26,6 +27,7 @@ func TestAReleaseFromInstallToUninstall(t *testing.T) {
 			name string
 			run  func(*testing.T, *world)
 		}{
+			{"the notes give the role for these values", notesGiveTheRole},
 			{"a server logs in once its token is right", serverLogsIn},
 			{"a tenant's pod logs in and no other does", tenantLogsIn},
 			{"the Service keeps source addresses", serviceKeepsSources},
@@ -37,6 +39,14 @@ func TestAReleaseFromInstallToUninstall(t *testing.T) {
 			require.True(t, passed)
 		}
 	})
+}
+
+func notesGiveTheRole(t *testing.T, w *world) {
+	values := append(slices.Clone(w.values), `{openbao: {mount: /sites/edge/}, dns: {pools: [inside, outside], login: {audience: "it's"}}}`)
+	out, err := helm(t, w.kubeconfig, values, "install", "tenantzone", chart(t), "--namespace", namespace, "--dry-run=server")
+	require.NoError(t, err, out)
+	assert.Contains(t, out, " token_policies=sites-edge-dns.inside,sites-edge-dns.outside ")
+	assert.Contains(t, out, ` audience='it'\''s'`)
 }
 
 func serverLogsIn(t *testing.T, w *world) {
@@ -156,7 +166,9 @@ func recordsOutlastUninstall(t *testing.T, w *world) {
 	claims := get[struct{ Items []claim }](t, w.cluster, core+"/persistentvolumeclaims").Items
 	require.Equal(t, make([]claim, 1), claims, "the claim is gone, or is to go")
 
-	w.createSecret(t, "approle", map[string]string{"role-id": w.site.DNS.RoleID, "secret-id": w.site.DNS.SecretID})
+	w.createSecret(t, "approle", map[string]string{
+		"role-id": readFile(t, filepath.Join(w.siteDir, "role-id")), "secret-id": readFile(t, filepath.Join(w.siteDir, "secret-id")),
+	})
 	w.upgrade(t, `dns:
   login: {appRoleSecret: approle}
   httpAPI: {tlsSecret: console-tls}

@@ -28,6 +28,8 @@ type world struct {
 	*cluster
 	site   *stack.Site
 	tenant *stack.Tenant
+	// siteDir has the files of site init.
+	siteDir string
 	// values has the text of each values file that the release has been given.
 	values []string
 }
@@ -44,6 +46,7 @@ func newWorld(t *testing.T) *world {
 	_, err = w.site.Operator.Write(t.Context(), "pools/default", stack.Fields{"addresses": dnsAddress.String()})
 	require.NoError(t, err)
 	w.tenant = stacktest.Onboard(t, w.site, "tdemo", nil)
+	w.initSite(t)
 
 	w.create(t, "/api/v1/namespaces", "metadata: {name: "+namespace+", labels: {pod-security.kubernetes.io/enforce: restricted}}")
 	objects := strings.Split(guideValues(t, "## The login"), "---\n")
@@ -63,6 +66,17 @@ func newWorld(t *testing.T) *world {
 		fmt.Sprintf("openbao: {addresses: [%q], allowPlainHTTP: true}\ndns: {extraProperties: [[refresh, 250ms]]}", w.site.Host.Addr),
 	}
 	return w
+}
+
+// initSite leaves the DNS server only the policy and the AppRole that the operator's guide gives it.
+func (w *world) initSite(t *testing.T) {
+	t.Helper()
+	require.NoError(t, w.site.Host.Root.Delete(t.Context(), "sys/policies/acl/"+w.site.DNSPolicy))
+	w.siteDir = t.TempDir()
+	cmd := exec.CommandContext(t.Context(), stacktest.Built(t, stack.CLIBinary), "site", "init", "--dir", w.siteDir, "--key-type", "ec")
+	cmd.Env = stack.Environ("HOME="+t.TempDir(), "BAO_ADDR="+w.site.Host.Addr, "BAO_TOKEN="+w.site.Host.Root.Token())
+	out, err := cmd.CombinedOutput()
+	require.NoError(t, err, "%s", out)
 }
 
 // follow runs the guide's commands under a heading, in a folder with some files.

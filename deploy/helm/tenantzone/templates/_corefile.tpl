@@ -74,9 +74,9 @@ do that for braces, which would open a block or bring in a variable, so those ar
 {{- define "tenantzone.dnsFiles" -}}
 Corefile: | {{- include "tenantzone.corefile" . | trim | nindent 2 }}
 {{- with .Values.openbao.caCert }}
-openbao-ca.pem: {{ toJson . }}
+openbao-ca.pem: {{ include "tenantzone.certificates" (list "openbao.caCert" .) }}
 {{- end }}
 {{- with .Values.dns.etcd.caCert }}
-etcd-ca.pem: {{ toJson . }}
+etcd-ca.pem: {{ include "tenantzone.certificates" (list "dns.etcd.caCert" .) }}
 {{- end }}
 {{- end }}

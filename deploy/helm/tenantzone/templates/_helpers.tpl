@@ -22,6 +22,17 @@ app.kubernetes.io/version: {{ (first .).Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ (first .).Release.Service }}
 {{- end }}
 
+{{/*
+Certificates for a ConfigMap, from a list of a value's name and its text. Far more people may read a ConfigMap than a Secret, and
+a CA's file, such as that of site init --new-root, can hold its key too.
+*/}}
+{{- define "tenantzone.certificates" -}}
+{{- if contains "PRIVATE KEY-----" (last .) -}}
+{{- fail (printf "%s holds a private key, which would be stored in a ConfigMap: give only the certificates" (first .)) -}}
+{{- end -}}
+{{ toJson (last .) }}
+{{- end }}
+
 {{/* What every pod has. */}}
 {{- define "tenantzone.pod" -}}
 {{- $values := (first .).Values -}}

@@ -10,7 +10,7 @@ metadata:
   name: {{ $name }}
   labels: {{- include "tenantzone.labels" $component | nindent 4 }}
 data:
-  openbao-ca.pem: {{ toJson . }}
+  openbao-ca.pem: {{ include "tenantzone.certificates" (list "openbao.caCert" .) }}
 ---
 {{- end }}
 apiVersion: apps/v1
