@@ -50,22 +50,28 @@ func Resolve(path string) (string, error) {
 	return resolved, err
 }
 
-// Open makes the directory if need be, and waits for other runs to leave it. The path is one that Resolve returned.
-func Open(ctx context.Context, path string) (_ *Dir, err error) {
+// Make makes a directory that a server can enter, if need be. The path is one that Resolve returned, so a link in it came later,
+// and is not followed.
+func Make(path string) error {
 	resolved, err := Resolve(path)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if resolved != path {
-		return nil, fault.Attention("%s now leads to %q: if that is meant, request the certificate there", path, resolved)
+		return fault.Attention("%s now leads to %q: if that is meant, remove the link and install there", path, resolved)
 	}
+	return makeAll(path)
+}
+
+// Open calls Make, and waits for other runs to leave the directory.
+func Open(ctx context.Context, path string) (_ *Dir, err error) {
 	d := &Dir{beforeStep: func() error { return nil }}
 	defer func() {
 		if err != nil {
 			d.Close()
 		}
 	}()
-	if err := makeAll(path); err != nil {
+	if err := Make(path); err != nil {
 		return nil, err
 	}
 	d.root, err = os.OpenRoot(path)

@@ -193,7 +193,7 @@ func (k keeper) save(trust *certstore.Trust, outdated files) error {
 		return nil
 	}
 	// The directory comes first, since a record without one is forgotten.
-	if err := os.MkdirAll(trust.Directory, 0o755); err != nil {
+	if err := certdir.Make(trust.Directory); err != nil {
 		return err
 	}
 	if err := k.store.PutTrust(trust); err != nil {

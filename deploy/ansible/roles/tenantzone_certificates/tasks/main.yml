@@ -27,7 +27,8 @@
         {%- if certificate.state | default('present') == 'absent' -%}
           {%- set _ = commands.append(['cert', 'revoke', '--', certificate.directory]) -%}
         {%- elif certificate.usage | default('server') == 'trust' -%}
-          {%- set _ = commands.append(['cert', 'trust', '--install=' ~ certificate.directory, '--exec=' ~ certificate.reload | default('')]) -%}
+          {%- set reload = certificate.reload | default('') -%}
+          {%- set _ = commands.append(['cert', 'trust', '--install=' ~ certificate.directory, '--exec=' ~ reload]) -%}
         {%- else -%}
           {%- set command = ['cert', 'request'] -%}
           {%- for field, flag in flags.items() if field in certificate -%}
