@@ -41,6 +41,7 @@ func TestAClientsCertificateVerifiesWithTheDownloadedCAUntilItIsRevoked(t *testi
 	signed := c.post(base+"/sign", form).want(http.StatusOK, identity)
 	c.get(base).want(http.StatusOK, identity)
 	operator.get("/site/certificates?name="+identity).want(http.StatusOK, identity)
+	operator.get("/site/tenants/mutual/delete").want(http.StatusOK, "1 valid certificate: "+identity)
 	operator.get("/site/").want(http.StatusOK, "Tenant Service CA", "Tenant Client CA")
 	s.visit(t, workloadOf(t, engine, tenant, "worker").Token()).post(base+"/sign", form).want(http.StatusOK, identity, "BEGIN CERTIFICATE")
 

@@ -51,7 +51,9 @@ func (o *Order) plan(ctx context.Context, old *certstore.Record, read func() (*c
 	if err := p.checkUsageStays(); err != nil {
 		return nil, err
 	}
-	_, changesUsage := p.otherUsage() // A server's key is not to become a client's, nor the other way round.
+	// A server's key is not to become a client's, nor the other way round. After a run that stopped, only the files show the change.
+	_, changesUsage := p.otherUsage()
+	changesUsage = changesUsage || contents.Pair != nil && contents.Pair.Usage() != o.want.Request.Usage()
 	// If the certificate is gone, the key may well be the one that was reported.
 	keyLeaked := old.Revoked == certissuer.KeyCompromise && (contents.Pair == nil || contents.Pair.Serial() == old.Current.Serial)
 	p.keepKey = contents.Key.Is(o.want.Request.KeyType) && !o.newKey && !keyLeaked && !changesUsage

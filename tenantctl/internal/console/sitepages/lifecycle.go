@@ -87,7 +87,7 @@ func lossesOf(ctx context.Context, client api.TenantClient, tenant tenantDetails
 	inventory, err := client.Inventory(ctx, valid)
 	var names []string
 	for _, c := range inventory.Certificates {
-		all := slices.Concat(c.Names, c.IPSANs)
+		all := slices.Concat(c.Names, c.URISANs, c.IPSANs)
 		names = append(names, all[:min(len(all), 1)]...)
 	}
 	return append(losses, counted(tenant.Usage.ValidCertificates, "valid certificate", names)+", which will be revoked"), err
