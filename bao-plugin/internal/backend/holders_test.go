@@ -34,14 +34,16 @@ func TestSignAndHoldNoteHoldersForRevoke(t *testing.T) {
 	s.refuses(logical.UpdateOperation, hold, body{"holder": "c"}, "is revoked")
 }
 
-func TestAWorkloadReadsAndHoldsOnlyTheCertificatesInItsRoles(t *testing.T) {
+func TestAWorkloadReadsHoldsAndLetsGoOnlyTheCertificatesInItsRoles(t *testing.T) {
 	s := newPeerSite(t)
 	s.write("tenants/tdemo", body{"allow_subdomains": true})
 	for label, allowed := range map[string]bool{"shop.apps": true, "elsewhere": false} {
-		path := "self/certs/" + s.write("sign", body{"csr": catest.CSR(t), "labels": label}).Data["serial_number"].(string)
+		serial := s.write("sign", body{"csr": catest.CSR(t), "labels": label, "holder": "a"}).Data["serial_number"].(string)
+		path := "self/certs/" + serial
 		for _, request := range []*logical.Request{
 			{Operation: logical.ReadOperation, Path: path, EntityID: "vm"},
 			{Operation: logical.UpdateOperation, Path: path + "/hold", Data: body{"holder": "a"}, EntityID: "vm"},
+			{Operation: logical.UpdateOperation, Path: "self/revoke", Data: body{"serial_number": serial, "holder": "a"}, EntityID: "vm"},
 		} {
 			response, err := s.HandleRequest(t.Context(), request)
 			if allowed {
@@ -51,5 +53,25 @@ func TestAWorkloadReadsAndHoldsOnlyTheCertificatesInItsRoles(t *testing.T) {
 				require.ErrorContains(t, response.Error(), "outside the roles")
 			}
 		}
+		require.Equal(t, allowed, s.do(logical.ReadOperation, path, nil).Data["state"] == "revoked")
 	}
+}
+
+func TestAWorkloadDoesNotLearnWhoElseAskedForACertificate(t *testing.T) {
+	s := newPeerSite(t)
+	s.write("tenants/tdemo", body{"allow_subdomains": true})
+	as := func(entity string, operation logical.Operation, path string, data body) body {
+		response, err := s.HandleRequest(t.Context(), &logical.Request{Operation: operation, Path: path, Data: data, EntityID: entity})
+		require.NoError(t, err)
+		require.NoError(t, response.Error())
+		return response.Data
+	}
+	signedBy := func(entity string) string {
+		signed := as(entity, logical.UpdateOperation, "sign", body{"csr": catest.CSR(t), "labels": "shop.apps"})
+		return "self/certs/" + signed["serial_number"].(string)
+	}
+	own, others := signedBy("vm"), signedBy("alice")
+	require.Equal(t, "vm", as("vm", logical.ReadOperation, own, nil)["entity_id"])
+	require.Subset(t, as("vm", logical.ReadOperation, others, nil), body{"entity_id": "", "requested_by": ""})
+	require.Equal(t, "vm", as("alice", logical.ReadOperation, own, nil)["entity_id"])
 }

@@ -112,10 +112,17 @@ func (f *folder) recordOf(ctx context.Context, serial revocation.Serial) (key st
 }
 
 // GetWithin is Get for a caller that may be a workload, which is kept to the certificates that it could revoke.
+// It does not learn who else has asked for one.
 func (v *Inventory) GetWithin(ctx context.Context, session *tenancy.Session, serial revocation.Serial) (Status, error) {
 	status, err := v.Get(ctx, session.Tenant.ID, serial)
 	if err != nil {
 		return Status{}, err
 	}
-	return status, checkRoles(session, status.Leaf)
+	if err := checkRoles(session, status.Leaf); err != nil {
+		return Status{}, err
+	}
+	if session.Workload != nil && status.RequestedBy.EntityID != session.Workload.EntityID {
+		status.RequestedBy = site.Requester{}
+	}
+	return status, nil
 }
