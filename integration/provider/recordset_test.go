@@ -85,7 +85,7 @@ var (
 		recordSet("mx", "ZONE", "mx", "ptr = false", "10  api.ZONE"),
 		recordSet("txt", "*.APPS", "TXT", "", `"`+longText[:255]+`" "`+longText[255:]+`"`, `"say \"hi\"; \\"`),
 		recordSet("below", "one.apps", "txt", "", `say "hi"; \`, longText),
-		recordSet("lab", "lab", "NS", `pool = "default"`, "NS.elsewhere.example."),
+		recordSet("lab", "lab", "NS", `pool = "Default"`, "NS.elsewhere.example."),
 		recordSet("rare", "api", "TYPE65280", "", `\# 2 AB CD`),
 	}
 	everyKindsRecords = []string{
@@ -175,6 +175,24 @@ func TestABadRecordSetFailsThePlan(t *testing.T) {
 	} {
 		require.Contains(t, out, cause)
 	}
+}
+
+func TestATenantsNameInAnotherSpellingDestroysNothing(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, nil)
+	w.newHostKey()
+	declareFor := func(tenant string) {
+		argument := fmt.Sprintf("tenant = %q", tenant)
+		w.declare(recordSet("api", "api", "A", argument, "NET.10"), certificate("it", apiLabel, argument))
+	}
+	declareFor(w.tenant.Name)
+	w.apply("2 added")
+	declareFor(w.tenant.Name + "\n") // As file() returns it.
+	w.planIsEmpty()
+	declareFor(strings.ToUpper(w.tenant.Name))
+	require.Contains(t, w.applyFails(), "write "+w.tenant.Name)
+	w.zonesHold("api.ZONE 300 A NET.10")
+	w.certsAre("valid", w.serialOf("it"))
 }
 
 func TestARecordSetTakesOnlyItsOwnPTRsAlong(t *testing.T) {
@@ -306,7 +324,7 @@ func TestARecordSetGoesToThePoolThatItNames(t *testing.T) {
 	inner := stacktest.CoreDNS(t, site, stack.CoreDNSConfig{})
 	edge := stacktest.CoreDNS(t, site, stack.CoreDNSConfig{Port: port, Plugin: []string{"pools edge"}})
 	w := newWorkspace(t, site, tenant.Token())
-	w.write("main.tf", recordSet("inner", "api", "A", "", "10.0.0.1")+recordSet("edge", "api", "A", `pool = "edge"`, "192.0.2.1")+
+	w.write("main.tf", recordSet("inner", "api", "A", "", "10.0.0.1")+recordSet("edge", "api", "A", `pool = "Edge"`, "192.0.2.1")+
 		recordSet("lost", "api", "A", `pool = "other"`, "192.0.2.2"))
 	require.Contains(t, w.applyFails(), `not in the pool "other": use one of default, edge`)
 	require.Equal(t, []string{"10.0.0.1"}, tool.Dig(t, inner.Addr(), "api."+tenant.Zone).Values())

@@ -33,7 +33,7 @@ func nameAttribute(rule spelled.Rule, description string) schema.StringAttribute
 	return schema.StringAttribute{
 		Required: true, MarkdownDescription: description,
 		Validators:    []validator.String{rule},
-		PlanModifiers: []planmodifier.String{stringplanmodifier.RequiresReplace()},
+		PlanModifiers: []planmodifier.String{rule, stringplanmodifier.RequiresReplace()},
 	}
 }
 

@@ -29,9 +29,10 @@ func peerSchema() schema.Schema {
 	tenant.Required, tenant.Optional = false, true
 
 	const replaced = "A peer of a whole pool is replaced if the pool changes."
-	pool := textAttribute(spelled.Label, "The pool that the peer transfers from. Required without `tenant`. Default: the tenant's first.")
+	pool := textAttribute(spelled.Label, "The pool that the peer transfers from. Required without `tenant`. "+
+		"Default: the tenant's first, which the peer follows in the apply after that has changed.")
 	pool.Validators = append(pool.Validators, stringvalidator.AtLeastOneOf(path.MatchRoot("tenant")))
-	pool.PlanModifiers = []planmodifier.String{stringplanmodifier.RequiresReplaceIf(belongsToPool, replaced, replaced)}
+	pool.PlanModifiers = append(pool.PlanModifiers, stringplanmodifier.RequiresReplaceIf(belongsToPool, replaced, replaced))
 
 	address := textAttribute(spelled.Address, "The secondary, as `ip` or `ip:port`. NOTIFY goes there, and its key works only from there.")
 	address.Required, address.Optional, address.Computed = true, false, false

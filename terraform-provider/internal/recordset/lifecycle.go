@@ -34,7 +34,7 @@ func (r *recordSet) change(ctx context.Context, m *model, do func(set, *records.
 		return err
 	}
 	m.identify(owner, s)
-	return r.Connection.Publish(ctx, owner, m.Pool.ValueString(), func(p *records.Publisher) error { return do(s, p) })
+	return r.Connection.Publish(ctx, owner, poolRule.Text(m.Pool), func(p *records.Publisher) error { return do(s, p) })
 }
 
 func (r *recordSet) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
@@ -96,7 +96,7 @@ func (r *recordSet) refresh(ctx context.Context, m *model) (found bool, err erro
 	m.identify(owner, s)
 	var there []dns.RR
 	var hasPTRs bool
-	err = r.Connection.Publish(ctx, owner, m.Pool.ValueString(), func(p *records.Publisher) (err error) {
+	err = r.Connection.Publish(ctx, owner, poolRule.Text(m.Pool), func(p *records.Publisher) (err error) {
 		there, hasPTRs, err = s.read(ctx, p)
 		return err
 	})

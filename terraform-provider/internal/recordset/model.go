@@ -40,7 +40,7 @@ func (m *model) identify(owner connection.Owner, s set) {
 		pool = owner.Pools[0]
 	}
 	m.Tenant, m.Pool, m.FQDN = types.StringValue(tenant), types.StringValue(pool), fqdn(s.name)
-	m.ID = types.StringValue(id{tenant, s.name, dns.Type(s.rrtype).String(), pool}.String())
+	m.ID = types.StringValue(id{tenant, s.name, dns.Type(s.rrtype).String(), poolRule.Text(m.Pool)}.String())
 }
 
 func fqdn(name string) types.String { return types.StringValue(strings.TrimSuffix(name, ".")) }

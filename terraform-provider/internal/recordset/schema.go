@@ -18,8 +18,13 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/tenantzone/tenantzone/internal/records"
+	"github.com/tenantzone/tenantzone/internal/spelling"
 	"github.com/tenantzone/tenantzone/terraform-provider/internal/connection"
+	"github.com/tenantzone/tenantzone/terraform-provider/internal/spelled"
 )
+
+// poolRule takes any case, as the pool of a key and the pools of a zone do.
+var poolRule = spelled.Rule(spelling.Label)
 
 type recordSet struct{ connection.Resource }
 
@@ -57,9 +62,11 @@ func (r *recordSet) Schema(_ context.Context, _ resource.SchemaRequest, resp *re
 			"id":     schema.StringAttribute{Computed: true, MarkdownDescription: "The ID by which the set can be imported."},
 			"tenant": connection.TenantAttribute(),
 			"pool": schema.StringAttribute{
-				Optional: true, Computed: true, Validators: notEmpty,
+				Optional: true, Computed: true, Validators: []validator.String{poolRule},
 				MarkdownDescription: "The pool whose DNS servers get the set. Default: the tenant's first when the set is made.",
-				PlanModifiers:       []planmodifier.String{stringplanmodifier.UseStateForUnknown(), stringplanmodifier.RequiresReplace()},
+				PlanModifiers: []planmodifier.String{
+					stringplanmodifier.UseStateForUnknown(), poolRule, stringplanmodifier.RequiresReplace(),
+				},
 			},
 			"name": schema.StringAttribute{
 				Required: true, Validators: notEmpty,
