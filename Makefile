@@ -26,7 +26,7 @@ LINTS   := $(addprefix lint-,$(PARTS))
 
 .DEFAULT_GOAL := help
 .PHONY: help build dev demo test soak race lint fuzz bench host clean need-go need-linter need-semver
-.PHONY: $(BUILDS) $(TESTS) $(LINTS) lint-script bin/bench bin/dev bin/findhost
+.PHONY: $(BUILDS) $(TESTS) $(LINTS) docs lint-script bin/bench bin/dev bin/findhost
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-6s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -83,6 +83,9 @@ $(LINTS): lint-%: need-go need-linter
 
 fuzz: need-go ## Run each fuzz target for FUZZTIME
 	@scripts/fuzz.sh $(FUZZTIME) . integration
+
+docs: build-terraform-provider-tenantzone ## Generate the provider's reference pages
+	scripts/provider-docs.sh '$(abspath $(BIN))' '$(abspath docs/reference/provider)'
 
 bench: build bin/bench ## Measure beside BIND, Knot, PowerDNS and the built-in PKI
 	@exec bin/bench $(BENCHFLAGS)

@@ -2,7 +2,6 @@ package provider_test
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -14,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenantzone/tenantzone/integration/internal/stack"
-	"github.com/tenantzone/tenantzone/integration/internal/stacktest"
+	"github.com/tenantzone/tenantzone/integration/internal/tool"
 )
 
 const requiredProviders = `terraform {
@@ -35,15 +34,9 @@ type workspace struct {
 // newWorkspace gives the provider its address, mount and token by the environment, so a configuration needs no provider block.
 func newWorkspace(t *testing.T, site *stack.Site, token string) *workspace {
 	t.Helper()
-	program, err := exec.LookPath("tofu")
-	if err != nil {
-		stacktest.Missing(t, errors.New("tofu is not on PATH: install it (conda-forge: opentofu)"))
-	}
-	w := &workspace{t: t, program: program, dir: t.TempDir()}
+	w := &workspace{t: t, program: tool.Tofu(t), dir: t.TempDir()}
 	w.env = []string{"BAO_ADDR=" + site.Host.Addr, "TENANTCTL_MOUNT=" + site.Mount, "BAO_TOKEN=" + token}
-	// With an override and no other way to install, tofu needs no init and asks no registry.
-	folder := filepath.Dir(stacktest.Built(t, stack.ProviderBinary))
-	w.write("tofurc", fmt.Sprintf("provider_installation {\n dev_overrides {\n \"tenantzone/tenantzone\" = %q\n }\n}\n", folder))
+	w.write("tofurc", tool.TofuSettings(t))
 	w.write("versions.tf", requiredProviders)
 	return w
 }
