@@ -83,7 +83,8 @@ func (s settings) resolve() connection.Settings {
 	return connection.Settings{Config: config, Role: cmp.Or(given(s.Role), variable("TENANTCTL_ROLE"))}
 }
 
-// chooseLogin prefers the way to log in that the block names to the environment's. In a tie a token wins, and then Kubernetes.
+// chooseLogin prefers the way to log in that the block names to the environment's. In a tie the order is tenantctl's:
+// the token, the AppRole, and then Kubernetes.
 func (s settings) chooseLogin(config *api.Config) {
 	token := secretOf(given(s.Token), given(s.TokenFile))
 	kubernetesRole := given(s.KubernetesRole)
@@ -91,20 +92,21 @@ func (s settings) chooseLogin(config *api.Config) {
 	secretID := secretOf(given(s.SecretID), given(s.SecretIDFile))
 	if kubernetesRole == "" && !roleID.IsSet() && !secretID.IsSet() {
 		token = cmp.Or(token, secretVariable("TOKEN"))
+		roleID = secretVariable("ROLE_ID")
 		kubernetesRole = variable("TENANTCTL_KUBERNETES_ROLE")
 	}
-	roleID = cmp.Or(roleID, secretVariable("ROLE_ID"))
 	switch {
 	case token.IsSet():
 		config.Token = token
+	case roleID.IsSet() || secretID.IsSet():
+		config.RoleID = cmp.Or(roleID, secretVariable("ROLE_ID"))
+		config.SecretID = cmp.Or(secretID, secretVariable("SECRET_ID"))
 	case kubernetesRole != "":
 		config.Kubernetes = api.Kubernetes{
 			Role:      kubernetesRole,
 			TokenFile: cmp.Or(given(s.KubernetesTokenFile), variable("TENANTCTL_KUBERNETES_TOKEN_FILE")),
 			Mount:     cmp.Or(given(s.KubernetesMount), variable("TENANTCTL_KUBERNETES_MOUNT")),
 		}
-	case roleID.IsSet() || secretID.IsSet():
-		config.RoleID, config.SecretID = roleID, cmp.Or(secretID, secretVariable("SECRET_ID"))
 	default:
 		config.Token.File = savedTokenFile()
 	}

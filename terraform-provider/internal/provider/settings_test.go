@@ -45,8 +45,10 @@ func TestTheBlocksLoginWinsOverTheEnvironments(t *testing.T) {
 			api.Config{RoleID: api.Secret{Text: "r"}, SecretID: api.Secret{File: "s"}},
 		},
 		{"BAO_TOKEN=b", settings{KubernetesRole: text("k")}, api.Config{Kubernetes: api.Kubernetes{Role: "k"}}},
+		{"BAO_ROLE_ID=r", settings{KubernetesRole: text("k")}, api.Config{Kubernetes: api.Kubernetes{Role: "k"}}},
+		{"BAO_ROLE_ID=r TENANTCTL_KUBERNETES_ROLE=k", settings{}, api.Config{RoleID: api.Secret{Text: "r"}}},
 		{
-			"BAO_ROLE_ID=r TENANTCTL_KUBERNETES_ROLE=k TENANTCTL_KUBERNETES_MOUNT=m", settings{},
+			"TENANTCTL_KUBERNETES_ROLE=k TENANTCTL_KUBERNETES_MOUNT=m", settings{},
 			api.Config{Kubernetes: api.Kubernetes{Role: "k", Mount: "m"}},
 		},
 		{"", settings{}, api.Config{}},
