@@ -48,7 +48,7 @@ archives:
       - {goos: windows, formats: [zip]}
     builds_info: &program {owner: root, group: root, mode: 0755}
     files:
-      - src: .dist/files/**/*
+      - src: .dist/files/**
         dst: .
         info: &file {owner: root, group: root, mtime: '{{ .Env.MTIME }}'}
   - id: provider

@@ -38,7 +38,8 @@ func realDist(t *testing.T) string {
 		require.NoError(t, err)
 		makeDist := append(inPlaceOf(t, checkout, dir),
 			makeTool(t), "-C", checkout, "dist", "VERSION=v"+distVersion, "PLATFORMS=linux/"+runtime.GOARCH, "TRIMPATH=false")
-		run(t, dir, makeDist[0], makeDist[1:]...)
+		// Go takes its path from PWD, which this sets. make's -C then enters the copy that has been mounted there.
+		run(t, checkout, makeDist[0], makeDist[1:]...)
 		sharedDist.dir = filepath.Join(dir, "dist")
 	})
 	if sharedDist.dir == "" {

@@ -55,6 +55,7 @@ func nextVersion(t *testing.T, deb string) string {
 	run(t, dir, "dpkg-deb", "--raw-extract", deb, "next")
 	write(t, dir, "next/"+packagedEngine, nextEngine)
 	run(t, dir, "sed", "-i", "s/^Version: .*/Version: 1.2.4/", "next/DEBIAN/control")
+	require.NoError(t, os.RemoveAll(filepath.Join(dir, "next/DEBIAN/conffiles"))) // dpkg-deb builds from no list with an empty line.
 	run(t, dir, "dpkg-deb", "--build", "next")
 	return filepath.Join(dir, "next.deb")
 }
