@@ -150,3 +150,23 @@ func TestTheSBOMsNameTheModulesThatAreLinked(t *testing.T) {
 		assert.Contains(t, purls, run(t, repo, "go", "list", "-m", "-f", "pkg:golang/{{.Path}}@{{.Version}}", linked))
 	}
 }
+
+func TestOpenTofuInstallsAndRunsTheProviderFromItsZip(t *testing.T) {
+	tofu, dir := stacktest.Tool(t, "tofu", "none, but conda-forge has opentofu"), t.TempDir()
+	const address = "registry.opentofu.org/tenantzone/tenantzone"
+	zip := "terraform-provider-tenantzone_" + distVersion + "_linux_" + runtime.GOARCH + ".zip"
+	write(t, filepath.Join(dir, "mirror", address), zip, read(t, realDist(t), zip))
+	write(t, dir, "tofurc", `provider_installation {
+		filesystem_mirror { path = "mirror" }
+	}`)
+	write(t, dir, "main.tf", `terraform {
+		required_providers {
+			tenantzone = { source = "tenantzone/tenantzone", version = "`+distVersion+`" }
+		}
+	}`)
+	t.Setenv("TF_CLI_CONFIG_FILE", filepath.Join(dir, "tofurc"))
+	t.Setenv("CHECKPOINT_DISABLE", "1")
+
+	run(t, dir, tofu, "init")
+	assert.Contains(t, run(t, dir, tofu, "providers", "schema", "-json"), `"tenantzone_record_set"`)
+}

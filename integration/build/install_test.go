@@ -39,6 +39,7 @@ func newStranger(t *testing.T) stranger {
 	s.env = []string{
 		"GOBIN=" + s.bin,
 		"GOFLAGS=-modcacherw -buildvcs=false",
+		"GODEBUG=goindex=0", // Go's index would remember the files that this release had in an earlier run.
 		"GOPROXY=file://" + filepath.Join(fullCache, "cache/download") + "," + strings.TrimSuffix(goEnv("GOPROXY"), ",direct"),
 		"GOPRIVATE=github.com/tenantzone", "GONOPROXY=github.com/tenantzone", "GONOSUMDB=github.com/tenantzone",
 		"GIT_ALLOW_PROTOCOL=file",
