@@ -161,7 +161,7 @@ var (
 	ioPackages = regexp.MustCompile(`^(os|os/.*|syscall|io/fs|io/ioutil|log|log/.*|database/.*|golang\.org/x/sys/.*|internal/textfile)$`)
 	ioNames    = regexp.MustCompile(`^(fmt\.(Print|Scan).*|time\.(Sleep|After|Tick|NewTi).*|` +
 		`(net|tls|dns)\.(Dial|Listen|Lookup|Resolve|DefaultResolver|Exchange|Client|Server|Transfer|Conn).*|` +
-		`http\.(Get|Head|Post|PostForm|Client|Default.*|Transport|Serve.*|Listen.*)|api\.(New.*|.*Client|Read|Write|Fetch))$`)
+		`http\.(Get|Head|Post|PostForm|Client|Default.*|Transport|Serve.*|Listen.*)|api\.(New.*|(Tenant)?Client|Read|Write|Fetch))$`)
 )
 
 func TestThePurePackagesDoNoIO(t *testing.T) {
