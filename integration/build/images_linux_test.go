@@ -97,7 +97,8 @@ func TestTheImagesDoTheMainJobFromARegistry(t *testing.T) {
 	engine := pull(t, registry, stack.PluginBinary)
 
 	t.Run("under the names that the chart gives", func(t *testing.T) {
-		manifests := run(t, repo, stacktest.Tool(t, "helm", "none, but conda-forge has kubernetes-helm"), "template", "deploy/helm/tenantzone",
+		helm := stacktest.Tool(t, "helm", "none, but conda-forge has kubernetes-helm")
+		manifests := run(t, repo, helm, "template", "deploy/helm/tenantzone",
 			"--set", "image.registry="+registry+",image.tag=v"+distVersion+",openbao.addresses={https://bao.example.net}",
 			"--set", "console.enabled=true,console.url=https://console.example.net,console.tlsSecret=tls")
 		images := regexp.MustCompile(`(?m)^ +image: "(.+)"$`).FindAllStringSubmatch(manifests, -1)
