@@ -31,7 +31,8 @@ type Backend interface {
 
 	// Apply makes the changes of the groups in order, in as few requests as the service's limits allow. It returns how many groups
 	// are done, also with an error. A group is made all at once where the service can do that. Elsewhere its sets are changed in
-	// order, so a failure leaves the first ones changed. Apply never removes a record that is not in a set's Was.
+	// order, so a failure leaves the first ones changed, and a set that takes several requests gains records before it loses any.
+	// Apply never removes a record that is not in a set's Was, or at a name in Clear. No set is in one call twice.
 	Apply(ctx context.Context, zone string, groups []Group) (done int, err error)
 
 	// Rules says what the service can store.
@@ -61,6 +62,20 @@ type Foreign struct {
 // Group is changes that belong together, such as a host's addresses and the marker that says whose they are.
 type Group struct {
 	Sets []Set
+	// Requires is what the plan rests on. A back end that can test it along with the change does so, and fails with ErrChanged.
+	Requires []Condition
+	// Clear has the names that lose all their records first, also those of types that could not be read. It is empty for a plan
+	// that was made from a Listing.
+	Clear []string
+}
+
+// Condition is what a plan has read of a set, or with the type ANY of a whole name.
+type Condition struct {
+	Name   string
+	Type   uint16
+	Exists bool
+	// Records, if there are any, are all that the set has.
+	Records []dns.RR
 }
 
 // Set is the change to the records of one name and type. Was is what the plan read, and Now what it wants, each with one TTL.
@@ -69,6 +84,9 @@ type Set struct {
 	Name     string
 	Type     uint16
 	Was, Now []dns.RR
+	// Resend has the records of Now that are written although they are in Was, which renews their leases and sets the TTL.
+	// Only RFC 2136 has leases, and only it gets a set that does not change.
+	Resend []dns.RR
 }
 
 // Rules are the bounds of what a service stores. A plan is fitted to them before it is compared with the zone, or else each
@@ -80,4 +98,6 @@ type Rules struct {
 	MinTTL, MaxTTL uint32
 	// OneTTLPerName says that all the sets of a name share a TTL.
 	OneTTLPerName bool
+	// Atomic says that every group is made all at once. Without it, a plan takes more steps, so that any of them can be the last.
+	Atomic bool
 }

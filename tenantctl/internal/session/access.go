@@ -12,6 +12,7 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/tenantzone/tenantzone/api"
+	"github.com/tenantzone/tenantzone/internal/backend"
 	"github.com/tenantzone/tenantzone/internal/fault"
 	"github.com/tenantzone/tenantzone/internal/rfc2136"
 	"github.com/tenantzone/tenantzone/internal/textfile"
@@ -19,6 +20,8 @@ import (
 
 // Access says where to send DNS updates, with which key, and for which zones.
 type Access struct {
+	// Service, if it is set, keeps the zones in place of a DNS server. Of the other fields, only Zones is then set.
+	Service backend.Backend
 	// Server is host:port.
 	Server string
 	Key    rfc2136.Key
@@ -42,8 +45,15 @@ type lease struct {
 	replaceAt time.Time
 }
 
-// Access reads the key file, or asks OpenBao. A long run calls it for each round, and so follows rotations and leases.
+// Access opens the provider, reads the key file, or asks OpenBao.
+// A long run calls it for each round, and so follows rotations and leases.
 func (s *Session) Access(ctx context.Context) (Access, error) {
+	if err := s.Settings.CheckProvider(); err != nil {
+		return Access{}, err
+	}
+	if s.Settings.Provider.IsService() {
+		return s.serviceAccess(ctx)
+	}
 	access, err := s.findAccess(ctx)
 	if err != nil || access.keyless == nil {
 		return access, err
@@ -58,7 +68,7 @@ func (s *Session) Access(ctx context.Context) (Access, error) {
 
 // ForgetAccess makes the next call of Access ask OpenBao for everything again. A long run calls it after a refusal.
 func (s *Session) ForgetAccess() {
-	s.tenant = nil
+	s.tenant, s.service = nil, nil
 	if s.lease != nil {
 		s.lease.replaceAt = time.Time{}
 	}

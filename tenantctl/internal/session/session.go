@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tenantzone/tenantzone/api"
+	"github.com/tenantzone/tenantzone/internal/backend"
 	"github.com/tenantzone/tenantzone/internal/rfc2136"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/settings"
 )
@@ -23,9 +24,10 @@ type Session struct {
 	Progress func(line string)
 
 	// These are nil until they are first needed.
-	client *api.Client
-	tenant *foundTenant
-	lease  *lease
+	client  *api.Client
+	tenant  *foundTenant
+	lease   *lease
+	service backend.Backend
 	// dryRunNeedsKey is set once a workload's dry run has found that it cannot read its view without a key.
 	dryRunNeedsKey bool
 	connections    rfc2136.Connections

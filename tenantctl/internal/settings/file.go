@@ -77,7 +77,7 @@ func parseFile(text string) (map[string]string, error) {
 			return nil, fmt.Errorf("line %d: %s is given twice: keep one", line, key)
 		}
 		items := pair[1:]
-		if key == "zone" && pair[1].Kind == yaml.SequenceNode {
+		if (key == "zone" || key == "zone_id") && pair[1].Kind == yaml.SequenceNode {
 			items = pair[1].Content
 		}
 		var parts []string

@@ -23,6 +23,10 @@ type Settings struct {
 	AuthMount               string
 	Kubernetes              api.Kubernetes
 
+	// Provider keeps the zones. ZoneIDs choose among those of its zones that share a name.
+	Provider Provider
+	ZoneIDs  []string
+
 	Tenant, Role, Key string
 	KeyFile, Server   string
 	Zones             []string
@@ -75,6 +79,8 @@ var options = []option{
 	{name: "key-file", path: true, help: "TSIG key `file`: with --server, DNS commands need no OpenBao"},
 	{name: "server", help: "DNS server to update, as `host[:port]`"},
 	{name: "zone", help: "`zone` of relative names; after commas, the key's other zones"},
+	{name: "provider", fallback: string(RFC2136), help: "`name` of what keeps the zones: rfc2136, route53, cloudflare or freeipa"},
+	{name: "zone-id", help: "the provider's `ID` of a zone whose name several have; after commas, those of other zones"},
 	{name: "resolver", help: "resolver that status and doctor ask, as `host[:port]`, or none (default: as in /etc/resolv.conf)"},
 	{name: "state-dir", path: true,
 		help: "`directory` for what tenantctl remembers (default /var/lib/tenantctl, or ~/.local/state/tenantctl)"},
@@ -135,7 +141,8 @@ func Load(flags *pflag.FlagSet) (Settings, error) {
 		Addr: text("addr"), Mount: strings.Trim(text("mount"), "/"), Namespace: text("namespace"), CACert: text("ca-cert"),
 		AuthMount: strings.Trim(text("auth-mount"), "/"), Tenant: text("tenant"), Role: text("role"), Key: text("key"),
 		KeyFile: text("key-file"), Server: text("server"), StateDir: cmp.Or(text("state-dir"), defaultStateDir()), File: path,
-		Zones:    strings.FieldsFunc(text("zone"), func(r rune) bool { return r == ',' || r == ' ' }),
+		Zones:    splitList(text("zone")),
+		ZoneIDs:  splitList(text("zone-id")),
 		Resolver: text("resolver"),
 		DHCP:     DHCP{text("dhcp-owner"), text("dhcp-subdomain"), text("dhcp-ttl"), text("dhcp-certs"), text("dhcp-exec")},
 	}
@@ -143,7 +150,12 @@ func Load(flags *pflag.FlagSet) (Settings, error) {
 		return s, fault.Usage("timeout: %q is not a duration: write it like 30s or 5m", text("timeout"))
 	}
 	s.chooseLogin(values)
-	return s, nil
+	s.Provider, err = parseProvider(text("provider"))
+	return s, err
+}
+
+func splitList(text string) []string {
+	return strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == ' ' })
 }
 
 func (o option) resolve(flags *pflag.FlagSet, path string, file map[string]string) value {

@@ -1,0 +1,53 @@
+package settings
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/tenantzone/tenantzone/internal/fault"
+)
+
+// Provider is what keeps the zones. The zero value stands for RFC2136.
+type Provider string
+
+// The providers.
+const (
+	RFC2136    Provider = "rfc2136"
+	Route53    Provider = "route53"
+	Cloudflare Provider = "cloudflare"
+	FreeIPA    Provider = "freeipa"
+)
+
+func parseProvider(text string) (Provider, error) {
+	provider := Provider(strings.ToLower(text))
+	if !slices.Contains([]Provider{RFC2136, Route53, Cloudflare, FreeIPA}, provider) {
+		return "", fault.Usage("provider: %.40q is not known: use rfc2136, route53, cloudflare or freeipa", text)
+	}
+	return provider, nil
+}
+
+// IsService reports whether the zones are changed through a vendor's API, and not by DNS updates.
+func (p Provider) IsService() bool { return p != "" && p != RFC2136 }
+
+// CheckProvider refuses the settings that belong to another provider, since they leave in doubt where a change is to go.
+func (s Settings) CheckProvider() error {
+	const both = "--%[1]s is for DNS updates, and the provider is %[2]s: give --provider rfc2136, " +
+		"or leave --%[1]s out, also from the environment and the settings file"
+	switch {
+	case s.Provider.IsService() && s.KeyFile != "":
+		return fault.Usage(both, "key-file", s.Provider)
+	case s.Provider.IsService() && s.Server != "":
+		return fault.Usage(both, "server", s.Provider)
+	case len(s.ZoneIDs) > 0 && s.Provider != Route53 && s.Provider != Cloudflare:
+		return fault.Usage("--zone-id is for the providers route53 and cloudflare: name one with --provider, or leave it out")
+	}
+	return nil
+}
+
+// RequireRFC2136 refuses a service for something that only a DNS server has. what is the subject of the error's sentence.
+func (s Settings) RequireRFC2136(what string) error {
+	if s.Provider.IsService() {
+		return fault.Usage("%s needs the provider rfc2136, and the settings name %s: give --provider rfc2136", what, s.Provider)
+	}
+	return nil
+}
