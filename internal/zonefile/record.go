@@ -20,12 +20,18 @@ func Record(name string, rrtype uint16, ttl uint32, data string) (dns.RR, error)
 	return newRR(dns.CanonicalName(name), rrtype, ttl, encoded), nil
 }
 
+// RecordFromRoot is Record for a DNS service's spelling, in which a name is full with or without its final dot.
+func RecordFromRoot(name string, rrtype uint16, ttl uint32, data string) (dns.RR, error) {
+	encoded, err := parseValue(rrtype, data, ".")
+	if err != nil {
+		return nil, err
+	}
+	return newRR(dns.CanonicalName(name), rrtype, ttl, encoded), nil
+}
+
 // Data is Record for a caller who wants only the data, in wire form.
 func Data(rrtype uint16, text string) (string, error) {
-	if strings.ContainsAny(text, "\r\n") {
-		return "", errors.New("a value is one line")
-	}
-	return parseValue(rrtype, text)
+	return parseValue(rrtype, text, "")
 }
 
 // checkDoubledQuotes refuses a text that was pasted with its typographic quotes, and then put in straight ones.
@@ -36,8 +42,11 @@ func checkDoubledQuotes(text string) error {
 	return nil
 }
 
-// parseValue returns the wire form of one record's data.
-func parseValue(rrtype uint16, text string) (string, error) {
+// parseValue returns the wire form of one record's data. With no origin, the names in it must be full.
+func parseValue(rrtype uint16, text, origin string) (string, error) {
+	if strings.ContainsAny(text, "\r\n") {
+		return "", errors.New("a value is one line")
+	}
 	st, err := newScanner(text).next()
 	if err != nil {
 		return "", errors.New(strings.TrimPrefix(err.Error(), "line 1: "))
@@ -50,7 +59,7 @@ func parseValue(rrtype uint16, text string) (string, error) {
 			return "", err
 		}
 	}
-	return encode(rrtype, st.words, func(name string) (string, error) { return absolute(name, "") })
+	return encode(rrtype, st.words, func(name string) (string, error) { return absolute(name, origin) })
 }
 
 func newRR(name string, rrtype uint16, ttl uint32, data string) dns.RR {

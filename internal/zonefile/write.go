@@ -95,7 +95,7 @@ func ExactText(recordType uint16, data string) (text string, ok bool) {
 	case dns.TypeUID, dns.TypeGID, dns.TypeUINFO: // BIND has no text form for these.
 		return "", false
 	}
-	back, err := parseValue(recordType, text)
+	back, err := parseValue(recordType, text, "")
 	lastFieldEmpty := strings.HasSuffix(text, " ") // Some versions of BIND refuse that.
 	return text, err == nil && back == data && !lastFieldEmpty && !strings.HasPrefix(text, genericMark)
 }
