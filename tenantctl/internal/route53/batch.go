@@ -1,10 +1,6 @@
 package route53
 
-import (
-	"slices"
-
-	"github.com/aws/aws-sdk-go-v2/service/route53/types"
-)
+import "github.com/aws/aws-sdk-go-v2/service/route53/types"
 
 // The service's limits on one request. They count the records and values of DELETE and CREATE alike.
 const (
@@ -38,16 +34,12 @@ type batch struct {
 	groups int
 }
 
-// takes also refuses a set that the batch already changes, since the service refuses a second DELETE of one set.
 func (b batch) takes(replacements ...replacement) bool {
 	total := b.size
 	for _, r := range replacements {
 		total = total.plus(r.size)
-		if !total.fits() || slices.ContainsFunc(b.replacements, func(other replacement) bool { return other.key == r.key }) {
-			return false
-		}
 	}
-	return true
+	return total.fits()
 }
 
 // changes puts every DELETE first, so that a CNAME can take the place of other records, and they its place.

@@ -86,7 +86,7 @@ func fromConfig(settings aws.Config, options Options) *Backend {
 	}
 }
 
-// Rules implements backend.Backend.
+// Rules implements backend.Backend. It does not promise Atomic, since a group that is larger than a batch is split.
 func (b *Backend) Rules() backend.Rules {
 	return backend.Rules{Types: writableTypes, MaxTTL: math.MaxInt32}
 }
