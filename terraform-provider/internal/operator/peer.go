@@ -92,7 +92,7 @@ type peer struct {
 	Zones         types.Set    `tfsdk:"zones"`
 }
 
-func (p *peer) id() string {
+func (p *peer) ID() string {
 	if p.Tenant.IsNull() {
 		return "pools/" + p.Pool.ValueString() + "/peers/" + p.Name.ValueString()
 	}
@@ -118,8 +118,8 @@ func (p *peer) collection(ctx context.Context, client *api.Client) (api.Peers, e
 	return owner.Peers(), err
 }
 
-// derive notices that a tenant's peer which names no pool is not in the tenant's first.
-func (p *peer) derive(ctx context.Context, client *api.Client, config, state peer) error {
+// Derive notices that a tenant's peer which names no pool is not in the tenant's first.
+func (p *peer) Derive(ctx context.Context, client *api.Client, config, state peer) error {
 	if !config.Pool.IsNull() {
 		return nil
 	}
@@ -133,7 +133,7 @@ func (p *peer) derive(ctx context.Context, client *api.Client, config, state pee
 	return nil
 }
 
-func (p *peer) read(ctx context.Context, client *api.Client) error {
+func (p *peer) Read(ctx context.Context, client *api.Client) error {
 	peers, err := p.collection(ctx, client)
 	if err != nil {
 		return err
@@ -141,7 +141,7 @@ func (p *peer) read(ctx context.Context, client *api.Client) error {
 	return p.take(peers.Get(ctx, p.Name.ValueString()))
 }
 
-func (p *peer) write(ctx context.Context, client *api.Client, config peer, before *peer) error {
+func (p *peer) Write(ctx context.Context, client *api.Client, config peer, before *peer) error {
 	peers, err := p.collection(ctx, client)
 	if err != nil {
 		return err
@@ -157,7 +157,7 @@ func (p *peer) write(ctx context.Context, client *api.Client, config peer, befor
 	return p.take(peers.Write(ctx, p.Name.ValueString(), request))
 }
 
-func (p *peer) delete(ctx context.Context, client *api.Client) error {
+func (p *peer) Delete(ctx context.Context, client *api.Client) error {
 	peers, err := p.collection(ctx, client)
 	if err != nil {
 		return err

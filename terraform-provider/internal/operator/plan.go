@@ -21,7 +21,7 @@ func (o *object[M, P]) ModifyPlan(ctx context.Context, req resource.ModifyPlanRe
 	if !req.Plan.Raw.IsNull() {
 		resp.Diagnostics.Append(req.Plan.Get(ctx, &plan)...)
 	}
-	if req.Plan.Raw.IsNull() || P(&plan).id() != P(&state).id() {
+	if req.Plan.Raw.IsNull() || P(&plan).ID() != P(&state).ID() {
 		o.checkDelete(&resp.Diagnostics, &state)
 		return
 	}
@@ -33,7 +33,7 @@ func (o *object[M, P]) ModifyPlan(ctx context.Context, req resource.ModifyPlanRe
 	if derived, ok := any(&plan).(deriver[M]); ok {
 		resp.Diagnostics.Append(req.Config.Get(ctx, &config)...)
 		resp.Diagnostics.Append(resp.Plan.Get(ctx, &plan)...)
-		o.attempt(&resp.Diagnostics, "plan", &state, func(client *api.Client) error { return derived.derive(ctx, client, config, state) })
+		o.attempt(&resp.Diagnostics, "plan", &state, func(client *api.Client) error { return derived.Derive(ctx, client, config, state) })
 		resp.Diagnostics.Append(resp.Plan.Set(ctx, plan)...)
 	}
 	if !resp.Plan.Raw.Equal(req.State.Raw) {

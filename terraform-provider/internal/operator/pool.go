@@ -69,11 +69,11 @@ type pool struct {
 	CatalogZone  types.String `tfsdk:"catalog_zone"`
 }
 
-func (p *pool) id() string { return p.Name.ValueString() }
+func (p *pool) ID() string { return p.Name.ValueString() }
 
-// derive notices that a field which the configuration leaves out is not at its default. The engine's answer does not say
+// Derive notices that a field which the configuration leaves out is not at its default. The engine's answer does not say
 // whether it was set.
-func (p *pool) derive(ctx context.Context, client *api.Client, config, state pool) error {
+func (p *pool) Derive(ctx context.Context, client *api.Client, config, state pool) error {
 	site, err := client.Site(ctx)
 	if err != nil {
 		return err
@@ -90,13 +90,13 @@ func (p *pool) derive(ctx context.Context, client *api.Client, config, state poo
 	return nil
 }
 
-func (p *pool) read(ctx context.Context, client *api.Client) error {
-	return p.take(client.Pools().Get(ctx, p.id()))
+func (p *pool) Read(ctx context.Context, client *api.Client) error {
+	return p.take(client.Pools().Get(ctx, p.ID()))
 }
 
-func (p *pool) write(ctx context.Context, client *api.Client, _ pool, _ *pool) error {
+func (p *pool) Write(ctx context.Context, client *api.Client, _ pool, _ *pool) error {
 	seconds := func(value types.String) *api.Seconds { return new(api.Seconds(spelled.Duration.Number(value))) }
-	return p.take(client.Pools().Write(ctx, p.id(), api.PoolRequest{
+	return p.take(client.Pools().Write(ctx, p.ID(), api.PoolRequest{
 		Nameservers: spelled.HostName.Texts(p.Nameservers),
 		Addresses:   spelled.Address.Texts(p.Addresses),
 		// An unknown value is sent as empty text, which gives the default.
@@ -116,8 +116,8 @@ func (p *pool) write(ctx context.Context, client *api.Client, _ pool, _ *pool) e
 	}))
 }
 
-func (p *pool) delete(ctx context.Context, client *api.Client) error {
-	return client.Pools().Delete(ctx, p.id())
+func (p *pool) Delete(ctx context.Context, client *api.Client) error {
+	return client.Pools().Delete(ctx, p.ID())
 }
 
 // take takes the results of a read or a write.

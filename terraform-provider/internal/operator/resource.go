@@ -27,20 +27,21 @@ type kind struct {
 	volatile []string
 }
 
-// model is the attributes of one object. read and write leave the engine's answer in it, in the spelling that it had.
+// model is the attributes of one object. Read and Write leave the engine's answer in it, in the spelling that it had.
+// The methods are exported because the linter cannot see that a generic interface uses them.
 type model[M any] interface {
 	*M
-	// id is what an import takes. An object whose id changes is replaced.
-	id() string
-	read(ctx context.Context, client *api.Client) error
-	// write sends every field, so that one which the configuration has lost goes back to its default. before is nil for a new object.
-	write(ctx context.Context, client *api.Client, config M, before *M) error
-	delete(ctx context.Context, client *api.Client) error
+	// ID is what an import takes. An object whose ID changes is replaced.
+	ID() string
+	Read(ctx context.Context, client *api.Client) error
+	// Write sends every field, so that one which the configuration has lost goes back to its default. before is nil for a new object.
+	Write(ctx context.Context, client *api.Client, config M, before *M) error
+	Delete(ctx context.Context, client *api.Client) error
 }
 
-// deriver is a model with attributes that follow from others. derive gets a plan in which they are as in the state.
+// deriver is a model with attributes that follow from others. Derive gets a plan in which they are as in the state.
 type deriver[M any] interface {
-	derive(ctx context.Context, client *api.Client, config, state M) error
+	Derive(ctx context.Context, client *api.Client, config, state M) error
 }
 
 // guarded is a model that may refuse to be deleted.
@@ -73,7 +74,7 @@ func (o *object[M, P]) Create(ctx context.Context, req resource.CreateRequest, r
 		if err := o.checkAbsent(ctx, client, plan); err != nil {
 			return err
 		}
-		return P(&plan).write(ctx, client, config, nil)
+		return P(&plan).Write(ctx, client, config, nil)
 	})
 	if done {
 		resp.Diagnostics.Append(resp.State.Set(ctx, plan)...)
@@ -81,11 +82,11 @@ func (o *object[M, P]) Create(ctx context.Context, req resource.CreateRequest, r
 }
 
 func (o *object[M, P]) checkAbsent(ctx context.Context, client *api.Client, probe M) error {
-	err := P(&probe).read(ctx, client)
+	err := P(&probe).Read(ctx, client)
 	switch {
 	case err == nil:
 		return fmt.Errorf("it exists already: import it, with an import block or `tofu import tenantzone_%s.NAME %s`",
-			o.noun, P(&probe).id())
+			o.noun, P(&probe).ID())
 	case isAbsent(err):
 		return nil
 	}
@@ -100,7 +101,7 @@ func (o *object[M, P]) Read(ctx context.Context, req resource.ReadRequest, resp 
 	}
 	var gone bool
 	done := o.attempt(&resp.Diagnostics, "read", &state, func(client *api.Client) error {
-		err := P(&state).read(ctx, client)
+		err := P(&state).Read(ctx, client)
 		gone = isAbsent(err)
 		if gone {
 			return nil
@@ -121,7 +122,7 @@ func (o *object[M, P]) Update(ctx context.Context, req resource.UpdateRequest, r
 	resp.Diagnostics.Append(req.Plan.Get(ctx, &plan)...)
 	resp.Diagnostics.Append(req.State.Get(ctx, &state)...)
 	done := o.attempt(&resp.Diagnostics, "change", &state, func(client *api.Client) error {
-		return P(&plan).write(ctx, client, config, &state)
+		return P(&plan).Write(ctx, client, config, &state)
 	})
 	if done {
 		resp.Diagnostics.Append(resp.State.Set(ctx, plan)...)
@@ -133,7 +134,7 @@ func (o *object[M, P]) Delete(ctx context.Context, req resource.DeleteRequest, r
 	resp.Diagnostics.Append(req.State.Get(ctx, &state)...)
 	o.checkDelete(&resp.Diagnostics, &state) // The plan has asked too, but it is not told of -replace.
 	o.attempt(&resp.Diagnostics, "destroy", &state, func(client *api.Client) error {
-		err := P(&state).delete(ctx, client)
+		err := P(&state).Delete(ctx, client)
 		if isAbsent(err) {
 			return nil
 		}
@@ -164,7 +165,7 @@ func (o *object[M, P]) attempt(diagnostics *diag.Diagnostics, verb string, subje
 		return false
 	}
 	summary := o.summary(verb, subject)
-	warn := func(warning string) { diagnostics.AddWarning("The engine warns of "+o.noun+" "+subject.id(), warning) }
+	warn := func(warning string) { diagnostics.AddWarning("The engine warns of "+o.noun+" "+subject.ID(), warning) }
 	client, err := o.Connection.Client()
 	if err == nil {
 		err = step(client.WithWarnings(warn))
@@ -173,7 +174,7 @@ func (o *object[M, P]) attempt(diagnostics *diag.Diagnostics, verb string, subje
 }
 
 func (o *object[M, P]) summary(verb string, subject P) string {
-	return fmt.Sprintf("Cannot %s %s %s", verb, o.noun, subject.id())
+	return fmt.Sprintf("Cannot %s %s %s", verb, o.noun, subject.ID())
 }
 
 // unconfigured reports whether the provider block depends on something that is not applied yet.

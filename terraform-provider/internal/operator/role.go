@@ -54,17 +54,17 @@ type role struct {
 	GroupIDs  types.Set    `tfsdk:"group_ids"`
 }
 
-func (r *role) id() string { return r.Tenant.ValueString() + ":" + r.Name.ValueString() }
+func (r *role) ID() string { return r.Tenant.ValueString() + ":" + r.Name.ValueString() }
 
 func (r *role) collection(client *api.Client) api.Collection[api.Role, api.RoleRequest] {
 	return client.Tenant(r.Tenant.ValueString()).Roles()
 }
 
-func (r *role) read(ctx context.Context, client *api.Client) error {
+func (r *role) Read(ctx context.Context, client *api.Client) error {
 	return r.take(r.collection(client).Get(ctx, r.Name.ValueString()))
 }
 
-func (r *role) write(ctx context.Context, client *api.Client, _ role, _ *role) error {
+func (r *role) Write(ctx context.Context, client *api.Client, _ role, _ *role) error {
 	return r.take(r.collection(client).Write(ctx, r.Name.ValueString(), api.RoleRequest{
 		Names:     spelled.Pattern.Texts(r.Names),
 		Types:     spelled.RecordType.Texts(r.Types),
@@ -73,7 +73,7 @@ func (r *role) write(ctx context.Context, client *api.Client, _ role, _ *role) e
 	}))
 }
 
-func (r *role) delete(ctx context.Context, client *api.Client) error {
+func (r *role) Delete(ctx context.Context, client *api.Client) error {
 	return r.collection(client).Delete(ctx, r.Name.ValueString())
 }
 

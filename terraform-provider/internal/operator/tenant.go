@@ -104,9 +104,9 @@ type tenant struct {
 	SuspendedAt      types.String `tfsdk:"suspended_at"`
 }
 
-func (t *tenant) id() string { return t.Name.ValueString() }
+func (t *tenant) ID() string { return t.Name.ValueString() }
 
-func (t *tenant) derive(_ context.Context, _ *api.Client, config, state tenant) error {
+func (t *tenant) Derive(_ context.Context, _ *api.Client, config, state tenant) error {
 	if !t.Index.Equal(state.Index) {
 		t.Subnet = types.StringUnknown()
 	}
@@ -126,11 +126,11 @@ func (t *tenant) derive(_ context.Context, _ *api.Client, config, state tenant) 
 	return nil
 }
 
-func (t *tenant) read(ctx context.Context, client *api.Client) error {
-	return t.take(client.Tenants().Get(ctx, t.id()))
+func (t *tenant) Read(ctx context.Context, client *api.Client) error {
+	return t.take(client.Tenants().Get(ctx, t.ID()))
 }
 
-func (t *tenant) write(ctx context.Context, client *api.Client, config tenant, _ *tenant) error {
+func (t *tenant) Write(ctx context.Context, client *api.Client, config tenant, _ *tenant) error {
 	request := api.TenantRequest{
 		Index:            new(api.NoIndex),
 		Networks:         spelled.ReversePrefix.Texts(t.Networks),
@@ -163,7 +163,7 @@ func (t *tenant) write(ctx context.Context, client *api.Client, config tenant, _
 	if sendsPools && !t.Pools.IsUnknown() {
 		request.Pools = spelled.Label.Texts(t.Pools)
 	}
-	return t.take(client.Tenants().Write(ctx, t.id(), request))
+	return t.take(client.Tenants().Write(ctx, t.ID(), request))
 }
 
 func (t *tenant) checkDelete() error {
@@ -174,8 +174,8 @@ func (t *tenant) checkDelete() error {
 		"first apply force_destroy = true. To keep the tenant and stop managing it, use a removed block")
 }
 
-func (t *tenant) delete(ctx context.Context, client *api.Client) error {
-	return client.Tenants().Delete(ctx, t.id())
+func (t *tenant) Delete(ctx context.Context, client *api.Client) error {
+	return client.Tenants().Delete(ctx, t.ID())
 }
 
 // take takes the results of a read or a write.
