@@ -7,6 +7,7 @@ package backend
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/miekg/dns"
 )
@@ -39,6 +40,12 @@ type Backend interface {
 	Rules() Rules
 }
 
+// Querier is a Backend that also answers questions about one name. A caller that may not list a zone can then read it.
+type Querier interface {
+	// Query returns the authority's reply. An rcode that tells nothing of the name is an error.
+	Query(ctx context.Context, name string, rrtype uint16) (*dns.Msg, error)
+}
+
 // Listing is a zone as its back end has it.
 type Listing struct {
 	// Records has all that is understood, without the records that signing makes. A record that Apply added is listed with the same
@@ -57,6 +64,13 @@ type Foreign struct {
 	Type uint16
 	// What completes the sentence "the set is", as "an alias" does.
 	What string
+}
+
+func (f Foreign) String() string {
+	if f.Type == 0 {
+		return fmt.Sprintf("a set at %s is %s", f.Name, f.What)
+	}
+	return fmt.Sprintf("%s %s is %s", f.Name, dns.Type(f.Type), f.What)
 }
 
 // Group is changes that belong together, such as a host's addresses and the marker that says whose they are.
@@ -84,9 +98,9 @@ type Set struct {
 	Name     string
 	Type     uint16
 	Was, Now []dns.RR
-	// Resend has the records of Now that are written although they are in Was, which renews their leases and sets the TTL.
-	// Only RFC 2136 has leases, and only it gets a set that does not change.
-	Resend []dns.RR
+	// Remove and Add are the steps from Was to Now, for a back end that writes single records. Add also has the records of Was that
+	// give the set its new TTL, or whose leases are renewed. Only RFC 2136 has leases, and only it gets a set that does not change.
+	Remove, Add []dns.RR
 }
 
 // Rules are the bounds of what a service stores. A plan is fitted to them before it is compared with the zone, or else each

@@ -7,7 +7,9 @@ import (
 
 	"github.com/miekg/dns"
 
+	"github.com/tenantzone/tenantzone/internal/backend"
 	"github.com/tenantzone/tenantzone/internal/fault"
+	"github.com/tenantzone/tenantzone/internal/rfc2136"
 	"github.com/tenantzone/tenantzone/internal/zonefile"
 )
 
@@ -35,8 +37,8 @@ func (m *message) join(other *message) {
 
 // update is the content of a message, or one name's share of it.
 type update struct {
-	prerequisites, updates []dns.RR
-	changes                []change
+	backend.Group
+	changes []change
 }
 
 // change is a Change that has not been turned into text yet.
@@ -50,14 +52,19 @@ func (m *message) content(renew renewal) update {
 	var all update
 	for _, n := range m.nodes {
 		u := n.compile(renew)
-		all.prerequisites = append(all.prerequisites, u.prerequisites...)
-		all.updates = append(all.updates, u.updates...)
+		all.Requires = append(all.Requires, u.Requires...)
+		all.Clear = append(all.Clear, u.Clear...)
+		all.Sets = append(all.Sets, u.Sets...)
 		all.changes = append(all.changes, u.changes...)
 	}
 	return all
 }
 
-func (u update) bytes() int { return bytesOf(u.prerequisites) + bytesOf(u.updates) }
+// bytes is the size as a DNS update.
+func (u update) bytes() int {
+	m := rfc2136.Message(".", u.Group)
+	return bytesOf(m.Answer) + bytesOf(m.Ns)
+}
 
 func bytesOf(rrs []dns.RR) (bytes int) {
 	for _, rr := range rrs {
@@ -83,6 +90,8 @@ func checkFits(n *node, bytes int) error {
 
 // renewal says which of the records that a plan added are sent although the server has them.
 type renewal func(dns.RR) bool
+
+func renewNothing(dns.RR) bool { return false }
 
 // compile makes the messages that carry out a draft.
 func (d *Draft) compile(renew renewal) ([]*message, error) {
@@ -121,7 +130,8 @@ func (d *Draft) compile(renew renewal) ([]*message, error) {
 			if part.early {
 				list, key = &early, "early "+key
 			}
-			if m := open[key]; m != nil && m.bytes+part.bytes <= messageBytes {
+			// A service gets each part as a group of its own, and joins them by its own limits.
+			if m := open[key]; m != nil && d.p.Service == nil && m.bytes+part.bytes <= messageBytes {
 				m.join(part)
 			} else {
 				open[key] = part
@@ -151,7 +161,7 @@ func compileFamily(nodes []*node, renew renewal) ([]*message, error) {
 	for _, n := range nodes {
 		u := n.compile(renew)
 		part := &message{zone: n.zone, nodes: []*node{n}, bytes: u.bytes(), early: u.removesPTRs()}
-		if len(u.updates) > 0 {
+		if len(u.Sets)+len(u.Clear) > 0 {
 			if err := checkFits(n, part.bytes); err != nil {
 				return nil, err
 			}
@@ -170,61 +180,49 @@ func compileFamily(nodes []*node, renew renewal) ([]*message, error) {
 // compile makes the update of one name. If that is too large, its prerequisites say only which sets exist.
 func (n *node) compile(renew renewal) update {
 	u := n.difference(renew)
-	u.prerequisites = n.prerequisites(true)
+	u.Requires = n.conditions(true)
 	if u.bytes() > maxBytes {
-		u.prerequisites = n.prerequisites(false)
+		u.Requires = n.conditions(false)
 	}
 	return u
 }
 
-// prerequisites require that what the plan has read of the name is still so.
-func (n *node) prerequisites(byValue bool) []dns.RR {
-	m := n.scratch()
+// conditions require that what the plan has read of the name is still so.
+func (n *node) conditions(byValue bool) []backend.Condition {
+	var all []backend.Condition
 	if n.soa != nil {
-		m.Used([]dns.RR{dns.Copy(n.soa)})
+		all = append(all, backend.Condition{Name: n.zone, Type: dns.TypeSOA, Exists: true, Records: []dns.RR{n.soa}})
 	}
 	if n.unused {
-		m.NameNotUsed(n.whatever(dns.TypeANY))
+		all = append(all, backend.Condition{Name: n.name, Type: dns.TypeANY})
 	}
 	if n.noCNAME {
-		m.RRsetNotUsed(n.whatever(dns.TypeCNAME))
+		all = append(all, backend.Condition{Name: n.name, Type: dns.TypeCNAME})
 	}
 	for _, s := range n.sets {
-		switch {
-		case !s.read || n.hiddenBy != "" || zonefile.ServersOwn(n.zone, n.name, s.rrtype):
-		case len(s.was) == 0:
-			m.RRsetNotUsed(n.whatever(s.rrtype))
-		case byValue:
-			m.Used(copies(s.was))
-		default:
-			m.RRsetUsed(n.whatever(s.rrtype))
+		if !s.read || n.hiddenBy != "" || zonefile.ServersOwn(n.zone, n.name, s.rrtype) {
+			continue
 		}
+		condition := backend.Condition{Name: n.name, Type: s.rrtype, Exists: len(s.was) > 0}
+		if byValue {
+			condition.Records = s.was
+		}
+		all = append(all, condition)
 	}
-	return m.Answer
+	return all
 }
 
-// scratch returns an update that only collects records. SetUpdate would also draw a random ID, which is slow.
-func (n *node) scratch() *dns.Msg {
-	return &dns.Msg{Question: []dns.Question{{Name: n.zone, Qtype: dns.TypeSOA, Qclass: dns.ClassINET}}}
-}
-
-// whatever stands for any records of a type at the name.
-func (n *node) whatever(rrtype uint16) []dns.RR {
-	return []dns.RR{&dns.ANY{Hdr: Header(n.name, rrtype, 0)}}
-}
-
-// difference returns the updates that lead from what the name had to what the plan has left, with no prerequisites.
+// difference returns what leads from what the name had to what the plan has left, with no conditions.
 func (n *node) difference(renew renewal) update {
-	m := n.scratch()
+	var u update
 	if n.wipe {
-		m.RemoveName(n.whatever(dns.TypeANY))
+		u.Clear = []string{n.name}
 	}
-	var adds []dns.RR
-	var removals, additions []change
+	var additions []change
 	for _, s := range n.sets {
-		for _, rr := range without(s.was, s.now) {
-			m.Remove([]dns.RR{dns.Copy(rr)})
-			removals = append(removals, change{Removed, rr})
+		steps := backend.Set{Name: n.name, Type: s.rrtype, Was: s.was, Now: s.now, Remove: without(s.was, s.now)}
+		for _, rr := range steps.Remove {
+			u.changes = append(u.changes, change{Removed, rr})
 		}
 		was, added := lookupOf(s.was), lookupOf(s.added)
 		for _, rr := range s.now {
@@ -237,19 +235,13 @@ func (n *node) difference(renew renewal) update {
 			}
 			// One record gives the set its TTL. To send the others would take over their leases.
 			if i < 0 || ((n.wipe || retimed || renew(rr)) && added.has(rr)) {
-				adds = append(adds, rr)
+				steps.Add = append(steps.Add, rr)
 			}
 		}
+		if len(steps.Remove)+len(steps.Add) > 0 {
+			u.Sets = append(u.Sets, steps)
+		}
 	}
-	m.Insert(copies(adds)) // This follows every removal, so that a CNAME finds its name empty.
-	return update{updates: m.Ns, changes: append(removals, additions...)}
-}
-
-// copies is for the library's update methods, which change the class and TTL of what they are given.
-func copies(rrs []dns.RR) []dns.RR {
-	out := make([]dns.RR, len(rrs))
-	for i, rr := range rrs {
-		out[i] = dns.Copy(rr)
-	}
-	return out
+	u.changes = append(u.changes, additions...)
+	return u
 }

@@ -12,18 +12,24 @@ import (
 )
 
 // ConflictError is a record that a server would skip in silence (RFC 2136 §3.4.2.2), or store and never answer with.
+// At a service it is also a type that cannot be stored, or a change to a foreign set.
 type ConflictError struct {
 	Name   string
 	Type   uint16
 	Reason string
+	// removal says that the plan was to take records from a foreign set.
+	removal bool
 }
 
 func (e *ConflictError) Error() string {
+	if e.removal {
+		return fmt.Sprintf("cannot remove %s %s: %s", e.Name, dns.Type(e.Type), e.Reason)
+	}
 	return fmt.Sprintf("cannot add %s %s: %s", e.Name, dns.Type(e.Type), e.Reason)
 }
 
 func (n *node) conflict(rrtype uint16, format string, args ...any) error {
-	return fault.Refused("%w", &ConflictError{n.name, rrtype, fmt.Sprintf(format, args...)})
+	return fault.Refused("%w", &ConflictError{Name: n.name, Type: rrtype, Reason: fmt.Sprintf(format, args...)})
 }
 
 func allowedWithCNAME(rrtype uint16) bool {
@@ -33,6 +39,9 @@ func allowedWithCNAME(rrtype uint16) bool {
 // checkNew checks a record that is new to its name. others is what its set is to hold besides.
 func (d *Draft) checkNew(n *node, rr dns.RR, others []dns.RR) error {
 	rrtype := rr.Header().Rrtype
+	if err := d.checkStorable(n, rrtype); err != nil {
+		return err
+	}
 	if hiddenBy := d.hidden(n, rrtype); hiddenBy != "" {
 		return n.conflict(rrtype, "it would be hidden by %s, and no query would find it", hiddenBy)
 	}

@@ -71,7 +71,7 @@ func (d *Draft) All(name string) ([]dns.RR, error) {
 	return all, nil
 }
 
-// InUse reports whether a name has any record. If it has none, its changes apply only while that is so.
+// InUse reports whether a name has any record or foreign set. If it has none, its changes apply only while that is so.
 func (d *Draft) InUse(name string) (bool, error) {
 	n, err := d.find(name)
 	if err != nil {
@@ -81,7 +81,7 @@ func (d *Draft) InUse(name string) (bool, error) {
 		return false, err
 	}
 	n.requireUnused()
-	return slices.ContainsFunc(n.sets, func(s *set) bool { return len(s.now) > 0 }), nil
+	return len(d.foreignAt(n)) > 0 || slices.ContainsFunc(n.sets, func(s *set) bool { return len(s.now) > 0 }), nil
 }
 
 // Add puts records in their sets, and gives each whole set their TTL, which may be KeepTTL. A record that cannot be at its
@@ -140,6 +140,9 @@ func (d *Draft) Replace(name string, rrtype uint16, rrs []dns.RR) error {
 
 // put makes rrs the set, or with keep adds them to it. They are in their normal form, and one with KeepTTL is given its TTL.
 func (d *Draft) put(n *node, rrtype uint16, rrs []dns.RR, keep bool) error {
+	if err := d.checkNotForeign(n, rrtype, len(rrs) > 0); err != nil {
+		return err
+	}
 	s, err := d.set(n, rrtype)
 	if err != nil {
 		return err
@@ -149,7 +152,7 @@ func (d *Draft) put(n *node, rrtype uint16, rrs []dns.RR, keep bool) error {
 	if keep {
 		now, added = lookupOf(s.now), lookupOf(s.added)
 	}
-	ttl := s.ttl()
+	ttl := d.usualTTL(n, s)
 	for _, rr := range rrs {
 		h := rr.Header()
 		if h.Name != n.name || h.Rrtype != rrtype {
@@ -159,7 +162,7 @@ func (d *Draft) put(n *node, rrtype uint16, rrs []dns.RR, keep bool) error {
 			return err
 		}
 		if h.Ttl != KeepTTL {
-			ttl = h.Ttl
+			ttl = d.fitTTL(h.Ttl)
 		}
 		if !now.has(rr) {
 			secondTarget := len(now.rrs) > 0 && (rrtype == dns.TypeCNAME || rrtype == dns.TypeDNAME)
@@ -190,17 +193,6 @@ func (d *Draft) put(n *node, rrtype uint16, rrs []dns.RR, keep bool) error {
 	return d.store(n, s, timed, added.rrs)
 }
 
-// ttl is what the set's records get unless the plan gives another.
-func (s *set) ttl() uint32 {
-	switch {
-	case len(s.now) > 0:
-		return s.now[0].Header().Ttl
-	case len(s.was) > 0:
-		return s.was[0].Header().Ttl
-	}
-	return DefaultTTL
-}
-
 func (d *Draft) store(n *node, s *set, now, added []dns.RR) error {
 	if len(now) == 0 && len(s.now) > 0 && zonefile.ServersOwn(n.zone, n.name, s.rrtype) {
 		return fault.Refused("%s %s is the server's own, and cannot be removed", n.name, dns.Type(s.rrtype))
@@ -229,6 +221,9 @@ func (d *Draft) setNow(n *node, s *set, now []dns.RR) {
 }
 
 func (d *Draft) remove(n *node, rrtype uint16, rrs []dns.RR) error {
+	if err := d.checkNotForeign(n, rrtype, false); err != nil {
+		return err
+	}
 	s, err := d.set(n, rrtype)
 	if err != nil {
 		return err
@@ -236,7 +231,7 @@ func (d *Draft) remove(n *node, rrtype uint16, rrs []dns.RR) error {
 	return d.store(n, s, without(s.now, rrs), without(s.added, rrs))
 }
 
-// Clear removes all of a name's records but the server's own, and returns them.
+// Clear removes all of a name's records but the server's own and the foreign sets, and returns them.
 func (d *Draft) Clear(name string) ([]dns.RR, error) {
 	all, err := d.All(name)
 	if err != nil {
@@ -255,6 +250,7 @@ func (d *Draft) Clear(name string) ([]dns.RR, error) {
 			return nil, err
 		}
 	}
+	d.p.noteForeign(d.foreignAt(n), 0, "left alone")
 	n.wipe = !n.whole && !n.alias && len(all) > 0
 	return all, nil
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/miekg/dns"
 	"github.com/sethvargo/go-retry"
 
+	"github.com/tenantzone/tenantzone/internal/backend"
 	"github.com/tenantzone/tenantzone/internal/fault"
 	"github.com/tenantzone/tenantzone/internal/rfc2136"
 )
@@ -21,8 +22,9 @@ const maxPlans = 20
 // the plan read of its names is still so; if it is not, plan runs again on a new draft.
 // A name, with its _label children, changes all at once. With an error come the changes that were made before it.
 func (p *Publisher) Edit(ctx context.Context, dryRun bool, plan func(*Draft) error) ([]Change, error) {
-	e := &edit{p: p, client: p.Client, dryRun: dryRun}
-	e.client.Command = rand.Uint64()
+	client := p.Client
+	client.Command = rand.Uint64()
+	e := &edit{p: p, server: client, dryRun: dryRun}
 	err := e.run(ctx, plan)
 	if err == nil && len(e.leftovers) > 0 {
 		e.cleaningUp = true
@@ -34,8 +36,8 @@ func (p *Publisher) Edit(ctx context.Context, dryRun bool, plan func(*Draft) err
 // edit is one call of Edit, through all of its plans.
 type edit struct {
 	p *Publisher
-	// client marks its updates as one change in the history.
-	client rfc2136.Client
+	// server marks its updates as one change in the history. It is not used if there is a service.
+	server backend.Backend
 	dryRun bool
 	// done is what the messages have changed so far, and plans is how many plans they came from.
 	done  []sent
@@ -101,7 +103,7 @@ func (e *edit) run(ctx context.Context, plan func(*Draft) error) error {
 			return err
 		}
 		err := e.send(ctx, d, plan)
-		if errors.Is(err, rfc2136.ErrPrerequisite) {
+		if errors.Is(err, backend.ErrChanged) {
 			return retry.RetryableError(fault.Unavailable("others keep changing these records, so try again later: %w", err))
 		}
 		return err
@@ -113,12 +115,16 @@ func (e *edit) send(ctx context.Context, d *Draft, plan func(*Draft) error) erro
 	if err != nil {
 		return err
 	}
+	d.shareTTLs()
 	messages, err := d.compile(renew)
 	if err != nil {
 		return err
 	}
 	if err := e.p.checkApproved(messages, renew); err != nil {
 		return err
+	}
+	if e.p.Service != nil {
+		return e.sendBatches(ctx, messages)
 	}
 	if e.p.AutoPTR && !e.dryRun {
 		e.checkLater(d)
@@ -138,9 +144,7 @@ func (e *edit) send(ctx context.Context, d *Draft, plan func(*Draft) error) erro
 			e.record(m.zone, content.changes)
 			continue
 		}
-		request := new(dns.Msg).SetUpdate(m.zone)
-		request.Answer, request.Ns = content.prerequisites, content.updates
-		err := e.client.Update(ctx, request)
+		_, err := e.server.Apply(ctx, m.zone, []backend.Group{content.Group})
 		// A key needs no scope in the reverse zone if the server makes the PTRs, which a key file does not say.
 		// So a refused PTR is looked at again once its address has changed.
 		if fault.Is(err, fault.KindRefused) && !e.cleaningUp {
@@ -153,7 +157,7 @@ func (e *edit) send(ctx context.Context, d *Draft, plan func(*Draft) error) erro
 				return e.run(ctx, plan)
 			}
 		}
-		if err == nil || errors.Is(err, rfc2136.ErrMaybeApplied) {
+		if err == nil || errors.Is(err, backend.ErrMaybeApplied) {
 			e.record(m.zone, content.changes)
 		}
 		if err != nil {
@@ -203,6 +207,9 @@ func (e *edit) record(zone string, changes []change) {
 // renewal decides which unchanged records are sent again. A PTR is sent only for its lease: if the server made it,
 // sending it would make it the tenant's own, to outlive its address.
 func (e *edit) renewal(ctx context.Context, d *Draft) (renewal, error) {
+	if e.p.Service != nil {
+		return renewNothing, nil // It has no leases.
+	}
 	always := func(rr dns.RR) bool { return d.resend && rr.Header().Rrtype != dns.TypePTR }
 	if e.dryRun {
 		return always, nil

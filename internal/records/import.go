@@ -73,7 +73,7 @@ func (o importRules) apply(ctx context.Context, p *Publisher, zone string, file 
 		}
 		return o.conflictError(found.conflicts)
 	})
-	if err != nil || soa == nil {
+	if err != nil || soa == nil || p.Service != nil { // A service keeps its own serial.
 		return result, err
 	}
 	raised, err := p.raiseSerial(ctx, zone, soa, o.pulled, dryRun)
@@ -195,6 +195,11 @@ func (d *Draft) importRecords(zone string, file *zonefile.File, rules importRule
 	if err != nil && (rules.prune || rules.earlier != nil || !errors.Is(err, ErrNoTransfer)) {
 		return result, err
 	}
+	foreign, err := d.p.Foreign(d.ctx, zone)
+	if err != nil {
+		return result, err
+	}
+	d.p.noteForeign(foreign, 0, "left alone")
 	wanted := groupSets(file.Records)
 	if loaded := d.loaded[zone]; loaded != nil && (rules.prune || rules.pulled) {
 		if err := d.prune(zone, loaded.sets, wanted, rules, &result); err != nil {
@@ -277,7 +282,7 @@ func (d *Draft) prune(zone string, there, wanted sets, rules importRules, result
 
 // keptByServer says why an update cannot remove a record, or returns "" if it can.
 func (d *Draft) keptByServer(rr dns.RR) (why string, err error) {
-	if h := rr.Header(); h.Rrtype == dns.TypeNS {
+	if h := rr.Header(); h.Rrtype == dns.TypeNS && d.p.Service == nil {
 		_, err := d.p.Client.SOA(d.ctx, h.Name)
 		if errors.Is(err, ErrNoZone) {
 			return "", nil

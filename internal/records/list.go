@@ -40,13 +40,13 @@ func (p *Publisher) List(ctx context.Context, q Query) ([]Record, error) {
 	return list, nil
 }
 
-func (p *Publisher) readZones(ctx context.Context, _ Query) ([]dns.RR, error) {
+func (p *Publisher) readZones(ctx context.Context, q Query) ([]dns.RR, error) {
 	if len(p.Zones) == 0 {
-		return nil, errNoZoneNamed
+		return nil, p.noZoneNamed()
 	}
 	var all []dns.RR
 	for _, zone := range p.Zones {
-		rrs, err := p.transferUnsigned(ctx, zone)
+		rrs, err := p.listUnsigned(ctx, zone, q.Type)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", zone, err)
 		}
@@ -61,10 +61,16 @@ func (p *Publisher) readName(ctx context.Context, q Query) (rrs []dns.RR, err er
 	if err != nil {
 		return nil, err
 	}
+	d := p.Read(ctx)
+	foreign, err := d.Foreign(name)
+	if err != nil {
+		return nil, err
+	}
+	p.noteForeign(foreign, q.Type, "left out")
 	if q.Type == 0 {
-		rrs, err = p.Read(ctx).All(name)
+		rrs, err = d.All(name)
 	} else {
-		rrs, err = p.Read(ctx).Get(name, q.Type)
+		rrs, err = d.Get(name, q.Type)
 	}
 	zonefile.Sort(rrs)
 	return rrs, err
@@ -82,7 +88,7 @@ func (p *Publisher) Export(ctx context.Context, named string) (Exported, error) 
 	if err != nil {
 		return Exported{}, err
 	}
-	rrs, err := p.transferUnsigned(ctx, zone)
+	rrs, err := p.listUnsigned(ctx, zone, 0)
 	if err != nil {
 		return Exported{}, err
 	}

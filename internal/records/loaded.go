@@ -3,6 +3,7 @@ package records
 import (
 	"github.com/miekg/dns"
 
+	"github.com/tenantzone/tenantzone/internal/backend"
 	"github.com/tenantzone/tenantzone/internal/fault"
 )
 
@@ -11,9 +12,11 @@ import (
 type loadedZone struct {
 	all  []dns.RR // They are in the order of the transfer.
 	sets sets
+	// foreign is by name.
+	foreign map[string][]backend.Foreign
 }
 
-// Load returns a whole zone by transfer, without the records that signing makes. Reading its names then takes no query.
+// Load returns a whole zone, without the records that signing makes. Reading its names then takes no query.
 // A key that may not transfer gets ErrNoTransfer.
 func (d *Draft) Load(zone string) ([]dns.RR, error) {
 	zone = dns.CanonicalName(zone)
@@ -23,19 +26,23 @@ func (d *Draft) Load(zone string) ([]dns.RR, error) {
 	if d.p.NoTransfer {
 		return nil, fault.Refused("%w: the key may not transfer %s", ErrNoTransfer, zone)
 	}
-	all, err := d.p.Client.Transfer(d.ctx, zone)
+	listing, err := d.p.backend().List(d.ctx, zone)
 	if err != nil {
 		return nil, err
 	}
-	d.takeIn(zone, all)
-	return all, nil
+	d.takeIn(zone, listing.Records)
+	for _, set := range listing.Foreign {
+		foreign := d.loaded[zone].foreign
+		foreign[set.Name] = append(foreign[set.Name], set)
+	}
+	return listing.Records, nil
 }
 
 func (d *Draft) takeIn(zone string, all []dns.RR) {
 	for _, rr := range all {
 		rr.Header().Name = dns.CanonicalName(rr.Header().Name)
 	}
-	loaded := &loadedZone{all, groupSets(all)}
+	loaded := &loadedZone{all, groupSets(all), map[string][]backend.Foreign{}}
 	d.loaded[zone] = loaded
 	for _, n := range d.nodes[zone] {
 		d.fill(n, loaded)

@@ -88,6 +88,10 @@ func (d *Draft) removePTRRecord(p pointer) error {
 	if err == nil {
 		err = d.Remove(ptr)
 	}
+	if conflict, foreign := errors.AsType[*ConflictError](err); foreign {
+		d.p.Service.notef("%s", conflict.Reason) // It is not known to point at the name, and must not hold up the address.
+		return nil
+	}
 	if errors.Is(err, ErrNoZone) {
 		return nil
 	}

@@ -1,6 +1,9 @@
 // Package records reads and changes the records of a key's zones. A change is planned on a Draft, which reads what is
 // there (read.go) and refuses conflicts (conflict.go). The difference becomes updates (compile.go), which are sent unless
 // it is a dry run (edit.go). What users ask for, such as Add and Import, is in operations.go and import.go.
+//
+// The zones are kept by a backend.Backend. For one that is no DNS server, service.go keeps the listings, rules.go fits a plan to
+// what it stores, and batch.go sends it.
 package records
 
 import (
@@ -23,13 +26,13 @@ var (
 	ErrNoTransfer = rfc2136.ErrNoTransfer
 	// ErrNoZone is in the error for a name, or an address's reverse name, that lies in none of the zones.
 	ErrNoZone = rfc2136.ErrNoZone
-
-	errNoZoneNamed = fault.Usage("a key file does not say which zone it is for: name the zone, as with --zone")
 )
 
 // Publisher changes the zones of one key. It is not safe for concurrent use.
 type Publisher struct {
-	Client rfc2136.Client
+	// Client is the DNS server that keeps the zones, unless Service is set. A service needs Discover.
+	Client  rfc2136.Client
+	Service *Service
 	// Zones are the key's zones. Relative names lie in the first.
 	Zones []string
 	// Discover says that Zones is not the whole list, so that the server is asked for each name's zone.
@@ -149,7 +152,7 @@ func (p *Publisher) FindZone(ctx context.Context, name string) (string, error) {
 	if !p.Discover {
 		return "", p.outside(name)
 	}
-	zone, err := p.Client.FindZone(ctx, name)
+	zone, err := p.backend().FindZone(ctx, name)
 	if err != nil {
 		return "", err
 	}
@@ -162,6 +165,9 @@ func (p *Publisher) FindZone(ctx context.Context, name string) (string, error) {
 
 // ownership asks the server once for each zone, and only if OpenBao has not listed the key's zones.
 func (p *Publisher) ownership(ctx context.Context, zone string) rfc2136.Ownership {
+	if p.Service != nil {
+		return rfc2136.Unknown
+	}
 	if !p.Discover {
 		return rfc2136.Own
 	}
@@ -174,10 +180,17 @@ func (p *Publisher) ownership(ctx context.Context, zone string) rfc2136.Ownershi
 	return p.owned[zone]
 }
 
+func (p *Publisher) noZoneNamed() error {
+	if p.Service != nil {
+		return fault.Usage("%s may have many zones: name the zone, as with --zone", p.Service.name)
+	}
+	return fault.Usage("a key file does not say which zone it is for: name the zone, as with --zone")
+}
+
 // Zone returns the zone that a user named. With no name, it is the first.
 func (p *Publisher) Zone(ctx context.Context, text string) (string, error) {
 	if text == "" && len(p.Zones) == 0 {
-		return "", errNoZoneNamed
+		return "", p.noZoneNamed()
 	}
 	if text == "" {
 		text = "@"
@@ -192,7 +205,7 @@ func (p *Publisher) Zone(ctx context.Context, text string) (string, error) {
 	if !p.Discover {
 		return "", fault.Usage("%s is not a zone of yours: you have %s", name, strings.Join(p.Zones, " "))
 	}
-	if _, err := p.Client.SOA(ctx, name); err != nil {
+	if err := p.checkZone(ctx, name); err != nil {
 		return "", fmt.Errorf("zone %s: %w", name, err)
 	}
 	return name, nil

@@ -107,7 +107,11 @@ func (o Pull) transfer(ctx context.Context, zone string) (*zonefile.File, error)
 
 // ledgerPath differs for each key at the source, since the key may choose the view.
 func (o Pull) ledgerPath(p *Publisher, zone string) string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", zone, p.Client.Server, rfc2136.HostPort(o.Source.Server), o.Source.Key.Name))
+	place := p.Client.Server
+	if p.Service != nil {
+		place = p.Service.place
+	}
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", zone, place, rfc2136.HostPort(o.Source.Server), o.Source.Key.Name))
 	return filepath.Join(o.StateDir, "import", fmt.Sprintf("%x.json", sum[:12]))
 }
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/miekg/dns"
 
-	"github.com/tenantzone/tenantzone/internal/rfc2136"
+	"github.com/tenantzone/tenantzone/internal/backend"
 	"github.com/tenantzone/tenantzone/internal/zonefile"
 )
 
@@ -118,7 +118,13 @@ func (d *Draft) readNode(at place) (*node, error) {
 	if d.nodes[at.zone][at.name] != nil || d.loaded[at.zone] != nil {
 		return d.node(at), nil
 	}
-	reply, err := d.p.Client.Query(d.ctx, at.name, dns.TypeCNAME)
+	if d.p.querier() == nil {
+		if _, err := d.Load(at.zone); err != nil {
+			return nil, err
+		}
+		return d.node(at), nil
+	}
+	reply, err := d.p.querier().Query(d.ctx, at.name, dns.TypeCNAME)
 	if err != nil {
 		return nil, err
 	}
@@ -155,7 +161,7 @@ func (d *Draft) set(n *node, rrtype uint16) (*set, error) {
 	if s == nil {
 		var own []dns.RR
 		if !n.whole && !n.alias && n.hiddenBy == "" {
-			reply, err := d.p.Client.Query(d.ctx, n.name, rrtype)
+			reply, err := d.p.querier().Query(d.ctx, n.name, rrtype)
 			if err == nil {
 				own, err = d.dropWildcard(n.place, recordsAt(reply.Answer, n.name, rrtype))
 			}
@@ -178,9 +184,9 @@ func (d *Draft) dropWildcard(at place, answer []dns.RR) ([]dns.RR, error) {
 	}
 	rrtype := answer[0].Header().Rrtype
 	if wildcard := "*." + strings.TrimPrefix(parent(at.name), "."); wildcard != at.name {
-		reply, err := d.p.Client.Query(d.ctx, wildcard, dns.TypeCNAME)
+		reply, err := d.p.querier().Query(d.ctx, wildcard, dns.TypeCNAME)
 		if err == nil && rrtype != dns.TypeCNAME && len(reply.Answer) == 0 && reply.Rcode == dns.RcodeSuccess {
-			reply, err = d.p.Client.Query(d.ctx, wildcard, rrtype)
+			reply, err = d.p.querier().Query(d.ctx, wildcard, rrtype)
 		}
 		if err != nil {
 			return nil, err
@@ -196,10 +202,9 @@ func (d *Draft) dropWildcard(at place, answer []dns.RR) ([]dns.RR, error) {
 	if d.dryRun {
 		return d.dropWildcardByQuery(at, answer)
 	}
-	probe := new(dns.Msg).SetUpdate(at.zone)
-	probe.RRsetUsed(answer[:1])
-	err := d.p.Client.Update(d.ctx, probe)
-	if errors.Is(err, rfc2136.ErrPrerequisite) {
+	probe := backend.Group{Requires: []backend.Condition{{Name: at.name, Type: rrtype, Exists: true}}}
+	_, err := d.p.backend().Apply(d.ctx, at.zone, []backend.Group{probe})
+	if errors.Is(err, backend.ErrChanged) {
 		return nil, nil
 	}
 	return answer, err
@@ -213,7 +218,7 @@ func (d *Draft) dropWildcardByQuery(at place, answer []dns.RR) ([]dns.RR, error)
 	if _, fits := dns.IsDomainName(below); !fits {
 		return answer, nil
 	}
-	reply, err := d.p.Client.Query(d.ctx, below, dns.TypeCNAME)
+	reply, err := d.p.querier().Query(d.ctx, below, dns.TypeCNAME)
 	if err != nil {
 		return nil, err
 	}
@@ -234,7 +239,7 @@ func (d *Draft) readAllTypes(n *node) error {
 	if n.whole || n.alias || n.hiddenBy != "" {
 		return nil
 	}
-	reply, err := d.p.Client.Query(d.ctx, n.name, dns.TypeANY)
+	reply, err := d.p.querier().Query(d.ctx, n.name, dns.TypeANY)
 	if err != nil || len(reply.Answer) == 0 {
 		n.whole = err == nil
 		return err

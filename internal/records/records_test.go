@@ -88,7 +88,7 @@ func TestANameAndItsUnderscoreChildrenShareAMessageThatFits(t *testing.T) {
 	changes := 0
 	for _, message := range messages {
 		m := message.content(func(dns.RR) bool { return false })
-		assert.LessOrEqual(t, (&dns.Msg{Answer: m.prerequisites, Ns: m.updates}).Len(), maxBytes)
+		assert.LessOrEqual(t, rfc2136.Message(zone, m.Group).Len(), maxBytes)
 		perHost := map[string]int{}
 		for _, c := range m.changes {
 			perHost[strings.TrimPrefix(c.rr.Header().Name, "_owner.")]++

@@ -82,7 +82,7 @@ func (d *Draft) serves(zone dnsname.Name) (bool, error) {
 	if served, asked := d.served[zone]; asked {
 		return served, nil
 	}
-	_, err := d.p.Client.SOA(d.ctx, zone.String())
+	err := d.p.checkZone(d.ctx, zone.String())
 	if err != nil && !errors.Is(err, ErrNoZone) && rfc2136.Rcode(err) != dns.RcodeRefused {
 		return false, err
 	}

@@ -22,14 +22,15 @@ func (p *Publisher) isServersDS(ctx context.Context, zone string, h *dns.RR_Head
 	return err == nil, err
 }
 
-// transferUnsigned returns a zone as it would be if the server did not sign it.
-func (p *Publisher) transferUnsigned(ctx context.Context, zone string) ([]dns.RR, error) {
-	all, err := p.Client.Transfer(ctx, zone)
+// listUnsigned returns a zone as it would be if the server did not sign it. It notes the foreign sets of a type, or with 0 all.
+func (p *Publisher) listUnsigned(ctx context.Context, zone string, noted uint16) ([]dns.RR, error) {
+	listing, err := p.backend().List(ctx, zone)
 	if err != nil {
 		return nil, err
 	}
-	kept := all[:0]
-	for _, rr := range all {
+	p.noteForeign(listing.Foreign, noted, "left out")
+	kept := listing.Records[:0]
+	for _, rr := range listing.Records {
 		servers, err := p.isServersDS(ctx, zone, rr.Header())
 		if err != nil {
 			return nil, err

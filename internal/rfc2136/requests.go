@@ -10,19 +10,20 @@ import (
 
 	"github.com/miekg/dns"
 
+	"github.com/tenantzone/tenantzone/internal/backend"
 	"github.com/tenantzone/tenantzone/internal/fault"
 	"github.com/tenantzone/tenantzone/internal/zonefile"
 )
 
 var (
 	// ErrPrerequisite is an update that was not applied, since the zone is not as it requires.
-	ErrPrerequisite = errors.New("the zone is not as the update requires")
+	ErrPrerequisite = backend.ErrChanged
 	// ErrMaybeApplied comes with ErrPrerequisite when an earlier try got no reply, and may itself have changed the zone.
-	ErrMaybeApplied = errors.New("an earlier try may have been applied")
+	ErrMaybeApplied = backend.ErrMaybeApplied
 	// ErrNoTransfer is a key that may not read a whole zone, or a zone that is too large to read.
 	ErrNoTransfer = errors.New("the zone cannot be listed")
 	// ErrNoZone is a name that lies in none of the zones at hand.
-	ErrNoZone = errors.New("no zone")
+	ErrNoZone = backend.ErrNoZone
 )
 
 // Query asks a signed question, without recursion. An rcode that tells nothing of the name is an error.

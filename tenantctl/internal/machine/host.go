@@ -111,5 +111,6 @@ func (m machine) publish(ctx context.Context, dryRun bool) (result Result, err e
 		result.Notes, err = m.plan(d)
 		return err
 	})
+	result.Notes = append(result.Notes, m.publisher.TakeNotes()...)
 	return result, err
 }

@@ -15,6 +15,7 @@ func (s *Session) Apply(ctx context.Context, operation records.Operation) (recor
 		return records.Result{}, err
 	}
 	result, err := operation.Apply(ctx, publisher, s.DryRun)
+	result.Notes = append(result.Notes, publisher.TakeNotes()...)
 	if err != nil {
 		return result, err
 	}
@@ -35,6 +36,10 @@ func (s *Session) Publisher(ctx context.Context) (*records.Publisher, error) {
 
 // PublisherFor is Publisher for a caller that has the access already.
 func (s *Session) PublisherFor(access Access) *records.Publisher {
+	if access.Service != nil {
+		service := records.NewService(access.Service, string(s.Settings.Provider), s.Settings.ServicePlace())
+		return &records.Publisher{Service: service, Zones: access.Zones, Discover: true}
+	}
 	return &records.Publisher{
 		Client:   s.dnsClient(access),
 		Zones:    access.Zones,

@@ -29,6 +29,14 @@ func parseProvider(text string) (Provider, error) {
 // IsService reports whether the zones are changed through a vendor's API, and not by DNS updates.
 func (p Provider) IsService() bool { return p != "" && p != RFC2136 }
 
+// ServicePlace tells one service from another in what is kept on disk. It is empty for RFC 2136.
+func (s Settings) ServicePlace() string {
+	if !s.Provider.IsService() {
+		return ""
+	}
+	return strings.Join(append([]string{string(s.Provider)}, slices.Sorted(slices.Values(s.ZoneIDs))...), " ")
+}
+
 // CheckProvider refuses the settings that belong to another provider, since they leave in doubt where a change is to go.
 func (s Settings) CheckProvider() error {
 	const both = "--%[1]s is for DNS updates, and the provider is %[2]s: give --provider rfc2136, " +
