@@ -5,6 +5,7 @@ import (
 
 	"github.com/tenantzone/tenantzone/internal/backend"
 	"github.com/tenantzone/tenantzone/internal/fault"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/cloudflare"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/route53"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/settings"
 )
@@ -30,6 +31,8 @@ func (s *Session) openService(ctx context.Context) (backend.Backend, error) {
 	switch s.Settings.Provider {
 	case settings.Route53:
 		return route53.New(ctx, route53.Options{Patience: s.Settings.Timeout, Progress: s.Progress, ZoneIDs: s.Settings.ZoneIDs})
+	case settings.Cloudflare:
+		return cloudflare.New(ctx, cloudflare.Options{Patience: s.Settings.Timeout, Progress: s.Progress, ZoneIDs: s.Settings.ZoneIDs})
 	default:
 		return nil, fault.Usage("the provider %s has no API to open", s.Settings.Provider)
 	}
