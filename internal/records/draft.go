@@ -22,6 +22,8 @@ type Draft struct {
 	// nameServers counts the NS records of a zone that point at a name.
 	nameServers map[place]int
 	touched     []*node // They are in the order of their first change.
+	// foundEmpty are the names at which Clear had nothing to remove.
+	foundEmpty []*node
 	// ties has the family of each name that Tie was given.
 	ties map[place]place
 	// served says which of the classless zones that were asked for the server has.
@@ -198,12 +200,25 @@ func (d *Draft) store(n *node, s *set, now, added []dns.RR) error {
 		return fault.Refused("%s %s is the server's own, and cannot be removed", n.name, dns.Type(s.rrtype))
 	}
 	d.setNow(n, s, now)
-	s.added = added
+	s.added, s.written = added, true
+	d.touch(n)
+	return nil
+}
+
+func (d *Draft) touch(n *node) {
 	if !n.touched {
 		n.touched = true
 		d.touched = append(d.touched, n)
 	}
-	return nil
+}
+
+// Queue gives a name the next place in the order in which changes are sent. Otherwise it gets its place at its first change.
+func (d *Draft) Queue(name string) error {
+	n, err := d.find(name)
+	if err == nil {
+		d.touch(n)
+	}
+	return err
 }
 
 // setNow changes what a set holds, and keeps nameServers in step.
@@ -251,8 +266,28 @@ func (d *Draft) Clear(name string) ([]dns.RR, error) {
 		}
 	}
 	d.p.noteForeign(d.foreignAt(n), 0, "left alone")
+	if len(all) == 0 {
+		d.foundEmpty = append(d.foundEmpty, n)
+	}
 	n.wipe = !n.whole && !n.alias && len(all) > 0
 	return all, nil
+}
+
+// reportWritten passes on each set that the plan wrote, whether or not that changed it.
+func (d *Draft) reportWritten(report func(zone, name string, rrtype uint16)) {
+	for _, n := range d.touched {
+		for _, s := range n.sets {
+			if s.written {
+				report(n.zone, n.name, s.rrtype)
+			}
+		}
+	}
+	// What an earlier run has removed from such a name is not known, so the usual types stand for it.
+	for _, n := range d.foundEmpty {
+		for _, rrtype := range []uint16{dns.TypeA, dns.TypeAAAA, dns.TypeCNAME, dns.TypeTXT} {
+			report(n.zone, n.name, rrtype)
+		}
+	}
 }
 
 // zones returns the zones that the plan has read or changed so far, and those whose PTRs the server changes along.

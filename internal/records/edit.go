@@ -103,6 +103,9 @@ func (e *edit) run(ctx context.Context, plan func(*Draft) error) error {
 			return err
 		}
 		err := e.send(ctx, d, plan)
+		if err == nil && !e.dryRun && e.p.OnWritten != nil {
+			d.reportWritten(e.p.OnWritten)
+		}
 		if errors.Is(err, backend.ErrChanged) {
 			return retry.RetryableError(fault.Unavailable("others keep changing these records, so try again later: %w", err))
 		}

@@ -43,6 +43,8 @@ type Publisher struct {
 	NoTransfer bool
 	// Progress, if set, is called after each message of an edit that takes several.
 	Progress func(sent, total int)
+	// OnWritten, if set, is called after an edit for each set that it changed, or found to be as its plan wants.
+	OnWritten func(zone, name string, rrtype uint16)
 
 	found map[string]string // It maps a name to the zone that the server gave for it.
 	// owned has what the server said of each zone that it was asked about.

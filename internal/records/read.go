@@ -44,8 +44,10 @@ type set struct {
 	// added is the records that the plan added, whether or not they were there.
 	added []dns.RR
 	// read says that the plan looked at the set, so that it must still be the same when the update applies.
-	read   bool
-	rrtype uint16
+	read bool
+	// written says that the plan added to the set or removed from it, even if that left it as it was.
+	written bool
+	rrtype  uint16
 }
 
 // set returns nil for a type that is not known yet.

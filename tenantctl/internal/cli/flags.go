@@ -21,7 +21,7 @@ func (a *app) writes(cmd *cobra.Command) {
 // waits gives a command --wait, and the flags that go with it.
 func (a *app) waits(cmd *cobra.Command) {
 	options := a.waitFlags(cmd)
-	cmd.Flags().BoolVar(&options.Enabled, "wait", false, "return only when each of the pool's addresses has the change")
+	cmd.Flags().BoolVar(&options.Enabled, "wait", false, "return only when each of the zone's name servers has the change")
 }
 
 // waitFlags gives a command the flags that say which name servers to wait for, and how long.
@@ -34,7 +34,7 @@ func (a *app) waitFlags(cmd *cobra.Command) *session.WaitOptions {
 func addWaitFlags(cmd *cobra.Command, timeout time.Duration) *session.WaitOptions {
 	var options session.WaitOptions
 	cmd.Flags().DurationVar(&options.Timeout, "wait-timeout", timeout, "how long a name server may take to catch up")
-	cmd.Flags().StringSliceVar(&options.Addresses, "addresses", nil, "name servers to ask, as `ip[:port]`, in place of the pool's")
+	cmd.Flags().StringSliceVar(&options.Addresses, "addresses", nil, "name servers to ask, as `ip[:port]`, in place of the pool's or the provider's")
 	return &options
 }
 

@@ -1,4 +1,5 @@
-// Package propagation finds out whether the servers that the public asks have a zone as its primary has it.
+// Package propagation finds out whether the servers that the public asks have a zone as its primary has it. It goes
+// by the serial (propagation.go), or for a service by the records themselves (values.go).
 package propagation
 
 import (
@@ -85,7 +86,7 @@ func (c Checker) Await(ctx context.Context, zone string, timeout time.Duration) 
 	var all sync.WaitGroup
 	for i, address := range c.Addresses {
 		p := &probe{primary: c.Primary, zone: zone, address: rfc2136.HostPort(address), wanted: wanted, networks: []string{"udp", "tcp"}}
-		all.Go(func() { result.Servers[i] = c.poll(ctx, p, timeout) })
+		all.Go(func() { result.Servers[i] = poll(ctx, zone, p.ask, timeout, c.OnWait) })
 	}
 	all.Wait()
 	return result, ctx.Err()
@@ -97,16 +98,16 @@ func pauses(timeout time.Duration) retry.Backoff {
 	return retry.WithMaxDuration(timeout, retry.WithCappedDuration(maxPause, retry.NewExponential(firstPause)))
 }
 
-// poll returns the last answer of one address.
-func (c Checker) poll(ctx context.Context, p *probe, timeout time.Duration) Server {
+// poll returns the last answer of one server.
+func poll(ctx context.Context, zone string, ask func(context.Context) Server, timeout time.Duration, onWait func(string, Server)) Server {
 	var last Server
 	nextReport := time.Now().Add(time.Second)
 	_ = retry.Do(ctx, pauses(timeout), func(ctx context.Context) error { // The outcome is in last.
-		if c.OnWait != nil && time.Now().After(nextReport) {
-			c.OnWait(p.zone, last)
+		if onWait != nil && time.Now().After(nextReport) {
+			onWait(zone, last)
 			nextReport = time.Now().Add(10 * time.Second)
 		}
-		last = p.ask(ctx)
+		last = ask(ctx)
 		if last.State != Current {
 			return errNotCurrent
 		}

@@ -34,6 +34,8 @@ type Access struct {
 	Issued *api.Key
 	// keyless is the tenant of a workload's dry run, which has no Key. Issued then has only the scope that a key would get.
 	keyless *api.Tenant
+	// resolver is the setting by which the name servers of Service are found.
+	resolver string
 }
 
 // leaseTTL is short, so that a run which is killed leaves little behind.

@@ -12,7 +12,7 @@ import (
 
 // serviceAccess opens the provider once, so that its login and its rate limit last from one round to the next.
 func (s *Session) serviceAccess(ctx context.Context) (Access, error) {
-	var access Access
+	access := Access{resolver: s.Settings.Resolver}
 	if err := access.putZonesFirst(s.Settings.Zones); err != nil {
 		return Access{}, err
 	}

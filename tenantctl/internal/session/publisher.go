@@ -38,7 +38,7 @@ func (s *Session) Publisher(ctx context.Context) (*records.Publisher, error) {
 func (s *Session) PublisherFor(access Access) *records.Publisher {
 	if access.Service != nil {
 		service := records.NewService(access.Service, string(s.Settings.Provider), s.Settings.ServicePlace())
-		return &records.Publisher{Service: service, Zones: access.Zones, Discover: true}
+		return &records.Publisher{Service: service, Zones: access.Zones, Discover: true, OnWritten: s.Expect}
 	}
 	return &records.Publisher{
 		Client:   s.dnsClient(access),

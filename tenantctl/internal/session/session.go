@@ -31,6 +31,8 @@ type Session struct {
 	// dryRunNeedsKey is set once a workload's dry run has found that it cannot read its view without a key.
 	dryRunNeedsKey bool
 	connections    rfc2136.Connections
+	// awaited has the sets at a service that Await has to wait for, or has waited for.
+	awaited map[awaitedSet]waitState
 	// sharesLogin says that the client outlives the session.
 	sharesLogin bool
 }

@@ -18,7 +18,7 @@ type WaitOptions struct {
 	// Enabled makes Await wait. A status check and an ACME challenge use the other fields without it.
 	Enabled bool
 	Timeout time.Duration
-	// Addresses, as ip or ip:port, are asked in place of the pool's.
+	// Addresses, as ip or ip:port, are asked in place of the pool's, or of a service's name servers.
 	Addresses []string
 }
 
@@ -36,6 +36,9 @@ func (o WaitOptions) Check() error {
 func (o WaitOptions) CheckFor(access Access) error {
 	if !o.Enabled {
 		return nil
+	}
+	if access.Service != nil {
+		return o.CheckResolver(access.resolver)
 	}
 	_, err := o.addressesFor(access)
 	return err
@@ -57,20 +60,27 @@ func (s *Session) Checker(access Access, options WaitOptions) (propagation.Check
 	if err != nil {
 		return propagation.Checker{}, err
 	}
-	return propagation.Checker{
-		Primary:   s.dnsClient(access),
-		Addresses: addresses,
-		OnWait:    func(zone string, server propagation.Server) { s.Progressf("waiting for %s: %s", zone, server) },
-	}, nil
+	return propagation.Checker{Primary: s.dnsClient(access), Addresses: addresses, OnWait: s.reportWait}, nil
+}
+
+func (s *Session) reportWait(zone string, server propagation.Server) {
+	s.Progressf("waiting for %s: %s", zone, server)
 }
 
 // Await returns once every name server has the zones of the changes, and any further zones, if Wait is enabled.
 // A command names its zones even when it changed nothing, so that its repeat waits for what the first run sent.
+// At a service it waits for sets, and not for zones: see Expect.
 func (s *Session) Await(ctx context.Context, changes []records.Change, zones ...string) error {
+	if !s.Wait.Enabled || s.DryRun {
+		return nil
+	}
+	if s.Settings.Provider.IsService() {
+		return s.awaitService(ctx, changes)
+	}
 	for _, change := range changes {
 		zones = append(zones, change.Zone)
 	}
-	if !s.Wait.Enabled || s.DryRun || len(zones) == 0 {
+	if len(zones) == 0 {
 		return nil
 	}
 	access, err := s.Access(ctx)
