@@ -56,7 +56,7 @@ func fullNameOf(tenant api.Tenant, text string) (string, error) {
 	return name + "." + tenant.Zone, nil
 }
 
-// fullNameInZones is fullNameOf for a caller with a key file, who has named the zones.
+// fullNameInZones is fullNameOf for a caller with a key file or a service, who has named the zones.
 func fullNameInZones(zones []string, text string) (string, error) {
 	text = strings.TrimSpace(text)
 	if text != "@" {

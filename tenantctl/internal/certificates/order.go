@@ -88,11 +88,11 @@ func Check(ctx context.Context, s *session.Session, spec Spec) (*Order, error) {
 		return nil, err
 	}
 
-	// With a key file, an outside CA needs no tenant, and so no login.
+	// With a key file or a service, an outside CA needs no tenant, and so no login.
 	var tenant api.Tenant
 	outside := certstore.Authority{Kind: spec.CA.Kind}.Outside()
 	fullName := func(text string) (string, error) { return fullNameInZones(s.Settings.Zones, text) }
-	if !outside || s.Settings.KeyFile == "" {
+	if !outside || s.Settings.KeyFile == "" && !s.Settings.Provider.IsService() {
 		tenant, err = s.Tenant(ctx)
 		if err != nil {
 			return nil, err

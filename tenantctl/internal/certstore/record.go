@@ -11,9 +11,11 @@ import (
 )
 
 // The formats of a record. A client's has its own, since a tenantctl that knows only servers would renew it as a server's.
+// So has one whose challenges go to a service, since a tenantctl that knows only DNS updates would send them elsewhere.
 const (
-	serverFormat = 1
-	clientFormat = 2
+	serverFormat  = 1
+	clientFormat  = 2
+	serviceFormat = 3
 )
 
 // Record is all that a renewal needs to know of one directory.
@@ -68,7 +70,7 @@ type Authority struct {
 	Address   string `json:"address"` // OpenBao's, or an ACME directory's.
 	Namespace string `json:"namespace,omitempty"`
 	Mount     string `json:"mount,omitempty"`
-	Tenant    string `json:"tenant,omitempty"` // Empty if the request was made with a key file.
+	Tenant    string `json:"tenant,omitempty"` // Empty if the request was made with a key file or a service.
 	Role      string `json:"role,omitempty"`   // In a built-in PKI mount.
 }
 
@@ -94,7 +96,10 @@ func (a Authority) String() string {
 type ACME struct {
 	Trust string `json:"directory_ca,omitempty"` // A path.
 
-	// The TSIG key is in KeyFile, or else comes from Engine.
+	// Service is zero if the challenges are DNS updates.
+	Service Service `json:"service,omitzero"`
+
+	// The TSIG key of those is in KeyFile, or else comes from Engine.
 	KeyFile string    `json:"key_file,omitempty"`
 	Engine  Authority `json:"engine,omitzero"`
 	Key     string    `json:"key,omitempty"`
@@ -104,6 +109,14 @@ type ACME struct {
 	Zones       []string `json:"zones,omitempty"`
 	Addresses   []string `json:"addresses,omitempty"`
 	WaitSeconds int64    `json:"wait_seconds,omitempty"`
+}
+
+// Service says where a service keeps the zones. The credentials are always those of the run that renews.
+type Service struct {
+	Provider string   `json:"provider"`
+	ZoneIDs  []string `json:"zone_ids,omitempty"`
+	// Resolver finds the zones' name servers.
+	Resolver string `json:"resolver,omitempty"`
 }
 
 // Request is what the user asked for.
@@ -128,7 +141,10 @@ func (r Request) Usage() api.Usage {
 }
 
 func (r Request) format() int {
-	if r.Client {
+	switch {
+	case r.ACME.Service.Provider != "":
+		return serviceFormat
+	case r.Client:
 		return clientFormat
 	}
 	return serverFormat

@@ -146,8 +146,8 @@ func parse(text string) (*Record, error) {
 	var record Record
 	err := json.Unmarshal([]byte(text), &record)
 	switch {
-	case record.Format > clientFormat:
-		return nil, fmt.Errorf("has format %d, and this tenantctl reads %d: upgrade it", record.Format, clientFormat)
+	case record.Format > serviceFormat:
+		return nil, fmt.Errorf("has format %d, and this tenantctl reads %d: upgrade it", record.Format, serviceFormat)
 	case err == nil && (record.Format != record.Request.format() || !filepath.IsAbs(record.Directory) || len(record.Request.Names) == 0):
 		err = errors.New("it lacks its format, directory or names")
 	}

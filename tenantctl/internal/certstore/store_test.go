@@ -28,7 +28,7 @@ func storeWith(t *testing.T, text string) (s *Store, path string) {
 }
 
 func TestEachFormatIsReadAndWrittenWithNothingLost(t *testing.T) {
-	for _, name := range []string{"format1.json", "format1-acme.json", "format1-pki.json", "format2.json"} {
+	for _, name := range []string{"format1.json", "format1-acme.json", "format1-pki.json", "format2.json", "format3.json"} {
 		stored, err := os.ReadFile(filepath.Join("testdata", name))
 		require.NoError(t, err)
 		s, path := storeWith(t, string(stored))
@@ -39,6 +39,21 @@ func TestEachFormatIsReadAndWrittenWithNothingLost(t *testing.T) {
 		require.NoError(t, err)
 		require.JSONEq(t, string(stored), string(data))
 	}
+}
+
+// An earlier tenantctl refuses a format above its own. It would skip a field that it does not know, and send a DNS update.
+func TestOnlyARecordWithAServiceIsClosedToEarlierReleases(t *testing.T) {
+	stored, err := os.ReadFile("testdata/format3.json")
+	require.NoError(t, err)
+	s, _ := storeWith(t, string(stored))
+	record, err := s.Get("/etc/tls/api")
+	require.NoError(t, err)
+	require.NoError(t, s.Put(record))
+	require.Greater(t, record.Format, clientFormat)
+
+	record.Request.ACME.Service = Service{}
+	require.NoError(t, s.Put(record))
+	require.Equal(t, serverFormat, record.Format)
 }
 
 func TestAnAccountKeepsItsKeyPrivateAndUnderOneName(t *testing.T) {
@@ -60,7 +75,7 @@ func TestAnAccountKeepsItsKeyPrivateAndUnderOneName(t *testing.T) {
 
 func TestARecordThatCannotBeUsedSaysWhy(t *testing.T) {
 	for cause, text := range map[string]string{
-		"upgrade it":          strings.Replace(fixture(t), `"format": 1`, `"format": 3`, 1),
+		"upgrade it":          strings.Replace(fixture(t), `"format": 1`, `"format": 4`, 1),
 		"is damaged":          fixture(t)[:50],
 		"another directory's": strings.Replace(fixture(t), "/etc/tls/api", "/etc/tls/www", 1),
 	} {

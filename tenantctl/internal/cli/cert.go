@@ -38,7 +38,8 @@ A repeat changes nothing, unless the names, the CA or the files have changed, or
 the certificate is due or revoked.
 
 The CA is the tenant's engine, unless --ca names another. With acme, each name is
-proved by a TXT record, which is written with the tenant's key or --key-file.
+proved by a TXT record, which is written with the tenant's key, with --key-file,
+or at the --provider.
 
 With --usage client it is for a client in mutual TLS, and needs its own DIR.`,
 		Example: `  tenantctl cert request api --san www --install /etc/tls/api --exec 'systemctl reload nginx'

@@ -1,4 +1,5 @@
-// Package dns01 publishes the answers to ACME's DNS challenges in a key's zones, and removes them again.
+// Package dns01 publishes the answers to ACME's DNS challenges, and removes them again. The zones are on a DNS server
+// (server.go) or at a service (service.go).
 package dns01
 
 import (
@@ -7,12 +8,12 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/miekg/dns"
 
 	"github.com/tenantzone/tenantzone/internal/fault"
+	"github.com/tenantzone/tenantzone/internal/records"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/propagation"
 )
 
@@ -21,104 +22,75 @@ const ttl = 60
 // Answer is one TXT value that a CA will look for.
 type Answer struct{ Name, Value string }
 
+func (a Answer) record(ttl uint32) dns.RR { return records.TXT(dns.Fqdn(a.Name), a.Value, ttl) }
+
+// Zones is a Server or a Service.
+type Zones interface {
+	findZone(ctx context.Context, name string) (string, error)
+	// aliasAt returns the target of the alias that keeps a name from holding a TXT record, or nothing.
+	aliasAt(ctx context.Context, name string) (string, error)
+	// add reports whether any of the answers may be in the zone now, also with an error.
+	add(ctx context.Context, zone string, answers []Answer) (mayBeThere bool, err error)
+	remove(ctx context.Context, zone string, answers []Answer) error
+	// await returns the name servers that lack the answers when the timeout ends.
+	await(ctx context.Context, zone string, answers []Answer, timeout time.Duration) ([]propagation.Server, error)
+}
+
 // Solver changes single values, so it leaves those of other clients alone.
 type Solver struct {
-	Checker  propagation.Checker
-	FindZone func(ctx context.Context, name string) (string, error)
-	// Timeout is how long the checker's addresses may take.
+	Zones Zones
+	// Timeout is how long the name servers may take.
 	Timeout time.Duration
 	// Notice gets a line for each value that could not be removed.
 	Notice func(text string)
 }
 
-// Publish calls validate while every address has the answers. It removes them however that ends, also once ctx has ended.
+// Publish calls validate while every name server has the answers. It removes them however that ends, also once ctx has ended.
 func (s Solver) Publish(ctx context.Context, answers []Answer, validate func() error) error {
-	answers = slices.Clone(answers)
 	byZone := map[string][]Answer{}
-	for i := range answers {
-		name, zone, err := s.locate(ctx, answers[i].Name)
-		if err != nil {
-			return err
-		}
-		answers[i].Name = name
-		byZone[zone] = append(byZone[zone], answers[i])
-	}
-	zones := slices.Sorted(maps.Keys(byZone))
-	for _, zone := range zones {
-		err := s.update(ctx, zone, byZone[zone], (*dns.Msg).Insert)
-		if fault.Is(err, fault.KindRefused) {
-			return fmt.Errorf("the key must be able to write TXT records at %s: %w", namesOf(byZone[zone]), err)
-		}
-		defer s.remove(ctx, zone, byZone[zone]) // An update with no reply may have been applied.
-		if err != nil {
-			return err
-		}
-	}
 	for _, answer := range answers {
-		if err := s.confirm(ctx, answer); err != nil {
+		name, zone, err := s.locate(ctx, answer.Name)
+		if err != nil {
+			return err
+		}
+		byZone[zone] = append(byZone[zone], Answer{name, answer.Value})
+	}
+	for _, zone := range slices.Sorted(maps.Keys(byZone)) {
+		mayBeThere, err := s.Zones.add(ctx, zone, byZone[zone])
+		if mayBeThere {
+			defer s.remove(ctx, zone, byZone[zone])
+		}
+		if err != nil {
 			return err
 		}
 	}
-	if err := s.await(ctx, zones); err != nil {
+	if err := s.await(ctx, byZone); err != nil {
 		return err
 	}
 	return validate()
 }
 
-func (s Solver) update(ctx context.Context, zone string, answers []Answer, edit func(*dns.Msg, []dns.RR)) error {
-	update := new(dns.Msg).SetUpdate(zone)
-	for _, answer := range answers {
-		header := dns.RR_Header{Name: dns.Fqdn(answer.Name), Rrtype: dns.TypeTXT, Class: dns.ClassINET, Ttl: ttl}
-		edit(update, []dns.RR{&dns.TXT{Hdr: header, Txt: []string{answer.Value}}})
-	}
-	return s.Checker.Primary.Update(ctx, update)
-}
-
 func (s Solver) remove(ctx context.Context, zone string, answers []Answer) {
-	if err := s.update(context.WithoutCancel(ctx), zone, answers, (*dns.Msg).Remove); err != nil {
+	if err := s.Zones.remove(context.WithoutCancel(ctx), zone, answers); err != nil {
 		for _, answer := range answers {
 			s.Notice(fmt.Sprintf("the TXT value %s may be left at %s, so remove it with tenantctl dns: %v", answer.Value, answer.Name, err))
 		}
 	}
 }
 
-// confirm finds the answers that a server takes and does not serve, such as those below a delegation.
-func (s Solver) confirm(ctx context.Context, answer Answer) error {
-	reply, err := s.Checker.Primary.Query(ctx, answer.Name, dns.TypeTXT)
-	if err != nil {
-		return err
-	}
-	for _, rr := range reply.Answer {
-		if txt, ok := rr.(*dns.TXT); ok && slices.Equal(txt.Txt, []string{answer.Value}) {
-			return nil
-		}
-	}
-	return fault.Attention("%s took the challenge for %s, and does not serve it: check that the name is not delegated",
-		s.Checker.Primary.Server, answer.Name)
-}
-
-func (s Solver) await(ctx context.Context, zones []string) error {
+func (s Solver) await(ctx context.Context, byZone map[string][]Answer) error {
 	end := time.Now().Add(s.Timeout)
 	var late []error
-	for _, zone := range zones {
-		result, err := s.Checker.Await(ctx, zone, time.Until(end))
+	for _, zone := range slices.Sorted(maps.Keys(byZone)) {
+		lagging, err := s.Zones.await(ctx, zone, byZone[zone], time.Until(end))
 		if err != nil {
 			return err
 		}
-		for _, server := range result.Lagging() {
+		for _, server := range lagging {
 			late = append(late,
 				fault.Unavailable("the CA was not asked to look at %s, since after %s %s: see --wait-timeout and --addresses",
 					zone, s.Timeout, server))
 		}
 	}
 	return errors.Join(late...)
-}
-
-func namesOf(answers []Answer) string {
-	names := make([]string, len(answers))
-	for i, answer := range answers {
-		names[i] = answer.Name
-	}
-	slices.Sort(names)
-	return strings.Join(slices.Compact(names), ", ")
 }
