@@ -14,12 +14,14 @@ func newSyncDelegationsCommand(a *app) *cobra.Command {
 
 The engine lists the records, so this needs a login that may read delegations.
 --server is the parents' primary, and --key-file a key that may update and
-transfer them. Without PARENT, they are the zones of --zone.
+transfer them. For parents at a service, give --provider in place of both.
+Without PARENT, they are the zones of --zone.
 
 Each record gets a TXT marker below _tenantctl in its parent, and nothing
 without one is ever changed. A listing that fails or may be short deletes nothing.`,
 		Example: `  tenantctl sync delegations mobile.example.net 20.10.in-addr.arpa \
-      --server 10.20.99.10 --key-file parent.key --watch`,
+      --server 10.20.99.10 --key-file parent.key --watch
+  tenantctl sync delegations example.net --provider route53`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	var options delegations.Options

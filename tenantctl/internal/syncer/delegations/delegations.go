@@ -1,4 +1,4 @@
-// Package delegations keeps the parent's side of a site's zones on a server that is not the site's, by RFC 2136. It knows
+// Package delegations keeps the parent's side of a site's zones on a server that is not the site's, or at a service. It knows
 // little of what that side holds: it keeps whatever records the engine's delegations path lists.
 //
 // A round starts here. listing.go asks the engine, parent.go sorts a parent's records into ours and others' by the markers
@@ -10,8 +10,11 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
+	"time"
 
 	"github.com/miekg/dns"
 
@@ -32,7 +35,7 @@ type Options struct {
 	AllowEmpty, Force bool
 }
 
-// Keeper runs the rounds of one owner, in the zones and with the key file of its session's settings. It is for one goroutine.
+// Keeper runs the rounds of one owner, in the zones and at the back end of its session's settings. It is for one goroutine.
 type Keeper struct {
 	session *session.Session
 	options Options // Its Owner is always set.
@@ -40,11 +43,18 @@ type Keeper struct {
 	settled map[string]settled
 }
 
+// relistAfter is how long a watcher leaves a parent at a service unlisted, while the engine wants the same of it. A service's
+// serial does not show that someone has changed the parent, and each page of a listing counts against the account's rate limit.
+const relistAfter = 10 * time.Minute
+
 // settled spares a parent its transfer for as long as neither it nor the listing changes.
 type settled struct {
-	serial             uint32
+	serial             uint32 // It is 0 at a service.
+	readAt             time.Time
 	wanted             string
 	conflicts, skipped []syncer.Note
+	// kept is what would have gone, had the listing not been in doubt.
+	kept losses
 }
 
 // New checks the settings. It contacts no server.
@@ -53,8 +63,9 @@ func New(s *session.Session, options Options) (*Keeper, error) {
 	switch {
 	case len(given.Zones) == 0:
 		return nil, fault.Usage("name the parent zones, as in `tenantctl sync delegations example.net 10.in-addr.arpa`")
-	case given.KeyFile == "" || given.Server == "":
-		return nil, fault.Usage("give the parent's primary server with --server, and a key that may update it with --key-file")
+	case !given.Provider.IsService() && (given.KeyFile == "" || given.Server == ""):
+		return nil, fault.Usage("give the parent's primary server with --server, and a key that may update it with --key-file, " +
+			"or name its service with --provider")
 	case given.Addr == "":
 		return nil, fault.Usage("OpenBao's address is not set: set BAO_ADDR, since the engine lists the delegations")
 	}
@@ -89,8 +100,36 @@ func (k *Keeper) Watch(ctx context.Context, options syncer.WatchOptions) error {
 		return err
 	}
 	k.session.Progressf("watching as owner %s", k.options.Owner)
-	syncer.Repeat(ctx, k.session, watching.Round, options)
+	var asked atomic.Bool
+	options.Signals = noting(ctx, options.Signals, &asked)
+	round := func(ctx context.Context) syncer.Result {
+		if asked.Swap(false) { // Whoever sends a signal may know of a change that a service does not show.
+			clear(watching.settled)
+		}
+		return watching.Round(ctx)
+	}
+	syncer.Repeat(ctx, k.session, round, options)
 	return nil
+}
+
+// noting passes signals on until ctx ends, and sets a flag before each.
+func noting(ctx context.Context, signals <-chan os.Signal, flag *atomic.Bool) <-chan os.Signal {
+	passed := make(chan os.Signal, 1)
+	go func() {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case signal := <-signals:
+				flag.Store(true)
+				select {
+				case passed <- signal:
+				default: // The one that is waiting starts the round.
+				}
+			}
+		}
+	}()
+	return passed
 }
 
 func (k *Keeper) round(ctx context.Context, result *syncer.Result) error {
@@ -117,17 +156,25 @@ func (k *Keeper) round(ctx context.Context, result *syncer.Result) error {
 
 // keep makes one parent agree with the listing.
 func (k *Keeper) keep(ctx context.Context, publisher *records.Publisher, zone string, listed listing, result *syncer.Result) error {
-	soa, err := publisher.Client.SOA(ctx, zone)
-	if err != nil {
-		return err
+	now := settled{readAt: time.Now(), wanted: listed.text(zone)}
+	if publisher.Service == nil {
+		soa, err := publisher.Client.SOA(ctx, zone)
+		if err != nil {
+			return err
+		}
+		now.serial = soa.Serial
 	}
-	wanted := listed.text(zone)
-	state, known := k.settled[zone]
-	if known && state.serial == soa.Serial && state.wanted == wanted {
-		result.Conflicts = append(result.Conflicts, state.conflicts...)
-		result.Skipped = append(result.Skipped, state.skipped...)
-		return nil
+	last, known := k.settled[zone]
+	isRecent := publisher.Service == nil || time.Since(last.readAt) < relistAfter
+	if known && isRecent && last.serial == now.serial && last.wanted == now.wanted {
+		doubt := k.doubt(ctx, zone, listed, last.kept)
+		if doubt != nil || last.kept.records == 0 {
+			result.Conflicts = append(result.Conflicts, last.conflicts...)
+			result.Skipped = append(result.Skipped, last.skipped...)
+			return doubt
+		}
 	}
+	delete(k.settled, zone)
 
 	var p plan
 	var doubt error
@@ -136,18 +183,33 @@ func (k *Keeper) keep(ctx context.Context, publisher *records.Publisher, zone st
 		if err != nil {
 			return err
 		}
-		p = newPlan(d, readParent(zone, k.options.Owner, all), listed)
-		doubt = k.doubt(ctx, zone, listed, p.losses())
+		above := readParent(zone, k.options.Owner, all)
+		above.rules = publisher.Rules()
+		above.foreign, err = publisher.Foreign(ctx, zone)
+		if err != nil {
+			return err
+		}
+		p = newPlan(d, above, listed)
+		now.kept = p.losses()
+		doubt = k.doubt(ctx, zone, listed, now.kept)
 		return p.carryOut(doubt == nil)
 	})
 	result.Changes = append(result.Changes, changes...)
 	result.Conflicts = append(result.Conflicts, p.conflicts...)
 	result.Skipped = append(result.Skipped, p.skipped...)
-	err = errors.Join(err, doubt)
-	if err == nil && len(changes) == 0 {
-		k.settled[zone] = settled{soa.Serial, wanted, p.conflicts, p.skipped}
+	if err != nil {
+		return errors.Join(err, doubt)
 	}
-	return err
+	for name, list := range p.wanted {
+		for _, rr := range list {
+			k.session.Expect(zone, name, rr.Header().Rrtype)
+		}
+	}
+	if len(changes) == 0 {
+		now.conflicts, now.skipped = p.conflicts, p.skipped
+		k.settled[zone] = now
+	}
+	return doubt
 }
 
 // byName has records by their owners' names, in lower case.

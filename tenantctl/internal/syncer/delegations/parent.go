@@ -5,6 +5,7 @@ import (
 
 	"github.com/miekg/dns"
 
+	"github.com/tenantzone/tenantzone/internal/backend"
 	"github.com/tenantzone/tenantzone/internal/zonefile"
 )
 
@@ -16,6 +17,9 @@ type parent struct {
 	// markers has the owner's markers, by the name that they are about. otherOwners has anyone else who has one for a name.
 	markers     byName
 	otherOwners map[string]string
+	// foreign and rules are a service's: the sets that are not plain records, and what it can store.
+	foreign []backend.Foreign
+	rules   backend.Rules
 }
 
 // readParent takes a transfer, with its names in lower case.

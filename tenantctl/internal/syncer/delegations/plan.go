@@ -8,6 +8,7 @@ import (
 
 	"github.com/miekg/dns"
 
+	"github.com/tenantzone/tenantzone/internal/backend"
 	"github.com/tenantzone/tenantzone/internal/records"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/syncer"
 )
@@ -20,7 +21,9 @@ type plan struct {
 	// stale are our records that are to go.
 	stale byName
 	// hides has, for a name that is to be delegated, one of the others' records at or below it.
-	hides              map[string]dns.RR
+	hides map[string]dns.RR
+	// blockedBy has, for a wanted name, a foreign set that is in its way.
+	blockedBy          map[string]backend.Foreign
 	conflicts, skipped []syncer.Note
 }
 
@@ -32,6 +35,7 @@ func newPlan(draft *records.Draft, p parent, listed listing) plan {
 		}
 	}
 	made.hides = findHidden(p, made.wanted)
+	made.blockedBy = findBlocked(p, made.wanted)
 	made.stale = made.findStale()
 	return made
 }
@@ -109,6 +113,25 @@ func findHidden(p parent, wanted byName) map[string]dns.RR {
 	return hides
 }
 
+// findBlocked finds the foreign sets that a new delegation would hide, or that stand where a wanted record would.
+func findBlocked(p parent, wanted byName) map[string]backend.Foreign {
+	blockedBy := map[string]backend.Foreign{}
+	for _, set := range p.foreign {
+		here := wanted[set.Name]
+		isAlias := set.Type == dns.TypeCNAME || len(ofType(here, dns.TypeCNAME)) > 0
+		if len(here) > 0 && (isAlias || len(ofType(here, set.Type)) > 0) {
+			blockedBy[set.Name] = set
+		}
+		for _, start := range dns.Split(set.Name) {
+			above := set.Name[start:]
+			if delegates(wanted[above]) && !delegates(p.ours[above]) && !delegates(p.theirs[above]) {
+				blockedBy[above] = set
+			}
+		}
+	}
+	return blockedBy
+}
+
 // losses is what a plan would remove.
 type losses struct {
 	records int
@@ -135,17 +158,25 @@ func (p *plan) carryOut(mayRemove bool) error {
 	if !mayRemove {
 		p.stale = nil
 	}
-	for _, name := range p.markers.names() {
-		if err := p.remove(name); err != nil {
-			return err
-		}
-	}
 	var cuts, others []string
 	for _, name := range p.wanted.names() {
 		if delegates(p.wanted[name]) {
 			cuts = append(cuts, name)
 		} else {
 			others = append(others, name)
+		}
+	}
+	// Where any write can be the last, a name server gets its address before an NS record names it, and loses it afterwards.
+	if !p.rules.Atomic {
+		for _, name := range slices.Concat(others, cuts) {
+			if err := p.draft.Queue(name); err != nil {
+				return err
+			}
+		}
+	}
+	for _, name := range p.markers.names() {
+		if err := p.remove(name); err != nil {
+			return err
 		}
 	}
 	for _, name := range slices.Concat(cuts, others) {
@@ -202,6 +233,10 @@ func (p *plan) add(name string) error {
 		if hasOwnGlue && len(addresses([]dns.RR{rr})) > 0 {
 			continue
 		}
+		if rrtype := rr.Header().Rrtype; p.rules.Types != nil && !slices.Contains(p.rules.Types, rrtype) {
+			p.skipUnstorable(name, rrtype)
+			continue
+		}
 		if err := p.addRecord(rr); err != nil {
 			return err
 		}
@@ -209,13 +244,23 @@ func (p *plan) add(name string) error {
 	return nil
 }
 
+func (p *plan) skipUnstorable(name string, rrtype uint16) {
+	note := syncer.Note{Name: name, Reason: fmt.Sprintf("the service cannot store its %s records", dns.Type(rrtype))}
+	if !slices.Contains(p.skipped, note) {
+		p.skipped = append(p.skipped, note)
+	}
+}
+
 // maxNameLength counts the final dot (RFC 1035 §2.3.4).
 const maxNameLength = 254
 
-// addRecord leaves alone a record that someone else has made already, and the TTL of a set that holds one of theirs.
+// addRecord leaves alone a record that someone else has made already, and the TTL that one of theirs would share.
 func (p *plan) addRecord(rr dns.RR) error {
 	h := rr.Header()
 	theirs, ours := ofType(p.theirs[h.Name], h.Rrtype), find(p.ours[h.Name], rr)
+	if p.rules.OneTTLPerName {
+		theirs = p.theirs[h.Name]
+	}
 	switch {
 	case find(theirs, rr) != nil:
 		return nil
@@ -225,7 +270,7 @@ func (p *plan) addRecord(rr dns.RR) error {
 		return p.draft.Add(rr)
 	case len(theirs) > 0:
 		rr = dns.Copy(rr)
-		rr.Header().Ttl = records.KeepTTL
+		rr.Header().Ttl = theirs[0].Header().Ttl
 	}
 	if err := p.draft.Add(rr); err != nil {
 		return err
@@ -236,6 +281,9 @@ func (p *plan) addRecord(rr dns.RR) error {
 // conflictAt says why a name is someone else's, or returns "".
 func (p *plan) conflictAt(name string) string {
 	wanted, ours, theirs := p.wanted[name], p.ours[name], p.theirs[name]
+	if set, blocked := p.blockedBy[name]; blocked {
+		return fmt.Sprintf("%s, and is in the way: move or remove it at the service", set)
+	}
 	isNewCut := !delegates(ours) && !delegates(theirs)
 	if hidden := p.hides[name]; hidden != nil && isNewCut {
 		return fmt.Sprintf("a delegation would hide the parent's %s: move the records at and below the name into the zone, "+
