@@ -23,17 +23,7 @@ import (
 	"github.com/tenantzone/tenantzone/integration/internal/stacktest"
 )
 
-func TestMain(m *testing.M) {
-	// Pebble validates every order at once, and really. It leaves nothing to chance: see refuseNonces.
-	for name, value := range map[string]string{
-		"PEBBLE_VA_NOSLEEP": "1", "PEBBLE_VA_ALWAYS_VALID": "0", "PEBBLE_AUTHZREUSE": "0", "PEBBLE_WFE_NONCEREJECT": "0",
-	} {
-		if err := os.Setenv(name, value); err != nil {
-			panic(err)
-		}
-	}
-	stacktest.Main(m)
-}
+func TestMain(m *testing.M) { stacktest.Main(m) }
 
 const zone = "tdemo." + stack.Domain
 

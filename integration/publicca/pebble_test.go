@@ -10,19 +10,15 @@ import (
 	"log"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"reflect"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/letsencrypt/pebble/v2/ca"
 	"github.com/letsencrypt/pebble/v2/db"
-	"github.com/letsencrypt/pebble/v2/va"
-	"github.com/letsencrypt/pebble/v2/wfe"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tenantzone/tenantzone/integration/internal/pebbleca"
 	"github.com/tenantzone/tenantzone/integration/internal/siteca"
 )
 
@@ -42,17 +38,10 @@ type pebble struct {
 
 // pebble starts a CA whose only resolver is dnsServer.
 func (w *world) pebble(dnsServer string, needsEAB bool) *pebble {
-	p := &pebble{w: w, store: db.NewMemoryStore()}
-	logger := log.New(p, "", 0)
-	signer := ca.New(logger, p.store, "", "ecdsa", 0, 1, map[string]ca.Profile{"default": {}})
-	front := wfe.New(logger, p.store, va.New(logger, 0, 0, false, dnsServer, p.store), signer, []string{"pebble.test"}, false, needsEAB, 0,
-		0)
-	if os.Getenv("PEBBLE_AUTHZREUSE") == "0" {
-		// At 0, Pebble still reuses one authorization in a hundred, and it takes no lower value from the environment.
-		percent := reflect.ValueOf(&front).Elem().FieldByName("authzReusePercent")
-		*(*int)(percent.Addr().UnsafePointer()) = -1
-	}
-	handler := refuseNonces(front.Handler())
+	p := &pebble{w: w}
+	ca := pebbleca.New(log.New(p, "", 0), dnsServer, needsEAB)
+	p.store = ca.Store
+	handler := refuseNonces(ca.Handler)
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) {
 		if p.away.Load() {
 			response.WriteHeader(http.StatusBadGateway)
@@ -69,7 +58,7 @@ func (w *world) pebble(dnsServer string, needsEAB bool) *pebble {
 	server.StartTLS()
 	w.t.Cleanup(server.Close)
 	w.write("pebble.pem", siteca.PEM(server.Certificate()))
-	p.directory, p.root = server.URL+wfe.DirectoryPath, signer.GetRootCert(0).Cert
+	p.directory, p.root = server.URL+pebbleca.DirectoryPath, ca.Root
 	return p
 }
 
