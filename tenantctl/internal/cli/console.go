@@ -30,7 +30,7 @@ key that it is given: people log in through OpenBao, and get their own rights.`,
 					return fault.Usage("--%s is for a shared console: give --listen too", name)
 				}
 			}
-			return console.Run(cmd.Context(), a.session.Settings, options)
+			return console.Run(cmd.Context(), a.session.Settings.WithoutService(), options)
 		},
 	}
 	flags := cmd.Flags()

@@ -21,11 +21,12 @@ func newDNSCommand(a *app) *cobra.Command {
 
 A NAME is relative to the tenant's zone (api, @ for the zone itself) or full.
 With --key-file and --server these commands need no OpenBao, and work with any
-RFC 2136 server. Relative names then need --zone.`,
+RFC 2136 server. With --provider they work at Route 53, Cloudflare or FreeIPA.
+Relative names then need --zone.`,
 	}
 	cmd.AddCommand(newDNSAddCommand(a), newDNSAddCNAMECommand(a), newDNSAddSRVCommand(a), newDNSAddTXTCommand(a),
-		newDNSSetCommand(a), newDNSRemoveCommand(a), newDNSListCommand(a), newDNSHistoryCommand(a),
-		newDNSUndoCommand(a), newDNSImportCommand(a), newDNSExportCommand(a), newDNSDSCommand(a))
+		newDNSSetCommand(a), newDNSRemoveCommand(a), newDNSListCommand(a), a.needsRFC2136(newDNSHistoryCommand(a)),
+		a.needsRFC2136(newDNSUndoCommand(a)), newDNSImportCommand(a), newDNSExportCommand(a), a.needsRFC2136(newDNSDSCommand(a)))
 	return cmd
 }
 

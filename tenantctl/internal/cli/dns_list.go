@@ -16,6 +16,7 @@ import (
 type dnsListResult struct {
 	outcome
 	Records []records.Record `json:"records"`
+	Notes   []string         `json:"notes,omitempty"`
 }
 
 // lines aligns the columns itself, because a tabwriter would keep the whole table in memory.
@@ -37,7 +38,7 @@ func (r dnsListResult) lines() iter.Seq[string] {
 }
 
 func (r dnsListResult) writeJSON(out io.Writer) error {
-	return writeJSONWithList(out, dnsListResult{r.outcome, []records.Record{}}, r.Records)
+	return writeJSONWithList(out, dnsListResult{r.outcome, []records.Record{}, r.Notes}, r.Records)
 }
 
 func newDNSListCommand(a *app) *cobra.Command {
@@ -47,7 +48,7 @@ func newDNSListCommand(a *app) *cobra.Command {
 		Long: `List the records of all zones, or of one name.
 
 A key that may not transfer zones, such as a workload's, can list only by NAME.
-With a key file, the zones are those of --zone.`,
+With a key file or --provider, the zones are those of --zone.`,
 		Example: "  tenantctl dns list --type A\n  tenantctl dns list api --json",
 	}
 	cmd.Flags().StringVar(&typeName, "type", "", "list only records of this `type`")
@@ -64,13 +65,23 @@ With a key file, the zones are those of --zone.`,
 			}
 		}
 		list, err := p.List(ctx, query)
-		return dnsListResult{Records: list}, err
+		return dnsListResult{Records: list, Notes: a.printNotes(p)}, err
 	})
+}
+
+// printNotes writes a publisher's notes to standard error, since standard output has only records, and returns them for JSON.
+func (a *app) printNotes(p *records.Publisher) []string {
+	notes := p.TakeNotes()
+	for _, note := range notes {
+		a.progress("note: %s", note)
+	}
+	return notes
 }
 
 type dnsExportResult struct {
 	outcome
 	records.Exported
+	Notes []string `json:"notes,omitempty"`
 }
 
 func (r dnsExportResult) Text() string { return r.File }
@@ -81,6 +92,6 @@ func newDNSExportCommand(a *app) *cobra.Command {
 		Example: "  tenantctl dns export > tdemo.zone\n  tenantctl dns export 129.20.10.in-addr.arpa",
 	}, a.report, func(ctx context.Context, p *records.Publisher, zone string) (result, error) {
 		exported, err := p.Export(ctx, zone)
-		return dnsExportResult{Exported: exported}, err
+		return dnsExportResult{Exported: exported, Notes: a.printNotes(p)}, err
 	})
 }

@@ -25,6 +25,7 @@ It exits with 5 if a check fails. A warning alone does not fail it.`,
   tenantctl doctor --tenant tdemo --resolver 10.20.99.1`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			a.session.Settings = a.session.Settings.WithoutService()
 			report, err := checkup.Run(cmd.Context(), a.session)
 			if err != nil {
 				return err

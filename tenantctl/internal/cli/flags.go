@@ -18,6 +18,18 @@ func (a *app) writes(cmd *cobra.Command) {
 	cmd.Flags().BoolVarP(&a.session.DryRun, "dry-run", "n", false, "say what would change, and change nothing")
 }
 
+// needsRFC2136 makes a command that has its RunE refuse a service, since it asks for what only a DNS server has.
+func (a *app) needsRFC2136(cmd *cobra.Command) *cobra.Command {
+	run := cmd.RunE
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := a.session.Settings.RequireRFC2136(cmd.CommandPath()); err != nil {
+			return err
+		}
+		return run(cmd, args)
+	}
+	return cmd
+}
+
 // waits gives a command --wait, and the flags that go with it.
 func (a *app) waits(cmd *cobra.Command) {
 	options := a.waitFlags(cmd)

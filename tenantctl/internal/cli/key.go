@@ -52,7 +52,7 @@ for its URL, and give it with --api-url.`,
 	_ = export.RegisterFlagCompletionFunc("for", cobra.FixedCompletions(keyexport.Tools, cobra.ShellCompDirectiveNoFileComp))
 
 	cmd := &cobra.Command{Use: "key", Short: "Hand the tenant's DNS key to other tools"}
-	cmd.AddCommand(export)
+	cmd.AddCommand(a.needsRFC2136(export))
 	return cmd
 }
 

@@ -67,7 +67,7 @@ It exits 5 when something needs a person, and says what on standard error.`,
 		return errors.Join(err, a.report(statusResult{Report: report}))
 	}
 	cmd.Flags().DurationVar(&within, "within", 0, "also count certificates that end within this time")
-	return cmd
+	return a.needsRFC2136(cmd)
 }
 
 // findingText is the line of "status" for a certificate that needs a person.

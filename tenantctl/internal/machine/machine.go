@@ -86,12 +86,19 @@ func (m machine) plan(d *records.Draft) (notes []string, err error) {
 		}
 		err := d.AddPTR(m.name, addr)
 		if errors.Is(err, records.ErrNoZone) {
-			notes = append(notes, fmt.Sprintf("%s gets no PTR: it is outside the tenant's reverse zones", addr))
+			notes = append(notes, fmt.Sprintf("%s gets no PTR: it is outside the %s's reverse zones", addr, m.zonesHolder()))
 		} else if err != nil {
 			return nil, err
 		}
 	}
 	return notes, nil
+}
+
+func (m machine) zonesHolder() string {
+	if m.access.Service != nil {
+		return "provider"
+	}
+	return "tenant"
 }
 
 // mayPoint reports whether the key may change the PTRs of an address. Only an absolute pattern reaches a reverse zone.

@@ -1,6 +1,9 @@
 package settings
 
 import (
+	"crypto/sha256"
+	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -37,6 +40,19 @@ func (s Settings) ServicePlace() string {
 	return strings.Join(append([]string{string(s.Provider)}, slices.Sorted(slices.Values(s.ZoneIDs))...), " ")
 }
 
+// StateOf returns the folder for one kind of state that describes a back end's zones. Each service has its own.
+func (s Settings) StateOf(kind string) string {
+	if !s.Provider.IsService() {
+		return filepath.Join(s.StateDir, kind)
+	}
+	folder := string(s.Provider)
+	if len(s.ZoneIDs) > 0 {
+		sum := sha256.Sum256([]byte(s.ServicePlace()))
+		folder += fmt.Sprintf("-%x", sum[:6])
+	}
+	return filepath.Join(s.StateDir, kind, folder)
+}
+
 // CheckProvider refuses the settings that belong to another provider, since they leave in doubt where a change is to go.
 func (s Settings) CheckProvider() error {
 	const both = "--%[1]s is for DNS updates, and the provider is %[2]s: give --provider rfc2136, " +
@@ -50,6 +66,15 @@ func (s Settings) CheckProvider() error {
 		return fault.Usage("--zone-id is for the providers route53 and cloudflare: name one with --provider, or leave it out")
 	}
 	return nil
+}
+
+// WithoutService is for work on the site's own servers, whatever keeps the machine's other zones. The zones that were named are
+// the service's, so they go too.
+func (s Settings) WithoutService() Settings {
+	if s.Provider.IsService() {
+		s.Provider, s.Zones, s.ZoneIDs = RFC2136, nil, nil
+	}
+	return s
 }
 
 // RequireRFC2136 refuses a service for something that only a DNS server has. what is the subject of the error's sentence.

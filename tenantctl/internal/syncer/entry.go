@@ -60,10 +60,14 @@ func (p policy) readEntry(d draft, name string, want desired) (*entry, error) {
 func (p policy) markerAt(d draft, name string) (ours *marker, otherOwner string, err error) {
 	set, err := d.Get(name, dns.TypeTXT)
 	for _, rr := range set {
-		if m, ok := markerIn(rr); ok && m.owner == p.Owner {
-			ours = &m
-		} else if ok {
+		switch m, ok := markerIn(rr); {
+		case !ok:
+		case m.owner != p.Owner:
 			otherOwner = m.owner
+		case ours != nil:
+			ours = new(ours.join(m))
+		default:
+			ours = &m
 		}
 	}
 	return ours, otherOwner, err
@@ -134,7 +138,7 @@ func (e *entry) upToDate() bool {
 		return e.marker.empty()
 	}
 	missing := func(addr netip.Addr) bool { return !slices.Contains(e.addrs, addr) }
-	sameMarker := slices.Equal(e.ours.text(), e.marker.text())
+	sameMarker := !e.ours.split && slices.Equal(e.ours.text(), e.marker.text())
 	return sameMarker && len(e.removePTRs)+len(e.addPTRs) == 0 && !slices.ContainsFunc(e.marker.addrs, missing)
 }
 
@@ -161,19 +165,10 @@ func (e *entry) deletePTRs() (err error) {
 
 // writeName writes the marker and the addresses. It also adds those that are there already, which renews their leases.
 func (e *entry) writeName() error {
-	if !e.marker.empty() {
-		texts, err := e.d.Get(e.name, dns.TypeTXT)
-		if err != nil {
-			return err
-		}
-		if err := e.d.Add(e.markerRecord(e.marker, e.ttl(len(texts) > 1))); err != nil {
-			return err
-		}
+	if err := e.writeMarker(); err != nil {
+		return err
 	}
 	var err error
-	if e.ours != nil && !slices.Equal(e.ours.text(), e.marker.text()) {
-		err = e.d.Remove(e.markerRecord(*e.ours, 0))
-	}
 	for _, addr := range e.removeAddrs {
 		err = errors.Join(err, e.d.Remove(records.Address(e.name, addr, 0)))
 	}
@@ -184,6 +179,30 @@ func (e *entry) writeName() error {
 		err = errors.Join(err, e.d.Add(records.Address(e.name, addr, e.ttl(shared))))
 	}
 	return err
+}
+
+// writeMarker makes the plan's marker our only one at the name.
+func (e *entry) writeMarker() error {
+	texts, err := e.d.Get(e.name, dns.TypeTXT)
+	if err != nil {
+		return err
+	}
+	var outdated []dns.RR
+	shared := false
+	for _, rr := range texts {
+		m, ok := markerIn(rr)
+		if !ok || m.owner != e.Owner {
+			shared = true
+		} else if e.marker.empty() || !slices.Equal(m.text(), e.marker.text()) {
+			outdated = append(outdated, rr)
+		}
+	}
+	if !e.marker.empty() {
+		if err := e.d.Add(e.markerRecord(e.marker, e.ttl(shared))); err != nil {
+			return err
+		}
+	}
+	return e.d.Remove(outdated...)
 }
 
 // writePTRs adds only the PTRs that the marker in DNS lists already.

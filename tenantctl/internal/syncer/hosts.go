@@ -179,7 +179,8 @@ func (r *reconciler) transfer(d *records.Draft, zones map[string]bool) ([]dns.RR
 	var all []dns.RR
 	for zone := range zones {
 		rrs, err := d.Load(zone)
-		if err != nil && !fault.Is(err, fault.KindRefused) {
+		readsByQuery := fault.Is(err, fault.KindRefused) && r.publisher.Service == nil
+		if err != nil && !readsByQuery {
 			return nil, err
 		}
 		r.zoneSizes[zone] = len(rrs)

@@ -33,6 +33,10 @@ func Owner(s settings.Settings, source Info, given string) (string, error) {
 	if len(s.Zones) > 0 {
 		place += "\n" + strings.ToLower(strings.TrimSuffix(s.Zones[0], "."))
 	}
+	// The zone's ID does not count, since it has to be added when a second zone of that name appears.
+	if s.Provider.IsService() {
+		place += "\n" + string(s.Provider)
+	}
 	// The host name counts too, since clones of one image often share a machine ID, and some machines have none.
 	machine, _ := os.ReadFile("/etc/machine-id")
 	name, err := os.Hostname()
@@ -48,6 +52,12 @@ func Owner(s settings.Settings, source Info, given string) (string, error) {
 type marker struct {
 	owner       string
 	addrs, ptrs []netip.Addr
+	// split says that it was read from several records. A change that is not atomic adds the new one before it removes the old.
+	split bool
+}
+
+func (m marker) join(other marker) marker {
+	return marker{owner: m.owner, addrs: slices.Concat(m.addrs, other.addrs), ptrs: slices.Concat(m.ptrs, other.ptrs), split: true}
 }
 
 func (m marker) empty() bool { return len(m.addrs)+len(m.ptrs) == 0 }

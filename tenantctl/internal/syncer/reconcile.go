@@ -252,6 +252,15 @@ func (r *reconciler) takeStep(d *records.Draft, name string, next step) (outcome
 	if err != nil {
 		return outcome{}, err
 	}
+	reason, err := e.heldByForeignSet(d, host)
+	if err != nil || reason != "" {
+		return outcome{upToDate: true, isNew: e.ours == nil, marked: e.ours != nil, conflict: reason}, err
+	}
+	if r.publisher.Rules().OneTTLPerName {
+		if err := e.keepOthersTTL(d); err != nil {
+			return outcome{}, err
+		}
+	}
 	err = next(e)
 	if conflict, ok := errors.AsType[*records.ConflictError](err); ok {
 		e.conflict = conflict.Error()

@@ -17,6 +17,8 @@ type Result struct {
 	Conflicts []Note `json:"conflicts"`
 	// Skipped are the hosts that cannot be published.
 	Skipped []Note `json:"skipped"`
+	// Remarks say where a service could not store just what was asked for.
+	Remarks []string `json:"notes,omitempty"`
 	// Failures each concern one name. The round went on with the other names.
 	Failures []Failure `json:"-"`
 	// Stopped is what cut the round short, or kept it from seeing the whole source.
@@ -66,7 +68,7 @@ func (r Result) Err() error {
 	return err
 }
 
-// Notes has a line for each host that was skipped, and for each conflict.
+// Notes has a line for each host that was skipped, for each conflict, and for each remark.
 func (r Result) Notes() []string {
 	var lines []string
 	for _, note := range r.Skipped {
@@ -74,6 +76,9 @@ func (r Result) Notes() []string {
 	}
 	for _, note := range r.Conflicts {
 		lines = append(lines, fmt.Sprintf("conflict at %s: %s", note.Name, note.Reason))
+	}
+	for _, remark := range r.Remarks {
+		lines = append(lines, "note: "+remark)
 	}
 	return lines
 }

@@ -84,7 +84,7 @@ func (s *Syncer) RoundFor(ctx context.Context, names []string) Result {
 }
 
 func (s *Syncer) round(ctx context.Context, only []string, result *Result) error {
-	ledgerPath := filepath.Join(s.session.Settings.StateDir, "sync", s.options.Owner+".json")
+	ledgerPath := filepath.Join(s.session.Settings.StateOf("sync"), s.options.Owner+".json")
 	if !s.session.DryRun {
 		limited, cancel := context.WithTimeout(ctx, max(s.session.Settings.Timeout, 10*time.Second))
 		defer cancel()
@@ -116,6 +116,7 @@ func (s *Syncer) round(ctx context.Context, only []string, result *Result) error
 		owned:      map[string]bool{},
 	}
 	err := r.run(ctx, hosts, readErr)
+	result.Remarks = s.publisher.TakeNotes()
 	if err == nil && s.certificates != nil {
 		err = s.certificates.follow(ctx, s.session, r)
 	}
@@ -132,6 +133,8 @@ func (s *Syncer) mustRenew(ctx context.Context) bool {
 		return false
 	case s.certificates != nil:
 		return true
+	case s.publisher.Service != nil:
+		return false
 	case !s.publisher.Discover:
 		return s.recordLease > 0
 	case len(s.publisher.Zones) == 0:
@@ -144,7 +147,8 @@ func (s *Syncer) mustRenew(ctx context.Context) bool {
 // connect fetches the key anew. While OpenBao is away the last key is used, since DNS goes on without OpenBao.
 func (s *Syncer) connect(ctx context.Context) error {
 	access, err := s.session.Access(ctx)
-	if fault.Is(err, fault.KindUnavailable) && s.publisher != nil {
+	// A service's last publisher is of no use, since it has the listings of the last round.
+	if fault.Is(err, fault.KindUnavailable) && s.publisher != nil && s.publisher.Service == nil {
 		return nil
 	}
 	if err != nil {
@@ -170,11 +174,21 @@ func (s *Syncer) ServerIsAway(ctx context.Context, limit time.Duration) bool {
 	defer cancel()
 	err := s.connect(ctx)
 	if err == nil {
-		zone, _ := s.publisher.Name("@") // With no zone the question is about the root, and any answer will do.
-		_, err = s.publisher.Client.Query(ctx, zone, dns.TypeSOA)
+		err = s.askAnything(ctx)
 	}
 	if err == nil && s.certificates != nil {
 		_, err = s.session.Tenant(ctx)
 	}
 	return fault.Is(err, fault.KindUnavailable) || (err != nil && ctx.Err() != nil)
+}
+
+// askAnything puts a cheap question to whatever keeps the zones. With no zone it is about the root, and any answer will do.
+func (s *Syncer) askAnything(ctx context.Context) (err error) {
+	zone, _ := s.publisher.Name("@")
+	if s.publisher.Service != nil {
+		_, err = s.publisher.Service.FindZone(ctx, dns.Fqdn(zone))
+	} else {
+		_, err = s.publisher.Client.Query(ctx, zone, dns.TypeSOA)
+	}
+	return err
 }

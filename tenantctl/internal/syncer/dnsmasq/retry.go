@@ -2,6 +2,7 @@ package dnsmasq
 
 import (
 	"context"
+	"errors"
 	"os"
 	"strings"
 	"time"
@@ -20,6 +21,12 @@ const (
 	maxPauseAway    = 15 * time.Second
 	maxPauseRefused = 10 * time.Minute
 )
+
+// serviceRoundTimeout bounds a try at a service, which lists whole zones within its rate limit, and may be told to wait for minutes.
+const serviceRoundTimeout = 15 * time.Minute
+
+var errOtherProvider = errors.New("the settings now name another provider or zone ID, and these events were not for it: " +
+	"run tenantctl sync dnsmasq")
 
 // logPath is the output of the background process. Whoever holds its lock is that process.
 func (h *Hook) logPath() string { return strings.TrimSuffix(h.source.tablePath, ".json") + ".log" }
@@ -108,6 +115,9 @@ func (h *Hook) retryUntilSettled(ctx context.Context, options RetryOptions) erro
 		if err == nil {
 			continue
 		}
+		if errors.Is(err, errOtherProvider) {
+			return err
+		}
 		if problem := syncer.ProblemKey(err.Error()); problem != logged {
 			h.session.Progressf("%s: %v", time.Now().Format(time.RFC3339), err)
 			logged = problem
@@ -126,6 +136,9 @@ func (h *Hook) tryAgain(ctx context.Context, options RetryOptions, table Table) 
 	if err != nil {
 		return err
 	}
+	if current.ServicePlace() != h.session.Settings.ServicePlace() {
+		return errOtherProvider
+	}
 	// The names still belong to this table's owner, and share a lock with its events.
 	current.StateDir = h.session.Settings.StateDir
 	current.Zones = h.session.Settings.Zones
@@ -139,9 +152,16 @@ func (h *Hook) tryAgain(ctx context.Context, options RetryOptions, table Table) 
 	// While the outage stays noted, events keep to their short probe, and none of them waits for the owner's lock.
 	if !table.Outage.IsZero() && s.ServerIsAway(ctx, eventTimeout) {
 		h.saveOutcome(ctx, func(t *Table) { t.Outage = time.Now() })
+		if current.Provider.IsService() {
+			return fault.Unavailable("%s, or OpenBao, is still away", current.Provider)
+		}
 		return fault.Unavailable("a server is still away: tenantctl status says which")
 	}
-	ctx, cancel := context.WithTimeout(ctx, eventTimeout)
+	limit := eventTimeout
+	if current.Provider.IsService() {
+		limit = serviceRoundTimeout
+	}
+	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	result := h.publishPending(ctx, s, table)
 	if result.Changed() {

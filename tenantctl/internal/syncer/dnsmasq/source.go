@@ -43,7 +43,7 @@ func NewSource(s *session.Session, options syncer.Options, leaseFiles []string) 
 	return &Source{
 		info:       info,
 		owner:      owner,
-		tablePath:  filepath.Join(s.Settings.StateDir, "dnsmasq", owner+".json"),
+		tablePath:  filepath.Join(s.Settings.StateOf("dnsmasq"), owner+".json"),
 		leaseFiles: leaseFiles,
 		allowEmpty: options.AllowEmpty,
 		dryRun:     s.DryRun,
