@@ -50,28 +50,39 @@ func batchesOf(messages []*message, rules backend.Rules) []*batch {
 			i = len(batches)
 			batches = append(batches, &batch{zone: m.zone, early: m.early})
 		}
-		batches[i].add(m.content(renewNothing), rules)
+		batches[i].add(m.head, m.content(renewNothing), rules)
 	}
 	return batches
 }
 
-func (b *batch) add(u update, rules backend.Rules) {
+// add takes the changes to a family. Its markers are TXT records: those at the head's companions, or else the head's own.
+func (b *batch) add(head string, u update, rules backend.Rules) {
 	b.changes = append(b.changes, u.changes...)
-	// Markers are TXT records. One that takes another's place must be there before its records are, and the other must stay until
-	// its own are gone. So for a while the set has both.
+	apart := slices.ContainsFunc(u.Sets, func(set backend.Set) bool { return set.Type == dns.TypeTXT && set.Name != head })
+	isMarker := func(set backend.Set) bool { return set.Type == dns.TypeTXT && (set.Name != head || !apart) }
 	for i, set := range u.Sets {
-		if rules.Atomic || len(u.Sets) == 1 || set.Type != dns.TypeTXT || len(set.Remove) == 0 {
-			continue
-		}
-		gained := allWithTTL(without(set.Now, set.Was), set.Was[0].Header().Ttl)
-		if len(gained) > 0 {
-			gain := backend.Set{Name: set.Name, Type: set.Type, Was: set.Was, Now: slices.Concat(set.Was, gained), Add: gained}
-			b.first = append(b.first, backend.Group{Sets: []backend.Set{gain}})
-			u.Sets[i].Was = gain.Now
+		if !rules.Atomic && len(u.Sets) > 1 && isMarker(set) {
+			u.Sets[i] = b.gainFirst(set)
 		}
 	}
-	slices.SortStableFunc(u.Sets, func(a, b backend.Set) int { return cmp.Compare(turnOf(a), turnOf(b)) })
+	slices.SortStableFunc(u.Sets, func(a, b backend.Set) int {
+		return cmp.Compare(turnOf(a, isMarker(a)), turnOf(b, isMarker(b)))
+	})
 	b.groups = append(b.groups, u.Group)
+}
+
+// gainFirst splits the change in which one marker takes another's place, and returns its second half. The new one must be there
+// before its records are, and the old one until its own are gone, so for a while the set has both.
+func (b *batch) gainFirst(set backend.Set) backend.Set {
+	gained := without(set.Now, set.Was)
+	if len(gained) == 0 || len(set.Remove) == 0 {
+		return set
+	}
+	gained = allWithTTL(gained, set.Was[0].Header().Ttl)
+	gain := backend.Set{Name: set.Name, Type: set.Type, Was: set.Was, Now: slices.Concat(set.Was, gained), Add: gained}
+	b.first = append(b.first, backend.Group{Sets: []backend.Set{gain}})
+	set.Was = gain.Now
+	return set
 }
 
 // turn is a set's place in its group. In this order each step leaves a valid zone, in which a marker lists all that was made.
@@ -85,13 +96,13 @@ const (
 	aliasing // A new CNAME needs an empty name.
 )
 
-func turnOf(set backend.Set) turn {
+func turnOf(set backend.Set, isMarker bool) turn {
 	switch {
 	case len(set.Now) == 0 && (set.Type == dns.TypeCNAME || set.Type == dns.TypeDS):
 		return makingRoom
-	case set.Type == dns.TypeTXT && len(set.Remove) == 0:
+	case isMarker && len(set.Remove) == 0:
 		return marking
-	case set.Type == dns.TypeTXT:
+	case isMarker:
 		return unmarking
 	case set.Type == dns.TypeCNAME && len(set.Was) == 0:
 		return aliasing

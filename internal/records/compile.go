@@ -23,7 +23,9 @@ const (
 // message is one update, or a part that must stay in one. It has only the names, since the records of all the messages of a
 // large edit would take as much memory again as its draft.
 type message struct {
-	zone  string
+	zone string
+	// head is the name whose family the first part is.
+	head  string
 	nodes []*node
 	bytes int
 	// early is a message that removes PTRs. It goes before the addresses do, since only they say where the PTRs are.
@@ -126,6 +128,7 @@ func (d *Draft) compile(renew renewal) ([]*message, error) {
 			return nil, err
 		}
 		for _, part := range parts {
+			part.head = family.name
 			list, key := &late, part.zone
 			if part.early {
 				list, key = &early, "early "+key
