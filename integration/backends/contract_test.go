@@ -51,7 +51,7 @@ func (w *world) changesNothing(args ...string) {
 	assert.Contains(w.t, w.must(args...), "no change", args)
 	assert.Equal(w.t, before, w.contents(), args)
 	// A DNS server is sent again the records that a user names, since another key may have added them with a lease.
-	resends := w.provider == "rfc2136" && args[0] == "dns" && (args[1] == "add" || args[1] == "set")
+	resends := w.provider == "rfc2136" && args[0] == "dns" && (strings.HasPrefix(args[1], "add") || args[1] == "set")
 	if !resends {
 		assert.Zero(w.t, w.proxy.Count(faultproxy.Write), "write requests of %s", args)
 	}
@@ -88,15 +88,18 @@ func TestAwkwardRecordsComeBackAsTheyWent(t *testing.T) {
 	eachProvider(t, func(t *testing.T, w *world) {
 		forward := []string{
 			"*.apps A 10.20.129.9", "@ MX 10 mail.example.com.", "@ MX 20 mx", "mx AAAA fd00::25", "www CNAME mx",
-			"_sip._tcp SRV 1 2 5060 mx", `ca CAA 0 issue "ca.example.net; account=1"`,
+			"_sip._tcp SRV 1 2 5060 mx",
 			`long TXT "` + strings.Repeat("a", 255) + `" "` + strings.Repeat("b", 200) + `"`,
 			`several TXT "one" "two words" "three"`, `several TXT "Another"`,
 			`marks TXT "a \"quote\", a \\ and a ; too"`, `bytes TXT "caf\195\169 \255\009"`,
 		}
+		if w.cannot[caaRecords] == "" {
+			forward = append(forward, `ca CAA 0 issue "ca.example.net; account=1"`)
+		}
 		reverse := "9." + reverseZone + " PTR mx." + w.Zone()
 		importForward := []string{"dns", "import", w.file("forward.zone", "$TTL 300\n"+strings.Join(forward, "\n")+"\n"), "--prune"}
 		w.must(importForward...)
-		w.must("dns", "add", "9."+reverseZone, "--type", "PTR", "mx."+w.Zone())
+		w.must("dns", "add", "9."+reverseZone, "PTR", "mx."+w.Zone())
 		w.holds(w.lines(w.parse(append(forward, reverse)...)))
 		w.changesNothing(importForward...)
 
@@ -141,7 +144,9 @@ func TestManyHostsTakeSeveralWritesAndEveryPageIsRead(t *testing.T) {
 		}
 		w.must(w.syncHosts(hosts, "--no-ptr")...)
 		assert.Greater(t, w.proxy.Count(faultproxy.Write), 1)
-		assert.Less(t, w.proxy.Count(faultproxy.Write), len(hosts)/2, "the changes go in batches")
+		if w.cannot[batches] == "" {
+			assert.Less(t, w.proxy.Count(faultproxy.Write), len(hosts)/2, "the changes go in batches")
+		}
 		require.Len(t, w.contents(), 2*len(hosts))
 
 		w.proxy.Set(faultproxy.Plan{})

@@ -46,6 +46,8 @@ const (
 	severalPages  situation = "a listing of several pages"
 	throttling    situation = "throttling"
 	foreignSets   situation = "a set that plain records cannot describe"
+	batches       situation = "a write for several names"
+	caaRecords    situation = "a CAA record"
 	ambiguousZone situation = "two zones of one name"
 )
 
