@@ -99,7 +99,7 @@ func TestAwkwardRecordsComeBackAsTheyWent(t *testing.T) {
 		reverse := "9." + reverseZone + " PTR mx." + w.Zone()
 		importForward := []string{"dns", "import", w.file("forward.zone", "$TTL 300\n"+strings.Join(forward, "\n")+"\n"), "--prune"}
 		w.must(importForward...)
-		w.must("dns", "add", "9."+reverseZone, "PTR", "mx."+w.Zone())
+		w.must("dns", "set", "9."+reverseZone, "PTR", "mx."+w.Zone())
 		w.holds(w.lines(w.parse(append(forward, reverse)...)))
 		w.changesNothing(importForward...)
 

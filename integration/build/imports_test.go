@@ -92,6 +92,9 @@ func TestEachFrameworkIsLinkedOnlyByItsOwnProgram(t *testing.T) {
 		"github.com/openbao/openbao/sdk/v2/plugin":        {"bao-plugin"},
 		"github.com/hashicorp/go-plugin":                  {"bao-plugin", "terraform-provider"},
 		"github.com/hashicorp/terraform-plugin-framework": {"terraform-provider"},
+		"github.com/aws/aws-sdk-go-v2":                    {"tenantctl"},
+		"github.com/aws/smithy-go":                        {"tenantctl"},
+		"github.com/cloudflare/cloudflare-go":             {"tenantctl"},
 	} {
 		users := 0
 		for path, p := range packages {

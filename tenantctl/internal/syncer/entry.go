@@ -33,17 +33,20 @@ type entry struct {
 	policy
 	d    draft
 	name string
+	// markers counts our markers at the name.
+	markers int
 	actual
 	plan
 }
 
 // readEntry reads a name and makes its plan. What it reads becomes the prerequisites of the update.
 func (p policy) readEntry(d draft, name string, want desired) (*entry, error) {
-	ours, otherOwner, err := p.markerAt(d, name)
+	markers, otherOwner, err := p.markersAt(d, name)
 	if err != nil {
 		return nil, err
 	}
-	e := &entry{policy: p, d: d, name: name, actual: actual{ours: ours, otherOwner: otherOwner}}
+	ours := joined(markers)
+	e := &entry{policy: p, d: d, name: name, markers: len(markers), actual: actual{ours: ours, otherOwner: otherOwner}}
 	addrs := want.addrs
 	if ours != nil {
 		addrs = slices.Concat(addrs, ours.addrs, ours.ptrs)
@@ -57,17 +60,13 @@ func (p policy) readEntry(d draft, name string, want desired) (*entry, error) {
 	return e, nil
 }
 
-func (p policy) markerAt(d draft, name string) (ours *marker, otherOwner string, err error) {
+func (p policy) markersAt(d draft, name string) (ours []marker, otherOwner string, err error) {
 	set, err := d.Get(name, dns.TypeTXT)
 	for _, rr := range set {
-		switch m, ok := markerIn(rr); {
-		case !ok:
-		case m.owner != p.Owner:
+		if m, ok := markerIn(rr); ok && m.owner == p.Owner {
+			ours = append(ours, m)
+		} else if ok {
 			otherOwner = m.owner
-		case ours != nil:
-			ours = new(ours.join(m))
-		default:
-			ours = &m
 		}
 	}
 	return ours, otherOwner, err
@@ -122,10 +121,11 @@ func (e *entry) readPTR(addr netip.Addr) error {
 		if ptr.toOthers {
 			continue
 		}
-		ours, _, err := e.markerAt(e.d, target)
+		markers, _, err := e.markersAt(e.d, target)
 		if err != nil && !errors.Is(err, records.ErrNoZone) {
 			return err
 		}
+		ours := joined(markers)
 		ptr.toOthers = ours == nil || !slices.Contains(ours.ptrs, addr)
 	}
 	e.ptrs[addr] = ptr
@@ -138,7 +138,7 @@ func (e *entry) upToDate() bool {
 		return e.marker.empty()
 	}
 	missing := func(addr netip.Addr) bool { return !slices.Contains(e.addrs, addr) }
-	sameMarker := !e.ours.split && slices.Equal(e.ours.text(), e.marker.text())
+	sameMarker := e.markers == 1 && slices.Equal(e.ours.text(), e.marker.text())
 	return sameMarker && len(e.removePTRs)+len(e.addPTRs) == 0 && !slices.ContainsFunc(e.marker.addrs, missing)
 }
 
@@ -202,7 +202,10 @@ func (e *entry) writeMarker() error {
 			return err
 		}
 	}
-	return e.d.Remove(outdated...)
+	for _, rr := range outdated {
+		err = errors.Join(err, e.d.Remove(rr))
+	}
+	return err
 }
 
 // writePTRs adds only the PTRs that the marker in DNS lists already.

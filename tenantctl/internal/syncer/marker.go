@@ -52,12 +52,20 @@ func Owner(s settings.Settings, source Info, given string) (string, error) {
 type marker struct {
 	owner       string
 	addrs, ptrs []netip.Addr
-	// split says that it was read from several records. A change that is not atomic adds the new one before it removes the old.
-	split bool
 }
 
-func (m marker) join(other marker) marker {
-	return marker{owner: m.owner, addrs: slices.Concat(m.addrs, other.addrs), ptrs: slices.Concat(m.ptrs, other.ptrs), split: true}
+// joined returns all that an owner's markers at a name list, or nil if there are none. There are two while a change that is not
+// atomic is under way, and after one has failed.
+func joined(markers []marker) *marker {
+	if len(markers) == 0 {
+		return nil
+	}
+	all := marker{owner: markers[0].owner}
+	for _, m := range markers {
+		all.addrs = append(all.addrs, m.addrs...)
+		all.ptrs = append(all.ptrs, m.ptrs...)
+	}
+	return &all
 }
 
 func (m marker) empty() bool { return len(m.addrs)+len(m.ptrs) == 0 }

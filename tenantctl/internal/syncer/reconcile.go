@@ -267,8 +267,8 @@ func (r *reconciler) takeStep(d *records.Draft, name string, next step) (outcome
 	} else if err != nil {
 		return outcome{}, err
 	}
-	after, _, err := r.markerAt(d, name)
-	return outcome{upToDate: e.upToDate(), isNew: e.ours == nil, marked: after != nil, conflict: e.conflict}, err
+	after, _, err := r.markersAt(d, name)
+	return outcome{upToDate: e.upToDate(), isNew: e.ours == nil, marked: len(after) > 0, conflict: e.conflict}, err
 }
 
 // record notes whose a name has turned out to be.
