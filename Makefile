@@ -26,7 +26,7 @@ LINTS   := $(addprefix lint-,$(PARTS))
 
 .DEFAULT_GOAL := help
 .PHONY: help build dev demo test soak race lint fuzz bench host clean need-go need-linter need-semver
-.PHONY: $(BUILDS) $(TESTS) $(LINTS) docs lint-script bin/bench bin/dev bin/findhost
+.PHONY: $(BUILDS) $(TESTS) $(LINTS) docs lint-script lint-python bin/bench bin/dev bin/findhost
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-6s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -71,11 +71,19 @@ race: bin/findhost ## Run the unit tests, and the busiest integration tests, und
 	BAO="$$(bin/findhost)" && export BAO && TENANTZONE_BIN='$(abspath $(BIN))/race' \
 		scripts/race.sh go test -C integration -count=1 -timeout 30m $(TESTFLAGS) $(RACE_TESTS)
 
-lint: $(LINTS) lint-script ## Run go vet and golangci-lint on all Go code, and tsc on the console's script
+lint: $(LINTS) lint-script lint-python ## Run go vet and golangci-lint on all Go code, tsc on the console's script, and ruff and mypy on the DAGs
 
 lint-script:
 	@command -v tsc >/dev/null || { echo 'tsc is not on PATH. Install it: npm install --global typescript' >&2; exit 1; }
 	tsc --noEmit --allowJs --checkJs --strict --target es2022 --module es2022 tenantctl/internal/console/web/static/console.js
+
+# mypy reads Airflow's types, so the two must be in one Python environment. No cache is left in deploy/, which ships.
+lint-python:
+	@for tool in ruff mypy; do command -v $$tool >/dev/null || { \
+		echo "$$tool is not on PATH. Install ruff, mypy and Airflow in one environment, as .ci/run does" >&2; exit 1; }; done
+	ruff check --no-cache deploy/airflow
+	ruff format --no-cache --check deploy/airflow
+	cd deploy/airflow && mypy --strict --cache-dir '$(abspath .tools/mypy)'
 
 $(LINTS): lint-%: need-go need-linter
 	go vet -C $* ./...

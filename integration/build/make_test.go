@@ -36,4 +36,5 @@ func TestLintSaysWhichToolsToInstall(t *testing.T) {
 	require.Contains(t, string(out), "Install Go")
 	require.Contains(t, string(out), "go install github.com/golangci/golangci-lint")
 	require.Contains(t, string(out), "npm install --global typescript")
+	require.Contains(t, string(out), "Install ruff, mypy and Airflow")
 }
