@@ -33,8 +33,8 @@ func (w *world) host(params stack.Fields) result {
 
 func aHostComesAndGoes(w *world) {
 	const folder = "hosts/web." + zone
-	web := stack.Fields{"name": "web", "addresses": []string{"10.20.129.10", "2001:db8::10"}, "sans": []string{"www", "shop"}}
-	added := w.host(web)
+	full := stack.Fields{"name": "web", "addresses": []string{"10.20.129.10", "2001:db8::10"}, "sans": []string{"www", "shop"}}
+	added := w.host(full)
 	require.True(w.t, added.Changed)
 	require.Equal(w.t, filepath.Join(w.stateDir, folder), added.Certificate.Directory)
 	w.answers("web", "A", "10.20.129.10")
@@ -47,8 +47,7 @@ func aHostComesAndGoes(w *world) {
 	byToken.login = ""
 	byToken.password = w.tenant.Token() + "\n"
 	w.airflow.connect(w.t, "tenantzone", byToken)
-	web["name"] = "WEB." + zone + "."
-	require.False(w.t, w.host(web).Changed)
+	require.False(w.t, w.host(with(full, "name", "WEB."+zone+".")).Changed)
 
 	removal := stack.Fields{"name": "web", "state": "absent"}
 	require.True(w.t, w.host(removal).Changed)
@@ -110,11 +109,22 @@ func theScheduleSyncsAndRenews(w *world) {
 }
 
 func aClusterGetsItsNamesAndCertificates(w *world) {
-	cluster := stack.Fields{"cluster": "ocp4", "api_addresses": []string{"10.20.129.5"}, "ingress_addresses": []string{"10.20.129.6"}}
 	refused := w.run(openShiftDAG, cluster, map[string]string{"prepare": "failed"})
 	w.logs(refused, "allow_subdomains")
 
 	w.configure("tenants/tdemo", stack.Fields{"allow_subdomains": true, "allow_wildcards": true})
+
+	// The guide's role is enough.
+	login, err := w.site.NewLogin(w.t.Context(), "airflow", w.site.TenantPolicy, nil)
+	require.NoError(w.t, err)
+	const names = "*.ocp4,*.apps.ocp4,*.129.20.10.in-addr.arpa."
+	require.Contains(w.t, stacktest.Recipes(w.t, "guides/airflow.md", "## An OpenShift cluster", "sh")[0], "names='"+names+"'")
+	w.configure("tenants/tdemo/roles/ocp4", stack.Fields{"entity_ids": login.EntityID, "names": names})
+	w.secrets = append(w.secrets, login.SecretID)
+	byRole := w.connection(nil)
+	byRole.login = login.RoleID
+	byRole.password = login.SecretID
+	w.airflow.connect(w.t, "tenantzone", byRole)
 	succeeds := map[string]string{"prepare": "success"}
 	w.run(openShiftDAG, cluster, succeeds)
 	w.answers("api.ocp4", "A", "10.20.129.5")
@@ -126,9 +136,9 @@ func aClusterGetsItsNamesAndCertificates(w *world) {
 	w.serves("openshift/ocp4/apps", "*.apps.ocp4."+zone)
 
 	// A repeat changes only what differs.
-	cluster["api_int_addresses"] = []string{"10.20.129.7"}
+	repeat := w.run(openShiftDAG, with(cluster, "api_int_addresses", []string{"10.20.129.7"}), succeeds)
 	changed := map[string]bool{}
-	for step, done := range xcom[map[string]result](w.t, w.airflow, w.run(openShiftDAG, cluster, succeeds), "prepare") {
+	for step, done := range xcom[map[string]result](w.t, w.airflow, repeat, "prepare") {
 		changed[step] = done.Changed
 	}
 	require.Equal(w.t, map[string]bool{"api": false, "api_int": true, "apps": false, "apps_certificate": false}, changed)

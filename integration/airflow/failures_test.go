@@ -2,7 +2,6 @@ package airflow_test
 
 import (
 	"fmt"
-	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -14,16 +13,7 @@ import (
 	"github.com/tenantzone/tenantzone/integration/internal/stack"
 )
 
-var (
-	web        = stack.Fields{"name": "web", "addresses": []string{"10.20.129.10"}}
-	applyFails = map[string]string{"apply": "failed"}
-)
-
-func with(params stack.Fields, name string, value any) stack.Fields {
-	changed := maps.Clone(params)
-	changed[name] = value
-	return changed
-}
+var applyFails = map[string]string{"apply": "failed"}
 
 func badParametersRunNothing(w *world) {
 	refused := func(dag string, params stack.Fields) {
@@ -33,7 +23,6 @@ func badParametersRunNothing(w *world) {
 		require.ErrorContains(w.t, err, "Invalid input for param", "%v", params)
 	}
 	touch := "touch " + filepath.Join(w.stateDir, "touched")
-	cluster := stack.Fields{"cluster": "ocp4", "api_addresses": []string{"10.20.129.5"}, "ingress_addresses": []string{"10.20.129.6"}}
 	for _, text := range []string{
 		"", "web; " + touch, "$(" + touch + ")", "--exec=" + touch, "-n", "{{ conn.tenantzone.password }}",
 		"..", "../outside", w.stateDir, "web\n", "10.20.129.10\n", "web,db", "*", "wéb", "fe80::1%x", strings.Repeat("a", 64),

@@ -30,6 +30,18 @@ const (
 	openShiftDAG = "tenantzone_openshift"
 )
 
+// Good parameters.
+var (
+	web     = stack.Fields{"name": "web", "addresses": []string{"10.20.129.10"}}
+	cluster = stack.Fields{"cluster": "ocp4", "api_addresses": []string{"10.20.129.5"}, "ingress_addresses": []string{"10.20.129.6"}}
+)
+
+func with(params stack.Fields, name string, value any) stack.Fields {
+	changed := maps.Clone(params)
+	changed[name] = value
+	return changed
+}
+
 // Airflow starts slowly, so the cases share one. They run in turn, because each sets its connections.
 func TestDAGs(t *testing.T) {
 	a := startAirflow(t)

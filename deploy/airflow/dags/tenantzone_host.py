@@ -3,7 +3,8 @@
 from typing import Literal, TypedDict, cast
 
 from airflow.exceptions import AirflowFailException
-from airflow.sdk import DAG, Param, ParamsDict, task
+from airflow.sdk import DAG, Param, task
+from airflow.sdk.definitions.param import ParamsDict
 
 from tenantzone import connections, params, tenantctl
 

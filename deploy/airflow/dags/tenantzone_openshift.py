@@ -2,7 +2,8 @@
 
 from typing import TypedDict, cast
 
-from airflow.sdk import DAG, Param, ParamsDict, task
+from airflow.sdk import DAG, Param, task
+from airflow.sdk.definitions.param import ParamsDict
 
 from tenantzone import connections, params, tenantctl
 

@@ -50,6 +50,10 @@ _SERVICES = {
         fixed={"AWS_CONFIG_FILE": os.devnull, "AWS_SHARED_CREDENTIALS_FILE": os.devnull, "AWS_EC2_METADATA_DISABLED": "true"},
     ),
     "cloudflare": _Service(required={"password": "CLOUDFLARE_API_TOKEN"}, optional={"host": "CLOUDFLARE_BASE_URL"}),
+    "freeipa": _Service(
+        required={"host": "IPA_HOST", "login": "IPA_USER", "password": "IPA_PASS"},
+        optional={"ca_cert": "TENANTCTL_IPA_CA_CERT"},
+    ),
 }
 
 

@@ -39,7 +39,7 @@ def run(settings: Settings, command: Sequence[str], operands: Sequence[str] = ()
     _log.info("Running tenantctl with %s", arguments)
     done = subprocess.run(  # noqa: S603 (there is no shell, and the program is fixed)
         [program, *arguments],
-        env=inherited | settings.environment,
+        env={**inherited, **settings.environment},
         stdin=subprocess.DEVNULL,
         capture_output=True,
         encoding="utf-8",
