@@ -24,6 +24,9 @@ import (
 // requestsPerSecond is the limit for a whole account, so other clients can still cause throttling.
 const requestsPerSecond = 5
 
+// longestPause keeps one wrong header from stopping a command that watches for good.
+const longestPause = 5 * time.Minute
+
 // errPartial is a reply that lacks what every reply has. The SDK takes an empty body, or any XML, for an empty result.
 var errPartial = errors.New("the reply is incomplete")
 
@@ -50,7 +53,8 @@ func (b *Backend) request(ctx context.Context, action string, send func(context.
 			return nil
 		}
 		unanswered = unanswered || mayHaveArrived(err)
-		return toldToWait{error: b.explain(action, err), pause: retryAfter(err)}
+		b.notBefore = time.Now().Add(min(retryAfter(err), longestPause))
+		return b.explain(action, err)
 	})
 	return unanswered, err
 }
@@ -60,22 +64,11 @@ func (b *Backend) replyTimeout() time.Duration {
 	return min(max(b.options.Patience, 10*time.Second), 30*time.Second)
 }
 
-// toldToWait is an error, and the pause that its reply asked for, if any.
-type toldToWait struct {
-	error
-	pause time.Duration
-}
-
-func (t toldToWait) Unwrap() error { return t.error }
-
 // retry calls try again while it is Unavailable. Its pauses vary, since all the clients of an account are throttled together.
 func (b *Backend) retry(ctx context.Context, try func() error) error {
 	end := time.Now().Add(b.options.Patience)
-	var notBefore time.Time
 	worthAnotherTry := func(err error) bool {
-		told, _ := errors.AsType[toldToWait](err)
-		notBefore = time.Now().Add(told.pause)
-		return fault.Is(err, fault.KindUnavailable) && notBefore.Before(end)
+		return fault.Is(err, fault.KindUnavailable) && time.Now().Before(end) && b.notBefore.Before(end)
 	}
 	reported := false
 	report := func(err error) {
@@ -88,7 +81,7 @@ func (b *Backend) retry(ctx context.Context, try func() error) error {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-time.After(time.Until(notBefore)):
+		case <-time.After(time.Until(b.notBefore)):
 			return try()
 		}
 	})

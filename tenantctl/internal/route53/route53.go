@@ -43,6 +43,8 @@ type Backend struct {
 	options Options
 	client  *sdk.Client
 	pace    *rate.Limiter
+	// notBefore is the end of the pause that the latest reply asked for. It also holds for a caller that does its own retries.
+	notBefore time.Time
 
 	provider aws.CredentialsProvider
 	// credentials are the latest that the provider gave. They are kept so that an error can be cleared of them.
