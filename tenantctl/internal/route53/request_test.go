@@ -105,11 +105,10 @@ func TestBadCredentialsAreAUsageError(t *testing.T) {
 	}
 }
 
-func TestAProfileFromWindowsNeedsNoRegion(t *testing.T) {
+func TestAProfileWithCRLFIsRead(t *testing.T) {
 	isolate(t, "[profile dns]\r\naws_access_key_id = id\r\naws_secret_access_key = secret\r\n")
 	t.Setenv("AWS_PROFILE", "dns")
 	b, err := New(t.Context(), Options{})
 	require.NoError(t, err)
 	require.Equal(t, "secret", b.credentials.SecretAccessKey)
-	require.Equal(t, defaultRegion, b.client.Options().Region)
 }

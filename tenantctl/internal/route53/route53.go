@@ -38,10 +38,20 @@ type Options struct {
 	ZoneIDs []string
 }
 
+// client has the three calls that are used. Were the SDK's client itself a field, the linker would keep all its calls, since
+// tenantctl's templates could reach them by reflection.
+type client struct {
+	ListHostedZones          call[sdk.ListHostedZonesInput, sdk.ListHostedZonesOutput]
+	ListResourceRecordSets   call[sdk.ListResourceRecordSetsInput, sdk.ListResourceRecordSetsOutput]
+	ChangeResourceRecordSets call[sdk.ChangeResourceRecordSetsInput, sdk.ChangeResourceRecordSetsOutput]
+}
+
+type call[Input, Output any] func(context.Context, *Input, ...func(*sdk.Options)) (*Output, error)
+
 // Backend is the hosted zones of one AWS account.
 type Backend struct {
 	options Options
-	client  *sdk.Client
+	client  client
 	pace    *rate.Limiter
 	// notBefore is the end of the pause that the latest reply asked for. It also holds for a caller that does its own retries.
 	notBefore time.Time
@@ -79,9 +89,10 @@ func fromConfig(settings aws.Config, options Options) *Backend {
 		o.Retryer = aws.NopRetryer{}
 		o.RetryMaxAttempts = 0
 	}
+	whole := sdk.NewFromConfig(settings, tryOnce)
 	return &Backend{
 		options:  options,
-		client:   sdk.NewFromConfig(settings, tryOnce),
+		client:   client{whole.ListHostedZones, whole.ListResourceRecordSets, whole.ChangeResourceRecordSets},
 		pace:     rate.NewLimiter(requestsPerSecond, 1),
 		provider: settings.Credentials,
 		listed:   map[string]map[setKey]listedSet{},
