@@ -36,9 +36,9 @@ func (r *route53) values(t *testing.T, label, recordType string) []string {
 func TestRoute53WorksWithMotoAlone(t *testing.T) {
 	w, r := newRoute53World(t)
 	r.serve(t, r.account.Bare)
-	w.must("dns", "add", "www", "A", "192.0.2.1")
-	w.must("dns", "add", "www", "A", "192.0.2.2")
-	w.must("dns", "delete", "www", "A", "192.0.2.1")
+	w.must("dns", "add", "www", "192.0.2.1")
+	w.must("dns", "add", "www", "192.0.2.2")
+	w.must("dns", "remove", "www", "A", "192.0.2.1")
 	require.Contains(t, w.must("dns", "list"), "192.0.2.2")
 	require.Equal(t, []string{"192.0.2.2"}, r.values(t, "www", "A"))
 }
@@ -52,7 +52,7 @@ func TestRoute53EscapesAreOctal(t *testing.T) {
 	w.proxy.Set(faultproxy.Plan{})
 	w.must("dns", "import", file)
 	require.Zero(t, w.proxy.Count(faultproxy.Write))
-	w.must("dns", "delete", "*.apps", "TXT")
+	w.must("dns", "remove", "*.apps", "TXT")
 	require.Empty(t, w.contents())
 }
 
@@ -61,8 +61,8 @@ func TestRoute53ChangesSetsInOtherPeoplesSpelling(t *testing.T) {
 	r.account.Upsert(t, r.ids[route53Zone],
 		moto.Plain("v6."+route53Zone, "AAAA", 300, "2001:0DB8:0:0:0:0:0:1"),
 		moto.Plain("www."+route53Zone, "CNAME", 300, "Web.Example.ORG"))
-	w.must("dns", "add", "v6", "AAAA", "2001:db8::2")
-	w.must("dns", "delete", "www", "CNAME", "web.example.org.")
+	w.must("dns", "add", "v6", "2001:db8::2")
+	w.must("dns", "remove", "www", "CNAME", "web.example.org.")
 	require.ElementsMatch(t, []string{"2001:0DB8:0:0:0:0:0:1", "2001:db8::2"}, r.values(t, "v6", "AAAA"))
 	require.Empty(t, r.values(t, "www", "CNAME"))
 }
@@ -84,7 +84,7 @@ func TestRoute53KeepsARecordThatWasAddedAfterTheListing(t *testing.T) {
 				}
 				r.account.ServeHTTP(reply, request)
 			}))
-			w.must("dns", "add", "www", "A", "192.0.2.2")
+			w.must("dns", "add", "www", "192.0.2.2")
 			require.ElementsMatch(t, append(before, "192.0.2.1", "192.0.2.2"), r.values(t, "www", "A"))
 		})
 	}
@@ -105,8 +105,10 @@ func TestRoute53PagesThroughZonesAndRoutingPolicies(t *testing.T) {
 
 	out := w.must("dns", "list", "--zone", "last.example.net")
 	require.Contains(t, out, "192.0.2.200")
-	require.Contains(t, out, "routing policy")
 	require.NotContains(t, out, "198.51.100.")
+	out, code := w.run("dns", "add", "weighted", "192.0.2.1", "--zone", "last.example.net")
+	require.NotZero(t, code)
+	require.Contains(t, out, "routing policy")
 }
 
 func TestRoute53SplitsAnImportByItsCharacters(t *testing.T) {

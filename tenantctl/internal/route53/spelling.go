@@ -102,7 +102,7 @@ func formatName(text string) (string, error) {
 		}
 		formatted = out.String() + "." + formatted
 	}
-	return formatted, nil
+	return dns.Fqdn(formatted), nil
 }
 
 func parseValue(key setKey, ttl uint32, value string) (dns.RR, error) {
