@@ -108,7 +108,9 @@ func (c *client) call(ctx context.Context, cmd command) (json.RawMessage, error)
 	}
 	var result json.RawMessage
 	var unanswered bool
-	temporary := func(err error) bool { return fault.Is(err, fault.KindUnavailable) && !errors.Is(err, errPasswordUnjudged) }
+	temporary := func(err error) bool {
+		return fault.Is(err, fault.KindUnavailable) && !errors.Is(err, errPasswordUnjudged)
+	}
 	onRetry := func(err error) { c.progress(fmt.Sprintf("%v; trying again for %s", err, c.patience)) }
 	err = backoff.Retry(ctx, c.patience, temporary, onRetry, func() error {
 		return c.inSession(ctx, func() (err error) {

@@ -6,6 +6,7 @@ import (
 	"github.com/tenantzone/tenantzone/internal/backend"
 	"github.com/tenantzone/tenantzone/internal/fault"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/cloudflare"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/freeipa"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/route53"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/settings"
 )
@@ -33,6 +34,12 @@ func (s *Session) openService(ctx context.Context) (backend.Backend, error) {
 		return route53.New(ctx, route53.Options{Patience: s.Settings.Timeout, Progress: s.Progress, ZoneIDs: s.Settings.ZoneIDs})
 	case settings.Cloudflare:
 		return cloudflare.New(ctx, cloudflare.Options{Patience: s.Settings.Timeout, Progress: s.Progress, ZoneIDs: s.Settings.ZoneIDs})
+	case settings.FreeIPA:
+		ipa := s.Settings.FreeIPA
+		return freeipa.New(ctx, freeipa.Options{
+			Server: ipa.Server, CACert: ipa.CACert, User: ipa.User, Password: ipa.Password,
+			Patience: s.Settings.Timeout, Progress: func(line string) { s.Progressf("%s", line) },
+		})
 	default:
 		return nil, fault.Usage("the provider %s has no API to open", s.Settings.Provider)
 	}

@@ -37,6 +37,9 @@ func (s Settings) ServicePlace() string {
 	if !s.Provider.IsService() {
 		return ""
 	}
+	if s.Provider == FreeIPA {
+		return strings.TrimSpace(string(FreeIPA) + " " + s.FreeIPA.Server)
+	}
 	return strings.Join(append([]string{string(s.Provider)}, slices.Sorted(slices.Values(s.ZoneIDs))...), " ")
 }
 

@@ -26,6 +26,7 @@ type Settings struct {
 	// Provider keeps the zones. ZoneIDs choose among those of its zones that share a name.
 	Provider Provider
 	ZoneIDs  []string
+	FreeIPA  IPA
 
 	Tenant, Role, Key string
 	KeyFile, Server   string
@@ -55,7 +56,9 @@ type option struct {
 	name, fallback, help string
 	// openbao is the end of its BAO_ and VAULT_ variables, if it has them.
 	openbao string
-	path    bool
+	// variable is one more variable, by which other programs know the setting.
+	variable string
+	path     bool
 }
 
 var options = []option{
@@ -81,6 +84,10 @@ var options = []option{
 	{name: "zone", help: "`zone` of relative names; after commas, the key's other zones"},
 	{name: "provider", fallback: string(RFC2136), help: "`name` of what keeps the zones: rfc2136, route53, cloudflare or freeipa"},
 	{name: "zone-id", help: "the provider's `ID` of a zone whose name several have; after commas, those of other zones"},
+	{name: "ipa-server", variable: "IPA_HOST", help: "FreeIPA server's `host` (default: as in /etc/ipa/default.conf)"},
+	{name: "ipa-ca-cert", path: true, help: "PEM `file` to trust for FreeIPA (default: /etc/ipa/ca.crt, or the system's CAs)"},
+	{name: "ipa-user", variable: "IPA_USER", help: "FreeIPA `user` whose password is in $IPA_PASS or a file; none for a Kerberos ticket"},
+	{name: "ipa-password-file", path: true, help: "`file` with the FreeIPA user's password"},
 	{name: "resolver", help: "resolver that status and doctor ask, as `host[:port]`, or none (default: as in /etc/resolv.conf)"},
 	{name: "state-dir", path: true,
 		help: "`directory` for what tenantctl remembers (default /var/lib/tenantctl, or ~/.local/state/tenantctl)"},
@@ -92,6 +99,9 @@ func (o option) key() string { return strings.ReplaceAll(o.name, "-", "_") }
 
 func (o option) variables() []string {
 	own := []string{"TENANTCTL_" + strings.ToUpper(o.key())}
+	if o.variable != "" {
+		own = append(own, o.variable)
+	}
 	if o.openbao == "" {
 		return own
 	}
@@ -104,6 +114,9 @@ func AddFlags(flags *pflag.FlagSet) {
 	for _, o := range options {
 		if o.openbao != "" {
 			o.help += " [$BAO_" + o.openbao + "]"
+		}
+		if o.variable != "" {
+			o.help += " [$" + o.variable + "]"
 		}
 		if o.help != "" {
 			flags.String(o.name, o.fallback, o.help)
@@ -150,6 +163,7 @@ func Load(flags *pflag.FlagSet) (Settings, error) {
 		return s, fault.Usage("timeout: %q is not a duration: write it like 30s or 5m", text("timeout"))
 	}
 	s.chooseLogin(values)
+	s.FreeIPA = loadIPA(values)
 	s.Provider, err = parseProvider(text("provider"))
 	return s, err
 }
