@@ -25,7 +25,7 @@ func TestFreeIPALogsInAgainWhenASessionEnds(t *testing.T) {
 	w := newIPAWorld(t)
 	w.With(func(s *fakefreeipa.State) { s.SessionLasts = 1 })
 	w.env = append(w.env, "IPA_PASS=")
-	w.must("dns", "add", "www", "10.20.129.1", "--ipa-password-file", w.file("password", "\ufeff"+fakefreeipa.Password+"\r\n"))
+	w.must("dns", "add", "www", "10.20.129.1", "--ptr", "--ipa-password-file", w.file("password", "\ufeff"+fakefreeipa.Password+"\r\n"))
 	assert.Len(t, w.contents(), 2)
 	assert.Greater(t, w.state().Logins, 4)
 }
@@ -97,7 +97,7 @@ func TestFreeIPALogsInByKerberos(t *testing.T) {
 		return conn.Close()
 	}))
 
-	add := []string{"dns", "add", "www", "10.20.129.1", "--timeout", "0s"}
+	add := []string{"dns", "add", "www", "10.20.129.1", "--ptr", "--timeout", "0s"}
 	w.env = slices.Concat(w.env, []string{"IPA_USER=", "IPA_PASS=", "KRB5_CONFIG=" + profile})
 	w.fails(2, "of type KCM, and only a file can be read: set KRB5CCNAME=FILE:", add...)
 	w.env = append(w.env, "KRB5CCNAME=FILE:"+cache)

@@ -89,7 +89,7 @@ func TestFreeIPAUsesNoTruncatedListing(t *testing.T) {
 	assert.NotContains(t, w.fails(3, "truncated the listing of the zone "+ipaZone, "dns", "list"), "192.0.2.1")
 	w.fails(3, "truncated", "dns", "remove", "a")
 	w.With(func(s *fakefreeipa.State) { s.DirectoryLimit = 1 })
-	w.fails(3, "truncated the listing of the zones", "dns", "add", "d", "10.20.129.4")
+	w.fails(3, "truncated the listing of the zones", "dns", "add-txt", "4."+reverseZone, "text")
 	w.With(func(s *fakefreeipa.State) { s.DirectoryLimit, s.AsHost = 0, true })
 	w.fails(3, "only a part of the zone", "dns", "remove", "a")
 	assert.Empty(t, w.state().Writes)
@@ -100,10 +100,10 @@ func TestFreeIPAWritesToNoZoneThatItDoesNotServe(t *testing.T) {
 	w.With(func(s *fakefreeipa.State) {
 		off, forward := fakefreeipa.NewZone(), fakefreeipa.NewZone()
 		off.Entries["@"]["idnszoneactive"], forward.Forward = []string{"FALSE"}, true
-		s.Zones["off."+ipaZone], s.Zones["ad."+ipaZone] = off, forward
+		s.Zones["off.example.net."], s.Zones["ad.example.net."] = off, forward
 	})
-	w.fails(3, "dnszone-enable", "dns", "add-txt", "www.off", "text")
-	w.fails(2, "forward zone", "dns", "add-txt", "www.ad", "text")
+	w.fails(3, "dnszone-enable", "dns", "add-txt", "www.off.example.net.", "text")
+	w.fails(2, "forward zone", "dns", "add-txt", "www.ad.example.net.", "text")
 	assert.Empty(t, w.state().Writes)
 }
 

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -26,14 +27,17 @@ var freeIPAHarness = harness{
 	cannot: map[situation]string{
 		severalPages:  "a search has no pages",
 		ambiguousZone: "a zone's name is its key in the directory",
+		batches:       "each name is a request of its own",
+		caaRecords:    "the API has no CAA",
 	},
 }
 
 func init() { harnesses = append(harnesses, freeIPAHarness) }
 
 const (
-	ipaZone     = "corp.example.net."
-	ipaTemplate = "idnstemplateattribute;arecord"
+	ipaZone = "corp.example.net."
+	// ipaBadAddress gets past FreeIPA's checks by ldapmodify.
+	ipaBadAddress = "192.0.2.300"
 )
 
 type freeIPA struct {
@@ -67,11 +71,8 @@ func classifyFreeIPA(_ *http.Request, body []byte) faultproxy.Kind {
 func (f *freeIPA) Zone() string  { return ipaZone }
 func (f *freeIPA) Env() []string { return f.env }
 
-func (f *freeIPA) Records(t *testing.T, zone string) (rrs []dns.RR) {
-	t.Helper()
-	var err error
-	f.With(func(s *fakefreeipa.State) { rrs, err = s.Zones[zone].Records(zone) })
-	require.NoError(t, err)
+func (f *freeIPA) Records(_ *testing.T, zone string) (rrs []dns.RR) {
+	f.With(func(s *fakefreeipa.State) { rrs = s.Zones[zone].Records(zone) })
 	return rrs
 }
 
@@ -96,17 +97,14 @@ func ipaEntry(zone *fakefreeipa.Zone, label string) fakefreeipa.Entry {
 
 func (f *freeIPA) MakeForeign(_ *testing.T, name string) string {
 	f.With(func(s *fakefreeipa.State) {
-		entry := ipaEntry(s.Zones[ipaZone], fakefreeipa.Label(name, ipaZone))
-		delete(entry, "arecord")
-		entry[ipaTemplate] = []string{`\{substitutionvariable_address\}`}
+		ipaEntry(s.Zones[ipaZone], fakefreeipa.Label(name, ipaZone))["arecord"] = []string{ipaBadAddress}
 	})
-	return "template"
+	return "cannot be read"
 }
 
 func (f *freeIPA) IsForeign(_ *testing.T, name string) (is bool) {
 	f.With(func(s *fakefreeipa.State) {
-		entry := s.Zones[ipaZone].Entries[fakefreeipa.Label(name, ipaZone)]
-		is = entry[ipaTemplate] != nil && entry["arecord"] == nil
+		is = slices.Equal(s.Zones[ipaZone].Entries[fakefreeipa.Label(name, ipaZone)]["arecord"], []string{ipaBadAddress})
 	})
 	return is
 }

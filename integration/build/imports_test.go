@@ -94,6 +94,7 @@ func TestEachFrameworkIsLinkedOnlyByItsOwnProgram(t *testing.T) {
 		"github.com/hashicorp/terraform-plugin-framework": {"terraform-provider"},
 		"github.com/aws/aws-sdk-go-v2":                    {"tenantctl"},
 		"github.com/aws/smithy-go":                        {"tenantctl"},
+		"github.com/jcmturner/gokrb5":                     {"tenantctl"},
 		"github.com/cloudflare/cloudflare-go":             {"tenantctl"},
 	} {
 		users := 0

@@ -59,27 +59,21 @@ func Label(name, zone string) string {
 	return strings.TrimSuffix(name, "."+zone)
 }
 
-// Records returns what BIND would serve from the entries that have no template.
-func (z *Zone) Records(origin string) ([]dns.RR, error) {
-	var text strings.Builder
+// Records returns the values that are records in zone-file syntax.
+func (z *Zone) Records(origin string) []dns.RR {
+	var rrs []dns.RR
 	for label, entry := range z.Entries {
-		templated := slices.ContainsFunc(slices.Collect(maps.Keys(entry)), func(a string) bool { return strings.HasPrefix(a, "idnstemplate") })
-		if templated {
-			continue
-		}
 		ttl := cmp.Or(slices.Concat(entry["dnsttl"], z.Entries["@"]["dnsdefaultttl"], []string{"86400"})...)
 		for _, attribute := range entry.types() {
 			for _, value := range entry[attribute] {
-				fmt.Fprintf(&text, "%s %s IN %s %s\n", label, ttl, strings.TrimSuffix(attribute, "record"), value)
+				line := fmt.Sprintf("%s %s IN %s %s\n", label, ttl, strings.TrimSuffix(attribute, "record"), value)
+				if rr, ok := dns.NewZoneParser(strings.NewReader(line), origin, "").Next(); ok {
+					rrs = append(rrs, rr)
+				}
 			}
 		}
 	}
-	parser := dns.NewZoneParser(strings.NewReader(text.String()), origin, "")
-	var rrs []dns.RR
-	for rr, ok := parser.Next(); ok; rr, ok = parser.Next() {
-		rrs = append(rrs, rr)
-	}
-	return rrs, parser.Err()
+	return rrs
 }
 
 // write changes an entry wholly or not at all.
