@@ -53,7 +53,7 @@ type change struct {
 func (m *message) content(renew renewal) update {
 	var all update
 	for _, n := range m.nodes {
-		u := n.compile(renew)
+		u, _ := n.compile(renew)
 		all.Requires = append(all.Requires, u.Requires...)
 		all.Clear = append(all.Clear, u.Clear...)
 		all.Sets = append(all.Sets, u.Sets...)
@@ -62,7 +62,7 @@ func (m *message) content(renew renewal) update {
 	return all
 }
 
-// bytes is the size as a DNS update.
+// bytes is the size as a DNS update. It takes a copy of each record.
 func (u update) bytes() int {
 	m := rfc2136.Message(".", u.Group)
 	return bytesOf(m.Answer) + bytesOf(m.Ns)
@@ -162,8 +162,8 @@ func compileFamily(nodes []*node, renew renewal) ([]*message, error) {
 	var parts []*message
 	whole := &message{}
 	for _, n := range nodes {
-		u := n.compile(renew)
-		part := &message{zone: n.zone, nodes: []*node{n}, bytes: u.bytes(), early: u.removesPTRs()}
+		u, bytes := n.compile(renew)
+		part := &message{zone: n.zone, nodes: []*node{n}, bytes: bytes, early: u.removesPTRs()}
 		if len(u.Sets)+len(u.Clear) > 0 {
 			if err := checkFits(n, part.bytes); err != nil {
 				return nil, err
@@ -181,13 +181,15 @@ func compileFamily(nodes []*node, renew renewal) ([]*message, error) {
 }
 
 // compile makes the update of one name. If that is too large, its prerequisites say only which sets exist.
-func (n *node) compile(renew renewal) update {
-	u := n.difference(renew)
+func (n *node) compile(renew renewal) (u update, bytes int) {
+	u = n.difference(renew)
 	u.Requires = n.conditions(true)
-	if u.bytes() > maxBytes {
+	bytes = u.bytes()
+	if bytes > maxBytes {
 		u.Requires = n.conditions(false)
+		bytes = u.bytes()
 	}
-	return u
+	return u, bytes
 }
 
 // conditions require that what the plan has read of the name is still so.
