@@ -121,7 +121,7 @@ type ledger map[string]bool
 func ledgerOf(rrs []dns.RR) ledger {
 	l := make(ledger, len(rrs))
 	for _, rr := range rrs {
-		l[fingerprint(rr)] = true
+		l[Fingerprint(rr)] = true
 	}
 	return l
 }
@@ -137,10 +137,11 @@ func loadLedger(path string) (ledger, error) {
 
 func (l ledger) save(path string) error { return statefile.Save(path, slices.Sorted(maps.Keys(l))) }
 
-func (l ledger) has(rr dns.RR) bool { return len(l) > 0 && l[fingerprint(rr)] }
+func (l ledger) has(rr dns.RR) bool { return len(l) > 0 && l[Fingerprint(rr)] }
 
-// fingerprint ignores the TTL, and the case of names, which a server keeps as it first saw it.
-func fingerprint(rr dns.RR) string {
+// Fingerprint ignores the TTL, and the case of names, which a server keeps as it first saw it. Ledgers and markers store it, so
+// it must not change.
+func Fingerprint(rr dns.RR) string {
 	h, data := rr.Header(), zonefile.Text(rr)
 	if !strings.Contains(data, `"`) {
 		data = strings.ToLower(data)

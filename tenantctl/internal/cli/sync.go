@@ -27,11 +27,12 @@ func newSyncCommand(a *app) *cobra.Command {
 it goes. Each name gets a TXT marker, and nothing that the marker does not list
 is ever changed. A source that cannot be read deletes nothing.
 
-delegations does the same for the site's zones, in a parent that is served elsewhere.`,
+delegations does the same for the site's zones, in a parent that is served elsewhere.
+zone mirrors one of the site's zones to a provider, or to another DNS server.`,
 		Example: "  tenantctl sync inventory hosts.yml --certs /etc/tls/hosts",
 	}
 	cmd.AddCommand(newSyncInventoryCommand(a), newSyncDnsmasqCommand(a), newSyncLXDCommand(a), newSyncLibvirtCommand(a),
-		newSyncDelegationsCommand(a))
+		newSyncDelegationsCommand(a), newSyncZoneCommand(a))
 	return cmd
 }
 
