@@ -30,11 +30,15 @@ type mirrorSource struct {
 
 func newMirrorSource(w *world) *mirrorSource {
 	w.t.Helper()
+	return newMirrorSourceIn(w, strings.TrimSuffix(w.Zone(), "."))
+}
+
+func newMirrorSourceIn(w *world, domain string) *mirrorSource {
+	w.t.Helper()
 	site := stacktest.EmptySite(w.t, stacktest.SharedHost(w.t))
 	s := &mirrorSource{world: w, site: site}
 	s.write("config", stack.Fields{
-		"domain": strings.TrimSuffix(w.Zone(), "."), "organization": stack.Organization, "site": stack.SiteName,
-		"tenant_network": stack.TenantNetwork,
+		"domain": domain, "organization": stack.Organization, "site": stack.SiteName, "tenant_network": stack.TenantNetwork,
 	})
 	s.write("pools/default", stack.Fields{"nameservers": "ns.source.example.com", "addresses": site.DNSPort.V4().String()})
 	s.tenant = stacktest.Onboard(w.t, site, "shop", nil)

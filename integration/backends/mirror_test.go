@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"slices"
 	"strings"
@@ -68,18 +69,15 @@ func TestAMirrorFollowsItsSourceAndCanBeWithdrawn(t *testing.T) {
 func TestAMirrorFillsAWholeHostedZoneByAPeersKey(t *testing.T) {
 	t.Parallel()
 	eachProvider(t, func(t *testing.T, w *world) {
-		site := stacktest.EmptySite(t, stacktest.SharedHost(t))
-		s := &mirrorSource{world: w, site: site}
-		s.write("config", stack.Fields{"domain": "source.example.com", "organization": "o", "site": "s", "tenant_network": stack.TenantNetwork})
-		s.write("pools/default", stack.Fields{"nameservers": "ns.source.example.com", "addresses": site.DNSPort.V4().String()})
-		s.tenant = stacktest.Onboard(t, site, "shop", stack.Fields{"allowed_zones": strings.TrimSuffix(w.Zone(), ".")})
+		s := newMirrorSourceIn(w, "source.example.com")
+		s.write("tenants/shop", stack.Fields{"allowed_zones": strings.TrimSuffix(w.Zone(), ".")})
 		peer := s.write("tenants/shop/peers/mirror", stack.Fields{"address": stacktest.Port(t).V4().String()})
-		s.server = stacktest.CoreDNS(t, site, stack.CoreDNSConfig{})
 		s.addZone(w.Zone())
 		mirrored := []string{"@ A 192.0.2.1", "* A 192.0.2.2", "lab NS ns.example.com."}
 		s.changeIn(w.Zone(), nil, mirrored)
 
-		args := []string{"sync", "zone", w.Zone(), "--from", s.server.Addr().String(), "--from-key-file", w.file("peer.key", peer.Text("key_file"))}
+		key := w.file("peer.key", peer.Text("key_file"))
+		args := []string{"sync", "zone", w.Zone(), "--from", s.server.Addr().String(), "--from-key-file", key}
 		w.must(args...)
 		require.Contains(t, w.must(args...), "no change")
 		all := slices.DeleteFunc(w.contents(), func(line string) bool { return strings.Contains(line, "._tenantctl") })
@@ -264,7 +262,11 @@ func TestACutTransferOfTheSourceDeletesNothing(t *testing.T) {
 		s.change(mirrored[:1], nil)
 		proxy := &faultproxy.Proxy{}
 		proxy.Set(faultproxy.Plan{Fault: faultproxy.Cut, Kind: faultproxy.Page, Nth: 1, Lasts: true})
-		require.Contains(t, s.exits(4, "--timeout", "0s", "--from", PROXYADDR), "nothing was changed")
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		require.NoError(t, err)
+		defer listener.Close()
+		go proxy.ServeDNS(listener, s.server.Addr())
+		require.Contains(t, s.exits(4, "--timeout", "0s", "--from", listener.Addr().String()), "nothing was changed")
 		s.has(mirrored)
 	})
 }

@@ -22,6 +22,7 @@ const (
 	renewUnit  = "tenantctl-renew.service"
 	renewTimer = "tenantctl-renew.timer"
 	syncUnit   = "tenantctl-sync@.service"
+	mirrorUnit = "tenantctl-mirror@.service"
 
 	backupUnit  = "tenantzone-backup.service"
 	backupTimer = "tenantzone-backup.timer"
@@ -30,15 +31,15 @@ const (
 func TestSystemdFindsNoFaultInTheUnits(t *testing.T) {
 	t.Parallel()
 	m := newMachine(t)
-	m.install(dnsUnit, renewUnit, renewTimer, syncUnit, backupUnit, backupTimer)
-	m.verify(dnsUnit, renewUnit, renewTimer, syncUnit, backupUnit, backupTimer)
+	m.install(dnsUnit, renewUnit, renewTimer, syncUnit, mirrorUnit, backupUnit, backupTimer)
+	m.verify(dnsUnit, renewUnit, renewTimer, syncUnit, mirrorUnit, backupUnit, backupTimer)
 }
 
 func TestTheUnitsStayHardened(t *testing.T) {
 	t.Parallel()
 	m, analyze := newMachine(t), stacktest.Tool(t, "systemd-analyze", "systemd")
 	// From 0, shut in, to 100, exposed. A unit with no sandbox has 96.
-	for name, most := range map[string]int{dnsUnit: 20, backupUnit: 20, renewUnit: 35, syncUnit: 35} {
+	for name, most := range map[string]int{dnsUnit: 20, backupUnit: 20, renewUnit: 35, syncUnit: 35, mirrorUnit: 25} {
 		out := m.run(analyze, "security", "--offline=true", fmt.Sprintf("--threshold=%d", most), shippedPath(t, "systemd/"+name))
 		t.Log(regexp.MustCompile(`Overall exposure.*`).FindString(out))
 	}
@@ -142,6 +143,25 @@ func TestTheSyncUnitPublishesItsSourceAndReadsItAgainOnReload(t *testing.T) {
 	w.write("/etc/ansible/hosts", "web1 ansible_host=10.20.129.12\n")
 	unit.reload()
 	w.await(process, "web1", "A", "10.20.129.12")
+}
+
+func TestTheMirrorUnitMirrorsAZoneWithTheArgumentsOfItsFile(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.startDNS()
+	w.install(mirrorUnit)
+	tool.NSUpdate{Server: w.site.DNSPort.V4(), Key: w.tenant.Key}.Apply(t, "zone "+zone, "update add www."+zone+" 60 A 192.0.2.1")
+
+	w.write("/public.zone", "@ 60 SOA ns.example.org. root.example.org. 1 60 60 600 60\n@ 60 NS ns.example.org.\n")
+	w.write("/etc/tenantctl/public.key", w.tenant.Key.File)
+	const hosted = `zone "example.net" { type primary; file %q; allow-update { key %[2]q; }; allow-transfer { key %[2]q; }; };`
+	target := tool.StartNamed(t, tool.NamedConfig{Body: w.tenant.Key.File + fmt.Sprintf(hosted, w.path("/public.zone"), w.tenant.Key.Name)})
+	w.write("/etc/tenantctl/mirror-tdemo.env", fmt.Sprintf(
+		"ARGS=--tenant tdemo --server %s --key-file %s\nBAO_ADDR=%s\nBAO_TOKEN=%s\nTENANTCTL_MOUNT=%s\n",
+		target.Addr, w.path("/etc/tenantctl/public.key"), w.site.Host.Addr, w.site.Operator.Token(), w.site.Mount))
+
+	awaitLog(t, w.service(mirrorUnit, "%i", "tdemo").start(), "add www."+zone)
+	require.Equal(t, []string{"192.0.2.1"}, tool.Dig(t, target.Addr, "www."+zone, "A").Values())
 }
 
 func TestTheIndexLinksEverything(t *testing.T) {

@@ -175,6 +175,9 @@ func (p *plan) mark(name string, ours []dns.RR) (bool, error) {
 	for _, rr := range ours {
 		now = append(now, markerFor(p.owner, rr).record(p.zone))
 	}
+	if err := p.draft.Detach(name); err != nil {
+		return false, err
+	}
 	for _, rr := range slices.Concat(was, now) {
 		if err := p.draft.Tie(rr.Header().Name, name); err != nil {
 			return false, err

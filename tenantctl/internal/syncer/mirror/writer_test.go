@@ -127,8 +127,8 @@ func TestARecordWhoseCaseChangesStaysOurs(t *testing.T) {
 }
 
 func TestAfterAFailureAtAnyStepEachRecordHasItsMarkerAndTheNextRunFinishes(t *testing.T) {
-	before := []string{"a A 192.0.2.1", "b CNAME a", "c A 192.0.2.1", "@ TXT old", "z TXT old", "0 TXT gone", "z.z TXT gone", "lab NS a"}
-	after := []string{"a A 192.0.2.2", "b TXT x", "c CNAME a", "@ TXT new", "z TXT new", "y TXT new", "1 TXT new", "x.lab A 192.0.2.3"}
+	before := []string{"a A 192.0.2.1", "b CNAME a", "c A 192.0.2.1", "@ TXT old", "_dmarc TXT old", "0 TXT gone", "z TXT gone", "lab NS a"}
+	after := []string{"a A 192.0.2.2", "b TXT x", "c CNAME a", "@ TXT new", "_dmarc TXT new", "y TXT new", "1 TXT new", "x.lab TXT x"}
 	for failAt, failed := 1, true; failed; failAt++ {
 		f := &faulty{}
 		require.NoError(t, f.mirror(t, 10, before...).Err())
