@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"testing"
 
 	"github.com/miekg/dns"
 	"github.com/stretchr/testify/require"

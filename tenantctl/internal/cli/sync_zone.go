@@ -35,7 +35,7 @@ changed. A source that cannot be read, or has nothing to mirror, deletes nothing
 	flags.StringVar(&options.Pool, "pool", "", "`NAME` of the pool whose view is mirrored, for a tenant that has several")
 	flags.StringVar(&options.From, "from", "", "the source's server, as `host[:port]` (default: the pool's)")
 	flags.StringVar(&options.FromKeyFile, "from-key-file", "", "TSIG key `file` that may transfer the source, in place of --tenant")
-	flags.StringVar(&options.Owner, "owner", "", "`ID` in this mirror's markers (default: one for this machine)")
+	flags.StringVar(&options.Owner, "owner", "", "`ID` in this mirror's markers (default: one for this machine and provider)")
 	flags.BoolVar(&options.Private, "private", false, "mirror private addresses too, for a target that is not public")
 	flags.IntVar(&options.MaxRecords, "max-records", mirror.DefaultMaxRecords, "the most records to mirror; each also takes a marker")
 	flags.BoolVar(&options.AllowEmpty, "allow-empty", false, "take a source that has nothing to mirror at its word")

@@ -28,7 +28,7 @@ type Options struct {
 	Pool string
 	// From is the source's server, in place of the pool's. With FromKeyFile, the source needs no OpenBao.
 	From, FromKeyFile string
-	// Owner is the ID in the markers. The default is one for this machine.
+	// Owner is the ID in the markers. The default is one for this machine and provider.
 	Owner string
 	// Private mirrors private addresses too.
 	Private    bool
@@ -76,7 +76,7 @@ func New(s *session.Session, options Options) (*Mirror, error) {
 			return nil, err
 		}
 	}
-	given.Zones = nil // Each source has its markers in its own zone, so only the machine goes into the owner.
+	given.Zones = nil // Each source has its markers in its own zone, so no zone goes into the owner.
 	options.Owner, err = syncer.Owner(given, syncer.Info{Kind: "zone"}, options.Owner)
 	if err != nil {
 		return nil, err
