@@ -215,7 +215,7 @@ func TestAWatchingMirrorCostsTheTargetNothingWhileNothingChanges(t *testing.T) {
 		awaitMirror(watcher)
 		awaitRounds(1)
 
-		w.must("dns", "delete", "www.shop")
+		w.must("dns", "remove", "www.shop")
 		require.NoError(t, watcher.Signal(syscall.SIGHUP))
 		awaitMirror(watcher)
 		require.NoError(t, watcher.Signal(syscall.SIGTERM))
@@ -224,7 +224,7 @@ func TestAWatchingMirrorCostsTheTargetNothingWhileNothingChanges(t *testing.T) {
 
 		watcher = s.watch("--json", "--check-every", "1s")
 		awaitRounds(1)
-		w.must("dns", "delete", "www.shop")
+		w.must("dns", "remove", "www.shop")
 		awaitMirror(watcher)
 	})
 }

@@ -9,14 +9,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
-
-	"github.com/miekg/dns"
 
 	"github.com/tenantzone/tenantzone/internal/fault"
 	"github.com/tenantzone/tenantzone/internal/records"
@@ -212,15 +208,4 @@ func (k *Keeper) keep(ctx context.Context, publisher *records.Publisher, zone st
 	return doubt
 }
 
-// byName has records by their owners' names, in lower case.
-type byName map[string][]dns.RR
-
-func (b byName) names() []string { return slices.Sorted(maps.Keys(b)) }
-
-func (b byName) text() string {
-	var text strings.Builder
-	for _, name := range b.names() {
-		fmt.Fprintln(&text, b[name])
-	}
-	return text.String()
-}
+type byName = syncer.RecordsByName

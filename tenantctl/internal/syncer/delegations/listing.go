@@ -15,6 +15,7 @@ import (
 	"github.com/tenantzone/tenantzone/internal/records"
 	"github.com/tenantzone/tenantzone/internal/zonefile"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/session"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/syncer"
 )
 
 // fewZones is how many delegations may go at once from a parent, however few are left. One tenant has several.
@@ -31,7 +32,7 @@ type listing struct {
 // text differs whenever what is wanted of a parent does.
 func (l listing) text(zone string) string {
 	isConfirmed := func(name string) bool { return !l.unconfirmed[name] }
-	return fmt.Sprintln(l.records[zone].text(), slices.DeleteFunc(l.records[zone].names(), isConfirmed))
+	return fmt.Sprintln(l.records[zone].Text(), slices.DeleteFunc(l.records[zone].Names(), isConfirmed))
 }
 
 // list asks the engine about every parent. It fails as a whole, since one parent may hold the glue for another.
@@ -109,7 +110,7 @@ func (k *Keeper) checkNotSiteZone(ctx context.Context, zone string, lost losses)
 	if err != nil {
 		return err
 	}
-	for _, ns := range ofType(all, dns.TypeNS) {
+	for _, ns := range syncer.OfType(all, dns.TypeNS) {
 		if dns.IsSubDomain(ns.Header().Name, zone) {
 			return fault.Attention("a pool now serves %s itself, so %d records are kept and no longer follow the tenants: "+
 				"once resolvers ask the pool, run once with --force, and stop naming this parent", ns.Header().Name, lost.records)

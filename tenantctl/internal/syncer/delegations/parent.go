@@ -7,6 +7,7 @@ import (
 
 	"github.com/tenantzone/tenantzone/internal/backend"
 	"github.com/tenantzone/tenantzone/internal/zonefile"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/syncer"
 )
 
 // parent is a zone's records, sorted by who made them.
@@ -57,11 +58,6 @@ func find(list []dns.RR, rr dns.RR) dns.RR {
 	return list[i]
 }
 
-// ofType returns the records of a list that have one of the types.
-func ofType(list []dns.RR, types ...uint16) []dns.RR {
-	return slices.DeleteFunc(slices.Clone(list), func(rr dns.RR) bool { return !slices.Contains(types, rr.Header().Rrtype) })
-}
+func addresses(list []dns.RR) []dns.RR { return syncer.OfType(list, dns.TypeA, dns.TypeAAAA) }
 
-func addresses(list []dns.RR) []dns.RR { return ofType(list, dns.TypeA, dns.TypeAAAA) }
-
-func delegates(list []dns.RR) bool { return len(ofType(list, dns.TypeNS)) > 0 }
+func delegates(list []dns.RR) bool { return len(syncer.OfType(list, dns.TypeNS)) > 0 }

@@ -29,7 +29,7 @@ type plan struct {
 
 func newPlan(draft *records.Draft, p parent, listed listing) plan {
 	made := plan{parent: p, draft: draft, wanted: maps.Clone(listed.records[p.zone])}
-	for _, name := range made.wanted.names() {
+	for _, name := range made.wanted.Names() {
 		if listed.unconfirmed[name] {
 			made.keepDS(name)
 		}
@@ -43,7 +43,7 @@ func newPlan(draft *records.Draft, p parent, listed listing) plan {
 // keepDS wants the DS records that a name has, in place of those that are listed. An OpenBao that was rebuilt or restored
 // lists keys that no zone has, until its DNS servers poll it.
 func (p *plan) keepDS(name string) {
-	listed, ours := ofType(p.wanted[name], dns.TypeDS), ofType(p.ours[name], dns.TypeDS)
+	listed, ours := syncer.OfType(p.wanted[name], dns.TypeDS), syncer.OfType(p.ours[name], dns.TypeDS)
 	isNew := func(rr dns.RR) bool { return find(ours, rr) == nil && find(p.theirs[name], rr) == nil }
 	isStale := func(rr dns.RR) bool { return find(listed, rr) == nil }
 	if slices.ContainsFunc(listed, isNew) || slices.ContainsFunc(ours, isStale) {
@@ -98,7 +98,7 @@ func (p *plan) isBelowConflict(name string) bool {
 
 func findHidden(p parent, wanted byName) map[string]dns.RR {
 	hides := map[string]dns.RR{}
-	for _, name := range p.theirs.names() {
+	for _, name := range p.theirs.Names() {
 		for _, rr := range p.theirs[name] {
 			if find(wanted[name], rr) != nil {
 				continue // It is glue, which belongs there.
@@ -118,8 +118,8 @@ func findBlocked(p parent, wanted byName) map[string]backend.Foreign {
 	blockedBy := map[string]backend.Foreign{}
 	for _, set := range p.foreign {
 		here := wanted[set.Name]
-		isAlias := set.Type == dns.TypeCNAME || len(ofType(here, dns.TypeCNAME)) > 0
-		if len(here) > 0 && (isAlias || len(ofType(here, set.Type)) > 0) {
+		isAlias := set.Type == dns.TypeCNAME || len(syncer.OfType(here, dns.TypeCNAME)) > 0
+		if len(here) > 0 && (isAlias || len(syncer.OfType(here, set.Type)) > 0) {
 			blockedBy[set.Name] = set
 		}
 		for _, start := range dns.Split(set.Name) {
@@ -159,7 +159,7 @@ func (p *plan) carryOut(mayRemove bool) error {
 		p.stale = nil
 	}
 	var cuts, others []string
-	for _, name := range p.wanted.names() {
+	for _, name := range p.wanted.Names() {
 		if delegates(p.wanted[name]) {
 			cuts = append(cuts, name)
 		} else {
@@ -174,7 +174,7 @@ func (p *plan) carryOut(mayRemove bool) error {
 			}
 		}
 	}
-	for _, name := range p.markers.names() {
+	for _, name := range p.markers.Names() {
 		if err := p.remove(name); err != nil {
 			return err
 		}
@@ -257,7 +257,7 @@ const maxNameLength = 254
 // addRecord leaves alone a record that someone else has made already, and the TTL that one of theirs would share.
 func (p *plan) addRecord(rr dns.RR) error {
 	h := rr.Header()
-	theirs, ours := ofType(p.theirs[h.Name], h.Rrtype), find(p.ours[h.Name], rr)
+	theirs, ours := syncer.OfType(p.theirs[h.Name], h.Rrtype), find(p.ours[h.Name], rr)
 	if p.rules.OneTTLPerName {
 		theirs = p.theirs[h.Name]
 	}
@@ -301,7 +301,7 @@ func (p *plan) conflictAt(name string) string {
 	}
 	for _, rr := range theirs {
 		rrtype := rr.Header().Rrtype
-		if rrtype != dns.TypeA && rrtype != dns.TypeAAAA && len(ofType(wanted, rrtype)) > 0 && !isWanted(rr) {
+		if rrtype != dns.TypeA && rrtype != dns.TypeAAAA && len(syncer.OfType(wanted, rrtype)) > 0 && !isWanted(rr) {
 			return fmt.Sprintf("the parent has %s, which no reconciler made: remove it there", records.RecordOf(rr))
 		}
 	}

@@ -28,8 +28,9 @@ func parse(t *testing.T, lines ...string) []dns.RR {
 // Targets hold markers of this form, so a later release must make the same.
 func TestAMarkerKeepsItsForm(t *testing.T) {
 	for record, want := range map[string]string{
-		"www 60 A 192.0.2.1":            `9ab602eeb2aed3802bae._tenantctl 3600 TXT "tenantctl-mirror=1 owner=one A www.tdemo.example.net."`,
-		"*.apps CNAME Www.Example.ORG.": `e62129c3d7bf0888d154._tenantctl 3600 TXT "tenantctl-mirror=1 owner=one CNAME *.apps.tdemo.example.net."`,
+		"www 60 A 192.0.2.1": `9ab602eeb2aed3802bae._tenantctl 3600 TXT "tenantctl-mirror=1 owner=one A www.tdemo.example.net."`,
+		"*.apps CNAME Www.Example.ORG.": `e62129c3d7bf0888d154._tenantctl 3600 TXT ` +
+			`"tenantctl-mirror=1 owner=one CNAME *.apps.tdemo.example.net."`,
 	} {
 		require.Equal(t, parse(t, want)[0].String(), markerFor("one", parse(t, record)[0]).record(zone).String())
 	}

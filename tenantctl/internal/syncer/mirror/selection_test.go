@@ -77,5 +77,6 @@ func TestTheLimitsHoldExactly(t *testing.T) {
 	require.ErrorContains(t, choose(t, numbered("h%d NS ns.example.org.", DefaultMaxRecords+1)...).tooLarge, "501 delegations")
 	require.Len(t, choose(t, numbered("a TXT %d", maxPerName)...).wanted, 1)
 	require.Empty(t, choose(t, numbered("a TXT %d", maxPerName+1)...).wanted)
-	require.Equal(t, "7 more are left out, and not named here", choose(t, numbered("h%d A 10.0.0.1", maxNotes+7)...).skipped[maxNotes].Reason)
+	skipped := choose(t, numbered("h%d A 10.0.0.1", maxNotes+7)...).skipped
+	require.Equal(t, "7 more are left out, and not named here", skipped[maxNotes].Reason)
 }

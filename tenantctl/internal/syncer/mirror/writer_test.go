@@ -114,7 +114,8 @@ func TestOneTTLForANameIsTheOthersOrElseTheLowest(t *testing.T) {
 	f := &faulty{records: parse(t, "shared 900 TXT theirs")}
 	source := []string{"shared 60 MX 1 www", "www 120 A 192.0.2.1", "www 60 TXT x"}
 	require.NoError(t, f.mirror(t, 10, source...).Err())
-	require.Equal(t, plain(parse(t, "shared 900 TXT theirs", "shared 900 MX 1 www", "www 60 A 192.0.2.1", "www 60 TXT x")), plain(f.records))
+	want := parse(t, "shared 900 TXT theirs", "shared 900 MX 1 www", "www 60 A 192.0.2.1", "www 60 TXT x")
+	require.Equal(t, plain(want), plain(f.records))
 	require.Empty(t, f.mirror(t, 10, source...).Changes)
 }
 
