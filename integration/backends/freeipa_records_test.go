@@ -122,6 +122,6 @@ func TestFreeIPALeavesForeignEntriesAlone(t *testing.T) {
 	}
 	assert.Empty(t, w.state().Writes)
 	w.must("dns", "set", "www", "A", "192.0.2.2")
-	assert.Equal(t, []string{"www 86400 A 192.0.2.2"}, w.contents())
+	assert.Equal(t, []string{"_ldap._tcp 86400 SRV 0 100 389 ipa", "www 86400 A 192.0.2.2"}, w.contents())
 	assert.Contains(t, w.state().Zones[ipaZone].Entries["www"], "unknownrecord;type257")
 }

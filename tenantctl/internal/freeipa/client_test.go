@@ -126,6 +126,11 @@ func TestServerIsAnHTTPSOrigin(t *testing.T) {
 	assert.ErrorContains(t, err, "not enrolled")
 }
 
+func TestEnrolledServerIsNotTheHostItself(t *testing.T) {
+	text := "[global]\nhost = me.example.net\n# xmlrpc_uri = old\nServer: \"ipa.example.net\"\n[other]\nserver = no\n"
+	assert.Equal(t, "ipa.example.net", enrolledServer(text))
+}
+
 const sampleProfile = `[libdefaults]
  dns_canonicalize_hostname = fallback
  dns_lookup_kdc = false

@@ -55,7 +55,7 @@ func enrolledServer(text string) string {
 			inGlobal = strings.HasPrefix(line, "[global]")
 		}
 		if cut := strings.IndexAny(line, "=:"); cut > 0 && inGlobal {
-			global[strings.TrimSpace(line[:cut])] = strings.TrimSpace(line[cut+1:])
+			global[strings.TrimSpace(line[:cut])] = strings.Trim(line[cut+1:], " \t\"'")
 		}
 	}
 	return cmp.Or(global["jsonrpc_uri"], global["xmlrpc_uri"], global["server"])
