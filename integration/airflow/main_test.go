@@ -54,6 +54,7 @@ func TestDAGs(t *testing.T) {
 		{"AHostComesAndGoes", aHostComesAndGoes},
 		{"TheScheduleSyncsAndRenews", theScheduleSyncsAndRenews},
 		{"AClusterGetsItsNamesAndCertificates", aClusterGetsItsNamesAndCertificates},
+		{"AClusterAtRoute53", aClusterAtRoute53},
 		{"BadParametersRunNothing", badParametersRunNothing},
 		{"BadConnectionsRunNothing", badConnectionsRunNothing},
 		{"OnlyAnOutageIsRetried", onlyAnOutageIsRetried},
