@@ -52,10 +52,17 @@ func acmeSettings(ctx context.Context, s *session.Session, tenant, trust string)
 }
 
 // serviceSettings is the part of acmeSettings that names a service. It finds bad settings before an order is placed.
-func serviceSettings(ctx context.Context, s *session.Session) (certstore.Service, error) {
-	saved := certstore.Service{
+func serviceSettings(ctx context.Context, s *session.Session) (saved certstore.Service, err error) {
+	saved = certstore.Service{
 		Provider: string(s.Settings.Provider),
 		ZoneIDs:  append([]string(nil), s.Settings.ZoneIDs...),
+	}
+	if s.Settings.Provider == settings.FreeIPA {
+		saved.IPAServer = s.Settings.FreeIPA.Server
+		saved.IPACACert, err = lastingPath("--ipa-ca-cert", s.Settings.FreeIPA.CACert)
+		if err != nil {
+			return saved, err
+		}
 	}
 	if len(s.Wait.Addresses) == 0 {
 		saved.Resolver = s.Settings.Resolver
@@ -63,7 +70,7 @@ func serviceSettings(ctx context.Context, s *session.Session) (certstore.Service
 	if err := s.Wait.CheckResolver(saved.Resolver); err != nil {
 		return saved, err
 	}
-	_, err := s.Access(ctx)
+	_, err = s.Access(ctx)
 	return saved, err
 }
 
@@ -89,6 +96,8 @@ func (m *manager) dnsSession(saved certstore.ACME) (*session.Session, error) {
 	with.Role = saved.Role
 	with.Provider = cmp.Or(settings.Provider(saved.Service.Provider), settings.RFC2136)
 	with.ZoneIDs = saved.Service.ZoneIDs
+	with.FreeIPA.Server = saved.Service.IPAServer
+	with.FreeIPA.CACert = saved.Service.IPACACert
 	with.Resolver = saved.Service.Resolver
 	if !with.Provider.IsService() && saved.KeyFile == "" && with.Origin() != saved.Engine.Address {
 		return nil, fault.Attention("its challenges need a key from %s: set BAO_ADDR to that, or request it again from here",

@@ -115,6 +115,9 @@ type ACME struct {
 type Service struct {
 	Provider string   `json:"provider"`
 	ZoneIDs  []string `json:"zone_ids,omitempty"`
+	// IPAServer and IPACACert, which is a path, are FreeIPA's. Without them, the machine's own enrolment counts.
+	IPAServer string `json:"ipa_server,omitempty"`
+	IPACACert string `json:"ipa_ca_cert,omitempty"`
 	// Resolver finds the zones' name servers.
 	Resolver string `json:"resolver,omitempty"`
 }

@@ -28,7 +28,9 @@ func storeWith(t *testing.T, text string) (s *Store, path string) {
 }
 
 func TestEachFormatIsReadAndWrittenWithNothingLost(t *testing.T) {
-	for _, name := range []string{"format1.json", "format1-acme.json", "format1-pki.json", "format2.json", "format3.json"} {
+	for _, name := range []string{
+		"format1.json", "format1-acme.json", "format1-pki.json", "format2.json", "format3.json", "format3-freeipa.json",
+	} {
 		stored, err := os.ReadFile(filepath.Join("testdata", name))
 		require.NoError(t, err)
 		s, path := storeWith(t, string(stored))
