@@ -45,7 +45,8 @@ func checkBatch(sets []Set, changes []change) ([]change, error) {
 		}
 		for other := range zone[set.Name] {
 			if (other.recordType == "CNAME") != (set.Type == "CNAME") || other.recordType == set.Type && other.identifier != "" {
-				return nil, fmt.Errorf("RRSet of type %s with DNS name %s is not permitted because a conflicting RRSet exists", set.Type, set.Name)
+				return nil, fmt.Errorf("RRSet of type %s with DNS name %s is not permitted because a conflicting RRSet exists",
+					set.Type, set.Name)
 			}
 		}
 		put(set)

@@ -140,7 +140,8 @@ func (s listedSet) recordSet(records []dns.RR) *types.ResourceRecordSet {
 		return nil
 	}
 	header := records[0].Header()
-	set := &types.ResourceRecordSet{Name: &s.name, Type: types.RRType(rrtype.Type(header.Rrtype).String()), TTL: aws.Int64(int64(header.Ttl))}
+	recordType := types.RRType(rrtype.Type(header.Rrtype).String())
+	set := &types.ResourceRecordSet{Name: &s.name, Type: recordType, TTL: aws.Int64(int64(header.Ttl))}
 	for _, rr := range records {
 		for _, value := range s.values[zonefile.Text(rr)] {
 			set.ResourceRecords = append(set.ResourceRecords, types.ResourceRecord{Value: &value})

@@ -86,7 +86,8 @@ func setXML(name, recordType, more string, values ...string) string {
 	for _, value := range values {
 		records += "<ResourceRecord><Value>" + value + "</Value></ResourceRecord>"
 	}
-	const format = "<ResourceRecordSet><Name>%s</Name><Type>%s</Type><TTL>60</TTL><ResourceRecords>%s</ResourceRecords>%s</ResourceRecordSet>"
+	const format = "<ResourceRecordSet><Name>%s</Name><Type>%s</Type><TTL>60</TTL>" +
+		"<ResourceRecords>%s</ResourceRecords>%s</ResourceRecordSet>"
 	return fmt.Sprintf(format, name, recordType, records, more)
 }
 

@@ -69,7 +69,8 @@ func (b *Backend) hosted(ctx context.Context, zone string) (hostedZone, error) {
 func (b *Backend) choose(zone string) (hostedZone, error) {
 	all := b.zones[zone]
 	if len(all) == 0 {
-		return hostedZone{}, fault.Usage("%w of this AWS account is named %s: check the name, or create the hosted zone", backend.ErrNoZone, zone)
+		return hostedZone{}, fault.Usage("%w of this AWS account is named %s: check the name, or create the hosted zone",
+			backend.ErrNoZone, zone)
 	}
 	if len(all) == 1 {
 		return all[0], nil
