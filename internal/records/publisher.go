@@ -8,6 +8,7 @@ package records
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -148,13 +149,19 @@ func (p *Publisher) ZoneOf(name string) (zone string, ok bool) {
 // FindZone returns the zone that holds a full name, or ErrNoZone.
 func (p *Publisher) FindZone(ctx context.Context, name string) (string, error) {
 	name = dns.CanonicalName(name)
-	if zone, ok := p.ZoneOf(name); ok {
-		return zone, nil
+	known, isKnown := p.ZoneOf(name)
+	// A service may have a zone below a known one, with no delegation to show it. A record in the parent would never be answered.
+	mayBeCloser := p.Service != nil && p.Discover && p.found[name] == ""
+	if isKnown && !mayBeCloser {
+		return known, nil
 	}
 	if !p.Discover {
 		return "", p.outside(name)
 	}
 	zone, err := p.backend().FindZone(ctx, name)
+	if isKnown && (errors.Is(err, ErrNoZone) || err == nil && len(zone) < len(known)) {
+		return known, nil // The service lacks the zone that the user named, as its listing will say. No other takes its place.
+	}
 	if err != nil {
 		return "", err
 	}

@@ -30,7 +30,15 @@ type setBySet struct {
 
 func (s *setBySet) Rules() backend.Rules { return s.rules }
 
-func (*setBySet) FindZone(context.Context, string) (string, error) {
+// childZone is a second zone of the service's, which its parent does not delegate.
+const childZone = "lab." + zone
+
+func (*setBySet) FindZone(_ context.Context, name string) (string, error) {
+	for _, apex := range []string{childZone, zone} {
+		if dns.IsSubDomain(apex, name) {
+			return apex, nil
+		}
+	}
 	return "", fault.Usage("%w", ErrNoZone)
 }
 
@@ -67,6 +75,20 @@ func (s *setBySet) publisher() *Publisher {
 func replaceZone(t *testing.T, p *Publisher, text string) ([]Change, error) {
 	result, err := ImportText{Text: "$TTL 300\n" + text + "\n", Zone: zone, Prune: true}.Apply(t.Context(), p, false)
 	return result.Changes, err
+}
+
+func TestANameGoesToTheClosestZoneOfAServiceButNeverAboveTheNamedOne(t *testing.T) {
+	for _, c := range []struct{ named, name, want string }{
+		{zone, "www." + zone, zone},
+		{zone, "www." + childZone, childZone},
+		{"typo." + zone, "www.typo." + zone, "typo." + zone},
+	} {
+		p := serviceWith(t, "").publisher()
+		p.Zones = []string{c.named}
+		found, err := p.FindZone(t.Context(), c.name)
+		require.NoError(t, err)
+		assert.Equal(t, c.want, found)
+	}
 }
 
 func TestAMarkerIsWrittenBeforeItsRecordsAndRemovedAfterThem(t *testing.T) {

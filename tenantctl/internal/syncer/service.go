@@ -29,6 +29,11 @@ func (e *entry) keepOthersTTL(d *records.Draft) error {
 	if e.ours == nil {
 		return nil // The name is either empty, or left alone.
 	}
+	foreign, err := d.Foreign(e.name)
+	if err != nil || len(foreign) > 0 {
+		e.TTL = records.KeepTTL
+		return err
+	}
 	all, err := d.All(e.name)
 	for _, rr := range all {
 		m, _ := markerIn(rr)
