@@ -126,11 +126,11 @@ func TestCloudflareKeepsTheIDAndNotesOfARecordThatStays(t *testing.T) {
 	c.add(cloudflareZone,
 		fakecloudflare.Record{Name: "a.example.org", Type: "TXT", TTL: 1, Content: "no quotes", Comment: new("Ours"), Tags: []string{"a:b"}})
 	want := c.stored()[0]
-	assert.Contains(t, w.must("dns", "add", "a", "TXT", `"no quotes"`, "--ttl", "300"), "no change")
-	w.must("dns", "add", "a", "TXT", "second")
+	assert.Contains(t, w.must("dns", "add-txt", "a", "no quotes", "--ttl", "300"), "no change")
+	w.must("dns", "add-txt", "a", "second")
 	assert.Contains(t, c.stored(), want, "its TTL is still automatic")
 
-	w.must("dns", "set", "a", "TXT", `"no quotes"`, "--ttl", "5")
+	w.must("dns", "set", "a", "TXT", "no quotes", "--ttl", "5")
 	want.TTL = 60
 	assert.Equal(t, []fakecloudflare.Record{want}, c.stored())
 }

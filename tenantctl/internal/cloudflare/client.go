@@ -50,7 +50,8 @@ var staleCodes = []int{81044, 81057, 81058}
 // client paces requests, repeats those that are safe to repeat, and gives each error its kind.
 type client struct {
 	access
-	api       *sdk.API
+	// raw is the library's Raw. If a field held the library's client, the linker would keep all of its methods, which take megabytes.
+	raw       func(ctx context.Context, method, path string, body []byte) (sdk.RawResponse, error)
 	transport *transport
 	patience  time.Duration
 	progress  func(string)
@@ -78,11 +79,15 @@ func newClient(access access, options Options) (*client, error) {
 		sdk.UsingRetryPolicy(0, 0, 0),
 		sdk.UsingRateLimit(math.MaxFloat64),
 	}
+	var api *sdk.API
 	var err error
 	if access.email == "" {
-		c.api, err = sdk.NewWithAPIToken(access.secret, settings...)
+		api, err = sdk.NewWithAPIToken(access.secret, settings...)
 	} else {
-		c.api, err = sdk.New(access.secret, access.email, settings...)
+		api, err = sdk.New(access.secret, access.email, settings...)
+	}
+	c.raw = func(ctx context.Context, method, path string, body []byte) (sdk.RawResponse, error) {
+		return api.Raw(ctx, method, path, body, nil)
 	}
 	return c, err
 }
@@ -145,7 +150,7 @@ func (c *client) send(ctx context.Context, method, path string, body []byte) (sd
 	c.transport.status, c.transport.retryAfter = 0, 0
 	limited, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	reply, err := c.api.Raw(limited, method, path, body, nil)
+	reply, err := c.raw(limited, method, path, body)
 	status := c.transport.status
 	if err == nil && reply.Success && status == http.StatusOK {
 		return reply, nil
