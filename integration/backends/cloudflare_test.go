@@ -83,7 +83,9 @@ func (c *cloudflare) stored() []fakecloudflare.Record { return c.fake.Records(c.
 func (c *cloudflare) MakeForeign(_ *testing.T, name string) string {
 	c.fake.Edit(c.ids[cloudflareZone], func(all []fakecloudflare.Record) []fakecloudflare.Record {
 		all = slices.DeleteFunc(all, func(r fakecloudflare.Record) bool { return r.Name+"." == name && r.Type == "A" })
-		return append(all, fakecloudflare.Record{Name: strings.TrimSuffix(name, "."), Type: "A", TTL: 1, Content: "192.0.2.80", Proxied: true})
+		return append(all, fakecloudflare.Record{
+			Name: strings.TrimSuffix(name, "."), Type: "A", TTL: 1, Content: "192.0.2.80", Proxied: true,
+		})
 	})
 	return "proxied"
 }
@@ -123,8 +125,9 @@ func TestCloudflareStoresEveryTypeItHas(t *testing.T) {
 
 func TestCloudflareKeepsTheIDAndNotesOfARecordThatStays(t *testing.T) {
 	w, c := atCloudflare(t)
-	c.add(cloudflareZone,
-		fakecloudflare.Record{Name: "a.example.org", Type: "TXT", TTL: 1, Content: "no quotes", Comment: new("Ours"), Tags: []string{"a:b"}})
+	c.add(cloudflareZone, fakecloudflare.Record{
+		Name: "a.example.org", Type: "TXT", TTL: 1, Content: "no quotes", Comment: new("Ours"), Tags: []string{"a:b"},
+	})
 	want := c.stored()[0]
 	assert.Contains(t, w.must("dns", "add-txt", "a", "no quotes", "--ttl", "300"), "no change")
 	w.must("dns", "add-txt", "a", "second")

@@ -174,7 +174,11 @@ func TestManyHostsTakeSeveralWritesAndEveryPageIsRead(t *testing.T) {
 		w.proxy.Set(faultproxy.Plan{})
 		w.must(fewer...)
 		assert.Len(t, w.contents(), 2)
-		if w.provider != "rfc2136" { // A transfer is cheap, and each step's prerequisites need a fresh one.
+		switch w.provider {
+		case "rfc2136": // A transfer is cheap, and each step's prerequisites need a fresh one.
+		case "cloudflare":
+			assert.Equal(t, 2*pages, w.proxy.Count(faultproxy.Page), "a round lists a zone once, and again before it writes")
+		default:
 			assert.Equal(t, pages, w.proxy.Count(faultproxy.Page), "a round lists a zone once")
 		}
 	})

@@ -141,7 +141,7 @@ func (c *client) awaitTurn(ctx context.Context, deadline time.Time) error {
 }
 
 func (c *client) tooLongToWait() error {
-	return fault.Unavailable("Cloudflare takes no more requests for %v, which is beyond the timeout of %v: try again then, or raise --timeout",
+	return fault.Unavailable("Cloudflare takes no more requests for %v, and the timeout is %v: try again then, or raise --timeout",
 		time.Until(c.notBefore).Round(time.Second), c.patience)
 }
 
@@ -199,7 +199,7 @@ func (c *client) failure(status int, reasons []sdk.ResponseInfo) error {
 	case status >= http.StatusInternalServerError, status == http.StatusRequestTimeout, status < 300 && len(reasons) == 0:
 		return fault.Unavailable("Cloudflare %w: %s", errNoReply, text)
 	case status == http.StatusUnauthorized, status == http.StatusForbidden, hasCode(malformedCredentials):
-		return fault.Refused("Cloudflare refused the credentials: %s; they must be valid, and have Zone Read and DNS Edit for the zone", text)
+		return fault.Refused("Cloudflare refused the credentials: %s; they must be valid, with Zone Read and DNS Edit for the zone", text)
 	case len(reasons) == 0:
 		return fault.Usage("the server does not answer as Cloudflare's API does (%s): check %s", text, baseURLVariable)
 	case hasCode(staleCodes...):

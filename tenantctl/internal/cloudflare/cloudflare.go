@@ -130,7 +130,8 @@ func (b *Backend) closestZone(ctx context.Context, name string) (dnsname.Name, z
 			return apex, z, err
 		}
 	}
-	return "", zone{}, fault.Usage("%w at Cloudflare holds %s: check the name, and that the token is for its zone", backend.ErrNoZone, parsed)
+	return "", zone{}, fault.Usage("%w at Cloudflare holds %s: check the name, and that the token is for its zone",
+		backend.ErrNoZone, parsed)
 }
 
 // readZones lists all the zones at once. To ask for each name's ancestors would take a request for each host of an inventory.
@@ -174,5 +175,6 @@ func (b *Backend) choose(apex dnsname.Name) (zone, error) {
 	for _, z := range candidates {
 		list = append(list, b.client.safe(fmt.Sprintf("%s (%s, in the account %q)", z.ID, z.Status, z.Account.Name)))
 	}
-	return zone{}, fault.Usage("%d zones at Cloudflare are named %s: %s; choose one with --zone-id", len(list), apex, strings.Join(list, ", "))
+	return zone{}, fault.Usage("%d zones at Cloudflare are named %s: %s; choose one with --zone-id",
+		len(list), apex, strings.Join(list, ", "))
 }

@@ -99,8 +99,10 @@ var layouts = map[uint16][]field{
 		{"long_degrees", number}, {"long_minutes", number}, {"long_seconds", number}, {"long_direction", word},
 		{"altitude", number}, {"size", number}, {"precision_horz", number}, {"precision_vert", number},
 	},
-	dns.TypeMX:         {{ownPriority, number}, {ownContent, host}},
-	dns.TypeNAPTR:      {{"order", number}, {"preference", number}, {"flags", text}, {"service", text}, {"regex", text}, {"replacement", host}},
+	dns.TypeMX: {{ownPriority, number}, {ownContent, host}},
+	dns.TypeNAPTR: {
+		{"order", number}, {"preference", number}, {"flags", text}, {"service", text}, {"regex", text}, {"replacement", host},
+	},
 	dns.TypeNS:         oneHost,
 	dns.TypeOPENPGPKEY: oneWord,
 	dns.TypePTR:        oneHost,
