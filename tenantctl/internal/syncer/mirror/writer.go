@@ -45,13 +45,15 @@ func (w *writer) open(ctx context.Context, s *session.Session) (err error) {
 		return err
 	}
 	named := w.finder.Zones
-	if !w.options.Withdraw { // A mirror can be withdrawn from a zone that is no longer the closest.
-		w.finder.Zones = nil
+	hosted, isNamed := w.finder.ZoneOf(w.zone)
+	w.finder.Zones = nil
+	if !isNamed || !w.options.Withdraw { // A mirror can be withdrawn from a zone that is no longer the closest.
+		hosted, err = w.finder.FindZone(ctx, w.zone)
+		if err != nil {
+			return fmt.Errorf("the target needs a zone at or above %s: %w", w.zone, err)
+		}
 	}
-	w.hosted, err = w.finder.FindZone(ctx, w.zone)
-	if err != nil {
-		return fmt.Errorf("the target needs a zone at or above %s: %w", w.zone, err)
-	}
+	w.hosted = hosted
 	if len(named) > 0 && !slices.Contains(named, w.hosted) {
 		return fault.Usage("%s lies in the target's zone %s, and --zone names %s: name that zone, or none",
 			w.zone, w.hosted, strings.Join(named, ", "))
