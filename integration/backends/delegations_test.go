@@ -159,7 +159,9 @@ func TestASignedZoneGetsItsDSAndLosesItWithItsNS(t *testing.T) {
 		require.NoError(t, err)
 		_, data, found := strings.Cut(w.lines(w.parse(given.Text("ds")))[0], " DS ")
 		require.True(t, found)
-		isDS := func(line string) bool { return strings.HasPrefix(line, "tdemo ") && strings.HasSuffix(line, " DS "+data) }
+		isDS := func(line string) bool {
+			return strings.HasPrefix(line, "tdemo ") && strings.HasSuffix(line, " DS "+data)
+		}
 		require.True(t, slices.ContainsFunc(w.contents(), isDS), w.contents())
 		require.Contains(t, site.sync(0), "no change")
 
