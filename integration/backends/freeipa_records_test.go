@@ -110,7 +110,7 @@ func TestFreeIPAWritesToNoZoneThatItDoesNotServe(t *testing.T) {
 func TestFreeIPALeavesForeignEntriesAlone(t *testing.T) {
 	w := newIPAWorld(t)
 	w.store("www", fakefreeipa.Entry{"arecord": {"192.0.2.1"}, "unknownrecord;type257": {`\# 8 000569737375653b`}})
-	w.store("_ldap._tcp", fakefreeipa.Entry{"srvrecord": {"0 100 389 ipa"}, "idnstemplateattribute;cnamerecord": {"_ldap._tcp.x._locations"}})
+	w.store("_ldap._tcp", fakefreeipa.Entry{"srvrecord": {"0 100 389 ipa"}, "idnstemplateattribute;cnamerecord": {"x._locations"}})
 	for text, args := range map[string][]string{
 		"would delete": {"dns", "remove", "www", "A"},
 		"TTL of 86400": {"dns", "add-txt", "www", "text", "--ttl", "60"},

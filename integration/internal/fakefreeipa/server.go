@@ -140,7 +140,8 @@ func (s *Server) acceptsTicket(authorization string) bool {
 	}
 	settings := service.NewSettings(s.state.Keytab, service.KeytabPrincipal("HTTP/"+s.host), service.DecodePAC(false))
 	valid, client, err := service.VerifyAPREQ(&inner.APReq, settings)
-	return err == nil && valid && client.UserName() == User && types.IsFlagSet(&inner.APReq.Ticket.DecryptedEncPart.Flags, flags.Forwardable)
+	ticketFlags := &inner.APReq.Ticket.DecryptedEncPart.Flags
+	return err == nil && valid && client.UserName() == User && types.IsFlagSet(ticketFlags, flags.Forwardable)
 }
 
 func (s *Server) startSession(w http.ResponseWriter) {

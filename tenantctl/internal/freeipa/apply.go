@@ -104,7 +104,8 @@ func newChange(zone string, before *entry, sets []backend.Set) (*change, error) 
 	case before.locked != "":
 		return nil, fault.Refused("%s is %s, and is left alone: use another name", c.name, before.locked)
 	case hasForeign && c.setsTTL:
-		return nil, fault.Refused("%s has a set that is left alone, and in FreeIPA a name has one TTL: use its TTL of %d", c.name, before.ttl)
+		return nil, fault.Refused("%s has a set that is left alone, and in FreeIPA a name has one TTL: use its TTL of %d",
+			c.name, before.ttl)
 	case c.wouldLoseUnknown(before):
 		return nil, fault.Refused("%s has records of a type that FreeIPA's API does not have, which FreeIPA would delete with the "+
 			"name's last other record: remove them from the directory first, or keep a record there", c.name)

@@ -200,7 +200,8 @@ func (c *client) post(ctx context.Context, endpoint string, header http.Header, 
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	switch {
 	case untrusted:
-		return reply{}, fault.Usage("FreeIPA's certificate is not trusted: use the server's own name, and give its CA in --ipa-ca-cert: %w", err)
+		return reply{}, fault.Usage("FreeIPA's certificate is not trusted: use the server's own name, "+
+			"and give its CA in --ipa-ca-cert: %w", err)
 	case err != nil && !connected.Load():
 		return reply{}, fault.Unavailable("FreeIPA cannot be reached: %w", err)
 	case err != nil:

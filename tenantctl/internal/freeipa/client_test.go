@@ -112,7 +112,7 @@ func TestWaitOutlastsTheCallThatWasToldOfIt(t *testing.T) {
 }
 
 func TestServerIsAnHTTPSOrigin(t *testing.T) {
-	for _, text := range []string{"ipa.example.net", "IPA.example.net.", "https://ipa.example.net/", "https://ipa.example.net/ipa/ui/#/e/dns"} {
+	for _, text := range []string{"ipa.example.net", "IPA.example.net.", "https://ipa.example.net/", "ipa.example.net/ipa/ui/#/e"} {
 		server, err := parseServer(text, "setting")
 		require.NoError(t, err)
 		assert.Equal(t, "https://ipa.example.net", server.String())

@@ -91,7 +91,8 @@ func (b *Backend) FindZone(ctx context.Context, name string) (string, error) {
 	case disabled:
 		return "", errDisabled(zone.String())
 	case forwarded:
-		return "", fault.Usage("%w for %s: in FreeIPA %s is a forward zone, whose records other servers keep", backend.ErrNoZone, name, zone)
+		return "", fault.Usage("%w for %s: in FreeIPA %s is a forward zone, whose records other servers keep",
+			backend.ErrNoZone, name, zone)
 	}
 	return "", fault.Usage("%w for %s in FreeIPA: add one, or give this account the permission to manage it", backend.ErrNoZone, name)
 }

@@ -65,7 +65,8 @@ func TestListingHasWhatBINDWouldServe(t *testing.T) {
 
 func TestSearchMustShowThatItIsWhole(t *testing.T) {
 	for _, result := range []string{
-		`{}`, `{"count": 0, "result": []}`, `{"count": 0, "result": [], "truncated": true}`, `{"count": 1, "result": [], "truncated": false}`,
+		`{}`, `{"count": 0, "result": []}`, `{"count": 0, "result": [], "truncated": true}`,
+		`{"count": 1, "result": [], "truncated": false}`,
 	} {
 		_, err := parseSearch([]byte(result), zone)
 		assert.Error(t, err, result)
@@ -151,7 +152,8 @@ func FuzzValueSurvivesWriting(f *testing.F) {
 	long := strings.Repeat("ab", 600)
 	for rrtype, stored := range map[uint16]string{
 		dns.TypeA: "192.0.2.1", dns.TypeAAAA: "::ffff:192.0.2.1", dns.TypeTXT: `"a\"; \\ \255" b ""`, dns.TypeMX: `0 .`,
-		dns.TypeTLSA: "3 0 0 " + long, dns.TypeSSHFP: "4 9 AB CD", dns.TypeURI: `0 1 "krb5srv:m:tcp:ipa."`, dns.TypeDS: "1 13 2 " + long[:64],
+		dns.TypeTLSA: "3 0 0 " + long, dns.TypeSSHFP: "4 9 AB CD", dns.TypeURI: `0 1 "krb5srv:m:tcp:ipa."`,
+		dns.TypeDS: "1 13 2 " + long[:64],
 	} {
 		_, ok := parseValue(rrtype, stored, zone)
 		require.True(f, ok, stored)
