@@ -3,6 +3,8 @@ package backoff
 
 import (
 	"context"
+	"net/http"
+	"strconv"
 	"time"
 
 	"github.com/sethvargo/go-retry"
@@ -42,4 +44,18 @@ func WaitOut(ctx context.Context, busy func(error) bool, onRetry func(error), tr
 		onRetry(err)
 		return retry.RetryableError(err)
 	})
+}
+
+// RetryAfter returns the wait that a reply asks for, in seconds or by a date (RFC 9110 §10.2.3). Anything else is no wait.
+func RetryAfter(header http.Header) time.Duration {
+	text := header.Get("Retry-After")
+	seconds, err := strconv.ParseUint(text, 10, 32)
+	if err == nil {
+		return time.Duration(seconds) * time.Second
+	}
+	date, err := http.ParseTime(text)
+	if err != nil {
+		return 0
+	}
+	return max(0, time.Until(date))
 }

@@ -25,7 +25,7 @@ func (e *encoder) byLibrary(recordType uint16, text string) []byte {
 	rr, err := dns.NewRR(fmt.Sprintf(". 0 IN TYPE%d %s", recordType, text))
 	var data []byte
 	if err == nil {
-		data, err = dataOf(rr)
+		data, err = WireData(rr)
 	}
 	if err != nil {
 		e.fail("%s", libraryFrame.ReplaceAllString(err.Error(), ""))
@@ -66,7 +66,7 @@ func typeBitmap(e *encoder) {
 		types = append(types, e.nextType())
 	}
 	slices.Sort(types)
-	data, err := dataOf(&dns.CSYNC{Hdr: dns.RR_Header{Rrtype: dns.TypeCSYNC}, TypeBitMap: types})
+	data, err := WireData(&dns.CSYNC{Hdr: dns.RR_Header{Rrtype: dns.TypeCSYNC}, TypeBitMap: types})
 	e.check(err)
 	const beforeBitmap = 6 // the serial and the flags
 	e.out = append(e.out, data[min(beforeBitmap, len(data)):]...)

@@ -94,15 +94,15 @@ func Normal(rr dns.RR) (dns.RR, error) {
 	if err != nil {
 		return nil, err
 	}
-	data, err := dataOf(rr)
+	data, err := WireData(rr)
 	if err != nil {
 		return nil, fmt.Errorf("the data is too long, or not valid: %w", err)
 	}
 	return newRR(dns.CanonicalName(name), h.Rrtype, h.Ttl, string(data)), nil
 }
 
-// dataOf returns a record's data, with no name compressed.
-func dataOf(rr dns.RR) ([]byte, error) {
+// WireData returns a record's data, with no name compressed.
+func WireData(rr dns.RR) ([]byte, error) {
 	const header = 11 // with the root as the owner
 	rr = dns.Copy(rr)
 	rr.Header().Name = "."
@@ -115,7 +115,7 @@ func dataOf(rr dns.RR) ([]byte, error) {
 }
 
 func hasData(rr dns.RR, data []byte) bool {
-	packed, err := dataOf(rr)
+	packed, err := WireData(rr)
 	return err == nil && bytes.Equal(packed, data)
 }
 

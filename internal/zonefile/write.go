@@ -44,7 +44,7 @@ func Write(zone string, rrs []dns.RR) (string, error) {
 	fmt.Fprintf(&file, "$ORIGIN %s\n", zone)
 	for _, rr := range rrs {
 		h := rr.Header()
-		data, err := dataOf(rr)
+		data, err := WireData(rr)
 		if err != nil {
 			return "", fmt.Errorf("%s %s cannot be written: %w", h.Name, dns.Type(h.Rrtype), err)
 		}

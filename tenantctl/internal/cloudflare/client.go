@@ -12,7 +12,6 @@ import (
 	"net"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 	"unicode"
@@ -243,20 +242,7 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 		}
 		body = nil
 	}
-	t.status, t.retryAfter = reply.StatusCode, parseRetryAfter(reply.Header.Get("Retry-After"))
+	t.status, t.retryAfter = reply.StatusCode, backoff.RetryAfter(reply.Header)
 	reply.Body = io.NopCloser(bytes.NewReader(body))
 	return reply, nil
-}
-
-// parseRetryAfter reads seconds or a date (RFC 9110 §10.2.3). Anything else is no wait.
-func parseRetryAfter(header string) time.Duration {
-	seconds, err := strconv.ParseUint(header, 10, 32)
-	if err == nil {
-		return time.Duration(seconds) * time.Second
-	}
-	date, err := http.ParseTime(header)
-	if err != nil {
-		return 0
-	}
-	return max(0, time.Until(date))
 }

@@ -246,13 +246,11 @@ func canBeProxied(rrtype uint16) bool {
 func wireData(rrs []dns.RR) ([]string, error) {
 	var all []string
 	for _, rr := range rrs {
-		wire := make([]byte, dns.Len(rr)+1) // The library wants a byte of room for an empty text at the end.
-		rr = dns.Copy(rr)                   // Packing sets the length in the header.
-		end, err := dns.PackRR(rr, wire, 0, nil, false)
+		data, err := zonefile.WireData(rr)
 		if err != nil {
 			return nil, fmt.Errorf("its data is not valid: %w", err)
 		}
-		all = append(all, string(wire[end-int(rr.Header().Rdlength):end]))
+		all = append(all, string(data))
 	}
 	return all, nil
 }

@@ -13,7 +13,6 @@ import (
 	"net/http/cookiejar"
 	"net/http/httptrace"
 	"net/url"
-	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -41,8 +40,9 @@ type client struct {
 
 	user     string
 	password api.Secret
-	// refused has the answer to each password that did not work.
+	// refused has the answer to each password that was wrong.
 	refused  map[string]error
+	tally    tally
 	loggedIn bool
 	// notBefore is the end of the wait that the server last asked for.
 	notBefore time.Time
@@ -68,6 +68,7 @@ func newClient(options Options, enrolment string) (*client, error) {
 	return &client{
 		server: server, patience: options.Patience, progress: options.Progress,
 		user: options.User, password: options.Password, refused: map[string]error{},
+		tally: newTally(options.StateDir, server.Host, options.User),
 		http: &http.Client{
 			Transport: &http.Transport{
 				Proxy:               http.ProxyFromEnvironment,
@@ -228,7 +229,7 @@ func (c *client) checkStatus(response *http.Response) error {
 	case status == http.StatusOK, status == http.StatusUnauthorized:
 		return nil
 	case status == http.StatusTooManyRequests, status == http.StatusServiceUnavailable:
-		c.notBefore = time.Now().Add(retryAfter(response.Header.Get("Retry-After")))
+		c.notBefore = time.Now().Add(min(backoff.RetryAfter(response.Header), longestWait))
 		return fault.Unavailable("FreeIPA is busy or starting (HTTP %d)", status)
 	case status >= 500:
 		return fault.Unavailable("%w from FreeIPA (HTTP %d)", errNoAnswer, status)
@@ -237,15 +238,4 @@ func (c *client) checkStatus(response *http.Response) error {
 			c.server, response.Header.Get("Location"))
 	}
 	return fault.Refused("%s answers HTTP %d: check that --ipa-server is a FreeIPA server's own name, and no alias", c.server, status)
-}
-
-// retryAfter reads seconds or a date (RFC 9110 §10.2.3).
-func retryAfter(text string) time.Duration {
-	if seconds, err := strconv.ParseUint(text, 10, 32); err == nil {
-		return min(time.Duration(seconds)*time.Second, longestWait)
-	}
-	if date, err := http.ParseTime(text); err == nil {
-		return min(time.Until(date), longestWait)
-	}
-	return 0
 }

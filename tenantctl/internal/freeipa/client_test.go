@@ -12,6 +12,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/miekg/dns"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -37,8 +38,10 @@ func enrol(t *testing.T, server *httptest.Server) string {
 	return dir
 }
 
-func passwordOptions() Options {
-	return Options{User: "robot", Password: api.Secret{Text: "secret"}, Patience: time.Minute, Progress: func(string) {}}
+func passwordOptions(t *testing.T) Options {
+	return Options{
+		User: "robot", Password: api.Secret{Text: "secret"}, StateDir: t.TempDir(), Patience: time.Minute, Progress: func(string) {},
+	}
 }
 
 func ping(t *testing.T, c *client) error {
@@ -52,12 +55,12 @@ func TestPasswordGoesOnlyToTheTrustedServer(t *testing.T) {
 		requests.Add(1)
 		http.Redirect(w, r, "/elsewhere", http.StatusTemporaryRedirect)
 	})))
-	c, err := newClient(passwordOptions(), dir)
+	c, err := newClient(passwordOptions(t), dir)
 	require.NoError(t, err)
 	require.ErrorContains(t, ping(t, c), `redirects to "/elsewhere"`)
 
 	require.NoError(t, os.Remove(filepath.Join(dir, "ca.crt")))
-	c, err = newClient(passwordOptions(), dir)
+	c, err = newClient(passwordOptions(t), dir)
 	require.NoError(t, err)
 	require.ErrorContains(t, ping(t, c), "not trusted")
 	assert.EqualValues(t, 1, requests.Load())
@@ -72,7 +75,7 @@ func TestOnlyANewPasswordIsTriedAfterARefusal(t *testing.T) {
 		}
 		_, _ = io.WriteString(w, `{"result": {}}`)
 	})))
-	options := passwordOptions()
+	options := passwordOptions(t)
 	options.Password = api.Secret{File: write(t, dir, "password", "wrong\n")}
 	c, err := newClient(options, dir)
 	require.NoError(t, err)
@@ -82,6 +85,66 @@ func TestOnlyANewPasswordIsTriedAfterARefusal(t *testing.T) {
 	assert.EqualValues(t, 1, logins.Load())
 	write(t, dir, "password", "right\n")
 	assert.NoError(t, ping(t, c))
+}
+
+func TestManyProcessesDoNotLockTheAccount(t *testing.T) {
+	options := passwordOptions(t)
+	options.Server = "127.0.0.1"
+	var failures int
+	var counted tally
+	run := func(password string) error {
+		options.Password.Text = password
+		c, err := newClient(options, t.TempDir())
+		require.NoError(t, err)
+		counted = c.tally
+		c.http.Transport = handlerTransport(func(w http.ResponseWriter, r *http.Request) {
+			if r.PostFormValue("password") == "wrong" {
+				failures++
+				w.WriteHeader(http.StatusUnauthorized)
+			}
+			_, _ = io.WriteString(w, `{"result": {}}`)
+		})
+		return ping(t, c)
+	}
+	require.Error(t, run("wrong"))
+	require.NoError(t, run("right"), "one slip costs no wait")
+	for range 10 {
+		assert.Equal(t, fault.KindRefused, fault.KindOf(run("wrong")))
+	}
+	assert.Equal(t, 1+3, failures)
+	require.ErrorContains(t, run("right"), counted.path)
+
+	earlier := time.Now().Add(-5 * time.Minute)
+	require.NoError(t, os.Chtimes(counted.path, earlier, earlier))
+	assert.NoError(t, run("right"))
+}
+
+func TestRightPasswordIsSentAgainAfterARefusalThatPasses(t *testing.T) {
+	for reason, page := range map[string]string{
+		"user-locked":      "kinit: Client's credentials have been revoked while getting initial credentials",
+		"invalid-password": "kinit: Cannot contact any KDC for realm 'EXAMPLE.NET' while getting initial credentials",
+	} {
+		options := passwordOptions(t)
+		options.Server, options.Patience = "127.0.0.1", 0
+		c, err := newClient(options, t.TempDir())
+		require.NoError(t, err)
+		c.http.Transport = handlerTransport(func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("X-IPA-Rejection-Reason", reason)
+			http.Error(w, page, http.StatusUnauthorized)
+		})
+		for range mostRefusals {
+			require.Error(t, ping(t, c))
+		}
+		c.http.Transport = handlerTransport(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, `{"result": {}}`) })
+		assert.NoError(t, ping(t, c), reason)
+	}
+}
+
+func TestListedRecordKeepsABackslash(t *testing.T) {
+	const uri = "\x00\x01\x00\x01" + `file://a\b`
+	data, err := wireData(record("a.example.net.", dns.TypeURI, 60, uri))
+	require.NoError(t, err)
+	assert.Equal(t, uri, data)
 }
 
 type handlerTransport http.HandlerFunc
@@ -94,7 +157,7 @@ func (h handlerTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 
 func TestWaitOutlastsTheCallThatWasToldOfIt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		options := passwordOptions()
+		options := passwordOptions(t)
 		options.Server, options.Patience = "127.0.0.1", 0
 		c, err := newClient(options, t.TempDir())
 		require.NoError(t, err)

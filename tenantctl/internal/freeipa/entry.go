@@ -2,7 +2,6 @@ package freeipa
 
 import (
 	"cmp"
-	"encoding/hex"
 	"fmt"
 	"maps"
 	"slices"
@@ -15,6 +14,7 @@ import (
 	"github.com/tenantzone/tenantzone/internal/dnsname"
 	"github.com/tenantzone/tenantzone/internal/fault"
 	"github.com/tenantzone/tenantzone/internal/rdata"
+	"github.com/tenantzone/tenantzone/internal/zonefile"
 )
 
 // fallbackTTL is served where neither the name nor the zone has a TTL.
@@ -178,11 +178,7 @@ func parseValue(rrtype uint16, stored, zone string) (data string, ok bool) {
 }
 
 func wireData(rr dns.RR) (string, error) {
-	var generic dns.RFC3597
-	if err := generic.ToRFC3597(rr); err != nil {
-		return "", err
-	}
-	data, err := hex.DecodeString(generic.Rdata)
+	data, err := zonefile.WireData(rr)
 	if err != nil {
 		return "", err
 	}
@@ -214,9 +210,5 @@ func (d directory) listing(zone string) backend.Listing {
 // record makes what a zone transfer would give for checked data.
 func record(name string, rrtype uint16, ttl uint32, data string) dns.RR {
 	header := dns.RR_Header{Name: name, Rrtype: rrtype, Class: dns.ClassINET, Ttl: ttl, Rdlength: uint16(len(data))}
-	rr, _, err := dns.UnpackRRWithHeader(header, []byte(data), 0)
-	if err != nil {
-		return rdata.RR(name, rrtype, ttl, data)
-	}
-	return rr
+	return zonefile.Unpack(header, []byte(data), 0)
 }

@@ -23,6 +23,8 @@ type Options struct {
 	// Without a User and a Password, the login is by the Kerberos ticket that the environment leads to.
 	User     string
 	Password api.Secret
+	// StateDir is where refused logins are counted from one process to the next.
+	StateDir string
 	// Patience is how long a server that is away is tried again.
 	Patience time.Duration
 	// Progress gets a line for each wait.

@@ -1,11 +1,15 @@
 package freeipa
 
 import (
-	"cmp"
+	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
+	"os"
+	"path/filepath"
+	"time"
 
 	"github.com/tenantzone/tenantzone/internal/credential"
 	"github.com/tenantzone/tenantzone/internal/fault"
@@ -33,6 +37,9 @@ func (c *client) login(ctx context.Context) error {
 	if refusal := c.refused[password]; refusal != nil {
 		return refusal
 	}
+	if err := c.tally.check(); err != nil {
+		return err
+	}
 	form := url.Values{"user": {c.user}, "password": {password}}
 	reply, err := c.post(ctx, "login_password", http.Header{"Content-Type": {"application/x-www-form-urlencoded"}}, []byte(form.Encode()))
 	switch {
@@ -41,10 +48,74 @@ func (c *client) login(ctx context.Context) error {
 	case err != nil:
 		return err
 	case reply.status == http.StatusUnauthorized:
-		mend := cmp.Or(rejections[reply.header.Get("X-IPA-Rejection-Reason")], "check the user and the password")
-		c.refused[password] = fault.Refused("FreeIPA refused the login of %q: %s", c.user, mend)
+		return c.explainRefusal(reply, password)
 	}
+	c.tally.clear()
+	return nil
+}
+
+// explainRefusal remembers only a wrong password. The other causes pass while the password stays the same, and a watch must go on then.
+func (c *client) explainRefusal(refusal reply, password string) error {
+	// FreeIPA gives the reason invalid-password for every failure of kinit that it does not know, and quotes kinit in the page.
+	if bytes.Contains(refusal.body, []byte("Cannot contact any KDC")) {
+		return fault.Unavailable("FreeIPA cannot reach its KDC")
+	}
+	if mend := rejections[refusal.header.Get("X-IPA-Rejection-Reason")]; mend != "" {
+		return fault.Refused("FreeIPA refused the login of %q: %s", c.user, mend)
+	}
+	if err := c.tally.add(); err != nil {
+		c.progress(fmt.Sprintf("the refused login cannot be counted, so more runs may lock the account: %v", err))
+	}
+	c.refused[password] = fault.Refused("FreeIPA refused the login of %q: check the user and the password", c.user)
 	return c.refused[password]
+}
+
+// By default FreeIPA locks an account at the sixth failure, and starts its count again after a minute without one.
+const (
+	mostRefusals = 3
+	refusalsLast = 5 * time.Minute
+)
+
+// tally is a file with a byte for each recent refusal of an account's password, so that a hook or a timer does not lock the account.
+// It holds nothing that is made from a password.
+type tally struct{ path string }
+
+func newTally(dir, server, user string) tally {
+	return tally{filepath.Join(dir, url.QueryEscape(user+"@"+server))}
+}
+
+// recent returns the number of refusals, and how much longer they count.
+func (t tally) recent() (count int64, left time.Duration) {
+	info, err := os.Stat(t.path)
+	if err != nil {
+		return 0, 0
+	}
+	age := time.Since(info.ModTime())
+	if age.Abs() >= refusalsLast { // The clock may have been set back.
+		return 0, 0
+	}
+	return info.Size(), refusalsLast - age
+}
+
+func (t tally) check() error {
+	count, left := t.recent()
+	if count < mostRefusals {
+		return nil
+	}
+	return fault.Refused("FreeIPA refused this account's password %d times, so none is sent for %s, to keep the account from being locked: "+
+		"correct the password, then wait or remove %s", count, left.Round(time.Second), t.path)
+}
+
+func (t tally) add() error {
+	if err := os.MkdirAll(filepath.Dir(t.path), 0o700); err != nil {
+		return err
+	}
+	count, _ := t.recent()
+	return os.WriteFile(t.path, bytes.Repeat([]byte{'x'}, int(count)+1), 0o600)
+}
+
+func (t tally) clear() {
+	_ = os.Remove(t.path) // There is seldom one, and one that stays soon counts no more.
 }
 
 func (c *client) readPassword() (string, error) {

@@ -94,8 +94,7 @@ func retryAfter(err error) time.Duration {
 	if parseErr == nil {
 		return time.Duration(milliseconds) * time.Millisecond
 	}
-	seconds, _ := strconv.ParseUint(header.Get("Retry-After"), 10, 32)
-	return time.Duration(seconds) * time.Second
+	return backoff.RetryAfter(header)
 }
 
 // response returns the HTTP response behind an error, or an empty one.

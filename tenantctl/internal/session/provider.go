@@ -37,7 +37,7 @@ func (s *Session) openService(ctx context.Context) (backend.Backend, error) {
 	case settings.FreeIPA:
 		ipa := s.Settings.FreeIPA
 		return freeipa.New(ctx, freeipa.Options{
-			Server: ipa.Server, CACert: ipa.CACert, User: ipa.User, Password: ipa.Password,
+			Server: ipa.Server, CACert: ipa.CACert, User: ipa.User, Password: ipa.Password, StateDir: s.Settings.StateOf("logins"),
 			Patience: s.Settings.Timeout, Progress: func(line string) { s.Progressf("%s", line) },
 		})
 	default:
