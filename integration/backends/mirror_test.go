@@ -258,3 +258,60 @@ func TestAMirrorNeverTakesItsSourceForItsTargetNorGuessesTheView(t *testing.T) {
 	s.exits(0, "--pool", "default")
 	s.has([]string{"www.shop A 192.0.2.1"})
 }
+
+func TestARepeatedMirrorWaitsAllTheSame(t *testing.T) {
+	t.Parallel()
+	eachService(t, func(t *testing.T, w *world) {
+		s, server := newMirrorSource(w), w.nameServer()
+		s.change(nil, []string{"www.shop A 192.0.2.1"})
+		server.freeze()
+		for range 2 {
+			require.Contains(t, s.exits(4, "--wait", "--wait-timeout", "0s", "--addresses", server.addr), "is behind")
+		}
+		server.catchUp()
+		require.Contains(t, s.exits(0, "--wait", "--addresses", server.addr), "no change")
+	})
+}
+
+func TestTheMirrorOfATenantThatIsGoneSaysHowToWithdrawIt(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, harnesses[slices.IndexFunc(harnesses, func(h harness) bool { return h.provider == "rfc2136" })])
+	s := newMirrorSource(w)
+	old := []string{"www.shop A 192.0.2.1"}
+	s.change(nil, old)
+	s.exits(0, "--owner", "edge")
+
+	key := w.file("shop.key", s.tenant.Key.File)
+	byKeyFile := []string{"sync", "zone", s.tenant.Zone, "--from", s.server.Addr().String(), "--from-key-file", key, "--owner", "edge"}
+	await := func(code int, text string, args []string) {
+		t.Helper()
+		stacktest.Eventually(t, text, func() error {
+			if out, got := w.run(args...); got != code || !strings.Contains(out, text) {
+				return fmt.Errorf("exit code %d: %s", got, out)
+			}
+			return nil
+		})
+	}
+	const wayOut = " --withdraw --owner edge`"
+	s.write("tenants/shop", stack.Fields{"suspended": true})
+	await(3, s.tenant.Zone+wayOut, byKeyFile)
+	await(3, wayOut, s.arguments("--owner", "edge"))
+	require.NoError(t, s.site.Operator.Delete(t.Context(), "tenants/shop"))
+	await(3, s.tenant.Zone+wayOut, byKeyFile)
+	await(3, wayOut, s.arguments("--owner", "edge"))
+	require.Contains(t, s.exits(3, "--owner", "edge", "--withdraw"), "Name it as the argument")
+	s.has(old)
+
+	// A later tenant of the same name inherits none of the records.
+	s.tenant = stacktest.Onboard(t, s.site, "shop", nil)
+	s.write("tenants/shop/keys/mirror", stack.Fields{"transfer": true, "names": "_tenantctl", "types": "TXT"})
+	await(5, "--allow-empty", s.arguments("--owner", "edge"))
+	later := []string{"api.shop A 192.0.2.2"}
+	s.change(nil, later)
+	s.exits(0, "--owner", "edge")
+	s.has(later)
+
+	require.NoError(t, s.site.Operator.Delete(t.Context(), "tenants/shop"))
+	w.must("sync", "zone", s.tenant.Zone, "--withdraw", "--owner", "edge")
+	s.has(nil)
+}

@@ -7,6 +7,7 @@ package mirror
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"strings"
 	"sync/atomic"
@@ -165,7 +166,7 @@ func (f *follower) round(ctx context.Context) syncer.Result {
 
 func (f *follower) withdraw(ctx context.Context, result *syncer.Result) error {
 	if err := f.source.findZone(ctx); err != nil {
-		return err
+		return fmt.Errorf("the tenant's zone is not known: %w. Name it as the argument, and no source is needed", err)
 	}
 	return f.write(ctx, &version{}, result)
 }

@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -47,6 +48,10 @@ func (s *source) connect(ctx context.Context) error {
 	access, err := s.session.Access(ctx)
 	if fault.Is(err, fault.KindUnavailable) && s.client.Server != "" {
 		return nil
+	}
+	zoneMayBeGone := fault.Is(err, fault.KindUsage) && s.options.Zone != "" && s.options.FromKeyFile == ""
+	if zoneMayBeGone || fault.Is(err, fault.KindRefused) {
+		err = s.withWayOut(err)
 	}
 	if err == nil && access.Issued != nil {
 		err = s.checkKey(ctx, access)
@@ -133,7 +138,16 @@ func (s *source) failed(err error) error {
 	if fault.Is(err, fault.KindRefused) {
 		s.fresh = false // The key may have been rotated.
 	}
+	if fault.Is(err, fault.KindRefused) || errors.Is(err, rfc2136.ErrNoZone) {
+		err = s.withWayOut(err)
+	}
 	return fmt.Errorf("the source %s cannot be read, so nothing was changed: %w", s.zone, err)
+}
+
+// withWayOut is for an error that may mean a suspended or deleted tenant. A wrong key looks the same, so a person must decide.
+func (s *source) withWayOut(err error) error {
+	return fmt.Errorf("%w. What was mirrored stays published: if the tenant or the zone is suspended or gone, "+
+		"run `tenantctl sync zone %s --withdraw --owner %s` with the same target", err, cmp.Or(s.zone, "ZONE"), s.options.Owner)
 }
 
 // maxNameLength counts the final dot (RFC 1035 §2.3.4).
