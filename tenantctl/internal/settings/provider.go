@@ -3,6 +3,7 @@ package settings
 import (
 	"crypto/sha256"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -27,6 +28,22 @@ func parseProvider(text string) (Provider, error) {
 		return "", fault.Usage("provider: %.40q is not known: use rfc2136, route53, cloudflare or freeipa", text)
 	}
 	return provider, nil
+}
+
+// dropOverriddenZones forgets the zones that stand beside a service which a higher layer has overridden. Otherwise a machine whose
+// file names a service could not reach the site's own zones with --provider rfc2136. Another service may have a zone of the same name.
+func (s *Settings) dropOverriddenZones(values map[string]value, file map[string]string) {
+	named := map[layer]string{fromFile: file["provider"], fromEnvironment: strings.TrimSpace(os.Getenv("TENANTCTL_PROVIDER"))}
+	isOverridden := func(setting string) bool {
+		beside, _ := parseProvider(named[values[setting].from]) // One that is not known counts as none.
+		return beside.IsService() && beside != s.Provider
+	}
+	if isOverridden("zone-id") {
+		s.ZoneIDs = nil
+	}
+	if isOverridden("zone") && !s.Provider.IsService() {
+		s.Zones = nil
+	}
 }
 
 // IsService reports whether the zones are changed through a vendor's API, and not by DNS updates.

@@ -165,6 +165,7 @@ func Load(flags *pflag.FlagSet) (Settings, error) {
 	s.chooseLogin(values)
 	s.FreeIPA = loadIPA(values)
 	s.Provider, err = parseProvider(text("provider"))
+	s.dropOverriddenZones(values, file)
 	return s, err
 }
 
