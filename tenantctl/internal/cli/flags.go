@@ -46,7 +46,8 @@ func (a *app) waitFlags(cmd *cobra.Command) *session.WaitOptions {
 func addWaitFlags(cmd *cobra.Command, timeout time.Duration) *session.WaitOptions {
 	var options session.WaitOptions
 	cmd.Flags().DurationVar(&options.Timeout, "wait-timeout", timeout, "how long a name server may take to catch up")
-	cmd.Flags().StringSliceVar(&options.Addresses, "addresses", nil, "name servers to ask, as `ip[:port]`, in place of the pool's or the provider's")
+	cmd.Flags().StringSliceVar(&options.Addresses, "addresses", nil,
+		"name servers to ask, as `ip[:port]`, in place of the pool's or the provider's")
 	return &options
 }
 
