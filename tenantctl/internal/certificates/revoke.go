@@ -17,6 +17,7 @@ import (
 	"github.com/tenantzone/tenantzone/tenantctl/internal/certstore"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/keypair"
 	"github.com/tenantzone/tenantzone/tenantctl/internal/session"
+	"github.com/tenantzone/tenantzone/tenantctl/internal/settings"
 )
 
 // Revocations is what a revocation changed, or would change in a dry run.
@@ -166,7 +167,8 @@ func (r *revocation) byDirectory(ctx context.Context, record *certstore.Record) 
 // withClient also revokes the certificates of the client with the same label.
 func (r *revocation) byName(ctx context.Context, label string, withClient bool) error {
 	own, engineErr := findEngine(ctx, r.session)
-	name, err := fullNameOf(own.tenant, label)
+	all := r.readable()
+	name, ofTenant, err := nameToRevoke(r.session.Settings, own.tenant, all, label)
 	if engineErr != nil {
 		name, _ = fullNameInZones(r.session.Settings.Zones, label) // If there is none, no record matches.
 	} else if err != nil {
@@ -175,13 +177,13 @@ func (r *revocation) byName(ctx context.Context, label string, withClient bool) 
 
 	var outsideErr error
 	foundOutside := false
-	for _, record := range r.readable() {
-		if record.Authority.Outside() && record.Request.Names[0] == name {
+	for _, record := range all {
+		if isOutsideFor(record, name) {
 			foundOutside = true
 			outsideErr = errors.Join(outsideErr, r.outside(ctx, record, ""))
 		}
 	}
-	if engineErr == nil {
+	if engineErr == nil && ofTenant {
 		// The client goes first, since the engine warns of one that outlives its server. Not every name can be a client's.
 		identity, noClient := identityOf(own.tenant, name)
 		if withClient && noClient == nil {
@@ -196,6 +198,25 @@ func (r *revocation) byName(ctx context.Context, label string, withClient bool) 
 		r.done.Notes = append(r.done.Notes, "no valid certificate has "+name+" as its first name")
 	}
 	return err
+}
+
+func isOutsideFor(record *certstore.Record, name string) bool {
+	return record.Authority.Outside() && record.Request.Names[0] == name
+}
+
+// nameToRevoke reads a label as the request did. An outside CA's certificate may be for a name at a service or of a key file,
+// which is not the tenant's, although the machine also has a tenant.
+func nameToRevoke(
+	given settings.Settings, tenant api.Tenant, all []*certstore.Record, label string,
+) (name string, ofTenant bool, err error) {
+	name, err = fullNameOf(tenant, label)
+	other, _ := fullNameInZones(given.Zones, label) // If there is none, no record matches.
+	isFull := strings.EqualFold(other, strings.TrimSuffix(label, "."))
+	isRequested := slices.ContainsFunc(all, func(record *certstore.Record) bool { return isOutsideFor(record, other) })
+	if other != name && isRequested && (isFull || given.Provider.IsService()) {
+		return other, false, nil
+	}
+	return name, true, err
 }
 
 // readable returns the records that can be read, and notes the others.
