@@ -259,6 +259,27 @@ func TestAMirrorNeverTakesItsSourceForItsTargetNorGuessesTheView(t *testing.T) {
 	s.has([]string{"www.shop A 192.0.2.1"})
 }
 
+func TestAWatchingMirrorMakesSureOfTheViewBeforeEachTransfer(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, harnesses[slices.IndexFunc(harnesses, func(h harness) bool { return h.provider == "rfc2136" })])
+	s := newMirrorSource(w)
+	mirrored := []string{"www.shop A 192.0.2.1"}
+	s.change(nil, mirrored)
+	watcher := s.watch("--check-every", "1h")
+	require.NoError(t, watcher.WaitFor(t.Context(), "the mirror", func(context.Context) error { return s.differs(mirrored) }))
+
+	s.write("pools/public", stack.Fields{"nameservers": "ns2.source.example.com", "addresses": stacktest.Port(t).V4().String()})
+	s.write("tenants/shop", stack.Fields{"pools": "default,public"})
+	s.change(nil, []string{"inside.shop A 192.0.2.2"})
+	require.NoError(t, watcher.WaitFor(t.Context(), "the refusal", func(context.Context) error {
+		if !strings.Contains(watcher.Log(), "say with --pool") {
+			return errors.New("the log does not have it")
+		}
+		return nil
+	}))
+	s.has(mirrored)
+}
+
 func TestARepeatedMirrorWaitsAllTheSame(t *testing.T) {
 	t.Parallel()
 	eachService(t, func(t *testing.T, w *world) {

@@ -212,6 +212,10 @@ func (f *follower) read(ctx context.Context) error {
 		if err != nil || serial == f.version.soa.Serial {
 			return err
 		}
+		f.source.fresh = false // The new serial may be another view's, since a tenant can move the key to another pool.
+		if err := f.connect(ctx); err != nil {
+			return err
+		}
 	}
 	file, err := f.source.transfer(ctx)
 	if err != nil {
@@ -221,10 +225,10 @@ func (f *follower) read(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	chosen, err := selector{
+	chosen, err := (&selector{
 		zone: f.source.zone, private: f.options.Private, maxRecords: f.options.MaxRecords, types: publisher.Rules().Types,
 		isChild: func(name string) (bool, error) { return f.source.serves(ctx, name) },
-	}.choose(file.Records)
+	}).choose(file.Records)
 	if err != nil {
 		return err
 	}

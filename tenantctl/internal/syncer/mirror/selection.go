@@ -49,7 +49,7 @@ type selector struct {
 }
 
 // choose takes the records of a transfer, which lie in the zone.
-func (s selector) choose(transferred []dns.RR) (selection, error) {
+func (s *selector) choose(transferred []dns.RR) (selection, error) {
 	s.all, s.children, s.nameServers = syncer.RecordsByName{}, map[string]bool{}, map[string]bool{}
 	var cuts []string
 	for _, rr := range transferred {
@@ -91,13 +91,13 @@ func (s selector) choose(transferred []dns.RR) (selection, error) {
 	return chosen, nil
 }
 
-func (s selector) refuse(count int, what string) selection {
+func (s *selector) refuse(count int, what string) selection {
 	const tooMany = "%s has %d %s, and the limit is %d, so nothing was changed: remove some, or raise --max-records"
 	return selection{tooLarge: fault.Attention(tooMany, s.zone, count, what, s.maxRecords)}
 }
 
 // readCut notes whether a delegation is to a child zone, or else which names may have glue for it.
-func (s selector) readCut(name string) error {
+func (s *selector) readCut(name string) error {
 	isChild, err := s.isChild(name)
 	s.children[name] = isChild
 	for _, rr := range s.all[name] {
@@ -109,7 +109,7 @@ func (s selector) readCut(name string) error {
 }
 
 // chooseAt returns the records of a name that are mirrored, and each reason why others are not.
-func (s selector) chooseAt(name string) (wanted []dns.RR, reasons []string) {
+func (s *selector) chooseAt(name string) (wanted []dns.RR, reasons []string) {
 	distinct := map[string]bool{}
 	for _, rr := range s.all[name] {
 		if looksLikeMarker(rr) {
@@ -130,7 +130,7 @@ func (s selector) chooseAt(name string) (wanted []dns.RR, reasons []string) {
 }
 
 // whyNot says why a record is not mirrored, or returns "".
-func (s selector) whyNot(rr dns.RR) string {
+func (s *selector) whyNot(rr dns.RR) string {
 	name, rrtype := rr.Header().Name, rr.Header().Rrtype
 	switch {
 	case !plainName.MatchString(name):
@@ -157,7 +157,7 @@ func (s selector) whyNot(rr dns.RR) string {
 }
 
 // hiddenBy returns the name of the child zone, delegation or DNAME that keeps queries from a record, or "".
-func (s selector) hiddenBy(name string, rrtype uint16) string {
+func (s *selector) hiddenBy(name string, rrtype uint16) string {
 	isGlue := s.nameServers[name] && (rrtype == dns.TypeA || rrtype == dns.TypeAAAA)
 	for _, above := range ancestors(name) {
 		isOwnCut := above == name && rrtype == dns.TypeNS

@@ -10,10 +10,10 @@ import (
 
 func choose(t *testing.T, lines ...string) selection {
 	t.Helper()
-	chosen, err := selector{
+	chosen, err := (&selector{
 		zone: zone, maxRecords: DefaultMaxRecords,
 		isChild: func(name string) (bool, error) { return name == "child."+zone, nil },
-	}.choose(parse(t, lines...))
+	}).choose(parse(t, lines...))
 	require.NoError(t, err)
 	return chosen
 }
@@ -65,7 +65,7 @@ func TestMarkersAreLeftOutInSilence(t *testing.T) {
 }
 
 func TestATypeThatTheProviderLacksIsNamed(t *testing.T) {
-	chosen, err := selector{zone: zone, maxRecords: 1, types: []uint16{dns.TypeA}}.choose(parse(t, "a A 192.0.2.1", "a HINFO x y"))
+	chosen, err := (&selector{zone: zone, maxRecords: 1, types: []uint16{dns.TypeA}}).choose(parse(t, "a A 192.0.2.1", "a HINFO x y"))
 	require.NoError(t, err)
 	require.Len(t, chosen.wanted["a."+zone], 1)
 	require.Contains(t, chosen.skipped[0].Reason, "cannot store HINFO")

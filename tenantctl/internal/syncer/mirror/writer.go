@@ -128,7 +128,7 @@ func (w *writer) plan(ctx context.Context, d *records.Draft, names []string) (*p
 	}
 	w.doubt = w.doubtAbout(p.target)
 	if w.doubt != nil {
-		return nil, nil
+		return nil, nil //nolint:nilerr // The plan is empty, and the round reports the doubt.
 	}
 	if err := p.carryOut(names); err != nil {
 		return nil, err
