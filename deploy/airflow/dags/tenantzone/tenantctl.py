@@ -50,14 +50,14 @@ def run(settings: Settings, command: Sequence[str], operands: Sequence[str] = ()
     if done.returncode < 0:
         raise AirflowException(f"{title} was killed by signal {-done.returncode}")
 
-    # A failure has a result too, which lists what was done before it.
-    result = _redact_json(json.loads(done.stdout), settings.secrets) if done.stdout else None
+    result: Json = json.loads(done.stdout) if done.stdout else None
     messages = _redact(done.stderr, settings.secrets).strip()
-    _log.info("Result: %s", json.dumps(result))
+    # A failure has a result too, which lists what was done before it, and may quote a server.
+    _log.info("Result: %s", json.dumps(_redact_json(result, settings.secrets)))
     if done.returncode == 0:
         for line in messages.splitlines():
             _log.info("%s", line)
-        return result
+        return result  # It is not redacted: a role ID may be the tenant's name, and later steps need the names in it.
 
     failure = f"{title} ended with code {done.returncode}: {messages}"
     if done.returncode == _UNREACHABLE:
