@@ -111,7 +111,7 @@ func (a *Account) serveChange(w http.ResponseWriter, r *http.Request, zoneID str
 	changes, err := checkBatch(sets, request.Changes)
 	if err != nil {
 		Refuse(w, http.StatusBadRequest, "InvalidChangeBatch", "["+err.Error()+"]")
-		return nil
+		return nil //nolint:nilerr // The client has been told.
 	}
 	reply, err := a.write(zoneID, changes)
 	if err != nil {

@@ -33,7 +33,7 @@ func merge(batches ...batch) batch {
 	// Cloudflare takes a DS record only at a name that has NS records.
 	isDS := func(r record) bool { return r.Type == "DS" }
 	others := slices.DeleteFunc(slices.Clone(all.Posts), isDS)
-	all.Posts = append(others, slices.DeleteFunc(all.Posts, func(r record) bool { return !isDS(r) })...)
+	all.Posts = slices.Concat(others, slices.DeleteFunc(all.Posts, func(r record) bool { return !isDS(r) }))
 	return all
 }
 

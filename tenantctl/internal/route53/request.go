@@ -89,7 +89,7 @@ func (b *Backend) retry(ctx context.Context, try func() error) error {
 
 // retryAfter reads AWS's own header, or else the one that a proxy would send.
 func retryAfter(err error) time.Duration {
-	header := response(err).Header
+	header := headIn(err).header
 	milliseconds, parseErr := strconv.ParseUint(header.Get("X-Amz-Retry-After"), 10, 32)
 	if parseErr == nil {
 		return time.Duration(milliseconds) * time.Millisecond
@@ -97,13 +97,19 @@ func retryAfter(err error) time.Duration {
 	return backoff.RetryAfter(header)
 }
 
-// response returns the HTTP response behind an error, or an empty one.
-func response(err error) *http.Response {
+// head is an HTTP response without its body.
+type head struct {
+	status int
+	header http.Header
+}
+
+// headIn returns the head of the response behind an error, or an empty one.
+func headIn(err error) head {
 	failed, ok := errors.AsType[*smithyhttp.ResponseError](err)
 	if !ok || failed.Response == nil || failed.Response.Response == nil {
-		return &http.Response{}
+		return head{}
 	}
-	return failed.Response.Response
+	return head{failed.Response.StatusCode, failed.Response.Header}
 }
 
 // codeAndMessage returns what the service said, if it answered with an error.
@@ -122,12 +128,12 @@ func codeAndMessage(err error) (code, message string) {
 func isBusy(err error) bool {
 	code, _ := codeAndMessage(err)
 	return code == "Throttling" || code == "ThrottlingException" || code == "PriorRequestNotComplete" ||
-		response(err).StatusCode == http.StatusTooManyRequests
+		headIn(err).status == http.StatusTooManyRequests
 }
 
 // isAway reports a request that got no whole answer.
 func isAway(err error) bool {
-	status := response(err).StatusCode
+	status := headIn(err).status
 	if status >= 300 {
 		return status >= 500 || status == http.StatusRequestTimeout
 	}
@@ -159,13 +165,13 @@ func (b *Backend) explain(action string, err error) error {
 		return fault.Usage("Route 53's certificate is not trusted (%s): behind a proxy, set AWS_CA_BUNDLE", said)
 	case isAway(err):
 		return fault.Unavailable("Route 53 gave no whole answer to %s (%s)", action, said)
-	case response(err).StatusCode == 0:
+	case headIn(err).status == 0:
 		return fault.Usage("no request to Route 53 can be made (%s): check AWS_ENDPOINT_URL and AWS_REGION", said)
 	case code == "InvalidChangeBatch" && stalePlan.MatchString(message):
 		return fault.Refused("%w: %s", backend.ErrChanged, said)
 	case code == "AccessDenied" || code == "AccessDeniedException":
 		return fault.Refused("Route 53 refused (%s): the credentials' IAM policy must allow route53:%s", said, action)
-	case response(err).StatusCode == http.StatusForbidden:
+	case headIn(err).status == http.StatusForbidden:
 		return fault.Refused("Route 53 refused the credentials (%s): check the key, its expiry and this machine's clock", said)
 	}
 	return fault.Refused("Route 53 refused %s (%s)", action, said)
