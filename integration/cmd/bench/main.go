@@ -85,7 +85,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	choose(flags, "servers", "the DNS servers to measure", &s.servers)
 	choose(flags, "loads", "the loud tenant's loads in the part neighbours", &s.loads)
 	flags.DurationVar(&s.loadTime, "load-time", 8*time.Second, "how long the quiet tenant is timed under each of those loads")
-	flags.IntVar(&s.runs, "runs", 3, "how many runs a median is taken of")
+	flags.IntVar(&s.runs, "runs", 5, "how many runs a median is taken of")
 	flags.BoolVar(&s.quick, "quick", false, "use tiny sizes, to see that it works; the figures mean nothing")
 	flags.StringVar(&s.profile, "profile", "", "a `folder` for CPU profiles of our DNS server, which slow it a little")
 	parent := flags.String("dir", "/var/tmp", "a `folder` on the disk to measure")

@@ -15,6 +15,21 @@ import (
 type Value struct {
 	Subject string
 	Number  float64
+	// Least and Most are the extremes of the runs that Number is the median of. They are equal for a single figure.
+	Least, Most float64
+}
+
+// MedianOf is a subject's median with its spread. There must be a run.
+func MedianOf(subject string, runs []float64) Value {
+	return Value{Subject: subject, Number: Median(runs), Least: slices.Min(runs), Most: slices.Max(runs)}
+}
+
+func (v Value) String() string {
+	text := strings.TrimPrefix(v.Subject+": "+Number(v.Number), ": ")
+	if v.Least == v.Most {
+		return text
+	}
+	return fmt.Sprintf("%s (%s to %s)", text, Number(v.Least), Number(v.Most))
 }
 
 // Target is a bound. The zero value is none.
@@ -50,7 +65,7 @@ type Row struct {
 func (r Row) cells() []string {
 	var figures []string
 	for _, v := range r.Values {
-		figures = append(figures, strings.TrimPrefix(v.Subject+": "+Number(v.Number), ": "))
+		figures = append(figures, v.String())
 	}
 	var ratio, target, verdict string
 	judged, unit, known := r.Values[0].Number, " "+r.Unit, true

@@ -9,7 +9,7 @@ import (
 )
 
 func TestARowIsJudgedByItsTarget(t *testing.T) {
-	values := []Value{{"ours", 1500}, {"Knot", 300}}
+	values := []Value{{Subject: "ours", Number: 1500}, {Subject: "Knot", Number: 300}}
 	for _, c := range []struct {
 		row  Row
 		want string
@@ -21,8 +21,9 @@ func TestARowIsJudgedByItsTarget(t *testing.T) {
 		{Row{Values: values, Against: "Knot", Target: AtMost(1)}, "ours: 1,500; Knot: 300 | 5.00 × Knot | ≤ 1 × Knot | MISSED"},
 		{Row{Values: values, Against: "BIND", Target: AtMost(1)}, "ours: 1,500; Knot: 300 |  | ≤ 1 × BIND | not measured"},
 		{Row{Values: values[1:], Against: "Knot", Target: AtMost(1)}, "Knot: 300 |  | ≤ 1 × Knot | not measured"},
-		{Row{Values: []Value{{"", 500}}, Target: AtMost(500)}, "500 |  | ≤ 500 ms | met"},
-		{Row{Values: []Value{{"", 501}}, Target: AtMost(500)}, "501 |  | ≤ 500 ms | MISSED"},
+		{Row{Values: []Value{{Number: 500}}, Target: AtMost(500)}, "500 |  | ≤ 500 ms | met"},
+		{Row{Values: []Value{{Number: 501}}, Target: AtMost(500)}, "501 |  | ≤ 500 ms | MISSED"},
+		{Row{Values: []Value{MedianOf("", []float64{600, 400, 450})}, Target: AtMost(500)}, "450 (400 to 600) |  | ≤ 500 ms | met"},
 	} {
 		r := New(io.Discard)
 		c.row.Section, c.row.Measure, c.row.Unit = "part", "Measure", "ms"
@@ -57,8 +58,8 @@ func TestInterleavedRunsGiveEachSubjectItsMedian(t *testing.T) {
 		s.Add("Knot", 10*run)
 		s.Add("BIND", run/2)
 	}
-	require.Equal(t, []Value{{"ours", 2}, {"Knot", 20}, {"BIND", 1}}, s.Medians())
-	require.Equal(t, []Value{{"ours", 2}, {"BIND", 1}}, s.Medians("BIND", "ours", "PowerDNS"))
+	require.Equal(t, []Value{{"ours", 2, 1, 50}, {"Knot", 20, 10, 500}, {"BIND", 1, 0.5, 25}}, s.Medians())
+	require.Equal(t, []Value{{"ours", 2, 1, 50}, {"BIND", 1, 0.5, 25}}, s.Medians("BIND", "ours", "PowerDNS"))
 	require.Equal(t, "Knot", Highest(s.Medians()))
 	require.Equal(t, "BIND", Lowest(s.Medians()))
 }

@@ -27,7 +27,7 @@ func (s *Samples) Medians(subjects ...string) []Value {
 	var values []Value
 	for _, subject := range s.subjects {
 		if len(subjects) == 0 || slices.Contains(subjects, subject) {
-			values = append(values, Value{subject, Median(s.runs[subject])})
+			values = append(values, MedianOf(subject, s.runs[subject]))
 		}
 	}
 	return values
