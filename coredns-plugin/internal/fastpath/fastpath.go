@@ -1,11 +1,13 @@
-// Package fastpath serves ordinary UDP queries and updates without the plugin chain, in the batches in which they are
-// read. It gives the bytes and the counts that the chain would give. Whatever is unusual it declines, before it has
+// Package fastpath serves plain queries, and ordinary UDP updates, without the plugin chain, in the batches in which they
+// are read. It gives the bytes and the counts that the chain would give. Whatever is unusual it declines, before it has
 // counted anything. It owns each reader's buffers, and each socket's updates that are under way.
 package fastpath
 
 import (
 	clog "github.com/coredns/coredns/plugin/pkg/log"
+	"github.com/miekg/dns"
 
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/datagram"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsrequest"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/guard"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/metrics"
@@ -14,10 +16,15 @@ import (
 
 var log = clog.NewWithPlugin("tenantzone")
 
+// MaxStreamReply is the size of the largest reply over TCP or TLS. A larger one is rare, and is left to the chain.
+const MaxStreamReply = 4 << 10
+
 // Route is what the fast path knows of one address. It never changes: a reload makes a new one.
 type Route struct {
 	// Address is the server's, as CoreDNS spells it in its metrics.
 	Address string
+	// Stream means that the requests come by TCP or TLS, where no reply is truncated or rate-limited.
+	Stream  bool
 	Backend dnsrequest.Backend
 	Guard   guard.Guard
 	// Blocks are in the order of their zones' depth, deepest first, so that the first to hold a name is the one that
@@ -34,6 +41,22 @@ type Block struct {
 	Obstacles string
 	// These are the labels that the prometheus plugin would count under. They are empty if the block lacks that plugin.
 	ZoneLabel, PluginLabel string
+}
+
+// proto is the transport as CoreDNS's plugins name it.
+func (r *Route) proto() string {
+	if r.Stream {
+		return "tcp"
+	}
+	return "udp"
+}
+
+// replyLimit is the size of the largest reply to a client that takes udpSize in a datagram.
+func (r *Route) replyLimit(udpSize uint16) int {
+	if r.Stream {
+		return MaxStreamReply
+	}
+	return max(dns.MinMsgSize, min(int(udpSize), datagram.MaxReply))
 }
 
 // fastBlock returns the index of the block that serves a name, if that block's plugins may be skipped.
@@ -71,7 +94,7 @@ func (c *counters) of(r *Route, index int) *metrics.Queries {
 	}
 	block := &r.Blocks[index]
 	if c.byBlock[index] == nil && block.ZoneLabel != "" {
-		c.byBlock[index] = metrics.NewQueries(r.Address, block.ZoneLabel, block.PluginLabel)
+		c.byBlock[index] = metrics.NewQueries(r.Address, block.ZoneLabel, block.PluginLabel, r.proto())
 	}
 	return c.byBlock[index]
 }

@@ -62,7 +62,7 @@ func (f *Queries) Answer(r *Route, in *datagram.Request, room []byte) (reply []b
 	if q.edns {
 		optLen = wire.OPTLen
 	}
-	limit := max(dns.MinMsgSize, min(int(q.udpSize), datagram.MaxReply)) - optLen - len(options)
+	limit := r.replyLimit(q.udpSize) - optLen - len(options)
 	z.LookupInto(&f.answer, &f.names, zone.Question{Name: q.Name, Type: q.qtype, DNSSECOK: q.dnssecOK})
 	reply, fullSize, fits := f.writer.Reply(room, &q.Question, &f.answer, &f.names, limit)
 	if !fits {
@@ -82,7 +82,7 @@ func (f *Queries) Answer(r *Route, in *datagram.Request, room []byte) (reply []b
 		})
 	}
 
-	if r.Guard.Limits(clientCookie) {
+	if !r.Stream && r.Guard.Limits(clientCookie) {
 		verdict := r.Guard.Judge(source, guard.IdentifyAnswer(&f.answer), in.At)
 		if verdict == ratelimit.Drop {
 			return nil, true

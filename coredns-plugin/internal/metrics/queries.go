@@ -9,10 +9,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 )
 
-// Queries counts UDP queries in the series of CoreDNS's prometheus plugin, as that would have. It looks each series up
+// Queries counts queries in the series of CoreDNS's prometheus plugin, as that would have. It looks each series up
 // when it is first needed, and is not for concurrent use.
 type Queries struct {
-	server, zone, plugin string
+	server, zone, plugin, proto string
 
 	requests                            [2][lastNamedType + 1]prometheus.Counter // by family and type
 	responses                           [16]prometheus.Counter                   // by rcode
@@ -31,13 +31,13 @@ type Query struct {
 
 const lastNamedType = dns.TypeANY
 
-// NewQueries takes the labels that all the queries share.
-func NewQueries(server, zone, plugin string) *Queries {
+// NewQueries takes the labels that all the queries share. proto is "udp", or "tcp" for TLS too.
+func NewQueries(server, zone, plugin, proto string) *Queries {
 	return &Queries{
-		server: server, zone: zone, plugin: plugin,
+		server: server, zone: zone, plugin: plugin, proto: proto,
 		duration:     vars.RequestDuration.WithLabelValues(server, zone, ""),
-		requestSize:  vars.RequestSize.WithLabelValues(server, zone, "", "udp"),
-		responseSize: vars.ResponseSize.WithLabelValues(server, zone, "", "udp"),
+		requestSize:  vars.RequestSize.WithLabelValues(server, zone, "", proto),
+		responseSize: vars.ResponseSize.WithLabelValues(server, zone, "", proto),
 	}
 }
 
@@ -52,7 +52,7 @@ func (m *Queries) Count(q Query) {
 	}
 	requests, responses := &m.requests[family][q.Type], &m.responses[q.Rcode]
 	if *requests == nil {
-		*requests = vars.RequestCount.WithLabelValues(m.server, m.zone, "", "udp", "12"[family:family+1], typeLabel(q.Type))
+		*requests = vars.RequestCount.WithLabelValues(m.server, m.zone, "", m.proto, "12"[family:family+1], typeLabel(q.Type))
 	}
 	if *responses == nil {
 		*responses = vars.ResponseRcode.WithLabelValues(m.server, m.zone, "", rcode.ToString(q.Rcode), m.plugin)
