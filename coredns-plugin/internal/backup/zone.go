@@ -96,14 +96,14 @@ func ReadZone(text string, apex dnsname.Name) (*zone.Zone, error) {
 		return nil, fmt.Errorf("there is no SOA record for %s: add it, or take the file of that zone", apex)
 	}
 	serial := zone.Head(b.soa).Serial() // A head ends with the SOA's data, so both have the serial in the same place.
-	z := zone.New(apex, empty.Head().WithSerial(serial))
+	records := zone.New(apex, empty.Head().WithSerial(serial)).Build()
 	for name, node := range b.edit.Finish().After.Nodes() {
 		if node.Set(dns.TypeDS).Exists() && !node.Set(dns.TypeNS).Exists() {
 			return nil, fmt.Errorf("%s has a DS record and no delegation: add its NS records, or remove it", name)
 		}
-		z.Load(name[len(apex):], node)
+		records.Put(name[len(apex):], node)
 	}
-	return z, nil
+	return records.Zone(), nil
 }
 
 // zoneBuilder collects a file's records in an edit of an empty zone.

@@ -7,7 +7,7 @@ import (
 	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
 
-// Edit collects changes to a zone, which stays as it is. Only one goroutine at a time may edit the versions of a zone.
+// Edit collects changes to a zone, which stays as it is.
 type Edit struct {
 	base   *Zone
 	head   Head
@@ -97,30 +97,14 @@ func (e *Edit) Finish() Result {
 	return r
 }
 
-// With returns the version that has this head and these writes, of which only Name and After count. As with Edit, only
-// one goroutine at a time may make new versions of a zone.
+// With returns the version that has this head and these writes, of which only Name and After count.
 func (z *Zone) With(head Head, writes []Write) *Zone {
-	next := &Zone{apex: z.apex, head: head, nodes: z.nodes.Copy(), apexNode: z.apexNode, usage: z.usage, proofs: z.proofs}
-	if z.expiries != nil {
-		next.expiries = z.expiries.Copy()
-	}
+	b := z.Build()
+	b.zone.head = head
 	for _, w := range writes {
-		below := w.Name[len(next.apex):]
-		if isProof(below) {
-			if next.proofs == z.proofs {
-				next.proofs = z.proofs.clone()
-			}
-			next.putProof(below, w.After)
-			continue
-		}
-		before := replace(next.nodes, below, w.After)
-		if below == dnsname.Root {
-			next.apexNode = w.After
-		}
-		next.reindex(below, before, w.After)
-		next.usage = next.usage.Plus(w.After.usage(len(w.Name) + 1)).Minus(before.usage(len(w.Name) + 1))
+		b.Put(w.Name[len(z.apex):], w.After)
 	}
-	return next
+	return b.Zone()
 }
 
 // Reopen returns an edit that has made the result's writes, and can make more as part of the same change.

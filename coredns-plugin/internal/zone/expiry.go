@@ -4,16 +4,11 @@ import (
 	"encoding/binary"
 	"iter"
 
-	"github.com/tidwall/btree"
-
 	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
 
-// expiries orders the names that have a leased record by the first such record's end. A key is that time, in 8 bytes,
-// and the name below the apex.
-type expiries = btree.Map[string, struct{}]
-
-// expiryKey is "" for a node with no leased record.
+// expiryKey orders names by the end of their first lease. It is that time, in 8 bytes, and the name below the apex. It is ""
+// for a node with no leased record.
 func expiryKey(below dnsname.Name, n Node) string {
 	var first int64
 	for s := range n.Sets() {
@@ -29,26 +24,24 @@ func expiryKey(below dnsname.Name, n Node) string {
 	return string(binary.BigEndian.AppendUint64(nil, uint64(first))) + string(below)
 }
 
-// reindex notes a change to a name, in a zone that nobody reads yet.
-func (z *Zone) reindex(below dnsname.Name, before, after Node) {
+// moveExpiry notes a change to a name.
+func (b *Builder) moveExpiry(below dnsname.Name, before, after Node) {
+	const present = "+" // The key says it all, but a value must not be empty.
 	if key := expiryKey(below, before); key != "" {
-		z.expiries.Delete(key)
+		b.expiries.Put(key, "")
 	}
 	if key := expiryKey(below, after); key != "" {
-		if z.expiries == nil {
-			z.expiries = btree.NewMap[string, struct{}](treeDegree)
-		}
-		z.expiries.Set(key, struct{}{})
+		b.expiries.Put(key, present)
 	}
 }
 
 // Expired yields the names that have a record whose lease has ended by the Unix second now.
 func (z *Zone) Expired(now int64) iter.Seq[dnsname.Name] {
 	return func(yield func(dnsname.Name) bool) {
-		if z.expiries != nil {
-			z.expiries.Scan(func(key string, _ struct{}) bool {
-				return int64(be64(key)) <= now && yield(z.apex+dnsname.Name(key[8:]))
-			})
+		for e := range z.expiries.From("") {
+			if int64(be64(e.Key)) > now || !yield(z.apex+dnsname.Name(e.Key[8:])) {
+				return
+			}
 		}
 	}
 }

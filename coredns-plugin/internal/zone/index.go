@@ -3,66 +3,88 @@ package zone
 import (
 	"encoding/binary"
 
-	"github.com/tidwall/btree"
-
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/packedmap"
 	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
 
-// An edit copies each tree node on its path, so small nodes make edits cheap.
-const treeDegree = 8
+// indexed is what a zone's index has under the part of a name below the apex, or "" if the name has no records:
+//
+//	length of the node(4) node signatures
+type indexed string
 
-// index holds a zone's nodes, in the order of the part of their names below the apex.
-type index = btree.BTreeG[item]
+const indexedHeader = 4
 
-// item is one name and its records. It is laid out to spare the processor's cache: most comparisons are decided by start,
-// which lies in the tree itself, and the name shares one allocation with its node and that node's signatures.
-type item struct {
-	start            uint64 // the first 8 bytes of the name
-	packed           string // the name, the node and the signatures
-	nameEnd, nodeEnd uint32
-}
-
-func newIndex() *index {
-	return btree.NewBTreeGOptions(func(a, b item) bool {
-		return a.start < b.start || a.start == b.start && a.name() < b.name()
-	}, btree.Options{Degree: treeDegree, NoLocks: true})
-}
-
-// replace gives a name a node, or none, and returns the one that it had. The name keeps its signatures while it has a node.
-func replace(tree *index, below dnsname.Name, n Node) Node {
+func newIndexed(n, signatures Node) indexed {
 	if n == "" {
-		before, _ := tree.Delete(newItem(below, ""))
-		return before.node()
+		return ""
 	}
-	next := newItem(below, n)
-	before, _ := tree.Set(next)
-	if signatures := before.signatures(); signatures != "" {
-		tree.Set(next.withSignatures(signatures))
-	}
-	return before.node()
+	var length [indexedHeader]byte
+	binary.BigEndian.PutUint32(length[:], uint32(len(n)))
+	return indexed(string(length[:]) + string(n) + string(signatures))
 }
 
-// replaceSignatures returns those that a name had. It does nothing for a name with no node.
-func replaceSignatures(tree *index, below dnsname.Name, signatures Node) Node {
-	before, found := tree.Get(newItem(below, ""))
-	if found && before.signatures() != signatures {
-		tree.Set(before.withSignatures(signatures))
+func (i indexed) node() Node {
+	if i == "" {
+		return ""
+	}
+	return Node(i[indexedHeader:][:be32(string(i))])
+}
+
+func (i indexed) signatures() Node {
+	if i == "" {
+		return ""
+	}
+	return Node(i[indexedHeader:][be32(string(i)):])
+}
+
+// at looks up a name within the zone.
+func (z *Zone) at(name dnsname.Name) indexed { return indexed(z.names.Get(string(name[len(z.apex):]))) }
+
+// Builder makes a version of a zone from nodes as a store keeps them. It is quickest if their names come in order.
+type Builder struct {
+	zone                   *Zone
+	ownsProofs             bool // whether zone.proofs is a copy that no earlier version has
+	names, expiries, chain packedmap.Editor
+}
+
+// Build starts from this version, which stays as it is.
+func (z *Zone) Build() Builder {
+	next := *z
+	return Builder{zone: &next, names: z.names.Edit(), expiries: z.expiries.Edit()}
+}
+
+// Put gives a name a node, or none. below is the name with the apex cut off. It keeps its signatures while it has a node.
+func (b *Builder) Put(below dnsname.Name, n Node) {
+	if isProof(below) {
+		b.putProof(below, n)
+		return
+	}
+	before := indexed(b.names.Get(string(below)))
+	b.names.Put(string(below), string(newIndexed(n, before.signatures())))
+	b.moveExpiry(below, before.node(), n)
+
+	z := b.zone
+	if below == dnsname.Root {
+		z.apexNode = n
+	}
+	ownerLen := len(z.apex) + len(below) + 1
+	z.usage = z.usage.Plus(n.usage(ownerLen)).Minus(before.node().usage(ownerLen))
+}
+
+// putSignatures returns those that a name had. It does nothing for a name with no node.
+func (b *Builder) putSignatures(below dnsname.Name, signatures Node) Node {
+	before := indexed(b.names.Get(string(below)))
+	if before.signatures() != signatures {
+		b.names.Put(string(below), string(newIndexed(before.node(), signatures)))
 	}
 	return before.signatures()
 }
 
-// newItem allocates only if there is a node.
-func newItem(below dnsname.Name, n Node) item {
-	var start [8]byte
-	copy(start[:], below)
-	return item{binary.BigEndian.Uint64(start[:]), string(below) + string(n), uint32(len(below)), uint32(len(below) + len(n))}
+// Zone returns the new version. It is the same one each time, so nothing may be put once others read it.
+func (b *Builder) Zone() *Zone {
+	b.zone.names, b.zone.expiries = b.names.Map(), b.expiries.Map()
+	if b.ownsProofs {
+		b.zone.proofs.chain = b.chain.Map()
+	}
+	return b.zone
 }
-
-func (i item) withSignatures(signatures Node) item {
-	i.packed = i.packed[:i.nodeEnd] + string(signatures)
-	return i
-}
-
-func (i item) name() dnsname.Name { return dnsname.Name(i.packed[:i.nameEnd]) }
-func (i item) node() Node         { return Node(i.packed[i.nameEnd:i.nodeEnd]) }
-func (i item) signatures() Node   { return Node(i.packed[i.nodeEnd:]) }

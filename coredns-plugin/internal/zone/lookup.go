@@ -176,14 +176,11 @@ func (z *Zone) Hidden(name dnsname.Name) bool {
 // find returns the records of a name. The name exists without any if there are names below it (RFC 4592 §2.2.2).
 func (z *Zone) find(name dnsname.Name) (node Node, exists bool) {
 	below := name[len(z.apex):]
-	z.nodes.Ascend(newItem(below, ""), func(next item) bool {
-		exists = next.name().Within(below)
-		if next.name() == below {
-			node = next.node()
-		}
-		return false
-	})
-	return node, exists
+	next := z.names.AtOrAfter(string(below))
+	if dnsname.Name(next.Key) == below {
+		node = indexed(next.Value).node()
+	}
+	return node, next.Value != "" && dnsname.Name(next.Key).Within(below)
 }
 
 // pick chooses the set that answers qtype. ANY gets a single set (RFC 8482 §4.1).

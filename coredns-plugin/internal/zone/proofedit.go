@@ -6,22 +6,22 @@ import (
 	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
 
-// ProofEdit changes a zone's proofs in place, in a version that nobody else reads yet. Starting one makes a new version of the
-// zone, as Edit does. From then on it touches nothing that is shared.
+// ProofEdit changes a zone's proofs in place, in a new version that nobody else reads yet.
 type ProofEdit struct {
 	// Zone is the version as the edit leaves it so far.
 	Zone *Zone
 
-	base   *Zone
-	writes []Write
-	places map[dnsname.Name]int // in writes
+	base    *Zone
+	builder Builder
+	writes  []Write
+	places  map[dnsname.Name]int // in writes
 }
 
 // EditProofs starts a change.
 func (z *Zone) EditProofs() *ProofEdit {
-	next := *z
-	next.nodes, next.proofs = z.nodes.Copy(), z.proofs.clone()
-	return &ProofEdit{Zone: &next, base: z, places: map[dnsname.Name]int{}}
+	b := z.Build()
+	b.ownProofs()
+	return &ProofEdit{Zone: b.Zone(), base: z, builder: b, places: map[dnsname.Name]int{}}
 }
 
 // SetSigning replaces the zone's state. Nil ends it, and is for a zone that has no other proofs left.
@@ -57,7 +57,8 @@ func (e *ProofEdit) RemoveSome(limit int) (done bool) {
 }
 
 func (e *ProofEdit) put(key dnsname.Name, n Node) {
-	before := e.Zone.putProof(key, n)
+	before := e.builder.putProof(key, n)
+	e.Zone = e.builder.Zone()
 	if i, written := e.places[key]; written {
 		e.writes[i].After = n
 		return

@@ -1,12 +1,14 @@
 package zone
 
 import (
+	"cmp"
 	"crypto/sha1" //nolint:gosec // RFC 5155 defines no other hash.
 	"encoding/base32"
 	"iter"
 
 	"github.com/miekg/dns"
 
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/packedmap"
 	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
 
@@ -20,7 +22,7 @@ type proofs struct {
 	// These have the form that Zone.Signatures returns. That of the SOA is kept by itself, since it changes with every update.
 	apexSignatures, soaSignature Node
 	// chain has a link for each name, by Hash: a node with the NSEC3 record and its RRSIG.
-	chain *index
+	chain packedmap.Map
 }
 
 // A store keeps each part of the proofs as if it were the node of a name. In place of the part below the apex stands one of
@@ -82,19 +84,21 @@ func ValidEntry(below dnsname.Name, n Node) bool {
 	return below[0] < linkKind
 }
 
-// clone costs the same for any size. p may be nil.
-func (p *proofs) clone() *proofs {
-	if p == nil {
-		return &proofs{chain: newIndex()}
+// ownProofs gives the new version proofs that it may change. That costs the same for any size.
+func (b *Builder) ownProofs() *proofs {
+	if !b.ownsProofs {
+		var next proofs
+		if b.zone.proofs != nil {
+			next = *b.zone.proofs
+		}
+		b.zone.proofs, b.chain, b.ownsProofs = &next, next.chain.Edit(), true
 	}
-	next := *p
-	next.chain = p.chain.Copy()
-	return &next
+	return b.zone.proofs
 }
 
-// putProof stores one part, in a version whose index and proofs nobody reads yet. It returns what was there.
-func (z *Zone) putProof(key dnsname.Name, n Node) (before Node) {
-	p := z.proofs
+// putProof stores one part, and returns what was there.
+func (b *Builder) putProof(key dnsname.Name, n Node) (before Node) {
+	p := b.ownProofs()
 	switch key[0] {
 	case signingKind:
 		before = p.signing.pack()
@@ -105,11 +109,12 @@ func (z *Zone) putProof(key dnsname.Name, n Node) (before Node) {
 		before, p.soaSignature = p.soaSignature, n
 	case signaturesKind:
 		if key[1:] != dnsname.Root {
-			return replaceSignatures(z.nodes, key[1:], n)
+			return b.putSignatures(key[1:], n)
 		}
 		before, p.apexSignatures = p.apexSignatures, n
 	case linkKind:
-		before = replace(p.chain, key[1:], n)
+		before = Node(b.chain.Get(string(key[1:])))
+		b.chain.Put(string(key[1:]), string(n))
 	}
 	return before
 }
@@ -127,47 +132,25 @@ func (z *Zone) Signatures(name dnsname.Name) Node {
 	if name == z.apex && z.proofs != nil {
 		return z.proofs.apexSignatures
 	}
-	found, _ := z.nodes.Get(newItem(name[len(z.apex):], ""))
-	return found.signatures()
+	return z.at(name).signatures()
 }
 
 // Link returns the NSEC3 record of a hash and its RRSIG, if there is one.
-func (z *Zone) Link(h Hash) Node {
-	found, _ := z.proofs.chain.Get(newItem(dnsname.Name(h), ""))
-	return found.node()
-}
+func (z *Zone) Link(h Hash) Node { return Node(z.proofs.chain.Get(string(h))) }
 
 // LinkAtOrBefore returns the link that matches or covers a hash. The chain is a ring, so that may be its last.
 func (z *Zone) LinkAtOrBefore(h Hash) (Hash, Node) {
-	var link item
-	z.proofs.chain.Descend(newItem(dnsname.Name(h), ""), func(i item) bool {
-		link = i
-		return false
-	})
-	if link.packed == "" {
-		link, _ = z.proofs.chain.Max()
+	link := z.proofs.chain.AtOrBefore(string(h))
+	if link.Value == "" {
+		link = z.proofs.chain.Last()
 	}
-	return Hash(link.name()), link.node()
+	return Hash(link.Key), Node(link.Value)
 }
 
 // Neighbours returns the hashes that come before and after one in the ring. The hash itself need not be in it.
 func (z *Zone) Neighbours(h Hash) (before, after Hash) {
-	last, _ := z.proofs.chain.Max()
-	first, _ := z.proofs.chain.Min()
-	before, after = Hash(last.name()), Hash(first.name())
-	takeOther := func(into *Hash) func(item) bool {
-		return func(i item) bool {
-			if Hash(i.name()) == h {
-				return true
-			}
-			*into = Hash(i.name())
-			return false
-		}
-	}
-	pivot := newItem(dnsname.Name(h), "")
-	z.proofs.chain.Descend(pivot, takeOther(&before))
-	z.proofs.chain.Ascend(pivot, takeOther(&after))
-	return before, after
+	chain := z.proofs.chain
+	return Hash(cmp.Or(chain.Before(string(h)).Key, chain.Last().Key)), Hash(cmp.Or(chain.After(string(h)).Key, chain.First().Key))
 }
 
 // proofParts yields all the proofs but the Signing, as they are stored.
@@ -180,8 +163,16 @@ func (z *Zone) proofParts(yield func(dnsname.Name, Node) bool) {
 	offer(keySetsKind, "", z.proofs.keySets)
 	offer(soaSignatureKind, "", z.proofs.soaSignature)
 	offer(signaturesKind, dnsname.Root, z.proofs.apexSignatures)
-	z.proofs.chain.Scan(func(i item) bool { return offer(linkKind, i.name(), i.node()) })
-	z.nodes.Scan(func(i item) bool { return offer(signaturesKind, i.name(), i.signatures()) })
+	for link := range z.proofs.chain.From("") {
+		if !offer(linkKind, dnsname.Name(link.Key), Node(link.Value)) {
+			return
+		}
+	}
+	for e := range z.names.From("") {
+		if !offer(signaturesKind, dnsname.Name(e.Key), indexed(e.Value).signatures()) {
+			return
+		}
+	}
 }
 
 func proofKey(kind byte, rest dnsname.Name) dnsname.Name { return dnsname.Name([]byte{kind}) + rest }

@@ -7,42 +7,23 @@ import (
 
 	"github.com/miekg/dns"
 
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/packedmap"
 	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
 
 // Zone is one version of a zone.
 type Zone struct {
 	apex     dnsname.Name
+	names    packedmap.Map // the tenant's records: see indexed
+	apexNode Node          // a copy of those at the apex, since every look-up starts there
+	proofs   *proofs       // nil unless the zone has a Signing
 	head     Head
-	nodes    *index // the tenant's records
-	apexNode Node   // a copy of those at the apex, since every look-up starts there
 	usage    Usage
-
-	expiries *expiries // nil until a record has a lease
-	proofs   *proofs   // nil unless the zone has a Signing
+	expiries packedmap.Map // the names that have a leased record: see expiryKey
 }
 
 // New returns a zone that has only its head.
-func New(apex dnsname.Name, head Head) *Zone {
-	return &Zone{apex: apex, head: head, nodes: newIndex()}
-}
-
-// Load adds a stored node to a zone that nobody reads yet. below is its name with the apex cut off.
-func (z *Zone) Load(below dnsname.Name, n Node) {
-	if isProof(below) {
-		if z.proofs == nil {
-			z.proofs = z.proofs.clone()
-		}
-		z.putProof(below, n)
-		return
-	}
-	z.nodes.Load(newItem(below, n))
-	if below == dnsname.Root {
-		z.apexNode = n
-	}
-	z.reindex(below, "", n)
-	z.usage = z.usage.Plus(n.usage(len(z.apex) + len(below) + 1))
-}
+func New(apex dnsname.Name, head Head) *Zone { return &Zone{apex: apex, head: head} }
 
 // Apex is the zone's name.
 func (z *Zone) Apex() dnsname.Name { return z.apex }
@@ -54,10 +35,7 @@ func (z *Zone) Head() Head { return z.head }
 func (z *Zone) Usage() Usage { return z.usage }
 
 // Node returns the tenant's records at a name within the zone.
-func (z *Zone) Node(name dnsname.Name) Node {
-	found, _ := z.nodes.Get(newItem(name[len(z.apex):], ""))
-	return found.node()
-}
+func (z *Zone) Node(name dnsname.Name) Node { return z.at(name).node() }
 
 // Set returns the records of one type at exactly this name, which must be within the zone.
 func (z *Zone) Set(name dnsname.Name, rrtype uint16) Set {
@@ -76,16 +54,16 @@ func (z *Zone) InHead(name dnsname.Name, rrtype uint16) bool {
 func (z *Zone) InUse(name dnsname.Name) bool { return name == z.apex || z.Node(name) != "" }
 
 // Nodes yields the tenant's records, name by name, parents first.
-func (z *Zone) Nodes() iter.Seq2[dnsname.Name, Node] {
-	return func(yield func(dnsname.Name, Node) bool) {
-		z.nodes.Scan(func(i item) bool { return yield(z.apex+i.name(), i.node()) })
-	}
-}
+func (z *Zone) Nodes() iter.Seq2[dnsname.Name, Node] { return z.NodesFrom(z.apex) }
 
 // NodesFrom is Nodes from a name on. The names below one follow it directly.
 func (z *Zone) NodesFrom(first dnsname.Name) iter.Seq2[dnsname.Name, Node] {
 	return func(yield func(dnsname.Name, Node) bool) {
-		z.nodes.Ascend(newItem(first[len(z.apex):], ""), func(i item) bool { return yield(z.apex+i.name(), i.node()) })
+		for e := range z.names.From(string(first[len(z.apex):])) {
+			if !yield(z.apex+dnsname.Name(e.Key), indexed(e.Value).node()) {
+				return
+			}
+		}
 	}
 }
 

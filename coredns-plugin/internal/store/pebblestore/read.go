@@ -63,8 +63,9 @@ func (s *Store) Load(fn func(store.Info, *zone.Zone)) error {
 			if err != nil {
 				return err
 			}
+			records := z.Build()
 			for prefix := key(nodeKind, info.ID); info.DeletedAt.IsZero() && advanceTo(nodes, prefix); nodes.Next() {
-				if err := takeNode(nodes.Key(), nodes.Value(), z.Load); err != nil {
+				if err := takeNode(nodes.Key(), nodes.Value(), records.Put); err != nil {
 					return err
 				}
 			}
@@ -72,7 +73,7 @@ func (s *Store) Load(fn func(store.Info, *zone.Zone)) error {
 				return err
 			}
 			s.noteLoaded(info, journalEnd)
-			fn(info, z)
+			fn(info, records.Zone())
 			return nil
 		})
 	})
@@ -110,7 +111,10 @@ func (s *Store) Records(info store.Info) (z *zone.Zone, err error) {
 		if err != nil {
 			return err
 		}
-		return r.nodes(info, z.Load)
+		records := z.Build()
+		err = r.nodes(info, records.Put)
+		z = records.Zone()
+		return err
 	})
 	return z, err
 }
