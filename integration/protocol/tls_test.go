@@ -30,14 +30,19 @@ func newCertificate(t *testing.T, dir string) {
 		"-subj", "/CN="+serverName, "-addext", "subjectAltName=IP:127.0.0.1,DNS:"+serverName, "-keyout", "key.pem", "-out", "cert.pem")
 }
 
-// dialTLS trusts only the certificate that is now in certFile.
-func dialTLS(t *testing.T, server netip.AddrPort, certFile string, protocols ...string) (c client, agreed string) {
+// trusting trusts only the certificate that is now in certFile.
+func trusting(t *testing.T, certFile string, protocols ...string) *tls.Config {
 	t.Helper()
 	cert, err := os.ReadFile(certFile)
 	require.NoError(t, err)
 	roots := x509.NewCertPool()
 	require.True(t, roots.AppendCertsFromPEM(cert))
-	conn, err := tls.Dial("tcp", server.String(), &tls.Config{RootCAs: roots, ServerName: serverName, NextProtos: protocols})
+	return &tls.Config{RootCAs: roots, ServerName: serverName, NextProtos: protocols}
+}
+
+func dialTLS(t *testing.T, server netip.AddrPort, certFile string, protocols ...string) (c client, agreed string) {
+	t.Helper()
+	conn, err := tls.Dial("tcp", server.String(), trusting(t, certFile, protocols...))
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
 	return client{&dns.Conn{Conn: conn}}, conn.ConnectionState().NegotiatedProtocol

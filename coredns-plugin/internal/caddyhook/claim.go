@@ -226,11 +226,10 @@ func (g *generation) addRoutes(servers []caddy.Server, claimed map[string]*dnsse
 			continue
 		}
 		hostPort := address[len(config.Transport+"://"):]
-		route := &transport.Route{Backend: g.backend, Guard: defences}
+		route := &transport.Route{Backend: g.backend, Guard: defences, Blocks: fastBlocks[address]}
 		switch server := server.(type) {
 		case *dnsserver.Server:
 			route.Server = server
-			route.Blocks = fastBlocks[address]
 			g.routes[endpoint{"udp", hostPort}] = route
 			g.routes[endpoint{"tcp", hostPort}] = route
 		case *dnsserver.ServerTLS:

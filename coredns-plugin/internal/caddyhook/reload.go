@@ -119,7 +119,7 @@ func promote() {
 			if e.network == "tcp" && !dnsserver.Quiet && (old == nil || old.routes[e] == nil) {
 				log.Infof("listening on %s", r.Server.Address())
 			}
-			if e.network == "udp" {
+			if e.network == "tcp" { // Every route has such a socket.
 				logObstacles(r)
 			}
 		}

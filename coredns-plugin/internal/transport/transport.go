@@ -1,6 +1,6 @@
 // Package transport owns the sockets and the connections. It bounds the memory that requests take, lets addresses take
 // turns, has each signature checked, and then hands the request to the server and plugin chain that CoreDNS would have
-// used. A UDP request is offered to the fast path first.
+// used. Each request is offered to the fast path first.
 package transport
 
 import (
@@ -23,8 +23,20 @@ type Route struct {
 	Guard   guard.Guard
 	// TLS is nil but for a tls:// address.
 	TLS *tls.Config
-	// Blocks says which names the fast path may serve. Only UDP has one.
+	// Blocks says which names the fast path may serve.
 	Blocks []fastpath.Block
+}
+
+// paths lets a reload switch both paths with one write.
+type paths struct {
+	chain *Route
+	fast  *fastpath.Route
+}
+
+// paths returns what a socket needs of the route. stream is true for TCP and TLS.
+func (r *Route) paths(stream bool) *paths {
+	fast := &fastpath.Route{Address: r.Server.Address(), Stream: stream, Backend: r.Backend, Guard: r.Guard, Blocks: r.Blocks}
+	return &paths{chain: r, fast: fast}
 }
 
 // Socket is a bound address. It outlives reloads, so that none drops a packet or a connection.

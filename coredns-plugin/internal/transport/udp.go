@@ -18,17 +18,11 @@ import (
 // starve queries.
 type udpSocket struct {
 	conn                      datagram.Socket
-	route                     atomic.Pointer[udpRoute]
+	route                     atomic.Pointer[paths]
 	start                     sync.Once
 	queryBudget, updateBudget *budget
 	fastUpdates               *fastpath.Updates
 	turns                     turns
-}
-
-// udpRoute lets a reload switch both paths with one write.
-type udpRoute struct {
-	chain *Route
-	fast  *fastpath.Route
 }
 
 func listenUDP(address string) (*udpSocket, error) {
@@ -45,8 +39,7 @@ func listenUDP(address string) (*udpSocket, error) {
 }
 
 func (s *udpSocket) Serve(r *Route) {
-	fast := &fastpath.Route{Address: r.Server.Address(), Backend: r.Backend, Guard: r.Guard, Blocks: r.Blocks}
-	s.route.Store(&udpRoute{chain: r, fast: fast})
+	s.route.Store(r.paths(false))
 	s.start.Do(func() { s.conn.Serve(s.newHandler, failureLogger("read UDP requests", s.conn.LocalAddr())) })
 }
 
@@ -66,7 +59,7 @@ func (s *udpSocket) newHandler() datagram.Handler {
 }
 
 // dispatch passes a request on to another goroutine, so that the reader never waits.
-func (s *udpSocket) dispatch(r *udpRoute, in datagram.Request) {
+func (s *udpSocket) dispatch(r *paths, in datagram.Request) {
 	isUpdate := wire.Opcode(in.Data) == dns.OpcodeUpdate
 	budget := s.queryBudget
 	if isUpdate {
