@@ -95,19 +95,20 @@ func TestARequestWaitsForRoomUntilItsConnectionGoes(t *testing.T) {
 }
 
 func TestATCPRequestOfAnySizeIsReadWholeAndNoFurther(t *testing.T) {
-	for _, size := range []int{0, 1, largeRequest - 1, largeRequest, largeRequest + 1, 5000, dns.MaxMsgSize} {
+	room := make([]byte, 100)
+	for _, size := range []int{0, 1, len(room), len(room) + 1, largeRequest - 1, largeRequest, largeRequest + 1, 5000, dns.MaxMsgSize} {
 		body := make([]byte, size)
 		for i := range body {
 			body[i] = byte(i % 251)
 		}
 		framed := append(binary.BigEndian.AppendUint16(nil, uint16(size)), body...)
 		in := bytes.NewBuffer(bytes.Repeat(framed, 2))
-		got, err := readRequest(iotest.HalfReader(in))
+		got, err := readRequest(iotest.HalfReader(in), room)
 		require.NoError(t, err)
 		assert.True(t, bytes.Equal(body, got), size)
 		require.Equal(t, len(framed), in.Len())
 
-		_, err = readRequest(io.LimitReader(in, int64(len(framed)-1)))
+		_, err = readRequest(io.LimitReader(in, int64(len(framed)-1)), room)
 		require.Error(t, err)
 	}
 }

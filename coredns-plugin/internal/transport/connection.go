@@ -69,19 +69,23 @@ func (c *connection) readSocket(p []byte) (int, error) {
 	return c.socket.Read(p)
 }
 
-// readRequest takes memory as the bytes come, and not for the length that the client announces. The next call may
-// overwrite the request.
-func (c *connection) readRequest(timeout time.Duration) ([]byte, error) {
+// nextRequest returns a request that the next call may overwrite.
+func (c *connection) nextRequest(timeout time.Duration) ([]byte, error) {
 	c.nextTimeout = timeout
-	prefix := c.small[:2]
-	if _, err := io.ReadFull(c.Conn, prefix); err != nil {
+	return readRequest(c.Conn, c.small[:])
+}
+
+// readRequest reads into room. Past that it takes memory as the bytes come, and not for the length that the client announces.
+func readRequest(in io.Reader, room []byte) ([]byte, error) {
+	prefix := room[:2]
+	if _, err := io.ReadFull(in, prefix); err != nil {
 		return nil, err
 	}
-	raw := c.small[:0]
+	raw := room[:0]
 	for size := int(binary.BigEndian.Uint16(prefix)); len(raw) < size; {
 		have := len(raw)
 		raw = append(raw, make([]byte, min(size-have, max(have, largeRequest)))...)
-		if _, err := io.ReadFull(c.Conn, raw[have:]); err != nil {
+		if _, err := io.ReadFull(in, raw[have:]); err != nil {
 			return nil, err
 		}
 	}

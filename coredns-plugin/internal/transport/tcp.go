@@ -83,7 +83,7 @@ func (s *tcpSocket) serveConnection(c *connection) {
 	server := s.route.Load().chain.Server
 	timeout := server.ReadTimeout
 	for served := 0; server.MaxTCPQueries < 0 || served < server.MaxTCPQueries; served++ {
-		raw, err := c.readRequest(timeout)
+		raw, err := c.nextRequest(timeout)
 		if err != nil {
 			return
 		}
