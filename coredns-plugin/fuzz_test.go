@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnstest"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
 )
@@ -158,7 +159,15 @@ func (s *fuzzServer) requireTransfer(t *testing.T, z *zone.Zone) {
 
 // reset puts the starting records back, so that a failure depends on its own input alone.
 func (s *fuzzServer) reset(t testing.TB) {
-	apply := func(m *dns.Msg) { require.Nil(t, s.apply(t, m)) }
+	apply := func(m *dns.Msg) {
+		refused := s.apply(t, m)
+		// The clock stands still, so a random ID that comes up again makes the message a repeat.
+		for refused != nil && refused.Rule == refusal.Replay {
+			m.Id++
+			refused = s.apply(t, m)
+		}
+		require.Nil(t, refused)
+	}
 	own, _ := s.zones()
 	for _, z := range own {
 		var names []dns.RR
