@@ -18,6 +18,7 @@ import (
 
 	"github.com/tenantzone/tenantzone/integration/internal/bench/neighbourbench"
 	"github.com/tenantzone/tenantzone/integration/internal/bench/report"
+	"github.com/tenantzone/tenantzone/integration/internal/bench/tenantbench"
 	"github.com/tenantzone/tenantzone/integration/internal/host"
 )
 
@@ -36,6 +37,9 @@ type settings struct {
 	// loads and loadTime are for the part neighbours.
 	loads    []string
 	loadTime time.Duration
+	// tenants and repeatTime are for the part tenants.
+	tenants    int
+	repeatTime time.Duration
 }
 
 // group is parts that share their setting up. run is given those that were asked for, at least one.
@@ -53,6 +57,7 @@ var groups = []group{
 	etcdGroup,
 	neighboursGroup,
 	consoleGroup,
+	tenantsGroup, // It is last, since a failure ends the run, and this part has the most that can fail.
 }
 
 func main() {
@@ -85,6 +90,8 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	choose(flags, "servers", "the DNS servers to measure", &s.servers)
 	choose(flags, "loads", "the loud tenant's loads in the part neighbours", &s.loads)
 	flags.DurationVar(&s.loadTime, "load-time", 8*time.Second, "how long the quiet tenant is timed under each of those loads")
+	flags.IntVar(&s.tenants, "tenants", 100_000, "how many tenants the large site has in the part tenants")
+	flags.DurationVar(&s.repeatTime, "repeat-time", 20*time.Second, "for how long that site repeats a long task, such as a backup")
 	flags.IntVar(&s.runs, "runs", 5, "how many runs a median is taken of")
 	flags.BoolVar(&s.quick, "quick", false, "use tiny sizes, to see that it works; the figures mean nothing")
 	flags.StringVar(&s.profile, "profile", "", "a `folder` for CPU profiles of our DNS server, which slow it a little")
@@ -100,6 +107,9 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	}
 	if s.loadTime <= 0 || s.loadTime > 10*time.Minute {
 		return fmt.Errorf("-load-time is %s: give more than 0, and at most 10m", s.loadTime)
+	}
+	if s.tenants <= tenantbench.Small || s.tenants > 1_000_000 {
+		return fmt.Errorf("-tenants is %d: give more than %d, and at most 1000000", s.tenants, tenantbench.Small)
 	}
 	found, err := host.Find(ctx, stderr)
 	if err != nil {

@@ -46,6 +46,7 @@ func TestAQuickRunMeasuresEveryPartAndLeavesOnlyItsProfiles(t *testing.T) {
 	}
 	want := map[string]int{"queries": 3, "updates": 4, "latency": 4, "scale": 10, "dnssec": 8, "dnssec-enable": 4}
 	require.Subset(t, rows, want, table.String())
+	require.Equal(t, 14, rows["tenants"], table.String())
 	require.Equal(t, 8*len(neighbourbench.LoadNames()), rows[neighbourbench.Part], table.String())
 	for _, name := range []string{"queries-ours", "updates-into-one-zone-ours", "latency-ours", "updates-10x-tenants", "heap-ours"} {
 		require.FileExists(t, filepath.Join(profiles, name+".pprof"))
@@ -68,6 +69,7 @@ func TestABadFlagSaysWhatToGive(t *testing.T) {
 		"-servers ours,nsd": `there is no "nsd": choose from ours, bind, knot, powerdns`,
 		"-loads loud":       `there is no "loud": choose from records, zone-churn`,
 		"-load-time 0":      "at most 10m",
+		"-tenants 1000":     "give more than 1000",
 		"-runs 0":           "give 1 to 100",
 		"queries":           "name parts with -only",
 	} {

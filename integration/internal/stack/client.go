@@ -38,7 +38,7 @@ func NewClient(addr, mount, token string) (*Client, error) {
 }
 
 // transport uses no proxy, whatever the environment says.
-var transport = &http.Transport{MaxIdleConnsPerHost: 32, IdleConnTimeout: time.Minute}
+var transport = &http.Transport{MaxIdleConnsPerHost: 128, IdleConnTimeout: time.Minute}
 
 // Token is the token that the client sends.
 func (c *Client) Token() string { return c.API.Token() }

@@ -1,10 +1,9 @@
-// Package signbench measures the secrets engine on a real host with Raft storage: beside the built-in PKI, and beside
-// itself at a tenth of the size.
+// Package signbench measures the secrets engine on a real host with Raft storage, beside the built-in PKI.
 package signbench
 
 import "github.com/tenantzone/tenantzone/integration/internal/bench/report"
 
-// Settings is what both parts are given.
+// Settings is what a run is given.
 type Settings struct {
 	Report *report.Report
 	// Host is the path of OpenBao or Vault.
