@@ -44,7 +44,7 @@ func TestAQuickRunMeasuresEveryPartAndLeavesOnlyItsProfiles(t *testing.T) {
 			require.Positive(t, rows[part], "no row of %s in\n%s", part, &table)
 		}
 	}
-	want := map[string]int{"queries": 3, "updates": 4, "latency": 4, "scale": 10, "dnssec": 8, "dnssec-enable": 4}
+	want := map[string]int{"queries": 3, "updates": 4, "latency": 4, "streams": 4, "scale": 10, "dnssec": 8, "dnssec-enable": 4}
 	require.Subset(t, rows, want, table.String())
 	require.Equal(t, 14, rows["tenants"], table.String())
 	require.Equal(t, 8*len(neighbourbench.LoadNames()), rows[neighbourbench.Part], table.String())
@@ -65,7 +65,7 @@ func TestAMissingToolIsNamedWithItsPackage(t *testing.T) {
 
 func TestABadFlagSaysWhatToGive(t *testing.T) {
 	for args, want := range map[string]string{
-		"-only query":       `there is no "query": choose from queries, updates, latency, scale`,
+		"-only query":       `there is no "query": choose from queries, updates, latency, streams`,
 		"-servers ours,nsd": `there is no "nsd": choose from ours, bind, knot, powerdns`,
 		"-loads loud":       `there is no "loud": choose from records, zone-churn`,
 		"-load-time 0":      "at most 10m",

@@ -11,7 +11,7 @@ import (
 	"github.com/tenantzone/tenantzone/integration/internal/bench/report"
 )
 
-// Compare measures the servers side by side. The parts are "queries", "updates" and "latency".
+// Compare measures the servers side by side. The parts are "queries", "updates", "latency" and "streams".
 func Compare(ctx context.Context, s Settings, parts []string) error {
 	return with(ctx, s, []dnsserver.Peer{dnsserver.BIND, dnsserver.Knot, dnsserver.PowerDNS}, func(b *bench) error {
 		tenants := dnsload.NewTenants(b.tenants, b.records)
@@ -24,6 +24,9 @@ func Compare(ctx context.Context, s Settings, parts []string) error {
 		}
 		if err == nil && slices.Contains(parts, "latency") {
 			err = b.compareLatency(ctx, tenants)
+		}
+		if err == nil && slices.Contains(parts, "streams") {
+			err = b.compareStreams(ctx)
 		}
 		return err
 	})

@@ -55,9 +55,19 @@ func (b *bench) questionFile(server *dnsserver.Server) string {
 type queryLoad struct {
 	name      string
 	missOneIn int
+	mode      dnsperf.Mode
 }
 
 var usualQueries = queryLoad{name: "queries", missOneIn: dnsload.MissOneIn}
+
+// ask runs dnsperf with the server's questions: for a time, or each once if that is 0.
+func (b *bench) ask(ctx context.Context, server *dnsserver.Server, workload queryLoad, length time.Duration) (dnsperf.Result, error) {
+	address := server.Addr
+	if workload.mode == dnsperf.TLS {
+		address = server.TLSAddr
+	}
+	return dnsperf.RunOver(ctx, workload.mode, address, b.questionFile(server), length, b.signed)
+}
 
 // warm writes the first n of the server's questions, and asks each once.
 func (b *bench) warm(ctx context.Context, server *dnsserver.Server, workload queryLoad, n int) error {
@@ -65,7 +75,7 @@ func (b *bench) warm(ctx context.Context, server *dnsserver.Server, workload que
 	if err := stack.WriteFile(b.questionFile(server), lines); err != nil {
 		return err
 	}
-	result, err := dnsperf.Run(ctx, server.Addr, b.questionFile(server), 0, b.signed)
+	result, err := b.ask(ctx, server, workload, 0)
 	if err != nil {
 		return err
 	}
@@ -77,7 +87,7 @@ func (b *bench) timeQueries(ctx context.Context, server *dnsserver.Server, workl
 	return b.profiled(ctx, server, workload.name, func() error {
 		var result dnsperf.Result
 		cpu, err := server.CPUDuring(func() (err error) {
-			result, err = dnsperf.Run(ctx, server.Addr, b.questionFile(server), b.length, b.signed)
+			result, err = b.ask(ctx, server, workload, b.length)
 			return err
 		})
 		if err != nil {

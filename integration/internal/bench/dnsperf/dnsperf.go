@@ -26,13 +26,31 @@ type Result struct {
 // Find is the program's path.
 func Find() (string, error) { return machine.Tool("dnsperf", "dnsperf") }
 
+// Mode is a transport, as dnsperf names it. The zero value is UDP.
+type Mode string
+
+// The modes. Over TCP and TLS, all the queries are pipelined on one connection.
+const (
+	UDP Mode = ""
+	TCP Mode = "tcp"
+	TLS Mode = "dot"
+)
+
 // Run asks the questions of a file over UDP with EDNS, 100 in flight: for a time, or each once if that is 0.
 func Run(ctx context.Context, server netip.AddrPort, file string, length time.Duration, dnssecOK bool) (Result, error) {
+	return RunOver(ctx, UDP, server, file, length, dnssecOK)
+}
+
+// RunOver is Run over any transport.
+func RunOver(ctx context.Context, mode Mode, server netip.AddrPort, file string, length time.Duration, dnssecOK bool) (Result, error) {
 	program, err := Find()
 	if err != nil {
 		return Result{}, err
 	}
 	args := []string{"-s", server.Addr().String(), "-p", strconv.Itoa(int(server.Port())), "-d", file, "-e", "-q", "100"}
+	if mode != UDP {
+		args = append(args, "-m", string(mode))
+	}
 	if dnssecOK {
 		args = append(args, "-D", "-b", "1024") // 100 signed denials overflow a socket's default buffer.
 	}

@@ -78,6 +78,7 @@ func (o *Ours) start(ctx context.Context, config OursConfig) (err error) {
 		return err
 	}
 	o.release, o.Addr = append(o.release, o.CoreDNS.Close), o.CoreDNS.Addr()
+	o.configureTLS = o.addTLSBlock
 	o.launch = func(ctx context.Context) (*proc.Process, error) {
 		err := o.CoreDNS.Start(ctx)
 		return o.CoreDNS.Process, err

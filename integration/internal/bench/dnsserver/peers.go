@@ -26,6 +26,8 @@ type Peer struct {
 	needs func() error
 	// prepare writes the configuration and the zones.
 	prepare func(ctx context.Context, dir string, port uint16, zones Zones) error
+	// addTLS changes that configuration. It is nil for a server that has no TLS.
+	addTLS func(dir string, l tlsListener) error
 }
 
 // Zones is what a peer is to serve.
@@ -38,7 +40,7 @@ type Zones struct {
 // The peers.
 var (
 	BIND = Peer{
-		Name: "BIND", program: "named", debianPackage: "bind9", prepare: prepareBIND,
+		Name: "BIND", program: "named", debianPackage: "bind9", prepare: prepareBIND, addTLS: addBINDTLS,
 		args: []string{"-g", "-4", "-n", "1", "-c", "named.conf"},
 	}
 	Knot = Peer{
@@ -78,14 +80,18 @@ func (p Peer) Prepare(ctx context.Context, dir string, cores machine.Cores, zone
 		return nil, err
 	}
 	command := slices.Concat(cores.Launcher(), []string{program}, p.args)
-	return &Server{
+	server := &Server{
 		Name: p.Name, Addr: listen.V4(), Tenants: zones.Tenants, cores: cores, release: []func(){listen.Release},
 		launch: func(context.Context) (*proc.Process, error) {
 			cmd := exec.Command(command[0], command[1:]...)
 			cmd.Dir = dir
 			return proc.Start(cmd, filepath.Join(dir, "server.log"))
 		},
-	}, nil
+	}
+	if p.addTLS != nil {
+		server.configureTLS = func(l tlsListener) error { return p.addTLS(dir, l) }
+	}
+	return server, nil
 }
 
 // BIND syncs its journal at each update, and has no setting for it.

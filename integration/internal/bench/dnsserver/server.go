@@ -21,10 +21,14 @@ type Server struct {
 	Tenants []dnsload.Tenant
 	// Process is the latest run.
 	Process *proc.Process
+	// TLSAddr is set by ServeTLS.
+	TLSAddr netip.AddrPort
 
 	cores  machine.Cores
 	paused bool
 	launch func(context.Context) (*proc.Process, error)
+	// configureTLS takes effect at the next start. It is nil for a server that has no TLS.
+	configureTLS func(tlsListener) error
 	// release gives up what the server holds beside its process.
 	release []func()
 	// profiler is the address of Go's profiler, if it is on.
