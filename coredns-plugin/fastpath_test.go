@@ -12,6 +12,7 @@ import (
 	_ "github.com/coredns/coredns/plugin/dnstap"
 	_ "github.com/coredns/coredns/plugin/errors"
 	_ "github.com/coredns/coredns/plugin/log"
+	_ "github.com/coredns/coredns/plugin/metadata"
 	_ "github.com/coredns/coredns/plugin/metrics"
 	_ "github.com/coredns/coredns/plugin/rewrite"
 	_ "github.com/coredns/coredns/plugin/view"
@@ -24,8 +25,8 @@ import (
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
 )
 
-// bothPaths has the fast path on PORT. On OTHER, an acl that allows everything turns it off.
-const bothPaths = `.:PORT {;prometheus 127.0.0.1:0;errors;fuzzed;};.:OTHER {;prometheus 127.0.0.1:0;errors;acl {;allow;};fuzzed;}`
+// bothPaths has the fast path on PORT. On OTHER, metadata, which changes nothing, turns it off.
+const bothPaths = `.:PORT {;prometheus 127.0.0.1:0;errors;fuzzed;};.:OTHER {;prometheus 127.0.0.1:0;errors;metadata;fuzzed;}`
 
 // compare requires the same bytes by both paths, and reports whether the fast one answered.
 func (s *fuzzServer) compare(t testing.TB, raw []byte) (reply *dns.Msg, fast bool) {
@@ -176,7 +177,7 @@ func counts(t require.TestingT, of *dns.Conn) map[string]float64 {
 	all := map[string]float64{}
 	for _, family := range families {
 		for _, m := range family.GetMetric() {
-			name, labels := strings.TrimPrefix(family.GetName(), "coredns_dns_"), map[string]string{}
+			name, labels := strings.TrimPrefix(family.GetName(), "coredns_"), map[string]string{}
 			for _, l := range m.GetLabel() {
 				labels[l.GetName()] = l.GetValue()
 			}
@@ -185,7 +186,7 @@ func counts(t require.TestingT, of *dns.Conn) map[string]float64 {
 			}
 			delete(labels, "server")
 			value := m.GetCounter().GetValue() + float64(m.GetHistogram().GetSampleCount())
-			if name != "request_duration_seconds" {
+			if name != "dns_request_duration_seconds" {
 				value += m.GetHistogram().GetSampleSum()
 			}
 			all[fmt.Sprint(name, labels)] = value
@@ -235,16 +236,20 @@ func FuzzBothPathsGiveTheSameBytes(f *testing.F) {
 }
 
 func TestTheFastPathStandsBackWhereAPluginMustSeeEachQuery(t *testing.T) {
+	logWithoutFlags(t)
 	for corefile, want := range map[string]struct {
 		fast bool
 		note string
 	}{
 		".:PORT {;prometheus 127.0.0.1:0;errors;fuzzed;}":                     {true, ""},
-		"test:PORT in-addr.arpa:PORT {;fuzzed;};.:PORT {;log;fuzzed;}":        {true, "log must see each query"},
-		".:PORT {;fuzzed;};z.test:PORT {;log;fuzzed;}":                        {false, "log must see each query"},
-		".:PORT {;acl {;allow;};fuzzed;}":                                     {false, "acl must see each query"},
-		".:PORT {;log;rewrite name a.test b.test;fuzzed;}":                    {false, "log, rewrite must see each query"},
-		".:PORT {;dnstap " + t.TempDir() + "/tap;fuzzed;}":                    {false, "dnstap must see each query"},
+		".:PORT {;acl {;allow;};log;dnstap " + t.TempDir() + "/tap;fuzzed;}":  {true, ""},
+		"test:PORT in-addr.arpa:PORT {;fuzzed;};.:PORT {;metadata;fuzzed;}":   {true, "metadata must see each query"},
+		".:PORT {;fuzzed;};z.test:PORT {;metadata;fuzzed;}":                   {false, "metadata must see each query"},
+		".:PORT {;metadata;log;rewrite name a.test b.test;fuzzed;}":           {false, "metadata, rewrite must see each query"},
+		".:PORT {;log . {local};fuzzed;}":                                     {false, "log with {local} must see each query"},
+		".:PORT {;log . {/view/name};fuzzed;}":                                {false, "log with {/view/name} must see each query"},
+		`.:PORT {;log \122.test;fuzzed;}`:                                     {false, `log for "\\122.test." must see each query`},
+		".:PORT {;dnstap " + t.TempDir() + "/tap {;extra {name};};fuzzed;}":   {false, "in extra must see each query"},
 		".:PORT {;view all {;expr true;};fuzzed;}":                            {false, "view must see each query"},
 		".:PORT {;view none {;expr false;};fuzzed;};.:PORT {;errors;fuzzed;}": {false, "view must see each query"},
 	} {

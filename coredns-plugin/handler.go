@@ -93,7 +93,8 @@ func (h *handler) ServeDNS(ctx context.Context, w dns.ResponseWriter, r *dns.Msg
 	if err != nil {
 		return dns.RcodeServerFailure, err
 	}
-	return send(w, withOPT(m, r))
+	status, err := send(w, withOPT(m, r))
+	return status, cmp.Or(err, render.ParseSignatures(m))
 }
 
 // serveUpdate is the way of an update that the fast path does not take: one over TCP or TLS, with EDNS, unsigned, or

@@ -25,6 +25,7 @@ var dnsLayers = [][]string{
 	{"caddyhook", "command"},
 	{"transport", "httpapi", "control"},
 	{"fastpath"},
+	{"standin"},
 	{"guard", "datagram", "render"},
 	{"authority"},
 	{"restore"},

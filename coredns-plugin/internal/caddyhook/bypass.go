@@ -10,6 +10,7 @@ import (
 	"github.com/coredns/coredns/plugin"
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/fastpath"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/standin"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/transport"
 	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
@@ -18,6 +19,9 @@ import (
 
 // passive is the plugins that neither change nor answer a plain query. The fast path counts in the place of prometheus.
 var passive = []string{"cancel", "chaos", "errors", "nsid", "prometheus"}
+
+// output has what the fast path logs. It outlives reloads, so that lines keep their order.
+var output = standin.NewOutput()
 
 type fastPathOffKey struct{}
 
@@ -34,7 +38,7 @@ func (g *generation) fastBlocks(blocks []block, address string) []fastpath.Block
 			}
 			var described fastpath.Block
 			if earlier, ours := g.blocks[i]; ours {
-				described = g.inspectPlugins(config, earlier)
+				described = g.inspectPlugins(config, address, earlier)
 			}
 			if first, shared := byZone[config.Zone]; shared { // Only a view can tell two blocks of one zone apart.
 				described = fastpath.Block{Obstacles: cmp.Or(first.Obstacles, described.Obstacles, "view")}
@@ -56,9 +60,13 @@ func (g *generation) fastBlocks(blocks []block, address string) []fastpath.Block
 }
 
 // inspectPlugins looks at the plugins that a query meets before it comes to ours. earlier is how many there are.
-func (g *generation) inspectPlugins(config *dnsserver.Config, earlier int) (described fastpath.Block) {
+func (g *generation) inspectPlugins(config *dnsserver.Config, address string, earlier int) (described fastpath.Block) {
 	var active []string
 	handlers := config.Handlers()
+	if taps := standin.Taps(config.Handler("dnstap")); len(taps) > 1 {
+		earlier -= len(taps) - 1
+	}
+	standIn := standin.New(address, output)
 	for i, h := range handlers[:min(earlier, len(handlers))] {
 		name := h.Name()
 		if counter, ok := h.(interface{ ZoneNames() []string }); ok && name == "prometheus" {
@@ -73,9 +81,13 @@ func (g *generation) inspectPlugins(config *dnsserver.Config, earlier int) (desc
 			active = append(active, "another plugin")
 			break
 		}
-		if !slices.Contains(passive, name) {
-			active = append(active, name)
+		if slices.Contains(passive, name) {
+			continue
 		}
+		if err := standIn.Add(h); err != nil {
+			active = append(active, err.Error())
+		}
+		described.StandIn = standIn
 	}
 	if len(config.FilterFuncs) > 0 {
 		active = append(active, "view")

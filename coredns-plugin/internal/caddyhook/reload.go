@@ -125,6 +125,9 @@ func promote() {
 		}
 	}
 	closeUnused()
+	if g == nil { // The process is about to end.
+		output.Flush()
+	}
 	if old != nil {
 		old.backend.Close()
 	}

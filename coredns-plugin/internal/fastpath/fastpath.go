@@ -1,5 +1,5 @@
 // Package fastpath serves plain queries, and ordinary UDP updates, without the plugin chain, in the batches in which they
-// are read. It gives the bytes and the counts that the chain would give. Whatever is unusual it declines, before it has
+// are read. It gives the bytes, counts and logs that the chain would give. Whatever is unusual it declines, before it has
 // counted anything. It owns each reader's buffers, and each socket's updates that are under way.
 package fastpath
 
@@ -11,6 +11,7 @@ import (
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnsrequest"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/guard"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/metrics"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/standin"
 	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
 
@@ -37,6 +38,8 @@ type Block struct {
 	Zone dnsname.Name
 	// Fast means that an ordinary request may skip the block's plugins.
 	Fast bool
+	// StandIn does the work of acl, log and dnstap for a query. It is nil if the block has none of them.
+	StandIn *standin.Plugins
 	// Obstacles names the plugins that must see each query, for the log.
 	Obstacles string
 	// These are the labels that the prometheus plugin would count under. They are empty if the block lacks that plugin.
@@ -59,8 +62,14 @@ func (r *Route) replyLimit(udpSize uint16) int {
 	return max(dns.MinMsgSize, min(int(udpSize), datagram.MaxReply))
 }
 
-// fastBlock returns the index of the block that serves a name, if that block's plugins may be skipped.
+// fastBlock is queryBlock for an update, which acl, log and dnstap must see for themselves.
 func (r *Route) fastBlock(name dnsname.Name) (index int, ok bool) {
+	index, ok = r.queryBlock(name)
+	return index, ok && r.Blocks[index].StandIn == nil
+}
+
+// queryBlock returns the index of the block that serves a name, if a query may skip that block's plugins.
+func (r *Route) queryBlock(name dnsname.Name) (index int, ok bool) {
 	for i := range r.Blocks {
 		if name.Within(r.Blocks[i].Zone) {
 			return i, r.Blocks[i].Fast

@@ -12,19 +12,22 @@ import (
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/metrics"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/ratelimit"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/render"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/standin"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
 	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
 
 // Queries answers plain queries for one reader of a socket. The zero value is ready, and once it has grown it allocates
-// nothing.
+// nothing, but for dnstap.
 type Queries struct {
 	counters counters
 	names    dnsname.Scratch
 	query    plainQuery
 	answer   zone.Answer
 	writer   render.Writer
+	exchange standin.Exchange
+	recorder standin.Recorder
 }
 
 // Answer writes the reply into room, and reports whether it has dealt with the request. The reply is nil if the rate
@@ -42,11 +45,15 @@ func (f *Queries) Answer(r *Route, in *datagram.Request, room []byte) (reply []b
 	if !isPlain || q.qtype == dns.TypeAXFR || q.qtype == dns.TypeIXFR {
 		return nil, false
 	}
-	block, fast := r.fastBlock(q.Name)
+	block, fast := r.queryBlock(q.Name)
 	if !fast || q.qtype == dns.TypeDS && !r.servesParent(block, q.Name) {
 		return nil, false
 	}
 	source := in.From.Source()
+	plugins := r.Blocks[block].StandIn
+	if plugins != nil && !plugins.Admits(q.Name, q.qtype, source) {
+		return nil, false
+	}
 	z := r.Backend.Find(q.Name, q.qtype, source)
 	if z == nil {
 		return nil, false
@@ -71,15 +78,24 @@ func (f *Queries) Answer(r *Route, in *datagram.Request, room []byte) (reply []b
 
 	rcode := f.answer.Rcode
 	metrics.CountCookie(clientCookie.State)
+	requestSize := len(in.Data)
+	if clientCookie.State.Answerable() { // No plugin would see such a cookie.
+		requestSize -= len(q.options)
+	}
+	duration := time.Since(in.At)
 	if counters := f.counters.of(r, block); counters != nil {
-		requestSize := len(in.Data)
-		if clientCookie.State.Answerable() { // The prometheus plugin would not see such a cookie.
-			requestSize -= len(q.options)
-		}
 		counters.Count(metrics.Query{
 			Type: q.qtype, IPv6: source.Is6(), DO: q.dnssecOK, Rcode: rcode,
-			RequestSize: requestSize, ResponseSize: fullSize + optLen, Duration: time.Since(in.At),
+			RequestSize: requestSize, ResponseSize: fullSize + optLen, Duration: duration,
 		})
+	}
+	if plugins != nil { // They come before the rate limit, as in the chain.
+		f.exchange = standin.Exchange{
+			From: in.From.Addr, Stream: r.Stream, At: in.At, Duration: duration,
+			Question: &q.Question, Type: q.qtype, EDNS: q.edns, DNSSECOK: q.dnssecOK, UDPSize: q.udpSize,
+			Request: in.Data, RequestSize: requestSize, Answer: &f.answer, Reply: reply, ResponseSize: fullSize + optLen,
+		}
+		f.recorder.Record(plugins, &f.exchange, &f.names)
 	}
 
 	if !r.Stream && r.Guard.Limits(clientCookie) {

@@ -2,7 +2,7 @@ package render
 
 import (
 	"encoding/binary"
-	"math"
+	"encoding/hex"
 
 	"github.com/miekg/dns"
 
@@ -24,8 +24,8 @@ func Message(query *dns.Msg, a *zone.Answer) (*dns.Msg, error) {
 	spelled := string(head[wire.HeaderLen : len(head)-4])
 	question := Question{Head: head, Name: dnsname.FromWire(spelled), Spelled: spelled}
 
-	w := Writer{uncompressed: true}
-	packed, _, _ := w.Reply(make([]byte, 0, dns.MinMsgSize), &question, a, new(dnsname.Scratch), math.MaxInt)
+	var w Writer
+	packed := w.Uncompressed(make([]byte, 0, dns.MinMsgSize), &question, a, new(dnsname.Scratch))
 
 	// The library reads only the header. It would put every type of record into a struct, and not all of those give the
 	// same bytes back.
@@ -46,6 +46,31 @@ func Message(query *dns.Msg, a *zone.Answer) (*dns.Msg, error) {
 		}
 	}
 	return reply, nil
+}
+
+// ParseSignatures gives the RRSIG records of a reply from Message the library's own type, without which the log plugin
+// panics. It is for a reply that has been sent: the library takes such a record for longer than it is, and would truncate
+// a reply that fits.
+func ParseSignatures(reply *dns.Msg) error {
+	for _, section := range [][]dns.RR{reply.Answer, reply.Ns, reply.Extra} {
+		for i, rr := range section {
+			opaque, ok := rr.(*dns.RFC3597)
+			if !ok || opaque.Hdr.Rrtype != dns.TypeRRSIG {
+				continue
+			}
+			data, err := hex.DecodeString(opaque.Rdata)
+			if err != nil {
+				return err
+			}
+			header := opaque.Hdr
+			header.Rdlength = uint16(len(data))
+			section[i], _, err = dns.UnpackRRWithHeader(header, data, 0)
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // decodeRecord reads the uncompressed record that packed begins with.

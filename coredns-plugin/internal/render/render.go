@@ -4,6 +4,7 @@ package render
 
 import (
 	"encoding/binary"
+	"math"
 
 	"github.com/miekg/dns"
 
@@ -34,7 +35,7 @@ type Question struct {
 // Writer writes one reply at a time, straight from a zone's packed records. The bytes are those that the DNS library
 // would write. The zero value is ready, and once it has grown it allocates nothing.
 type Writer struct {
-	uncompressed bool // is set by Message, which has no use for pointers
+	uncompressed bool
 
 	msg      []byte
 	counts   [3]int // of the records in the answer, authority and additional sections
@@ -74,6 +75,14 @@ func (w *Writer) Reply(room []byte, q *Question, a *zone.Answer, names *dnsname.
 		binary.BigEndian.PutUint16(w.msg[6+2*i:], uint16(count))
 	}
 	return w.msg, len(w.msg) + w.saved, true
+}
+
+// Uncompressed is Reply with no pointers, and so with no limit.
+func (w *Writer) Uncompressed(room []byte, q *Question, a *zone.Answer, names *dnsname.Scratch) []byte {
+	w.uncompressed = true
+	msg, _, _ := w.Reply(room, q, a, names, math.MaxInt)
+	w.uncompressed = false
+	return msg
 }
 
 // begin forgets the last reply, and writes the header and the question.
