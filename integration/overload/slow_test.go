@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"slices"
 	"testing"
 	"time"
 
@@ -26,10 +27,14 @@ func TestClientsThatPromiseMuchAndSendLittleTakeLittleMemory(t *testing.T) {
 	heap, goroutines := w.heap(t), w.goroutines(t)
 
 	const limit, excess = 2048, 100
+	// Each has a plain query answered first, whose buffers it must not keep.
+	query, err := new(dns.Msg).SetQuestion(w.loud.Zone, dns.TypeSOA).Pack()
+	require.NoError(t, err)
+	opening := slices.Concat([]byte{0, byte(len(query))}, query, promise)
 	var slow []net.Conn
 	for i := range limit + excess {
 		slow = append(slow, w.dial(t, "tcp"))
-		_, err := slow[i].Write(promise)
+		_, err := slow[i].Write(opening)
 		require.NoError(t, err)
 		if i%100 == 99 { // this also keeps inside the kernel's queue of connections
 			w.requireServed(t, fmt.Sprint(i))
