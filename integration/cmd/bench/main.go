@@ -49,7 +49,7 @@ type group struct {
 }
 
 var groups = []group{
-	{[]string{"queries", "updates", "latency", "streams"}, compareDNS},
+	{[]string{"queries", "updates", "latency", "streams", "plugins"}, compareDNS},
 	{[]string{"scale"}, scaleDNS},
 	{[]string{"dnssec"}, compareSignedDNS},
 	{[]string{"dnssec-enable"}, enableDNSSEC},

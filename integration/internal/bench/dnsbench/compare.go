@@ -11,7 +11,7 @@ import (
 	"github.com/tenantzone/tenantzone/integration/internal/bench/report"
 )
 
-// Compare measures the servers side by side. The parts are "queries", "updates", "latency" and "streams".
+// Compare measures the servers side by side. The parts are "queries", "updates", "latency", "streams" and "plugins".
 func Compare(ctx context.Context, s Settings, parts []string) error {
 	return with(ctx, s, []dnsserver.Peer{dnsserver.BIND, dnsserver.Knot, dnsserver.PowerDNS}, func(b *bench) error {
 		tenants := dnsload.NewTenants(b.tenants, b.records)
@@ -27,6 +27,9 @@ func Compare(ctx context.Context, s Settings, parts []string) error {
 		}
 		if err == nil && slices.Contains(parts, "streams") {
 			err = b.compareStreams(ctx)
+		}
+		if err == nil && slices.Contains(parts, "plugins") {
+			err = b.comparePlugins(ctx)
 		}
 		return err
 	})
@@ -77,7 +80,7 @@ func (b *bench) compareQueries(ctx context.Context) error {
 		report.Row{Section: "queries", Measure: "Queries", Unit: "1/s", Values: rates, Against: best(report.Highest, rates)},
 		report.Row{
 			Section: "queries", Measure: "Server CPU per query", Unit: "µs", Values: queries.cpu.Medians(),
-			Against: dnsserver.Knot.Name, Target: report.AtMost(1),
+			Against: dnsserver.Knot.Name, Target: report.AtMost(0.9),
 		},
 		report.Row{Section: "queries", Measure: "Resident memory", Unit: "MB", Values: memories, Against: best(report.Lowest, memories)},
 	)

@@ -20,12 +20,19 @@ import (
 )
 
 // costs is the runs of one workload: operations a second, and the server's CPU for each in microseconds.
-type costs struct{ rate, cpu report.Samples }
+type costs struct {
+	rate, cpu  report.Samples
+	operations map[string]int // of all runs, by server
+}
 
 func (b *bench) keep(c *costs, workload string, server *dnsserver.Server, rate float64, cpu time.Duration, operations int) {
 	each := micros(cpu) / float64(operations)
 	c.rate.Add(server.Name, rate)
 	c.cpu.Add(server.Name, each)
+	if c.operations == nil {
+		c.operations = map[string]int{}
+	}
+	c.operations[server.Name] += operations
 	b.Report.Progress("%s, %s: %s a second, %s µs of CPU each", workload, server.Name, report.Number(rate), report.Number(each))
 }
 

@@ -41,7 +41,7 @@ type OursConfig struct {
 
 // StartOurs onboards the tenants, starts the server, and adds their records by updates.
 func StartOurs(ctx context.Context, config OursConfig) (*Ours, error) {
-	o := &Ours{Server: &Server{Name: "ours", Tenants: config.Tenants, cores: config.Cores}}
+	o := &Ours{Server: &Server{Name: "ours", Tenants: config.Tenants, cores: config.Cores, dir: config.Dir, features: ourFeatures}}
 	if err := o.start(ctx, config); err != nil {
 		o.Close()
 		return nil, err
@@ -79,6 +79,7 @@ func (o *Ours) start(ctx context.Context, config OursConfig) (err error) {
 	}
 	o.release, o.Addr = append(o.release, o.CoreDNS.Close), o.CoreDNS.Addr()
 	o.configureTLS = o.addTLSBlock
+	o.configureFeature = o.featureConfigurer()
 	o.launch = func(ctx context.Context) (*proc.Process, error) {
 		err := o.CoreDNS.Start(ctx)
 		return o.CoreDNS.Process, err

@@ -27,7 +27,8 @@ type Peer struct {
 	// prepare writes the configuration and the zones.
 	prepare func(ctx context.Context, dir string, port uint16, zones Zones) error
 	// addTLS changes that configuration. It is nil for a server that has no TLS.
-	addTLS func(dir string, l tlsListener) error
+	addTLS   func(dir string, l tlsListener) error
+	features features
 }
 
 // Zones is what a peer is to serve.
@@ -40,16 +41,16 @@ type Zones struct {
 // The peers.
 var (
 	BIND = Peer{
-		Name: "BIND", program: "named", debianPackage: "bind9", prepare: prepareBIND, addTLS: addBINDTLS,
+		Name: "BIND", program: "named", debianPackage: "bind9", prepare: prepareBIND, addTLS: addBINDTLS, features: bindFeatures,
 		args: []string{"-g", "-4", "-n", "1", "-c", "named.conf"},
 	}
 	Knot = Peer{
-		Name: "Knot", program: "knotd", debianPackage: "knot", prepare: prepareKnot,
+		Name: "Knot", program: "knotd", debianPackage: "knot", prepare: prepareKnot, features: knotFeatures,
 		args: []string{"-c", "knot.conf"},
 	}
 	PowerDNS = Peer{
 		Name: "PowerDNS", program: "pdns_server", debianPackage: "pdns-server", needs: needsSQLite, prepare: preparePowerDNS,
-		args: []string{"--config-dir=."},
+		args: []string{"--config-dir=."}, features: powerDNSFeatures,
 	}
 )
 
@@ -79,15 +80,16 @@ func (p Peer) Prepare(ctx context.Context, dir string, cores machine.Cores, zone
 		listen.Release()
 		return nil, err
 	}
-	command := slices.Concat(cores.Launcher(), []string{program}, p.args)
 	server := &Server{
 		Name: p.Name, Addr: listen.V4(), Tenants: zones.Tenants, cores: cores, release: []func(){listen.Release},
-		launch: func(context.Context) (*proc.Process, error) {
-			cmd := exec.Command(command[0], command[1:]...)
-			cmd.Dir = dir
-			return proc.Start(cmd, filepath.Join(dir, "server.log"))
-		},
+		dir: dir, command: slices.Concat(cores.Launcher(), []string{program}, p.args), features: p.features,
 	}
+	server.launch = func(context.Context) (*proc.Process, error) {
+		cmd := exec.Command(server.command[0], server.command[1:]...)
+		cmd.Dir = dir
+		return proc.Start(cmd, filepath.Join(dir, "server.log"))
+	}
+	server.configureFeature = server.featureConfigurer()
 	if p.addTLS != nil {
 		server.configureTLS = func(l tlsListener) error { return p.addTLS(dir, l) }
 	}

@@ -29,6 +29,12 @@ type Server struct {
 	launch func(context.Context) (*proc.Process, error)
 	// configureTLS takes effect at the next start. It is nil for a server that has no TLS.
 	configureTLS func(tlsListener) error
+	// dir has the server's files, and command starts a peer.
+	dir      string
+	command  []string
+	features features
+	// configureFeature takes effect at the next start.
+	configureFeature func(before, lines string) error
 	// release gives up what the server holds beside its process.
 	release []func()
 	// profiler is the address of Go's profiler, if it is on.
