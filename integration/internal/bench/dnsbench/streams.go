@@ -25,7 +25,9 @@ func (b *bench) compareStreams(ctx context.Context) error {
 func (b *bench) compareOver(ctx context.Context, mode dnsperf.Mode, name string, servers []*dnsserver.Server) error {
 	workload := queryLoad{name: "queries over " + name, missOneIn: dnsload.MissOneIn, mode: mode}
 	// PowerDNS caches its packets for TCP apart from those for UDP.
-	if err := b.inTurn(ctx, servers, func(server *dnsserver.Server) error { return b.warm(ctx, server, workload, b.questions) }); err != nil {
+	if err := b.inTurn(ctx, servers, func(server *dnsserver.Server) error {
+		return b.warm(ctx, server, workload, b.questions)
+	}); err != nil {
 		return err
 	}
 	var queries costs
