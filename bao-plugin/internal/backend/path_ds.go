@@ -137,7 +137,7 @@ func (p dsPaths) dsResponse(ctx context.Context, pool site.Pool, names ...hostna
 	}
 	var ds, dnskey strings.Builder
 	for _, name := range names {
-		zone := delegation.Zone{Name: name, Pool: pool, Anchors: anchors}
+		zone := delegation.Zone{Name: name, Pool: &pool, Anchors: anchors}
 		ds.WriteString(zone.DS())
 		dnskey.WriteString(zone.DNSKEY())
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/openbao/openbao/sdk/v2/logical"
 	dto "github.com/prometheus/client_model/go"
@@ -15,7 +14,6 @@ import (
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/issuers"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/revocation"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/servers"
-	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/tenancy"
 )
 
@@ -99,21 +97,22 @@ func (p metricsPaths) tenantGauges(ctx context.Context, summaries certificates.S
 	if err != nil {
 		return nil, err
 	}
-	slices.SortFunc(tenants, func(a, b *site.Tenant) int { return strings.Compare(a.Name, b.Name) })
 	count := newGauge("tenants", "The number of tenants.")
 	soonest := newGauge("certificate_soonest_expiry_timestamp_seconds", "When the first of a tenant's certificates ends that is "+
 		"neither replaced nor revoked.")
 	certs := newGauge("certificates", "A tenant's certificates on record. One that has ended counts as expired, revoked or not.")
 	limit := newGauge("certificates_limit", "A tenant's max_certs, unless it is unlimited.")
 	count.add(int64(len(tenants)))
+	state := func(s certificates.State) *dto.LabelPair { return label("state", string(s)) }
+	valid, revoked, expired := state(certificates.Valid), state(certificates.Revoked), state(certificates.Expired)
 	for _, tenant := range tenants {
 		sum, name := summaries[tenant.ID], label("tenant", tenant.Name)
 		if sum.Soonest != 0 {
 			soonest.add(sum.Soonest, name)
 		}
-		certs.add(int64(sum.Valid), name, label("state", string(certificates.Valid)))
-		certs.add(int64(sum.Revoked), name, label("state", string(certificates.Revoked)))
-		certs.add(int64(sum.Expired), name, label("state", string(certificates.Expired)))
+		certs.add(int64(sum.Valid), name, valid)
+		certs.add(int64(sum.Revoked), name, revoked)
+		certs.add(int64(sum.Expired), name, expired)
 		if tenant.MaxCerts > 0 {
 			limit.add(int64(tenant.MaxCerts), name)
 		}

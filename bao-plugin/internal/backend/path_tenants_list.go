@@ -25,15 +25,20 @@ func (p tenantPaths) tenantListing() operations {
 }
 
 func (p tenantPaths) listTenants(ctx context.Context, c *call) (*logical.Response, error) {
-	names, err := p.tenants.Names(ctx)
+	var limit int
+	setNumber(c, "limit", &limit)
+	if c.err != nil {
+		return nil, c.err
+	}
+	details := get[bool](c, "details")
+	if details && limit == 0 {
+		limit = maxPageEntries
+	}
+	names, err := p.tenants.Names(ctx, get[string](c, "after"), limit)
 	if err != nil {
 		return nil, err
 	}
-	if get[bool](c, "details") {
-		names, err = namesOnPage(c, names)
-		if err != nil {
-			return nil, err
-		}
+	if details {
 		return p.describeTenants(ctx, names)
 	}
 	return tenantColumns.page(c, names, func(name string) (map[string]any, error) {

@@ -71,7 +71,6 @@ func (p tenantUsagePaths) readTenantUsage(ctx context.Context, c *call) (*logica
 	tenants = slices.DeleteFunc(tenants, func(t *site.Tenant) bool {
 		return name != "" && t.Name != name || onlySuspended && !t.Suspended || !mentions(t, search)
 	})
-	slices.SortFunc(tenants, func(a, b *site.Tenant) int { return strings.Compare(a.Name, b.Name) })
 	rows, err := p.measure(ctx, tenants)
 	if err != nil {
 		return nil, err

@@ -177,12 +177,15 @@ func (v *Inventory) RevokeOrphans(ctx context.Context, existing func(context.Con
 	var failures []error
 	for _, f := range folders {
 		if !exists[f.tenant] && !f.orphaned.Load() {
-			err := f.revokeAll(ctx)
-			f.orphaned.Store(err == nil)
-			failures = append(failures, err)
+			failures = append(failures, f.revokeAll(ctx))
 		}
 	}
 	return errors.Join(failures...)
+}
+
+// RevokeAll revokes the certificates of a tenant that has been deleted.
+func (v *Inventory) RevokeAll(ctx context.Context, tenant site.TenantID) error {
+	return v.folder(tenant).revokeAll(ctx)
 }
 
 // revokeAll revokes the valid certificates of a deleted tenant, and reads none.
@@ -195,7 +198,9 @@ func (f *folder) revokeAll(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return f.revoke(ctx, entries, revocation.CessationOfOperation)
+	err = f.revoke(ctx, entries, revocation.CessationOfOperation)
+	f.orphaned.Store(err == nil)
+	return err
 }
 
 // valid returns the certificates that match, and are neither expired nor revoked.

@@ -17,7 +17,7 @@ const banner = "Tenant zones, from the engine's delegations path. Read it again 
 // Zone is a zone and the pool that serves it.
 type Zone struct {
 	Name hostname.Name
-	Pool site.Pool
+	Pool *site.Pool
 	// Site is whether it is a site zone of the pool, and not a tenant's.
 	Site bool
 	// Inside is the nearest zone above this one that is its tenant's or the site's, if there is any.
@@ -38,7 +38,7 @@ func Outermost(zones []Zone) []Zone {
 			sitePools[zone.Name] = zone.Pool.Name
 		}
 	}
-	var outermost []Zone
+	outermost := make([]Zone, 0, len(zones))
 	for _, zone := range zones {
 		var siteZone hostname.Name
 		for above := range zone.Name.Lineage() {
@@ -58,7 +58,10 @@ func Outermost(zones []Zone) []Zone {
 
 // Below returns the zones below parent, or all of them if it is no name.
 func Below(zones []Zone, parent hostname.Name) []Zone {
-	return slices.DeleteFunc(slices.Clone(zones), func(zone Zone) bool { return !parent.IsZero() && zone.Name.Below(parent) < 1 })
+	if parent.IsZero() {
+		return zones
+	}
+	return slices.DeleteFunc(slices.Clone(zones), func(zone Zone) bool { return zone.Name.Below(parent) < 1 })
 }
 
 func onOtherPort(address network.Endpoint) bool { return address.PortOrDefault() != 53 }

@@ -28,7 +28,7 @@ func Records(zones []Zone, parent hostname.Name, glue bool) (text string, warnin
 	out.WriteString("; " + banner)
 	for _, group := range slices.Sorted(maps.Keys(groups)) {
 		fmt.Fprintf(&out, "\n; For the zone that holds %s.\n", group)
-		pools := map[string]site.Pool{}
+		pools := map[string]*site.Pool{}
 		for _, zone := range groups[group] {
 			pools[zone.Pool.Name] = zone.Pool
 			for _, server := range zone.Pool.Nameservers {
@@ -54,7 +54,7 @@ func Records(zones []Zone, parent hostname.Name, glue bool) (text string, warnin
 }
 
 // writeGlue gives each name server every address, because a pool does not say which is whose.
-func writeGlue(out *strings.Builder, pool site.Pool, parent string) {
+func writeGlue(out *strings.Builder, pool *site.Pool, parent string) {
 	for _, server := range pool.Nameservers {
 		if !strings.HasSuffix("."+server.String(), "."+parent) {
 			continue

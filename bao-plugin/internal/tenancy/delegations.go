@@ -13,56 +13,67 @@ import (
 // DelegatedZones returns the zones of one pool that a resolver or a parent must be told of. With no pool named, it returns
 // those of all pools, each in its first. A zone that its pool leads to from a site zone is not among them.
 func (t Tenants) DelegatedZones(ctx context.Context, pool string) ([]delegation.Zone, error) {
-	return view(ctx, t.db, func(s *state) ([]delegation.Zone, error) {
-		if pool != "" {
-			if err := s.requirePool(pool); err != nil {
-				return nil, err
-			}
+	var tenants []*site.Tenant
+	pools := servingPools{}
+	err := t.inspect(ctx, func(s *state) error {
+		tenants = s.tenants.all()
+		for name := range s.pools {
+			pools[name] = new(s.pool(name))
 		}
-		zones := s.siteZones(pool)
-		for _, name := range s.tenants.names() {
-			zones = append(zones, s.delegatedZones(*s.tenants.get(name), pool)...)
+		if pool == "" {
+			return nil
 		}
-		return delegation.Outermost(zones), nil
+		return s.requirePool(pool)
 	})
+	if err != nil {
+		return nil, err
+	}
+	// This is outside the view: a write would wait for it, and every request behind that write.
+	zones := slices.Grow(pools.siteZones(pool), len(tenants))
+	for _, tenant := range tenants {
+		zones = pools.appendZones(zones, tenant, pool)
+	}
+	return delegation.Outermost(zones), nil
 }
 
+// servingPools is the pools by name, with their defaults filled in.
+type servingPools map[string]*site.Pool
+
 // siteZones gives a zone that several pools have to the default pool, or else to the first by name.
-func (s *state) siteZones(only string) (zones []delegation.Zone) {
+func (p servingPools) siteZones(only string) (zones []delegation.Zone) {
 	pools := []string{only}
 	if only == "" {
-		pools = append([]string{site.DefaultPool}, slices.Sorted(maps.Keys(s.pools))...)
+		pools = append([]string{site.DefaultPool}, slices.Sorted(maps.Keys(p))...)
 	}
 	listed := map[hostname.Name]bool{}
 	for _, pool := range pools {
-		if s.pools[pool].Pool == nil {
+		if p[pool] == nil {
 			continue
 		}
-		for _, name := range s.pools[pool].Pool.SiteZones {
+		for _, name := range p[pool].SiteZones {
 			if !listed[name] {
 				listed[name] = true
-				zones = append(zones, delegation.Zone{Name: name, Pool: s.pool(pool), Site: true})
+				zones = append(zones, delegation.Zone{Name: name, Pool: p[pool], Site: true})
 			}
 		}
 	}
 	return zones
 }
 
-func (s *state) delegatedZones(tenant site.Tenant, only string) []delegation.Zone {
-	poolOf := map[hostname.Name]string{}
-	for _, name := range tenant.Zones() {
+func (p servingPools) appendZones(zones []delegation.Zone, tenant *site.Tenant, only string) []delegation.Zone {
+	names, poolOf := tenant.Zones(), map[hostname.Name]string{}
+	for _, name := range names {
 		if only == "" {
 			poolOf[name] = tenant.PoolsOf(name)[0]
 		} else if tenant.Serves(only, name) {
 			poolOf[name] = only
 		}
 	}
-	var zones []delegation.Zone
-	for _, name := range tenant.Zones() {
+	for _, name := range names {
 		if poolOf[name] == "" {
 			continue
 		}
-		zone := delegation.Zone{Name: name, Pool: s.pool(poolOf[name])}
+		zone := delegation.Zone{Name: name, Pool: p[poolOf[name]]}
 		for above := range name.Lineage() {
 			if above != name && poolOf[above] != "" {
 				zone.Inside, zone.Automatic = above, tenant.Serves(poolOf[above], name)

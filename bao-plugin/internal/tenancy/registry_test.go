@@ -33,6 +33,8 @@ type noCertificates struct{}
 
 func (noCertificates) RevokeOutside(context.Context, site.Tenant) error { return nil }
 
+func (noCertificates) RevokeAll(context.Context, site.TenantID) error { return nil }
+
 func (noCertificates) RevokeOrphans(context.Context, func(context.Context) ([]*site.Tenant, error)) error {
 	return nil
 }
@@ -302,7 +304,7 @@ func TestAnInvalidatedRecordIsReadAgain(t *testing.T) {
 	require.NoError(t, other.Load(ctx))
 	require.NoError(t, onboard(ctx, active, "a", 0, site.DefaultPool))
 	other.Invalidate(tenantPrefix + "a")
-	names, err := other.Tenants.Names(ctx)
+	names, err := other.Tenants.Names(ctx, "", 0)
 	require.NoError(t, err)
 	require.Equal(t, []string{"a"}, names)
 }

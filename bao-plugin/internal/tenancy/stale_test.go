@@ -40,7 +40,7 @@ func TestAReaderWaitsWhileAnotherReadsAStaleKeyBack(t *testing.T) {
 	storage.beforeGet = func() {
 		go func() {
 			defer close(answered)
-			tenants, err = r.Tenants.Names(ctx)
+			tenants, err = r.Tenants.Names(ctx, "", 0)
 		}()
 		// A reader that waits, as it must, gives no sign. The time only gives a wrong one its chance to answer.
 		select {

@@ -11,11 +11,13 @@ import (
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
 )
 
-// Revoker ends the certificates that a change of a tenant no longer allows. Both methods may be called again.
+// Revoker ends the certificates that a change of a tenant no longer allows. Each method may be called again.
 type Revoker interface {
 	// RevokeOutside revokes the tenant's certificates that name anything outside its zones and networks. It is called
 	// before the tenant is stored, with the tenant locked.
 	RevokeOutside(ctx context.Context, tenant site.Tenant) error
+	// RevokeAll revokes the certificates of a tenant that has been deleted.
+	RevokeAll(ctx context.Context, tenant site.TenantID) error
 	// RevokeOrphans revokes the certificates of every tenant that is not among those that all returns.
 	RevokeOrphans(ctx context.Context, all func(context.Context) ([]*site.Tenant, error)) error
 }
@@ -31,17 +33,9 @@ func (t Tenants) RevokeOrphans(ctx context.Context) error {
 	return t.revoker.RevokeOrphans(ctx, t.All)
 }
 
-// All returns the tenants, in no order. The caller must not change them.
+// All returns the tenants, in order of name. The caller must not change them.
 func (t Tenants) All(ctx context.Context) ([]*site.Tenant, error) {
-	return view(ctx, t.db, func(s *state) ([]*site.Tenant, error) {
-		tenants := make([]*site.Tenant, 0, len(s.tenants.records))
-		for _, r := range s.tenants.records {
-			if r.Tenant != nil {
-				tenants = append(tenants, r.Tenant)
-			}
-		}
-		return tenants, nil
-	})
+	return view(ctx, t.db, func(s *state) ([]*site.Tenant, error) { return s.tenants.all(), nil })
 }
 
 // Get returns a tenant, or nil if there is none. The caller must not change it.
@@ -49,9 +43,9 @@ func (t Tenants) Get(ctx context.Context, name string) (*site.Tenant, error) {
 	return view(ctx, t.db, func(s *state) (*site.Tenant, error) { return s.tenants.get(name), nil })
 }
 
-// Names returns the names of the tenants, in order.
-func (t Tenants) Names(ctx context.Context) ([]string, error) {
-	return view(ctx, t.db, func(s *state) ([]string, error) { return s.tenants.names(), nil })
+// Names returns, in order, up to limit of the tenants' names that sort after one. A limit of 0 is none.
+func (t Tenants) Names(ctx context.Context, after string, limit int) ([]string, error) {
+	return view(ctx, t.db, func(s *state) ([]string, error) { return s.tenants.namesAfter(after, limit), nil })
 }
 
 // Write lets edit change a tenant, or a new one, and stores it if it meets the rules. Taking a zone away needs
@@ -228,16 +222,22 @@ func (s *state) choosePool(old, tenant *site.Tenant) error {
 // Delete deletes a tenant, its keys and its roles, and then revokes its certificates. It leaves a notice for the
 // DNS servers even if it knows no such tenant, because they may hold one from before a rebuild or a restore.
 func (t Tenants) Delete(ctx context.Context, name string) error {
-	if err := t.remove(ctx, name); err != nil {
-		return err
-	}
-	return t.RevokeOrphans(context.WithoutCancel(ctx))
-}
-
-func (t Tenants) remove(ctx context.Context, name string) error {
-	unlock, err := t.lockTenant(ctx, name)
+	removed, err := t.remove(ctx, name)
 	if err != nil {
 		return err
+	}
+	if removed == nil {
+		// This may repeat a deletion that was cut short, and only a search of all tenants finds what that has left.
+		return t.RevokeOrphans(context.WithoutCancel(ctx))
+	}
+	return t.revoker.RevokeAll(context.WithoutCancel(ctx), removed.ID)
+}
+
+// remove returns the tenant that had the name, or nil.
+func (t Tenants) remove(ctx context.Context, name string) (removed *site.Tenant, err error) {
+	unlock, err := t.lockTenant(ctx, name)
+	if err != nil {
+		return nil, err
 	}
 	defer unlock()
 
@@ -253,18 +253,18 @@ func (t Tenants) remove(ctx context.Context, name string) error {
 		if err != nil {
 			return err
 		}
-		now = s.history.After(t.now())
+		removed, now = s.tenants.get(name), s.history.After(t.now())
 		notice.Ledger = s.tenants.records[name].Ledger.Delete(zone, now)
 		roles := slices.Sorted(maps.Keys(s.roles.byTenant[name]))
 		erasures = append(s.keys.erase(name, s.keys.recordNames(name)), eraseRoles(name, roles)...)
 		return nil
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	// The notice goes first and ends the tenant. Keys that outlast it are left over, and a retry removes them.
 	if err := t.commitAt(ctx, now, []write{{tenantPrefix + name, &notice}}); err != nil {
-		return err
+		return nil, err
 	}
-	return t.eraseAll(ctx, erasures)
+	return removed, t.eraseAll(ctx, erasures)
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/tidwall/btree"
+
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/hostname"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/network"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/site"
@@ -16,6 +18,8 @@ type tenantTable struct {
 	// siteOwners has the like of a tenant's record for each pool that has had site zones. They are in no index.
 	siteOwners map[string]record
 
+	// byName has the tenants that exist, so that a page of a listing costs no sort of them all.
+	byName   btree.Map[string, *site.Tenant]
 	byID     relation[site.TenantID]
 	owners   relation[hostname.Name] // The tenant that has each zone.
 	beneath  relation[hostname.Name] // The tenants that have a zone at or below each name.
@@ -44,6 +48,11 @@ func (t *tenantTable) apply(name string, r record) {
 	t.index(t.get(name), false)
 	t.records[name] = r
 	t.index(r.Tenant, true)
+	if r.Tenant == nil {
+		t.byName.Delete(name)
+	} else {
+		t.byName.Set(name, r.Tenant)
+	}
 }
 
 func (t *tenantTable) index(tenant *site.Tenant, present bool) {
@@ -60,14 +69,18 @@ func (t *tenantTable) index(tenant *site.Tenant, present bool) {
 	t.byGroup.set(tenant.Name, present, tenant.GroupIDs...)
 }
 
-func (t *tenantTable) names() []string {
-	names := make([]string, 0, len(t.records))
-	for name, r := range t.records {
-		if r.Tenant != nil {
+// all returns the tenants in order of name.
+func (t *tenantTable) all() []*site.Tenant { return t.byName.Values() }
+
+// namesAfter returns, in order, up to limit of the names that sort after one. A limit of 0 is none.
+func (t *tenantTable) namesAfter(after string, limit int) []string {
+	names := []string{}
+	t.byName.Ascend(after, func(name string, _ *site.Tenant) bool {
+		if name != after {
 			names = append(names, name)
 		}
-	}
-	slices.Sort(names)
+		return limit == 0 || len(names) < limit
+	})
 	return names
 }
 
