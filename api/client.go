@@ -118,7 +118,9 @@ func (c *Client) CA() CA { return CA{client: c} }
 
 // Delegations returns the text that sends resolvers or parent zones to the site's DNS servers.
 func (c *Client) Delegations(ctx context.Context, request DelegationsRequest) (Delegations, error) {
-	return get[Delegations](ctx, c.at("delegations"), request.query())
+	at := c.at("delegations")
+	at.siteWide = true
+	return get[Delegations](ctx, at, request.query())
 }
 
 // RestoreNotice fails with CodeNotFound unless the engine has noticed that OpenBao was restored or rebuilt.

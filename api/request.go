@@ -16,13 +16,19 @@ import (
 	"github.com/tenantzone/tenantzone/internal/backoff"
 )
 
-const maxAnswerBytes = 64 << 20
+const (
+	maxAnswerBytes = 64 << 20
+	// maxSiteWideBytes is for an answer that has no pages and covers every zone, at 250 bytes or more for each.
+	maxSiteWideBytes = 1 << 30
+)
 
 // endpoint is a path in OpenBao. It carries the error of a bad name in the path, so that only calls return errors.
 type endpoint struct {
 	client *Client
 	path   string
 	err    error
+	// siteWide allows an answer of maxSiteWideBytes.
+	siteWide bool
 }
 
 // below appends a part of the path that is fixed.
@@ -46,6 +52,7 @@ type request struct {
 	query        url.Values
 	body         any
 	token        string
+	siteWide     bool
 }
 
 // answer is the envelope in which OpenBao sends data of type T.
@@ -92,7 +99,14 @@ func download(ctx context.Context, node *openbao.Client, r request) (File, error
 	if response.StatusCode >= http.StatusMultipleChoices {
 		return file, badAnswer(r.path, errors.New(response.Status))
 	}
-	file.Body, err = io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes))
+	limit := maxAnswerBytes
+	if r.siteWide {
+		limit = maxSiteWideBytes
+	}
+	file.Body, err = io.ReadAll(io.LimitReader(response.Body, int64(limit)+1))
+	if len(file.Body) > limit {
+		return File{}, errorf(CodeBadAnswer, "%s: the answer is over %d MiB: ask for a part of it, or check the address", r.path, limit>>20)
+	}
 	return file, err
 }
 
@@ -127,7 +141,7 @@ func call[T any](ctx context.Context, e endpoint, method string, query url.Value
 	c := e.client
 	err := c.retry(ctx, func() error {
 		return c.login.withToken(ctx, func(token string) (err error) {
-			result, err = send[T](ctx, c.cluster, request{method, e.path, query, body, token})
+			result, err = send[T](ctx, c.cluster, request{method, e.path, query, body, token, e.siteWide})
 			return err
 		})
 	})

@@ -183,3 +183,15 @@ func TestAFullQueueIsWaitedOutUntilTheContextEnds(t *testing.T) {
 	config.OnRetry = func(error) { cancel() }
 	assert.ErrorIs(t, newClient(t, config, server).DismissRestoreNotice(ctx), context.Canceled)
 }
+
+func TestOnlyDelegationsMayBeOver64MiB(t *testing.T) {
+	body := `{"data": {"config": "whole"}}` + strings.Repeat(" ", maxAnswerBytes)
+	client := newClient(t, byToken, serve(t, answering(http.StatusOK, body)))
+	delegations, err := client.Delegations(t.Context(), DelegationsRequest{})
+	require.NoError(t, err)
+	assert.Equal(t, "whole", delegations.Config)
+
+	_, err = Fetch(t.Context(), client, "tenant-pki/crl")
+	require.ErrorContains(t, err, "the answer is over 64 MiB")
+	assert.Equal(t, CodeBadAnswer, CodeOf(err))
+}
