@@ -17,8 +17,10 @@ func CheckGrowth(b *commit.Batch, edits []commit.Edit, limit zone.Usage) *refusa
 	for _, e := range edits {
 		before, after := e.Before.Usage(), e.After.Usage()
 		if after.Bytes > MaxZoneBytes && after.Bytes > before.Bytes {
-			return refusal.ZoneSize.Because("%s would hold %d bytes, and a zone holds at most %d: delete some records",
-				e.Zone.Name, after.Bytes, MaxZoneBytes)
+			if bytes := limitedBytes(e); bytes > MaxZoneBytes {
+				return refusal.ZoneSize.Because("%s would hold %d bytes, and a zone holds at most %d: delete some records",
+					e.Zone.Name, bytes, MaxZoneBytes)
+			}
 		}
 		if refused := update.CheckNameSizes(e.Result); refused != nil {
 			return refused
@@ -43,6 +45,19 @@ func CheckGrowth(b *commit.Batch, edits []commit.Edit, limit zone.Usage) *refusa
 			"delete some, or ask the operator", total.Bytes, limit.Bytes)
 	}
 	return nil
+}
+
+// limitedBytes is how much of an edited zone counts toward MaxZoneBytes. A site zone's delegations do not: they grow with the
+// tenants, and would leave the operator no room. It goes through all names, so it is only for a zone that is that large.
+func limitedBytes(e commit.Edit) int {
+	bytes := e.After.Usage().Bytes
+	if !e.Zone.Tenant.IsSite() {
+		return bytes
+	}
+	for name, node := range e.After.Nodes() {
+		bytes -= node.DerivedBytes(len(name) + 1)
+	}
+	return bytes
 }
 
 // maxSignedDepth is how many labels a new name may have below the apex of a signed zone. Each may be an empty non-terminal, which

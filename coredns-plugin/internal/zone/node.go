@@ -186,3 +186,15 @@ func (n Node) usage(ownerLen int) (u Usage) {
 	}
 	return u
 }
+
+// DerivedBytes is what the derived records of a node add to a zone's Usage, if its owner takes ownerLen bytes.
+func (n Node) DerivedBytes(ownerLen int) (bytes int) {
+	for s := range n.Sets() {
+		for r := range s.Records() {
+			if r.Derived {
+				bytes += ownerLen + 10 + len(r.Data)
+			}
+		}
+	}
+	return bytes
+}
