@@ -64,6 +64,7 @@ type Follower struct {
 	busy   chan struct{} // asks for one within busyEvery of the last
 
 	known atomic.Pointer[time.Time] // when the last poll that has ended began
+	pages atomic.Int64              // how many have been applied
 
 	mu      sync.Mutex
 	current chan struct{} // closed at the end of the poll under way; nil between polls
@@ -107,6 +108,22 @@ func (f *Follower) Hurry() <-chan struct{} {
 		return over
 	}
 	return f.next
+}
+
+// pollToEnd waits for an early poll, and gives up when no page has come for as long as patience.
+func (f *Follower) pollToEnd(patience time.Duration) {
+	done := f.Hurry()
+	for {
+		before := f.pages.Load()
+		select {
+		case <-done:
+			return
+		case <-time.After(patience):
+		}
+		if f.pages.Load() == before {
+			return
+		}
+	}
 }
 
 // backlogPoll returns a channel that closes when more of a backlog has been read, or nil if there is none to wait for.
@@ -218,6 +235,7 @@ func (f *Follower) poll(ctx context.Context) (backlog bool, err error) {
 		if err != nil {
 			return false, err
 		}
+		f.pages.Add(1)
 		if !more {
 			return page.Backlog, nil
 		}

@@ -139,3 +139,37 @@ func TestABacklogIsReadAtOnceAndHoldsUpOnlyThoseWhoNeedIt(t *testing.T) {
 		assert.EqualValues(t, pages, read.Load())
 	})
 }
+
+// listingSink takes a listing of some pages.
+type listingSink struct {
+	idleSink
+	left atomic.Int64
+}
+
+func (s *listingSink) Apply(*feed.Page) (bool, error) { return s.left.Add(-1) > 0, nil }
+
+func TestACommandWaitsForAListingWhileItsPagesKeepComing(t *testing.T) {
+	for _, c := range []struct{ silentAt, left int64 }{{-1, 0}, {70, 70}} {
+		synctest.Test(t, func(t *testing.T) {
+			sink := new(listingSink)
+			sink.left.Store(100)
+			f := NewFollower(func(ctx context.Context, _ feed.Query) (*feed.Page, error) {
+				answered := time.After(time.Second)
+				if sink.left.Load() == c.silentAt {
+					answered = nil
+				}
+				select {
+				case <-answered:
+					return &feed.Page{Format: feed.Format, Version: "v"}, nil
+				case <-ctx.Done():
+					return nil, ctx.Err()
+				}
+			}, sink, time.Hour)
+			var group Group
+			group.Set(map[string]*Follower{"default": f})
+			go f.Run(t.Context())
+			group.PollToEnd(10 * time.Second)
+			assert.Equal(t, c.left, max(sink.left.Load(), 0))
+		})
+	}
+}

@@ -1,6 +1,7 @@
 package poller
 
 import (
+	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -44,6 +45,15 @@ func (g *Group) Busy(pool string) {
 
 // Poll waits for news from every pool, but no longer than patience.
 func (g *Group) Poll(patience time.Duration) { AwaitAll(g.hurry(), patience) }
+
+// PollToEnd is Poll, but waits on for as long as a pool's pages keep coming. The full listing of a large site is one long poll.
+func (g *Group) PollToEnd(patience time.Duration) {
+	var waits sync.WaitGroup
+	for _, f := range g.all() {
+		waits.Go(func() { f.pollToEnd(patience) })
+	}
+	waits.Wait()
+}
 
 // PollEarly is Poll for a client's request. It reports whether it waited. found says whether the news has come that the request
 // needs. If not, that may be in a backlog, and so it waits on while there is one.

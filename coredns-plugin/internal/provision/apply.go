@@ -126,6 +126,8 @@ func (p *pool) handOn(changed feedcache.Pool) {
 	for name, record := range changed.Tenants {
 		p.suspects[name] = true
 		delete(p.contested, name)
+		p.expect(p.known.Tenants[name], -1)
+		p.expect(record, +1)
 		if record == nil {
 			delete(p.known.Tenants, name)
 			continue

@@ -8,13 +8,16 @@ import (
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zone"
 )
 
-// healthEvery keeps a busy server, which polls several times a second, from going through all tenants each time.
-const healthEvery = 2 * time.Second
+// healthEvery is the time between two passes over all tenants, though a busy server polls several times a second. It grows
+// beyond 10,000 tenants, so that the passes take the same share of the CPU at any size.
+func healthEvery(tenants int) time.Duration {
+	return max(2*time.Second, time.Duration(tenants)*200*time.Microsecond)
+}
 
 // recentHealth is the pool's health, as of at most healthEvery ago. The pass over all tenants also finds the sizes to send.
 func (s *sink) recentHealth() *feed.Health {
 	now := s.pool.Now()
-	if s.health == nil || now.Sub(s.healthAt).Abs() >= healthEvery {
+	if s.health == nil || now.Sub(s.healthAt).Abs() >= healthEvery(len(s.pool.known.Tenants)) {
 		uses := s.pool.tenantUses()
 		s.health, s.healthAt = new(feed.NewHealth(s.pool.peerLags(), nearLimits(uses))), now
 		s.sizes.compare(uses)

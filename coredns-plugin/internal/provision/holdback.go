@@ -3,7 +3,10 @@ package provision
 import (
 	"slices"
 
+	"github.com/tidwall/btree"
+
 	"github.com/tenantzone/tenantzone/api/feed"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feedcache"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/lineage"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/views"
 	"github.com/tenantzone/tenantzone/internal/dnsname"
@@ -89,18 +92,36 @@ func (p *pool) view() *views.View {
 		v.Clients = state.Pool.MatchClients
 	}
 	if v.Gap == lineage.None {
+		p.expected = nil
 		return v
 	}
-	v.Expected = map[dnsname.Name]bool{}
-	for _, record := range p.known.Tenants {
-		for _, z := range record.Zones {
-			v.Expected[z.Name] = true
+	if p.expected == nil {
+		p.expected = btree.NewMap[dnsname.Name, int](0)
+		for _, record := range p.known.Tenants {
+			p.expect(record, +1)
 		}
 	}
+	v.Expected = p.expected.Copy()
 	if state.Pool != nil {
-		v.Expected[state.Pool.CatalogZone] = true
+		v.Expected.Set(state.Pool.CatalogZone, 1)
 	}
 	return v
+}
+
+// expect counts the zones of a tenant, which may be nil, in or out while the pool is held back. So a page of the feed costs no
+// pass over all tenants. The caller holds p.mu.
+func (p *pool) expect(record *feedcache.Tenant, change int) {
+	if p.expected == nil || record == nil {
+		return
+	}
+	for _, z := range record.Zones {
+		count, _ := p.expected.Get(z.Name)
+		if count+change == 0 {
+			p.expected.Delete(z.Name)
+		} else {
+			p.expected.Set(z.Name, count+change)
+		}
+	}
 }
 
 // lacksZones reports whether the feed lists a zone that the store does not have. Orphans do not count, since the feed will

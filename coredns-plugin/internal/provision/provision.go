@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tidwall/btree"
+
 	"github.com/tenantzone/tenantzone/api/feed"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/commit"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feedcache"
@@ -73,6 +75,8 @@ type pool struct {
 	gap      lineage.Gap           // as in the pool's view
 	suspects map[dnsname.Name]bool // the tenants that may have orphans or contested zones
 	progress *signer.Progress      // nil if the zones have changed since it was made
+
+	expected *btree.Map[dnsname.Name, int] // as in the pool's view, and under mu too
 }
 
 // Open loads the saved feed, and hands on its keys and peers. Nothing is served until Serve names the pools.

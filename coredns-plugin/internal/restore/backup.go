@@ -19,7 +19,7 @@ import (
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zoneset"
 )
 
-// commandPollWait is how long an operator's command waits for news from OpenBao.
+// commandPollWait is how long an operator's command waits for the next page from OpenBao.
 const commandPollWait = 10 * time.Second
 
 // Restorer is safe for concurrent use.

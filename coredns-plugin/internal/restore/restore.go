@@ -23,7 +23,7 @@ import (
 )
 
 // restoreParallel is how many tenants are restored at once, so that they share syncs.
-const restoreParallel = 16
+const restoreParallel = 64
 
 // Options say how copies are put back.
 type Options struct {
@@ -61,7 +61,7 @@ type restoration struct {
 // second call changes nothing. There must be one copy for each zone. The outcomes include the reverse zones whose derived
 // PTR records followed.
 func (r *Restorer) Restore(copies []Copy, o Options) []Outcome {
-	r.Polls.Poll(commandPollWait) // The operator may have just given the zones to their tenant.
+	r.Polls.PollToEnd(commandPollWait) // The operator may have just given the zones to their tenant.
 	var refused []Outcome
 	var tenants []*zoneset.Tenant
 	work := map[*zoneset.Tenant]map[*zoneset.Zone]restoration{}

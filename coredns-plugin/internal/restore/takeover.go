@@ -25,7 +25,7 @@ type takeoverCheck func(*zoneset.Pool) (restored map[dnsname.Name]bool, err erro
 
 // StartEmpty serves the pools that are held back from what the store has, be that nothing or an older copy.
 func (r *Restorer) StartEmpty(serialGap uint32) []Takeover {
-	r.Polls.Poll(commandPollWait)
+	r.Polls.PollToEnd(commandPollWait)
 	return r.takeOver(serialGap, func(*zoneset.Pool) (map[dnsname.Name]bool, error) { return nil, nil })
 }
 

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/miekg/dns"
+	"github.com/tidwall/btree"
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/keyring"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/lineage"
@@ -27,8 +28,9 @@ type View struct {
 
 	// Gap says why the pool is held back: its zones get SERVFAIL, because the store may lack their records.
 	Gap lineage.Gap
-	// Expected is set while the pool is held back. It has the zones that the feed lists, which the store may not even know of.
-	Expected map[dnsname.Name]bool
+	// Expected is set while the pool is held back. It has the zones that the feed lists, which the store may not even know of,
+	// with how often it lists each.
+	Expected *btree.Map[dnsname.Name, int]
 }
 
 // Asker is where a request comes from.
@@ -171,8 +173,8 @@ func (v *View) concerns(name dnsname.Name) bool {
 	if index.Closest(name) != nil || index.Catalog != nil && name.Within(index.Catalog.Name) {
 		return true
 	}
-	for ; name != dnsname.Root; name = name.Parent() {
-		if v.Expected[name] {
+	for ; name != dnsname.Root && v.Expected != nil; name = name.Parent() {
+		if _, listed := v.Expected.Get(name); listed {
 			return true
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/tidwall/btree"
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/coretest"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnstest"
@@ -30,7 +31,9 @@ func TestAViewAnswersItsClientsUnlessItIsHeldBack(t *testing.T) {
 	assert.Nil(t, served.Find(www, outside))
 	assert.True(t, served.Ready())
 
-	served.Update(&views.View{Pool: pool, Clients: clients, Gap: lineage.Behind, Expected: map[dnsname.Name]bool{lost.Parent(): true}})
+	var expected btree.Map[dnsname.Name, int]
+	expected.Set(lost.Parent(), 1)
+	served.Update(&views.View{Pool: pool, Clients: clients, Gap: lineage.Behind, Expected: &expected})
 	assert.Nil(t, served.Find(www, inside))
 	assert.Same(t, z, served.Zone(www, inside))
 	assert.NotNil(t, served.CheckName(www, inside))
