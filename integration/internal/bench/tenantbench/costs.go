@@ -15,6 +15,7 @@ import (
 
 	"github.com/tenantzone/tenantzone/integration/internal/bench/dnsload"
 	"github.com/tenantzone/tenantzone/integration/internal/bench/dnsperf"
+	"github.com/tenantzone/tenantzone/integration/internal/bench/dnsserver"
 	"github.com/tenantzone/tenantzone/integration/internal/bench/machine"
 	"github.com/tenantzone/tenantzone/integration/internal/stack"
 )
@@ -94,15 +95,21 @@ func (b *bench) onOneCore(measure func(context.Context, string) error) func(cont
 // load sends many requests, and returns how many were answered.
 type load func(context.Context) (int, error)
 
-// cpuRuns gives each site's server a load in turn, and returns its CPU for each request. prepare is not measured.
+// cpuRuns gives each site's server a load in turn, and returns its CPU for each request. A server is paused outside its turns,
+// so that it has no spare time for work that the next turn would pay for.
 func (b *bench) cpuRuns(ctx context.Context, profile string, prepare func(*site) (load, error)) (runs [2][]float64, err error) {
+	servers := [2]*dnsserver.Server{b.sites[0].watchDNS(), b.sites[1].watchDNS()}
+	for _, server := range servers {
+		server.Pause()
+		defer func() { err = errors.Join(err, server.Resume(context.WithoutCancel(ctx))) }()
+	}
 	for range b.Runs {
 		for i, s := range b.sites {
 			send, err := prepare(s)
 			if err != nil {
 				return runs, err
 			}
-			each, err := b.cpuOf(ctx, s, b.sites[1-i], send, fmt.Sprintf("%s-%d-tenants.pprof", profile, s.size))
+			each, err := b.cpuOf(ctx, servers[i], send, fmt.Sprintf("%s-%d-tenants.pprof", profile, s.size))
 			if err != nil {
 				return runs, fmt.Errorf("%s: %w", s.name, err)
 			}
@@ -112,14 +119,12 @@ func (b *bench) cpuRuns(ctx context.Context, profile string, prepare func(*site)
 	return runs, nil
 }
 
-// cpuOf pauses the other site's server meanwhile. It counts what the server does after its last reply too.
-func (b *bench) cpuOf(ctx context.Context, s, other *site, send load, profile string) (micros float64, err error) {
-	server, paused := s.watchDNS(), other.watchDNS()
-	paused.Pause()
-	defer func() { err = errors.Join(err, paused.Resume(context.WithoutCancel(ctx))) }()
+// cpuOf is one turn. It counts what the server does after its last reply too.
+func (b *bench) cpuOf(ctx context.Context, server *dnsserver.Server, send load, profile string) (micros float64, err error) {
 	runtime.GC()
 	unix.Sync()
-	if err := server.Settle(ctx); err != nil {
+	defer server.Pause()
+	if err := server.Resume(ctx); err != nil {
 		return 0, err
 	}
 	saved := make(chan error)
