@@ -6,6 +6,7 @@ import (
 	golog "log"
 	"math/rand/v2"
 	"net"
+	"net/netip"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -43,7 +44,7 @@ var logDuration = regexp.MustCompile(` \d+\.?\d*s\b`)
 func (e *entries) of(client *dns.Conn) (found []string) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	port := fmt.Sprintf(":%d ", client.LocalAddr().(*net.UDPAddr).Port)
+	port := fmt.Sprintf(":%d ", netip.MustParseAddrPort(client.LocalAddr().String()).Port())
 	for _, entry := range e.all {
 		if strings.Contains(entry, port) {
 			found = append(found, logDuration.ReplaceAllString(strings.Replace(entry, port, ":PORT ", 1), " DURATION"))
@@ -101,11 +102,15 @@ func TestBothPathsLogAlike(t *testing.T) {
 		`acl a.Z.test c.z.test {;block type A AAAA net 127.0.0.1;allow;};` +
 		`log a.z.test "denial {common}" {;class denial;};log B.z.test "error {combined}" {;class error;};` +
 		`log c.z.test "success {{remote}:{port} } {Name} {>id}{name} {" {;class success;};log`
-	for name, signingKeys := range map[string][]feed.SigningKey{"unsigned": nil, "signed": {dnstest.SigningKey(t, frozenTime)}} {
+	keys := []feed.SigningKey{dnstest.SigningKey(t, frozenTime)}
+	for name, signingKeys := range map[string][]feed.SigningKey{"unsigned": nil, "signed": keys, "over TCP": keys} {
 		t.Run(name, func(t *testing.T) {
 			var lines, messages entries
 			socket := collect(t, &messages)
 			s := withPlugins(t, rules+";dnstap "+socket+" full;dnstap "+socket+" {;identity second;extra text;}", signingKeys...)
+			if name == "over TCP" {
+				s.compareOverTCP(t)
+			}
 			golog.SetOutput(io.MultiWriter(s, &lines))
 			w := world{rand.New(rand.NewPCG(9, 9))}
 			const rounds, each = 12, 100

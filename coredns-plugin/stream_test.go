@@ -13,13 +13,17 @@ import (
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/dnstest"
 )
 
-func TestBothPathsGiveTheSameBytesAndCountsOverTCP(t *testing.T) {
-	s := newSignedServer(t)
+// compareOverTCP replaces the two sockets that compare uses.
+func (s *fuzzServer) compareOverTCP(t *testing.T) {
 	chain, err := dns.Dial("tcp", s.other.RemoteAddr().String())
 	require.NoError(t, err)
-	defer chain.Close()
-	s.udp, s.other = s.tcp, chain // These are the two that compare uses.
+	t.Cleanup(func() { _ = chain.Close() })
+	s.udp, s.other = s.tcp, chain
+}
 
+func TestBothPathsGiveTheSameBytesAndCountsOverTCP(t *testing.T) {
+	s := newSignedServer(t)
+	s.compareOverTCP(t)
 	w := world{rand.New(rand.NewPCG(9, 9))}
 	var cookies, large int
 	for range 10 {
