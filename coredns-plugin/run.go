@@ -4,13 +4,15 @@ import (
 	"context"
 	"os"
 	"os/signal"
-	"runtime"
+	"sync"
 	"syscall"
 
+	"github.com/coredns/caddy"
 	"github.com/coredns/coredns/coremain"
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/caddyhook"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/command"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/memory"
 )
 
 // Run is coremain.Run for a main function that includes this plugin. It never returns: a signal ends the process.
@@ -26,12 +28,14 @@ func Run() {
 		stop()
 		os.Exit(status)
 	}
-	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
-		// This is never touched, so it takes no memory. It spaces out the collections of a small heap, which a flood of
-		// updates would cause several times a second.
-		ballast := make([]byte, 32<<20)
-		defer runtime.KeepAlive(ballast)
-	}
+	memory.Manage()
+	started := sync.OnceFunc(memory.UnmapProgram)
+	caddy.RegisterEventHook(pluginName+"-memory", func(event caddy.EventName, _ any) error {
+		if event == caddy.InstanceStartupEvent {
+			started()
+		}
+		return nil
+	})
 	caddyhook.Hold()
 	coremain.Run()
 	select {}

@@ -51,6 +51,7 @@ type group struct {
 var groups = []group{
 	{[]string{"queries", "updates", "latency", "streams", "plugins"}, compareDNS},
 	{[]string{"scale"}, scaleDNS},
+	{[]string{"memory"}, weighDNS},
 	{[]string{"dnssec"}, compareSignedDNS},
 	{[]string{"dnssec-enable"}, enableDNSSEC},
 	engineGroup,

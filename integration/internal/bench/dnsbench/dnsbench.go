@@ -42,11 +42,14 @@ type sizes struct {
 	// probes is the queries whose latency is taken in one run.
 	probes      int
 	onboardings int
+	// rest is how long a server is left alone before its memory is read.
+	rest time.Duration
 }
 
 var (
 	full = sizes{
 		tenants: 1000, records: 100, questions: 100_000, updatesPerLane: 2000, length: 2 * time.Second, probes: 3000, onboardings: 11,
+		rest: 3 * time.Second,
 	}
 	quick = sizes{
 		tenants: 5, records: 100, questions: 1000, updatesPerLane: 200, length: 100 * time.Millisecond, probes: 50, onboardings: 2,

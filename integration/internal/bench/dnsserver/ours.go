@@ -90,14 +90,19 @@ func (o *Ours) start(ctx context.Context, config OursConfig) (err error) {
 	if err := o.CoreDNS.WaitFirstPoll(ctx); err != nil {
 		return err
 	}
-	return o.eachTenant(ctx, func(ctx context.Context, t *dnsload.Tenant) error { return t.Fill(ctx, "tcp", o.Addr) })
+	return o.Fill(ctx)
 }
 
-func (o *Ours) eachTenant(ctx context.Context, do func(context.Context, *dnsload.Tenant) error) error {
+// Fill adds every tenant's records by updates.
+func (s *Server) Fill(ctx context.Context) error {
+	return s.eachTenant(ctx, func(ctx context.Context, t *dnsload.Tenant) error { return t.Fill(ctx, "tcp", s.Addr) })
+}
+
+func (s *Server) eachTenant(ctx context.Context, do func(context.Context, *dnsload.Tenant) error) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(16)
-	for i := range o.Tenants {
-		group.Go(func() error { return do(ctx, &o.Tenants[i]) })
+	for i := range s.Tenants {
+		group.Go(func() error { return do(ctx, &s.Tenants[i]) })
 	}
 	return group.Wait()
 }

@@ -113,8 +113,13 @@ func CPU(pid int) (time.Duration, error) {
 }
 
 // Resident is a process's resident memory, in millions of bytes.
-func Resident(pid int) (float64, error) {
-	text, err := status(pid, "VmRSS")
+func Resident(pid int) (float64, error) { return megabytes(pid, "VmRSS") }
+
+// Anonymous is the part of Resident that no file backs, so that the kernel cannot just drop it.
+func Anonymous(pid int) (float64, error) { return megabytes(pid, "RssAnon") }
+
+func megabytes(pid int, field string) (float64, error) {
+	text, err := status(pid, field)
 	if err != nil {
 		return 0, err
 	}
