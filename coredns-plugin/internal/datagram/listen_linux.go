@@ -14,6 +14,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/memory"
 )
 
 const (
@@ -95,7 +97,7 @@ func (s *batched) read(fd uintptr, handle Handler, failed func(error)) {
 	var in, out [batchSize]mmsghdr
 	slots, r := make([]slot, batchSize), new(Request)
 	// The buffer for requests is large, but only the pages that are written take memory.
-	requests, replies := make([]byte, batchSize*stride), make([]byte, batchSize*MaxReply)
+	requests, replies := memory.Sparse(batchSize*stride), make([]byte, batchSize*MaxReply)
 	data := func(i int) []byte { return requests[i*stride:][:maxRequest] }
 	for n := batchSize; ; {
 		for i := range n {

@@ -12,6 +12,7 @@ import (
 
 const (
 	// ballastSize spaces out the collections of a small heap, which a flood of updates would cause many times a second.
+	// Nothing touches the ballast, so it is not resident.
 	ballastSize = 32 << 20
 
 	// A server that allocates less than busyBytes from one look to the next has time for a collection.
@@ -24,8 +25,7 @@ func Manage() {
 	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
 		return
 	}
-	// Memory that is new to the process need not be cleared, and nothing touches the ballast. So it is never resident.
-	go releaseWhenIdle(make([]byte, ballastSize))
+	go releaseWhenIdle(Sparse(ballastSize))
 }
 
 func releaseWhenIdle(ballast []byte) {

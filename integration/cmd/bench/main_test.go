@@ -44,9 +44,10 @@ func TestAQuickRunMeasuresEveryPartAndLeavesOnlyItsProfiles(t *testing.T) {
 			require.Positive(t, rows[part], "no row of %s in\n%s", part, &table)
 		}
 	}
-	want := map[string]int{"queries": 3, "updates": 4, "latency": 4, "streams": 4, "scale": 10, "dnssec": 8, "dnssec-enable": 4}
+	want := map[string]int{"queries": 4, "updates": 4, "latency": 4, "streams": 4, "scale": 10, "dnssec": 8, "dnssec-enable": 4}
 	require.Subset(t, rows, want, table.String())
 	require.Equal(t, 5, rows["plugins"], table.String())
+	require.Equal(t, 8, rows["memory"], table.String())
 	require.Equal(t, 14, rows["tenants"], table.String())
 	require.Equal(t, 8*len(neighbourbench.LoadNames()), rows[neighbourbench.Part], table.String())
 	for _, name := range []string{"queries-ours", "updates-into-one-zone-ours", "latency-ours", "updates-10x-tenants", "heap-ours"} {

@@ -67,23 +67,25 @@ func (b *bench) compareQueries(ctx context.Context) error {
 		return err
 	}
 	var queries costs
-	var memory report.Samples
+	var memory footprints
 	if err := b.rounds(func() error {
 		return b.inTurn(ctx, b.started, func(server *dnsserver.Server) error {
-			return errors.Join(b.timeQueries(ctx, server, usualQueries, &queries), resident(server, &memory))
+			err := b.timeQueries(ctx, server, usualQueries, &queries)
+			memory.read(server)
+			return errors.Join(err, memory.wait())
 		})
 	}); err != nil {
 		return err
 	}
-	rates, memories := queries.rate.Medians(), memory.Medians()
+	rates := queries.rate.Medians()
 	b.add(
 		report.Row{Section: "queries", Measure: "Queries", Unit: "1/s", Values: rates, Against: best(report.Highest, rates)},
 		report.Row{
 			Section: "queries", Measure: "Server CPU per query", Unit: "µs", Values: queries.cpu.Medians(),
 			Against: dnsserver.Knot.Name, Target: report.AtMost(0.9),
 		},
-		report.Row{Section: "queries", Measure: "Resident memory", Unit: "MB", Values: memories, Against: best(report.Lowest, memories)},
 	)
+	b.add(memory.rows("queries", "after each run of those")...)
 	return nil
 }
 

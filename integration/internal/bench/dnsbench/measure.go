@@ -135,9 +135,3 @@ func (b *bench) check(ctx context.Context, server *dnsserver.Server, flood dnslo
 	}
 	return err
 }
-
-func resident(server *dnsserver.Server, into *report.Samples) error {
-	megabytes, err := server.Resident()
-	into.Add(server.Name, megabytes)
-	return err
-}

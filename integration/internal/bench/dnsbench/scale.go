@@ -19,14 +19,14 @@ const (
 	moreRecords = "10× records"
 )
 
-// Scale measures ours at the usual size, with ten times the tenants, and with ten times the records in each zone. BIND
-// gets the second of those, for its memory.
+// Scale measures ours at the usual size, with ten times the tenants, and with ten times the records in each zone. Knot
+// gets the first of the larger two, for its memory.
 func Scale(ctx context.Context, s Settings) error {
 	if !slices.Contains(s.Servers, "ours") {
 		s.Report.Progress("scale is left out, as it measures ours")
 		return nil
 	}
-	return with(ctx, s, []dnsserver.Peer{dnsserver.BIND}, func(b *bench) error {
+	return with(ctx, s, []dnsserver.Peer{dnsserver.Knot}, func(b *bench) error {
 		var sites []*dnsserver.Ours
 		for _, size := range []struct {
 			name             string
@@ -55,16 +55,11 @@ func Scale(ctx context.Context, s Settings) error {
 	})
 }
 
-// weigh takes the memory and the start of a server that has just been filled, beside the peers with the same data.
+// weigh takes the memory and the start of a server, beside the peers with the same data.
 func (b *bench) weigh(ctx context.Context, ours *dnsserver.Server) error {
-	var filled, memory, start report.Samples
+	var memory footprints
+	var start report.Samples
 	servers := []*dnsserver.Server{ours}
-	if err := ours.Settle(ctx); err != nil {
-		return err
-	}
-	if err := resident(ours, &filled); err != nil {
-		return err
-	}
 	for _, peer := range b.peers {
 		server, err := b.preparePeer(ctx, peer, ours.Tenants)
 		if err != nil {
@@ -81,29 +76,17 @@ func (b *bench) weigh(ctx context.Context, ours *dnsserver.Server) error {
 			if err := b.warm(ctx, server, usualQueries, b.questions); err != nil {
 				return err
 			}
-			megabytes, err := server.Resident()
 			start.Add(server.Name, took.Seconds())
-			memory.Add(server.Name, megabytes)
-			b.Report.Progress("start, %s: serving after %s s, in %s MB", server.Name, report.Number(took.Seconds()),
-				report.Number(megabytes))
-			return err
+			memory.read(server)
+			b.Report.Progress("start, %s: serving after %s s", server.Name, report.Number(took.Seconds()))
+			return memory.wait()
 		})
 	}); err != nil {
 		return err
 	}
-	at := fmt.Sprintf(" at %s tenants and %s records", count(len(ours.Tenants)), count(len(ours.Tenants)*b.records))
-	bind := dnsserver.BIND.Name
-	b.add(
-		report.Row{
-			Section: "scale", Measure: "Resident memory" + at, Unit: "MB", Values: memory.Medians(), Against: bind,
-			Target: report.AtMost(1),
-		},
-		report.Row{
-			Section: "scale", Measure: "The same before a restart, when ours has taken them all by update", Unit: "MB",
-			Values: append(filled.Medians(), memory.Medians(bind)...), Against: bind,
-		},
-		report.Row{Section: "scale", Measure: "Start to serving" + at, Unit: "s", Values: start.Medians(), Target: report.AtMost(5)},
-	)
+	at := fmt.Sprintf("at %s tenants and %s records", count(len(ours.Tenants)), count(len(ours.Tenants)*b.records))
+	b.add(memory.rows("scale", at)...)
+	b.add(report.Row{Section: "scale", Measure: "Start to serving " + at, Unit: "s", Values: start.Medians(), Target: report.AtMost(5)})
 	if err := b.alone(ctx, ours); err != nil {
 		return err
 	}

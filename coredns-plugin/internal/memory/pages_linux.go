@@ -8,6 +8,14 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// Sparse returns zeroed memory, of which only the pages that get written are resident. A plain make clears, and so touches, all
+// that the heap has used before.
+func Sparse(size int) []byte {
+	b := make([]byte, size)
+	_ = unix.Madvise(b[:size-size%os.Getpagesize()], unix.MADV_DONTNEED) // If that fails, they merely stay resident.
+	return b
+}
+
 // UnmapProgram takes the program's code and constants out of the resident set. A start runs a little of every library, and the
 // kernel maps far more than is touched. The pages stay in the page cache, and those that are used again come back from there.
 // If that fails, they merely stay mapped.
