@@ -6,7 +6,6 @@ import (
 	"net"
 	"os"
 	"runtime"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -31,8 +30,9 @@ type batched struct {
 	raw   syscall.RawConn
 	local net.Addr
 
-	closed  atomic.Bool
-	readers sync.WaitGroup
+	segments atomic.Bool // whether sendSegments works
+	closed   atomic.Bool
+	readers  sync.WaitGroup
 }
 
 // Listen binds a host and port.
@@ -54,6 +54,7 @@ func Listen(address string) (Socket, error) {
 	// The timeout ends a reader in a sandbox where shutdown does not wake it.
 	err = errors.Join(unix.SetNonblock(fd, false), unix.SetsockoptTimeval(fd, unix.SOL_SOCKET, unix.SO_RCVTIMEO, &unix.Timeval{Sec: 2}))
 	s := &batched{file: os.NewFile(uintptr(fd), address), local: conn.LocalAddr()}
+	s.segments.Store(canSegment(fd))
 	if err == nil {
 		s.raw, err = s.file.SyscallConn()
 	}
@@ -149,18 +150,40 @@ func send(fd uintptr, out []mmsghdr) (err error) {
 func (s *batched) Send(replies ...Reply) (err error) {
 	box, _ := outboxes.Get().(*outbox)
 	defer outboxes.Put(box)
-	for some := range slices.Chunk(replies, batchSize) {
-		box.filled = len(some)
-		for i, r := range some {
-			box.slots[i].setPeer(r.To.Addr)
-			box.out[i].Msghdr = box.slots[i].toSend(r.Data, r.To.local)
+	for len(replies) > 0 {
+		count := countAlike(replies)
+		sent := false
+		if count >= minSegments && s.segments.Load() {
+			err = cmp.Or(s.flush(box), err)
+			sent = s.sendSegments(box, replies[:count])
 		}
-		if closed := s.raw.Control(box.send); closed != nil {
-			return closed
+		if !sent {
+			err = cmp.Or(s.queue(box, replies[:count]), err)
 		}
-		err = cmp.Or(box.err, err)
+		replies = replies[count:]
+	}
+	return cmp.Or(s.flush(box), err)
+}
+
+// queue puts replies in the box, and sends it whenever it is full.
+func (s *batched) queue(box *outbox, replies []Reply) (err error) {
+	for _, r := range replies {
+		box.add(r)
+		if box.filled == batchSize {
+			err = cmp.Or(s.flush(box), err)
+		}
 	}
 	return err
+}
+
+// flush sends what is in the box, and empties it.
+func (s *batched) flush(box *outbox) error {
+	if box.filled == 0 {
+		return nil
+	}
+	closed := s.raw.Control(box.send)
+	box.filled = 0
+	return cmp.Or(closed, box.err)
 }
 
 // outbox is what it takes to send a batch from outside a reader.
@@ -170,6 +193,15 @@ type outbox struct {
 	filled int
 	send   func(fd uintptr)
 	err    error
+
+	segments []byte // for sendSegments
+}
+
+func (box *outbox) add(r Reply) {
+	slot := &box.slots[box.filled]
+	slot.setPeer(r.To.Addr)
+	box.out[box.filled].Msghdr = slot.toSend(r.Data, r.To.local)
+	box.filled++
 }
 
 var outboxes = sync.Pool{New: func() any {

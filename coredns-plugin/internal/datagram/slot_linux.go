@@ -35,11 +35,11 @@ func (s *slot) toSend(data []byte, local netip.Addr) unix.Msghdr {
 	if local.Is4() {
 		var info [unix.SizeofInet4Pktinfo]byte
 		*(*[4]byte)(info[4:]) = local.As4()
-		controlLen = s.setControl(unix.IPPROTO_IP, unix.IP_PKTINFO, info[:])
+		controlLen = s.setControl(0, unix.IPPROTO_IP, unix.IP_PKTINFO, info[:])
 	} else if local.Is6() {
 		var info [unix.SizeofInet6Pktinfo]byte
 		*(*[16]byte)(info[:]) = local.As16()
-		controlLen = s.setControl(unix.IPPROTO_IPV6, unix.IPV6_PKTINFO, info[:])
+		controlLen = s.setControl(0, unix.IPPROTO_IPV6, unix.IPV6_PKTINFO, info[:])
 	}
 	return s.header(data, nameLen, controlLen)
 }
@@ -52,12 +52,13 @@ func (s *slot) header(data []byte, nameLen, controlLen int) unix.Msghdr {
 	return h
 }
 
-func (s *slot) setControl(level, kind int32, data []byte) (size int) {
-	h := (*unix.Cmsghdr)(unsafe.Pointer(&s.control))
+// setControl writes a control message at an offset, and returns that of the next.
+func (s *slot) setControl(at int, level, kind int32, data []byte) (end int) {
+	h := (*unix.Cmsghdr)(unsafe.Pointer(&s.control[at]))
 	h.Level, h.Type = level, kind
 	h.SetLen(unix.CmsgLen(len(data)))
-	copy(s.control[unix.CmsgLen(0):], data)
-	return unix.CmsgSpace(len(data))
+	copy(s.control[at+unix.CmsgLen(0):], data)
+	return at + unix.CmsgSpace(len(data))
 }
 
 func (s *slot) isIPv4() bool { return binary.NativeEndian.Uint16(s.name[:]) == unix.AF_INET }
