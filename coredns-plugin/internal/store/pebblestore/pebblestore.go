@@ -153,13 +153,16 @@ func (s *Store) commit(batch store.Batch, position string) error {
 	if err != nil {
 		return err
 	}
-	before, err := s.current.db.NewIter(nil)
+	// This holds on to the state before the commit. An iterator over the keys would cost something for each table that is not
+	// compacted yet, so it starts as one over range keys, of which there are none.
+	before, err := s.current.db.NewIter(&pebble.IterOptions{KeyTypes: pebble.IterKeyTypeRangesOnly})
 	if err != nil {
 		return err
 	}
 	defer before.Close()
 	content := b.Repr() // Pebble empties a large batch when it applies it, so this must come first.
 	if err := s.current.write(b); err != nil {
+		before.SetOptions(&pebble.IterOptions{KeyTypes: pebble.IterKeyTypePointsOnly})
 		s.rollBack(content, before)
 		return err
 	}

@@ -45,9 +45,12 @@ func newOptions(f *fuse, logf func(string, ...any)) *pebble.Options {
 			// The read or the compaction fails with the error. By default the process would end as well.
 			DataCorruption: func(pebble.DataCorruptionInfo) {},
 		},
-		// Queries never read the store, so it can compact less often than Pebble's defaults have it. A commit never
-		// waits for a compaction, which may have no room to run.
-		MemTableSize: 8 << 20, L0CompactionThreshold: 16, L0StopWritesThreshold: math.MaxInt32,
+		// A small memtable is quicker to write to, since more of it is in the processor's cache. Queries never read the store, so
+		// the block cache is small too.
+		MemTableSize: 2 << 20, CacheSize: 1 << 20,
+		// A compaction rewrites the records of all zones that it spans, so it should be rare: this is one in 32 memtables. A commit
+		// never waits for a compaction, which may have no room to run.
+		L0CompactionThreshold: 64, L0StopWritesThreshold: math.MaxInt32,
 		// Each new reader sorts the range deletions that are in memory, and they free no disk until they are flushed.
 		FlushDelayDeleteRange: 10 * time.Second,
 	}
