@@ -1,6 +1,7 @@
 package tenantzone
 
 import (
+	"bytes"
 	golog "log"
 	"strings"
 
@@ -13,12 +14,21 @@ var log = logger{clog.NewWithPlugin(pluginName)}
 type logger struct{ clog.P }
 
 // InfoLines makes one write where the format lets it: a write for each update would be a tenth of its cost.
-func (l logger) InfoLines(lines []string) {
-	if !clog.IsJSON() && golog.Flags() == 0 && golog.Prefix() == "" {
-		l.Info(strings.Join(lines, "\n[INFO] plugin/"+pluginName+": "))
+func (l logger) InfoLines(lines []byte) {
+	const between = "\n[INFO] plugin/" + pluginName + ": "
+	newline := []byte{'\n'}
+	each := bytes.SplitSeq(bytes.TrimSuffix(lines, newline), newline)
+	if clog.IsJSON() || golog.Flags() != 0 || golog.Prefix() != "" {
+		for line := range each {
+			l.Info(string(line))
+		}
 		return
 	}
-	for _, line := range lines {
-		l.Info(line)
+	var text strings.Builder
+	text.Grow(len(lines) + bytes.Count(lines, newline)*len(between))
+	for line := range each {
+		text.WriteString(between)
+		text.Write(line)
 	}
+	l.Info(strings.TrimPrefix(text.String(), between))
 }

@@ -100,6 +100,29 @@ func (n Name) String() string {
 	return text
 }
 
+// AppendString appends what String returns. It allocates nothing for a name that needs no escapes.
+func (n Name) AppendString(dst []byte) []byte {
+	if n == Root {
+		return append(dst, '.')
+	}
+	start := len(dst)
+	dst = slices.Grow(dst, len(n))[:start+len(n)] // A label's dot takes the place of its length.
+	to := len(dst)
+	for label := range n.Labels() {
+		if strings.ContainsFunc(label, mayNeedEscape) {
+			return append(dst[:start], n.String()...)
+		}
+		to -= len(label) + 1
+		copy(dst[to:], label)
+		dst[to+len(label)] = '.'
+	}
+	return dst
+}
+
+func mayNeedEscape(r rune) bool {
+	return (r < 'a' || r > 'z') && (r < '0' || r > '9') && r != '-' && r != '_'
+}
+
 // MarshalText implements encoding.TextMarshaler.
 func (n Name) MarshalText() ([]byte, error) { return []byte(n.String()), nil }
 

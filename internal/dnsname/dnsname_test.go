@@ -54,3 +54,13 @@ func FuzzTextComesBackAsTheSameName(f *testing.F) {
 		require.NotRegexp(t, `[^ -~]`, n.String())
 	})
 }
+
+func TestAppendStringGivesWhatStringDoes(t *testing.T) {
+	names := []Name{Root, MustParse("a"), MustParse("_acme-challenge.host-1.example"), MustParse("*.example")}
+	for b := range 256 {
+		names = append(names, MustParse("example")+Name([]byte{2, 'a', byte(b)})+MustParse("www"))
+	}
+	for _, name := range names {
+		assert.Equal(t, "zone="+name.String(), string(name.AppendString([]byte("zone="))))
+	}
+}

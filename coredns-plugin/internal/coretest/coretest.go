@@ -42,13 +42,13 @@ type Log struct {
 	lines []string
 }
 
-func (l *Log) InfoLines(lines []string) {
+func (l *Log) InfoLines(lines []byte) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.lines = append(l.lines, lines...)
+	l.lines = append(l.lines, strings.TrimSuffix(string(lines), "\n"))
 }
 
-func (l *Log) Infof(format string, args ...any)    { l.InfoLines([]string{fmt.Sprintf(format, args...)}) }
+func (l *Log) Infof(format string, args ...any)    { l.InfoLines(fmt.Appendf(nil, format, args...)) }
 func (l *Log) Warningf(format string, args ...any) { l.Infof(format, args...) }
 func (l *Log) Errorf(format string, args ...any)   { l.Infof(format, args...) }
 

@@ -2,6 +2,7 @@ package fastpath_test
 
 import (
 	"net/netip"
+	"slices"
 	"testing"
 	"time"
 
@@ -83,7 +84,7 @@ func TestOnlyAWellSignedUpdateWithoutEDNSIsAnswered(t *testing.T) {
 	update := func(origin string) *dns.Msg { return dnstest.Update(t, origin, "add a A 192.0.2.1") }
 	sent, heard := make(chan []byte, 1), make(outcome, 1)
 	updates := fastpath.NewUpdates(func(replies ...datagram.Reply) error {
-		sent <- replies[0].Data
+		sent <- slices.Clone(replies[0].Data)
 		return nil
 	})
 	route := newRoute(t)

@@ -2,6 +2,7 @@ package fastpath
 
 import (
 	"runtime/debug"
+	"slices"
 	"sync"
 	"time"
 
@@ -16,14 +17,21 @@ import (
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/wire"
 )
 
+// repliesAtOnce bounds the room that is kept for replies.
+const repliesAtOnce = 64
+
 // Updates serves those of one socket's updates that have a good signature and no EDNS, and whose reply is therefore an
 // rcode alone. One goroutine checks them and answers them, and waits for none. A goroutine for each would cost more than
 // the update does, and would crowd the reader of queries out of the scheduler.
 //
 // An update that must first wait for a poll of the feed is handed back, and starts again in transport's exchange.
 type Updates struct {
-	send     func(...datagram.Reply) error
-	counters counters // only run uses it
+	send func(...datagram.Reply) error
+
+	// Only run uses these.
+	counters counters
+	replies  []datagram.Reply
+	room     []byte // for the replies' bytes
 
 	mu               sync.Mutex
 	arrived, decided []*pending
@@ -50,7 +58,7 @@ type pending struct {
 	rcode   int
 }
 
-// NewUpdates takes the function that sends a batch of replies.
+// NewUpdates takes the function that sends a batch of replies, which must not keep them.
 func NewUpdates(send func(...datagram.Reply) error) *Updates { return &Updates{send: send} }
 
 // Add takes an update, and keeps its bytes. It does not block.
@@ -90,16 +98,23 @@ func (u *Updates) run() {
 				next.outcome.Declined()
 			}
 		}
-		if len(decided) == 0 {
-			continue
+		for some := range slices.Chunk(decided, repliesAtOnce) {
+			u.answer(some)
 		}
-		replies := make([]datagram.Reply, len(decided))
-		for i, next := range decided {
-			replies[i] = datagram.Reply{Data: u.reply(next), To: next.in.From}
-			next.outcome.Answered()
-		}
-		_ = u.send(replies...) // A client may be gone.
 	}
+}
+
+func (u *Updates) answer(decided []*pending) {
+	now := time.Now()
+	u.replies, u.room = u.replies[:0], slices.Grow(u.room[:0], len(decided)*dns.MinMsgSize)
+	room := u.room
+	for _, next := range decided {
+		reply := u.reply(room, next, now)
+		room = reply[len(reply):]
+		u.replies = append(u.replies, datagram.Reply{Data: reply, To: next.in.From})
+		next.outcome.Answered()
+	}
+	_ = u.send(u.replies...) // A client may be gone.
 }
 
 // submit reports whether the update is under way. If not, it has been counted nowhere.
@@ -136,18 +151,18 @@ func (u *Updates) submit(next *pending) (submitted bool) {
 	return true
 }
 
-// reply counts a decided update, and returns its signed reply.
-func (u *Updates) reply(decided *pending) []byte {
+// reply counts a decided update, and returns its signed reply. That is made in room, which is empty, if it fits.
+func (u *Updates) reply(room []byte, decided *pending, now time.Time) []byte {
 	m, signer := decided.request.Message, decided.request.Signer
-	reply := wire.BareReply(make([]byte, 0, m.QuestionEnd+signer.Size()), m.Head(), decided.rcode)
+	reply := wire.BareReply(room, m.Head(), decided.rcode)
 	reply[2] &^= wire.RecursionDesired // In an update that bit is reserved (RFC 2136 §2.2).
 	if counters := u.counters.of(decided.route, decided.block); counters != nil {
 		counters.Count(metrics.Query{
 			Type: m.Type, IPv6: decided.request.Source.Is6(), Rcode: decided.rcode,
-			RequestSize: unsignedSize(m), ResponseSize: len(reply), Duration: time.Since(decided.in.At),
+			RequestSize: unsignedSize(m), ResponseSize: len(reply), Duration: now.Sub(decided.in.At),
 		})
 	}
-	return signer.SignWithin(reply, dns.MinMsgSize, time.Now())
+	return signer.SignWithin(reply, dns.MinMsgSize, now)
 }
 
 // unsignedSize is the size that the prometheus plugin would see: without the signature, and with no owner compressed.

@@ -18,35 +18,44 @@ const (
 	unprovenLogRate, UnprovenLogBurst = 1, 20
 )
 
-// maxLogLines is how many lines go to the log in one write. A restore can have a million records to log.
-const maxLogLines = 1024
+// maxLogWrite is about how many bytes go to the log in one write. A restore can have a million records to log.
+const maxLogWrite = 32 << 10
 
 // Recorder writes events to the log, and to their tenant's Recent. It is safe for concurrent use.
 type Recorder struct {
 	Log serverlog.Logger
 
 	unprovenLog throttle
+	// Committed keeps these from call to call. The committer's write lock guards them.
+	line, lines []byte
 }
 
 // Committed logs every record that a commit of this server changed. It is a subscriber to commits.
 func (r *Recorder) Committed(event commit.Event) {
-	var lines []string
 	for _, c := range event.Batch.Changes {
 		for _, entry := range c.Journal {
-			if entry.Cause == journal.Signing {
-				continue
-			}
-			for line := range (Event{Entry: entry, Zone: c.Zone.Apex(), Outcome: Changed}).lines(logLine) {
-				if len(lines) == maxLogLines {
-					r.Log.InfoLines(lines)
-					lines = lines[:0]
-				}
-				lines = append(lines, line)
+			if entry.Cause != journal.Signing {
+				r.logChange(Event{Entry: entry, Zone: c.Zone.Apex(), Outcome: Changed})
 			}
 		}
 	}
-	if len(lines) > 0 {
-		r.Log.InfoLines(lines)
+	r.flush()
+}
+
+func (r *Recorder) logChange(e Event) {
+	for line := range e.lines(r.line, logLine) {
+		r.line = line
+		r.lines = append(append(r.lines, line...), '\n')
+		if len(r.lines) >= maxLogWrite {
+			r.flush()
+		}
+	}
+}
+
+func (r *Recorder) flush() {
+	if len(r.lines) > 0 {
+		r.Log.InfoLines(r.lines)
+		r.lines = r.lines[:0]
 	}
 }
 

@@ -26,7 +26,8 @@ func (e Event) String() string {
 
 // Text is the event on one line of printable ASCII, without its time. A long one is cut.
 func (e Event) Text() (text string) {
-	for text = range e.lines(maxLine) {
+	for line := range e.lines(nil, maxLine) {
+		text = string(line)
 		break
 	}
 	if len(text) > maxLine {
@@ -36,34 +37,37 @@ func (e Event) Text() (text string) {
 }
 
 // lines yields the whole event, in at least one line. A line ends with the record that takes it past size, so that none is
-// cut, and the next says again whose change it is. This uses no fmt, which would be a tenth of an update's cost.
-func (e Event) lines(size int) iter.Seq[string] {
-	return func(yield func(string) bool) {
-		line := e.appendOrigin(make([]byte, 0, maxLine))
+// cut, and the next says again whose change it is. Each is written over the one before, in room if that is large enough.
+// This uses no fmt, which would be a tenth of an update's cost.
+func (e Event) lines(room []byte, size int) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		line := e.appendOrigin(room[:0])
 		if e.Outcome != Changed {
-			yield(string(appendAll(line, e.outcomeText())))
+			yield(appendAll(line, e.outcomeText()))
 			return
 		}
 		originEnd := len(line)
-		serial := strconv.FormatUint(uint64(e.To), 10)
-		line = appendAll(line, "NOERROR serial ", serial, " (+", strconv.Itoa(len(e.Added)), " -", strconv.Itoa(len(e.Removed)), ")")
+		line = appendNumber(line, "NOERROR serial ", e.To)
+		line = appendNumber(line, " (+", len(e.Added))
+		line = append(appendNumber(line, " -", len(e.Removed)), ')')
 		separator := ": "
 		for i, records := range [...][]zone.RR{e.Removed, e.Added} {
 			verb := [...]string{"delete ", "add "}[i]
 			for _, rr := range records {
 				if len(line)-originEnd > size {
-					if !yield(string(line)) {
+					if !yield(line) {
 						return
 					}
-					line = appendAll(line[:originEnd], "serial ", serial, " continued")
+					line = appendAll(appendNumber(line[:originEnd], "serial ", e.To), " continued")
 					separator = ": "
 				}
-				line = appendAll(line, separator, verb, rr.Owner.String(), " ", strconv.Itoa(int(rr.TTL)), " ")
-				line = appendAll(line, dns.Type(rr.Type).String(), " ", rdata.Text(rr.Type, rr.Data))
+				line = rr.Owner.AppendString(appendAll(line, separator, verb))
+				line = appendNumber(line, " ", rr.TTL)
+				line = appendAll(line, " ", dns.Type(rr.Type).String(), " ", rdata.Text(rr.Type, rr.Data))
 				separator = ", "
 			}
 		}
-		yield(string(line))
+		yield(line)
 	}
 }
 
@@ -79,9 +83,9 @@ func (e Event) outcomeText() string {
 }
 
 func (e Event) appendOrigin(line []byte) []byte {
-	line = appendAll(line, "zone=", e.Zone.String())
+	line = e.Zone.AppendString(appendAll(line, "zone="))
 	if e.Key != dnsname.Root {
-		line = appendAll(line, " key=", e.Key.String())
+		line = e.Key.AppendString(appendAll(line, " key="))
 	}
 	if e.Source.IsValid() {
 		line = e.Source.AppendTo(appendAll(line, " from="))
@@ -93,7 +97,7 @@ func (e Event) appendOrigin(line []byte) []byte {
 		line = appendAll(line, " by=", e.Cause.String())
 	}
 	if e.Repeats > 0 {
-		line = appendAll(line, " times=", strconv.Itoa(e.Repeats+1))
+		line = appendNumber(line, " times=", e.Repeats+1)
 	}
 	return append(line, ' ')
 }
@@ -103,4 +107,8 @@ func appendAll(line []byte, parts ...string) []byte {
 		line = append(line, part...)
 	}
 	return line
+}
+
+func appendNumber[N int | uint32](line []byte, before string, number N) []byte {
+	return strconv.AppendInt(append(line, before...), int64(number), 10)
 }

@@ -1,8 +1,8 @@
 package tsig
 
 import (
-	"crypto/hmac"
 	"encoding/binary"
+	"slices"
 	"time"
 
 	"github.com/miekg/dns"
@@ -98,25 +98,31 @@ func (s *Signer) Sign(msg []byte, now time.Time) []byte {
 	}
 	var mac []byte
 	if s.secret != nil {
-		h := hmac.New(algorithms[s.request.Algorithm].hash, s.secret)
-		// The MAC is of the message under its original ID, which a forwarder may have changed (§4.3.2).
-		h.Write(binary.BigEndian.AppendUint16(appendCounted(nil, s.prior), s.request.originalID))
-		h.Write(msg[2:])
-		if s.begun { // §5.3.1
-			h.Write(v.appendTimers(nil))
-		} else {
-			h.Write(s.request.covered(v))
-		}
-		mac = h.Sum(nil)
+		mac = s.mac(msg, v)
 		s.prior = mac
 		s.begun = true
 	}
 
-	data := v.appendTimers(append(make([]byte, 0, s.Size()), s.request.algorithmWire...))
-	data = v.appendOutcome(binary.BigEndian.AppendUint16(appendCounted(data, mac), s.request.originalID))
-
 	binary.BigEndian.PutUint16(msg[10:], binary.BigEndian.Uint16(msg[10:])+1)
-	msg = append(msg, s.request.keyWire...)
-	msg = append(msg, 0, byte(dns.TypeTSIG), 0, dns.ClassANY, 0, 0, 0, 0)
-	return appendCounted(msg, data)
+	msg = append(slices.Grow(msg, s.Size()), s.request.keyWire...)
+	msg = append(msg, 0, byte(dns.TypeTSIG), 0, dns.ClassANY, 0, 0, 0, 0, 0, 0) // The last two bytes get the data's length.
+	dataStart := len(msg)
+	msg = v.appendTimers(append(msg, s.request.algorithmWire...))
+	msg = v.appendOutcome(binary.BigEndian.AppendUint16(appendCounted(msg, mac), s.request.originalID))
+	binary.BigEndian.PutUint16(msg[dataStart-2:], uint16(len(msg)-dataStart))
+	return msg
+}
+
+func (s *Signer) mac(msg []byte, v variables) []byte {
+	h := takeHash(s.request.Algorithm, s.secret)
+	defer h.release()
+	// The MAC is of the message under its original ID, which a forwarder may have changed (§4.3.2).
+	h.Write(binary.BigEndian.AppendUint16(appendCounted(h.scratch[:0], s.prior), s.request.originalID))
+	h.Write(msg[2:])
+	if s.begun { // §5.3.1
+		h.Write(v.appendTimers(h.scratch[:0]))
+	} else {
+		h.Write(s.request.appendCovered(h.scratch[:0], v))
+	}
+	return h.Sum(nil)
 }

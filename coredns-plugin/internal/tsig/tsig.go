@@ -75,8 +75,9 @@ func Find(m *wire.Message) (*Signature, error) {
 		return nil, nil
 	}
 	r := m.Additional[at]
-	keyWire, _, keyErr := dnsname.Decompress(nil, m.Raw, r.Start)
-	algorithmWire, off, err := dnsname.Decompress(nil, m.Raw, r.Data)
+	keyWire, _, keyErr := dnsname.Decompress(make([]byte, 0, len(r.Owner)+1), m.Raw, r.Start)
+	var room [dnsname.MaxWire]byte
+	algorithmWire, off, err := dnsname.Decompress(room[:0], m.Raw, r.Data)
 	compressed := off != r.Data+len(algorithmWire) // not allowed inside the data (RFC 3597 §4)
 	if keyErr != nil || err != nil || compressed || r.Class != dns.ClassANY || r.TTL != 0 || r.End-off < 16 {
 		return nil, ErrRecord
@@ -88,7 +89,7 @@ func Find(m *wire.Message) (*Signature, error) {
 	}
 	s := &Signature{
 		Key: r.Owner, Algorithm: dnsname.FromWire(algorithmWire),
-		message: m.Raw[:r.Start], keyWire: keyWire, algorithmWire: algorithmWire,
+		message: m.Raw[:r.Start], keyWire: keyWire, algorithmWire: m.Raw[r.Data:off],
 		variables: variables{
 			signedAt: int64(binary.BigEndian.Uint64(data) >> 16),
 			fudge:    binary.BigEndian.Uint16(data[6:]),
@@ -118,16 +119,16 @@ func (s *Signature) MadeWith(secret []byte) bool {
 	if !s.wellSized() {
 		return false
 	}
-	var header [wire.HeaderLen]byte
-	copy(header[:], s.message)
+	h := takeHash(s.Algorithm, secret)
+	defer h.release()
+	header := append(h.scratch[:0], s.message[:wire.HeaderLen]...)
 	binary.BigEndian.PutUint16(header[0:], s.originalID)
 	binary.BigEndian.PutUint16(header[10:], binary.BigEndian.Uint16(header[10:])-1)
 
-	h := hmac.New(algorithms[s.Algorithm].hash, secret)
-	h.Write(header[:])
+	h.Write(header)
 	h.Write(s.message[wire.HeaderLen:])
-	h.Write(s.covered(s.variables))
-	return hmac.Equal(h.Sum(nil)[:len(s.mac)], s.mac)
+	h.Write(s.appendCovered(h.scratch[:0], s.variables))
+	return hmac.Equal(h.Sum(h.scratch[:0])[:len(s.mac)], s.mac)
 }
 
 // Skew is how far the client's clock is ahead of now, and whether that is inside the fudge (§5.2.3). It does
@@ -145,9 +146,8 @@ func (s *Signature) Identity() (expires int64, mac [16]byte) {
 	return s.signedAt + int64(s.fudge), mac
 }
 
-func (s *Signature) covered(v variables) []byte {
-	b := s.Key.AppendWire(make([]byte, 0, 96))
-	b = append(b, 0, dns.ClassANY, 0, 0, 0, 0)
+func (s *Signature) appendCovered(b []byte, v variables) []byte {
+	b = append(s.Key.AppendWire(b), 0, dns.ClassANY, 0, 0, 0, 0)
 	return v.appendOutcome(v.appendTimers(s.Algorithm.AppendWire(b)))
 }
 

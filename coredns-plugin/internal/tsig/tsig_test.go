@@ -113,3 +113,16 @@ func FuzzOnlyTheSignedBytesVerify(f *testing.F) {
 		}
 	})
 }
+
+func TestAKeptHashServesOnlyItsOwnSecretAndAlgorithm(t *testing.T) {
+	for _, algorithm := range []string{dns.HmacSHA256, dns.HmacSHA512, dns.HmacSHA256} {
+		raw, _ := signed(t, algorithm, time.Now())
+		sig, reused := find(t, raw), slices.Clone(secret)
+		require.True(t, sig.MadeWith(reused))
+		reused[0]++
+		require.False(t, sig.MadeWith(reused))
+		require.False(t, sig.MadeWith(nil))
+		require.True(t, sig.MadeWith(secret))
+		require.True(t, sig.MadeWith(secret))
+	}
+}

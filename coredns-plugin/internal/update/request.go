@@ -45,7 +45,7 @@ type change struct {
 // Parse checks all that can be checked without the zone's records (§3.2.5, §3.4.1). Of several faults it reports the
 // one that BIND would: data that cannot be read, then the changes in order, then the prerequisites in order.
 func Parse(m *wire.Message) (*Request, *refusal.Refusal) {
-	r := &Request{}
+	r := &Request{changes: make([]change, 0, len(m.Authority))}
 	for _, rec := range m.Answer {
 		rr, refused := readRecord(m, rec, rec.Class != dns.ClassANY && rec.Class != dns.ClassNONE)
 		if refused != nil {

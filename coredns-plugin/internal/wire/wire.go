@@ -15,6 +15,9 @@ import (
 // HeaderLen is the size of the fixed header (RFC 1035 §4.1.1).
 const HeaderLen = 12
 
+// minRecordLen is the size of a record that is owned by the root and has no data.
+const minRecordLen = 11
+
 // The ways in which a message can be malformed, besides those of dnsname.Decompress.
 var (
 	ErrQuestions = errors.New("a request must have exactly one question or zone")
@@ -106,7 +109,9 @@ func Index(raw []byte) (*Message, error) {
 	}
 
 	for i, section := range []*[]Record{&m.Answer, &m.Authority, &m.Additional} {
-		for range binary.BigEndian.Uint16(raw[6+2*i:]) {
+		count := int(binary.BigEndian.Uint16(raw[6+2*i:]))
+		*section = slices.Grow(*section, min(count, (len(raw)-off)/minRecordLen)) // The count alone may be a lie.
+		for range count {
 			r, err := record(raw, off)
 			if err != nil {
 				return nil, err

@@ -9,7 +9,8 @@ import (
 
 // Draft is the records of one name while they are edited.
 type Draft struct {
-	sets []draftSet // in order of type, none empty
+	sets   []draftSet // in order of type, none empty
+	before Node       // what the name has in the zone that is being edited
 }
 
 type draftSet struct {
@@ -18,8 +19,8 @@ type draftSet struct {
 	records []Record // in canonical order
 }
 
-func unpackDraft(n Node) *Draft {
-	d := &Draft{}
+func unpackDraft(before, n Node) *Draft {
+	d := &Draft{before: before}
 	for s := range n.Sets() {
 		d.sets = append(d.sets, draftSet{s.Type, s.TTL, slices.Collect(s.Records())})
 	}
@@ -28,8 +29,8 @@ func unpackDraft(n Node) *Draft {
 
 // keepSpelling gives each record the letter case that it had before. So deleting a record and adding it again in another
 // case is not a change.
-func (d *Draft) keepSpelling(before Node) {
-	for set := range before.Sets() {
+func (d *Draft) keepSpelling() {
+	for set := range d.before.Sets() {
 		i, ok := d.index(set.Type)
 		if !ok {
 			continue
@@ -43,7 +44,7 @@ func (d *Draft) keepSpelling(before Node) {
 }
 
 func (d *Draft) pack() Node {
-	var b []byte
+	b := make([]byte, 0, 128) // Most nodes fit, and this stays on the stack.
 	for _, s := range d.sets {
 		b = appendSet(b, s.rrtype, s.ttl, s.records...)
 	}

@@ -35,7 +35,8 @@ func (e *Edit) RaiseSerial(serial uint32) {
 func (e *Edit) At(name dnsname.Name) *Draft {
 	d := e.drafts[name]
 	if d == nil {
-		d = unpackDraft(e.base.Node(name))
+		node := e.base.Node(name)
+		d = unpackDraft(node, node)
 		e.drafts[name] = d
 	}
 	return d
@@ -76,8 +77,9 @@ func (r Result) SerialMoved() bool { return r.After.head != r.Before.head }
 func (e *Edit) Finish() Result {
 	r := Result{Before: e.base, After: e.base, raisedTo: e.raisedTo}
 	for _, name := range slices.Sorted(maps.Keys(e.drafts)) {
-		e.drafts[name].keepSpelling(e.base.Node(name))
-		if w := (Write{name, e.base.Node(name), e.drafts[name].pack()}); w.Before != w.After {
+		d := e.drafts[name]
+		d.keepSpelling()
+		if w := (Write{name, d.before, d.pack()}); w.Before != w.After {
 			r.Writes = append(r.Writes, w)
 			r.diff(w)
 		}
@@ -112,7 +114,7 @@ func (r Result) Reopen() *Edit {
 	e := r.Before.Edit()
 	e.raisedTo = r.raisedTo
 	for _, w := range r.Writes {
-		e.drafts[w.Name] = unpackDraft(w.After)
+		e.drafts[w.Name] = unpackDraft(w.Before, w.After)
 	}
 	return e
 }

@@ -60,9 +60,10 @@ func (h Head) Serial() uint32 { return be32(string(h[len(h)-serialFromEnd:])) }
 
 // WithSerial returns the head under another serial.
 func (h Head) WithSerial(serial uint32) Head {
-	b := []byte(h)
-	binary.BigEndian.PutUint32(b[len(b)-serialFromEnd:], serial)
-	return Head(b)
+	var packed [4]byte
+	binary.BigEndian.PutUint32(packed[:], serial)
+	at := len(h) - serialFromEnd
+	return h[:at] + Head(packed[:]) + h[at+len(packed):]
 }
 
 // Timers is the SOA's times, in seconds. NegativeTTL is what a negative answer is cached for (RFC 9077).
