@@ -18,7 +18,7 @@ import (
 
 const (
 	// oneCallersPlaces is the requests of one caller that may be in progress or waiting.
-	oneCallersPlaces = 8 + 256
+	oneCallersPlaces = 16 + 256
 	tooMany          = oneCallersPlaces + 50
 )
 

@@ -14,8 +14,8 @@ import (
 
 // The bounds of one Line.
 const (
-	// MaxRunning is enough for Raft to commit several of a tenant's writes together.
-	MaxRunning = 8
+	// MaxRunning lets some of a tenant's requests be signed while Raft commits the writes of others together.
+	MaxRunning = 16
 	// MaxRunningBeside applies instead while another tenant is active. Its writes then wait behind few others in Raft's log.
 	MaxRunningBeside = 3
 	// activeFor is how long a tenant counts as active after a request.
