@@ -2,12 +2,9 @@ package profile
 
 import (
 	"crypto/rand"
-	"crypto/rsa"
 	"crypto/x509"
 	"fmt"
 	"math/big"
-	"net"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -36,54 +33,39 @@ func (r *Request) Issue(now time.Time) (*Certificate, error) {
 			"the operator must have a new one signed, starting at intermediate/generate/internal%s",
 			r.issuer.NotAfter.Format(time.RFC3339), ca.FieldFor(r.issuer.Usage))
 	}
-	usage := x509.KeyUsageDigitalSignature
-	if _, isRSA := r.key.(*rsa.PublicKey); isRSA && r.client == nil {
-		usage |= x509.KeyUsageKeyEncipherment // RFC 8813 forbids it for EC, and a client only signs.
+	leaf := ca.Leaf{
+		Serial:    r.newSerial(now),
+		Subject:   ca.LeafSubject(r.config.Organization, r.config.Site, r.commonName()),
+		NotBefore: slices.MaxFunc([]time.Time{now.Add(-backdate), r.issuer.Chain[0].NotBefore}, time.Time.Compare),
+		NotAfter:  slices.MinFunc([]time.Time{now.Add(r.ttl), r.issuer.NotAfter}, time.Time.Compare),
+		Key:       r.key,
+		KeyID:     r.keyID,
+		DNSNames:  r.dnsNames(),
+		Addresses: r.addresses,
+		CRLURL:    r.config.CRLURL(r.issuer.ID),
+		IssuerURL: r.config.IssuerURL(r.issuer.ID),
 	}
-	var ips []net.IP
-	for _, addr := range r.addresses {
-		ips = append(ips, addr.AsSlice())
-	}
-	subject := ca.LeafSubject(r.config.Organization, r.config.Site, r.commonName())
-	var uris []*url.URL
 	if r.client != nil {
-		subject, uris = ca.ClientSubject(r.config.Organization, r.tenant.Name, r.commonName()), []*url.URL{r.client.URL()}
+		leaf.Subject = ca.ClientSubject(r.config.Organization, r.tenant.Name, r.commonName())
+		leaf.URI = r.client.URL().String()
 	}
-	der, err := r.issuer.Sign(x509.Certificate{
-		SerialNumber:          r.newSerial(),
-		Subject:               subject,
-		DNSNames:              r.dnsNames(),
-		IPAddresses:           ips,
-		URIs:                  uris,
-		CRLDistributionPoints: optional(r.config.CRLURL(r.issuer.ID)),
-		IssuingCertificateURL: optional(r.config.IssuerURL(r.issuer.ID)),
-		NotBefore:             slices.MaxFunc([]time.Time{now.Add(-backdate), r.issuer.Chain[0].NotBefore}, time.Time.Compare),
-		NotAfter:              slices.MinFunc([]time.Time{now.Add(r.ttl), r.issuer.NotAfter}, time.Time.Compare),
-		KeyUsage:              usage,
-		ExtKeyUsage:           []x509.ExtKeyUsage{ca.ExtKeyUsage(r.issuer.Usage)},
-		BasicConstraintsValid: true,
-		SubjectKeyId:          r.keyID,
-	}, r.key)
+	der, err := r.issuer.Sign(leaf)
 	if err != nil {
 		return nil, fmt.Errorf("signing: %w", err)
 	}
 	return r.verified(der, now)
 }
 
-func optional(text string) []string {
-	if text == "" {
-		return nil
-	}
-	return []string{text}
-}
-
-// newSerial returns 20 bytes (RFC 5280 section 4.1.2.2): the tenant's ID and 96 random bits. A serial number thus says
-// where its certificate is stored, which saves writing an index with every signature.
-func (r *Request) newSerial() *big.Int {
-	var serial [20]byte
-	n := copy(serial[:], r.tenant.ID[:])
-	_, _ = rand.Read(serial[n:]) // It never fails.
-	return new(big.Int).SetBytes(serial[:])
+// newSerial returns 20 bytes (RFC 5280 section 4.1.2.2): the tenant's ID, 24 bits of the time, and 72 random bits.
+//
+// The ID says where the certificate is stored, which saves writing an index with every signature. The time puts
+// certificates that are signed together side by side in the host's B-tree, so that a commit writes fewer pages.
+func (r *Request) newSerial(now time.Time) *big.Int {
+	var random [9]byte
+	_, _ = rand.Read(random[:]) // It never fails.
+	ms := now.UnixMilli()
+	clock := []byte{byte(ms >> 16), byte(ms >> 8), byte(ms)}
+	return new(big.Int).SetBytes(slices.Concat(r.tenant.ID[:], clock, random[:]))
 }
 
 // Reusable reports whether an earlier certificate with the same fingerprint may answer the request.

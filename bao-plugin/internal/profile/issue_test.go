@@ -1,11 +1,13 @@
 package profile
 
 import (
+	"crypto/rand"
 	"crypto/x509"
 	"encoding/hex"
 	"net"
 	"net/netip"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -23,6 +25,24 @@ func validRequest(t *testing.T) *Request {
 	request, err := Validate(Input{CSR: catest.CSR(t), Labels: []string{"api"}}, config, tenant, catest.Issuer(t))
 	require.NoError(t, err)
 	return request
+}
+
+// forge signs what no issuer can be asked to.
+func forge(t *testing.T, template *x509.Certificate) []byte {
+	t.Helper()
+	der, err := x509.CreateCertificate(rand.Reader, template, &x509.Certificate{Subject: template.Issuer}, template.PublicKey, catest.Key(t))
+	require.NoError(t, err)
+	return der
+}
+
+func TestASerialNumberHasTheTenantThenTheTimeThenRandomBytes(t *testing.T) {
+	request := validRequest(t)
+	now := time.UnixMilli(0x01_9a_bc_12_34_56)
+	first, second := request.newSerial(now).Bytes(), request.newSerial(now).Bytes()
+	require.Len(t, first, 20)
+	require.Equal(t, request.tenant.ID[:], first[:8])
+	require.Equal(t, []byte{0x12, 0x34, 0x56}, first[8:11])
+	require.NotEqual(t, first[11:], second[11:])
 }
 
 func TestTheLastCheckWithholdsWhatAFaultWouldLetThrough(t *testing.T) {
@@ -50,9 +70,7 @@ func TestTheLastCheckWithholdsWhatAFaultWouldLetThrough(t *testing.T) {
 	} {
 		template := *good.X509
 		c.fault(&template)
-		der, err := request.issuer.Sign(template, request.key)
-		require.NoError(t, err)
-		cert, err := request.Reuse(der, catest.Now, catest.Now)
+		cert, err := request.Reuse(forge(t, &template), catest.Now, catest.Now)
 		require.ErrorContains(t, err, c.cause)
 		require.Nil(t, cert)
 	}
