@@ -25,7 +25,7 @@ type contender struct {
 }
 
 func (c *contender) value(subject string) report.Value {
-	return report.Value{Subject: subject, Number: report.Median(c.rates)}
+	return report.MedianOf(subject, c.rates)
 }
 
 // Signing measures certificates a second, from the engine and from the built-in PKI of the same host.
@@ -35,10 +35,10 @@ func Signing(ctx context.Context, s Settings) error {
 		return err
 	}
 	defer host.Close()
-	if err := signWith(ctx, s, host, rsa3072, s.size(200), 0.9); err != nil {
+	if err := signWith(ctx, s, host, rsa3072, s.size(100), 0.9); err != nil {
 		return err
 	}
-	return signWith(ctx, s, host, p256, s.size(400), 0.7)
+	return signWith(ctx, s, host, p256, s.size(300), 1)
 }
 
 // signWith races the two mounts with one kind of CA. With RSA, the engine's repeated requests join in.
@@ -56,7 +56,7 @@ func signWith(ctx context.Context, s Settings, host *stack.Host, kind keyKind, p
 	contenders := []*contender{ours, builtIn}
 	var repeats *contender
 	if kind == rsa3072 {
-		if repeats, err = repeating(ctx, engine, s.size(1000)); err != nil {
+		if repeats, err = repeating(ctx, engine, s.size(400)); err != nil {
 			return err
 		}
 		contenders = append(contenders, repeats)
