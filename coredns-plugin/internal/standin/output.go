@@ -8,7 +8,7 @@ import (
 
 const (
 	// flushDelay is how long an entry waits for others to share its write.
-	flushDelay = 5 * time.Millisecond
+	flushDelay = 10 * time.Millisecond
 
 	maxLineBytes = 1 << 20
 	// maxTapped makes 8,000 messages, which fit in the dnstap plugin's smallest queue.
@@ -58,12 +58,16 @@ func (b *backlog[T]) isFull() bool {
 func (b *backlog[T]) add(entries ...T) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.timer == nil {
+	before := len(b.waiting)
+	b.waiting = append(b.waiting, entries...)
+	switch half := b.limit / 2; {
+	case b.timer == nil:
 		b.timer = time.AfterFunc(flushDelay, b.flush)
-	} else if len(b.waiting) == 0 {
+	case before < half && len(b.waiting) >= half: // so that it fills up only if delivery is too slow
+		b.timer.Reset(0)
+	case before == 0:
 		b.timer.Reset(flushDelay)
 	}
-	b.waiting = append(b.waiting, entries...)
 }
 
 func (b *backlog[T]) flush() {
