@@ -79,7 +79,7 @@ var (
 			config.ReadTimeout, config.IdleTimeout = time.Hour, time.Hour
 			caddyhook.Protect(c, guard.Guard{Cookies: processSecret()})
 			caddyhook.Claim(c, openBackend{fuzzBackend})
-			config.AddPlugin(func(plugin.Handler) plugin.Handler { return chainEnd{&handler{backend: fuzzBackend}} })
+			config.AddPlugin(func(plugin.Handler) plugin.Handler { return chainEnd{&handler{backend: fuzzBackend, block: config}} })
 			return nil
 		})
 	})

@@ -5,6 +5,7 @@ import (
 	"context"
 	"net/netip"
 
+	"github.com/coredns/coredns/core/dnsserver"
 	"github.com/coredns/coredns/plugin"
 	"github.com/coredns/coredns/plugin/pkg/fall"
 	"github.com/coredns/coredns/request"
@@ -24,6 +25,7 @@ import (
 // handler is the plugin's place in one server block's chain.
 type handler struct {
 	backend *backend
+	block   *dnsserver.Config
 	fall    fall.F
 	next    plugin.Handler
 }
@@ -93,7 +95,17 @@ func (h *handler) ServeDNS(ctx context.Context, w dns.ResponseWriter, r *dns.Msg
 	if err != nil {
 		return dns.RcodeServerFailure, err
 	}
-	status, err := send(w, withOPT(m, r))
+	return h.sendAnswer(w, withOPT(m, r))
+}
+
+// sendAnswer leaves m with signatures that the log plugin can read, which it does once this has returned.
+func (h *handler) sendAnswer(w dns.ResponseWriter, m *dns.Msg) (int, error) {
+	if h.block.Handler("rewrite") != nil { // That passes on a copy of m, which cannot be changed afterwards.
+		if err := render.ParseSignatures(m); err != nil {
+			return dns.RcodeServerFailure, err
+		}
+	}
+	status, err := send(w, m)
 	return status, cmp.Or(err, render.ParseSignatures(m))
 }
 

@@ -90,8 +90,9 @@ func configure(c *caddy.Controller) error {
 			"or repeat the first block's settings")
 	}
 	caddyhook.Claim(c, b)
-	dnsserver.GetConfig(c).AddPlugin(func(h plugin.Handler) plugin.Handler {
-		return &handler{backend: b, fall: next, next: h}
+	block := dnsserver.GetConfig(c)
+	block.AddPlugin(func(h plugin.Handler) plugin.Handler {
+		return &handler{backend: b, block: block, fall: next, next: h}
 	})
 	return nil
 }

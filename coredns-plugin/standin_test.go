@@ -149,6 +149,17 @@ func TestBothPathsLogAlike(t *testing.T) {
 	}
 }
 
+func TestTheChainLogsASignedAnswerThatIsRewritten(t *testing.T) {
+	s := withPlugins(t, "log;rewrite ttl z.test 5", dnstest.SigningKey(t, frozenTime))
+	var lines entries
+	golog.SetOutput(io.MultiWriter(s, &lines))
+	s.send(t, s.udp, dnstest.Pack(t, new(dns.Msg).SetQuestion(dnstest.Origin, dns.TypeSOA).SetEdns0(1232, true)))
+	reply, _ := s.receive(t, s.udp)
+	require.Len(t, reply.Answer, 2)
+	assert.EqualValues(t, 5, reply.Answer[1].Header().Ttl)
+	require.Eventually(t, func() bool { return len(lines.of(s.udp)) == 1 }, time.Minute, 10*time.Millisecond)
+}
+
 // heldWriter is a standard output that nobody reads until it is closed.
 type heldWriter chan struct{}
 

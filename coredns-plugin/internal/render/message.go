@@ -49,8 +49,8 @@ func Message(query *dns.Msg, a *zone.Answer) (*dns.Msg, error) {
 }
 
 // ParseSignatures gives the RRSIG records of a reply from Message the library's own type, without which the log plugin
-// panics. It is for a reply that has been sent: the library takes such a record for longer than it is, and would truncate
-// a reply that fits.
+// panics. It is best called once the reply is sent: the library takes such a record for two bytes longer than it is, and
+// so can truncate a reply that just fits.
 func ParseSignatures(reply *dns.Msg) error {
 	for _, section := range [][]dns.RR{reply.Answer, reply.Ns, reply.Extra} {
 		for i, rr := range section {
