@@ -4,7 +4,6 @@ package main
 import (
 	"fmt"
 	"os"
-	"runtime"
 
 	"github.com/openbao/openbao/api/v2"
 
@@ -31,11 +30,6 @@ func run(args []string) error {
 	if *showVersion {
 		_, err := fmt.Println(version)
 		return err
-	}
-	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
-		// This is never touched. It spaces out the collections of a small heap, which signing would cause many times a second.
-		ballast := make([]byte, 16<<20)
-		defer runtime.KeepAlive(ballast)
 	}
 	return backend.Serve(version, api.VaultPluginTLSProvider(meta.GetTLSConfig()))
 }

@@ -7,7 +7,7 @@ import (
 	"crypto/x509"
 	"encoding/asn1"
 	"fmt"
-	"math/big"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -73,25 +73,21 @@ func (i *Issuer) trial(config site.Config, now time.Time) error {
 	if err != nil {
 		return fmt.Errorf("making a key to try the CA with: %w", err)
 	}
-	keyID, err := KeyID(key.Public())
-	if err != nil {
-		return err
-	}
 	// No constraint singles out a random name. The CN is left out, as it is from a certificate for a long name.
 	label := strings.ToLower(rand.Text()[:8])
 	usages := []x509.ExtKeyUsage{ExtKeyUsage(i.Usage)}
-	template := Leaf{Serial: big.NewInt(1), NotBefore: now, NotAfter: now.Add(time.Second), Key: key.Public(), KeyID: keyID}
+	template := x509.Certificate{NotBefore: now, NotAfter: now.Add(time.Second), ExtKeyUsage: usages}
 	if i.Usage == api.UsageClient {
 		id, err := site.NewClientID(config.Domain, label, "a")
 		if err != nil {
 			return err
 		}
-		template.Subject, template.URI = ClientSubject(config.Organization, label, ""), id.URL().String()
+		template.Subject, template.URIs = ClientSubject(config.Organization, label, ""), []*url.URL{id.URL()}
 	} else {
 		template.Subject = LeafSubject(config.Organization, config.Site, "")
 		template.DNSNames = []string{label + "." + config.Domain.String()}
 	}
-	der, err := i.Sign(template)
+	der, err := i.Sign(template, key.Public())
 	if err != nil {
 		return err
 	}

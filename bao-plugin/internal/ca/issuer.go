@@ -55,21 +55,25 @@ func NewIssuer(key crypto.Signer, chain []*x509.Certificate, usage api.Usage) (*
 	return issuer, nil
 }
 
-// authorityKeyID is how leaves and CRLs name the issuer's key. RFC 5280 section 4.2.1.1 requires it, even if the CA's own
-// certificate has no identifier.
-func (i *Issuer) authorityKeyID() []byte {
-	if own := i.Chain[0].SubjectKeyId; len(own) > 0 {
-		return own
+// Sign signs a template as it is, with no check of its DNS names and addresses. Only the profile signs what leaves the engine.
+func (i *Issuer) Sign(template x509.Certificate, key crypto.PublicKey) ([]byte, error) {
+	// The subject comes from settings that can change after the chain was accepted.
+	if err := i.checkLeafSubject(template.Subject); err != nil {
+		return nil, err
 	}
-	return i.keyID
+	// RFC 5280 section 4.2.1.1 requires the extension. This value is used when the CA's certificate has no identifier.
+	template.AuthorityKeyId = i.keyID
+	return x509.CreateCertificate(rand.Reader, &template, i.Chain[0], key, i.key)
 }
 
 // SignCRL signs a CRL as it is, and returns it in DER.
 func (i *Issuer) SignCRL(template *x509.RevocationList) ([]byte, error) {
-	// Go wants two extensions that a CA's certificate may lack.
+	// Go wants two extensions that a CA's certificate may lack. The identifier is the one that Sign gives to leaves.
 	signer := *i.Chain[0]
 	signer.KeyUsage |= x509.KeyUsageCRLSign
-	signer.SubjectKeyId = i.authorityKeyID()
+	if len(signer.SubjectKeyId) == 0 {
+		signer.SubjectKeyId = i.keyID
+	}
 	return x509.CreateRevocationList(rand.Reader, template, &signer, i.key)
 }
 

@@ -4,7 +4,6 @@ package pemfile
 
 import (
 	"crypto/x509"
-	"encoding/pem"
 	"strings"
 
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
@@ -16,9 +15,6 @@ var errPrivateKey = refusal.Invalid("this holds a private key, which must stay o
 
 // Request reads exactly one certificate request. It does not check the signature.
 func Request(text string) (*x509.CertificateRequest, error) {
-	if request, isExact := exactRequest(text); isExact {
-		return request, nil
-	}
 	blocks, err := decodePublic(text, maxBytes)
 	if err != nil {
 		return nil, err
@@ -34,20 +30,6 @@ func Request(text string) (*x509.CertificateRequest, error) {
 		return nil, refusal.Invalid("this is a certificate, not a certificate request: make one with openssl req -new")
 	}
 	return nil, refusal.Invalid("this is not a well-formed certificate request (PKCS #10): make one with openssl req -new")
-}
-
-// exactRequest reads a request that is laid out as programs write it. Such a text has nothing beside the request, so it needs
-// no tidying and no search for a private key, which together cost as much as a signature.
-func exactRequest(text string) (request *x509.CertificateRequest, isExact bool) {
-	if len(text) > maxBytes {
-		return nil, false
-	}
-	block, _ := pem.Decode([]byte(text))
-	if block == nil || EncodeRequest(block.Bytes) != strings.TrimSpace(text) {
-		return nil, false
-	}
-	request, err := x509.ParseCertificateRequest(block.Bytes)
-	return request, err == nil
 }
 
 // Certificates reads one or more certificates.

@@ -1,7 +1,6 @@
 package pemfile_test
 
 import (
-	"crypto/x509"
 	"encoding/base64"
 	"strings"
 	"testing"
@@ -11,7 +10,6 @@ import (
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/catest"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/pemfile"
 	"github.com/tenantzone/tenantzone/bao-plugin/internal/refusal"
-	"github.com/tenantzone/tenantzone/internal/pemtext"
 )
 
 func TestARequestReadsTheSameHoweverItWasSaved(t *testing.T) {
@@ -32,24 +30,6 @@ func TestARequestReadsTheSameHoweverItWasSaved(t *testing.T) {
 		got, err := pemfile.Request(text)
 		require.NoError(t, err, name)
 		require.Equal(t, want.Raw, got.Raw, name)
-	}
-}
-
-func TestACleanRequestHidesNothingBesideIt(t *testing.T) {
-	clean := catest.CSR(t) + "\n"
-	der, err := x509.MarshalPKCS8PrivateKey(catest.Key(t))
-	require.NoError(t, err)
-	key := pemtext.Encode("PRIVATE KEY", der)
-	for text, cause := range map[string]string{
-		clean + key:                          "holds a private key",
-		key[:100] + "\n" + clean:             "holds a private key",
-		pemfile.EncodeRequest(der):           "holds a private key",
-		clean + clean:                        "2 PEM blocks",
-		clean[:100] + "\n" + clean:           "block 1 has no END line",
-		clean + strings.Repeat(" ", 256<<10): "send at most",
-	} {
-		_, err := pemfile.Request(text)
-		require.ErrorContains(t, err, cause)
 	}
 }
 

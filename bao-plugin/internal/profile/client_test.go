@@ -58,7 +58,9 @@ func TestTheLastCheckWithholdsAFaultyClient(t *testing.T) {
 	} {
 		template := *good.X509
 		c.fault(&template)
-		cert, err := request.Reuse(forge(t, &template), catest.Now, catest.Now)
+		der, err := request.issuer.Sign(template, request.key)
+		require.NoError(t, err)
+		cert, err := request.Reuse(der, catest.Now, catest.Now)
 		require.ErrorContains(t, err, c.cause)
 		require.Nil(t, cert)
 	}

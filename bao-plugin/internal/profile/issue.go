@@ -2,9 +2,12 @@ package profile
 
 import (
 	"crypto/rand"
+	"crypto/rsa"
 	"crypto/x509"
 	"fmt"
 	"math/big"
+	"net"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -33,27 +36,45 @@ func (r *Request) Issue(now time.Time) (*Certificate, error) {
 			"the operator must have a new one signed, starting at intermediate/generate/internal%s",
 			r.issuer.NotAfter.Format(time.RFC3339), ca.FieldFor(r.issuer.Usage))
 	}
-	leaf := ca.Leaf{
-		Serial:    r.newSerial(now),
-		Subject:   ca.LeafSubject(r.config.Organization, r.config.Site, r.commonName()),
-		NotBefore: slices.MaxFunc([]time.Time{now.Add(-backdate), r.issuer.Chain[0].NotBefore}, time.Time.Compare),
-		NotAfter:  slices.MinFunc([]time.Time{now.Add(r.ttl), r.issuer.NotAfter}, time.Time.Compare),
-		Key:       r.key,
-		KeyID:     r.keyID,
-		DNSNames:  r.dnsNames(),
-		Addresses: r.addresses,
-		CRLURL:    r.config.CRLURL(r.issuer.ID),
-		IssuerURL: r.config.IssuerURL(r.issuer.ID),
+	usage := x509.KeyUsageDigitalSignature
+	if _, isRSA := r.key.(*rsa.PublicKey); isRSA && r.client == nil {
+		usage |= x509.KeyUsageKeyEncipherment // RFC 8813 forbids it for EC, and a client only signs.
 	}
+	var ips []net.IP
+	for _, addr := range r.addresses {
+		ips = append(ips, addr.AsSlice())
+	}
+	subject := ca.LeafSubject(r.config.Organization, r.config.Site, r.commonName())
+	var uris []*url.URL
 	if r.client != nil {
-		leaf.Subject = ca.ClientSubject(r.config.Organization, r.tenant.Name, r.commonName())
-		leaf.URI = r.client.URL().String()
+		subject, uris = ca.ClientSubject(r.config.Organization, r.tenant.Name, r.commonName()), []*url.URL{r.client.URL()}
 	}
-	der, err := r.issuer.Sign(leaf)
+	der, err := r.issuer.Sign(x509.Certificate{
+		SerialNumber:          r.newSerial(now),
+		Subject:               subject,
+		DNSNames:              r.dnsNames(),
+		IPAddresses:           ips,
+		URIs:                  uris,
+		CRLDistributionPoints: optional(r.config.CRLURL(r.issuer.ID)),
+		IssuingCertificateURL: optional(r.config.IssuerURL(r.issuer.ID)),
+		NotBefore:             slices.MaxFunc([]time.Time{now.Add(-backdate), r.issuer.Chain[0].NotBefore}, time.Time.Compare),
+		NotAfter:              slices.MinFunc([]time.Time{now.Add(r.ttl), r.issuer.NotAfter}, time.Time.Compare),
+		KeyUsage:              usage,
+		ExtKeyUsage:           []x509.ExtKeyUsage{ca.ExtKeyUsage(r.issuer.Usage)},
+		BasicConstraintsValid: true,
+		SubjectKeyId:          r.keyID,
+	}, r.key)
 	if err != nil {
 		return nil, fmt.Errorf("signing: %w", err)
 	}
 	return r.verified(der, now)
+}
+
+func optional(text string) []string {
+	if text == "" {
+		return nil
+	}
+	return []string{text}
 }
 
 // newSerial returns 20 bytes (RFC 5280 section 4.1.2.2): the tenant's ID, 24 bits of the time, and 72 random bits.

@@ -1,7 +1,6 @@
 package profile
 
 import (
-	"crypto/rand"
 	"crypto/x509"
 	"encoding/hex"
 	"net"
@@ -25,14 +24,6 @@ func validRequest(t *testing.T) *Request {
 	request, err := Validate(Input{CSR: catest.CSR(t), Labels: []string{"api"}}, config, tenant, catest.Issuer(t))
 	require.NoError(t, err)
 	return request
-}
-
-// forge signs what no issuer can be asked to.
-func forge(t *testing.T, template *x509.Certificate) []byte {
-	t.Helper()
-	der, err := x509.CreateCertificate(rand.Reader, template, &x509.Certificate{Subject: template.Issuer}, template.PublicKey, catest.Key(t))
-	require.NoError(t, err)
-	return der
 }
 
 func TestASerialNumberHasTheTenantThenTheTimeThenRandomBytes(t *testing.T) {
@@ -70,7 +61,9 @@ func TestTheLastCheckWithholdsWhatAFaultWouldLetThrough(t *testing.T) {
 	} {
 		template := *good.X509
 		c.fault(&template)
-		cert, err := request.Reuse(forge(t, &template), catest.Now, catest.Now)
+		der, err := request.issuer.Sign(template, request.key)
+		require.NoError(t, err)
+		cert, err := request.Reuse(der, catest.Now, catest.Now)
 		require.ErrorContains(t, err, c.cause)
 		require.Nil(t, cert)
 	}
