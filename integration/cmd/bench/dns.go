@@ -18,7 +18,9 @@ func compareDNS(ctx context.Context, s settings, parts []string) error {
 
 func scaleDNS(ctx context.Context, s settings, _ []string) error { return dnsbench.Scale(ctx, s.dns()) }
 
-func weighDNS(ctx context.Context, s settings, _ []string) error { return dnsbench.Memory(ctx, s.dns()) }
+func weighDNS(ctx context.Context, s settings, _ []string) error {
+	return dnsbench.Memory(ctx, s.dns())
+}
 
 func compareSignedDNS(ctx context.Context, s settings, _ []string) error {
 	return dnsbench.CompareSigned(ctx, s.dns())
