@@ -17,6 +17,7 @@ type journals struct {
 	signedEnds map[store.ID]uint64 // a cache too
 	owners     map[store.ID]*tenantJournals
 	tenants    map[tenantID]*tenantJournals
+	loaded     bool // whether owners has every tenant's zone that is stored and not deleted
 }
 
 type tenantID struct {
@@ -32,7 +33,17 @@ type tenantJournals struct {
 }
 
 func newJournals() journals {
-	return journals{map[store.ID]uint64{}, map[store.ID]uint64{}, map[store.ID]*tenantJournals{}, map[tenantID]*tenantJournals{}}
+	return journals{
+		ends: map[store.ID]uint64{}, signedEnds: map[store.ID]uint64{},
+		owners: map[store.ID]*tenantJournals{}, tenants: map[tenantID]*tenantJournals{},
+	}
+}
+
+// noteIfNew spares a new zone the search for its head, which would go through every table. It comes before noteOwner.
+func (js journals) noteIfNew(info store.Info) {
+	if js.loaded && js.owners[info.ID] == nil && info.DeletedAt.IsZero() && !info.Catalog {
+		js.ends[info.ID] = 0
+	}
 }
 
 // noteOwner counts a zone's journal toward its tenant, for as long as it has one.

@@ -122,6 +122,7 @@ func (s *Store) CommitAt(batch store.Batch, position string) error {
 	if err != nil {
 		clear(s.journals.ends)
 		clear(s.journals.signedEnds)
+		s.journals.loaded = false // A zone whose deletion is undone has lost its owner.
 		s.filters = nil // Undoing the commit may bring back receipts that it deleted.
 		return s.unwritable(err)
 	}
@@ -178,6 +179,7 @@ func (s *Store) add(b *pebble.Batch, c store.Change) (err error) {
 		value, e := json.Marshal(info)
 		keep(e)
 		keep(b.Set(key(infoKind, c.ID), value, nil))
+		s.journals.noteIfNew(info)
 		s.journals.noteOwner(info)
 	}
 	if c.Whole || !info.KeepsHistory() {

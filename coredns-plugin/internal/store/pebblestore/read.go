@@ -41,6 +41,16 @@ func (s *Store) snapshot() (*session, reader, error) {
 // Load implements store.Store. Infos, heads and nodes all sort by the zone's ID, so it reads each kind in one pass. A look-up
 // for each zone would go through every table that is not compacted yet, and after a crash there are many.
 func (s *Store) Load(fn func(store.Info, *zone.Zone)) error {
+	if err := s.load(fn); err != nil {
+		return err
+	}
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	s.journals.loaded = true
+	return nil
+}
+
+func (s *Store) load(fn func(store.Info, *zone.Zone)) error {
 	return s.read(func(r reader) error {
 		heads, err := r.NewIter(allOf(headKind))
 		if err != nil {
