@@ -40,7 +40,7 @@ var dnsLayers = [][]string{
 	{"store", "metrics", "openbao", "revoked", "durable"},
 	{"update", "signer", "autoptr", "journal", "lineage", "tsig", "cookie", "ratelimit", "dnstest"},
 	{"zone", "wire", "refusal", "serverlog", "connlimit"},
-	{"packedmap", "memory"},
+	{"packedmap", "namemap", "memory"},
 }
 
 // purePackages decide things from their arguments alone, so they can be tested without a server, a disk or a network.

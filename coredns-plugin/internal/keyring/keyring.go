@@ -10,10 +10,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tidwall/btree"
-
 	"github.com/tenantzone/tenantzone/api/feed"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/feedcache"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/namemap"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/revoked"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/zoneset"
 	"github.com/tenantzone/tenantzone/internal/dnsname"
@@ -41,8 +40,8 @@ type pool struct {
 // snapshot does not change once requests can see it.
 type snapshot struct {
 	// Two keys seldom share a name: an orphan's, and a newer tenant's of another domain.
-	byName *btree.Map[dnsname.Name, []*Key]
-	grants *btree.Map[dnsname.Name, *grant] // by the tenant's own zone
+	byName *namemap.Map[[]*Key]
+	grants *namemap.Map[*grant] // by the tenant's own zone
 	// settings has the key for vouchers, and what bounds the keys of the site zones. It is never nil.
 	settings *feed.Pool
 }
@@ -88,9 +87,7 @@ func (r *Ring) Serve(names []string) {
 func (r *Ring) pool(name string) *pool {
 	if r.pools[name] == nil {
 		p := &pool{zones: r.zones.Pool(name), peerKeys: map[dnsname.Name][]*Key{}, revived: map[*Key]bool{}}
-		p.current.Store(&snapshot{
-			byName: btree.NewMap[dnsname.Name, []*Key](0), grants: btree.NewMap[dnsname.Name, *grant](0), settings: &feed.Pool{},
-		})
+		p.current.Store(&snapshot{byName: &namemap.Map[[]*Key]{}, grants: &namemap.Map[*grant]{}, settings: &feed.Pool{}})
 		r.pools[name] = p
 	}
 	return r.pools[name]
@@ -172,7 +169,7 @@ func (r *Ring) newKey(spec *feed.Key, owner dnsname.Name, peer netip.AddrPort) *
 }
 
 // replace makes new slices, since readers may still have the old ones.
-func (p *pool) replace(byName *btree.Map[dnsname.Name, []*Key], before, after []*Key) {
+func (p *pool) replace(byName *namemap.Map[[]*Key], before, after []*Key) {
 	for _, k := range before {
 		delete(p.revived, k)
 		namesakes, _ := byName.Get(k.Name())

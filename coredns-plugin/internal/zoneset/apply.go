@@ -105,6 +105,7 @@ func (s *Set) putInfo(r *reshaping, c store.Change) {
 		index.tenants.Set(info.Tenant, z.Tenant)
 	}
 	index.zones.Set(z.Name, z)
+	index.byName.Set(z.Name, z)
 	zones := z.Tenant.Zones()
 	i, _ := slices.BinarySearchFunc(zones, z.Name, compareName)
 	z.Tenant.zones.Store(new(slices.Concat(zones[:i], []*Zone{z}, zones[i:])))
@@ -165,6 +166,7 @@ func (s *Set) remove(index *Index, z *Zone) {
 		return
 	}
 	index.zones.Delete(z.Name)
+	index.byName.Delete(z.Name)
 	rest := slices.DeleteFunc(slices.Clone(z.Tenant.Zones()), func(other *Zone) bool { return other == z })
 	z.Tenant.zones.Store(&rest)
 	if len(rest) == 0 {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidwall/btree"
 
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/namemap"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/store"
 	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
@@ -25,6 +26,7 @@ func newPool(name string) *Pool {
 	p := &Pool{Name: name}
 	p.index.Store(&Index{
 		zones:       btree.NewMap[dnsname.Name, *Zone](0),
+		byName:      &namemap.Map[*Zone]{},
 		tenants:     btree.NewMap[dnsname.Name, *Tenant](0),
 		deleted:     btree.NewMap[store.ID, *store.Info](0),
 		lastSerials: btree.NewMap[dnsname.Name, lastSerial](0),
@@ -42,6 +44,7 @@ type Index struct {
 	Catalog *Zone
 
 	zones       *btree.Map[dnsname.Name, *Zone]
+	byName      *namemap.Map[*Zone] // the same, since each update looks one up
 	tenants     *btree.Map[dnsname.Name, *Tenant]
 	deleted     *btree.Map[store.ID, *store.Info]    // those whose records are still kept
 	lastSerials *btree.Map[dnsname.Name, lastSerial] // of all deleted zones that are not forgotten
@@ -54,9 +57,9 @@ type lastSerial struct {
 	life   store.ID
 }
 
-// clone costs the same for any size, since the trees share their nodes until one is written.
+// clone costs little at any size, since the trees share their nodes until one is written.
 func (x *Index) clone() *Index {
-	return &Index{x.Catalog, x.zones.Copy(), x.tenants.Copy(), x.deleted.Copy(), x.lastSerials.Copy(), x.byHome.Copy()}
+	return &Index{x.Catalog, x.zones.Copy(), x.byName.Copy(), x.tenants.Copy(), x.deleted.Copy(), x.lastSerials.Copy(), x.byHome.Copy()}
 }
 
 // Len is the number of zones.
@@ -64,7 +67,7 @@ func (x *Index) Len() int { return x.zones.Len() }
 
 // Zone returns the zone of that name, or nil.
 func (x *Index) Zone(name dnsname.Name) *Zone {
-	z, _ := x.zones.Get(name)
+	z, _ := x.byName.Get(name)
 	return z
 }
 
