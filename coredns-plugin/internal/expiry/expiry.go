@@ -71,7 +71,7 @@ func newSweeps() *sweeps {
 func (s Sweeper) start(running *sweeps) {
 	now := s.Now()
 	for _, v := range s.Views.All() {
-		for z := range v.Pool.Index().Zones() {
+		for z := range v.Pool.Leased() {
 			if !hasExpired(z, now) || s.Keys.HoldsLeases(z.Tenant.ID, now) {
 				continue
 			}

@@ -2,6 +2,7 @@ package zoneset
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/tenantzone/tenantzone/api/feed"
@@ -45,6 +46,9 @@ func (s *Set) Apply(changes []store.Change) Delta {
 			continue
 		}
 		before := z.records.Swap(c.Zone)
+		if hasLeases(before) != hasLeases(c.Zone) {
+			s.noteLeases(z)
+		}
 		if before.Signing() != c.Zone.Signing() {
 			delta.Stepped = append(delta.Stepped, z)
 		}
@@ -106,6 +110,7 @@ func (s *Set) putInfo(r *reshaping, c store.Change) {
 	}
 	index.zones.Set(z.Name, z)
 	index.byName.Set(z.Name, z)
+	s.noteLeases(z)
 	zones := z.Tenant.Zones()
 	i, _ := slices.BinarySearchFunc(zones, z.Name, compareName)
 	z.Tenant.zones.Store(new(slices.Concat(zones[:i], []*Zone{z}, zones[i:])))
@@ -167,12 +172,30 @@ func (s *Set) remove(index *Index, z *Zone) {
 	}
 	index.zones.Delete(z.Name)
 	index.byName.Delete(z.Name)
+	s.noteLeases(z)
 	rest := slices.DeleteFunc(slices.Clone(z.Tenant.Zones()), func(other *Zone) bool { return other == z })
 	z.Tenant.zones.Store(&rest)
 	if len(rest) == 0 {
 		index.tenants.Delete(z.Tenant.ID.Name)
 	}
 	s.countDomain(z.Tenant.ID.Name.Parent(), -1)
+}
+
+// noteLeases brings Pool.Leased in line with a zone.
+func (s *Set) noteLeases(z *Zone) {
+	leased := &s.Pool(z.Tenant.ID.Pool).leased
+	if hasLeases(z.Records()) && !z.Deleted() {
+		leased.Store(z, true)
+	} else {
+		leased.Delete(z)
+	}
+}
+
+func hasLeases(z *zone.Zone) bool {
+	for range z.Expired(math.MaxInt64) {
+		return true
+	}
+	return false
 }
 
 func (s *Set) countDomain(domain dnsname.Name, zones int) {

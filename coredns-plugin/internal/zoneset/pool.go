@@ -3,6 +3,7 @@ package zoneset
 import (
 	"cmp"
 	"iter"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -20,6 +21,8 @@ const Retention = 7 * 24 * time.Hour
 type Pool struct {
 	Name  string
 	index atomic.Pointer[Index]
+	// leased has each *Zone in which a record has a lease.
+	leased sync.Map
 }
 
 func newPool(name string) *Pool {
@@ -37,6 +40,16 @@ func newPool(name string) *Pool {
 
 // Index returns the zones that the pool has now.
 func (p *Pool) Index() *Index { return p.index.Load() }
+
+// Leased yields the zones in which a record has a lease, in no order. So the sweep of each second need not visit the others.
+func (p *Pool) Leased() iter.Seq[*Zone] {
+	return func(yield func(*Zone) bool) {
+		p.leased.Range(func(key, _ any) bool {
+			z, _ := key.(*Zone)
+			return yield(z)
+		})
+	}
+}
 
 // Index lists the zones that a pool had at one time. The list never changes, though the zones in it do.
 type Index struct {
