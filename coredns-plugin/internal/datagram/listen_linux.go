@@ -21,10 +21,6 @@ const (
 	batchSize     = 32
 	maxReaders    = 8
 	minProcessors = 4
-
-	// yieldInterval is how often a busy reader passes through Go's scheduler. After 10 ms without that, the runtime's monitor
-	// takes the reader's processor away, and then wakes every 20 µs for a while, on the reader's core if there is no other.
-	yieldInterval = 5 * time.Millisecond
 )
 
 // batched waits in recvmmsg itself, on a socket that Go's poller does not know. That is two system calls for a batch,
@@ -104,7 +100,6 @@ func (s *batched) read(fd uintptr, handle Handler, failed func(error)) {
 	// The buffer for requests is large, but only the pages that are written take memory.
 	requests, replies := memory.Sparse(batchSize*stride), make([]byte, batchSize*MaxReply)
 	data := func(i int) []byte { return requests[i*stride:][:maxRequest] }
-	var yielded time.Time
 	for n := batchSize; ; {
 		for i := range n {
 			in[i].Msghdr = slots[i].toReceive(data(i))
@@ -133,10 +128,6 @@ func (s *batched) read(fd uintptr, handle Handler, failed func(error)) {
 			}
 		}
 		_ = send(fd, out[:ready]) // a client may be gone
-		if r.At.Sub(yielded) > yieldInterval {
-			yielded = r.At
-			runtime.Gosched()
-		}
 	}
 }
 
