@@ -54,7 +54,7 @@ type Store struct {
 	writing   sync.Mutex
 	current   *session
 	journals  journals
-	filters   []filter      // the most recently used comes first
+	filters   []*filter     // the most recently used comes first
 	droppedAt time.Time     // when expired receipts were last deleted
 	undo      *pebble.Batch // reverses a failed commit that may have reached the disk
 	failure   error         // why the last try to resume failed

@@ -1,7 +1,6 @@
 package pebblestore
 
 import (
-	"encoding/binary"
 	"errors"
 	"slices"
 	"time"
@@ -15,50 +14,13 @@ import (
 // receipt, and Bloom filters answer those without a read: one filter for the messages that expire in the same second.
 // A filter that fills up, or is missing, costs reads and never gives a wrong answer.
 const (
-	maxFilters  = 16
-	filterBytes = 64 << 10 // 30,000 receipts in one second leave 4 look-ups in 1,000 to the disk
+	maxFilters = 16
 
 	// Range deletions slow Pebble down, so expired receipts go in bulk.
 	dropReceiptsEvery = time.Minute
 )
 
 var errDamagedReceipt = errors.New("the receipt of an update is damaged")
-
-// filter knows the receipts of one second.
-type filter struct {
-	second int64
-	// bits is nil if the second had receipts before the filter was made. Then every look-up reads the disk.
-	bits *[filterBytes]byte
-}
-
-// probes returns the three bits that stand for a message in a filter. A MAC is as good as random, so it needs no hashing.
-func probes(id store.MessageID) (places [3]uint32) {
-	for i := range places {
-		places[i] = binary.BigEndian.Uint32(id.MAC[4*i:]) % (8 * filterBytes)
-	}
-	return places
-}
-
-func (f filter) add(id store.MessageID) {
-	if f.bits == nil {
-		return
-	}
-	for _, place := range probes(id) {
-		f.bits[place/8] |= 1 << (place % 8)
-	}
-}
-
-func (f filter) mayHave(id store.MessageID) bool {
-	if f.bits == nil {
-		return true
-	}
-	for _, place := range probes(id) {
-		if f.bits[place/8]&(1<<(place%8)) == 0 {
-			return false
-		}
-	}
-	return true
-}
 
 func receiptKey(id store.MessageID) []byte {
 	return id.Append(append(make([]byte, 0, 1+store.MessageIDSize), receiptKind))
@@ -103,7 +65,7 @@ func parseReceipt(key, value []byte) (store.Receipt, error) {
 }
 
 // filterFor returns the filter of a second, which becomes the last to be replaced. The caller holds s.writing.
-func (s *Store) filterFor(second int64) (filter, error) {
+func (s *Store) filterFor(second int64) (*filter, error) {
 	if i := s.findFilter(second); i >= 0 {
 		f := s.filters[i]
 		copy(s.filters[1:i+1], s.filters)
@@ -112,22 +74,19 @@ func (s *Store) filterFor(second int64) (filter, error) {
 	}
 	it, err := s.current.db.NewIter(receiptsBetween(second, second+1))
 	if err != nil {
-		return filter{}, err
+		return nil, err
 	}
 	empty := !it.First()
 	if err := it.Close(); err != nil {
-		return filter{}, err
+		return nil, err
 	}
-	f := filter{second: second}
-	if empty {
-		f.bits = new([filterBytes]byte)
-	}
+	f := &filter{second: second, incomplete: !empty}
 	s.filters = slices.Insert(s.filters[:min(len(s.filters), maxFilters-1)], 0, f)
 	return f, nil
 }
 
 func (s *Store) findFilter(second int64) int {
-	return slices.IndexFunc(s.filters, func(f filter) bool { return f.second == second })
+	return slices.IndexFunc(s.filters, func(f *filter) bool { return f.second == second })
 }
 
 // addReceipts also drops those that have expired. The caller holds s.writing.
