@@ -46,7 +46,7 @@ func (c *CoreDNS) MetricsText(ctx context.Context) (string, error) {
 	return string(text), err
 }
 
-// Metric is the sum of the selected series of a counter or gauge; 0 if there is none.
+// Metric is the sum of the selected series of a counter or gauge, or of a summary's counts; 0 if there is none.
 func (c *CoreDNS) Metric(ctx context.Context, name string, labels Labels) (float64, error) {
 	text, err := c.MetricsText(ctx)
 	if err != nil {
@@ -66,7 +66,7 @@ func (c *CoreDNS) Metric(ctx context.Context, name string, labels Labels) (float
 			}
 		}
 		if matched == len(labels) {
-			sum += series.GetCounter().GetValue() + series.GetGauge().GetValue()
+			sum += series.GetCounter().GetValue() + series.GetGauge().GetValue() + float64(series.GetSummary().GetSampleCount())
 		}
 	}
 	return sum, nil

@@ -20,7 +20,7 @@ func Compare(ctx context.Context, s Settings, parts []string) error {
 			err = b.compareQueries(ctx)
 		}
 		if err == nil && slices.Contains(parts, "updates") {
-			err = b.compareUpdates(ctx, tenants, updateRows{section: "updates", noun: "update", target: 5})
+			err = b.compareUpdates(ctx, tenants, updateRows{section: "updates", noun: "update", overAll: 10, intoOne: 6})
 		}
 		if err == nil && slices.Contains(parts, "latency") {
 			err = b.compareLatency(ctx, tenants)
@@ -89,19 +89,20 @@ func (b *bench) compareQueries(ctx context.Context) error {
 	return nil
 }
 
-// updateRows is how a part names its updates in the table, and how many times the best peer's rate is its target.
+// updateRows is how a part names its updates in the table, and how many times the best peer's rate its targets are.
 type updateRows struct {
-	section, noun string
-	target        float64
+	section, noun    string
+	overAll, intoOne float64
 }
 
 func (b *bench) compareUpdates(ctx context.Context, tenants []dnsload.Tenant, rows updateRows) error {
 	for _, workload := range []struct {
 		where   string
 		tenants []dnsload.Tenant
+		target  float64
 	}{
-		{fmt.Sprintf("over %s zones", count(len(tenants))), tenants},
-		{"into one zone", tenants[:1]},
+		{fmt.Sprintf("over %s zones", count(len(tenants))), tenants, rows.overAll},
+		{"into one zone", tenants[:1], rows.intoOne},
 	} {
 		var runs costs
 		if err := b.rounds(func() error {
@@ -119,7 +120,7 @@ func (b *bench) compareUpdates(ctx context.Context, tenants []dnsload.Tenant, ro
 		b.add(
 			report.Row{
 				Section: rows.section, Measure: "Durable " + rows.noun + "s " + workload.where, Unit: "1/s", Values: rates,
-				Against: best(report.Highest, rates), Target: report.AtLeast(rows.target),
+				Against: best(report.Highest, rates), Target: report.AtLeast(workload.target),
 			},
 			report.Row{
 				Section: rows.section, Measure: "Server CPU per " + rows.noun + " " + workload.where, Unit: "µs", Values: cpu,

@@ -28,7 +28,7 @@ func CompareSigned(ctx context.Context, s Settings) error {
 				return err
 			}
 		}
-		return b.compareUpdates(ctx, tenants, updateRows{section: "dnssec", noun: "signed update", target: 3})
+		return b.compareUpdates(ctx, tenants, updateRows{section: "dnssec", noun: "signed update", overAll: 3, intoOne: 3})
 	})
 }
 

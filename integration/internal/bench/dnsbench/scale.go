@@ -27,6 +27,7 @@ func Scale(ctx context.Context, s Settings) error {
 		return nil
 	}
 	return with(ctx, s, []dnsserver.Peer{dnsserver.Knot}, func(b *bench) error {
+		b.length /= 4 // for queries and polls, which leave no work for later
 		var sites []*dnsserver.Ours
 		for _, size := range []struct {
 			name             string
@@ -108,33 +109,21 @@ func (b *bench) scaleCosts(ctx context.Context, sites []*dnsserver.Ours) error {
 	}); err != nil {
 		return err
 	}
-	var queries, updates costs
+	var queries costs
 	if err := b.rounds(func() error {
 		return b.inTurn(ctx, servers, func(server *dnsserver.Server) error { return b.timeQueries(ctx, server, usualQueries, &queries) })
 	}); err != nil {
 		return err
 	}
-	b.addGrowth("a query", &queries.cpu)
-	if err := b.rounds(func() error {
-		return b.inTurn(ctx, servers, func(server *dnsserver.Server) error {
-			signed, err := dnsload.SignUpdates(server.Tenants, b.updatesPerLane)
-			if err != nil {
-				return err
-			}
-			return b.timeUpdates(ctx, server, "updates", signed, &updates)
-		})
-	}); err != nil {
-		return err
-	}
-	b.addGrowth("an update", &updates.cpu)
-	return nil
+	b.addGrowth("a query", &queries.cpu, 1.3)
+	return b.scaleUpdates(ctx, sites)
 }
 
-func (b *bench) addGrowth(of string, cpu *report.Samples) {
+func (b *bench) addGrowth(of string, cpu *report.Samples, atMost float64) {
 	for _, larger := range []string{moreTenants, moreRecords} {
 		b.add(report.Row{
 			Section: "scale", Measure: "DNS server's CPU for " + of + " at " + larger, Unit: "µs",
-			Values: cpu.Medians(larger, base), Against: base, Target: report.AtMost(1.3),
+			Values: cpu.Medians(larger, base), Against: base, Target: report.AtMost(atMost),
 		})
 	}
 }
@@ -187,7 +176,7 @@ func (b *bench) scalePolls(ctx context.Context, sites []*dnsserver.Ours) error {
 	}); err != nil {
 		return err
 	}
-	b.addGrowth("an idle poll", &cpu)
+	b.addGrowth("an idle poll", &cpu, 1.3)
 	return nil
 }
 

@@ -31,17 +31,25 @@ var addressesUsed atomic.Int64
 // zone and keeps its size. A server should get them only once, and within five minutes.
 type Updates struct {
 	tenants      []Tenant
+	first        int // how many went round the zones before these
 	firstAddress int
 	messages     [][]byte
 }
 
 // SignUpdates makes n updates for each lane. Each tenant needs InFlight records or more.
-func SignUpdates(tenants []Tenant, n int) (*Updates, error) {
+func SignUpdates(tenants []Tenant, n int) (*Updates, error) { return signUpdates(tenants, 0, n) }
+
+// Next makes n more updates for each lane, which go on round the zones and their hosts from where these end.
+func (u *Updates) Next(n int) (*Updates, error) {
+	return signUpdates(u.tenants, u.first+len(u.messages), n)
+}
+
+func signUpdates(tenants []Tenant, first, n int) (*Updates, error) {
 	n *= InFlight
-	u := &Updates{tenants: tenants, firstAddress: int(addressesUsed.Add(int64(n))) - n, messages: make([][]byte, n)}
+	u := &Updates{tenants: tenants, first: first, firstAddress: int(addressesUsed.Add(int64(n))) - n, messages: make([][]byte, n)}
 	now := time.Now().Unix()
 	for i := range u.messages {
-		t, record := tenants[i%len(tenants)], []dns.RR{u.record(i)}
+		t, record := tenants[(first+i)%len(tenants)], []dns.RR{u.record(i)}
 		m := new(dns.Msg).SetUpdate(t.Zone())
 		m.Id, m.Compress = uint16(i), true
 		m.RemoveRRset(record)
@@ -56,8 +64,8 @@ func SignUpdates(tenants []Tenant, n int) (*Updates, error) {
 
 // record is what update i leaves. Its name comes again after a multiple of InFlight, and so in the same lane.
 func (u *Updates) record(i int) *dns.A {
-	t, n := u.tenants[i%len(u.tenants)], u.firstAddress+i
-	host := i / len(u.tenants) % InFlight * t.Records / InFlight
+	t, n := u.tenants[(u.first+i)%len(u.tenants)], u.firstAddress+i
+	host := (u.first + i) / len(u.tenants) % InFlight * t.Records / InFlight
 	return address(t.Host(host), net.IPv4(10, byte(n>>16), byte(n>>8), byte(n)))
 }
 
