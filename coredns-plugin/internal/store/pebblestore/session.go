@@ -31,7 +31,7 @@ type session struct {
 
 func newOptions(f *fuse, logf func(string, ...any)) *pebble.Options {
 	seldom := &rate.Sometimes{Interval: time.Minute}
-	return &pebble.Options{
+	options := &pebble.Options{
 		FS: f,
 		// The format is fixed, so that a new Pebble does not upgrade the files beyond what our previous release can open.
 		FormatMajorVersion: pebble.FormatValueSeparation,
@@ -48,12 +48,17 @@ func newOptions(f *fuse, logf func(string, ...any)) *pebble.Options {
 		// A small memtable is quicker to write to, since more of it is in the processor's cache. Queries never read the store, so
 		// the block cache is small too.
 		MemTableSize: 2 << 20, CacheSize: 1 << 20,
-		// A compaction rewrites the records of all zones that it spans, so it should be rare: this is one in 32 memtables. A commit
-		// never waits for a compaction, which may have no room to run.
+		// Every memtable spans all zones, so a compaction is dear and should be rare: this is one in 32 memtables. A commit never
+		// waits for a compaction, which may have no room to run.
 		L0CompactionThreshold: 64, L0StopWritesThreshold: math.MaxInt32,
+		// With the default of 64 MiB, a store up to that size has one level, and each compaction rewrites all of it.
+		LBaseMaxBytes: 8 << 20,
 		// Each new reader sorts the range deletions that are in memory, and they free no disk until they are flushed.
 		FlushDelayDeleteRange: 10 * time.Second,
 	}
+	// Compactions read and write these tables whole, and little else reads them. The levels below take the size over.
+	options.Levels[1].BlockSize = 32 << 10
+	return options
 }
 
 // open inspects the database and then opens it. A disk that takes no writes is no error: it blows the fuse.
