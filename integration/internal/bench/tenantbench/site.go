@@ -111,10 +111,11 @@ func each(ctx context.Context, n, atOnce int, do func(ctx context.Context, i int
 	group.SetLimit(atOnce)
 	for i := 0; i < n && running.Err() == nil; i++ {
 		group.Go(func() error {
-			if do(running, i) == nil {
-				return nil
+			err := do(running, i)
+			if err != nil {
+				err = do(running, i) // One lost request must not cost minutes of set-up.
 			}
-			return do(running, i) // One lost request must not cost minutes of set-up.
+			return err
 		})
 	}
 	if err := group.Wait(); err != nil {
