@@ -123,7 +123,7 @@ func (s *Store) CommitAt(batch store.Batch, position string) error {
 		clear(s.journals.ends)
 		clear(s.journals.signedEnds)
 		s.journals.loaded = false // A zone whose deletion is undone has lost its owner.
-		s.filters = nil // Undoing the commit may bring back receipts that it deleted.
+		s.filters = nil           // Undoing the commit may bring back receipts that it deleted.
 		return s.unwritable(err)
 	}
 	return nil
