@@ -22,9 +22,12 @@ func TestAQuickRunMeasuresEveryPartAndLeavesOnlyItsProfiles(t *testing.T) {
 	stacktest.Built(t, stack.PluginBinary)
 	stacktest.Built(t, stack.CoreDNSBinary)
 	stacktest.Built(t, stack.CLIBinary)
-	dir, profiles := t.TempDir(), filepath.Join(t.TempDir(), "profiles")
+	dir, err := os.MkdirTemp("", "bench-") //nolint:usetesting // Below t.TempDir, Knot's socket outgrows the 108 bytes of a path.
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	profiles := filepath.Join(t.TempDir(), "profiles")
 	var table, progress strings.Builder
-	err := run(t.Context(), []string{"-quick", "-runs", "1", "-dir", dir, "-profile", profiles}, &table, &progress)
+	err = run(t.Context(), []string{"-quick", "-runs", "1", "-dir", dir, "-profile", profiles}, &table, &progress)
 	if errors.Is(err, machine.ErrUnfit) {
 		stacktest.Missing(t, err)
 	}
