@@ -15,7 +15,7 @@ import (
 )
 
 // A path that is added later fails this test unless it is closed to workloads, or named here.
-func TestOfAllPathsAWorkloadReachesOnlySelfSignCredsEABAndRevoke(t *testing.T) {
+func TestOfAllPathsAWorkloadReachesOnlyThoseThatItsRolesBound(t *testing.T) {
 	t.Parallel()
 	w, ctx := newWorld(t), t.Context()
 	help, err := w.site.Operator.Read(ctx, "", [2]string{"help", "1"})
@@ -59,6 +59,7 @@ func TestOfAllPathsAWorkloadReachesOnlySelfSignCredsEABAndRevoke(t *testing.T) {
 	want := []string{"post sign", "post sign/self", "post as/tdemo/sign"}
 	for _, door := range []string{"self", "as/tdemo"} {
 		want = append(want, "get "+door, "get "+door+"/creds", "post "+door+"/creds", "post "+door+"/revoke", "post "+door+"/acme-eab")
+		want = append(want, "get "+door+"/certs/default", "post "+door+"/certs/default/hold")
 	}
 	require.ElementsMatch(t, want, open)
 	require.GreaterOrEqual(t, closed, 20)

@@ -121,7 +121,8 @@ func (s *Signature) MadeWith(secret []byte) bool {
 	}
 	h := takeHash(s.Algorithm, secret)
 	defer h.release()
-	header := append(h.scratch[:0], s.message[:wire.HeaderLen]...)
+	header := h.scratch[:wire.HeaderLen]
+	copy(header, s.message)
 	binary.BigEndian.PutUint16(header[0:], s.originalID)
 	binary.BigEndian.PutUint16(header[10:], binary.BigEndian.Uint16(header[10:])-1)
 

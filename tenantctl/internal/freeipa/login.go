@@ -102,8 +102,8 @@ func (t tally) check() error {
 	if count < mostRefusals {
 		return nil
 	}
-	return fault.Refused("FreeIPA refused this account's password %d times, so none is sent for %s, to keep the account from being locked: "+
-		"correct the password, then wait or remove %s", count, left.Round(time.Second), t.path)
+	return fault.Refused("FreeIPA refused this account's password %d times, so none is sent for %s, "+
+		"to keep the account from being locked: correct the password, then wait or remove %s", count, left.Round(time.Second), t.path)
 }
 
 func (t tally) add() error {
