@@ -121,8 +121,10 @@ func (a *Account) CreateZone(t testing.TB, name string, private bool) string {
 	if private {
 		vpc = "<VPC><VPCRegion>us-east-1</VPCRegion><VPCId>vpc-0123abcd</VPCId></VPC>"
 	}
-	body := fmt.Appendf(nil, "<CreateHostedZoneRequest><Name>%s</Name>%s<CallerReference>%d</CallerReference>"+
-		"<HostedZoneConfig><PrivateZone>%t</PrivateZone></HostedZoneConfig></CreateHostedZoneRequest>", name, vpc, accounts.Add(1), private)
+	// moto 5.1 fails on a configuration with no comment.
+	config := fmt.Sprintf("<HostedZoneConfig><Comment>test</Comment><PrivateZone>%t</PrivateZone></HostedZoneConfig>", private)
+	body := fmt.Appendf(nil, "<CreateHostedZoneRequest><Name>%s</Name>%s<CallerReference>%d</CallerReference>%s</CreateHostedZoneRequest>",
+		name, vpc, accounts.Add(1), config)
 	reply, err := a.call(http.MethodPost, zonesPath, body)
 	require.NoError(t, err)
 	var created struct {

@@ -97,7 +97,8 @@ func (b *Backend) readZones(ctx context.Context) error {
 	zones := map[string][]hostedZone{}
 	ids := map[string]bool{}
 	markers := map[string]bool{}
-	input := &sdk.ListHostedZonesInput{}
+	// This is the default. But checkPage knows a page by its size, which moto gives only if the request has one.
+	input := &sdk.ListHostedZonesInput{MaxItems: aws.Int32(100)}
 	for {
 		page, err := b.zonesPage(ctx, input, markers)
 		if err != nil {
