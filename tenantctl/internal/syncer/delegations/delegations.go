@@ -9,7 +9,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -97,7 +96,7 @@ func (k *Keeper) Watch(ctx context.Context, options syncer.WatchOptions) error {
 	}
 	k.session.Progressf("watching as owner %s", k.options.Owner)
 	var asked atomic.Bool
-	options.Signals = noting(ctx, options.Signals, &asked)
+	options.Signals = syncer.NoteSignals(ctx, options.Signals, &asked)
 	round := func(ctx context.Context) syncer.Result {
 		if asked.Swap(false) { // Whoever sends a signal may know of a change that a service does not show.
 			clear(watching.settled)
@@ -106,26 +105,6 @@ func (k *Keeper) Watch(ctx context.Context, options syncer.WatchOptions) error {
 	}
 	syncer.Repeat(ctx, k.session, round, options)
 	return nil
-}
-
-// noting passes signals on until ctx ends, and sets a flag before each.
-func noting(ctx context.Context, signals <-chan os.Signal, flag *atomic.Bool) <-chan os.Signal {
-	passed := make(chan os.Signal, 1)
-	go func() {
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case signal := <-signals:
-				flag.Store(true)
-				select {
-				case passed <- signal:
-				default: // The one that is waiting starts the round.
-				}
-			}
-		}
-	}()
-	return passed
 }
 
 func (k *Keeper) round(ctx context.Context, result *syncer.Result) error {

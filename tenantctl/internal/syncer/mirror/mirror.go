@@ -8,7 +8,6 @@ package mirror
 import (
 	"context"
 	"fmt"
-	"os"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -104,7 +103,7 @@ func (m *Mirror) Watch(ctx context.Context, options syncer.WatchOptions) error {
 	if err := f.connect(ctx); fault.Is(err, fault.KindUsage) {
 		return err
 	}
-	options.Signals = f.noteSignals(ctx, options.Signals)
+	options.Signals = syncer.NoteSignals(ctx, options.Signals, &f.signalled)
 	m.session.Progressf("watching as owner %s", m.options.Owner)
 	syncer.Repeat(ctx, target, f.round, options)
 	return nil
@@ -132,26 +131,6 @@ type version struct {
 
 func (m *Mirror) follow(target *session.Session) *follower {
 	return &follower{options: m.options, source: openSource(target, m.options), target: target}
-}
-
-// noteSignals passes each signal on, after it has asked for a full check.
-func (f *follower) noteSignals(ctx context.Context, signals <-chan os.Signal) <-chan os.Signal {
-	passed := make(chan os.Signal, 1)
-	go func() {
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case signal := <-signals:
-				f.signalled.Store(true)
-				select {
-				case passed <- signal:
-				default: // One is waiting already.
-				}
-			}
-		}
-	}()
-	return passed
 }
 
 func (f *follower) round(ctx context.Context) syncer.Result {
