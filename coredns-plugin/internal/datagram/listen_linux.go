@@ -21,6 +21,10 @@ const (
 	batchSize     = 32
 	maxReaders    = 8
 	minProcessors = 4
+
+	// Go's monitor thread preempts a goroutine that has not yielded for 10 ms, even one that mostly waits in a system call, and
+	// then wakes some 50 times in quick succession. A busy reader yields in time, and so lets it sleep.
+	yieldEvery = 7 * time.Millisecond
 )
 
 // batched waits in recvmmsg itself, on a socket that Go's poller does not know. That is two system calls for a batch,
@@ -95,6 +99,7 @@ func (s *batched) read(fd uintptr, handle Handler, failed func(error)) {
 		_ = unix.SchedSetAttr(0, attr, 0)
 	}
 
+	var yieldedAt time.Time
 	var in, out [batchSize]mmsghdr
 	slots, r := make([]slot, batchSize), new(Request)
 	// The buffer for requests is large, but only the pages that are written take memory.
@@ -128,6 +133,10 @@ func (s *batched) read(fd uintptr, handle Handler, failed func(error)) {
 			}
 		}
 		_ = send(fd, out[:ready]) // a client may be gone
+		if r.At.Sub(yieldedAt) > yieldEvery {
+			yieldedAt = r.At
+			runtime.Gosched()
+		}
 	}
 }
 
