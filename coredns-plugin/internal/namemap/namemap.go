@@ -1,5 +1,7 @@
-// Package namemap is a hash table of names whose copies share memory. Among 100,000 names a look-up waits for memory three
-// times, where a B-tree's compares a dozen names that lie apart.
+// Package namemap is a hash table of names whose copies share memory. Among 100,000 names a look-up waits for memory twice, for
+// the slot and for the name, where a B-tree's compares a dozen names that lie apart.
+//
+// It probes linearly, and is at most half full.
 package namemap
 
 import (
@@ -9,11 +11,7 @@ import (
 	"github.com/tenantzone/tenantzone/internal/dnsname"
 )
 
-const (
-	bucketsPerPage = 64
-	// maxLoad is how many names a bucket has on average when the table doubles.
-	maxLoad = 4
-)
+const slotsPerPage = 128
 
 var seed = maphash.MakeSeed()
 
@@ -25,16 +23,22 @@ type Map[V any] struct {
 	len   int
 }
 
-// page is buckets, which are replaced whole.
-type page[V any] [bucketsPerPage][]entry[V]
+// page is the unit in which slots are shared, and copied.
+type page[V any] [slotsPerPage]slot[V]
 
-type entry[V any] struct {
-	hash  uint64
+type slot[V any] struct {
+	hash  uint // 0 if the slot is free
 	name  dnsname.Name
 	value V
 }
 
-// Copy returns a Map to change in place of m, which must stay as it is from now on. It copies a pointer for every 256 names.
+// hashOf sets the top bit, which no index reaches, so that no hash is 0.
+func hashOf(name dnsname.Name) uint {
+	const topBit = ^(^uint(0) >> 1)
+	return uint(maphash.String(seed, string(name))) | topBit
+}
+
+// Copy returns a Map to change in place of m, which must stay as it is from now on. It copies a pointer for each page.
 func (m *Map[V]) Copy() *Map[V] {
 	return &Map[V]{pages: slices.Clone(m.pages), owned: make([]bool, len(m.pages)), len: m.len}
 }
@@ -44,50 +48,65 @@ func (m *Map[V]) Get(name dnsname.Name) (value V, found bool) {
 	if m.len == 0 {
 		return value, false
 	}
-	hash := maphash.String(seed, string(name))
-	for _, e := range m.pages[m.pageOf(hash)][hash%bucketsPerPage] {
-		if e.hash == hash && e.name == name {
-			return e.value, true
-		}
-	}
-	return value, false
+	s := m.at(m.find(hashOf(name), name))
+	return s.value, s.hash != 0
 }
 
 // Set adds a name, or replaces its value.
 func (m *Map[V]) Set(name dnsname.Name, value V) {
-	m.Delete(name)
-	if m.len >= maxLoad*bucketsPerPage*len(m.pages) {
+	if m.len >= m.slots()/2 {
 		m.grow()
 	}
-	m.add(entry[V]{maphash.String(seed, string(name)), name, value})
+	m.add(slot[V]{hashOf(name), name, value})
 }
 
 // Delete returns the value that the name had.
 func (m *Map[V]) Delete(name dnsname.Name) (value V, found bool) {
 	value, found = m.Get(name)
-	if found {
-		bucket := m.ownBucket(maphash.String(seed, string(name)))
-		*bucket = slices.DeleteFunc(slices.Clone(*bucket), func(e entry[V]) bool { return e.name == name })
-		m.len--
+	if !found {
+		return value, false
 	}
-	return value, found
+	// A search ends at a free slot. So each later name whose search would pass the gap moves into it, and leaves a gap in turn.
+	gap := m.find(hashOf(name), name)
+	for i := m.wrap(gap + 1); m.at(i).hash != 0; i = m.wrap(i + 1) {
+		stepsFromHome, stepsFromGap := m.wrap(i-m.at(i).hash), m.wrap(i-gap)
+		if stepsFromHome >= stepsFromGap {
+			m.write(gap, *m.at(i))
+			gap = i
+		}
+	}
+	m.write(gap, slot[V]{})
+	m.len--
+	return value, true
 }
 
-func (m *Map[V]) add(e entry[V]) {
-	bucket := m.ownBucket(e.hash)
-	*bucket = slices.Concat(*bucket, []entry[V]{e})
-	m.len++
+func (m *Map[V]) slots() int         { return len(m.pages) * slotsPerPage }
+func (m *Map[V]) wrap(i uint) uint   { return i & uint(m.slots()-1) }
+func (m *Map[V]) at(i uint) *slot[V] { return &m.pages[i/slotsPerPage][i%slotsPerPage] }
+
+// find returns the index of a name's slot, or of the free one where it belongs.
+func (m *Map[V]) find(hash uint, name dnsname.Name) uint {
+	for i := m.wrap(hash); ; i = m.wrap(i + 1) {
+		if s := m.at(i); s.hash == 0 || s.hash == hash && s.name == name {
+			return i
+		}
+	}
 }
 
-func (m *Map[V]) pageOf(hash uint64) int { return int(hash/bucketsPerPage) & (len(m.pages) - 1) }
-
-// ownBucket returns the place of a bucket, in a page that no other Map has.
-func (m *Map[V]) ownBucket(hash uint64) *[]entry[V] {
-	i := m.pageOf(hash)
-	if !m.owned[i] {
-		m.pages[i], m.owned[i] = new(*m.pages[i]), true
+func (m *Map[V]) add(s slot[V]) {
+	i := m.find(s.hash, s.name)
+	if m.at(i).hash == 0 {
+		m.len++
 	}
-	return &m.pages[i][hash%bucketsPerPage]
+	m.write(i, s)
+}
+
+// write first copies the slot's page, if another Map has it.
+func (m *Map[V]) write(i uint, s slot[V]) {
+	if p := i / slotsPerPage; !m.owned[p] {
+		m.pages[p], m.owned[p] = new(*m.pages[p]), true
+	}
+	*m.at(i) = s
 }
 
 func (m *Map[V]) grow() {
@@ -97,9 +116,9 @@ func (m *Map[V]) grow() {
 		m.pages, m.owned = append(m.pages, new(page[V])), append(m.owned, true)
 	}
 	for _, p := range old {
-		for _, bucket := range p {
-			for _, e := range bucket {
-				m.add(e)
+		for _, s := range p {
+			if s.hash != 0 {
+				m.add(s)
 			}
 		}
 	}

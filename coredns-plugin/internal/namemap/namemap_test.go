@@ -34,7 +34,7 @@ func TestEachCopyKeepsWhatItHadWhileLaterOnesChange(t *testing.T) {
 			delete(model, name)
 		}
 	}
-	require.Len(t, m.pages, 8, "it has grown with its names")
+	require.Equal(t, 4096, m.slots(), "it has grown with its names")
 	for m, model := range copies {
 		got := map[dnsname.Name]int{}
 		for _, name := range names {

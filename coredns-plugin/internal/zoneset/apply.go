@@ -91,13 +91,19 @@ func (s *Set) putInfo(r *reshaping, c store.Change) {
 		return
 	}
 
+	// Equal strings are made to share their bytes. Comparing them then reads no memory, which counts among many zones.
+	pool := s.Pool(info.Pool)
+	info.Pool = pool.Name
+	if info.Tenant == info.Name {
+		info.Tenant = info.Name
+	}
 	z := &Zone{ID: c.ID, Name: info.Name}
 	z.info.Store(&info)
 	z.records.Store(c.Zone)
 	s.byID[z.ID] = z
 	r.delta.Created = append(r.delta.Created, z)
 
-	index := r.index(s.Pool(info.Pool))
+	index := r.index(pool)
 	if info.Catalog {
 		z.Tenant = &Tenant{ID: TenantID{Pool: info.Pool}}
 		index.Catalog = z
@@ -110,6 +116,7 @@ func (s *Set) putInfo(r *reshaping, c store.Change) {
 	}
 	index.zones.Set(z.Name, z)
 	index.byName.Set(z.Name, z)
+	index.hasLength[len(z.Name)] = true
 	s.noteLeases(z)
 	zones := z.Tenant.Zones()
 	i, _ := slices.BinarySearchFunc(zones, z.Name, compareName)

@@ -57,11 +57,14 @@ type Index struct {
 	Catalog *Zone
 
 	zones       *btree.Map[dnsname.Name, *Zone]
-	byName      *namemap.Map[*Zone] // the same, since each update looks one up
+	byName      *namemap.Map[*Zone] // the same, since each request looks one up
 	tenants     *btree.Map[dnsname.Name, *Tenant]
 	deleted     *btree.Map[store.ID, *store.Info]    // those whose records are still kept
 	lastSerials *btree.Map[dnsname.Name, lastSerial] // of all deleted zones that are not forgotten
 	byHome      *btree.Map[store.ID, []*store.Info]  // the same, by store.Info.Home; each list is oldest first, and replaced whole
+
+	// hasLength is true at the length of each name in byName, and of some that were. It spares Closest most of its look-ups.
+	hasLength [dnsname.MaxWire]bool
 }
 
 // lastSerial is the highest serial that a name has had, and the life that had it.
@@ -72,7 +75,9 @@ type lastSerial struct {
 
 // clone costs little at any size, since the trees share their nodes until one is written.
 func (x *Index) clone() *Index {
-	return &Index{x.Catalog, x.zones.Copy(), x.byName.Copy(), x.tenants.Copy(), x.deleted.Copy(), x.lastSerials.Copy(), x.byHome.Copy()}
+	return &Index{
+		x.Catalog, x.zones.Copy(), x.byName.Copy(), x.tenants.Copy(), x.deleted.Copy(), x.lastSerials.Copy(), x.byHome.Copy(), x.hasLength,
+	}
 }
 
 // Len is the number of zones.
@@ -85,23 +90,14 @@ func (x *Index) Zone(name dnsname.Name) *Zone {
 }
 
 // Closest returns the deepest zone at or above a name, or nil. It does not keep name.
-func (x *Index) Closest(name dnsname.Name) *Zone {
-	for name != dnsname.Root {
-		// A zone sorts just before the names in it, so this is mostly the answer.
-		var before *Zone
-		x.zones.Descend(name, func(_ dnsname.Name, z *Zone) bool {
-			before = z
-			return false
-		})
-		if before == nil || name.Within(before.Name) {
-			return before
-		}
-		// Any zone that is above the name is above that one too.
-		for !before.Name.Within(name) {
-			name = name.Parent()
+func (x *Index) Closest(name dnsname.Name) (closest *Zone) {
+	for at := dnsname.Root; at != name; {
+		at = name.Toward(at)
+		if len(at) < len(x.hasLength) && x.hasLength[len(at)] {
+			closest = cmp.Or(x.Zone(at), closest)
 		}
 	}
-	return nil
+	return closest
 }
 
 // FirstBelow returns the name of some zone strictly below a name, or the root if there is none.

@@ -3,6 +3,7 @@ package zoneset_test
 import (
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -114,4 +115,14 @@ func TestTheClosestZoneIsTheDeepestAboveAName(t *testing.T) {
 		}
 		require.True(t, want == pool.Index().Closest(name) && want == tenant.Closest(name), name)
 	}
+}
+
+func TestTheLongestNameCanBeAZone(t *testing.T) {
+	longest := strings.Repeat("a.", 127)
+	set := zoneset.New()
+	created := set.Apply([]store.Change{create(1, longest, "tenant.test.")}).Created
+
+	index := set.Pool("default").Index()
+	assert.Same(t, created[0], index.Closest(dnsname.MustParse(longest)))
+	assert.Nil(t, index.Closest(dnsname.MustParse(longest).Parent()))
 }
