@@ -41,6 +41,15 @@ type Batch struct {
 	presigned   signer.Memo
 }
 
+// reset empties the batch, and keeps its room.
+func (b *Batch) reset() {
+	changes, receipts := b.contents.Changes, b.contents.Receipts
+	clear(changes) // They would keep old versions of zones in memory.
+	clear(b.changes)
+	clear(b.receipts)
+	*b = Batch{contents: store.Batch{Changes: changes[:0], Receipts: receipts[:0]}, changes: b.changes, receipts: b.receipts}
+}
+
 // Current returns a zone as the batch leaves it so far.
 func (b *Batch) Current(z *zoneset.Zone) *zone.Zone {
 	if i, ok := b.changes[z.ID]; ok && b.contents.Changes[i].Zone != nil {

@@ -52,6 +52,7 @@ type Committer struct {
 	lostRace     bool // the last commit got store.ErrBehind
 	storeFailing bool
 	lastJobTime  time.Time
+	jobBatch     Batch // is used again for each commit of jobs
 }
 
 // Open loads the zones from the store. The caller closes the store, once nothing uses the Committer.
@@ -74,7 +75,7 @@ func Open(s store.Store, log serverlog.Logger, now func() time.Time) (*Committer
 }
 
 // Subscribe has a function called after every commit, in order. It must be called before the first commit. A subscriber
-// runs under the write lock, so it must be quick and must not commit.
+// runs under the write lock, so it must be quick and must not commit. It must not keep the event's Batch.
 func (c *Committer) Subscribe(subscriber func(Event)) {
 	c.subscribers = append(c.subscribers, subscriber)
 }

@@ -113,10 +113,11 @@ func (c *Committer) commitJobs(jobs []*Job) ([]*Job, error) {
 	defer c.write.Unlock()
 	catchUpErr := c.catchUp()
 
-	var b Batch
+	b := &c.jobBatch
+	defer b.reset()
 	now, start := c.now(), time.Now()
 	for _, j := range jobs {
-		c.decide(j, &b, now, false)
+		c.decide(j, b, now, false)
 	}
 	for len(jobs) == 0 || len(jobs) < maxBatchJobs && b.hasRoom() && time.Since(start) < maxBatchTime {
 		j := c.queue.take()
@@ -124,7 +125,7 @@ func (c *Committer) commitJobs(jobs []*Job) ([]*Job, error) {
 			break
 		}
 		began, sizeBefore := time.Now(), b.size
-		postponed := c.decide(j, &b, now, j.presigned == nil)
+		postponed := c.decide(j, b, now, j.presigned == nil)
 		if postponed {
 			continue
 		}
@@ -143,7 +144,7 @@ func (c *Committer) commitJobs(jobs []*Job) ([]*Job, error) {
 	case b.contents.Empty():
 		return jobs, c.confirm()
 	}
-	return jobs, c.commit(&b)
+	return jobs, c.commit(b)
 }
 
 // restIfSlow passes over the other jobs of a slow update's tenant for a while.

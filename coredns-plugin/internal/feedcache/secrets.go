@@ -58,10 +58,10 @@ func (c *Cache) loadSecrets(p *Pool, e entry) error {
 	case strings.HasPrefix(e.key, keyPrefix):
 		var stored storedKey
 		err := json.Unmarshal(e.value, &stored)
-		if p.Tenants[stored.Tenant] == nil {
+		if t := p.Tenants[stored.Tenant]; t == nil {
 			c.discard(e)
 		} else {
-			p.Keys.Set(stored.Tenant, stored.Spec.Name, &stored.Key)
+			p.Keys.Set(t.Zone, stored.Spec.Name, new(stored.Key))
 		}
 		return err
 	}

@@ -2,13 +2,13 @@ package history
 
 import (
 	"fmt"
-	"sync"
 	"sync/atomic"
 
 	"golang.org/x/time/rate"
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/commit"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/journal"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/ratelimit"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/serverlog"
 )
 
@@ -78,17 +78,14 @@ func (r *Recorder) Unproven(recent *Recent, e Event) {
 	r.unprovenLog.log(r.Log, e, unprovenLogRate, UnprovenLogBurst)
 }
 
-// throttle bounds one kind of log line, and counts those that it leaves out. Its limiter is made on first use, since most
-// tenants are never refused.
+// throttle bounds one kind of log line, and counts those that it leaves out.
 type throttle struct {
-	start   sync.Once
-	limiter *rate.Limiter
+	limit   ratelimit.Lazy
 	skipped atomic.Int64
 }
 
 func (t *throttle) log(log serverlog.Logger, e Event, perSecond rate.Limit, burst int) {
-	t.start.Do(func() { t.limiter = rate.NewLimiter(perSecond, burst) })
-	if !t.limiter.AllowN(e.Time, 1) {
+	if !t.limit.Limiter(perSecond, burst).AllowN(e.Time, 1) {
 		t.skipped.Add(1)
 		return
 	}

@@ -45,7 +45,7 @@ func patchZone(c *caller, w http.ResponseWriter, r *http.Request) *apiError {
 	// A body need not state its length, so it is found to be large by reading it.
 	body, err := io.ReadAll(io.LimitReader(r.Body, largeBytes+1))
 	if len(body) > largeBytes {
-		release, refused := c.core.Reads.Begin(c.key.Account().Usage, c.key.OfPool())
+		release, refused := c.core.Reads.Begin(&c.key.Account().Usage, c.key.OfPool())
 		if refused != nil {
 			return errorFor(refused)
 		}

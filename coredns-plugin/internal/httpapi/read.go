@@ -173,7 +173,7 @@ func (c *caller) withSets(t target, send func(iter.Seq[rrsetJSON])) *apiError {
 		versions = append(versions, records)
 		size += records.Usage().Bytes
 	}
-	usage := c.key.Account().Usage
+	usage := &c.key.Account().Usage
 	if size > largeBytes {
 		release, refused := c.core.Reads.Begin(usage, c.key.OfPool())
 		if refused != nil {

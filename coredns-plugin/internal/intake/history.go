@@ -90,7 +90,7 @@ func (in *Intake) openHistory(name dnsname.Name, key *keyring.Key) (view history
 	account := key.Account()
 	view = history.View{
 		Store: in.Store, Zones: key.Zones(), Deleted: key.DeletedZones(), Recent: &account.Recent,
-		Pace:  func(bytes int) { in.Reads.Pace(account.Usage, bytes) },
+		Pace:  func(bytes int) { in.Reads.Pace(&account.Usage, bytes) },
 		Whole: key.MayTransfer(), Key: key.Name(), Scope: key.Scope(),
 	}
 	return view, release, nil
@@ -111,7 +111,7 @@ func (in *Intake) beginTenantRead(name dnsname.Name, key *keyring.Key) (z *zones
 	if refused != nil {
 		return nil, nil, refused
 	}
-	release, refused = in.Reads.Begin(key.Account().Usage, false)
+	release, refused = in.Reads.Begin(&key.Account().Usage, false)
 	return z, release, refused
 }
 

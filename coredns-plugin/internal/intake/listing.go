@@ -29,7 +29,7 @@ func (in *Intake) WriteListing(w io.Writer, name dnsname.Name, key *keyring.Key)
 	defer release()
 
 	// Records that the key may not see count as well, since it is work to pass over them.
-	usage, read := key.Account().Usage, 0
+	usage, read := &key.Account().Usage, 0
 	defer func() { in.Reads.Pace(usage, read) }()
 	out, scope := json.NewEncoder(w), key.Scope()
 	for record := range listed(z.Records()) {

@@ -15,11 +15,9 @@ import (
 // Account is what one life of a tenant, or one peer of a whole pool, has lately done. It lasts through changes to the keys
 // and the limits.
 type Account struct {
-	Usage  *quota.Usage
+	Usage  quota.Usage
 	Recent history.Recent
 }
-
-func newAccount() *Account { return &Account{Usage: quota.NewUsage()} }
 
 // grant is what the feed has given a tenant. It never changes: news from the feed makes a new one.
 type grant struct {
@@ -32,12 +30,15 @@ type grant struct {
 
 // newGrant takes over the account of the grant before it, which may be nil, unless that was of an earlier namesake.
 func newGrant(pool *zoneset.Pool, record *feed.Tenant, before *grant) *grant {
-	g := &grant{pool: pool, tenant: record}
-	g.zones = slices.SortedFunc(slices.Values(record.Zones), func(x, y feed.Zone) int { return cmp.Compare(x.Name, y.Name) })
+	g := &grant{pool: pool, tenant: record, zones: record.Zones}
+	byName := func(x, y feed.Zone) int { return cmp.Compare(x.Name, y.Name) }
+	if !slices.IsSortedFunc(g.zones, byName) {
+		g.zones = slices.SortedFunc(slices.Values(g.zones), byName)
+	}
 	if before != nil && before.tenant.ID == record.ID && before.grantedAt(record.Zone).Equal(g.grantedAt(record.Zone)) {
 		g.account = before.account
 	} else {
-		g.account = newAccount()
+		g.account = &Account{}
 	}
 	g.account.Usage.SetUpdateRate(record.MaxUpdateRate)
 	return g
@@ -61,8 +62,11 @@ func (g *grant) covers(z *zoneset.Zone) bool {
 	if z.Tenant.ID.Name != g.tenant.Zone || !g.sameLife(z) {
 		return false
 	}
+	if z.Name == g.tenant.Zone {
+		return true
+	}
 	own := z.Tenant.Zone(g.tenant.Zone)
-	return own == nil || own == z || g.sameLife(own)
+	return own == nil || g.sameLife(own)
 }
 
 // sameLife is also true for an orphan, which stays its tenant's although the feed does not list it.

@@ -146,7 +146,7 @@ func (r *Ring) newPoolPeerKeys(p *pool, peers map[dnsname.Name]feedcache.Peer) (
 	for name, peer := range peers {
 		k := r.newKey(&peer.Key, dnsname.Root, peer.Address)
 		// A peer keeps its account through a rotation.
-		k.grant = &grant{pool: p.zones, account: newAccount()}
+		k.grant = &grant{pool: p.zones, account: &Account{}}
 		if i := slices.IndexFunc(before, func(old *Key) bool { return old.Name() == name && old.Peer == peer.Address }); i >= 0 {
 			k.grant = before[i].grant
 		}

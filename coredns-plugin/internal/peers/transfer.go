@@ -70,7 +70,7 @@ func (ps *Peers) authorize(name dnsname.Name, key *keyring.Key, source netip.Add
 	if !key.MayTransfer() {
 		return nil, refusal.Transfer.Because("key %s may not transfer zones: use one with transfer=true", key.Name())
 	}
-	release, refused := ps.Reads.Begin(key.Account().Usage, key.OfPool())
+	release, refused := ps.Reads.Begin(&key.Account().Usage, key.OfPool())
 	if refused != nil {
 		return nil, refused
 	}
@@ -107,7 +107,7 @@ func (t *Transfer) Since(serial uint32) (changes []journal.Entry) {
 // rate and to let updates go first. That of a pool's peer does not: it is the operator's, and serves all tenants.
 func (t *Transfer) Pace(bytes int) {
 	if !t.key.OfPool() {
-		t.peers.Reads.Pace(t.key.Account().Usage, bytes)
+		t.peers.Reads.Pace(&t.key.Account().Usage, bytes)
 	}
 }
 

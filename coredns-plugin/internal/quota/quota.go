@@ -8,6 +8,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/commit"
+	"github.com/tenantzone/tenantzone/coredns-plugin/internal/ratelimit"
 	"github.com/tenantzone/tenantzone/coredns-plugin/internal/refusal"
 )
 
@@ -24,21 +25,16 @@ const (
 	usualLife = 10 * time.Minute
 )
 
-// Usage is what one tenant, or one peer of a whole pool, has lately done. It is safe for concurrent use.
+// Usage is what one tenant, or one peer of a whole pool, has lately done. The zero value has no limit on the rate of updates.
+// It is safe for concurrent use.
 type Usage struct {
-	rates   atomic.Pointer[rates] // nil is unlimited
-	strays  *rate.Limiter
-	reads   atomic.Int32
-	reading *rate.Limiter
+	rates           atomic.Pointer[rates] // nil is unlimited
+	reads           atomic.Int32
+	strays, reading ratelimit.Lazy
 }
 
-// rates is what follows from a tenant's max_update_rate.
-type rates struct{ updates, bytes *rate.Limiter }
-
-// NewUsage starts with no limit on the rate of updates.
-func NewUsage() *Usage {
-	return &Usage{strays: rate.NewLimiter(strayRate, strayBurst), reading: rate.NewLimiter(readRate, readBurst)}
-}
+// rates is what follows from a tenant's max_update_rate. Each update needs both, so they lie together.
+type rates struct{ updates, bytes rate.Limiter }
 
 // SetUpdateRate allows perSecond updates a second, and as many at once. 0 is unlimited. Setting the same rate again does
 // not refill the allowance.
@@ -48,8 +44,8 @@ func (u *Usage) SetUpdateRate(perSecond int) {
 		u.rates.Store(nil)
 	} else if current == nil || current.updates.Burst() != perSecond {
 		u.rates.Store(&rates{
-			updates: rate.NewLimiter(rate.Limit(perSecond), perSecond),
-			bytes:   rate.NewLimiter(rate.Limit(perSecond)*bytesPerUpdate, burstBytes),
+			updates: *rate.NewLimiter(rate.Limit(perSecond), perSecond),
+			bytes:   *rate.NewLimiter(rate.Limit(perSecond)*bytesPerUpdate, burstBytes),
 		})
 	}
 }
@@ -57,7 +53,7 @@ func (u *Usage) SetUpdateRate(perSecond int) {
 // CountUpdate refuses an update that is over the tenant's rate. Its signature verifies until expires.
 func (u *Usage) CountUpdate(now, expires time.Time) *refusal.Refusal {
 	r := u.rates.Load()
-	if r == nil || allow(r.updates, now, expires) {
+	if r == nil || allow(&r.updates, now, expires) {
 		return nil
 	}
 	return refusal.Rate.Because("over the tenant's max_update_rate of %d a second: "+
@@ -67,7 +63,7 @@ func (u *Usage) CountUpdate(now, expires time.Time) *refusal.Refusal {
 // CountStray is CountUpdate for an update that is refused for its zone, source or time. These have a limit of their own,
 // or else a stolen key could use up the tenant's rate from anywhere.
 func (u *Usage) CountStray(now, expires time.Time, why *refusal.Refusal) *refusal.Refusal {
-	if allow(u.strays, now, expires) {
+	if allow(u.strays.Limiter(strayRate, strayBurst), now, expires) {
 		return nil
 	}
 	return refusal.Rate.Because("over %d updates a second are refused like this one: %s", strayRate, why.Text)
@@ -111,5 +107,5 @@ func (u *Usage) CountWritten(now time.Time, edits []commit.Edit) {
 	for _, e := range edits {
 		written += e.Size()
 	}
-	owe(r.bytes, now, written)
+	owe(&r.bytes, now, written)
 }

@@ -20,15 +20,15 @@ func TestTenantsCannotCrowdOutAPoolsPeer(t *testing.T) {
 	var release func()
 	for range maxReads {
 		var refused *refusal.Refusal
-		release, refused = reads.Begin(NewUsage(), false)
+		release, refused = reads.Begin(new(Usage), false)
 		require.Nil(t, refused)
 	}
-	late := NewUsage()
+	late := new(Usage)
 	for range MaxTenantReads + 1 {
 		_, refused := reads.Begin(late, false)
 		require.Contains(t, refused.Text, "the server has", "a refused read takes none of the tenant's places")
 	}
-	_, refused := reads.Begin(NewUsage(), true)
+	_, refused := reads.Begin(new(Usage), true)
 	assert.Nil(t, refused)
 
 	release()
@@ -37,7 +37,7 @@ func TestTenantsCannotCrowdOutAPoolsPeer(t *testing.T) {
 }
 
 func TestStrayUpdatesTakeNothingFromTheRate(t *testing.T) {
-	u, why := NewUsage(), refusal.Source.Because("not from there")
+	u, why := new(Usage), refusal.Source.Because("not from there")
 	u.SetUpdateRate(1)
 	for range strayBurst {
 		require.Nil(t, u.CountStray(coretest.Start, coretest.Start, why))
@@ -60,7 +60,7 @@ func TestGrowthCountsWhatTheBatchAlreadyHolds(t *testing.T) {
 
 func TestAMessageWithALongFudgeCountsForTheTimeThatItsReceiptIsKept(t *testing.T) {
 	for life, accepted := range map[time.Duration]int{5 * time.Minute: 60, 10 * time.Minute: 60, time.Hour: 10, 18 * time.Hour: 1} {
-		u := NewUsage()
+		u := new(Usage)
 		u.SetUpdateRate(60)
 		count := 0
 		for u.CountUpdate(coretest.Start, coretest.Start.Add(life)) == nil {
@@ -71,9 +71,9 @@ func TestAMessageWithALongFudgeCountsForTheTimeThatItsReceiptIsKept(t *testing.T
 }
 
 func TestATenantsLongReadsShareOneRate(t *testing.T) {
-	u := NewUsage()
+	u := new(Usage)
 	assert.Zero(t, u.countRead(coretest.Start, readBurst))
 	assert.Equal(t, time.Second, u.countRead(coretest.Start, readRate))
 	assert.Equal(t, 2*time.Second, u.countRead(coretest.Start, readRate))
-	assert.Zero(t, NewUsage().countRead(coretest.Start, 1))
+	assert.Zero(t, new(Usage).countRead(coretest.Start, 1))
 }

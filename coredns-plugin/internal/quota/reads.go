@@ -65,7 +65,7 @@ func (r *Reads) Pace(u *Usage, bytes int) {
 
 func (u *Usage) countRead(now time.Time, bytes int) (pause time.Duration) {
 	for ; bytes > 0; bytes -= readBurst {
-		pause = u.reading.ReserveN(now, min(bytes, readBurst)).DelayFrom(now)
+		pause = u.reading.Limiter(readRate, readBurst).ReserveN(now, min(bytes, readBurst)).DelayFrom(now)
 	}
 	return pause
 }

@@ -93,7 +93,11 @@ type Change struct {
 
 // HasProofs reports whether the change writes anything of DNSSEC's.
 func (c Change) HasProofs() bool {
-	return c.Zone != nil && slices.ContainsFunc(c.Writes, func(w zone.Write) bool { return w.IsProof(c.Zone.Apex()) })
+	if c.Zone == nil {
+		return false
+	}
+	apex := c.Zone.Apex()
+	return slices.ContainsFunc(c.Writes, func(w zone.Write) bool { return w.IsProof(apex) })
 }
 
 // Batch is what one commit stores.
@@ -126,7 +130,7 @@ type Store interface {
 
 	// Commit returns nil once the whole batch would outlast a loss of power. After a crash, all are there or none is.
 	// Each commit has a sync of its own, so the caller batches. After an error the caller must not serve the changes,
-	// and does not retry them. Later commits can succeed.
+	// and does not retry them. Later commits can succeed. The store does not keep the batch's slices.
 	Commit(Batch) error
 
 	// Receipt returns what a commit stored of a message. It is kept until ReceiptGrace after the message has expired.

@@ -22,7 +22,11 @@ type draftSet struct {
 func unpackDraft(before, n Node) *Draft {
 	d := &Draft{before: before}
 	for s := range n.Sets() {
-		d.sets = append(d.sets, draftSet{s.Type, s.TTL, slices.Collect(s.Records())})
+		unpacked := draftSet{rrtype: s.Type, ttl: s.TTL}
+		for r := range s.Records() {
+			unpacked.records = append(unpacked.records, r)
+		}
+		d.sets = append(d.sets, unpacked)
 	}
 	return d
 }

@@ -8,11 +8,11 @@ import (
 )
 
 const (
-	// A full part takes 32 KiB, and leaves about one look-up in 1,000 to the disk.
+	// A full part takes 32 KiB, and leaves about one look-up in 15,000 to the disk. Such a read can cost as much as ten updates.
 	blocksPerPart   = 512
-	receiptsPerPart = 16_000
+	receiptsPerPart = 10_000
 	// maxParts bounds a filter's memory. Its last part then takes all the rest.
-	maxParts = 8
+	maxParts = 12
 )
 
 // filter is a Bloom filter for the receipts of one second. It grows part by part, so that a flood does not fill it up.

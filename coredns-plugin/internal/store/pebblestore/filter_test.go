@@ -34,7 +34,7 @@ func TestAFilterMissesNoReceiptAndSparesTheDiskInAFlood(t *testing.T) {
 	for _, id := range flood[:100_000] {
 		f.add(id)
 	}
-	assert.Less(t, f.countHits(others), len(others)/100)
+	assert.Less(t, f.countHits(others), len(others)/500)
 
 	for _, id := range flood[100_000:] {
 		f.add(id)

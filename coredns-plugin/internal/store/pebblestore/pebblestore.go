@@ -208,7 +208,8 @@ func (s *Store) add(b *pebble.Batch, c store.Change) (err error) {
 	}
 	end, e := s.journals.append(reader{s.current.db}, b, c)
 	keep(e)
-	keep(b.Set(key(headKind, c.ID), append(binary.BigEndian.AppendUint64(nil, end), c.Zone.Head()...), nil))
+	head := binary.BigEndian.AppendUint64(make([]byte, 0, 256), end) // Most heads fit, and this stays on the stack.
+	keep(b.Set(key(headKind, c.ID), append(head, c.Zone.Head()...), nil))
 	return err
 }
 
