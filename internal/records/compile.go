@@ -145,17 +145,6 @@ func (d *Draft) compile(renew renewal) ([]*message, error) {
 	return append(early, late...), nil
 }
 
-// family is shared by a name and the names such as _owner.name that describe it, or were tied to it. They change together.
-func (d *Draft) family(n *node) place {
-	if family, tied := d.ties[n.place]; tied {
-		return family
-	}
-	if strings.HasPrefix(n.name, "_") && n.name != n.zone {
-		return place{n.zone, parent(n.name)}
-	}
-	return n.place
-}
-
 // compileFamily returns one part, or one for each name where they do not fit a message together.
 func compileFamily(nodes []*node, renew renewal) ([]*message, error) {
 	slices.SortFunc(nodes, func(a, b *node) int { return strings.Compare(b.name, a.name) })

@@ -24,7 +24,7 @@ type Draft struct {
 	touched     []*node // They are in the order of their first change.
 	// foundEmpty are the names at which Clear had nothing to remove.
 	foundEmpty []*node
-	// ties has the family of each name that Tie was given.
+	// ties has the family of each name that Tie or Detach was given.
 	ties map[place]place
 	// served says which of the classless zones that were asked for the server has.
 	served map[dnsname.Name]bool
@@ -94,19 +94,6 @@ func (d *Draft) Add(rrs ...dns.RR) error {
 
 // Remove takes records out of their sets, if they are there. Their TTLs do not matter.
 func (d *Draft) Remove(rrs ...dns.RR) error { return d.eachSet(rrs, d.remove) }
-
-// Tie puts the changes to a companion, such as a marker's name, into the same update as those to a name of the same zone.
-func (d *Draft) Tie(companion, name string) error {
-	n, err := d.find(name)
-	if err != nil {
-		return err
-	}
-	if d.ties == nil {
-		d.ties = map[place]place{}
-	}
-	d.ties[place{n.zone, dns.CanonicalName(companion)}] = d.family(n)
-	return nil
-}
 
 // eachSet calls do for each set among the records, in their normal form.
 func (d *Draft) eachSet(rrs []dns.RR, do func(n *node, rrtype uint16, rrs []dns.RR) error) error {

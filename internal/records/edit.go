@@ -88,7 +88,10 @@ func (p *Publisher) Read(ctx context.Context) *Draft {
 }
 
 func (p *Publisher) draft(ctx context.Context) *Draft {
-	return &Draft{ctx: ctx, p: p, nodes: map[string]map[string]*node{}, loaded: map[string]*loadedZone{}, nameServers: map[place]int{}}
+	return &Draft{
+		ctx: ctx, p: p,
+		nodes: map[string]map[string]*node{}, loaded: map[string]*loadedZone{}, nameServers: map[place]int{}, ties: map[place]place{},
+	}
 }
 
 // run plans and sends, and starts over for as long as others get in between the two.
