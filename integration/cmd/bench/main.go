@@ -37,9 +37,8 @@ type settings struct {
 	// loads and loadTime are for the part neighbours.
 	loads    []string
 	loadTime time.Duration
-	// tenants and repeatTime are for the part tenants.
-	tenants    int
-	repeatTime time.Duration
+	// tenants is for the part of that name.
+	tenants int
 }
 
 // group is parts that share their setting up. run is given those that were asked for, at least one.
@@ -92,7 +91,6 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	choose(flags, "loads", "the loud tenant's loads in the part neighbours", &s.loads)
 	flags.DurationVar(&s.loadTime, "load-time", 8*time.Second, "how long the quiet tenant is timed under each of those loads")
 	flags.IntVar(&s.tenants, "tenants", 100_000, "how many tenants the large site has in the part tenants")
-	flags.DurationVar(&s.repeatTime, "repeat-time", 20*time.Second, "for how long that site repeats a long task, such as a backup")
 	flags.IntVar(&s.runs, "runs", 5, "how many runs a median is taken of")
 	flags.BoolVar(&s.quick, "quick", false, "use tiny sizes, to see that it works; the figures mean nothing")
 	flags.StringVar(&s.profile, "profile", "", "a `folder` for CPU profiles of our DNS server, which slow it a little")

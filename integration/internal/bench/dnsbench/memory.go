@@ -15,25 +15,24 @@ import (
 	"github.com/tenantzone/tenantzone/integration/internal/bench/report"
 )
 
-// Memory measures ours beside Knot, at the usual size and with ten times the records in each zone. A run at the larger size is
-// slow, so there is only one. Scale has several starts with as many records.
+// Memory measures ours beside Knot, at the usual size and with ten times the records in each zone.
 func Memory(ctx context.Context, s Settings) error {
 	return with(ctx, s, []dnsserver.Peer{dnsserver.Knot}, func(b *bench) error {
-		if err := b.compareMemory(ctx, b.records, b.Runs); err != nil {
+		if err := b.compareMemory(ctx, b.records); err != nil {
 			return err
 		}
-		return b.compareMemory(ctx, 10*b.records, 1)
+		return b.compareMemory(ctx, 10*b.records)
 	})
 }
 
 // compareMemory gives each run servers of its own, since a server can be filled only once.
-func (b *bench) compareMemory(ctx context.Context, records, runs int) error {
+func (b *bench) compareMemory(ctx context.Context, records int) error {
 	tenants := dnsload.NewTenants(b.tenants, records)
 	size := fmt.Sprintf("%s zones and %s records", count(b.tenants), count(b.tenants*records))
 	var updated, restarted footprints
 	var ours []*dnsserver.Server
 
-	for range runs {
+	for range b.Runs {
 		if b.wants("ours") {
 			server, err := b.startOurs(ctx, slices.Clone(tenants))
 			if err != nil {
@@ -60,7 +59,7 @@ func (b *bench) compareMemory(ctx context.Context, records, runs int) error {
 
 	// A peer starts from zone files, which takes it less memory than to read its journal.
 	servers := ours
-	for _, peer := range slices.Repeat(b.peers, runs) {
+	for _, peer := range slices.Repeat(b.peers, b.Runs) {
 		server, err := b.prepareAnother(ctx, peer, tenants)
 		if err != nil {
 			return err

@@ -18,40 +18,21 @@ import (
 	"github.com/tenantzone/tenantzone/integration/internal/stack"
 )
 
-// growth times a task that goes through all the data, at each site in turn, and divides by the tenants. The large site
-// stops when another run would take it past RepeatTime.
+// growth times a task that goes through all the data, at each site in turn, and divides by the tenants.
 func (b *bench) growth(task timed) func(context.Context, string) error {
 	return func(ctx context.Context, name string) error {
 		var runs [2][]float64
-		run := func(i int) error {
-			s := b.sites[i]
-			took, err := task(s, ctx)
-			if err != nil {
-				return fmt.Errorf("%s: %w", s.name, err)
-			}
-			runs[i] = append(runs[i], microsEach(took, s.size))
-			return nil
-		}
-		var spent, latest time.Duration
 		for range b.Runs {
-			if err := run(0); err != nil {
-				return err
-			}
-			if spent > 0 && spent+latest > b.RepeatTime {
-				continue
-			}
-			began := time.Now()
-			if err := run(1); err != nil {
-				return err
+			for i, s := range b.sites {
+				took, err := task(s, ctx)
+				if err != nil {
+					return fmt.Errorf("%s: %w", s.name, err)
+				}
+				runs[i] = append(runs[i], microsEach(took, s.size))
 			}
 			if err := b.sites[1].settle(ctx); err != nil {
 				b.Report.Progress("%s: the next run may be disturbed: %v", Part, err)
 			}
-			latest = time.Since(began)
-			spent += latest
-		}
-		if len(runs[1]) < b.Runs {
-			name += fmt.Sprintf(", with %d of %d runs at the large site", len(runs[1]), b.Runs)
 		}
 		b.addRow(name, "µs for each tenant", runs, 1)
 		return nil

@@ -31,8 +31,6 @@ type Settings struct {
 	Quick bool
 	// Large is how many tenants the large site has.
 	Large int
-	// RepeatTime bounds the runs of each task at the large site, which has at least one.
-	RepeatTime time.Duration
 }
 
 // sizes is the tenants of the two sites, and the work in one run at each.
@@ -84,7 +82,7 @@ func Run(ctx context.Context, s Settings) error {
 		}
 	}
 	// This is many times what any step takes.
-	patience := s.RepeatTime + time.Duration(s.Runs)*30*time.Second + time.Duration(b.large)*2*time.Millisecond
+	patience := time.Duration(s.Runs) * (30*time.Second + time.Duration(b.large)*2*time.Millisecond)
 	return runSteps(ctx, s.Report, b.steps(), patience)
 }
 
