@@ -20,6 +20,8 @@ type loop struct {
 	source   Source
 	interval time.Duration
 	signals  <-chan os.Signal
+	// onSignal, if set, is called before the round that a signal starts.
+	onSignal func()
 	// round returns how soon it wants to run again, or 0 to leave that to interval.
 	round func(context.Context) time.Duration
 	// lost gets the reason why events have stopped, if the reason is new.
@@ -49,6 +51,9 @@ func (l loop) run(ctx context.Context) {
 		case <-ctx.Done():
 		case <-time.After(next):
 		case <-l.signals:
+			if l.onSignal != nil {
+				l.onSignal()
+			}
 		case <-woken:
 			time.Sleep(debounce)
 		}

@@ -47,10 +47,11 @@ func (s *Syncer) Watch(ctx context.Context, options WatchOptions) error {
 	return nil
 }
 
-// Repeat is Watch for the rounds of a reconciler that has no Source, and whose records do not expire.
-func Repeat(ctx context.Context, s *session.Session, round func(context.Context) Result, options WatchOptions) {
+// Repeat is Watch for the rounds of a reconciler that has no Source, and whose records do not expire. It calls onSignal
+// before the round that a signal starts, and never during a round.
+func Repeat(ctx context.Context, s *session.Session, round func(context.Context) Result, onSignal func(), options WatchOptions) {
 	w := &watch{session: s, run: round, report: options.Report, recordLease: func() time.Duration { return 0 }}
-	loop{interval: options.Interval, signals: options.Signals, round: w.round}.run(ctx)
+	loop{interval: options.Interval, signals: options.Signals, onSignal: onSignal, round: w.round}.run(ctx)
 }
 
 // watch is what one round of Watch leaves for the next.

@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/tenantzone/tenantzone/internal/fault"
@@ -95,15 +94,9 @@ func (k *Keeper) Watch(ctx context.Context, options syncer.WatchOptions) error {
 		return err
 	}
 	k.session.Progressf("watching as owner %s", k.options.Owner)
-	var asked atomic.Bool
-	options.Signals = syncer.NoteSignals(ctx, options.Signals, &asked)
-	round := func(ctx context.Context) syncer.Result {
-		if asked.Swap(false) { // Whoever sends a signal may know of a change that a service does not show.
-			clear(watching.settled)
-		}
-		return watching.Round(ctx)
-	}
-	syncer.Repeat(ctx, k.session, round, options)
+	// Whoever sends a signal may know of a change that a service does not show.
+	forget := func() { clear(watching.settled) }
+	syncer.Repeat(ctx, k.session, watching.Round, forget, options)
 	return nil
 }
 

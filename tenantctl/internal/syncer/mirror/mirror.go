@@ -9,7 +9,6 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/miekg/dns"
@@ -103,9 +102,8 @@ func (m *Mirror) Watch(ctx context.Context, options syncer.WatchOptions) error {
 	if err := f.connect(ctx); fault.Is(err, fault.KindUsage) {
 		return err
 	}
-	options.Signals = syncer.NoteSignals(ctx, options.Signals, &f.signalled)
 	m.session.Progressf("watching as owner %s", m.options.Owner)
-	syncer.Repeat(ctx, target, f.round, options)
+	syncer.Repeat(ctx, target, f.round, f.forget, options)
 	return nil
 }
 
@@ -121,7 +119,6 @@ type follower struct {
 	settled *writer
 	// Both are forgotten at nextCheck, and after a signal.
 	nextCheck time.Time
-	signalled atomic.Bool
 }
 
 type version struct {
@@ -150,10 +147,12 @@ func (f *follower) withdraw(ctx context.Context, result *syncer.Result) error {
 	return f.write(ctx, &version{}, result)
 }
 
+// forget makes the next round a full check.
+func (f *follower) forget() { f.version, f.settled, f.source.fresh = nil, nil, false }
+
 func (f *follower) mirror(ctx context.Context, result *syncer.Result) error {
-	signalled := f.signalled.Swap(false)
-	if signalled || (f.version != nil && time.Now().After(f.nextCheck)) {
-		f.version, f.settled, f.source.fresh = nil, nil, false
+	if f.version != nil && time.Now().After(f.nextCheck) {
+		f.forget()
 	}
 	if err := f.read(ctx); err != nil {
 		return err
