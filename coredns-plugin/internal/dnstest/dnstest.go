@@ -4,6 +4,7 @@ package dnstest
 import (
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/miekg/dns"
@@ -44,12 +45,15 @@ func parseRR(t testing.TB, origin, text string) dns.RR {
 	return rr
 }
 
+// lastID keeps updates apart. Under a test's fixed clock, two alike that drew the same random ID would be a replay.
+var lastID atomic.Uint32
+
 // Update builds an update from lines as nsupdate reads them, such as "add www A 192.0.2.1", "del www" or
 // "nxrrset www A". Names are relative to origin, and the TTL is 60 unless a line gives one.
 func Update(t testing.TB, origin string, lines ...string) *dns.Msg {
 	t.Helper()
 	m := new(dns.Msg).SetUpdate(origin)
-	m.Compress = true
+	m.Id, m.Compress = uint16(lastID.Add(1)), true
 	for _, line := range lines {
 		verb, rest, _ := strings.Cut(line, " ")
 		words := strings.Fields(rest)
