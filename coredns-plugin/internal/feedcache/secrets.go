@@ -61,7 +61,7 @@ func (c *Cache) loadSecrets(p *Pool, e entry) error {
 		if t := p.Tenants[stored.Tenant]; t == nil {
 			c.discard(e)
 		} else {
-			p.Keys.Set(t.Zone, stored.Spec.Name, new(stored.Key))
+			p.Keys.Set(t.Zone, stored.Spec.Name, new(stored.Key)) // This keeps no second copy of the tenant's name.
 		}
 		return err
 	}

@@ -32,7 +32,7 @@ type grant struct {
 func newGrant(pool *zoneset.Pool, record *feed.Tenant, before *grant) *grant {
 	g := &grant{pool: pool, tenant: record, zones: record.Zones}
 	byName := func(x, y feed.Zone) int { return cmp.Compare(x.Name, y.Name) }
-	if !slices.IsSortedFunc(g.zones, byName) {
+	if !slices.IsSortedFunc(g.zones, byName) { // Most tenants have one zone, and need no copy.
 		g.zones = slices.SortedFunc(slices.Values(g.zones), byName)
 	}
 	if before != nil && before.tenant.ID == record.ID && before.grantedAt(record.Zone).Equal(g.grantedAt(record.Zone)) {

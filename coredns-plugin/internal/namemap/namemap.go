@@ -62,12 +62,15 @@ func (m *Map[V]) Set(name dnsname.Name, value V) {
 
 // Delete returns the value that the name had.
 func (m *Map[V]) Delete(name dnsname.Name) (value V, found bool) {
-	value, found = m.Get(name)
-	if !found {
+	if m.len == 0 {
+		return value, false
+	}
+	gap := m.find(hashOf(name), name)
+	deleted := *m.at(gap)
+	if deleted.hash == 0 {
 		return value, false
 	}
 	// A search ends at a free slot. So each later name whose search would pass the gap moves into it, and leaves a gap in turn.
-	gap := m.find(hashOf(name), name)
 	for i := m.wrap(gap + 1); m.at(i).hash != 0; i = m.wrap(i + 1) {
 		stepsFromHome, stepsFromGap := m.wrap(i-m.at(i).hash), m.wrap(i-gap)
 		if stepsFromHome >= stepsFromGap {
@@ -77,7 +80,7 @@ func (m *Map[V]) Delete(name dnsname.Name) (value V, found bool) {
 	}
 	m.write(gap, slot[V]{})
 	m.len--
-	return value, true
+	return deleted.value, true
 }
 
 func (m *Map[V]) slots() int         { return len(m.pages) * slotsPerPage }

@@ -93,11 +93,7 @@ type Change struct {
 
 // HasProofs reports whether the change writes anything of DNSSEC's.
 func (c Change) HasProofs() bool {
-	if c.Zone == nil {
-		return false
-	}
-	apex := c.Zone.Apex()
-	return slices.ContainsFunc(c.Writes, func(w zone.Write) bool { return w.IsProof(apex) })
+	return c.Zone != nil && slices.ContainsFunc(c.Writes, func(w zone.Write) bool { return w.IsProof(c.Zone.Apex()) })
 }
 
 // Batch is what one commit stores.

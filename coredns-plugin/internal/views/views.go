@@ -79,8 +79,7 @@ func (vs *Views) Find(name dnsname.Name, by Asker) *zone.Zone {
 		return nil
 	}
 	// A site zone must not deny a name that belongs to a pool which is held back, and lacks the zone.
-	// The tenant is read last, since among many zones it is seldom in the processor's cache.
-	if vs.CheckName(name, by) != nil && z.Tenant.IsSite() {
+	if z.Tenant.IsSite() && vs.CheckName(name, by) != nil {
 		return nil
 	}
 	return z.Records()

@@ -23,7 +23,7 @@ func unpackDraft(before, n Node) *Draft {
 	d := &Draft{before: before}
 	for s := range n.Sets() {
 		unpacked := draftSet{rrtype: s.Type, ttl: s.TTL}
-		for r := range s.Records() {
+		for r := range s.Records() { // slices.Collect would allocate twice more, for each update.
 			unpacked.records = append(unpacked.records, r)
 		}
 		d.sets = append(d.sets, unpacked)
